@@ -96,3 +96,12 @@ fn a_channel_alerts_unless_it_is_known_to_have_been_removed_on_purpose() {
         ["", "", "Your social channel needs re-authorizing"]
     );
 }
+
+#[test]
+fn a_review_is_quoted_whole_up_to_8_kib() {
+    for (bytes, is_cut) in [(8192, false), (8193, true)] {
+        let review = json!({ "rating": 1, "content": "x".repeat(bytes) });
+        let alert = alerts(Kind::Review, false, &[review]).remove(0).unwrap();
+        assert_eq!(alert.body.contains('…'), is_cut);
+    }
+}

@@ -44,6 +44,19 @@ fn the_largest_members_are_cut_first() {
 }
 
 #[test]
+fn a_value_is_cut_to_its_limit_and_no_further() {
+    let (list, map) = (json!([1, 2, 3, 4]), json!({ "a": 1, "b": 2, "c": 3 }));
+    assert_eq!(storable(&list, 7), json!([1, 2, 3]));
+    assert_eq!(storable(&list, 6), json!([1, 2]));
+    assert_eq!(storable(&map, 13), json!({ "a": 1, "b": 2 }));
+    assert_eq!(storable(&map, 12), json!({ "a": 1 }));
+
+    let twins = storable(&json!({ "a": vec![1; 500], "b": vec![1; 500] }), 413);
+    let length = |name| twins[name].as_array().unwrap().len();
+    assert_eq!((length("a"), length("b")), (100, 100));
+}
+
+#[test]
 fn text_is_cut_between_characters_and_marked() {
     assert_eq!(cut("crème", 6), "crème");
     assert_eq!(cut("crèmes!", 6), "cr…");

@@ -1,6 +1,6 @@
 //! Reads by id: what is asked, and what the answer proves.
 
-use mirror_model::{Absence, Answer, ApiError, Kind, Observation, Reader, Target};
+use mirror_model::{Absence, Answer, Api, ApiError, Kind, Observation, Quirks, Reader, Target};
 use serde_json::{Value, json};
 
 use crate::support::{Script, Subject, at, key, not_found, now, object, refused};
@@ -55,7 +55,12 @@ fn a_location_is_mapped_and_one_that_lacks_the_lists_fields_says_so() {
         "archival_scheduled_at": "soon", "google_verification_status": "under_review",
         "business_hours": [{ "day": "MONDAY", "slots": [{ "start": "9am" }] }],
     });
-    assert_eq!(shown(answer)["1"], expected);
+    let all = shown(answer);
+    assert_eq!(all["1"], expected);
+    assert_eq!(
+        all["2"],
+        json!({ "google_verification_status": null, "google_verification_message": null })
+    );
     let ids = r#"["TG9jYXRpb246MQ=="]"#;
     assert_eq!(
         api.asked,
@@ -85,6 +90,35 @@ fn a_refusal_stands_only_once_every_way_of_asking_has_met_it() {
     assert_eq!(errors[..4], [const { ApiError::AskAgain }; 4]);
     assert_eq!(Err(errors[4].clone()), refused());
     assert_eq!(api.asked, [r#"/reviewDetails interactionIds=["a1"]"#]);
+}
+
+#[test]
+fn nothing_is_kept_of_ways_of_asking_that_all_failed() {
+    let api = &mut Script::default();
+    for _ in 0..5 {
+        read(api.answering([refused()]), &targets(Kind::Review, &["a1"])).unwrap_err();
+    }
+    assert_eq!(*api.quirks(), Quirks::default());
+}
+
+#[test]
+fn an_answer_has_what_it_found_or_missed_and_a_reply_knows_its_review() {
+    let (review, reply, other) = (
+        key(Kind::Review, "a1"),
+        key(Kind::Reply, "b1"),
+        key(Kind::Reply, "b2"),
+    );
+    let seen = Observation::new(reply.clone(), None, object(json!({ "parent_id": "a1" })));
+    assert_eq!(seen.parent().as_ref(), Some(&review));
+    let answer = Answer::complete(
+        vec![seen],
+        &[Target::new(review.clone())],
+        Absence::NotFound,
+    );
+    assert_eq!(
+        [reply, review, other].map(|key| answer.has(&key)),
+        [true, true, false]
+    );
 }
 
 #[test]
@@ -162,6 +196,18 @@ fn listings_show_connections_and_a_second_type_that_adds_nothing_is_not_asked_fo
     assert_eq!(all["7001:facebook"]["status"], "disconnected");
     assert_eq!(all["7001:9"], "NotFound");
     assert_eq!(read_once(&asked, not_found())["7001:9"], "Unanswerable");
+}
+
+#[test]
+fn the_second_listing_type_is_asked_for_only_if_the_first_lacks_a_target() {
+    let of_site = |id: u8| Ok(json!([{ "site": { "id": id }, "syncStatus": "SYNCED" }]));
+    let api = &mut Script::default();
+    for (ids, calls) in [(&["1:1"][..], 1), (&["1:1", "1:2"], 2)] {
+        api.answering([of_site(1), of_site(2)]);
+        let all = shown(read(api, &targets(Kind::Listing, ids)));
+        assert!(ids.iter().all(|id| all[id]["status"] == "success"));
+        assert_eq!(api.asked.len(), calls);
+    }
 }
 
 #[test]

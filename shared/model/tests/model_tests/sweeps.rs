@@ -136,6 +136,22 @@ fn a_numbered_list_ends_at_an_empty_page_once_it_has_shown_all_that_it_promised(
 }
 
 #[test]
+fn a_numbered_list_that_runs_dry_short_of_its_total_has_not_ended() {
+    let pages = [json!([{ "connectedAccountId": "c1" }]), json!([])]
+        .map(|records| json!({ "records": records, "pageInfo": { "totalRecords": 2 } }));
+    let (_, next) = walk(&mut Script::default(), "connected_accounts", &pages);
+    assert!(matches!(next, Next::CutShort(_)));
+
+    let listing = |count| {
+        let records = vec![json!({ "connectedAccountId": "c1" }); count];
+        let page = json!({ "records": records, "pageInfo": { "totalRecords": 2 } });
+        first_page("connected_accounts", page).next
+    };
+    assert!(matches!(listing(1004), Next::Page(_)));
+    assert!(matches!(listing(1005), Next::CutShort(_)));
+}
+
+#[test]
 fn an_item_with_no_id_is_reported_and_costs_the_others_nothing() {
     let page = first_page(
         "locations",
