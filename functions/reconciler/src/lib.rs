@@ -5,11 +5,11 @@ use std::time::Duration;
 use mirror_pipeline::{Mirror, RunReport, StoreResult, Vendor};
 
 /// A read that falls due this soon after the schedule fires is waited for. Otherwise the typical
-/// read would come a minute after its webhook, rather than as soon as the API has caught up.
-const WAIT_UP_TO: Duration = Duration::from_secs(35);
+/// read would come a minute after its webhook, rather than 40 s. Waiting is billed, so it is short.
+const WAIT_UP_TO: Duration = Duration::from_secs(22);
 
 /// Reads that fall due close together are made together, so that they share calls.
-const SHORTEST_WAIT: Duration = Duration::from_secs(5);
+const SHORTEST_WAIT: Duration = Duration::from_secs(10);
 
 pub async fn handle(mirror: &Mirror, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
     let last_start = mirror.now() + WAIT_UP_TO;

@@ -89,7 +89,6 @@ pub struct PageRequest {
     /// The id of the location or brand. Empty for an account-wide list.
     pub owner: String,
     pub position: Position,
-
     pub started_at: Time,
     /// When the last complete pass started, or this one if there was none.
     pub since: Time,

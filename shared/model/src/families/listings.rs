@@ -176,8 +176,12 @@ const LISTING_TYPES: [&[Option<&str>]; 3] = [
     &[Some("premium")],
 ];
 
-/// All of a location's listings and connections.
-async fn fetch(api: &mut dyn Api, location: LocationId) -> Result<Page, ApiError> {
+/// A location's listings and connections: all of them, or the first list that has all of `wanted`.
+async fn fetch(
+    api: &mut dyn Api,
+    location: LocationId,
+    wanted: Option<&[Target]>,
+) -> Result<Page, ApiError> {
     const QUIRK: &str = "listing_type";
     const IGNORED: &str = "listing_type_ignored";
     let mut types = api.quirks().way(QUIRK, &LISTING_TYPES);
@@ -199,6 +203,13 @@ async fn fetch(api: &mut dyn Api, location: LocationId) -> Result<Page, ApiError
             Value::Array(entries) => lists.push(entries),
             _ => return Err(ApiError::unexpected("list of listings")),
         }
+        if let (Some(wanted), [first]) = (wanted, &lists[..]) {
+            let page = page_of(location, first);
+            let is_shown = |target: &Target| page.found.iter().any(|seen| seen.key == target.key);
+            if wanted.iter().all(is_shown) {
+                return Ok(page);
+            }
+        }
     }
     if let [premium, additional] = &lists[..]
         && !premium.is_empty()
@@ -210,24 +221,24 @@ async fn fetch(api: &mut dyn Api, location: LocationId) -> Result<Page, ApiError
         api.quirks().learn(IGNORED);
     }
 
+    Ok(page_of(location, lists.iter().flatten()))
+}
+
+/// Of two entries for one site, the first counts.
+fn page_of<'a>(location: LocationId, entries: impl IntoIterator<Item = &'a Value>) -> Page {
     let mut by_key = BTreeMap::new();
-    let mut page = Page::of(
-        Kind::Listing,
-        lists.iter().flatten(),
-        Next::End,
-        |_, entry| {
-            let listing = observe_listing(location, entry)?;
-            for seen in observe_connection(location, &listing)
-                .into_iter()
-                .chain([listing])
-            {
-                by_key.entry(seen.key.clone()).or_insert(seen);
-            }
-            Some(())
-        },
-    );
+    let mut page = Page::of(Kind::Listing, entries, Next::End, |_, entry| {
+        let listing = observe_listing(location, entry)?;
+        for seen in observe_connection(location, &listing)
+            .into_iter()
+            .chain([listing])
+        {
+            by_key.entry(seen.key.clone()).or_insert(seen);
+        }
+        Some(())
+    });
     page.found.extend(by_key.into_values());
-    Ok(page)
+    page
 }
 
 static OF_LOCATION: Reader = Reader {
@@ -239,7 +250,7 @@ static OF_LOCATION: Reader = Reader {
 
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
     let location = super::locations::location_in(targets[0].id_prefix())?;
-    Ok(match optional(fetch(api, location).await)? {
+    Ok(match optional(fetch(api, location, Some(targets)).await)? {
         Some(page) => Answer::complete(page.found, targets, Absence::NotFound),
         None => Answer::complete(Vec::new(), targets, Absence::Unanswerable),
     })
@@ -256,5 +267,5 @@ pub(super) const SWEEPS: &[Sweep] = &[Sweep {
 }];
 
 async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
-    fetch(api, super::locations::location_in(&page.owner)?).await
+    fetch(api, super::locations::location_in(&page.owner)?, None).await
 }

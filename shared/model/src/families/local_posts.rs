@@ -48,7 +48,6 @@ pub(super) static LOCAL_POST: KindSpec = KindSpec {
             .after
             .get("sites")
             .is_none_or(|sites| members(sites).contains(&"GOOGLE".into()));
-
         on_google
             && (change.action != Action::Updated
                 || change.became("status", &["published", "rejected"]))

@@ -166,7 +166,6 @@ impl Run<'_> {
         let request = PageRequest {
             owner: pass.owner.clone().unwrap_or_default(),
             position,
-
             started_at: pass.started_at,
             since: progress
                 .last_complete
