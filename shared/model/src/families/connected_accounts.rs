@@ -14,7 +14,7 @@ use crate::read::optional;
 use crate::sweep::Coverage;
 use crate::{
     Absence, Answer, Api, ApiError, Family, HOUR, Kind, Observation, Page, PageRequest, Reader,
-    RecordKey, Request, Scope, Sweep, Target,
+    RecordKey, Request, Scope, State, Sweep, Target,
 };
 
 pub(super) const PLATFORMS: [&str; 2] = ["google", "facebook"];
@@ -50,9 +50,9 @@ pub(super) static CONNECTED_ACCOUNT: KindSpec = KindSpec {
     },
     // A location was linked or unlinked without a word, and only the listings can say which.
     wakes: |change| {
-        change
-            .touches("connected_locations_count")
-            .then_some(listings::SWEEP)
+        let count = |state: &State| state.get("connected_locations_count")?.as_u64();
+        let before = change.before.as_ref().and_then(count).unwrap_or(0);
+        (count(&change.after)? != before).then_some(listings::SWEEP)
     },
     ..KindSpec::plain(Family::Connections, &DETAILS)
 };

@@ -113,6 +113,15 @@ fn an_unannounced_link_wakes_the_listings_sweep() {
 }
 
 #[test]
+fn a_new_account_wakes_the_listings_sweep_only_if_it_has_locations() {
+    for (count, sweep) in [(0, None), (1, Some("listings"))] {
+        let mut account = subject(Kind::ConnectedAccount);
+        account.read(0, json!({ "connected_locations_count": count }));
+        assert_eq!(account.changes[0].wakes(), sweep);
+    }
+}
+
+#[test]
 fn a_location_is_active_since_rest_first_showed_it_or_showed_it_restored() {
     let mut location = subject(Kind::Location);
     let mut since = |second, state: Value| {

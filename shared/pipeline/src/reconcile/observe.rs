@@ -213,7 +213,6 @@ impl Run<'_> {
                 Some(date) => Some(date) <= self.health.value.keyed_since,
                 None => import.passes < MAX_BACKFILL_PASSES,
             };
-
         Cause {
             is_backfill,
             is_silent: seen.sends_no_webhook,
