@@ -1,6 +1,5 @@
 # Included by the root Makefile, so paths start at the repository's root.
 
-
 BENCH_PARTS ?= calls event-cost monthly-cost scale
 # Holds the tables, up to 8 GB. In memory, so that the disk's speed is not what is measured.
 BENCH_TMPDIR ?= /dev/shm

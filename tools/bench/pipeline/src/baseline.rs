@@ -1,13 +1,4 @@
-//! The calls a day that the vendor's suggested schedule takes, by family. It has none for Social.
-
-pub(crate) const FAMILIES: [&str; 6] = [
-    "Locations",
-    "Connections",
-    "Reviews",
-    "Listings",
-    "Local posts",
-    "Review stats",
-];
+//! The calls a day that the vendor's suggested schedule takes. It has none for Social.
 
 /// Connected accounts come one or two to every twenty locations.
 const LOCATIONS_PER_ACCOUNT: f64 = 10.0;
@@ -42,18 +33,4 @@ impl Account {
         let (listings, posts, stats) = (2.0, 2.0 * post_reads, 1.0 + 1.0 / 7.0);
         24.0 * hourly_lists + self.locations * (listings + posts + stats) + self.events
     }
-}
-
-/// The family of a route, as an index into [`FAMILIES`].
-pub(crate) fn family_of(route: &str) -> Option<usize> {
-    let has = |part| route.contains(part);
-    Some(match () {
-        () if has("/social") => return None,
-        () if has("analytics") => 5,
-        () if has("posts") => 4,
-        () if has("listings") => 3,
-        () if has("review") || has("interactions") => 2,
-        () if has("connected") => 1,
-        () => 0,
-    })
 }

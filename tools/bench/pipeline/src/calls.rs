@@ -4,81 +4,111 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use mirror_model::{DAY, Kind, Time};
-use mirror_pipeline::{Span, Store};
+use mirror_pipeline::{Settings, Span, Store};
 use mirror_testbed::MemoryStore;
-use vendor_simulator::{Cap, Config, Plan};
+use vendor_simulator::{CallCounts, Cap, Config};
 
-use crate::baseline::{self, FAMILIES};
-use crate::world::{World, account};
+use crate::baseline;
+use crate::world::{Activity, World, account};
 
 /// A week has each weekly thing once.
 const DAYS: u32 = 7;
 
-pub(crate) async fn report() -> Result<()> {
+/// The table's rows, and a part of each path that they take in. The first match counts.
+const ROUTES: [(&str, &str); 10] = [
+    ("Social, which no total has", "/social/"),
+    ("Review lists", "/rollup_interactions"),
+    ("Reviews and replies by id", "/reviewDetails"),
+    ("Review stats", "/review-analytics"),
+    ("Listings and connections", "/listings/"),
+    ("Posts by id", "posts/{id}"),
+    ("Post lists", "posts"),
+    ("Connected accounts", "/connected-accounts"),
+    ("Locations by id", "/locations-by-ids"),
+    ("Location list", "/locations"),
+];
+
+pub(crate) async fn report(sizes: &[usize]) -> Result<()> {
     let mut cases = Vec::new();
-    for page_size in [100, 20] {
-        for locations in [25, 1000] {
-            let title = format!("{locations} locations, pages of {page_size}");
+    for &locations in sizes {
+        for (page_size, lists_have_replies) in [(100, false), (100, true), (20, false)] {
+            let replies = if lists_have_replies {
+                " with replies"
+            } else {
+                ""
+            };
+            let title = format!("{locations} locations, pages of {page_size}{replies}");
             eprintln!("{title}");
-            cases.push((title, measure(locations, page_size).await?));
+            let rows = measure(locations, page_size, lists_have_replies).await?;
+            cases.push((title, rows));
         }
     }
-    crate::print_table("Calls a day", &cases);
+    crate::print_table("Calls a day (on a day without events)", &cases);
     Ok(())
 }
 
-async fn measure(locations: usize, page_size: usize) -> Result<Vec<(&'static str, String)>> {
+async fn measure(
+    locations: usize,
+    page_size: usize,
+    lists_have_replies: bool,
+) -> Result<Vec<(&'static str, String)>> {
     let mut config = Config {
         page_size: Cap::Truncate(page_size),
         ..account(locations)
     };
-    // A budget that stretches the intervals would flatter the count.
-    if locations * config.reviews_per_location / page_size > 10_000 {
-        config.plan = Plan::per_minute(200);
-    }
+    config.readings.review_lists_have_responses = lists_have_replies;
+    let allowed = f64::from(config.plan.per_day) * Settings::default().budget_share;
     let reviews_per_location = config.reviews_per_location as f64;
     let mut world = World::imported(config, |clock| {
         Arc::new(MemoryStore::new(clock, Duration::ZERO))
     })
     .await?;
-    world.run_for(DAY).await?;
+    let (_, quiet) = calls_a_day(&mut world, 1).await?;
     world.wake();
     world.run_for(DAY).await?;
 
-    let (since, before) = (world.mirror.now(), world.vendor.simulator().calls().clone());
-    let activity = world.run_for(DAY * DAYS).await?;
-    let after = world.vendor.simulator().calls().clone();
-    ensure!(after.rate_limited == 0, "the vendor answered 429");
+    let since = world.mirror.now();
+    let active_at_first = active_locations(&world);
+    let (activity, calls) = calls_a_day(&mut world, DAYS).await?;
+    // Locations are opened and archived as the days go by.
+    let locations = f64::midpoint(active_at_first, active_locations(&world));
+    // A budget that stretches the intervals would flatter the count.
+    ensure!(
+        calls.iter().sum::<f64>() < 0.9 * allowed,
+        "the budget is tight"
+    );
     let status = world.mirror.status().await?;
     let mut sweeps = status.families.iter().flat_map(|family| &family.sweeps);
     ensure!(sweeps.all(|sweep| !sweep.behind), "a sweep is behind");
 
-    let daily = |count: u64| count as f64 / f64::from(DAYS);
-    let (mut by_family, mut social) = ([0.0; FAMILIES.len()], 0.0);
-    for (route, count) in &after.by_route {
-        let calls = daily(count - before.by_route.get(route).unwrap_or(&0));
-        *baseline::family_of(route).map_or(&mut social, |index| &mut by_family[index]) += calls;
-    }
-    let total: f64 = by_family.iter().sum();
+    let [total, quiet_total] = [calls, quiet].map(|calls| calls[1..].iter().sum::<f64>());
     let account = baseline::Account {
-        locations: locations as f64,
+        locations,
         reviews_per_location,
         page_size: page_size as f64,
-        events: daily(activity.webhooks),
+        events: activity.webhooks as f64 / f64::from(DAYS),
     };
-    let against = |calls: f64| format!("{calls:.0} ({:.1}×)", calls / total);
+    let against = |calls: f64| format!("{calls:.0}, {:.1}×", calls / total);
     let delay = median_delay(world.mirror.store(), since).await?;
 
-    let mut rows = vec![("Webhooks", format!("{:.0}", account.events))];
-    rows.extend(
-        FAMILIES
-            .into_iter()
-            .zip(by_family.map(|n| format!("{n:.0}"))),
-    );
+    let mut rows = vec![
+        ("Active locations, mean", format!("{locations:.0}")),
+        ("Webhooks", format!("{:.0}", account.events)),
+    ];
+    let row = |index: usize| {
+        (
+            ROUTES[index].0,
+            format!("{:.0} ({:.0})", calls[index], quiet[index]),
+        )
+    };
+    rows.extend((1..ROUTES.len()).map(row));
     rows.extend([
-        ("**The mirror**", format!("**{total:.0}**")),
+        (
+            "**The mirror**",
+            format!("**{total:.0}** ({quiet_total:.0})"),
+        ),
         (
             "Per location, posts hourly",
             against(account.per_location(24.0)),
@@ -88,13 +118,35 @@ async fn measure(locations: usize, page_size: usize) -> Result<Vec<(&'static str
             against(account.per_location(1.0)),
         ),
         ("Account-wide", against(account.account_wide())),
-        ("Social, which no total has", format!("{social:.0}")),
+        row(0),
         (
             "Webhook to read, median (s)",
             format!("{:.0}", delay.as_secs_f64()),
         ),
     ]);
     Ok(rows)
+}
+
+fn active_locations(world: &World) -> f64 {
+    let (vendor, kind) = (world.vendor.simulator(), vendor_simulator::Kind::Location);
+    let records = (vendor.ids(kind).into_iter()).filter_map(|id| vendor.record(&(kind, id)));
+    records.filter(|it| !it.dormant && !it.deleted).count() as f64
+}
+
+/// Runs for some days, and counts the calls of each of [`ROUTES`].
+async fn calls_a_day(world: &mut World, days: u32) -> Result<(Activity, [f64; ROUTES.len()])> {
+    let counted = |world: &World| -> CallCounts { world.vendor.simulator().calls().clone() };
+    let before = counted(world);
+    let activity = world.run_for(DAY * days).await?;
+    let after = counted(world);
+    ensure!(after.rate_limited == 0, "the vendor answered 429");
+    let mut calls = [0.0; ROUTES.len()];
+    for (path, count) in &after.by_route {
+        let row = ROUTES.iter().position(|(_, part)| path.contains(part));
+        calls[row.with_context(|| format!("no row has {path}"))?] +=
+            (count - before.by_route.get(path).unwrap_or(&0)) as f64 / f64::from(days);
+    }
+    Ok((activity, calls))
 }
 
 /// From a webhook to the change that its read published. A snapshot needs no read.

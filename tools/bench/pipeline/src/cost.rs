@@ -6,10 +6,10 @@ use anyhow::{Result, bail, ensure};
 use mirror_model::{DAY, Kind, MINUTE, RecordKey, SECOND, Time};
 use mirror_pipeline::{Span, Store};
 use mirror_store::Tables;
-use vendor_simulator::{Action, Config, Plan};
+use vendor_simulator::{Action, Config};
 
 use crate::aws::{Aws, Usage};
-use crate::prices;
+use crate::prices::{self, Bill};
 use crate::world::{Activity, USUAL_PACE, World, account};
 
 const DAYS_A_MONTH: u32 = 30;
@@ -92,14 +92,14 @@ async fn month(config: Config, days: u32) -> Result<Vec<(&'static str, String)>>
     let log_bytes = (aws.stored_bytes(&Tables::embedded().log)? - log_before) * to_month;
     let storage =
         prices::storage_a_month(aws.stored_bytes(&Tables::embedded().records)?, log_bytes);
-    let mut lines =
-        Vec::from(prices::of(&activity, &usage).map(|(name, cost)| (name, cost * to_month)));
-    lines.extend([
+    let mut bill = Bill::of(&activity, &usage);
+    bill.amounts().for_each(|dollars| *dollars *= to_month);
+    bill.counted.extend([
         ("Storage and backup", storage),
         ("Secrets", prices::SECRETS_A_MONTH),
         ("Alarms and metrics", prices::ALARMS_A_MONTH),
     ]);
-    let mut rows = with_total(lines);
+    let mut rows = bill.rows();
     rows.push(("The first import's writes, once", format!("{import:.2}")));
     Ok(rows)
 }
@@ -109,18 +109,19 @@ async fn million_events() -> Result<Vec<(&'static str, String)>> {
     let (aws, mut world) = imported(Config {
         reviews_per_location: 20,
         events_per_location_per_day: USUAL_PACE * 1000.0 / f64::from(DAYS_A_MONTH) / 3.0,
-        plan: Plan::per_minute(200),
         ..account(1000)
     })
     .await?;
     let (activity, usage) = run(&aws, &mut world, 1).await?;
-    let (quiet, quiet_units) = (prices::of(&activity, &usage), usage.write_units);
+    let (mut quiet, quiet_units) = (Bill::of(&activity, &usage), usage.write_units);
     world.wake();
     let (activity, usage) = run(&aws, &mut world, 1).await?;
     let events = activity.webhooks as f64;
-    let extra = (prices::of(&activity, &usage).into_iter().zip(quiet))
-        .map(|((name, busy), (_, quiet))| (name, (busy - quiet) / events * 1e6));
-    let mut rows = with_total(extra.filter(|(_, dollars)| *dollars > 0.0).collect());
+    let mut bill = Bill::of(&activity, &usage);
+    for (busy, quiet) in bill.amounts().zip(quiet.amounts()) {
+        *busy = (*busy - *quiet) / events * 1e6;
+    }
+    let mut rows = bill.rows();
     rows.push((
         "Write units an event",
         format!("{:.1}", (usage.write_units - quiet_units) / events),
@@ -158,13 +159,4 @@ async fn new_review(after: Duration) -> Result<f64> {
         world.run_for(MINUTE).await?;
     }
     bail!("no ten minutes were free of sweeps")
-}
-
-fn with_total(lines: Vec<(&'static str, f64)>) -> Vec<(&'static str, String)> {
-    let total: f64 = lines.iter().map(|(_, dollars)| dollars).sum();
-    let rows = lines
-        .into_iter()
-        .map(|(name, dollars)| (name, format!("{dollars:.2}")));
-    rows.chain([("**Total**", format!("**{total:.2}**"))])
-        .collect()
 }

@@ -18,6 +18,9 @@ struct Options {
     /// Holds <function>/bootstrap for each function
     #[arg(long, default_value = "target/lambda")]
     code_dir: PathBuf,
+    /// The sizes of account for which calls are counted
+    #[arg(long, value_delimiter = ',', default_value = "25,1000")]
+    locations: Vec<usize>,
     #[arg(required = true)]
     parts: Vec<Part>,
 }
@@ -39,7 +42,7 @@ async fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     for part in options.parts {
         match part {
-            Part::Calls => calls::report().await?,
+            Part::Calls => calls::report(&options.locations).await?,
             Part::EventCost => cost::report_events().await?,
             Part::MonthlyCost => cost::report_months().await?,
             Part::Scale => scale::report(&options.code_dir).await?,

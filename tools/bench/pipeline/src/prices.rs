@@ -29,29 +29,57 @@ pub(crate) fn storage_a_month(record_bytes: f64, log_bytes: f64) -> f64 {
     (record_bytes * 0.45 + log_bytes * 0.25) / GB
 }
 
-/// Dollars by service. Every message and log entry is taken to be a batch of its own.
-pub(crate) fn of(activity: &Activity, usage: &Usage) -> [(&'static str, f64); 7] {
-    let (webhooks, runs) = (activity.webhooks as f64, activity.runs as f64);
-    let entries = usage.bus_events as f64;
-    let invocations = 2.0 * webhooks + runs + entries;
-    let seconds = (usage.requests as f64 + runs + entries) * AWS_CALL_SECONDS
-        + activity.calls as f64 * VENDOR_CALL_SECONDS
-        + activity.waited.as_secs_f64();
-    let gb_seconds = webhooks * AWS_CALL_SECONDS * INGEST_GB + seconds * FUNCTION_GB;
-    let log_bytes = invocations * PLATFORM_LOG_BYTES + (invocations - entries) * OWN_LOG_BYTES;
-    [
-        (
-            "Lambda",
-            invocations * 0.20 / MILLION + gb_seconds * 0.000_016_7,
-        ),
-        (
-            "SQS",
-            (3.0 * webhooks + runs * QUEUE_POLLS_A_MINUTE) * 0.50 / MILLION,
-        ),
-        ("DynamoDB writes", usage.write_units * WRITE_UNIT),
-        ("DynamoDB reads", usage.read_units * 0.125 / MILLION),
-        ("EventBridge", entries / MILLION),
-        ("Logs", log_bytes * 0.50 / GB),
-        ("Reading the API key", runs * 0.05 / 10_000.0),
-    ]
+type Lines = Vec<(&'static str, f64)>;
+
+/// Dollars by service.
+pub(crate) struct Bill {
+    pub(crate) counted: Lines,
+    /// What rests on the assumed times and log sizes.
+    estimated: Lines,
+}
+
+impl Bill {
+    /// Every message and log entry is taken to be a batch of its own.
+    pub(crate) fn of(activity: &Activity, usage: &Usage) -> Self {
+        let (webhooks, runs) = (activity.webhooks as f64, activity.runs as f64);
+        let entries = usage.bus_events as f64;
+        let invocations = 2.0 * webhooks + runs + entries;
+        let queue_requests = 3.0 * webhooks + runs * QUEUE_POLLS_A_MINUTE;
+        let seconds = (usage.requests as f64 + runs + entries) * AWS_CALL_SECONDS
+            + activity.calls as f64 * VENDOR_CALL_SECONDS
+            + activity.waited.as_secs_f64();
+        let gb_seconds = webhooks * AWS_CALL_SECONDS * INGEST_GB + seconds * FUNCTION_GB;
+        let log_bytes = invocations * PLATFORM_LOG_BYTES + (invocations - entries) * OWN_LOG_BYTES;
+        Self {
+            counted: vec![
+                ("Lambda requests", invocations * 0.20 / MILLION),
+                ("SQS", queue_requests * 0.50 / MILLION),
+                ("DynamoDB writes", usage.write_units * WRITE_UNIT),
+                ("DynamoDB reads", usage.read_units * 0.125 / MILLION),
+                ("EventBridge", entries / MILLION),
+                ("Reading the API key", runs * 0.05 / 10_000.0),
+            ],
+            estimated: vec![
+                ("Lambda time, estimated", gb_seconds * 0.000_016_7),
+                ("Logs, estimated", log_bytes * 0.50 / GB),
+            ],
+        }
+    }
+
+    pub(crate) fn amounts(&mut self) -> impl Iterator<Item = &mut f64> {
+        let lines = self.counted.iter_mut().chain(&mut self.estimated);
+        lines.map(|(_, dollars)| dollars)
+    }
+
+    pub(crate) fn rows(self) -> Vec<(&'static str, String)> {
+        let (mut rows, mut total) = (Vec::new(), 0.0);
+        for (lines, title) in [(self.counted, "**Counted**"), (self.estimated, "**Total**")] {
+            for (name, dollars) in lines {
+                rows.push((name, format!("{dollars:.2}")));
+                total += dollars;
+            }
+            rows.push((title, format!("**{total:.2}**")));
+        }
+        rows
+    }
 }

@@ -13,16 +13,15 @@ use vendor_simulator::{Config, Plan, Simulator};
 /// The simulator's rate of actions at which a location sends three webhooks a day.
 pub(crate) const USUAL_PACE: f64 = 2.5;
 
-/// An account of 400 reviews a location, on the smallest plan that suits its size.
+/// An account of 400 reviews a location, on a plan that lets every sweep keep its interval.
 pub(crate) fn account(locations: usize) -> Config {
     Config {
         locations,
         reviews_per_location: 400,
         events_per_location_per_day: USUAL_PACE,
-        plan: if locations <= 25 {
-            Plan::LAUNCH
-        } else {
-            Plan::GROWTH
+        plan: match locations {
+            ..=25 => Plan::LAUNCH,
+            _ => Plan::per_minute(200),
         },
         quiet: true,
         ..Config::default()
