@@ -50,6 +50,8 @@ fn a_value_is_cut_to_its_limit_and_no_further() {
     assert_eq!(storable(&list, 6), json!([1, 2]));
     assert_eq!(storable(&map, 13), json!({ "a": 1, "b": 2 }));
     assert_eq!(storable(&map, 12), json!({ "a": 1 }));
+    let escaped = storable(&json!("\n".repeat(500)), 300).to_string();
+    assert!((200..=300).contains(&escaped.len()), "{escaped}");
 
     let twins = storable(&json!({ "a": vec![1; 500], "b": vec![1; 500] }), 413);
     let length = |name| twins[name].as_array().unwrap().len();

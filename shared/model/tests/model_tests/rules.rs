@@ -368,3 +368,13 @@ fn what_is_erased_stays_out_of_state_notes_and_changes() {
     let note = &subject.record().notes["interaction.review"];
     assert_eq!(note["data"]["interaction"]["rating"], 4);
 }
+
+#[test]
+fn erasing_a_review_that_is_held_for_its_first_read_does_not_publish_it() {
+    let payload = sample("interaction.review", &[]);
+    let mut subject = Subject::of(&payload);
+    subject.receive(0, &payload);
+    subject.apply(at(1), |r, context| rules::erase(r?, context));
+    assert!(subject.record().tracking.erased);
+    assert_eq!(subject.changes, []);
+}

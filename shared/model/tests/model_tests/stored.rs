@@ -56,6 +56,18 @@ fn a_stored_account_label_is_read_back_and_checked() {
 }
 
 #[test]
+fn a_stored_time_is_read_back_and_checked() {
+    let read = serde_json::from_value::<Time>;
+    assert_eq!(read(json!(at(7))).unwrap(), at(7));
+    assert!(read(json!("soon")).is_err());
+}
+
+#[test]
+fn every_kind_names_its_fields() {
+    assert!(Kind::ALL.iter().all(|kind| !kind.fields().is_empty()));
+}
+
+#[test]
 fn a_record_is_queued_while_it_is_held_pending_or_in_flight() {
     let payload = sample("interaction.review", &[]);
     let mut review = Subject::of(&payload);

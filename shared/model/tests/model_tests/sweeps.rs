@@ -329,3 +329,13 @@ fn stats_are_owed_for_each_day_and_week_that_ended_in_the_last_30_days() {
     assert!(is_needed(&page, json!({ "status": "unavailable" }), &[]));
     assert!(!is_needed(&page, json!({ "status": "overview" }), &[]));
 }
+
+#[test]
+fn the_listings_sweep_reads_both_types() {
+    let of_site = |id: u8| Ok(json!([{ "site": { "id": id } }]));
+    let api = &mut Script::default();
+    api.answering([of_site(1), of_site(2)]);
+    let page = page(api, "listings", Position::default()).unwrap();
+    let ids = Vec::from_iter(page.found.iter().map(|seen| seen.key.id.as_str()));
+    assert_eq!(ids, ["1:1", "1:2"]);
+}
