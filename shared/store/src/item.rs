@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use aws_sdk_dynamodb::operation::query::QueryOutput;
 use aws_sdk_dynamodb::types::AttributeValue;
-use mirror_pipeline::{StoreError, StoreResult};
+use mirror_pipeline::{Batch, StoreError, StoreResult};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -43,6 +44,18 @@ pub(crate) fn decode<T: DeserializeOwned>(item: Item) -> StoreResult<T> {
     serde_dynamo::from_item(item).map_err(|_| StoreError::Corrupt {
         item: name,
         cause: "an attribute is missing or has the wrong type".into(),
+    })
+}
+
+/// A page of one partition, which goes on after a sort key.
+pub(crate) fn decode_page<T: DeserializeOwned>(output: QueryOutput) -> StoreResult<Batch<T>> {
+    let next = (output.last_evaluated_key())
+        .and_then(|key| text_in(key, "sk"))
+        .map(str::to_owned);
+    let items = output.items.into_iter().flatten().map(decode);
+    Ok(Batch {
+        next,
+        items: items.collect::<StoreResult<_>>()?,
     })
 }
 

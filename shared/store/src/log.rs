@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::DynamoStore;
 use crate::error::{failed, of_put};
-use crate::item::{Item, decode, encode, number, page_size, text, text_in};
+use crate::item::{Item, decode, decode_page, encode, number, page_size, text, text_in};
 
 pub(crate) const DELIVERY: &str = "delivery";
 pub(crate) const CHANGE: &str = "change";
@@ -82,17 +82,6 @@ impl DynamoStore {
         .send()
         .await
         .map_err(failed)?;
-        Ok(Batch {
-            next: output
-                .last_evaluated_key()
-                .and_then(|key| text_in(key, "sk"))
-                .map(str::to_owned),
-            items: output
-                .items
-                .into_iter()
-                .flatten()
-                .map(decode)
-                .collect::<StoreResult<_>>()?,
-        })
+        decode_page(output)
     }
 }

@@ -9,7 +9,7 @@ use mirror_pipeline::{Batch, Listing, Put, StoreError, StoreResult};
 
 use crate::DynamoStore;
 use crate::error::{failed, malformed, of_put, of_transaction};
-use crate::item::{Item, decode, encode, follows, page_size, text, text_in};
+use crate::item::{Item, decode, decode_page, encode, follows, page_size, text, text_in};
 
 const KEYS_PER_GET: usize = 100;
 const ROUNDS_WITHOUT_PROGRESS: u32 = 5;
@@ -200,18 +200,7 @@ impl DynamoStore {
             .send()
             .await
             .map_err(failed)?;
-        Ok(Batch {
-            next: output
-                .last_evaluated_key()
-                .and_then(|key| text_in(key, "sk"))
-                .map(str::to_owned),
-            items: output
-                .items
-                .into_iter()
-                .flatten()
-                .map(decode)
-                .collect::<StoreResult<_>>()?,
-        })
+        decode_page(output)
     }
 
     /// Finds keys in the index, and then reads their records from the table itself.
