@@ -39,7 +39,7 @@ fn the_promises_hold_through_every_kind_of_fault() {
 #[test]
 fn seeds_with_a_rare_coincidence_of_faults_pass() {
     for seed in [
-        946, 1389, 1480, 2903, 4002, 5723, 5778, 5864, 5873, 8556, 8938, 9274,
+        946, 1389, 1467, 1480, 2903, 3844, 4002, 5723, 5778, 5864, 5873, 8556, 8938, 9274,
     ] {
         assert_kept(seed..=seed);
     }

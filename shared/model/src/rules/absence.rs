@@ -1,9 +1,9 @@
 //! What it means when REST, asked by id, has nothing to show.
 
-use super::event::let_claims_stand;
+use super::event::{claims_in_order, let_claims_stand};
 use super::read::{claimed, origin, read_again, too_early};
 use super::{Cause, Context, Read, Write, conclude, overlay};
-use crate::{Absence, Record};
+use crate::{Absence, Pending, Record};
 
 pub fn apply_absence(
     stored: &Record,
@@ -25,7 +25,9 @@ pub fn apply_absence(
     let only_announced = stored.tracking.read_at.is_none() && !pending.events.is_empty();
     match absence {
         Absence::Unanswerable => let_claims_stand(&mut record),
-        Absence::NotFound if only_announced => record.tracking.outstanding = pending.events.clone(),
+        Absence::NotFound if only_announced && !is_explained(stored, &pending, read.cause) => {
+            record.tracking.outstanding = pending.events.clone();
+        }
         Absence::NotFound | Absence::Removed if stored.tracking.gone => {}
         Absence::NotFound | Absence::Removed => {
             record.tracking.gone = true;
@@ -43,4 +45,13 @@ pub fn apply_absence(
     };
     let publish = origin(Some(stored), &record, cause);
     conclude(Some(stored), record, Some(publish), context)
+}
+
+/// Whether a record that its events call live is known to have gone: with its parent, under which
+/// no sweep may look again, or by a deletion whose webhook overtook an earlier one.
+fn is_explained(stored: &Record, pending: &Pending, cause: Cause) -> bool {
+    let spec = stored.key.kind.spec();
+    let claims = claims_in_order(stored, |name, _| pending.events.contains(name));
+    let was_deleted = (claims.iter()).any(|(claim, _)| (spec.is_deleted)(&claim.fields));
+    !stored.deleted && (was_deleted || (cause.parent_is_dormant && spec.goes_with_parent))
 }

@@ -237,6 +237,30 @@ fn absence_deletes_nothing_that_rest_has_yet_to_show() {
 }
 
 #[test]
+fn absence_bears_out_a_deletion_whose_webhook_overtook_an_earlier_one() {
+    let deleted = sample("local_post.deleted", &[]);
+    let post_id = deleted["data"]["post_id"].clone();
+    let published = sample("local_post.published", &[("/data/post_id", post_id)]);
+    let mut post = Subject::of(&deleted);
+    post.receive(0, &deleted);
+    assert!(post.receive(1, &published) && !post.record().deleted);
+    post.miss(97, Absence::NotFound);
+    assert_eq!(post.history(), ["deleted by webhook"]);
+}
+
+#[test]
+fn a_channel_that_is_announced_late_goes_with_its_archived_brand() {
+    let connected = sample("social_connection.connected", &[]);
+    for is_archived in [false, true] {
+        let mut channel = Subject::of(&connected);
+        channel.receive(0, &connected);
+        channel.cause.parent_is_dormant = is_archived;
+        channel.miss(96, Absence::NotFound);
+        assert_eq!(channel.record().deleted, is_archived);
+    }
+}
+
+#[test]
 fn deleted_is_a_flag_that_a_later_read_lifts() {
     let mut subject = known_review();
     subject.read(0, stars(3));
