@@ -108,7 +108,8 @@ impl Aws {
     /// The bytes that a table and its indexes hold, with the 100 that AWS adds to each item.
     pub(crate) fn stored_bytes(&self, table: &str) -> Result<f64> {
         let mut total = 0.0;
-        let mut request = json!({ "TableName": table, "ConsistentRead": true, "Select": "COUNT" });
+        // Without a limit, the embedded store loads the rest of the table for each page.
+        let mut request = json!({ "TableName": table, "Select": "COUNT", "Limit": 1000 });
         let indexes = self
             .services
             .dynamodb_call("DescribeTable", json!({ "TableName": table }))
