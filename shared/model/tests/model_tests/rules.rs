@@ -237,6 +237,19 @@ fn absence_deletes_nothing_that_rest_has_yet_to_show() {
 }
 
 #[test]
+fn absence_is_believed_at_the_second_look_or_once_rest_has_shown_the_record() {
+    let mut unseen = announced();
+    unseen.miss(96, Absence::NotFound);
+    unseen.miss(200, Absence::NotFound);
+    assert!(unseen.record().deleted);
+
+    let mut seen = known_review();
+    seen.receive(0, &review(1));
+    seen.miss(96, Absence::NotFound);
+    assert!(seen.record().deleted);
+}
+
+#[test]
 fn absence_bears_out_a_deletion_whose_webhook_overtook_an_earlier_one() {
     let deleted = sample("local_post.deleted", &[]);
     let post_id = deleted["data"]["post_id"].clone();
