@@ -66,6 +66,18 @@ fn of_two_notes_the_later_receipt_wins_and_a_repeat_writes_nothing() {
 }
 
 #[test]
+fn two_notes_of_one_instant_end_the_same_in_either_order() {
+    let [one, other] = [[1, 2], [2, 1]].map(|ratings| {
+        let mut subject = Subject::of(&review(1)).without_api_key();
+        for rating in ratings {
+            subject.receive(10, &review(rating));
+        }
+        subject.state()
+    });
+    assert_eq!(one, other);
+}
+
+#[test]
 fn a_message_that_is_redelivered_after_its_read_asks_for_no_other() {
     let mut subject = announced();
     subject.read(31, stars(4));
@@ -81,6 +93,16 @@ fn an_older_event_fills_in_what_a_newer_one_lacks() {
     subject.receive(10, &review(1));
     subject.receive(5, &older);
     assert_eq!(subject.state(), json!({ "rating": 1, "title": "Dry" }));
+}
+
+#[test]
+fn an_event_from_before_the_last_read_fills_in_nothing() {
+    let mut older = review(2);
+    older["data"]["interaction"]["title"] = "Dry".into();
+    let mut subject = known_review().without_api_key();
+    subject.receive(-2000, &review(1));
+    subject.receive(-3000, &older);
+    assert_eq!(subject.state(), stars(5));
 }
 
 #[test]

@@ -331,6 +331,25 @@ fn stats_are_owed_for_each_day_and_week_that_ended_in_the_last_30_days() {
 }
 
 #[test]
+fn stats_are_not_owed_until_their_snapshot_has_had_six_hours() {
+    let sweep = sweeps().find(|sweep| sweep.name == "review_stats").unwrap();
+    let six_in_the_morning = -6 * 3600;
+    for (second, is_owed) in [(six_in_the_morning - 1, false), (six_in_the_morning, true)] {
+        let request = PageRequest {
+            owner: "1".into(),
+            position: Position::default(),
+            started_at: at(second),
+            since: at(second),
+        };
+        let page = now(sweep.page(&mut Script::default(), &request)).unwrap();
+        for id in ["1:daily:2026-03-01", "1:weekly:2026-02-23"] {
+            let is_listed = page.lookups.iter().any(|lookup| lookup.target.key.id == id);
+            assert_eq!(is_listed, is_owed, "{id}");
+        }
+    }
+}
+
+#[test]
 fn the_listings_sweep_reads_both_types() {
     let of_site = |id: u8| Ok(json!([{ "site": { "id": id } }]));
     let api = &mut Script::default();
