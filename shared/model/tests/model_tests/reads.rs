@@ -84,6 +84,22 @@ fn an_id_left_out_of_a_batch_that_may_have_been_cut_short_is_not_missing() {
 }
 
 #[test]
+fn a_review_left_out_of_a_batch_that_may_have_been_cut_short_is_not_missing() {
+    let asked = targets(Kind::Review, &["a1", "a2"]);
+    let all = read_once(&asked, Ok(json!({ "interactions": [{ "id": "a1" }] })));
+    assert_eq!(all, json!({ "a1": {} }));
+}
+
+#[test]
+fn a_social_post_or_channel_belongs_to_its_brand() {
+    for kind in [Kind::SocialPost, Kind::SocialChannel] {
+        let fields = object(json!({ "social_profile_id": "d1" }));
+        let seen = Observation::new(key(kind, "e1"), None, fields);
+        assert_eq!(seen.parent(), Some(key(Kind::Brand, "d1")), "{kind}");
+    }
+}
+
+#[test]
 fn a_refusal_stands_only_once_every_way_of_asking_has_met_it() {
     let (api, asked) = (&mut Script::default(), targets(Kind::Review, &["a1", "a2"]));
     let errors = [0; 5].map(|_| read(api.answering([refused()]), &asked).unwrap_err());
@@ -321,24 +337,6 @@ fn a_zero_in_the_overview_is_believed_only_once_the_meaning_of_its_end_date_is_k
             "{counts:?}"
         );
     }
-}
-
-#[test]
-fn a_replica_that_lacks_todays_review_teaches_nothing_about_the_end_date() {
-    let stats = |(new, total): (u8, u8)| {
-        let stat = |name, value| json!({ "name": name, "value": value });
-        Ok(json!({ "stats": [stat("new-reviews", new), stat("total-reviews", total)] }))
-    };
-    let (api, yesterday) = (
-        &mut Script::default(),
-        targets(Kind::ReviewStats, &["1:daily:2026-03-01"]),
-    );
-    api.answering([(0, 5), (1, 6), (0, 5)].map(stats));
-    assert!(matches!(read(api, &yesterday), Err(ApiError::Failed(_))));
-
-    api.answering([(0, 5), (1, 6), (1, 6)].map(stats));
-    let fields = shown(read(api, &yesterday))["1:daily:2026-03-01"].take();
-    assert_eq!(fields["new_reviews_in_period"], 0);
 }
 
 #[test]

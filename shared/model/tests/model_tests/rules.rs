@@ -199,6 +199,13 @@ fn a_read_that_disagrees_is_final_only_after_the_settle_time() {
 }
 
 #[test]
+fn a_field_that_rest_has_cleared_is_not_brought_back_by_the_claim() {
+    let mut subject = announced();
+    subject.read(96, json!({ "rating": null }));
+    assert_eq!(subject.state(), json!({}));
+}
+
+#[test]
 fn an_event_that_may_hide_others_is_read_again_at_its_settle_time() {
     for (name, settle) in [("profile.updated", 95), ("listing.submission", 335)] {
         let payload = sample(name, &[]);
