@@ -280,31 +280,6 @@ fn a_post_is_sought_on_both_routes_and_has_a_status_for_each_location() {
 }
 
 #[test]
-fn a_lagging_overview_teaches_nothing_about_its_end_date() {
-    let id = "1:daily:2026-03-01";
-    let stats = |(new, total): (u8, u8)| {
-        let stat = |name, value| json!({ "name": name, "value": value });
-        Ok(json!({ "stats": [stat("new-reviews", new), stat("total-reviews", total)] }))
-    };
-    // New and total reviews for the day, for the day with the next, and for the next alone.
-    for (overviews, count) in [
-        ([(0, 7), (1, 8), (0, 7)], None),
-        ([(0, 7), (1, 8), (0, 8)], Some(1)),
-        ([(0, 7), (1, 8), (2, 9)], Some(0)),
-        // Here the total is that of the range, and shows nothing.
-        ([(0, 0), (1, 1), (0, 0)], Some(1)),
-    ] {
-        let api = &mut Script::default();
-        let answer = read(
-            api.answering(overviews.map(stats)),
-            &targets(Kind::ReviewStats, &[id]),
-        );
-        let believed = |answer| shown(Ok(answer))[id]["new_reviews_in_period"].as_u64();
-        assert_eq!(answer.ok().and_then(believed), count, "{overviews:?}");
-    }
-}
-
-#[test]
 fn a_zero_in_the_overview_is_believed_only_once_the_meaning_of_its_end_date_is_known() {
     let id = "1:daily:2026-03-01";
     let counting = |api: &mut Script, counts: &[u8]| {
@@ -336,6 +311,38 @@ fn a_zero_in_the_overview_is_believed_only_once_the_meaning_of_its_end_date_is_k
             api.asked[0].ends_with(&format!("endDate={end_date}")),
             "{counts:?}"
         );
+    }
+}
+
+#[test]
+fn a_replica_that_lacks_todays_review_teaches_nothing_about_the_end_date() {
+    let stats = |(new, total): (u8, u8)| {
+        let stat = |name, value| json!({ "name": name, "value": value });
+        Ok(json!({ "stats": [stat("new-reviews", new), stat("total-reviews", total)] }))
+    };
+    let (api, yesterday) = (
+        &mut Script::default(),
+        targets(Kind::ReviewStats, &["1:daily:2026-03-01"]),
+    );
+    api.answering([(0, 5), (1, 6), (0, 5)].map(stats));
+    assert!(matches!(read(api, &yesterday), Err(ApiError::Failed(_))));
+
+    api.answering([(0, 5), (1, 6), (1, 6)].map(stats));
+    let fields = shown(read(api, &yesterday))["1:daily:2026-03-01"].take();
+    assert_eq!(fields["new_reviews_in_period"], 0);
+
+    // Neither totals that agree nor totals of the range alone are a sign of lag.
+    for (overviews, count) in [
+        ([(0, 7), (1, 8), (0, 8)], 1),
+        ([(0, 7), (1, 8), (2, 9)], 0),
+        ([(0, 0), (1, 1), (0, 0)], 1),
+    ] {
+        let answer = read(
+            Script::default().answering(overviews.map(stats)),
+            &yesterday,
+        );
+        let fields = shown(answer)["1:daily:2026-03-01"].take();
+        assert_eq!(fields["new_reviews_in_period"], count, "{overviews:?}");
     }
 }
 

@@ -8,11 +8,20 @@ use serde_json::{Value, json};
 use crate::support::{Script, Subject, at, key, not_found, now, object};
 
 fn page(api: &mut Script, sweep: &str, position: Position) -> Result<Page, ApiError> {
+    page_at(0, api, sweep, position)
+}
+
+fn page_at(
+    second: i64,
+    api: &mut Script,
+    sweep: &str,
+    position: Position,
+) -> Result<Page, ApiError> {
     let request = PageRequest {
         owner: "1".into(),
         position,
-        started_at: at(0),
-        since: at(-900),
+        started_at: at(second),
+        since: at(second - 900),
     };
     let sweep = sweeps().find(|candidate| candidate.name == sweep).unwrap();
     now(sweep.page(api, &request))
@@ -332,16 +341,10 @@ fn stats_are_owed_for_each_day_and_week_that_ended_in_the_last_30_days() {
 
 #[test]
 fn stats_are_not_owed_until_their_snapshot_has_had_six_hours() {
-    let sweep = sweeps().find(|sweep| sweep.name == "review_stats").unwrap();
     let six_in_the_morning = -6 * 3600;
     for (second, is_owed) in [(six_in_the_morning - 1, false), (six_in_the_morning, true)] {
-        let request = PageRequest {
-            owner: "1".into(),
-            position: Position::default(),
-            started_at: at(second),
-            since: at(second),
-        };
-        let page = now(sweep.page(&mut Script::default(), &request)).unwrap();
+        let api = &mut Script::default();
+        let page = page_at(second, api, "review_stats", Position::default()).unwrap();
         for id in ["1:daily:2026-03-01", "1:weekly:2026-02-23"] {
             let is_listed = page.lookups.iter().any(|lookup| lookup.target.key.id == id);
             assert_eq!(is_listed, is_owed, "{id}");
