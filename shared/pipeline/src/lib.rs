@@ -12,6 +12,7 @@ mod erase;
 mod follow;
 mod health;
 mod mirror;
+pub mod pages;
 mod publish;
 mod reconcile;
 mod requests;
