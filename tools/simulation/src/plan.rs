@@ -66,6 +66,7 @@ impl Plan {
             not_json: sometimes(rng, 0.02),
             partial_data: sometimes(rng, 0.03),
             other_programs_share: sometimes(rng, 0.7),
+            ..Faults::default()
         };
         let defaults = Config::default();
         let vendor = Config {

@@ -14,16 +14,16 @@ use crate::{
     },
 };
 
-pub(crate) const ACCOUNT_ID: u64 = 5150;
-pub(crate) const FIRST_LOCATION: u64 = 7001;
-
 #[derive(Debug, Default)]
 pub(crate) struct Account {
+    pub first_location: u64,
     pub sites: u32,
     pub locations: BTreeMap<u64, Timeline<Location>>,
     /// By location and site.
     pub listings: BTreeMap<(u64, u32), Timeline<Listing>>,
     pub logins: BTreeMap<String, Timeline<Login>>,
+    /// Each location and site for which `connection.listing_inaccessible` was ever due.
+    pub ever_lost_access: BTreeSet<(u64, u32)>,
     /// In order of arrival. A position in this list is a review's number in the indexes.
     pub reviews: Vec<Timeline<Review>>,
     pub review_numbers: BTreeMap<String, usize>,
@@ -78,6 +78,15 @@ pub(crate) struct Location {
     pub city: &'static str,
     pub phone: String,
     pub description: Option<String>,
+    pub tagline: Option<String>,
+    pub additional_phones: Vec<String>,
+    pub additional_categories: Vec<u64>,
+    pub has_more_hours: bool,
+    pub has_service_area: bool,
+    pub order_link: Option<String>,
+    pub facebook_url: Option<String>,
+    pub payment_methods: &'static [&'static str],
+    pub logo: Option<String>,
     pub latitude: f64,
     pub longitude: f64,
     pub closes_at: &'static str,
@@ -136,6 +145,8 @@ pub(crate) struct Login {
     pub email: String,
     pub locations: usize,
     pub issue: Option<Issue>,
+    /// The linked locations that have lost access since `issue` last changed.
+    pub inaccessible: BTreeSet<u64>,
     pub disconnected: bool,
 }
 
@@ -150,6 +161,8 @@ pub(crate) struct Review {
     pub content: Option<Cow<'static, str>>,
     pub rating: Option<u8>,
     pub date: Millis,
+    pub notes: Option<String>,
+    pub flagged_reason: Option<String>,
     /// Archived replies included.
     pub replies: Vec<Reply>,
     pub deleted: bool,
@@ -187,6 +200,12 @@ pub(crate) struct Reply {
 
 impl Reply {
     pub(crate) const AUTHOR: &str = "Example Bakery";
+    /// The user who writes every reply.
+    pub(crate) const USER: u32 = 88;
+
+    pub(crate) fn remarks(&self) -> Option<&'static str> {
+        (self.status == ReplyStatus::Failed).then_some("The site did not take the reply")
+    }
 
     pub(crate) fn is_archived(&self) -> bool {
         self.status == ReplyStatus::Archived
@@ -202,7 +221,12 @@ pub(crate) struct Post {
     pub sites: &'static [&'static str],
     pub items: BTreeMap<u64, ItemStatus>,
     pub link: Option<String>,
+    pub image: Option<String>,
+    /// Where its "Learn more" button leads.
+    pub button_url: Option<String>,
     pub created_at: Millis,
+    pub starts_at: Option<Millis>,
+    pub ends_at: Option<Millis>,
 }
 
 impl Post {
@@ -217,6 +241,20 @@ impl Post {
             .copied()
             .min()
             .unwrap_or(ItemStatus::Deleted)
+    }
+
+    /// Each site, with its error if `status` is one. There are none until publishing starts.
+    pub(crate) fn submissions(
+        &self,
+        status: ItemStatus,
+    ) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+        let sites = if status == ItemStatus::Scheduled {
+            &[]
+        } else {
+            self.sites
+        };
+        let error = (status == ItemStatus::Error).then_some("The site turned the post down");
+        sites.iter().map(move |site| (*site, error))
     }
 
     /// Whether a read by id has `siteStats` for this location.

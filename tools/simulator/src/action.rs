@@ -103,6 +103,12 @@ pub enum Action {
         rating: u8,
         content: Option<String>,
     },
+    /// Silent: the customer's own note on a review, and their reason for flagging it.
+    AnnotateReview {
+        review: String,
+        notes: Option<String>,
+        flagged_reason: Option<String>,
+    },
     /// Silent.
     DeleteReview {
         review: String,
@@ -115,7 +121,7 @@ pub enum Action {
         reply: String,
         content: String,
     },
-    /// Silent.
+    /// Silent. A failed reply gets `remarks`.
     SetReplyStatus {
         reply: String,
         status: ReplyStatus,
@@ -130,6 +136,7 @@ pub enum Action {
         platforms: Vec<Platform>,
         post_type: PostType,
         message: String,
+        /// It waits for `StartPost`. Its `scheduledStartDate` is today.
         #[serde(default)]
         scheduled: bool,
     },
@@ -222,6 +229,15 @@ pub enum LocationEdit {
     Description(Option<String>),
     TemporarilyClosed(bool),
     OpenLate(bool),
+    Tagline(Option<String>),
+    AdditionalPhones(Vec<String>),
+    AdditionalCategories(Vec<u64>),
+    /// Whether it has breakfast hours.
+    MoreHours(bool),
+    /// Whether it delivers to its town.
+    ServiceArea(bool),
+    /// Its one place action link.
+    OrderLink(Option<String>),
 }
 
 /// An action that makes no sense for the account as it is. Nothing changed.

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::{
     Action, Interaction, LocationEdit, Millis, Network, Platform, PostType, ReplyStatus,
     SocialStatus, SyncStatus, Verification,
-    account::{Account, FIRST_LOCATION},
+    account::Account,
     sample::{self, NEWS, REPLIES, TOWNS, chance, index, pick},
     time::{DAY, HOUR, MINUTE, SECOND},
 };
@@ -163,7 +163,12 @@ fn on_reviews(account: &Account, rng: &mut Rng, location: u64) -> Option<Action>
     let reply = || Some(review.replies.last()?.id.clone());
     let content = format!("{} ({})", pick(rng, REPLIES), rng.u16(..));
     Some(match roll {
-        ..58 => edit_review(rng, review.id.clone()),
+        ..55 => edit_review(rng, review.id.clone()),
+        55..58 => Action::AnnotateReview {
+            review: review.id.clone(),
+            notes: rng.bool().then(|| format!("Called back ({})", rng.u16(..))),
+            flagged_reason: rng.bool().then(|| "Not a customer".into()),
+        },
         58..63 => Action::DeleteReview {
             review: review.id.clone(),
         },
@@ -189,7 +194,7 @@ fn on_location(account: &Account, rng: &mut Rng, location: u64) -> Option<Action
             name: format!("Example Kiosk {}", pick(rng, TOWNS)),
         },
         // The first location stays, so that the account never falls silent.
-        4..12 if location != FIRST_LOCATION => Action::ArchiveLocation { location },
+        4..12 if location != account.first_location => Action::ArchiveLocation { location },
         // Scaled so that the events for each location do not grow with the account.
         12..24 if index(rng, account.locations.len()) == 0 => Action::BulkEdit {
             edit: LocationEdit::OpenLate(rng.bool()),
@@ -341,18 +346,36 @@ fn edit_review(rng: &mut Rng, review: String) -> Action {
 }
 
 fn any_edit(rng: &mut Rng) -> LocationEdit {
-    match rng.u8(..6) {
+    match rng.u8(..12) {
         0 => LocationEdit::Name(format!(
             "Example Bakery {} {}",
             pick(rng, TOWNS),
             rng.u8(..)
         )),
-        1 => LocationEdit::Phone(format!("20255501{:02}", rng.u8(..100))),
+        1 => LocationEdit::Phone(any_phone(rng)),
         2 => LocationEdit::Street(format!("{} Sample Avenue", rng.u16(1..900))),
         3 => LocationEdit::Description(rng.bool().then(|| pick(rng, NEWS).into())),
         4 => LocationEdit::TemporarilyClosed(rng.bool()),
-        _ => LocationEdit::OpenLate(rng.bool()),
+        5 => LocationEdit::OpenLate(rng.bool()),
+        6 => LocationEdit::Tagline(
+            rng.bool()
+                .then(|| format!("Baked since {}", rng.u16(1900..2020))),
+        ),
+        7 => LocationEdit::AdditionalPhones((0..rng.u8(..3)).map(|_| any_phone(rng)).collect()),
+        8 => {
+            LocationEdit::AdditionalCategories((0..rng.u8(..3)).map(|_| rng.u64(1..2000)).collect())
+        }
+        9 => LocationEdit::MoreHours(rng.bool()),
+        10 => LocationEdit::ServiceArea(rng.bool()),
+        _ => LocationEdit::OrderLink(
+            rng.bool()
+                .then(|| format!("https://order.example.com/{}", rng.u16(..))),
+        ),
     }
+}
+
+fn any_phone(rng: &mut Rng) -> String {
+    format!("20255501{:02}", rng.u8(..100))
 }
 
 fn any_sync_status(rng: &mut Rng) -> SyncStatus {
@@ -371,7 +394,7 @@ fn any_sync_status(rng: &mut Rng) -> SyncStatus {
 
 fn any_location(account: &Account, rng: &mut Rng) -> Option<u64> {
     let count = account.locations.len() as u64;
-    (count > 0).then(|| FIRST_LOCATION + rng.u64(..count))
+    (count > 0).then(|| account.first_location + rng.u64(..count))
 }
 
 fn any_key<T>(things: &BTreeMap<String, T>, rng: &mut Rng) -> Option<String> {

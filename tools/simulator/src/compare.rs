@@ -139,8 +139,12 @@ impl Simulator {
         let mut problems = Vec::from_iter(wrong("deleted", json!(truth.deleted)));
         if !truth.deleted {
             problems.extend(wrong("location_id", json!(truth.location_id)));
-            let right_stats = self.acceptable_stats(key, &held["state"]["status"]);
-            let candidates = right_stats
+            let right_states = match key.0 {
+                Kind::ReviewStats => self.acceptable_stats(&key.1, &held["state"]["status"]),
+                Kind::Connection => self.acceptable_connections(&key.1, truth),
+                _ => Vec::new(),
+            };
+            let candidates = right_states
                 .iter()
                 .map(|state| wrong_fields(state, &held["state"]));
             let closest = candidates.min_by_key(Vec::len);
@@ -156,9 +160,24 @@ impl Simulator {
             && self.account.logins[id].disconnected
     }
 
+    /// The states that are right for a connection of which a mirror cannot be sure.
+    fn acceptable_connections(&self, id: &str, truth: &TruthRecord) -> Vec<Map<String, Value>> {
+        if !self.may_be_inaccessible(id) {
+            return Vec::new();
+        }
+        let with_status = |status| {
+            let mut state = truth.state.clone();
+            state.insert("status".into(), json!(status));
+            state
+        };
+        ["connected", "listing_inaccessible"]
+            .map(with_status)
+            .into()
+    }
+
     /// The states that are right for a stats record that claims this status.
-    fn acceptable_stats(&self, (kind, id): &Key, status: &Value) -> Vec<Map<String, Value>> {
-        let Some(period) = Period::parse(id).filter(|_| *kind == Kind::ReviewStats) else {
+    fn acceptable_stats(&self, id: &str, status: &Value) -> Vec<Map<String, Value>> {
+        let Some(period) = Period::parse(id) else {
             return Vec::new();
         };
         let told = &self.gateway.told;
@@ -166,7 +185,13 @@ impl Simulator {
             Some("snapshot") => Vec::from_iter(self.snapshot_state(period)),
             Some("overview") => (told.overviews.get(&period).into_iter().flatten().copied())
                 .chain([self.overview_now(period)])
-                .map(|overview| overview_state(period, overview))
+                .flat_map(|overview| {
+                    // The route's rating may be the all-time one, so a mirror may leave it out.
+                    let state = overview_state(period, overview);
+                    let mut unrated = state.clone();
+                    unrated.remove("average_rating");
+                    [state, unrated]
+                })
                 .collect(),
             Some("unavailable") if self.may_be_unavailable(period) => {
                 vec![stats_state(period, "unavailable")]

@@ -9,7 +9,12 @@ use crate::{Millis, Readings};
 pub struct Config {
     pub seed: u64,
     pub start: Millis,
-    /// Their ids count up from 7001.
+    /// The account's id in REST.
+    pub account_id: u64,
+    /// The account's id in webhooks, if it is not the same.
+    pub webhook_account_id: Option<u64>,
+    /// Location ids count up from this one.
+    pub first_location: u64,
     pub locations: usize,
     pub reviews_per_location: usize,
     /// Site 1 is Google, site 2 is Facebook, and every third site is an additional one.
@@ -38,6 +43,9 @@ impl Default for Config {
             seed: 1,
             // 2026-03-01T09:00:00Z: a Sunday, so the first night brings both kinds of snapshot.
             start: 1_772_355_600_000,
+            account_id: 5150,
+            webhook_account_id: None,
+            first_location: 7001,
             locations: 4,
             reviews_per_location: 20,
             sites_per_location: 6,
@@ -54,6 +62,21 @@ impl Default for Config {
             faults: Faults::default(),
             readings: Readings::default(),
             keep_history: false,
+        }
+    }
+}
+
+impl Config {
+    /// Another customer's account of the same size, which shares no id, key or secret with this.
+    pub fn of_another_account(&self) -> Self {
+        Self {
+            seed: !self.seed,
+            account_id: self.account_id + 1000,
+            webhook_account_id: None,
+            first_location: self.first_location + 50_000,
+            api_key: format!("another-{}", self.api_key),
+            secret: format!("another-{}", self.secret),
+            ..self.clone()
         }
     }
 }
@@ -110,6 +133,11 @@ pub struct Faults {
     pub error_in_200: f64,
     pub not_json: f64,
     pub partial_data: f64,
+    /// The chance that a good request gets a 400, 401, 403 or 404, or a refusal inside a 200.
+    /// It never happens to a route or a request twice in a row.
+    pub stray_refusal: f64,
+    /// The chance of an absurd value in a rate-limit header, or a `Retry-After` of a year.
+    pub odd_rate_header: f64,
     /// The share of every rate-limit window that the customer's own programs take.
     pub other_programs_share: f64,
 }

@@ -26,6 +26,8 @@ pub(crate) fn routes(courier: Courier) -> Router {
         .route("/verify", post(verify))
         .route("/settings", post(settings))
         .route("/fail-call", post(fail_call))
+        .route("/fail-always", post(fail_always))
+        .route("/heal", post(heal))
         .route("/truth", post(truth).get(truth))
         .route("/counts", post(counts).get(counts))
         .route("/differences", post(differences))
@@ -74,6 +76,7 @@ struct Settings {
     webhook_url: Option<String>,
     secret: Option<String>,
     api_key: Option<String>,
+    webhook_account_id: Option<u64>,
     quiet: Option<bool>,
     faults: Option<Faults>,
 }
@@ -97,6 +100,9 @@ async fn settings(State(courier): State<Courier>, Json(settings): Json<Settings>
     }
     if let Some(key) = settings.api_key {
         simulator.set_api_key(&key);
+    }
+    if let Some(id) = settings.webhook_account_id {
+        simulator.set_webhook_account_id(now, id);
     }
     if let Some(quiet) = settings.quiet {
         simulator.set_quiet(now, quiet);
@@ -122,6 +128,24 @@ async fn fail_call(State(courier): State<Courier>, Json(order): Json<FailCall>) 
         .lock()
         .0
         .fail_call(&order.containing, order.skip, order.fault);
+    Json(json!({}))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FailAlways {
+    containing: String,
+    fault: RestFault,
+}
+
+async fn fail_always(State(courier): State<Courier>, Json(order): Json<FailAlways>) -> Json<Value> {
+    let (mut simulator, _) = courier.vendor.lock();
+    simulator.fail_always(&order.containing, order.fault);
+    Json(json!({}))
+}
+
+async fn heal(State(courier): State<Courier>) -> Json<Value> {
+    courier.vendor.lock().0.heal();
     Json(json!({}))
 }
 

@@ -19,8 +19,16 @@ pub struct CallCounts {
     pub by_day: BTreeMap<Millis, u32>,
     /// 429s served because a window was spent. Injected ones are only in `by_status`.
     pub rate_limited: u64,
-    /// Requests made after a 429 and before its `Retry-After` had passed.
+    /// Requests made after a 429 and before its `Retry-After`, if that was a day at most, had passed.
     pub too_early: u64,
+    /// Refusals that came inside a 200 because of `Readings::refusals_are_200`.
+    pub refusals_in_200: u64,
+    /// Answers spoiled by `Faults::stray_refusal`.
+    pub stray_refusals: u64,
+    /// Answers spoiled by `Faults::odd_rate_header`.
+    pub odd_rate_headers: u64,
+    /// Answers spoiled by `Simulator::fail_always`.
+    pub lasting_failures: u64,
 }
 
 /// One REST request.

@@ -35,7 +35,7 @@ pub use outbox::{Fate, SIGNATURE_HEADER, Webhook};
 pub use readings::{
     Archiving, ByIdsParameter, InteractionLocationId, ListingType, Readings, Social, SortOrder,
 };
-pub use rest::{Response, RestFault};
+pub use rest::{RateHeader, Response, RestFault};
 pub use server::{Clock, Shared, serve, serve_with_controls};
 pub use simulator::{Revision, Simulator};
 pub use time::Millis;

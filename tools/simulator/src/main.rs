@@ -19,6 +19,14 @@ struct Options {
     listen: SocketAddr,
     #[arg(long, default_value_t = Config::default().seed)]
     seed: u64,
+    #[arg(long, default_value_t = Config::default().account_id)]
+    account_id: u64,
+    /// The account id that webhooks carry, if it is not --account-id
+    #[arg(long)]
+    webhook_account_id: Option<u64>,
+    /// Location ids count up from this one
+    #[arg(long, default_value_t = Config::default().first_location, value_parser = clap::value_parser!(u64).range(1..1_000_000_000))]
+    first_location: u64,
     #[arg(long, default_value_t = Config::default().locations)]
     locations: usize,
     /// Reviews that each location starts with
@@ -86,6 +94,9 @@ async fn main() -> anyhow::Result<()> {
     let simulator = Simulator::new(Config {
         seed: options.seed,
         start: now(),
+        account_id: options.account_id,
+        webhook_account_id: options.webhook_account_id,
+        first_location: options.first_location,
         locations: options.locations,
         reviews_per_location: options.reviews,
         events_per_location_per_day: options.events_per_day,

@@ -78,8 +78,10 @@ impl Outbox {
         let fate = self.decide(now, &event, config);
         let mut repeated = false;
         if let Fate::Sent { arrives_at } = fate {
-            // The time of sending, which says nothing about the order of changes.
             if event.name != "listing.submission" {
+                event.body["account_id"] =
+                    json!(config.webhook_account_id.unwrap_or(config.account_id));
+                // The time of sending, which says nothing about the order of changes.
                 event.body["timestamp"] = json!(time::seconds(arrives_at));
             }
             let webhook = signed(arrives_at, event.name, &event.body, &config.secret);

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::{
     Action, Config, Millis, Network, Platform, Social, SocialStatus, SyncStatus, Verification,
-    account::{Account, FIRST_LOCATION},
+    account::Account,
     activity::{any_interaction, any_post},
     change::Change,
     sample::{NEWS, TOWNS, chance, pick},
@@ -16,6 +16,7 @@ const LOCATIONS_PER_LOGIN: u64 = 20;
 
 pub(crate) fn populate(config: &Config, rng: &mut Rng) -> Account {
     let account = Account {
+        first_location: config.first_location,
         sites: config.sites_per_location,
         ..Account::default()
     };
@@ -25,10 +26,10 @@ pub(crate) fn populate(config: &Config, rng: &mut Rng) -> Account {
         rng,
     };
     past.account.feeds.entry(None).or_default();
-    let locations = FIRST_LOCATION..FIRST_LOCATION + config.locations as u64;
+    let locations = config.first_location..config.first_location + config.locations as u64;
     let mut logins = Vec::new();
     for location in locations.clone() {
-        if (location - FIRST_LOCATION).is_multiple_of(LOCATIONS_PER_LOGIN) {
+        if (location - config.first_location).is_multiple_of(LOCATIONS_PER_LOGIN) {
             let connect = |platform| past.at(past.founding(), Action::ConnectAccount { platform });
             logins = Platform::ALL.map(connect).to_vec();
         }
@@ -69,7 +70,7 @@ impl Past<'_> {
 
     fn location(&mut self, location: u64, logins: &[String]) {
         let time = self.founding();
-        let number = (location - FIRST_LOCATION) as usize;
+        let number = (location - self.config.first_location) as usize;
         let name = format!(
             "Example Bakery {} #{}",
             TOWNS[number % TOWNS.len()],

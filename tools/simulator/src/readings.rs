@@ -13,6 +13,8 @@ pub struct Readings {
     pub by_ids_parameter: ByIdsParameter,
     /// By-ids lacks `updatedAt`, `googleVerificationStatus` and `archivalScheduledAt`.
     pub by_ids_is_abridged: bool,
+    /// The list lacks `moreHours`, `paymentMethods` and `locationPhotos`, which by-ids has.
+    pub location_list_is_abridged: bool,
     pub archiving: Archiving,
     pub verification_moves_updated_at: bool,
     /// An unknown location's lists are empty instead of 404.
@@ -27,6 +29,8 @@ pub struct Readings {
     /// A 404 carries `SY90007`, which otherwise means an upstream failure.
     pub not_found_is_sy90007: bool,
     pub bad_key_is_200: bool,
+    /// A request that would get a 400 gets the same error inside a 200.
+    pub refusals_are_200: bool,
 
     pub lists_hide_archived_locations: bool,
     pub rollup_hides_archived_locations: bool,
@@ -156,6 +160,8 @@ impl Readings {
             site_stats_cover_first_location_only: rng.bool(),
             partial_social_failure_reads_published: rng.bool(),
             social_list_is_abridged: rng.bool(),
+            location_list_is_abridged: rng.bool(),
+            refusals_are_200: rng.bool(),
         }
     }
 }

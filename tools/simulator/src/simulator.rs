@@ -136,7 +136,18 @@ impl Simulator {
 
     /// Spoils one call whose path and query contain `containing`, after sparing `skip` of them.
     pub fn fail_call(&mut self, containing: &str, skip: usize, fault: RestFault) {
-        self.gateway.script(containing, skip, fault);
+        self.gateway.script.fail_once(containing, skip, fault);
+    }
+
+    /// Spoils every call whose percent-decoded path and query contain `containing`, until
+    /// [`heal`](Self::heal).
+    pub fn fail_always(&mut self, containing: &str, fault: RestFault) {
+        self.gateway.script.fail_always(containing, fault);
+    }
+
+    /// Ends every fault of [`fail_always`](Self::fail_always).
+    pub fn heal(&mut self) {
+        self.gateway.script.heal();
     }
 
     pub fn set_faults(&mut self, now: Millis, faults: Faults) {
@@ -154,6 +165,12 @@ impl Simulator {
     /// Revokes the API key in favour of another.
     pub fn set_api_key(&mut self, key: &str) {
         self.config.api_key = key.into();
+    }
+
+    /// Sets the account id that webhooks carry from now on.
+    pub fn set_webhook_account_id(&mut self, now: Millis, id: u64) {
+        self.live_until(now);
+        self.config.webhook_account_id = Some(id);
     }
 
     /// Voids the secret. Events are lost until a [`challenge`](Self::challenge) is answered.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use crate::{
-    Interaction, Key, Kind, Millis, Readings,
+    Interaction, Key, Kind, Millis,
     account::Account,
     change::Event,
     time::{self, DAY},
@@ -69,25 +69,26 @@ impl Period {
 pub(crate) struct Overview {
     pub total: usize,
     pub new: usize,
+    /// The mean of the reviews in the period.
     pub rating: f64,
+    pub all_time_rating: f64,
 }
 
 impl Overview {
     pub(crate) fn of(
         account: &Account,
-        readings: &Readings,
         location: u64,
         dates: Range<Millis>,
         as_of: Millis,
     ) -> Self {
         let (total, all_time_rating) = count(account, location, Millis::MIN..Millis::MAX, as_of);
         let (new, rating) = count(account, location, dates, as_of);
-        let rating = if readings.overview_rating_is_all_time {
-            all_time_rating
-        } else {
-            rating
-        };
-        Self { total, new, rating }
+        Self {
+            total,
+            new,
+            rating,
+            all_time_rating,
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Connected accounts and their links to locations.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{Change, Outcome, open, require};
@@ -20,6 +22,7 @@ impl Change<'_> {
             email,
             locations: 0,
             issue: None,
+            inaccessible: BTreeSet::new(),
             disconnected: false,
         };
         self.account
@@ -50,7 +53,9 @@ impl Change<'_> {
         let login = self
             .linked_login(location, platform)?
             .ok_or(Refused("it is not linked"))?;
-        self.update_login(&login).locations -= 1;
+        let unlinked = self.update_login(&login);
+        unlinked.locations -= 1;
+        unlinked.inaccessible.remove(&location);
         let data = about(platform, &login);
         Ok(self.set_link(
             "connection.location_disconnected",
@@ -66,9 +71,12 @@ impl Change<'_> {
             .linked_login(location, platform)?
             .ok_or(Refused("it is not linked"))?;
         self.connected(&login)?;
-        self.update_login(&login)
-            .issue
-            .get_or_insert(Issue::ConnectedLocations);
+        let troubled = self.update_login(&login);
+        troubled.issue.get_or_insert(Issue::ConnectedLocations);
+        troubled.inaccessible.insert(location);
+        self.account
+            .ever_lost_access
+            .insert((location, platform.site()));
         let mut data = about(platform, &login);
         data["reason"] = json!("The page was handed to another manager.");
         let key = Kind::Connection.pair(location, lower(platform));
@@ -98,7 +106,7 @@ impl Change<'_> {
             self.connected(&login)?.issue != issue,
             "the account is in that state already",
         )?;
-        self.update_login(&login).issue = issue;
+        self.replace_issue(&login, issue);
         Ok(login)
     }
 
@@ -107,10 +115,23 @@ impl Change<'_> {
         for location in self.active_locations_of(&id, platform) {
             self.unlink(location, platform)?;
         }
-        let login = self.update_login(&id);
-        login.disconnected = true;
-        login.issue = None;
+        self.update_login(&id).disconnected = true;
+        self.replace_issue(&id, None);
         Ok(id)
+    }
+
+    /// An account's issue shows on each of its connections, so those are touched too.
+    fn replace_issue(&mut self, id: &String, issue: Option<Issue>) {
+        let login = self.update_login(id);
+        login.issue = issue;
+        login.inaccessible.clear();
+        let platform = lower(login.platform);
+        for ((location, _), listing) in &self.account.listings {
+            if listing.login.as_ref() == Some(id) {
+                self.touched
+                    .push(Kind::Connection.pair(location, &platform));
+            }
+        }
     }
 
     fn set_link(

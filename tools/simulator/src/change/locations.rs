@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Change, Event, Outcome, open, require};
 use crate::{
     Archiving, Kind, LocationEdit, Platform, Refused, SyncStatus, Verification,
-    account::{FIRST_LOCATION, Feed, Listing, Location, Site},
+    account::{Feed, Listing, Location, Site},
     ids::{global_id, uuid},
     sample::{TOWNS, pick},
     time::HOUR,
@@ -15,14 +15,26 @@ use crate::{
 
 impl Change<'_> {
     pub(super) fn create_location(&mut self, name: String) -> String {
-        let id = FIRST_LOCATION + self.account.locations.len() as u64;
+        let number = self.account.locations.len();
+        let id = self.account.first_location + number as u64;
+        // Every other location has the optional fields filled in.
+        let is_detailed = number % 2 == 1;
         let location = Location {
             uid: uuid(self.rng),
             name,
             street: format!("{} Example Street", self.rng.u16(1..900)),
-            city: TOWNS[(id - FIRST_LOCATION) as usize % TOWNS.len()],
+            city: TOWNS[number % TOWNS.len()],
             phone: format!("20255501{:02}", self.rng.u8(..100)),
             description: self.rng.bool().then(|| "Bread, buns and coffee.".into()),
+            tagline: is_detailed.then(|| "Warm from the oven".into()),
+            additional_phones: Vec::from_iter(is_detailed.then(|| "2025550199".into())),
+            additional_categories: Vec::from_iter(is_detailed.then_some(609)),
+            has_more_hours: is_detailed,
+            has_service_area: is_detailed,
+            order_link: is_detailed.then(|| format!("https://order.example.com/{id}")),
+            facebook_url: is_detailed.then(|| format!("https://facebook.example.com/{id}")),
+            payment_methods: if is_detailed { &["VISA", "CASH"] } else { &[] },
+            logo: is_detailed.then(|| format!("https://media.example.com/{id}.png")),
             latitude: f64::from(self.rng.i32(33_000_000..45_000_000)) / 1e6,
             longitude: f64::from(self.rng.i32(-115_000_000..-85_000_000)) / 1e6,
             closes_at: "05:00pm",
@@ -85,6 +97,30 @@ impl Change<'_> {
             LocationEdit::OpenLate(late) => {
                 location.closes_at = if late { "09:30pm" } else { "05:00pm" };
                 "business_hours"
+            }
+            LocationEdit::Tagline(tagline) => {
+                location.tagline = tagline;
+                "tagline"
+            }
+            LocationEdit::AdditionalPhones(phones) => {
+                location.additional_phones = phones;
+                "additional_phones"
+            }
+            LocationEdit::AdditionalCategories(ids) => {
+                location.additional_categories = ids;
+                "additional_category_ids"
+            }
+            LocationEdit::MoreHours(has_them) => {
+                location.has_more_hours = has_them;
+                "more_hours"
+            }
+            LocationEdit::ServiceArea(has_one) => {
+                location.has_service_area = has_one;
+                "service_area"
+            }
+            LocationEdit::OrderLink(link) => {
+                location.order_link = link;
+                "place_action_links"
             }
         };
         let data = json!({"source": source, "changed_fields": [field]});

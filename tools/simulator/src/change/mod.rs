@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Action, Key, Millis, Readings, Refused, SyncStatus,
-    account::{ACCOUNT_ID, Account, Location},
+    account::{Account, Location},
     words::{Issue, ItemStatus},
 };
 
@@ -26,7 +26,7 @@ pub(crate) struct Event {
     pub location: Option<u64>,
     /// The record that it is about.
     pub subject: Option<Key>,
-    /// All but the `timestamp`, which is set on sending.
+    /// All but the `account_id` and the `timestamp`, which are set on sending.
     pub body: Value,
 }
 
@@ -39,7 +39,7 @@ impl Event {
     ) -> Self {
         let location_id = location.map(|id| id.to_string());
         let body = json!({
-            "event": name, "account_id": ACCOUNT_ID, "location_id": location_id, "data": data,
+            "event": name, "location_id": location_id, "data": data,
         });
         Self {
             name,
@@ -117,6 +117,11 @@ impl<'a> Change<'a> {
                 rating,
                 content,
             } => self.edit_review(review, rating, content),
+            AnnotateReview {
+                review,
+                notes,
+                flagged_reason,
+            } => self.annotate_review(review, notes, flagged_reason),
             DeleteReview { review } => self.delete_review(review),
             Reply { review, content } => self.reply(&review, content),
             EditReply { reply, content } => self.edit_reply(reply, content),

@@ -6,6 +6,7 @@ use super::{Change, Outcome, open, require};
 use crate::{
     Kind, Platform, PostType, Refused,
     account::Post,
+    time::DAY,
     timeline::Timeline,
     words::{ItemStatus, upper},
 };
@@ -38,6 +39,7 @@ impl Change<'_> {
         } else {
             ItemStatus::Publishing
         };
+        let runs_for_a_week = post_type != PostType::Announcement;
         let post = Post {
             name: format!("Bulletin {id}"),
             post_type,
@@ -48,7 +50,11 @@ impl Change<'_> {
                 .map(|location| (*location, status))
                 .collect(),
             link: None,
+            image: (id % 2 == 1).then(|| format!("https://media.example.com/posts/{id}.jpg")),
+            button_url: (id % 3 == 1).then(|| format!("https://bakery.example.com/news/{id}")),
             created_at: self.now,
+            starts_at: (scheduled || runs_for_a_week).then_some(self.now),
+            ends_at: runs_for_a_week.then_some(self.now + 7 * DAY),
         };
         let locations: Vec<u64> = post.items.keys().copied().collect();
         self.account.posts.insert(id, Timeline::new(self.now, post));

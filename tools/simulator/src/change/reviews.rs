@@ -67,6 +67,20 @@ impl Change<'_> {
         Ok(self.announce_review(number))
     }
 
+    pub(super) fn annotate_review(
+        &mut self,
+        id: String,
+        notes: Option<String>,
+        flagged_reason: Option<String>,
+    ) -> Outcome {
+        let number = self.live_review(&id)?;
+        let review = self.account.reviews[number].edit(self.now);
+        review.notes = notes;
+        review.flagged_reason = flagged_reason;
+        self.touched.push(Kind::Review.key(&id));
+        Ok(id)
+    }
+
     pub(super) fn delete_review(&mut self, id: String) -> Outcome {
         let number = self.live_review(&id)?;
         let review = self.account.reviews[number].edit(self.now);
@@ -153,6 +167,8 @@ impl Change<'_> {
             content: content.map(Into::into),
             rating: (interaction == Interaction::Review).then_some(rating),
             date,
+            notes: None,
+            flagged_reason: None,
             replies: Vec::new(),
             deleted: false,
         }

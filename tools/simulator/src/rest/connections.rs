@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::read::{Answer, Failure, Read};
 use crate::{
     Kind, ListingType, Platform, SyncStatus,
-    account::{ACCOUNT_ID, Login, Site},
+    account::{Login, Site},
     ids::global_id,
     time,
     words::lower,
@@ -126,7 +126,7 @@ fn record(read: &mut Read<'_>, id: &str, login: &Login) -> Value {
     json!({
         "connectedAccountId": id,
         "connectedAccountType": publisher(login),
-        "accountId": ACCOUNT_ID.to_string(),
+        "accountId": read.config.account_id.to_string(),
         "email": login.email,
         "clientName": "Example Bakery",
         "connectedLocationsCount": login.locations,

@@ -1,5 +1,7 @@
 //! The plan's allowance, in calendar windows.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Config, Millis,
     time::{self, DAY, HOUR, MINUTE, SECOND},
@@ -42,6 +44,36 @@ const HEADERS: [(usize, [&str; 3]); 4] = [
         ],
     ),
 ];
+
+/// One of the `X-RateLimit-*` headers. A reset is in Unix seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RateHeader {
+    MinuteLimit,
+    MinuteRemaining,
+    MinuteReset,
+    HourLimit,
+    HourRemaining,
+    HourReset,
+    DayLimit,
+    DayRemaining,
+    DayReset,
+}
+
+impl RateHeader {
+    /// Replaces its value among `headers`. A minute's header goes by two names.
+    pub(super) fn set(self, value: i64, headers: &mut [(&'static str, String)]) {
+        let (window, field) = (self as usize / 3, self as usize % 3);
+        for (name, text) in headers {
+            if HEADERS
+                .iter()
+                .any(|(of, names)| *of == window && names[field] == *name)
+            {
+                *text = value.to_string();
+            }
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Limiter {

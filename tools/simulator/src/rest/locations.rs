@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 use super::read::{Answer, Failure, Read};
 use crate::{
     ByIdsParameter, Kind,
-    account::{ACCOUNT_ID, Location},
+    account::Location,
     ids::{global_id, parse_global_id},
-    time,
+    time::{self, MINUTE},
 };
+
+const NOT_IN_AN_ABRIDGED_LIST: [&str; 3] = ["moreHours", "paymentMethods", "locationPhotos"];
 
 pub(super) fn list(read: &mut Read<'_>) -> Answer {
     let hide_archived = read.readings.lists_hide_archived_locations;
@@ -67,7 +69,13 @@ fn page(read: &mut Read<'_>, wanted: impl Fn(u64, &Location) -> bool) -> Answer 
         .filter(|(id, location)| wanted(*id, location));
     let rest = listed.clone().skip_while(|(id, _)| *id <= after);
     let mut page = read.cursor_page(50, rest, |read, (id, location)| {
-        (global_id("Location", id), node(read, id, location, false))
+        let mut node = node(read, id, location, false);
+        if read.readings.location_list_is_abridged
+            && let Some(fields) = node.as_object_mut()
+        {
+            fields.retain(|name, _| !NOT_IN_AN_ABRIDGED_LIST.contains(&name.as_str()));
+        }
+        (global_id("Location", id), node)
     })?;
     page["pageInfo"]["total"] = json!(listed.count());
     Ok(page)
@@ -86,7 +94,7 @@ fn node(read: &mut Read<'_>, id: u64, location: &Location, abridged: bool) -> Va
     let mut node = json!({
         "id": global_id("Location", id),
         "databaseId": id,
-        "accountId": ACCOUNT_ID,
+        "accountId": read.config.account_id,
         "name": location.name,
         "storeId": format!("store-{id}"),
         "street": location.street,
@@ -119,6 +127,7 @@ fn node(read: &mut Read<'_>, id: u64, location: &Location, abridged: bool) -> Va
         {"day": "SUNDAY", "type": "CLOSED", "slots": no_slots, "specialDate": null},
         {"day": "SPECIAL", "type": "OPEN", "slots": slots, "specialDate": "2026-12-24"},
     ]);
+    add_optional_fields(&mut node, read, id, location);
     if !abridged {
         node["uid"] = json!(location.uid);
         node["approved"] = json!("APPROVED");
@@ -130,4 +139,54 @@ fn node(read: &mut Read<'_>, id: u64, location: &Location, abridged: bool) -> Va
             json!({"status": location.verification, "message": location.verification.message()});
     }
     node
+}
+
+/// The fields that many customers leave empty.
+fn add_optional_fields(node: &mut Value, read: &Read<'_>, id: u64, location: &Location) {
+    let text = |text: &Option<String>| match text {
+        None if read.readings.synup_rest_spellings => json!(""),
+        other => json!(other),
+    };
+    node["tagline"] = text(&location.tagline);
+    node["facebookUrl"] = text(&location.facebook_url);
+    node["additionalPhones"] = json!(location.additional_phones);
+    node["additionalCategoryIds"] = json!(location.additional_categories);
+    node["paymentMethods"] = json!(location.payment_methods);
+
+    let breakfast = json!({
+        "hoursTypeId": "BREAKFAST",
+        "moreHoursPeriods": [
+            {"day": "SATURDAY", "type": "OPEN", "slots": [{"start": "07:00am", "end": "10:30am"}]},
+        ],
+    });
+    node["moreHours"] = Value::from_iter(location.has_more_hours.then_some(breakfast));
+    let area = json!({
+        "businessType": "CUSTOMER_AND_BUSINESS_LOCATION",
+        "placeInfos": [{"name": location.city, "placeId": format!("place-{id}")}],
+    });
+    node["serviceArea"] = json!(location.has_service_area.then_some(area));
+
+    // The vendor keeps submitting a link to Google, which must not be taken for a change.
+    let is_submitting = (read.as_of / MINUTE) % 2 == 0;
+    let link = |uri| {
+        json!({
+            "placeActionType": "FOOD_ORDERING",
+            "uri": uri,
+            "isPreferred": true,
+            "name": format!("locations/{id}/placeActionLinks/1"),
+            "submissionStatus": if is_submitting { "pending" } else { "success" },
+            "lastSubmittedAt": time::seconds(time::floor(read.as_of, MINUTE)),
+        })
+    };
+    node["placeActionLinks"] = location.order_link.iter().map(link).collect();
+    let photo = |url| {
+        json!({
+            "id": global_id("MediaFile", id),
+            "type": "LOGO",
+            "url": url,
+            "thumbnailUrl": format!("{url}?width=100"),
+            "starred": false,
+        })
+    };
+    node["locationPhotos"] = location.logo.iter().map(photo).collect();
 }

@@ -17,16 +17,17 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-pub use self::faults::RestFault;
+pub use self::{faults::RestFault, limits::RateHeader};
 use self::{
-    faults::Script,
+    faults::{Refusals, Script},
     limits::Limiter,
     read::{Failure, Read},
     routes::Route,
 };
 use crate::{
-    Call, CallCounts, Config, Key, Millis, Readings,
+    Call, CallCounts, Config, Faults, Key, Millis, Readings,
     account::Account,
+    sample::chance,
     stats::{Overview, Period},
     time::{self, DAY, HOUR, MINUTE, SECOND},
     timeline::MAX_LAG,
@@ -71,11 +72,11 @@ impl Response {
         )
     }
 
-    fn rate_limited(window: &str, wait_seconds: i64) -> Self {
+    fn rate_limited(window: &str, wait_seconds: i64, call: u64) -> Self {
         let error = json!({
             "code": "RATE_LIMITED",
             "message": format!("The allowance for this {window} is spent."),
-            "correlation_id": "simulated",
+            "correlation_id": correlation_id(call),
             "retry_after_seconds": wait_seconds,
             "limiting_window": window,
             "doc_url": "https://docs.example.com/rate-limits",
@@ -86,6 +87,11 @@ impl Response {
             .push(("retry-after", wait_seconds.to_string()));
         response
     }
+}
+
+/// The id that a gateway error gives to the `call`th request, counting from 1.
+fn correlation_id(call: u64) -> String {
+    format!("call-{call}")
 }
 
 /// What REST has told the caller, which bounds what a mirror can be expected to hold.
@@ -100,11 +106,31 @@ pub(crate) struct Told {
     pub ever_unavailable: BTreeSet<Period>,
 }
 
+impl Told {
+    fn note_answer(&mut self, read: Read<'_>) {
+        self.shown.extend(read.shown);
+        for (period, overview) in read.overviews {
+            self.unavailable.remove(&period);
+            self.overviews.entry(period).or_default().push(overview);
+        }
+    }
+
+    fn note_failure(&mut self, read: &Read<'_>) {
+        for (period, _) in &read.overviews {
+            // A caller may need the day after a period to tell whether `endDate` counts.
+            let before = Period::ending(period.location, period.start);
+            self.unavailable.extend(before.chain([*period]));
+            self.ever_unavailable.insert(*period);
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Gateway {
     rng: Rng,
     limiter: Limiter,
-    script: Script,
+    pub script: Script,
+    refusals: Refusals,
     /// When the latest 429 was served, and when its wait ends.
     wait: (Millis, Millis),
     pub told: Told,
@@ -118,15 +144,12 @@ impl Gateway {
             rng,
             limiter: Limiter::default(),
             script: Script::default(),
+            refusals: Refusals::default(),
             wait: (0, 0),
             told: Told::default(),
             counts: CallCounts::default(),
             log: Vec::new(),
         }
-    }
-
-    pub(crate) fn script(&mut self, containing: &str, skip: usize, fault: RestFault) {
-        self.script.add(containing, skip, fault);
     }
 
     pub(crate) fn get(
@@ -139,40 +162,32 @@ impl Gateway {
     ) -> Response {
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let (route, id) = Route::find(path);
-        let key = route.key(&config.readings);
+        let readings = &config.readings;
+        self.counts.total += 1;
 
         let response =
-            if authorization.and_then(|it| it.strip_prefix("API ")) == Some(&config.api_key) {
-                let mut response = match self.limiter.admit(now, config) {
-                    Ok(()) => {
-                        let fault = (self.script.take(target))
-                            .or_else(|| RestFault::draw(&config.faults, &mut self.rng));
-                        let lag = self.rng.i64(0..=config.faults.api_lag_ms.clamp(0, MAX_LAG));
-                        self.answer(
-                            Read::new(account, config, now - lag, id, query),
-                            route,
-                            fault,
-                        )
-                    }
-                    Err((window, wait_seconds)) => {
-                        self.counts.rate_limited += 1;
-                        Response::rate_limited(window, wait_seconds)
-                    }
-                };
+            if authorization.and_then(|it| it.strip_prefix("API ")) != Some(&config.api_key) {
+                let status = if readings.bad_key_is_200 { 200 } else { 401 };
+                Response::failure(
+                    route.key(readings),
+                    Failure {
+                        status,
+                        ..Failure::BAD_KEY
+                    },
+                    readings,
+                )
+            } else if let Err((window, wait_seconds)) = self.limiter.admit(now, config) {
+                self.counts.rate_limited += 1;
+                let mut response = Response::rate_limited(window, wait_seconds, self.counts.total);
                 response.headers.extend(self.limiter.headers(config));
                 response
             } else {
-                let status = if config.readings.bad_key_is_200 {
-                    200
-                } else {
-                    401
-                };
-                let failure = Failure {
-                    status,
-                    code: "SY90005",
-                    message: "Invalid Token",
-                };
-                Response::failure(key, failure, &config.readings)
+                let lag = self.rng.i64(0..=config.faults.api_lag_ms.clamp(0, MAX_LAG));
+                self.answer(
+                    Read::new(account, config, now - lag, id, query),
+                    route,
+                    target,
+                )
             };
 
         self.count(now, route, &response);
@@ -186,39 +201,75 @@ impl Gateway {
         response
     }
 
-    fn answer(&mut self, mut read: Read<'_>, route: &Route, fault: Option<RestFault>) -> Response {
-        let readings = read.readings;
+    /// Answers a request that has passed the key check and the rate limit.
+    fn answer(&mut self, mut read: Read<'_>, route: &Route, target: &str) -> Response {
+        let (config, readings) = (read.config, read.readings);
         let key = route.key(readings);
-        let data = match (route.answer)(&mut read) {
-            Ok(data) => data,
-            Err(failure) => return Response::failure(key, failure, readings),
-        };
-        if let Some(fault) = fault {
-            for (period, _) in &read.overviews {
-                // A caller may need the day after a period to tell whether `endDate` counts.
-                let before = Period::ending(period.location, period.start);
-                self.told.unavailable.extend(before.chain([*period]));
-                self.told.ever_unavailable.insert(*period);
+        let answer = (route.answer)(&mut read);
+        let fault = self.choose_fault(&config.faults, route, target, answer.is_ok());
+        let spoiler = fault.filter(|fault| !matches!(fault, RestFault::Header { .. }));
+        self.refusals
+            .note(route.path, target, answer.is_ok() && spoiler.is_none());
+
+        let mut response = match (answer, spoiler) {
+            (answer, Some(fault)) => {
+                self.told.note_failure(&read);
+                fault.spoil(key, answer.unwrap_or_default(), readings, self.counts.total)
             }
-            return fault.spoil(key, data, readings);
+            (Err(mut failure), None) => {
+                if failure.status == 400 && readings.refusals_are_200 {
+                    self.counts.refusals_in_200 += 1;
+                    failure.status = 200;
+                }
+                Response::failure(key, failure, readings)
+            }
+            (Ok(data), None) => {
+                self.told.note_answer(read);
+                let mut body = json!({"data": {}});
+                body["data"][key] = data;
+                Response::json(200, &body)
+            }
+        };
+        response.headers.extend(self.limiter.headers(config));
+        if let Some(RestFault::Header { name, value }) = fault {
+            name.set(value, &mut response.headers);
         }
-        self.told.shown.extend(read.shown);
-        for (period, overview) in read.overviews {
-            self.told.unavailable.remove(&period);
-            self.told
-                .overviews
-                .entry(period)
-                .or_default()
-                .push(overview);
+        response
+    }
+
+    /// A lasting fault hits every request that it matches. The others hit only good requests.
+    fn choose_fault(
+        &mut self,
+        faults: &Faults,
+        route: &Route,
+        target: &str,
+        is_good: bool,
+    ) -> Option<RestFault> {
+        if let Some(fault) = self.script.lasting(target) {
+            self.counts.lasting_failures += 1;
+            return Some(fault);
         }
-        let mut body = json!({"data": {}});
-        body["data"][key] = data;
-        Response::json(200, &body)
+        let ordered = self.script.take(target);
+        if !is_good {
+            return None;
+        }
+        if let Some(fault) = ordered.or_else(|| RestFault::draw(faults, &mut self.rng)) {
+            return Some(fault);
+        }
+        if chance(&mut self.rng, faults.stray_refusal) && !self.refusals.spares(route.path, target)
+        {
+            self.counts.stray_refusals += 1;
+            return Some(RestFault::stray_refusal(&mut self.rng));
+        }
+        if chance(&mut self.rng, faults.odd_rate_header) {
+            self.counts.odd_rate_headers += 1;
+            return Some(RestFault::odd_rate_header(&mut self.rng));
+        }
+        None
     }
 
     fn count(&mut self, now: Millis, route: &Route, response: &Response) {
         let counts = &mut self.counts;
-        counts.total += 1;
         *counts.by_route.entry(route.path).or_default() += 1;
         *counts.by_status.entry(response.status).or_default() += 1;
         *counts
@@ -232,6 +283,7 @@ impl Gateway {
         if let Some(seconds) = response
             .header("retry-after")
             .and_then(|it| it.parse::<i64>().ok())
+            && seconds * SECOND <= DAY
         {
             self.wait = (now, self.wait.1.max(now + seconds * SECOND));
         }

@@ -87,15 +87,10 @@ fn is_deleted(post: &Post) -> bool {
     post.status() == ItemStatus::Deleted
 }
 
-/// A status for each site. There is none until publishing starts.
+/// A status for each site.
 fn sites(post: &Post, status: ItemStatus) -> Value {
-    let sites = post
-        .sites
-        .iter()
-        .filter(|_| status != ItemStatus::Scheduled);
-    let error = (status == ItemStatus::Error).then_some("The site turned the post down");
-    sites
-        .map(|site| json!({"site": site, "status": status, "submissionError": error}))
+    post.submissions(status)
+        .map(|(site, error)| json!({"site": site, "status": status, "submissionError": error}))
         .collect()
 }
 
@@ -114,12 +109,25 @@ fn record(read: &Read<'_>, id: u64, post: &Post) -> Value {
         .link
         .iter()
         .map(|link| json!({"site": "GOOGLE", "link": link}));
+    let image = |url| json!({"site": post.sites[0], "type": "IMAGE", "url": url});
+    let button = |url| {
+        json!({
+            "site": post.sites[0],
+            "type": {"value": "LEARN_MORE", "label": "Learn more"},
+            "url": url,
+            "tinyUrl": format!("https://short.example.com/{id}"),
+        })
+    };
     json!({
         "id": global_id("SocialPost", id),
         "name": post.name,
         "type": post.post_type,
         "status": status,
         "createdAt": time::date(post.created_at),
+        "scheduledStartDate": post.starts_at.map(time::date),
+        "scheduledEndDate": post.ends_at.map(time::date),
+        "mediaUrl": post.image.iter().map(image).collect::<Value>(),
+        "cta": post.button_url.iter().map(button).collect::<Value>(),
         // It keeps growing, and must not be taken for a change.
         "views": (read.as_of - post.created_at) / HOUR,
         "sites": post.sites,

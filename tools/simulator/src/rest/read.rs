@@ -23,6 +23,12 @@ pub(super) struct Failure {
 }
 
 impl Failure {
+    pub(super) const BAD_KEY: Self = Self {
+        status: 401,
+        code: "SY90005",
+        message: "Invalid Token",
+    };
+
     pub(super) fn malformed(message: &'static str) -> Self {
         Self {
             status: 400,

@@ -52,13 +52,7 @@ pub(super) fn overview(read: &mut Read<'_>) -> Answer {
     let location = read.location()?;
     let (start, end) = (read.text("startDate"), read.text("endDate"));
     let dates = read.dates(start, end)?;
-    let figures = Overview::of(
-        read.account,
-        read.readings,
-        location,
-        dates.clone(),
-        read.as_of,
-    );
+    let figures = Overview::of(read.account, location, dates.clone(), read.as_of);
     if let (Some(first), Some(last)) = (
         start.and_then(time::parse_date),
         end.and_then(time::parse_date),
@@ -71,11 +65,16 @@ pub(super) fn overview(read: &mut Read<'_>) -> Answer {
         read.overviews
             .extend(period.map(|period| (period, figures)));
     }
+    let rating = if read.readings.overview_rating_is_all_time {
+        figures.all_time_rating
+    } else {
+        figures.rating
+    };
     let stat = |name: &str, value: f64| json!({"name": name, "value": value, "delta": 0.0});
     Ok(json!({"stats": [
         stat("total-reviews", figures.total as f64),
         stat("new-reviews", figures.new as f64),
-        stat("overall-rating", figures.rating),
+        stat("overall-rating", rating),
     ]}))
 }
 
@@ -221,6 +220,8 @@ fn node(read: &mut Read<'_>, review: &Review, with_responses: bool) -> Value {
         "responded": review.response_count() > 0,
         count: review.response_count(),
         "canRespond": review.can_respond(),
+        "notes": review.notes,
+        "flaggedReason": review.flagged_reason,
     });
     if with_responses {
         let keep_archived = read.readings.archived_reply_stays_listed;
@@ -242,5 +243,7 @@ fn response(read: &mut Read<'_>, reply: &Reply) -> Value {
         "date": time::with_offset(reply.date),
         "interactionStatus": reply.status,
         "editedResponse": reply.edited,
+        "remarks": reply.remarks(),
+        "respondedBy": Reply::USER,
     })
 }

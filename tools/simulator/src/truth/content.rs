@@ -1,6 +1,6 @@
 //! Reviews, replies and local posts.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::TruthRecord;
 use crate::{
@@ -28,6 +28,8 @@ impl Simulator {
             "responded": review.response_count() > 0,
             "response_count": review.response_count(),
             "can_respond": review.can_respond(),
+            "notes": review.notes,
+            "flagged_reason": review.flagged_reason,
         });
         Some(TruthRecord::new(
             Some(review.location),
@@ -45,6 +47,8 @@ impl Simulator {
             "author_name": Reply::AUTHOR,
             "date": time::seconds(reply.date),
             "status": lower(reply.status),
+            "remarks": reply.remarks(),
+            "responded_by": Reply::USER,
         });
         let deleted = review.deleted || reply.is_archived();
         let mut record = TruthRecord::new(Some(review.location), deleted, state);
@@ -60,6 +64,12 @@ impl Simulator {
         let own = *post.items.get(&location)?;
         let readable = post.is_on_google() && post.has_site_stats(location, &self.config.readings);
         let status = if readable { own } else { post.status() };
+        let on_first_site = |kind: &str, url: &Option<String>| {
+            Some(json!([{"site": post.sites[0], "type": kind, "url": url.as_ref()?}]))
+        };
+        let details = post.submissions(post.status()).map(|(site, error)| {
+            json!({"site": site, "status": post.status(), "submission_error": error})
+        });
         let state = json!({
             "post_id": post_id,
             "name": post.name,
@@ -70,6 +80,12 @@ impl Simulator {
             "sites": post.sites,
             "content": post.message,
             "published_url": post.link,
+            "created_at": time::date(post.created_at),
+            "scheduled_start_date": post.starts_at.map(time::date),
+            "scheduled_end_date": post.ends_at.map(time::date),
+            "media": on_first_site("IMAGE", &post.image),
+            "call_to_action": on_first_site("LEARN_MORE", &post.button_url),
+            "publish_details": details.collect::<Value>(),
             "status": match status {
                 ItemStatus::Publishing => "created".into(),
                 ItemStatus::Error => "rejected".into(),

@@ -1,11 +1,11 @@
 //! Locations, listings, connections and connected accounts.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::TruthRecord;
 use crate::{
     Key, Platform, Simulator, SyncStatus,
-    account::Site,
+    account::{Listing, Location, Site},
     time,
     words::{Issue, lower},
 };
@@ -14,7 +14,7 @@ impl Simulator {
     pub(super) fn location(&self, id: u64) -> Option<TruthRecord> {
         let location = self.account.locations.get(&id)?;
         let slots = json!([{"start": "07:00am", "end": location.closes_at}]);
-        let state = json!({
+        let mut state = json!({
             "name": location.name,
             "store_id": format!("store-{id}"),
             "street": location.street,
@@ -44,6 +44,7 @@ impl Simulator {
             "google_verification_status": lower(location.verification),
             "google_verification_message": location.verification.message(),
         });
+        add_optional_fields(&mut state, id, location);
         let deleted = location.is_archived() || location.archival_scheduled_at.is_some();
         Some(TruthRecord::new(Some(id), deleted, state))
     }
@@ -70,28 +71,55 @@ impl Simulator {
             "connected_account_id": listing.login,
             "action_required": listing.status == RequiringAction,
             "verified": listing.status == Completed,
+            "last_update": time::seconds(listing.updated_at),
         });
         Some(TruthRecord::new(Some(location), false, state))
     }
 
     pub(super) fn connection(&self, id: &str) -> Option<TruthRecord> {
-        let (location, name) = id.split_once(':')?;
+        let (location, platform, listing) = self.link(id)?;
+        let status = match listing.login.as_ref().map(|id| &self.account.logins[id]) {
+            None => "disconnected",
+            Some(login) => match login.issue {
+                Some(Issue::CredentialsInvalidated | Issue::Expired) => "reauth_required",
+                Some(Issue::ConnectedLocations) if login.inaccessible.contains(&location) => {
+                    "listing_inaccessible"
+                }
+                _ => "connected",
+            },
+        };
+        let state = json!({
+            "platform": lower(platform), "connected_account_id": listing.login, "status": status,
+        });
+        Some(TruthRecord::new(Some(location), false, state))
+    }
+
+    /// Whether a connection has ever lost access, and its account has that issue now. REST does
+    /// not say which locations the issue is about, so a mirror cannot be sure of this one.
+    pub(crate) fn may_be_inaccessible(&self, connection: &str) -> bool {
+        self.link(connection)
+            .is_some_and(|(location, platform, listing)| {
+                let issue = listing
+                    .login
+                    .as_ref()
+                    .and_then(|id| self.account.logins[id].issue);
+                issue == Some(Issue::ConnectedLocations)
+                    && self
+                        .account
+                        .ever_lost_access
+                        .contains(&(location, platform.site()))
+            })
+    }
+
+    /// The location and platform in a connection's id, and the listing that holds the link.
+    fn link(&self, connection: &str) -> Option<(u64, Platform, &Listing)> {
+        let (location, name) = connection.split_once(':')?;
         let location = location.parse().ok()?;
         let platform = Platform::ALL
             .into_iter()
             .find(|platform| lower(platform) == name)?;
-        let login = &self
-            .account
-            .listings
-            .get(&(location, platform.site()))?
-            .login;
-        let status = if login.is_some() {
-            "connected"
-        } else {
-            "disconnected"
-        };
-        let state = json!({"platform": name, "connected_account_id": login, "status": status});
-        Some(TruthRecord::new(Some(location), false, state))
+        let listing = self.account.listings.get(&(location, platform.site()))?;
+        Some((location, platform, listing))
     }
 
     pub(super) fn connected_account(&self, key: &Key) -> Option<TruthRecord> {
@@ -116,5 +144,34 @@ impl Simulator {
         let mut record = TruthRecord::new(None, deleted, state);
         record.optional |= unlisted && !self.gateway.told.shown.contains(key);
         Some(record)
+    }
+}
+
+/// The fields that many customers leave empty.
+fn add_optional_fields(state: &mut Value, id: u64, location: &Location) {
+    state["tagline"] = json!(location.tagline);
+    state["facebook_url"] = json!(location.facebook_url);
+    state["additional_phones"] = json!(location.additional_phones);
+    state["additional_category_ids"] = json!(location.additional_categories);
+    state["payment_methods"] = json!(location.payment_methods);
+    if location.has_more_hours {
+        let slots = json!([{"start": "07:00am", "end": "10:30am"}]);
+        state["more_hours"] = json!([{
+            "hours_type_id": "BREAKFAST",
+            "more_hours_periods": [{"day": "SATURDAY", "type": "OPEN", "slots": slots}],
+        }]);
+    }
+    if location.has_service_area {
+        state["service_area"] = json!({
+            "business_type": "CUSTOMER_AND_BUSINESS_LOCATION",
+            "place_infos": [{"name": location.city, "place_id": format!("place-{id}")}],
+        });
+    }
+    if let Some(uri) = &location.order_link {
+        state["place_action_links"] =
+            json!([{"place_action_type": "FOOD_ORDERING", "uri": uri, "is_preferred": true}]);
+    }
+    if let Some(url) = &location.logo {
+        state["location_photos"] = json!([{"type": "LOGO", "url": url, "starred": false}]);
     }
 }

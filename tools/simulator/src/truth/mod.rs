@@ -126,12 +126,14 @@ impl Simulator {
     }
 }
 
-/// An object without its nulls, at every depth.
+/// An object without its nulls and empty lists, at every depth.
 fn pruned(mut state: Value) -> Map<String, Value> {
     fn prune(value: &mut Value) {
         match value {
             Value::Object(fields) => {
-                fields.retain(|_, field| !field.is_null());
+                fields.retain(|_, field| {
+                    !field.is_null() && !field.as_array().is_some_and(Vec::is_empty)
+                });
                 fields.values_mut().for_each(prune);
             }
             Value::Array(items) => items.iter_mut().for_each(prune),

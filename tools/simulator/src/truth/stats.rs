@@ -61,14 +61,7 @@ impl Simulator {
     }
 
     pub(crate) fn overview_now(&self, period: Period) -> Overview {
-        let readings = &self.config.readings;
-        Overview::of(
-            &self.account,
-            readings,
-            period.location,
-            period.dates(),
-            self.now,
-        )
+        Overview::of(&self.account, period.location, period.dates(), self.now)
     }
 }
 

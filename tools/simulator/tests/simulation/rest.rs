@@ -1,7 +1,9 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use vendor_simulator::{Cap, Faults, Kind, ListingType, Readings, RestFault, Social, SortOrder};
+use vendor_simulator::{
+    Cap, Faults, Kind, ListingType, RateHeader, Readings, RestFault, Social, SortOrder,
+};
 
 use crate::*;
 
@@ -290,4 +292,118 @@ fn a_scripted_fault_spoils_exactly_the_chosen_call() {
             (Some(4), false)
         ]
     );
+}
+
+#[test]
+fn a_lasting_fault_matches_decoded_text_until_it_is_healed() {
+    let mut simulator = Simulator::new(quiet());
+    let path = "/rollup_interactions?sortOrder=%5B%22NEWEST_FIRST%22%5D";
+    simulator.fail_always(r#"["NEWEST"#, RestFault::ServerError(500));
+    let ids = [(); 2]
+        .map(|()| parse(&get(&mut simulator, START, path).body)["error"]["correlation_id"].clone());
+    assert_eq!(ids, ["call-1", "call-2"]);
+    assert_eq!(
+        get(&mut simulator, START, "/rollup_interactions").status,
+        200
+    );
+    simulator.heal();
+    assert_eq!(get(&mut simulator, START, path).status, 200);
+    assert_eq!(simulator.calls().lasting_failures, 2);
+}
+
+/// The status, and the code of the first error.
+fn refusal(response: &Response) -> (u16, String) {
+    let body = parse(&response.body);
+    let message = body["errors"][0]["message"].as_str().unwrap_or_default();
+    (response.status, message.chars().take(7).collect())
+}
+
+#[test]
+fn refusals_come_in_the_vendors_words() {
+    let mut simulator = reading(Readings {
+        refusals_are_200: true,
+        ..Readings::default()
+    });
+    for (fault, status, code) in [
+        (RestFault::Status(400), 400, "SY90006"),
+        (RestFault::Status(401), 401, "SY90005"),
+        (RestFault::Status(403), 403, "SY90003"),
+        (RestFault::Status(404), 404, "SY90002"),
+        (RestFault::RefusalIn200, 200, "SY90006"),
+    ] {
+        simulator.fail_call("", 0, fault);
+        assert_eq!(
+            refusal(&get(&mut simulator, START, "/locations")),
+            (status, code.into())
+        );
+    }
+    assert_eq!(
+        refusal(&get(&mut simulator, START, "/locations?first=0")),
+        (200, "SY90006".into())
+    );
+}
+
+#[test]
+fn a_stray_refusal_hits_no_route_and_no_request_twice_in_a_row() {
+    let faults = Faults {
+        stray_refusal: 1.0,
+        ..Faults::default()
+    };
+    let mut simulator = Simulator::new(Config { faults, ..quiet() });
+    let refused = [1, 2, 1, 2, 2].map(|first| {
+        let path = format!("/locations?first={first}");
+        !refusal(&get(&mut simulator, START, &path)).1.is_empty()
+    });
+    assert_eq!(refused, [true, false, false, true, false]);
+}
+
+#[test]
+fn an_odd_header_comes_with_a_good_answer() {
+    let mut simulator = Simulator::new(quiet());
+    simulator.fail_call(
+        "",
+        0,
+        RestFault::Header {
+            name: RateHeader::MinuteLimit,
+            value: 1,
+        },
+    );
+    let answer = get(&mut simulator, START, "/locations");
+    let limits =
+        ["", "Minute-", "Hour-"].map(|window| answer.header(&format!("X-RateLimit-{window}Limit")));
+    assert_eq!(limits, ["1", "1", "6000000"].map(Some));
+    assert_eq!(
+        len(&parse(&answer.body)["data"]["allLocations"]["edges"]),
+        4
+    );
+}
+
+#[test]
+fn an_abridged_list_lacks_fields_that_by_ids_has() {
+    let mut simulator = reading(Readings {
+        location_list_is_abridged: true,
+        ..Readings::default()
+    });
+    let listed = data(&mut simulator, START, "/locations")["edges"][1]["node"].take();
+    let path = format!("/locations-by-ids?ids=[{}]", listed["id"]);
+    let by_id = data(&mut simulator, START, &path)[0].take();
+    assert_eq!(listed["tagline"], "Warm from the oven");
+    for field in ["moreHours", "paymentMethods", "locationPhotos"] {
+        assert_eq!(listed.get(field), None);
+        assert!(len(&by_id[field]) > 0, "{field}");
+    }
+}
+
+#[test]
+fn another_account_shares_no_record_with_this_one() {
+    let ours = Simulator::new(quiet()).truth(START);
+    let mut other = Simulator::new(quiet().of_another_account());
+    assert!(other.truth(START).keys().all(|key| !ours.contains_key(key)));
+    let answer = other.get(
+        START,
+        "/api/v4/locations",
+        Some("API another-simulated-key"),
+    );
+    let node = &parse(&answer.body)["data"]["allLocations"]["edges"][0]["node"];
+    assert_eq!([&node["accountId"], &node["databaseId"]], [6150, 57001]);
 }

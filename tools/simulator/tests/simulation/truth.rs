@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use vendor_simulator::{Archiving, Fate, Kind, Readings};
+use vendor_simulator::{Archiving, Fate, Kind, Platform, Readings};
 
 use crate::*;
 
@@ -238,4 +238,74 @@ fn a_quiet_account_stands_still() {
         .max()
         .unwrap();
     assert!((START + 20 * HOUR..=START + DAY).contains(&last));
+}
+
+#[test]
+fn a_connection_shows_its_accounts_trouble_and_lost_access_may_go_unnoticed() {
+    let mut simulator = Simulator::new(quiet());
+    let state = |simulator: &Simulator, id: &str| {
+        simulator.record(&Kind::Connection.key(id)).unwrap().state
+    };
+    let statuses = |simulator: &Simulator| {
+        ["7001:google", "7002:google"].map(|id| state(simulator, id)["status"].clone())
+    };
+    let account = state(&simulator, "7001:google")["connected_account_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+
+    let lose_access = Action::LoseListingAccess {
+        location: LOCATION,
+        platform: Platform::Google,
+    };
+    simulator.perform(START, lose_access).unwrap();
+    assert_eq!(statuses(&simulator), ["listing_inaccessible", "connected"]);
+    let mut mirror = perfect_mirror(&mut simulator, START);
+    find(&mut mirror, "7001:google")["state"]["status"] = json!("connected");
+    assert_eq!(complaints(&mut simulator, START, &mirror), [""; 0]);
+    find(&mut mirror, "7002:google")["state"]["status"] = json!("listing_inaccessible");
+    assert_eq!(complaints(&mut simulator, START, &mirror).len(), 1);
+
+    simulator
+        .perform(
+            START,
+            Action::ExpireCredentials {
+                account: account.clone(),
+            },
+        )
+        .unwrap();
+    assert_eq!(statuses(&simulator), ["reauth_required"; 2]);
+    simulator
+        .perform(START, Action::Reauthorize { account })
+        .unwrap();
+    assert_eq!(statuses(&simulator), ["connected"; 2]);
+}
+
+#[test]
+fn an_overviews_average_is_the_periods_or_is_left_out() {
+    let readings = Readings {
+        overview_rating_is_all_time: true,
+        ..Readings::default()
+    };
+    let mut simulator = Simulator::new(Config {
+        readings,
+        reviews_per_location: 0,
+        ..quiet()
+    });
+    simulator.perform(START, add_review(4)).unwrap();
+    let now = START + DAY;
+    simulator.perform(now, add_review(2)).unwrap();
+    let mut mirror = perfect_mirror(&mut simulator, now);
+    let verdicts = [Some(4), None, Some(3)].map(|average| {
+        let mut state = json!({
+            "period": "2026-03-01", "granularity": "daily", "status": "overview",
+            "total_reviews": 2, "new_reviews_in_period": 1,
+        });
+        if let Some(average) = average {
+            state["average_rating"] = json!(average);
+        }
+        find(&mut mirror, "7001:daily:2026-03-01")["state"] = state;
+        complaints(&mut simulator, now, &mirror).is_empty()
+    });
+    assert_eq!(verdicts, [true, true, false]);
 }

@@ -173,3 +173,18 @@ fn after_a_rotation_events_are_lost_until_the_challenge_is_answered() {
     assert_eq!(simulator.advance_to(START).len(), 1);
     assert_eq!(simulator.webhooks().all.unverified, 2);
 }
+
+#[test]
+fn webhooks_carry_rests_account_id_unless_they_have_their_own() {
+    for (webhook_account_id, expected) in [(None, 5150), (Some(77), 77)] {
+        let mut simulator = Simulator::new(Config {
+            webhook_account_id,
+            ..quiet()
+        });
+        simulator.perform(START, add_review(5)).unwrap();
+        assert_eq!(
+            parse(&simulator.advance_to(START)[0].body)["account_id"],
+            expected
+        );
+    }
+}
