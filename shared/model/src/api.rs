@@ -32,6 +32,13 @@ impl Request {
         self.query.push((name, value.to_string()));
         self
     }
+
+    pub(crate) fn with_optional(self, name: &'static str, value: Option<impl ToString>) -> Self {
+        match value {
+            Some(value) => self.with(name, value),
+            None => self,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -49,7 +56,7 @@ pub enum ApiError {
     /// Worth another attempt later.
     #[error("{0}")]
     Failed(String),
-    /// This way of asking was refused, and the next attempt will use another.
+    /// The call settled nothing yet. The next attempt may ask in another way.
     #[error("asking another way")]
     AskAgain,
     /// No call was made, and none can be made in this run.
@@ -58,6 +65,14 @@ pub enum ApiError {
 }
 
 impl ApiError {
+    /// Whether the vendor failed this request, as opposed to the key, the budget or a trial.
+    pub fn is_about_the_request(&self) -> bool {
+        matches!(
+            self,
+            Self::Forbidden(_) | Self::NotFound(_) | Self::Refused(_) | Self::Failed(_)
+        )
+    }
+
     pub(crate) fn unexpected(what: &str) -> Self {
         Self::Failed(format!("the response has no {what}"))
     }

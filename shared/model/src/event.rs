@@ -99,7 +99,7 @@ impl Event {
             name: name.map(str::to_owned),
             cause,
         };
-        let payload = json::parse(body)
+        let payload = json::parse_webhook(body)
             .map_err(|error| unreadable(None, format!("the body is not JSON: {error}")))?;
         let Some(name) = payload["event"].as_str().map(str::trim) else {
             return Err(unreadable(None, "the body has no event name".into()));
@@ -138,6 +138,11 @@ impl Event {
 
     pub fn location_id(&self) -> Option<LocationId> {
         self.claims.first()?.location_id
+    }
+
+    /// The vendor's id for the account that sent it. `listing.submission` does not say.
+    pub fn account_id(&self) -> Option<String> {
+        crate::ids::account_id(&self.note["account_id"])
     }
 
     /// The sweep that this event shows to be due.

@@ -12,6 +12,7 @@ impl<F: Fn(&Value) -> Option<Value>> Convert for F {}
 pub(crate) struct Fields<'a> {
     source: &'a Value,
     from_rest: bool,
+    null_clears: bool,
     state: State,
 }
 
@@ -20,6 +21,14 @@ impl<'a> Fields<'a> {
     pub(crate) fn of_rest(source: &'a Value) -> Self {
         Self {
             from_rest: true,
+            ..Self::of_whole_event(source)
+        }
+    }
+
+    /// From a webhook that carries the whole record, so that null clears a field.
+    pub(crate) fn of_whole_event(source: &'a Value) -> Self {
+        Self {
+            null_clears: true,
             ..Self::of_event(source)
         }
     }
@@ -29,6 +38,7 @@ impl<'a> Fields<'a> {
         Self {
             source,
             from_rest: false,
+            null_clears: false,
             state: State::new(),
         }
     }
@@ -52,7 +62,7 @@ impl<'a> Fields<'a> {
                 _ => value.get(step),
             });
         let value = match found {
-            Some(Value::Null) => self.from_rest.then_some(Value::Null),
+            Some(Value::Null) => self.null_clears.then_some(Value::Null),
             other => other.and_then(convert),
         };
         match value {
@@ -121,6 +131,50 @@ pub(crate) fn instant(value: &Value) -> Option<Value> {
 
 pub(crate) fn uuid(value: &Value) -> Option<Value> {
     ids::uuid(value).map(Value::String)
+}
+
+/// For a field in which the vendor writes "no value" as null, `""` or `[]`, route by route.
+pub(crate) fn unless_empty(convert: impl Convert) -> impl Convert {
+    move |value: &Value| {
+        let value = convert(value)?;
+        let is_empty = value == "" || value.as_array().is_some_and(Vec::is_empty);
+        Some(if is_empty { Value::Null } else { value })
+    }
+}
+
+/// A list of objects, each cut down to the members that `pick` takes.
+pub(crate) fn objects(pick: fn(Fields) -> Fields) -> impl Convert {
+    let object = move |value: &Value| Some(pick(Fields::of_rest(value)).nested());
+    move |value: &Value| as_it_came(&list_of(object)(value)?)
+}
+
+/// A value whose shape the vendor does not document, with its names in our style. A very large
+/// one is cut, so that it does not cost the record its other fields.
+pub(crate) fn as_it_came(value: &Value) -> Option<Value> {
+    const MAX_BYTES: usize = 24 * 1024;
+    unless_empty(|value: &Value| Some(json::storable(&in_our_style(value), MAX_BYTES)))(value)
+}
+
+fn in_our_style(value: &Value) -> Value {
+    match value {
+        Value::Array(members) => members.iter().map(in_our_style).collect(),
+        Value::Object(members) => (members.iter())
+            .filter(|(_, member)| !member.is_null())
+            .map(|(name, member)| (snake_case(name), in_our_style(member)))
+            .collect(),
+        other => other.clone(),
+    }
+}
+
+fn snake_case(name: &str) -> String {
+    let mut snake = String::new();
+    for letter in name.chars() {
+        if letter.is_ascii_uppercase() && !snake.is_empty() {
+            snake.push('_');
+        }
+        snake.push(letter.to_ascii_lowercase());
+    }
+    snake
 }
 
 pub(crate) fn list_of(convert: impl Convert) -> impl Convert {

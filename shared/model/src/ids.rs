@@ -182,6 +182,12 @@ pub(crate) fn parse_numeric_id(type_name: &str, text: &str) -> Option<u64> {
     })
 }
 
+/// The vendor's id for an account, which it writes as a number or as text.
+pub(crate) fn account_id(value: &Value) -> Option<String> {
+    let number = numeric_id("Account", value).map(|number| number.to_string());
+    number.or_else(|| uuid(value))
+}
+
 pub(crate) fn uuid(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => parse_uuid(text),

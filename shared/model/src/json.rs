@@ -15,27 +15,90 @@ const MAX_KEY_BYTES: usize = 255;
 const MIN_SHARE: usize = 64;
 const CUT_MARK: char = '…';
 
+/// How many lists and maps are built from one text. Each takes up to a hundred times its length
+/// in memory. A real webhook has about ten, and a real response about ten thousand.
+const MAX_CONTAINERS_IN_WEBHOOK: usize = 2_000;
+const MAX_CONTAINERS: usize = 50_000;
+
 /// Parses JSON, losing only the value when one is beyond `serde_json`: half a surrogate pair, a
-/// number out of range, or very deep nesting.
+/// number out of range, or very deep nesting. Lists and maps past a bound on their number are
+/// kept as text, which bounds the memory that the result takes.
 pub fn parse(bytes: &[u8]) -> Result<Value, serde_json::Error> {
-    let text = String::from_utf8_lossy(bytes);
-    serde_json::from_str(&text)
-        .or_else(|_| serde_json::from_str(&text).map(|raw| salvage(raw, MAX_DEPTH)))
+    parse_within(bytes, MAX_CONTAINERS)
 }
 
-fn salvage(raw: &RawValue, depth: usize) -> Value {
+/// Like [`parse`], with a tighter bound, since a webhook is copied several times on its way.
+pub fn parse_webhook(bytes: &[u8]) -> Result<Value, serde_json::Error> {
+    parse_within(bytes, MAX_CONTAINERS_IN_WEBHOOK)
+}
+
+fn parse_within(bytes: &[u8], containers: usize) -> Result<Value, serde_json::Error> {
+    let text = String::from_utf8_lossy(bytes);
+    if containers_in(&text) <= containers
+        && let Ok(value) = serde_json::from_str(&text)
+    {
+        return Ok(value);
+    }
+    serde_json::from_str(&text).map(|raw| salvage(raw, MAX_DEPTH, containers))
+}
+
+/// An upper bound, since brackets inside strings are counted too.
+fn containers_in(json: &str) -> usize {
+    if json.starts_with('"') {
+        return 0;
+    }
+    json.bytes().filter(|b| matches!(b, b'{' | b'[')).count()
+}
+
+/// Builds at most `containers` lists and maps, at most `depth` deep.
+fn salvage(raw: &RawValue, depth: usize, containers: usize) -> Value {
     let text = raw.get();
-    let inner = |member| salvage(member, depth - 1);
     let value = match text.as_bytes().first() {
-        Some(b'{' | b'[') if depth == 0 => return text.into(),
-        Some(b'{') => serde_json::from_str::<BTreeMap<LossyText, &RawValue>>(text)
-            .map(|members| members.into_iter().map(|(k, v)| (k.0, inner(v))).collect()),
+        Some(b'{' | b'[') if depth == 0 || containers == 0 => return text.into(),
+        Some(b'{') => serde_json::from_str::<BTreeMap<LossyText, &RawValue>>(text).map(|members| {
+            let (keys, members): (Vec<_>, Vec<_>) = members.into_iter().unzip();
+            let values = salvage_members(&members, depth - 1, containers - 1);
+            keys.into_iter().map(|key| key.0).zip(values).collect()
+        }),
         Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(text)
-            .map(|members| members.into_iter().map(inner).collect()),
+            .map(|members| salvage_members(&members, depth - 1, containers - 1).into()),
         Some(b'"') => serde_json::from_str(text).map(|LossyText(text)| text.into()),
         _ => serde_json::from_str(text),
     };
     value.unwrap_or_else(|_| text.into())
+}
+
+/// The smallest members are served first, so that one huge member leaves those beside it whole.
+fn salvage_members(members: &[&RawValue], depth: usize, mut containers: usize) -> Vec<Value> {
+    let needs = members.iter().map(|member| containers_in(member.get()));
+    let mut by_need: Vec<(usize, usize)> = needs.zip(0..).collect();
+    by_need.sort_unstable();
+    let mut values = vec![Value::Null; members.len()];
+    for (served, (need, index)) in by_need.into_iter().enumerate() {
+        let share = containers.div_ceil(members.len() - served).min(need);
+        containers -= share;
+        values[index] = salvage(members[index], depth, share);
+    }
+    values
+}
+
+/// Whether AWS takes this JSON text as it is. The text is checked without being built in memory.
+pub fn is_storable(json: &str) -> bool {
+    serde_json::from_str(json).is_ok_and(|raw| is_acceptable(raw, MAX_DEPTH))
+}
+
+fn is_acceptable(raw: &RawValue, depth: usize) -> bool {
+    let (text, inner) = (raw.get(), |member| is_acceptable(member, depth - 1));
+    match text.as_bytes().first() {
+        Some(b'{' | b'[') if depth == 0 => false,
+        Some(b'{') => serde_json::from_str::<BTreeMap<String, &RawValue>>(text).is_ok_and(|map| {
+            let is_key = |key: &String| (1..=MAX_KEY_BYTES).contains(&key.len());
+            map.keys().all(is_key) && map.into_values().all(inner)
+        }),
+        Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(text)
+            .is_ok_and(|members| members.into_iter().all(inner)),
+        _ => serde_json::from_str(text).is_ok_and(|value| same(&value, &acceptable(&value, 0))),
+    }
 }
 
 /// A string in which what is not Unicode has been replaced.

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::parse_uuid;
-use crate::{Change, InvalidInput, Reader, RecordKey, State, closest};
+use crate::{Change, InvalidInput, Reader, Record, RecordKey, State, Time, closest};
 
 /// Declares an enum whose variants have one public name each.
 macro_rules! named {
@@ -142,6 +142,9 @@ impl FromStr for Families {
 pub(crate) struct KindSpec {
     pub(crate) family: Family,
     pub(crate) fields: &'static [&'static str],
+    /// The last of `fields`: those that format 1 did not have. A record remembers by position
+    /// which of them REST has shown, so this list only grows at its end.
+    pub(crate) added_fields: &'static [&'static str],
     pub(crate) id_form: &'static str,
     pub(crate) parse_id: fn(&str) -> Option<String>,
     pub(crate) reader: &'static Reader,
@@ -152,8 +155,9 @@ pub(crate) struct KindSpec {
     /// The state field by which records of the kind are listed newest first.
     pub(crate) dated_by: Option<&'static str>,
     pub(crate) is_deleted: fn(&State) -> bool,
-    /// Whether the vendor is still working on it, so that it is read more often.
-    pub(crate) in_flight: fn(&State) -> bool,
+    /// From when the vendor is working on it, if it is. It is then read more often.
+    pub(crate) in_flight_from: fn(&State) -> Option<Time>,
+    pub(crate) follows: Option<Follows>,
     /// Whether the vendor sends a webhook for a change like this one.
     pub(crate) owes_webhook: fn(&Change) -> bool,
     /// The sweep that a change with no webhook shows to be due.
@@ -162,12 +166,22 @@ pub(crate) struct KindSpec {
     pub(crate) placeholder: Option<fn(&RecordKey) -> State>,
 }
 
+/// Part of a record's state that REST shows only on another record, its source.
+#[derive(Clone, Copy)]
+pub(crate) struct Follows {
+    /// The state field that names the source, and the source's kind.
+    pub(crate) source: (&'static str, Kind),
+    /// The fields that follow, given the record as it is stored and its source.
+    pub(crate) fields: fn(Option<&Record>, &Record) -> State,
+}
+
 impl KindSpec {
     /// A kind with a UUID and none of the optional behaviours.
     pub(crate) const fn plain(family: Family, reader: &'static Reader) -> Self {
         Self {
             family,
             fields: &[],
+            added_fields: &[],
             id_form: "a UUID",
             parse_id: parse_uuid,
             reader,
@@ -175,7 +189,8 @@ impl KindSpec {
             goes_with_parent: false,
             dated_by: None,
             is_deleted: |_| false,
-            in_flight: |_| false,
+            in_flight_from: |_| None,
+            follows: None,
             owes_webhook: |_| false,
             wakes: |_| None,
             placeholder: None,
@@ -196,6 +211,19 @@ impl Kind {
     /// The state field by which the kind is listed newest first, if it has one.
     pub fn dated_by(self) -> Option<&'static str> {
         self.spec().dated_by
+    }
+
+    /// The kind whose records take part of their state from records of this kind.
+    pub fn follower(self) -> Option<Self> {
+        let source = |kind: &Self| Some(kind.spec().follows?.source.1);
+        (Self::ALL.iter().copied()).find(|kind| source(kind) == Some(self))
+    }
+
+    /// A bit for each of the kind's added fields that `state` has.
+    pub(crate) fn added_fields_in(self, state: &State) -> u64 {
+        let added = self.spec().added_fields.iter().enumerate();
+        let present = added.filter(|(_, name)| state.contains_key(**name));
+        present.map(|(position, _)| 1 << position).sum()
     }
 
     pub fn reader(self) -> &'static Reader {

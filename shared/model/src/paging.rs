@@ -3,10 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Api, ApiError, Next, Request};
-
-/// Page sizes to try. The vendor does not state most of its maximums.
-pub(crate) const PAGE_SIZES: [usize; 3] = [100, 50, 20];
+use crate::api::{Api, ApiError, Request};
+use crate::quirks::{Choice, Quirks, Way};
 
 /// Where in a list a sweep has got to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +17,40 @@ pub struct Position {
     /// The length of the list, when the vendor gives it.
     pub total: Option<u64>,
     pub(crate) cursor: Option<String>,
+    /// The page size that a numbered list began with. Its page numbers mean nothing at another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) size: Option<usize>,
+}
+
+impl Position {
+    pub(crate) fn start_of(list: u8) -> Self {
+        Self {
+            list,
+            ..Self::default()
+        }
+    }
+
+    /// The page after this one in a numbered list, if the list is known to go on that far.
+    pub(crate) fn past_this_page(&self) -> Option<Self> {
+        let items = self.items + self.items.checked_div(self.pages)?;
+        (items < self.total?).then(|| Self {
+            pages: self.pages + 1,
+            items,
+            ..self.clone()
+        })
+    }
+}
+
+/// What follows a page.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Next {
+    Page(Position),
+    #[default]
+    End,
+    /// The list stopped short, for this reason.
+    CutShort(&'static str),
+    /// The account's plan does not have this list.
+    NotOffered,
 }
 
 pub(crate) struct Listed {
@@ -26,30 +58,41 @@ pub(crate) struct Listed {
     pub(crate) next: Next,
 }
 
-/// Fetches one page of an `edges` list.
-pub(crate) async fn by_cursor(
+/// Picks a route's choice of ways out of the quirks.
+pub(crate) type ChoiceOf<W> = fn(&mut Quirks) -> &mut Choice<W>;
+
+/// Only the first page can teach how to ask. Once that has worked, a refusal is about the page.
+async fn get_page<W: Way>(
     api: &mut dyn Api,
-    mut request: Request,
-    size: usize,
+    choice: ChoiceOf<W>,
     position: &Position,
-) -> Result<Listed, ApiError> {
-    request = request.with("first", size);
-    if let Some(cursor) = &position.cursor {
-        request = request.with("after", cursor);
+    request: impl FnOnce(W) -> Request,
+) -> Result<Value, ApiError> {
+    if position.pages > 0 {
+        let way = choice(api.quirks()).settled();
+        return api.get(request(way)).await;
     }
-    let mut list = api.get(request).await?;
+    let way = choice(api.quirks()).way();
+    let result = api.get(request(way)).await;
+    choice(api.quirks()).judge(result)
+}
+
+/// Fetches one page of an `edges` list. `request` asks in the given way, page size included.
+pub(crate) async fn by_cursor<W: Way>(
+    api: &mut dyn Api,
+    choice: ChoiceOf<W>,
+    position: &Position,
+    request: impl FnOnce(W) -> Request,
+) -> Result<Listed, ApiError> {
+    let with_cursor = |way| request(way).with_optional("after", position.cursor.as_ref());
+    let mut list = get_page(api, choice, position, with_cursor).await?;
     let edges = take_list(&mut list, "edges")?;
-    let cursor = [
-        Some(&list["pageInfo"]["endCursor"]),
-        edges.last().map(|e| &e["cursor"]),
-    ]
-    .into_iter()
-    .find_map(|cursor| {
-        cursor?
-            .as_str()
-            .filter(|text| (1..=4096).contains(&text.len()))
-    })
-    .map(str::to_owned);
+    let usable = |cursor: &Value| {
+        let text = cursor.as_str()?;
+        (1..=4096).contains(&text.len()).then(|| text.to_owned())
+    };
+    let cursor =
+        usable(&list["pageInfo"]["endCursor"]).or_else(|| usable(&edges.last()?["cursor"]));
     let next = match advance(position, edges.len(), &list) {
         Next::Page(_) if cursor.is_none() => Next::CutShort("a page gave no cursor"),
         Next::Page(_) if cursor == position.cursor => Next::CutShort("a cursor was repeated"),
@@ -62,22 +105,24 @@ pub(crate) async fn by_cursor(
 }
 
 /// Fetches one page of a numbered list, at the largest page size that the route takes.
-pub(crate) async fn by_offset(
+pub(crate) async fn by_offset<W: Way + Into<usize>>(
     api: &mut dyn Api,
     request: Request,
-    (size_name, sizes): (&'static str, &[usize]),
+    (size_name, choice): (&'static str, ChoiceOf<W>),
     items_name: &str,
     position: &Position,
 ) -> Result<Listed, ApiError> {
-    let quirk = format!("{}_page_size", request.data_keys[0]);
-    let size = api.quirks().way(&quirk, sizes);
-    let request = request
-        .with("page", position.pages + 1)
-        .with(size_name, size);
-    let result = api.get(request).await;
-    let mut list = api.quirks().judge(&quirk, sizes.len(), result)?;
+    let size_for = |way: W| position.size.unwrap_or(way.into());
+    let paged = |way| {
+        let request = request.with("page", position.pages + 1);
+        request.with(size_name, size_for(way))
+    };
+    let mut list = get_page(api, choice, position, paged).await?;
     let items = take_list(&mut list, items_name)?;
-    let next = advance(position, items.len(), &list);
+    let mut next = advance(position, items.len(), &list);
+    if let Next::Page(next) = &mut next {
+        next.size = Some(size_for(choice(api.quirks()).settled()));
+    }
     Ok(Listed { items, next })
 }
 
@@ -88,6 +133,10 @@ pub(crate) fn take_list(parent: &mut Value, name: &str) -> Result<Vec<Value>, Ap
         _ => Err(ApiError::unexpected(&format!("list of {name}"))),
     }
 }
+
+/// No list that does not state its length is read further than this. It bounds a pass whose
+/// cursors go round in a circle.
+const MAX_PAGES_OF_UNSTATED_LIST: u64 = 10_000;
 
 fn advance(position: &Position, count: usize, list: &Value) -> Next {
     let info = &list["pageInfo"];
@@ -106,12 +155,14 @@ fn advance(position: &Position, count: usize, list: &Value) -> Next {
         _ if total.is_some_and(|total| items > total.saturating_mul(2).saturating_add(1000)) => {
             Next::CutShort("the list ran far past its stated length")
         }
+        _ if total.is_none() && position.pages >= MAX_PAGES_OF_UNSTATED_LIST => {
+            Next::CutShort("the list does not end")
+        }
         _ => Next::Page(Position {
-            list: position.list,
             pages: position.pages + 1,
             items,
             total,
-            cursor: None,
+            ..Position::start_of(position.list)
         }),
     }
 }

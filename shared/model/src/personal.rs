@@ -2,15 +2,21 @@
 
 use serde_json::{Value, json};
 
-use crate::{BodyEncoding, Change, Delivery, Record, State};
+use crate::{BodyEncoding, Change, Delivery, Outcome, Record, State};
 
-/// A reply is cleared too, since it often repeats the reviewer's name. The link leads to it.
-const PERSONAL_FIELDS: [&str; 5] = [
+/// A reply is cleared too, since it often repeats the reviewer's name, as may what the business
+/// has noted about either. The link leads to the review.
+const PERSONAL_FIELDS: [&str; 10] = [
     "author_name",
     "author_avatar",
     "title",
     "content",
     "permalink",
+    "notes",
+    "flagged_reason",
+    "remarks",
+    "responded_by",
+    "responded_with",
 ];
 
 /// What stays of a payload. Anything else, documented or not, might be personal.
@@ -57,14 +63,33 @@ impl Change {
         self.before.iter_mut().for_each(redact_state);
         redact_state(&mut self.after);
     }
+
+    /// Takes out everything but which record changed, and when.
+    pub fn purge(&mut self) {
+        self.before.iter_mut().for_each(State::clear);
+        self.after.clear();
+        self.location_name = None;
+    }
 }
 
 impl Delivery {
     /// Rewrites the body. What is left of an event still decodes as that event.
     pub fn redact(&mut self) {
-        let payload = crate::json::parse(&self.bytes()).unwrap_or_default();
+        let payload = crate::json::parse_webhook(&self.bytes()).unwrap_or_default();
         self.body = redact_payload(&payload).to_string();
         self.body_encoding = BodyEncoding::Utf8;
         self.redacted = true;
+    }
+
+    /// Drops the body, so that not even a replay brings back what it said.
+    pub fn purge(&mut self) {
+        (self.body, self.body_encoding) = ("{}".into(), BodyEncoding::Utf8);
+        self.outcome = Outcome::Ignored;
+        self.cause = Some("its location was purged".into());
+        self.redacted = true;
+    }
+
+    pub fn is_purged(&self) -> bool {
+        self.redacted && self.body == "{}"
     }
 }

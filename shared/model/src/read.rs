@@ -5,14 +5,21 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::api::Call;
-use crate::record::parent_in;
-use crate::{Api, ApiError, LocationId, Quirks, Record, RecordKey, State, Time, json};
+use crate::record::{parent_in, source_in};
+use crate::{Api, ApiError, LocationId, Record, RecordKey, State, Time, json};
 
 /// A change holds two states, and must fit in one DynamoDB item and one bus event.
 const MAX_STATE_BYTES: usize = 100 * 1024;
 
-/// How many ids to send in one call. The vendor does not say how many it takes.
-pub(crate) const BATCH_SIZES: [usize; 5] = [100, 50, 20, 5, 1];
+/// What a call asks about, so that a failure is blamed on no more than that.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subject {
+    pub route: String,
+    /// The record, or the location or brand whose list it is. Empty for an account-wide list.
+    pub owner: String,
+    /// A page or a period. Empty for the whole, and for a list's first page.
+    pub part: String,
+}
 
 /// A record to read by id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,6 +62,19 @@ impl Target {
         self.key.id.split(':').next().unwrap_or_default()
     }
 
+    /// What the call that reads it asks about.
+    pub fn subject(&self) -> Subject {
+        let reader = self.key.kind.reader();
+        let (owner, part) = (reader.asks_about)(self);
+        let route = reader.route.into();
+        Subject { route, owner, part }
+    }
+
+    /// For a reader that asks about each record by itself.
+    pub(crate) fn itself(&self) -> (String, String) {
+        (self.key.to_string(), String::new())
+    }
+
     /// What to store if REST cannot answer and there is no record yet.
     pub fn placeholder(&self) -> Option<Observation> {
         let fields = self.key.kind.spec().placeholder?(&self.key);
@@ -64,23 +84,25 @@ impl Target {
 
 /// A by-id route.
 pub struct Reader {
-    pub(crate) name: &'static str,
+    /// The path, with `ID` where one goes.
+    pub route: &'static str,
     /// How many targets are worth gathering for one call.
     pub batch: usize,
-    /// Targets with the same answer to this share a call.
-    pub(crate) shared_by: fn(&Target) -> Option<String>,
+    /// The owner and the part of a target's [`Subject`].
+    pub(crate) asks_about: fn(&Target) -> (String, String),
     pub(crate) read: for<'a> fn(&'a mut dyn Api, &'a [Target]) -> Call<'a, Answer>,
 }
 
 impl Reader {
     /// Whether one call can answer both.
     pub fn shares_call(a: &Target, b: &Target) -> bool {
-        let (reader, other) = (a.key.kind.reader(), b.key.kind.reader());
-        reader.name == other.name && (reader.shared_by)(a) == (reader.shared_by)(b)
+        let reader = a.key.kind.reader();
+        reader.route == b.key.kind.reader().route
+            && (reader.batch > 1 || (reader.asks_about)(a) == (reader.asks_about)(b))
     }
 
     /// Reads targets that share a call. At least one is answered; any that is neither
-    /// found nor missing has to be asked for again.
+    /// found nor missing has to be asked for again. An error is about the first target alone.
     pub async fn read(&self, api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
         (self.read)(api, targets).await
     }
@@ -115,6 +137,18 @@ impl Observation {
 
     pub fn parent(&self) -> Option<RecordKey> {
         parent_in(self.key.kind, &self.fields)
+    }
+
+    /// The record that it takes part of its state from.
+    pub fn source(&self) -> Option<RecordKey> {
+        source_in(self.key.kind, &self.fields)
+    }
+
+    /// Adds the fields that REST shows only on [`Self::source`].
+    pub fn follow(&mut self, stored: Option<&Record>, source: &Record) {
+        if let Some(follows) = self.key.kind.spec().follows {
+            self.fields.extend((follows.fields)(stored, source));
+        }
     }
 
     /// When it came to be at the vendor, for kinds that say.
@@ -188,19 +222,5 @@ pub(crate) fn optional<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiE
     match result {
         Err(ApiError::NotFound(_)) => Ok(None),
         other => other.map(Some),
-    }
-}
-
-/// How many ids, from the start of a batch, are sure to have been looked up. A route may silently
-/// cut a long batch short, so that an id left out proves nothing unless the response is smaller
-/// than one that the route has been seen to give.
-pub(crate) fn surely_looked_up(quirks: &mut Quirks, route: &str, returned: usize) -> usize {
-    let name = format!("{route}_most_returned");
-    let most = quirks.get(&name).max(returned);
-    quirks.set(&name, most);
-    match returned {
-        0 => most.max(1),
-        _ if returned < most => most,
-        _ => 0,
     }
 }

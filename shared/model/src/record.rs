@@ -56,6 +56,10 @@ pub struct Tracking {
     /// Personal data has been removed, and is kept out of every later write.
     #[serde(skip_serializing_if = "is_false")]
     pub erased: bool,
+    /// A bit for each field added since format 1 that REST has shown, if only as null. The first
+    /// value of such a field is an import, and not an edit.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub added_fields_shown: u64,
 }
 
 /// A read that has been asked for.
@@ -91,6 +95,10 @@ pub enum Work {
 
 pub(crate) fn is_false(flag: &bool) -> bool {
     !flag
+}
+
+fn is_zero(bits: &u64) -> bool {
+    *bits == 0
 }
 
 impl Record {
@@ -149,10 +157,11 @@ impl Record {
         match &self.tracking.pending {
             Some(pending) if self.version == 0 => Some((Work::Held, pending.due)),
             Some(pending) => Some((Work::Pending, pending.due)),
-            None if !self.deleted && (kind.spec().in_flight)(&self.state) => {
-                Some((Work::InFlight(kind), Time::MIN))
-            }
-            None => None,
+            None if self.deleted => None,
+            None => Some((
+                Work::InFlight(kind),
+                (kind.spec().in_flight_from)(&self.state)?,
+            )),
         }
     }
 
@@ -161,10 +170,21 @@ impl Record {
         parent_in(self.key.kind, &self.state)
     }
 
+    /// The record that it takes part of its state from: the connected account of a connection.
+    pub fn source(&self) -> Option<RecordKey> {
+        source_in(self.key.kind, &self.state)
+    }
+
+    /// Whether `purge` has emptied it. Its key and version stay, so that versions go on rising if
+    /// it ever comes back.
+    pub fn is_purged(&self) -> bool {
+        self.tracking.gone && self.state.is_empty() && self.notes.is_empty()
+    }
+
     /// The parent inside which REST shows it: the review of a reply.
     pub fn container(&self) -> Option<RecordKey> {
         self.parent()
-            .filter(|parent| parent.kind.reader().name == self.key.kind.reader().name)
+            .filter(|parent| parent.kind.reader().route == self.key.kind.reader().route)
     }
 
     /// The records that REST last showed inside it: the replies of a review.
@@ -189,4 +209,9 @@ impl Record {
 pub(crate) fn parent_in(kind: Kind, state: &State) -> Option<RecordKey> {
     let (field, parent_kind) = kind.spec().parent?;
     RecordKey::from_uuid(parent_kind, state.get(field)?)
+}
+
+pub(crate) fn source_in(kind: Kind, state: &State) -> Option<RecordKey> {
+    let (field, source_kind) = kind.spec().follows?.source;
+    RecordKey::from_uuid(source_kind, state.get(field)?)
 }

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::api::Call;
 use crate::{
-    Api, ApiError, Families, Family, Kind, Observation, Position, Record, Target, Time, Unreadable,
-    json,
+    Absence, Answer, Api, ApiError, Families, Family, Kind, Next, Observation, Position, Record,
+    Subject, Target, Time, Unreadable, json,
 };
 
 type Fetch = for<'a> fn(&'a mut dyn Api, &'a PageRequest) -> Call<'a, Page>;
@@ -21,7 +21,29 @@ pub struct Sweep {
     pub(crate) coverage: Coverage,
     /// The sweep whose records this one needs.
     pub after: Option<&'static str>,
+    pub(crate) list: List,
+    /// Another way to the same records, for when this sweep's list breaks off.
+    pub detour: Option<&'static Sweep>,
+}
+
+/// How a sweep's pages are fetched.
+pub(crate) struct List {
+    /// The path of each list that it reads in turn, with `ID` where one goes.
+    pub(crate) routes: &'static [&'static str],
     pub(crate) fetch: Fetch,
+    /// Where to go on from when the page at a position cannot be read.
+    pub(crate) way_round: fn(&Position) -> Option<Position>,
+}
+
+impl List {
+    /// A list that ends at a page that cannot be read, unless its pages are numbered.
+    pub(crate) const fn new(routes: &'static [&'static str], fetch: Fetch) -> Self {
+        Self {
+            routes,
+            fetch,
+            way_round: |position| position.size.and(position.past_this_page()),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,7 +80,8 @@ impl Sweep {
             kinds,
             coverage: Coverage::Recent,
             after: None,
-            fetch: |_, _| Box::pin(async { Ok(Page::default()) }),
+            list: List::new(&[], |_, _| Box::pin(async { Ok(Page::default()) })),
+            detour: None,
         }
     }
 
@@ -80,7 +103,27 @@ impl Sweep {
     }
 
     pub async fn page(&self, api: &mut dyn Api, request: &PageRequest) -> Result<Page, ApiError> {
-        (self.fetch)(api, request).await
+        (self.list.fetch)(api, request).await
+    }
+
+    /// What the call for a page asks about.
+    pub fn subject(&self, owner: &str, position: &Position) -> Subject {
+        let owner = match self.over {
+            Scope::Each(kind) => format!("{kind} {owner}"),
+            Scope::Account | Scope::InFlight(_) => String::new(),
+        };
+        let part = match position.pages {
+            0 => String::new(),
+            pages => format!("page {}", pages + 1),
+        };
+        let route = self.list.routes.get(usize::from(position.list));
+        let route = (*route.unwrap_or(&self.name)).into();
+        Subject { route, owner, part }
+    }
+
+    /// Where to go on from when the page at `position` cannot be read.
+    pub fn way_round(&self, position: &Position) -> Option<Position> {
+        (self.list.way_round)(position)
     }
 }
 
@@ -100,17 +143,6 @@ pub struct Page {
     pub lookups: Vec<Lookup>,
     pub unreadable: Vec<Unreadable>,
     pub next: Next,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub enum Next {
-    Page(Position),
-    #[default]
-    End,
-    /// The list stopped short, for this reason.
-    CutShort(&'static str),
-    /// The account's plan does not have this list.
-    NotOffered,
 }
 
 type Test = Box<dyn Fn(Option<&Record>) -> bool + Send + Sync>;
@@ -169,6 +201,17 @@ impl Page {
             }
         }
         page
+    }
+
+    /// What a whole list, read for some of its records, says about them. An item that could not
+    /// be read may be any of them.
+    pub(crate) fn into_answer(self, targets: &[Target]) -> Answer {
+        let absence = if self.unreadable.is_empty() {
+            Absence::NotFound
+        } else {
+            Absence::Unanswerable
+        };
+        Answer::complete(self.found, targets, absence)
     }
 
     /// A page on which each item is one record, in full.

@@ -4,14 +4,14 @@
 
 use serde_json::Value;
 
-use super::listings::{self, connection_key};
+use super::listings::{self, INACCESSIBLE, connection_key};
 use crate::change::is_one_of;
 use crate::event::{Claim, EventSpec, required_location};
 use crate::fields::{Fields, number, text, uuid, words};
 use crate::kind::KindSpec;
-use crate::paging::{PAGE_SIZES, by_offset};
+use crate::paging::by_offset;
 use crate::read::optional;
-use crate::sweep::Coverage;
+use crate::sweep::{Coverage, List};
 use crate::{
     Absence, Answer, Api, ApiError, Family, HOUR, Kind, Observation, Page, PageRequest, Reader,
     RecordKey, Request, Scope, State, Sweep, Target,
@@ -60,30 +60,25 @@ pub(super) static CONNECTED_ACCOUNT: KindSpec = KindSpec {
 pub(super) const EVENTS: &[EventSpec] = &[
     EventSpec {
         name: "connection.location_connected",
-        claims: |payload| connection(payload, Link::Made, Some("connected")),
+        claims: |payload| connection(payload, "connected", Some("connected")),
     },
     EventSpec {
         name: "connection.location_disconnected",
-        claims: |payload| connection(payload, Link::Removed, None),
+        claims: |payload| connection(payload, "disconnected", None),
     },
     EventSpec {
         name: "connection.reauth_required",
-        claims: |payload| connection(payload, Link::Made, Some("reauth_required")),
+        claims: |payload| connection(payload, "reauth_required", Some("reauth_required")),
     },
     EventSpec {
         name: "connection.listing_inaccessible",
-        claims: |payload| connection(payload, Link::Made, None),
+        claims: |payload| connection(payload, INACCESSIBLE, None),
     },
 ];
 
-enum Link {
-    Made,
-    Removed,
-}
-
 fn connection(
     payload: &Value,
-    link: Link,
+    status: &str,
     account_status: Option<&str>,
 ) -> Result<Vec<Claim>, &'static str> {
     let (location, data) = (required_location(payload)?, &payload["data"]);
@@ -91,14 +86,11 @@ fn connection(
         .and_then(|platform| connection_key(location, platform))
         .ok_or("data.platform")?;
     let platform = || Fields::of_event(data).copy(&["platform"], words(&PLATFORMS));
-    let fields = match link {
-        Link::Made => platform()
-            .set("status", "connected")
-            .copy(&["connected_account_id"], uuid),
-        Link::Removed => platform()
-            .set("status", "disconnected")
-            .set("connected_account_id", Value::Null),
+    let fields = match status {
+        "disconnected" => platform().set("connected_account_id", Value::Null),
+        _ => platform().copy(&["connected_account_id"], uuid),
     };
+    let fields = fields.set("status", status);
     let mut claims = vec![Claim::new(key, Some(location), fields.done())];
     if let Some(account) =
         RecordKey::from_uuid(Kind::ConnectedAccount, &data["connected_account_id"])
@@ -131,9 +123,9 @@ fn observe(node: &Value) -> Option<Observation> {
 }
 
 static DETAILS: Reader = Reader {
-    name: "connected-account",
+    route: "/connected-accounts/ID/details",
     batch: 1,
-    shared_by: |target| Some(target.key.id.clone()),
+    asks_about: Target::itself,
     read: |api, targets| Box::pin(read(api, targets)),
 };
 
@@ -159,7 +151,10 @@ pub(super) const SWEEPS: &[Sweep] = &[Sweep {
     kinds: &[Kind::ConnectedAccount],
     coverage: Coverage::Everything,
     after: None,
-    fetch: |api, request| Box::pin(list(api, request)),
+    list: List::new(&["/connected-accounts"], |api, page| {
+        Box::pin(list(api, page))
+    }),
+    detour: None,
 }];
 
 async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
@@ -167,7 +162,7 @@ async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
     let listed = by_offset(
         api,
         request,
-        ("perPage", &PAGE_SIZES),
+        ("perPage", |quirks| &mut quirks.accounts_page),
         "records",
         &page.position,
     )

@@ -7,17 +7,23 @@ use serde_json::Value;
 use super::connected_accounts::PLATFORMS;
 use crate::change::is_one_of;
 use crate::event::{Claim, EventSpec};
-use crate::fields::{Fields, flag, text, uuid, words};
+use crate::fields::{Fields, flag, instant, text, uuid, words};
 use crate::ids::{is_plain, numeric_id, parse_numeric_id};
-use crate::kind::KindSpec;
+use crate::kind::{Follows, KindSpec};
+use crate::quirks::{Choice, ListingTypes};
 use crate::read::optional;
-use crate::sweep::Coverage;
+use crate::sweep::{Coverage, List};
 use crate::{
     Absence, Action, Answer, Api, ApiError, DAY, Family, Kind, LocationId, Next, Observation, Page,
-    PageRequest, Reader, RecordKey, Request, SECOND, Scope, Sweep, Target,
+    PageRequest, Reader, Record, RecordKey, Request, SECOND, Scope, State, Sweep, Target,
 };
 
 pub(super) const SWEEP: &str = "listings";
+
+const ROUTE: &str = "/locations/ID/listings/premium";
+
+/// The status of a connection whose account has lost access to this one listing.
+pub(super) const INACCESSIBLE: &str = "listing_inaccessible";
 
 const STATUSES: &[&str] = &[
     "success SYNCED COMPLETED",
@@ -41,7 +47,9 @@ pub(super) static LISTING: KindSpec = KindSpec {
         "connected_account_id",
         "action_required",
         "verified",
+        "last_update",
     ],
+    added_fields: &["last_update"],
     id_form: "LOCATION:SITE, such as 7001:42",
     parse_id: |text| {
         let (location, site) = text.split_once(':')?;
@@ -67,8 +75,47 @@ pub(super) static CONNECTION: KindSpec = KindSpec {
     owes_webhook: |change| {
         change.action != Action::Deleted && change.touches("connected_account_id")
     },
+    follows: Some(Follows {
+        source: ("connected_account_id", Kind::ConnectedAccount),
+        fields: |stored, account| {
+            State::from_iter([("status".into(), linked_status(stored, account).into())])
+        },
+    }),
     ..KindSpec::plain(Family::Connections, &OF_LOCATION)
 };
+
+/// A listing shows only which account it is linked to. Whether the link works is on the account.
+fn linked_status(stored: Option<&Record>, account: &Record) -> &'static str {
+    if account.deleted || account.tracking.read_at.is_none() {
+        "connected"
+    } else if account.text("status") == Some("reauth_required") {
+        "reauth_required"
+    } else if account.text("issue") == Some("connected_locations_issue")
+        && stored.is_some_and(|stored| has_lost_access(stored, account))
+    {
+        INACCESSIBLE
+    } else {
+        "connected"
+    }
+}
+
+/// The account counts the locations that it cannot reach, and only a webhook names them. That
+/// webhook holds from its arrival until the account's issue ends or the location is linked anew.
+fn has_lost_access(connection: &Record, account: &Record) -> bool {
+    const EVENT: &str = "connection.listing_inaccessible";
+    let tracking = &connection.tracking;
+    let Some(lost_at) = tracking.noted_at.get(EVENT) else {
+        return false;
+    };
+    let named_account = &connection.notes[EVENT]["data"]["connected_account_id"];
+    let is_this_account = uuid(named_account).is_none_or(|id| id == *account.key.id);
+    let linked_at = tracking.noted_at.get("connection.location_connected");
+    let is_new = tracking.outstanding.contains(EVENT)
+        || (tracking.pending.as_ref()).is_some_and(|pending| pending.events.contains(EVENT));
+    is_this_account
+        && linked_at.is_none_or(|linked_at| linked_at < lost_at)
+        && (is_new || connection.text("status") == Some(INACCESSIBLE))
+}
 
 fn listing_key(location: LocationId, site: u64) -> RecordKey {
     RecordKey::new(Kind::Listing, format!("{location}:{site}"))
@@ -132,6 +179,7 @@ fn observe_listing(location: LocationId, entry: &Value) -> Option<Observation> {
         .copy(&["sync_status", "display_status", "sync_issue"], text)
         .copy(&["connected_account_id"], uuid)
         .copy(&["action_required", "verified"], flag)
+        .copy(&["last_update"], instant)
         .done();
     Some(Observation::new(
         listing_key(location, site),
@@ -169,59 +217,66 @@ fn observe_connection(location: LocationId, listing: &Observation) -> Option<Obs
     ))
 }
 
-/// Depending on the source, `listingType` is required, ignored or refused.
-const LISTING_TYPES: [&[Option<&str>]; 3] = [
-    &[Some("premium"), Some("additional")],
-    &[None],
-    &[Some("premium")],
-];
-
-/// A location's listings and connections: all of them, or the first list that has all of `wanted`.
+/// A location's listings and connections. With `wanted`, it stops at the first list that has them.
 async fn fetch(
     api: &mut dyn Api,
     location: LocationId,
     wanted: Option<&[Target]>,
 ) -> Result<Page, ApiError> {
-    const QUIRK: &str = "listing_type";
-    const IGNORED: &str = "listing_type_ignored";
-    let mut types = api.quirks().way(QUIRK, &LISTING_TYPES);
-    if api.quirks().has(IGNORED) {
-        types = &types[..1];
+    let way = api.quirks().listing_types.way();
+    let result = fetch_in(way, api, location, wanted).await;
+    let page = api.quirks().listing_types.judge(result)?;
+    if way != ListingTypes::Both {
+        let shown = api.quirks().listings_shown.entry(way).or_default();
+        shown.extend((page.found.iter()).map(|seen| site_or_platform(&seen.key).to_owned()));
     }
-    api.afford(types.len() as u32).await?;
-    let mut lists = Vec::new();
-    for listing_type in types {
-        let request = Request::new(
-            format!("/locations/{location}/listings/premium"),
-            &["listingsForLocation"],
-        );
-        let request = listing_type
-            .iter()
-            .fold(request, |r, name| r.with("listingType", name));
-        let result = api.get(request).await;
-        match api.quirks().judge(QUIRK, LISTING_TYPES.len(), result)? {
-            Value::Array(entries) => lists.push(entries),
-            _ => return Err(ApiError::unexpected("list of listings")),
-        }
-        if let (Some(wanted), [first]) = (wanted, &lists[..]) {
-            let page = page_of(location, first);
-            let is_shown = |target: &Target| page.found.iter().any(|seen| seen.key == target.key);
-            if wanted.iter().all(is_shown) {
-                return Ok(page);
-            }
-        }
-    }
-    if let [premium, additional] = &lists[..]
-        && !premium.is_empty()
-        && premium
-            .iter()
-            .map(site_of)
-            .eq(additional.iter().map(site_of))
-    {
-        api.quirks().learn(IGNORED);
-    }
+    Ok(page)
+}
 
-    Ok(page_of(location, lists.iter().flatten()))
+async fn fetch_in(
+    way: ListingTypes,
+    api: &mut dyn Api,
+    location: LocationId,
+    wanted: Option<&[Target]>,
+) -> Result<Page, ApiError> {
+    // A read by id can flag a listing, so it never relies on the second list adding nothing.
+    let needs_both = way == ListingTypes::Both
+        && (wanted.is_some() || !api.quirks().listing_type_is_ignored.holds());
+    api.afford(if needs_both { 2 } else { 1 }).await?;
+    let first_type = (way != ListingTypes::Unstated).then_some("premium");
+    let first = entries(api, location, first_type).await?;
+    let page = page_of(location, &first);
+    let is_shown = |target: &Target| page.found.iter().any(|seen| seen.key == target.key);
+    if !needs_both || wanted.is_some_and(|wanted| wanted.iter().all(is_shown)) {
+        return Ok(page);
+    }
+    let second = entries(api, location, Some("additional")).await?;
+    if !first.is_empty() {
+        let are_alike = first.iter().map(site_of).eq(second.iter().map(site_of));
+        api.quirks().listing_type_is_ignored.weigh(are_alike);
+    }
+    Ok(page_of(location, first.iter().chain(&second)))
+}
+
+async fn entries(
+    api: &mut dyn Api,
+    location: LocationId,
+    listing_type: Option<&str>,
+) -> Result<Vec<Value>, ApiError> {
+    let path = format!("/locations/{location}/listings/premium");
+    let request = Request::new(path, &["listingsForLocation"]);
+    match api
+        .get(request.with_optional("listingType", listing_type))
+        .await?
+    {
+        Value::Array(entries) => Ok(entries),
+        _ => Err(ApiError::unexpected("list of listings")),
+    }
+}
+
+/// What is alike in the listings, or the connections, of different locations.
+fn site_or_platform(key: &RecordKey) -> &str {
+    key.id.rsplit(':').next().unwrap_or_default()
 }
 
 /// Of two entries for one site, the first counts.
@@ -242,18 +297,30 @@ fn page_of<'a>(location: LocationId, entries: impl IntoIterator<Item = &'a Value
 }
 
 static OF_LOCATION: Reader = Reader {
-    name: "listings",
+    route: ROUTE,
     batch: 1,
-    shared_by: |target| Some(target.id_prefix().to_owned()),
+    asks_about: |target| (format!("location {}", target.id_prefix()), String::new()),
     read: |api, targets| Box::pin(read(api, targets)),
 };
 
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
     let location = super::locations::location_in(targets[0].id_prefix())?;
-    Ok(match optional(fetch(api, location, Some(targets)).await)? {
-        Some(page) => Answer::complete(page.found, targets, Absence::NotFound),
-        None => Answer::complete(Vec::new(), targets, Absence::Unanswerable),
-    })
+    let Some(page) = optional(fetch(api, location, Some(targets)).await)? else {
+        return Ok(Answer::complete(Vec::new(), targets, Absence::Unanswerable));
+    };
+    let mut answer = page.into_answer(targets);
+    // A way that may show only some listings proves the absence of those sites that it has shown.
+    // Meeting any other is a reason to try the full way again.
+    let quirks = api.quirks();
+    if let Some(shown) = quirks.listings_shown.get(&quirks.listing_types.settled()) {
+        for (key, absence) in &mut answer.missing {
+            if !shown.contains(site_or_platform(key)) {
+                *absence = Absence::Unanswerable;
+                quirks.listing_types = Choice::default();
+            }
+        }
+    }
+    Ok(answer)
 }
 
 pub(super) const SWEEPS: &[Sweep] = &[Sweep {
@@ -263,7 +330,8 @@ pub(super) const SWEEPS: &[Sweep] = &[Sweep {
     kinds: &[Kind::Listing, Kind::Connection],
     coverage: Coverage::Everything,
     after: Some(super::locations::SWEEP),
-    fetch: |api, request| Box::pin(list(api, request)),
+    list: List::new(&[ROUTE], |api, page| Box::pin(list(api, page))),
+    detour: None,
 }];
 
 async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {

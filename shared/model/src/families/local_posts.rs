@@ -5,14 +5,15 @@ use serde_json::Value;
 use super::locations::{self, location_in};
 use crate::change::is_one_of;
 use crate::event::{Claim, EventSpec, Weight, required_location};
-use crate::fields::{Fields, list_of, members, text, words};
+use crate::fields::{Fields, as_it_came, list_of, members, objects, text, unless_empty, words};
 use crate::ids::{global_id, numeric_id, parse_numeric_id};
 use crate::kind::KindSpec;
-use crate::paging::{PAGE_SIZES, by_offset};
-use crate::sweep::Coverage;
+use crate::paging::{ChoiceOf, by_offset};
+use crate::sweep::{Coverage, List};
 use crate::{
     Absence, Action, Answer, Api, ApiError, DAY, Family, HOUR, Kind, LocationId, Lookup, Next,
-    Observation, Page, PageRequest, Position, Reader, RecordKey, Request, Scope, Sweep, Target,
+    Observation, Page, PageRequest, Position, Reader, RecordKey, Request, Scope, State, Sweep,
+    Target, Time,
 };
 
 const ID_TYPE: &str = "SocialPost";
@@ -26,23 +27,37 @@ const STATUSES: &[&str] = &[
     "expired",
 ];
 
+const FIELDS: &[&str] = &[
+    "name",
+    "post_type",
+    "status",
+    "content",
+    "post_id",
+    "sites",
+    "published_url",
+    "created_at",
+    "scheduled_start_date",
+    "scheduled_end_date",
+    "expired_at",
+    "deleted_at",
+    "media",
+    "call_to_action",
+    "context_info",
+    "publish_details",
+];
+const ADDED_FIELDS: &[&str] = FIELDS.split_at(7).1;
+const DATES: &[&str] = ADDED_FIELDS.split_at(5).0;
+
 pub(super) static LOCAL_POST: KindSpec = KindSpec {
-    fields: &[
-        "name",
-        "post_type",
-        "status",
-        "content",
-        "post_id",
-        "sites",
-        "published_url",
-    ],
+    fields: FIELDS,
+    added_fields: ADDED_FIELDS,
     id_form: "POST:LOCATION, such as 88:7001",
     parse_id: |text| {
         let (post, location) = text.split_once(':')?;
         Some(key(parse_numeric_id(ID_TYPE, post)?, location.parse().ok()?).id)
     },
     is_deleted: |state| is_one_of(state, "status", &["deleted"]),
-    in_flight: |state| is_one_of(state, "status", &["created"]),
+    in_flight_from,
     owes_webhook: |change| {
         let on_google = change
             .after
@@ -54,6 +69,19 @@ pub(super) static LOCAL_POST: KindSpec = KindSpec {
     },
     ..KindSpec::plain(Family::LocalPosts, &BY_ID)
 };
+
+/// A scheduled post starts publishing without a webhook. Its date has no zone, so it is watched
+/// from when that date begins in the easternmost one.
+fn in_flight_from(state: &State) -> Option<Time> {
+    match state.get("status")?.as_str()? {
+        "created" => Some(Time::MIN),
+        "scheduled" => {
+            let date: Time = state.get("scheduled_start_date")?.as_str()?.parse().ok()?;
+            Some(date - HOUR * 14)
+        }
+        _ => None,
+    }
+}
 
 fn key(post: u64, location: LocationId) -> RecordKey {
     RecordKey::new(Kind::LocalPost, format!("{post}:{location}"))
@@ -129,6 +157,31 @@ fn observe(post: &Value, location: LocationId, per_location: &Value) -> Option<O
         .copy(&["name"], text)
         .copy(&["sites"], list_of(text))
         .map("post_type", "type", words(POST_TYPES))
+        .copy(DATES, unless_empty(text))
+        .copy(&["context_info"], as_it_came)
+        .map(
+            "media",
+            "mediaUrl",
+            objects(|media| media.copy(&["site", "type", "url"], text)),
+        )
+        .map(
+            "call_to_action",
+            "cta",
+            objects(|button| {
+                button
+                    .copy(&["site", "type", "url"], text)
+                    .map("type", "type.value", text)
+            }),
+        )
+        .copy(
+            &["publish_details"],
+            objects(|details| {
+                details.copy(
+                    &["site", "status", "submission_error", "published_date"],
+                    text,
+                )
+            }),
+        )
         .map("content", "message", |all: &Value| {
             member_of(google_entry(all).or(members(all).first()), "message")
         })
@@ -146,32 +199,33 @@ fn observe(post: &Value, location: LocationId, per_location: &Value) -> Option<O
 }
 
 static BY_ID: Reader = Reader {
-    name: "post",
+    route: "/posts/ID",
     batch: 1,
-    shared_by: |target| Some(target.id_prefix().to_owned()),
+    asks_about: |target| (format!("local_post {}", target.id_prefix()), String::new()),
     read: |api, targets| Box::pin(read(api, targets)),
 };
 
-/// Nothing in a webhook says which of the two routes has a post, so the last to answer goes first.
+/// Nothing in a webhook says which of the two routes has a post, so both may have to be asked. It
+/// is missing only if both say so.
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
-    const QUIRK: &str = "post_route";
-    const ROUTES: [&str; 2] = ["posts", "bulk-posts"];
     let id = parse_numeric_id(ID_TYPE, targets[0].id_prefix()).unwrap_or_default();
-    let first = api.quirks().get(QUIRK);
-    for route in [first, first + 1].map(|route| route % ROUTES.len()) {
-        let path = format!("/{}/{}", ROUTES[route], global_id(ID_TYPE, id));
-        let view = match api
-            .get(Request::new(
-                path,
-                &["socialPostView", "socialPostViewBulk"],
-            ))
-            .await
-        {
+    let mut routes = ["posts", "bulk-posts"];
+    if api.quirks().posts_are_on_bulk_route.holds() {
+        routes.reverse();
+    }
+    let mut refusal = None;
+    for route in routes {
+        let path = format!("/{route}/{}", global_id(ID_TYPE, id));
+        let request = Request::new(path, &["socialPostView", "socialPostViewBulk"]);
+        let view = match api.get(request).await {
             Err(ApiError::NotFound(_)) => continue,
-            Err(ApiError::Refused(_)) if route == first => continue,
+            Err(error @ (ApiError::Refused(_) | ApiError::Forbidden(_))) => {
+                refusal = Some(error);
+                continue;
+            }
             other => other?,
         };
-        api.quirks().set(QUIRK, route);
+        (api.quirks().posts_are_on_bulk_route).weigh(route == "bulk-posts");
         let post = &view["socialPostInfo"];
         let at = |location| observe(post, location, &view["socialPostAnalyticsByLocationId"]);
         let found: Vec<_> = locations_of(post).into_iter().filter_map(at).collect();
@@ -182,7 +236,10 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
         };
         return Ok(Answer::complete(found, targets, absence));
     }
-    Ok(Answer::complete(Vec::new(), targets, Absence::NotFound))
+    match refusal {
+        Some(error) => Err(error),
+        None => Ok(Answer::complete(Vec::new(), targets, Absence::NotFound)),
+    }
 }
 
 pub(super) const SWEEPS: &[Sweep] = &[
@@ -194,60 +251,60 @@ pub(super) const SWEEPS: &[Sweep] = &[
         kinds: &[Kind::LocalPost],
         coverage: Coverage::Everything,
         after: Some(locations::SWEEP),
-        fetch: |api, request| Box::pin(list(api, request)),
+        list: List {
+            routes: &["/locations/ID/posts", "/locations/ID/bulk-posts"],
+            fetch: |api, page| Box::pin(list(api, page)),
+            way_round: |position| {
+                let bulk_list = (position.list == 0).then(|| Position::start_of(1));
+                position.past_this_page().or(bulk_list)
+            },
+        },
+        detour: None,
     },
 ];
 
 /// Reads a location's posts, then its bulk posts unless the first list is known to have them too.
 async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
-    const OVERLAP: &str = "posts_list_has_bulk_posts";
     let location = location_in(&page.owner)?;
     let is_first_list = page.position.list == 0;
-    let request = match is_first_list {
-        true => Request::new(format!("/locations/{location}/posts"), &["postsByLocation"]),
-        false => Request::new(
-            format!("/locations/{location}/bulk-posts"),
-            &["rollupSocialPosts"],
-        )
-        .with("tag", "all"),
+    let (request, size): (_, ChoiceOf<_>) = if is_first_list {
+        let request = Request::new(format!("/locations/{location}/posts"), &["postsByLocation"]);
+        (request, |quirks| &mut quirks.posts_page)
+    } else {
+        let path = format!("/locations/{location}/bulk-posts");
+        let request = Request::new(path, &["rollupSocialPosts"]).with("tag", "all");
+        (request, |quirks| &mut quirks.bulk_posts_page)
     };
-    let mut listed = by_offset(
-        api,
-        request,
-        ("perPage", &PAGE_SIZES[1..]),
-        "records",
-        &page.position,
-    )
-    .await?;
+    let mut listed = by_offset(api, request, ("perPage", size), "records", &page.position).await?;
+    let lists_overlap = &mut api.quirks().posts_include_bulk_posts;
     if is_first_list && listed.items.iter().any(|post| locations_of(post).len() > 1) {
-        api.quirks().learn(OVERLAP);
+        lists_overlap.weigh(true);
     }
-    if is_first_list && listed.next == Next::End && !api.quirks().has(OVERLAP) {
-        listed.next = Next::Page(Position {
-            list: 1,
-            ..Position::default()
-        });
+    if is_first_list && listed.next == Next::End && !lists_overlap.holds() {
+        listed.next = Next::Page(Position::start_of(1));
     }
-    Ok(Page::of(
-        Kind::LocalPost,
-        &listed.items,
-        listed.next,
-        |page, post| {
-            let seen = observe(post, location, &Value::Null)?;
-            let locations = locations_of(post);
-            if locations.len() <= 1 {
-                page.found.push(seen);
-                return Some(());
-            }
-            // The list has one status for all locations. One read by id, made for the first, has each.
-            let has_ended = is_one_of(&seen.fields, "status", &["deleted", "expired"]);
-            let forced = !has_ended && locations.iter().min() == Some(&location);
-            page.lookups.push(Lookup::unless_same(
-                Target::new(seen.key),
-                seen.fields,
-                forced,
-            ));
-            Some(())
-        },
-    ))
+    let add = |page: &mut Page, post: &Value| add_listed(page, post, location);
+    Ok(Page::of(Kind::LocalPost, &listed.items, listed.next, add))
+}
+
+/// Adds a post from the list of `listed_at`. The post itself says where it is.
+fn add_listed(page: &mut Page, post: &Value, listed_at: LocationId) -> Option<()> {
+    let locations = locations_of(post);
+    let first = locations.iter().min().copied().unwrap_or(listed_at);
+    if locations.len() <= 1 {
+        page.found.push(observe(post, first, &Value::Null)?);
+        return Some(());
+    }
+    // The list has one status for all locations. One read by id, made for the first, has each.
+    let location = if locations.contains(&listed_at) {
+        listed_at
+    } else {
+        first
+    };
+    let seen = observe(post, location, &Value::Null)?;
+    let has_ended = is_one_of(&seen.fields, "status", &["deleted", "expired"]);
+    let is_due = !has_ended && location == first;
+    let lookup = Lookup::unless_same(Target::new(seen.key), seen.fields, is_due);
+    page.lookups.push(lookup);
+    Some(())
 }

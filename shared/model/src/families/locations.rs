@@ -4,14 +4,17 @@ use serde_json::{Value, json};
 
 use crate::change::is_one_of;
 use crate::event::{Claim, EventSpec, required_location};
-use crate::fields::{Fields, flag, instant, list_of, number, text, words};
+use crate::fields::{
+    Fields, as_it_came, flag, instant, list_of, members, number, objects, text, unless_empty, words,
+};
 use crate::kind::KindSpec;
-use crate::paging::{PAGE_SIZES, by_cursor};
-use crate::read::{BATCH_SIZES, surely_looked_up};
-use crate::sweep::Coverage;
+use crate::paging::{Listed, by_cursor};
+use crate::quirks::{BATCH_SIZES, IdsParameter};
+use crate::sweep::{Coverage, List};
 use crate::{
-    Absence, Action, Answer, Api, ApiError, Change, Family, HOUR, Kind, LocationId, MINUTE,
-    Observation, Page, PageRequest, Reader, Request, Scope, State, Sweep, Target,
+    Action, Answer, Api, ApiError, Change, Family, HOUR, Kind, LocationId, Lookup, MINUTE, Next,
+    Observation, Page, PageRequest, Position, Reader, Record, Request, Scope, State, Sweep, Target,
+    Time,
 };
 
 pub(super) const SWEEP: &str = "locations";
@@ -57,7 +60,44 @@ const FIELDS: &[&str] = &[
     "archival_scheduled_at",
     VERIFICATION,
     "google_verification_message",
+    "tagline",
+    "additional_info",
+    "topline_message",
+    "content_preferred_language",
+    "google_ads_phone",
+    "primary_gbp_site_category_id",
+    "folder_name",
+    "booking_url",
+    "offerings_url",
+    "reservation_url",
+    "facebook_url",
+    "googleplus_url",
+    "instagram_url",
+    "linkedin_url",
+    "pinterest_url",
+    "tiktok_url",
+    "twitter_url",
+    "youtube_url",
+    "additional_phones",
+    "additional_category_ids",
+    "additional_gbp_site_category_ids",
+    "more_hours",
+    "service_area",
+    "service_items",
+    "payment_methods",
+    "publisher_attributes",
+    "enabled_site_ids",
+    "videos",
+    "tags",
+    "year_of_incorporation",
+    "biz_url_utm",
+    "place_action_links",
+    "custom_attributes",
+    "location_photos",
 ];
+const ADDED_FIELDS: &[&str] = FIELDS.split_at(26).1;
+const ADDED_TEXTS: &[&str] = ADDED_FIELDS.split_at(18).0;
+const ADDED_AS_THEY_CAME: &[&str] = ADDED_FIELDS.split_at(18).1.split_at(13).0;
 const NUMBERS: &[&str] = &["category_id", "sub_category_id", "latitude", "longitude"];
 const FLAGS: &[&str] = &["temporarily_closed", "hide_address", "archived"];
 const TEXTS: &[&str] = FIELDS.split_at(15).0;
@@ -66,6 +106,8 @@ const TEXTS: &[&str] = FIELDS.split_at(15).0;
 const UNEDITED: &[&str] = &[
     "deleted",
     "plan_name",
+    "folder_name",
+    "tags",
     "archived",
     "archival_scheduled_at",
     VERIFICATION,
@@ -74,6 +116,7 @@ const UNEDITED: &[&str] = &[
 
 pub(super) static LOCATION: KindSpec = KindSpec {
     fields: FIELDS,
+    added_fields: ADDED_FIELDS,
     id_form: "a number such as 7001",
     parse_id: |text| Some(text.parse::<LocationId>().ok()?.to_string()),
     // Archiving takes effect at the end of the billing cycle, long after `profile.deleted`.
@@ -81,12 +124,9 @@ pub(super) static LOCATION: KindSpec = KindSpec {
         let is_set = |field| state.get(field).is_some_and(|v| !v.is_null() && v != false);
         is_set("archived") || is_set("archival_scheduled_at")
     },
-    in_flight: |state| {
-        is_one_of(
-            state,
-            VERIFICATION,
-            &["pending_verification", "under_review"],
-        )
+    in_flight_from: |state| {
+        let under_way = ["pending_verification", "under_review"];
+        is_one_of(state, VERIFICATION, &under_way).then_some(Time::MIN)
     },
     owes_webhook,
     ..KindSpec::plain(Family::Locations, &BY_IDS)
@@ -152,10 +192,19 @@ fn verification(payload: &Value, status: &str) -> Result<Vec<Claim>, &'static st
     Ok(vec![Claim::new(location.key(), Some(location), fields)])
 }
 
+pub(crate) fn id_of(node: &Value) -> Option<LocationId> {
+    LocationId::from_json(&node["databaseId"]).or_else(|| LocationId::from_json(&node["id"]))
+}
+
+/// Only the attributes that are filled in. The vendor lists every one that could be.
+fn custom_attributes(all: &Value) -> Option<Value> {
+    let is_set = |one: &&Value| as_it_came(&one["value"]).is_some_and(|value| !value.is_null());
+    let set: Value = members(all).iter().filter(is_set).cloned().collect();
+    objects(|one| one.copy(&["name"], text).copy(&["value"], as_it_came))(&set)
+}
+
 fn observe(node: &Value) -> Option<Observation> {
-    let location = [&node["databaseId"], &node["id"]]
-        .into_iter()
-        .find_map(LocationId::from_json)?;
+    let location = id_of(node)?;
     let slot = |slot: &Value| Some(Fields::of_rest(slot).copy(&["start", "end"], text).nested());
     let day = |day: &Value| {
         let fields = Fields::of_rest(day).copy(&["day", "type", "special_date"], text);
@@ -165,6 +214,21 @@ fn observe(node: &Value) -> Option<Observation> {
         .copy(TEXTS, text)
         .copy(NUMBERS, number)
         .copy(FLAGS, flag)
+        .copy(ADDED_TEXTS, unless_empty(text))
+        .copy(ADDED_AS_THEY_CAME, as_it_came)
+        .copy(&["custom_attributes"], custom_attributes)
+        // The other members of these two change without anyone editing them.
+        .copy(
+            &["place_action_links"],
+            objects(|link| {
+                link.copy(&["place_action_type", "uri"], text)
+                    .copy(&["is_preferred"], flag)
+            }),
+        )
+        .copy(
+            &["location_photos"],
+            objects(|photo| photo.copy(&["type", "url"], text).copy(&["starred"], flag)),
+        )
         .copy(&["business_hours"], list_of(day))
         .copy(&["archival_scheduled_at"], |at: &Value| {
             instant(at).or_else(|| text(at).filter(|at| at != ""))
@@ -184,82 +248,117 @@ fn observe(node: &Value) -> Option<Observation> {
 }
 
 static BY_IDS: Reader = Reader {
-    name: "locations-by-ids",
+    route: "/locations-by-ids",
     batch: BATCH_SIZES[0],
-    shared_by: |_| None,
+    asks_about: Target::itself,
     read: |api, targets| Box::pin(read(api, targets)),
 };
 
-/// The vendor's sources name the parameter differently. A name that is ignored would look like
-/// an empty answer, so both are sent unless that is refused.
-const ID_PARAMETERS: [&[&str]; 3] = [&["ids", "locationIds"], &["ids"], &["locationIds"]];
+/// Asks for as many of `locations` as one call takes. Returns the nodes, and how many were asked.
+pub(crate) async fn nodes_by_id(
+    api: &mut dyn Api,
+    locations: &[LocationId],
+) -> Result<(Vec<Value>, usize), ApiError> {
+    let quirks = api.quirks();
+    let asked = locations.iter().take(quirks.location_batch.size());
+    let ids: Vec<_> = asked.map(|location| location.global()).collect();
+    let way = quirks.location_ids_parameter.way();
+    let is_on_trial = way != quirks.location_ids_parameter.settled();
+    let list_unless = |other| (way != other).then(|| json!(ids));
+    let request = Request::new("/locations-by-ids", &["getLocationsByIds"])
+        .with_optional("ids", list_unless(IdsParameter::LocationIds))
+        .with_optional("locationIds", list_unless(IdsParameter::Ids));
+    let result = api.get(request).await.and_then(|list| match list {
+        // A name that is ignored gives this too, so it does not show that the name works.
+        Value::Array(nodes) if nodes.is_empty() && is_on_trial => {
+            Err(ApiError::Refused("no way of asking shows it".into()))
+        }
+        Value::Array(nodes) => Ok(nodes),
+        _ => Err(ApiError::unexpected("list of locations")),
+    });
+    let quirks = api.quirks();
+    let result = quirks.location_ids_parameter.judge(result);
+    Ok((quirks.location_batch.judge(ids.len(), result)?, ids.len()))
+}
 
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
-    const QUIRK: &str = "locations_by_ids";
-    let ways: Vec<_> = (BATCH_SIZES.iter())
-        .flat_map(|size| ID_PARAMETERS.map(|names| (*size, names)))
-        .collect();
-    let (size, names) = api.quirks().way(QUIRK, &ways);
-    let targets = &targets[..size.min(targets.len())];
-    let ids: Vec<_> = (targets.iter())
-        .filter_map(|target| target.key.id.parse().ok().map(LocationId::global))
-        .collect();
-    let request = Request::new("/locations-by-ids", &["getLocationsByIds"]);
-    let result = api
-        .get(
-            names
-                .iter()
-                .fold(request, |r, name| r.with(name, json!(ids))),
-        )
-        .await;
-    let list = api.quirks().judge(QUIRK, ways.len(), result)?;
-    let nodes = list
-        .as_array()
-        .ok_or_else(|| ApiError::unexpected("list of locations"))?;
-
-    let mut found: Vec<_> = nodes.iter().filter_map(observe).collect();
-    for seen in &mut found {
+    let locations = targets.iter().map(|target| location_in(&target.key.id));
+    let (nodes, asked) = nodes_by_id(api, &locations.collect::<Result<Vec<_>, _>>()?).await?;
+    let mut page = Page::of_records(Kind::Location, &nodes, Next::End, observe);
+    for seen in &mut page.found {
         let has = |field| seen.fields.contains_key(field);
         seen.completed_by = (!has(VERIFICATION) || !has("archival_scheduled_at")).then_some(SWEEP);
     }
-    let looked_up = surely_looked_up(api.quirks(), QUIRK, found.len()).min(targets.len());
-    Ok(Answer::complete(
-        found,
-        &targets[..looked_up],
-        Absence::NotFound,
-    ))
+    let looked_up = api.quirks().location_batch.surely_looked_up(nodes.len());
+    Ok(page.into_answer(&targets[..looked_up.min(asked)]))
 }
 
 pub(super) const SWEEPS: &[Sweep] = &[
     Sweep {
-        name: SWEEP,
-        every: HOUR,
-        over: Scope::Account,
-        kinds: &[Kind::Location],
-        coverage: Coverage::Everything,
-        after: None,
-        fetch: |api, request| Box::pin(list(api, request)),
+        list: List::new(&["/locations"], |api, page| Box::pin(list(api, page))),
+        detour: Some(&BY_SEARCH),
+        ..BY_SEARCH
     },
     Sweep::in_flight("verifications", MINUTE.saturating_mul(5), &[Kind::Location]),
 ];
 
-async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
-    const QUIRK: &str = "locations_page_size";
-    let size = api.quirks().way(QUIRK, &PAGE_SIZES);
-    let result = by_cursor(
+const BY_SEARCH: Sweep = Sweep {
+    name: SWEEP,
+    every: HOUR,
+    over: Scope::Account,
+    kinds: &[Kind::Location],
+    coverage: Coverage::Everything,
+    after: None,
+    list: List::new(&["/locations/search"], |api, page| {
+        Box::pin(search(api, page))
+    }),
+    detour: None,
+};
+
+pub(crate) async fn list_page(api: &mut dyn Api, position: &Position) -> Result<Listed, ApiError> {
+    by_cursor(
         api,
-        Request::new("/locations", &["allLocations"]),
-        size,
-        &page.position,
+        |quirks| &mut quirks.locations_page,
+        position,
+        |size| Request::new("/locations", &["allLocations"]).with("first", usize::from(size)),
     )
-    .await;
-    let listed = api.quirks().judge(QUIRK, PAGE_SIZES.len(), result)?;
-    Ok(Page::of_records(
-        Kind::Location,
-        &listed.items,
-        listed.next,
-        observe,
-    ))
+    .await
+}
+
+async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
+    Ok(page_of(list_page(api, &page.position).await?, page))
+}
+
+/// A search for nothing in particular finds every location.
+async fn search(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
+    let listed = by_cursor(
+        api,
+        |quirks| &mut quirks.location_search_page,
+        &page.position,
+        |size| {
+            Request::new("/locations/search", &["searchLocations"]).with("first", usize::from(size))
+        },
+    );
+    Ok(page_of(listed.await?, page))
+}
+
+/// The lists lack some fields that a customer can edit. So a location is also read by id when it is
+/// new to the mirror or has been updated, and once a day in case an edit leaves no such trace.
+fn page_of(listed: Listed, request: &PageRequest) -> Page {
+    let is_first_today = request.since.date() != request.started_at.date();
+    Page::of(Kind::Location, &listed.items, listed.next, |page, node| {
+        let seen = observe(node)?;
+        let updated_at = node["updatedAt"].as_str().and_then(|at| at.parse().ok());
+        // The last pass may have read a replica that was behind.
+        let is_updated = updated_at.is_none_or(|at: Time| at >= request.since - HOUR);
+        let is_new = |stored: Option<&Record>| {
+            stored.is_none_or(|stored| stored.tracking.added_fields_shown == 0)
+        };
+        let needed = move |stored: Option<&Record>| is_first_today || is_updated || is_new(stored);
+        (page.lookups).push(Lookup::when(Target::new(seen.key.clone()), needed));
+        page.found.push(seen);
+        Some(())
+    })
 }
 
 /// The location named in a stored id.

@@ -3,7 +3,7 @@
 mod connected_accounts;
 mod listings;
 mod local_posts;
-mod locations;
+pub(crate) mod locations;
 mod review_stats;
 mod reviews;
 mod social_channels;

@@ -14,7 +14,8 @@ use crate::event::{Claim, EventSpec, Weight, required_location};
 use crate::fields::{Fields, number};
 use crate::kind::KindSpec;
 use crate::paging::take_list;
-use crate::sweep::Coverage;
+use crate::quirks::OverviewRating;
+use crate::sweep::{Coverage, List};
 use crate::{
     Absence, Answer, Api, ApiError, DAY, Family, HOUR, Kind, LocationId, Lookup, Observation, Page,
     PageRequest, Reader, RecordKey, Request, Scope, State, Sweep, Target,
@@ -138,92 +139,112 @@ fn snapshot(payload: &Value, weekly: bool) -> Result<Vec<Claim>, &'static str> {
 }
 
 static OVERVIEW: Reader = Reader {
-    name: "review-analytics-overview",
+    route: "/locations/ID/review-analytics-overview",
     batch: 1,
-    shared_by: |target| Some(target.key.id.clone()),
+    asks_about: |target| {
+        let (location, period) = target.key.id.split_once(':').unwrap_or_default();
+        (format!("location {location}"), period.to_owned())
+    },
     read: |api, targets| Box::pin(read(api, targets)),
 };
 
-const END_DATE: &str = "overview_end_date";
-const INCLUSIVE: usize = 1;
-const EXCLUSIVE: usize = 2;
+/// What the overview says of a range of days.
+#[derive(Clone, Copy)]
+struct Overview {
+    new: f64,
+    total: Option<f64>,
+    rating: Option<f64>,
+}
 
-/// The overview's figures, under the names that a snapshot gives them.
 async fn overview(
     api: &mut dyn Api,
     location: LocationId,
     start: Date,
     end: Date,
-) -> Result<Value, ApiError> {
+) -> Result<Overview, ApiError> {
     let path = format!("/locations/{location}/review-analytics-overview");
     let request = Request::new(path, &["interactionsAnalyticsStats"])
         .with("startDate", start)
         .with("endDate", end);
     let stats = take_list(&mut api.get(request).await?, "stats")?;
     let stat = |name| number(&stats.iter().find(|stat| stat["name"] == name)?["value"])?.as_f64();
-    Ok(serde_json::json!({
-        "new_reviews_in_period": stat("new-reviews").ok_or_else(|| ApiError::unexpected("new-reviews"))?,
-        "total_reviews": stat("total-reviews"),
-        "average_rating": stat("overall-rating").map(|rating| (rating * 1e4).round() / 1e4),
-    }))
+    Ok(Overview {
+        new: stat("new-reviews").ok_or_else(|| ApiError::unexpected("new-reviews"))?,
+        total: stat("total-reviews"),
+        rating: stat("overall-rating"),
+    })
 }
 
-/// No source says whether `endDate` counts. If it does not, asking for one day always gives zero,
-/// so until that is known a zero is believed only after a look at the range and the day beyond it.
-async fn figures(api: &mut dyn Api, period: Period) -> Result<Value, ApiError> {
-    let Period {
-        location, start, ..
-    } = period;
-    let (last, after) = (period.last_day(), period.last_day().saturating_add(1.day()));
-    let count = |figures: &Value| {
-        figures["new_reviews_in_period"]
-            .as_f64()
-            .unwrap_or_default()
-    };
-    match api.quirks().get(END_DATE) {
-        INCLUSIVE => return overview(api, location, start, last).await,
-        EXCLUSIVE => return overview(api, location, start, after).await,
-        _ => api.afford(3).await?,
+/// No source says whether `endDate` counts. If it does not, asking for one day always gives zero.
+/// So until that is known, a zero is believed only after a look at the day beyond the period.
+async fn overview_of(api: &mut dyn Api, period: Period) -> Result<Overview, ApiError> {
+    let (location, start, last) = (period.location, period.start, period.last_day());
+    let after = last.saturating_add(1.day());
+    if api.quirks().end_date_counts.holds() {
+        return overview(api, location, start, last).await;
+    } else if api.quirks().end_date_is_left_out.holds() {
+        return overview(api, location, start, after).await;
     }
+    let learn = |api: &mut dyn Api, counts: bool| {
+        api.quirks().end_date_counts.weigh(counts);
+        api.quirks().end_date_is_left_out.weigh(!counts);
+    };
+    api.afford(3).await?;
     let narrow = overview(api, location, start, last).await?;
-    if start == last && count(&narrow) > 0.0 {
-        api.quirks().set(END_DATE, INCLUSIVE);
+    if start == last && narrow.new > 0.0 {
+        learn(api, true);
         return Ok(narrow);
     }
     let wide = overview(api, location, start, after).await?;
-    if count(&wide) <= count(&narrow) {
+    if wide.new <= narrow.new {
         return Ok(narrow);
     }
     let beyond = overview(api, location, after, after).await?;
-    let inclusive = count(&beyond) > 0.0;
+    let counts = beyond.new > 0.0;
     // That day may be today, and a lagging replica may lack its review. A running total shows that.
-    let total = |figures: &Value| figures["total_reviews"].as_f64();
-    if !inclusive && total(&wide) > Some(count(&wide)) && total(&beyond) != total(&wide) {
+    if !counts && wide.total > Some(wide.new) && beyond.total != wide.total {
         return Err(ApiError::Failed("two overviews disagree".into()));
     }
-    api.quirks()
-        .set(END_DATE, if inclusive { INCLUSIVE } else { EXCLUSIVE });
-    Ok(if inclusive { narrow } else { wide })
+    learn(api, counts);
+    Ok(if counts { narrow } else { wide })
+}
+
+/// The period's average, where it can be told: `overall-rating` may be that of all time.
+fn average_rating(
+    overview: Overview,
+    location: LocationId,
+    known: &mut OverviewRating,
+) -> Option<f64> {
+    let reviews = (overview.total).map(|total| (location.to_string(), total as u64));
+    if overview.new == 0.0 {
+        match overview.rating {
+            Some(0.0) if !known.is_for_the_period.holds() => known.last_zero = reviews,
+            Some(0.0) | None => {}
+            Some(_) => *known = OverviewRating::default(),
+        }
+        // As a snapshot writes it.
+        return Some(0.0);
+    }
+    let rating = overview.rating?;
+    if rating > 0.0 && reviews.is_some() && reviews == known.last_zero {
+        known.is_for_the_period.weigh(true);
+    }
+    (known.is_for_the_period.holds()).then(|| (rating * 1e4).round() / 1e4)
 }
 
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
     let mut found = Vec::new();
     if let Some(period) = Period::parse(&targets[0].key.id) {
-        match figures(api, period).await {
-            Ok(figures) => {
-                let fields = period
-                    .fields(&figures, "overview")
-                    .copy(FIGURES, number)
-                    .done();
-                found.push(Observation::new(
-                    period.key(),
-                    Some(period.location),
-                    fields,
-                ));
-            }
-            Err(ApiError::NotFound(_) | ApiError::Forbidden(_)) => {}
-            Err(error) => return Err(error),
-        }
+        let overview = overview_of(api, period).await?;
+        let known = &mut api.quirks().overview_rating;
+        let figures = serde_json::json!({
+            "new_reviews_in_period": overview.new,
+            "total_reviews": overview.total,
+            "average_rating": average_rating(overview, period.location, known),
+        });
+        let fields = period.fields(&figures, "overview").copy(FIGURES, number);
+        let location = Some(period.location);
+        found.push(Observation::new(period.key(), location, fields.done()));
     }
     Ok(Answer::complete(found, targets, Absence::Unanswerable))
 }
@@ -235,7 +256,8 @@ pub(super) const SWEEPS: &[Sweep] = &[Sweep {
     kinds: &[Kind::ReviewStats],
     coverage: Coverage::Window,
     after: Some(locations::SWEEP),
-    fetch: |_, request| Box::pin(async { periods(request) }),
+    list: List::new(&[], |_, page| Box::pin(async { periods(page) })),
+    detour: None,
 }];
 
 /// The periods that should have figures by now, days first. This takes no call.
@@ -265,7 +287,7 @@ fn periods(page: &PageRequest) -> Result<Page, ApiError> {
                 ..Target::new(period.key())
             };
             Lookup::when(target, |stored| {
-                stored.is_none_or(|s| s.text("status") == Some("unavailable"))
+                stored.is_none_or(|s| s.deleted || s.text("status") == Some("unavailable"))
             })
         });
     Ok(Page {

@@ -7,14 +7,15 @@ use serde_json::{Value, json};
 
 use crate::change::is_one_of;
 use crate::event::{Claim, EventSpec};
-use crate::fields::{Fields, flag, instant, members, number, text, uuid, words};
+use crate::fields::{Fields, flag, instant, members, number, text, unless_empty, uuid, words};
 use crate::kind::KindSpec;
-use crate::paging::{Listed, PAGE_SIZES, by_cursor, take_list};
-use crate::read::{BATCH_SIZES, surely_looked_up};
-use crate::sweep::Coverage;
+use crate::paging::{ChoiceOf, Listed, by_cursor, take_list};
+use crate::quirks::{BATCH_SIZES, OrderSpelling, ReviewPage};
+use crate::sweep::{Coverage, List};
 use crate::{
     Absence, Action, Answer, Api, ApiError, DAY, Family, HOUR, Kind, LocationId, Lookup, MINUTE,
-    Next, Observation, Page, PageRequest, Reader, RecordKey, Request, Scope, Sweep, Target, Time,
+    Next, Observation, Page, PageRequest, Position, Reader, RecordKey, Request, Scope, Sweep,
+    Target, Time,
 };
 
 /// How far the sweep for new reviews reads back past the last one, since the vendor dates a
@@ -38,7 +39,10 @@ pub(super) static REVIEW: KindSpec = KindSpec {
         "category",
         "response_count",
         "can_respond",
+        "notes",
+        "flagged_reason",
     ],
+    added_fields: &["notes", "flagged_reason"],
     dated_by: Some("date"),
     owes_webhook: |change| {
         let is_edit = change.touches("content") || change.touches("rating");
@@ -48,10 +52,20 @@ pub(super) static REVIEW: KindSpec = KindSpec {
 };
 
 pub(super) static REPLY: KindSpec = KindSpec {
-    fields: &["date", "author_name", "content", "status", "parent_id"],
+    fields: &[
+        "date",
+        "author_name",
+        "content",
+        "status",
+        "parent_id",
+        "remarks",
+        "responded_by",
+        "responded_with",
+    ],
+    added_fields: &["remarks", "responded_by", "responded_with"],
     parent: Some(("parent_id", Kind::Review)),
     goes_with_parent: true,
-    in_flight: |state| is_one_of(state, "status", &["created"]),
+    in_flight_from: |state| is_one_of(state, "status", &["created"]).then_some(Time::MIN),
     is_deleted: |state| is_one_of(state, "status", &["archived"]),
     owes_webhook: |change| change.action != Action::Updated || change.touches("content"),
     ..KindSpec::plain(Family::Reviews, &DETAILS)
@@ -60,13 +74,18 @@ pub(super) static REPLY: KindSpec = KindSpec {
 pub(super) const EVENTS: &[EventSpec] = &[
     EventSpec {
         name: "interaction.review",
-        claims: |payload| interaction(payload, Kind::Review, review_fields),
+        claims: |payload| {
+            // The payload is the whole review, so a text that it leaves out has been removed.
+            interaction(payload, Kind::Review, |fields| {
+                review_fields(fields.set("title", Value::Null).set("content", Value::Null))
+            })
+        },
     },
     EventSpec {
         name: "interaction.response",
         claims: |payload| {
             interaction(payload, Kind::Reply, |f| {
-                reply_fields(f).copy(&["parent_id"], uuid)
+                reply_fields(f.set("content", Value::Null)).copy(&["parent_id"], uuid)
             })
         },
     },
@@ -80,11 +99,10 @@ fn interaction(
     let node = &payload["data"]["interaction"];
     let key = RecordKey::from_uuid(kind, &node["id"]).ok_or("data.interaction.id")?;
     let location = LocationId::from_json(&payload["location_id"]);
-    Ok(vec![Claim::new(
-        key,
-        location,
-        fields(Fields::of_event(node)).done(),
-    )])
+    let mut fields = fields(Fields::of_whole_event(node)).done();
+    // A reply stays with its review, and without one it could not be read.
+    fields.retain(|name, value| name != "parent_id" || !value.is_null());
+    Ok(vec![Claim::new(key, location, fields)])
 }
 
 fn reply_fields(fields: Fields) -> Fields {
@@ -108,20 +126,20 @@ fn review_fields(fields: Fields) -> Fields {
 }
 
 /// A review's replies, if the node has them, and then the review.
-fn observe(
-    node: &Value,
-    known_location: Option<LocationId>,
-) -> Option<(Vec<Observation>, Observation)> {
+fn observe(node: &Value, listed_at: Option<LocationId>) -> Option<(Vec<Observation>, Observation)> {
     let key = RecordKey::from_uuid(Kind::Review, &node["id"])?;
-    let location = LocationId::from_json(&node["locationId"]).or(known_location);
+    let location = LocationId::from_json(&node["locationId"]).or(listed_at);
     let fields = review_fields(Fields::of_rest(node))
         .copy(&["responded", "can_respond"], flag)
         .map("response_count", "totalResponses", number)
         .copy(&["response_count"], number)
+        .copy(&["notes", "flagged_reason"], unless_empty(text))
         .done();
     let reply = |reply: &Value| {
         let fields = reply_fields(Fields::of_rest(reply))
             .set("parent_id", key.id.as_str())
+            .copy(&["remarks", "responded_with"], unless_empty(text))
+            .copy(&["responded_by"], number)
             .map("status", "interactionStatus", words(REPLY_STATUSES));
         Some(Observation::new(
             RecordKey::from_uuid(Kind::Reply, &reply["id"])?,
@@ -150,9 +168,12 @@ fn reply_count(review: &Observation) -> Option<u64> {
 }
 
 static DETAILS: Reader = Reader {
-    name: "reviewDetails",
+    route: "/reviewDetails",
     batch: BATCH_SIZES[0],
-    shared_by: |_| None,
+    asks_about: |target| match review_of(target) {
+        Some(review) => (review.to_string(), String::new()),
+        None => target.itself(),
+    },
     read: |api, targets| Box::pin(read(api, targets)),
 };
 
@@ -165,7 +186,6 @@ fn review_of(target: &Target) -> Option<RecordKey> {
 }
 
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
-    const QUIRK: &str = "review_details";
     if review_of(&targets[0]).is_none() {
         return Ok(Answer::complete(
             Vec::new(),
@@ -177,29 +197,23 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
     let ids: Vec<String> = (targets.iter().filter_map(review_of))
         .map(|review| review.id)
         .filter(|id| distinct.insert(id.clone()))
-        .take(api.quirks().way(QUIRK, &BATCH_SIZES))
+        .take(api.quirks().review_batch.size())
         .collect();
     let request =
         Request::new("/reviewDetails", &["interactionDetails"]).with("interactionIds", json!(ids));
-    let result = api.get(request).await;
-    let nodes = take_list(
-        &mut api.quirks().judge(QUIRK, BATCH_SIZES.len(), result)?,
-        "interactions",
-    )?;
+    let result = (api.get(request).await).and_then(|mut all| take_list(&mut all, "interactions"));
+    let batch = &mut api.quirks().review_batch;
+    let nodes = batch.judge(ids.len(), result)?;
 
     let mut answer = Answer::default();
+    let mut if_left_out = Absence::NotFound;
     for node in &nodes {
-        // This route does not say where a review was left.
-        let key = RecordKey::from_uuid(Kind::Review, &node["id"]);
-        let location = targets
-            .iter()
-            .filter(|t| review_of(t) == key)
-            .find_map(|t| t.location_id);
-        if let Some((replies, review)) = observe(node, location) {
-            answer.found.extend(replies.into_iter().chain([review]));
+        match observe(node, None) {
+            Some((replies, review)) => answer.found.extend(replies.into_iter().chain([review])),
+            None => if_left_out = Absence::Unanswerable,
         }
     }
-    let looked_up = &ids[..surely_looked_up(api.quirks(), QUIRK, nodes.len()).min(ids.len())];
+    let looked_up = &ids[..batch.surely_looked_up(nodes.len()).min(ids.len())];
     for target in targets {
         let Some(review) = review_of(target).filter(|_| !answer.has(&target.key)) else {
             continue;
@@ -207,7 +221,7 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
         let absence = match answer.found.iter().find(|seen| seen.key == review) {
             Some(seen) if seen.children.is_some() => Absence::Removed,
             Some(_) => Absence::Unanswerable,
-            None if looked_up.contains(&review.id) => Absence::NotFound,
+            None if looked_up.contains(&review.id) => if_left_out,
             None => continue,
         };
         answer.missing.push((target.key.clone(), absence));
@@ -223,58 +237,82 @@ pub(super) const SWEEPS: &[Sweep] = &[
         kinds: &[Kind::Review, Kind::Reply],
         coverage: Coverage::Recent,
         after: Some(super::locations::SWEEP),
-        fetch: |api, request| Box::pin(list_new(api, request)),
+        list: List::new(&[ROLLUP], |api, page| Box::pin(list_new(api, page))),
+        detour: None,
     },
     Sweep::in_flight("replies_in_flight", HOUR, &[Kind::Reply]),
     Sweep {
-        name: "all_reviews",
-        every: DAY,
         over: Scope::Account,
-        kinds: &[Kind::Review, Kind::Reply],
-        coverage: Coverage::Everything,
-        after: Some(super::locations::SWEEP),
-        fetch: |api, request| Box::pin(list_all(api, request)),
+        list: List::new(&[ROLLUP], |api, page| Box::pin(list_all(api, page))),
+        detour: Some(&BY_LOCATION),
+        ..BY_LOCATION
     },
 ];
 
-/// Depending on the source, the order is a JSON list or a bare word.
-const SORT_ORDERS: [&str; 2] = [r#"["NEWEST_FIRST"]"#, "NEWEST_FIRST"];
+const ROLLUP: &str = "/rollup_interactions";
+
+/// Each location's reviews, newest first. If a page fails, the list is read from its other end.
+const BY_LOCATION: Sweep = Sweep {
+    name: "all_reviews",
+    every: DAY,
+    over: Scope::Each(Kind::Location),
+    kinds: &[Kind::Review, Kind::Reply],
+    coverage: Coverage::Everything,
+    after: Some(super::locations::SWEEP),
+    list: List {
+        routes: &[
+            "/locations/ID/reviews",
+            "/locations/ID/reviews, oldest first",
+        ],
+        fetch: |api, page| Box::pin(list_at_location(api, page)),
+        way_round: |position| (position.list == 0).then(|| Position::start_of(1)),
+    },
+    detour: None,
+};
+
+async fn list(
+    api: &mut dyn Api,
+    request: Request,
+    choice: ChoiceOf<ReviewPage>,
+    position: &Position,
+) -> Result<Listed, ApiError> {
+    let order = match position.list {
+        0 => "NEWEST_FIRST",
+        _ => "OLDEST_FIRST",
+    };
+    by_cursor(api, choice, position, |ReviewPage(size, spelling)| {
+        let request = match spelling {
+            OrderSpelling::JsonList => request.with("sortOrder", json!([order])),
+            OrderSpelling::BareWord => request.with("sortOrder", order),
+        };
+        request.with("first", size)
+    })
+    .await
+}
 
 async fn rollup(
     api: &mut dyn Api,
     page: &PageRequest,
     from: Option<Time>,
 ) -> Result<Listed, ApiError> {
-    const QUIRK: &str = "rollup";
-    let ways: Vec<_> = PAGE_SIZES
-        .iter()
-        .flat_map(|size| SORT_ORDERS.map(|order| (*size, order)))
-        .collect();
-    let (size, order) = api.quirks().way(QUIRK, &ways);
-    let request =
-        Request::new("/rollup_interactions", &["rollupInteractions"]).with("sortOrder", order);
-    let request = from
-        .iter()
-        .fold(request, |r, from| r.with("startDate", from.date()));
-    let result = by_cursor(api, request, size, &page.position).await;
-    api.quirks().judge(QUIRK, ways.len(), result)
+    let request = Request::new(ROLLUP, &["rollupInteractions"])
+        .with_optional("startDate", from.map(Time::date));
+    list(api, request, |quirks| &mut quirks.rollup, &page.position).await
 }
 
 async fn list_new(api: &mut dyn Api, request: &PageRequest) -> Result<Page, ApiError> {
-    const UNSORTED: &str = "rollup_ignores_order";
     let horizon = request.since - OVERLAP;
-    let by_date = api.quirks().has(UNSORTED);
+    let by_date = api.quirks().rollup_ignores_order.holds();
     let listed = rollup(api, request, by_date.then_some(horizon - DAY)).await?;
-    let mut page = page_of(listed, false);
-    let reviews = page
-        .found
-        .iter()
-        .filter(|seen| seen.key.kind == Kind::Review);
-    let dates: Vec<Time> = reviews.filter_map(Observation::date).collect();
+    let mut page = page_of(listed, None, false);
     if by_date {
         return Ok(page);
-    } else if dates.first() < dates.last() {
-        api.quirks().learn(UNSORTED);
+    }
+    let reviews = (page.found.iter()).filter(|seen| seen.key.kind == Kind::Review);
+    let dates: Vec<Time> = reviews.filter_map(Observation::date).collect();
+    let is_unsorted = dates.first() < dates.last();
+    api.quirks().rollup_ignores_order.weigh(is_unsorted);
+    if is_unsorted {
         return Err(ApiError::AskAgain);
     } else if dates.last().is_none_or(|oldest| *oldest < horizon) {
         page.next = Next::End;
@@ -284,13 +322,26 @@ async fn list_new(api: &mut dyn Api, request: &PageRequest) -> Result<Page, ApiE
 
 /// Where the list leaves replies out an edited one looks as it did, so all of them are read by id.
 async fn list_all(api: &mut dyn Api, request: &PageRequest) -> Result<Page, ApiError> {
-    Ok(page_of(rollup(api, request, None).await?, true))
+    Ok(page_of(rollup(api, request, None).await?, None, true))
+}
+
+async fn list_at_location(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
+    let location = super::locations::location_in(&page.owner)?;
+    let request = Request::new(format!("/locations/{location}/reviews"), &["interactions"]);
+    let listed = list(
+        api,
+        request,
+        |quirks| &mut quirks.location_reviews,
+        &page.position,
+    )
+    .await?;
+    Ok(page_of(listed, Some(location), true))
 }
 
 /// Unless `with_every_reply`, replies are read only where their count is not the one known.
-fn page_of(listed: Listed, with_every_reply: bool) -> Page {
+fn page_of(listed: Listed, listed_at: Option<LocationId>, with_every_reply: bool) -> Page {
     Page::of(Kind::Review, &listed.items, listed.next, |page, node| {
-        let (replies, review) = observe(node, None)?;
+        let (replies, review) = observe(node, listed_at)?;
         if review.children.is_none() {
             let (count, location_id) = (reply_count(&review), review.location_id);
             let responded =

@@ -6,9 +6,9 @@ use crate::change::is_one_of;
 use crate::event::{Claim, EventSpec};
 use crate::fields::{Fields, flag, text, uuid, words};
 use crate::kind::KindSpec;
-use crate::paging::{PAGE_SIZES, by_offset, take_list};
+use crate::paging::{by_offset, take_list};
 use crate::read::optional;
-use crate::sweep::Coverage;
+use crate::sweep::{Coverage, List};
 use crate::{
     Absence, Action, Answer, Api, ApiError, Family, HOUR, Kind, Next, Observation, Page,
     PageRequest, Reader, RecordKey, Request, Scope, Sweep, Target,
@@ -107,9 +107,9 @@ async fn channels_of(api: &mut dyn Api, brand: &str) -> Result<Page, ApiError> {
 }
 
 static BRAND_BY_ID: Reader = Reader {
-    name: "brand",
+    route: "/social/brands/ID",
     batch: 1,
-    shared_by: |target| Some(target.key.id.clone()),
+    asks_about: Target::itself,
     read: |api, targets| Box::pin(read_brand(api, targets)),
 };
 
@@ -128,10 +128,15 @@ async fn read_brand(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, Api
     ))
 }
 
+const CHANNELS: &str = "/social/brands/ID/connections";
+
 static CHANNELS_OF_BRAND: Reader = Reader {
-    name: "channels",
+    route: CHANNELS,
     batch: 1,
-    shared_by: |target| Some(target.parent()?.id),
+    asks_about: |target| match target.parent() {
+        Some(brand) => (brand.to_string(), String::new()),
+        None => target.itself(),
+    },
     read: |api, targets| Box::pin(read_channels(api, targets)),
 };
 
@@ -141,7 +146,7 @@ async fn read_channels(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, 
         None => None,
     };
     Ok(match page {
-        Some(page) => Answer::complete(page.found, targets, Absence::NotFound),
+        Some(page) => page.into_answer(targets),
         None => Answer::complete(Vec::new(), targets, Absence::Unanswerable),
     })
 }
@@ -154,7 +159,10 @@ pub(super) const SWEEPS: &[Sweep] = &[
         kinds: &[Kind::Brand],
         coverage: Coverage::Everything,
         after: None,
-        fetch: |api, request| Box::pin(list_brands(api, request)),
+        list: List::new(&["/social/brands"], |api, page| {
+            Box::pin(list_brands(api, page))
+        }),
+        detour: None,
     },
     Sweep {
         name: "social_channels",
@@ -163,7 +171,10 @@ pub(super) const SWEEPS: &[Sweep] = &[
         kinds: &[Kind::SocialChannel],
         coverage: Coverage::Everything,
         after: Some(BRANDS_SWEEP),
-        fetch: |api, request| Box::pin(channels_of(api, &request.owner)),
+        list: List::new(&[CHANNELS], |api, page| {
+            Box::pin(channels_of(api, &page.owner))
+        }),
+        detour: None,
     },
 ];
 
@@ -173,7 +184,7 @@ async fn list_brands(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiE
     match by_offset(
         api,
         request,
-        ("size", &PAGE_SIZES),
+        ("size", |quirks| &mut quirks.brands_page),
         "profiles",
         &page.position,
     )

@@ -10,9 +10,9 @@ use crate::change::is_one_of;
 use crate::event::{Claim, EventSpec, Weight};
 use crate::fields::{Fields, instant, number, text, uuid, words};
 use crate::kind::KindSpec;
-use crate::paging::{PAGE_SIZES, by_offset};
+use crate::paging::by_offset;
 use crate::read::optional;
-use crate::sweep::Coverage;
+use crate::sweep::{Coverage, List};
 use crate::{
     Absence, Action, Answer, Api, ApiError, DAY, Family, HOUR, Kind, Lookup, Observation, Page,
     PageRequest, Reader, RecordKey, Request, Scope, Sweep, Target,
@@ -142,9 +142,9 @@ fn summary(node: &Value) -> Fields<'_> {
 }
 
 static BY_ID: Reader = Reader {
-    name: "social-post",
+    route: "/social/posts/ID",
     batch: 1,
-    shared_by: |target| Some(target.key.id.clone()),
+    asks_about: Target::itself,
     read: |api, targets| Box::pin(read(api, targets)),
 };
 
@@ -178,6 +178,8 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
     ))
 }
 
+const POSTS_OF_BRAND: &str = "/social/brands/ID/posts";
+
 pub(super) const SWEEPS: &[Sweep] = &[
     Sweep {
         name: "recent_social_posts",
@@ -186,7 +188,10 @@ pub(super) const SWEEPS: &[Sweep] = &[
         kinds: &[Kind::SocialPost],
         coverage: Coverage::Recent,
         after: Some(BRANDS_SWEEP),
-        fetch: |api, request| Box::pin(list(api, request, true)),
+        list: List::new(&[POSTS_OF_BRAND], |api, page| {
+            Box::pin(list(api, page, true))
+        }),
+        detour: None,
     },
     Sweep {
         name: "all_social_posts",
@@ -195,7 +200,10 @@ pub(super) const SWEEPS: &[Sweep] = &[
         kinds: &[Kind::SocialPost],
         coverage: Coverage::Everything,
         after: Some(BRANDS_SWEEP),
-        fetch: |api, request| Box::pin(list(api, request, false)),
+        list: List::new(&[POSTS_OF_BRAND], |api, page| {
+            Box::pin(list(api, page, false))
+        }),
+        detour: None,
     },
 ];
 
@@ -214,7 +222,7 @@ async fn list(api: &mut dyn Api, page: &PageRequest, recent_only: bool) -> Resul
     let listed = by_offset(
         api,
         request,
-        ("size", &PAGE_SIZES),
+        ("size", |quirks| &mut quirks.social_posts_page),
         "socialPosts",
         &page.position,
     )

@@ -20,7 +20,7 @@ pub use event::apply_event;
 pub use read::{Cause, Read, apply_read};
 pub use request::{announce_overdue, park, record_failure, request_read};
 
-use crate::{Account, Action, Change, Families, Origin, Record, RecordKey, State, Time};
+use crate::{Account, Action, Change, Families, Origin, Record, RecordKey, State, Time, Tracking};
 
 #[derive(Debug, Clone)]
 pub struct Context {
@@ -45,6 +45,52 @@ pub fn erase(stored: &Record, context: &Context) -> Option<Write> {
     record.tracking.erased = true;
     let publish = (stored.version > 0).then_some(Publish::Known(Origin::Erasure));
     conclude(Some(stored), record, publish, context)
+}
+
+/// Empties a record and flags it deleted. The change holds nothing of what it was.
+pub fn purge(stored: &Record, context: &Context) -> Option<Write> {
+    if stored.is_purged() {
+        return None;
+    }
+    let mut record = stored.clone();
+    record.state.clear();
+    record.notes.clear();
+    record.tracking = Tracking {
+        gone: true,
+        read_at: Some(context.now),
+        erased: stored.tracking.erased,
+        ..Tracking::default()
+    };
+    let publish = (stored.version > 0).then_some(Publish::Known(Origin::Erasure));
+    let mut write = conclude(Some(stored), record, publish, context)?;
+    if let Some(change) = &mut write.change {
+        change.action = Action::Deleted;
+        change.purge();
+    }
+    Some(write)
+}
+
+/// Brings a record in line with its source, such as a connection with its connected account.
+pub fn follow(stored: &Record, source: &Record, context: &Context) -> Option<Write> {
+    let follows = stored.key.kind.spec().follows?;
+    // Until REST has spoken for the record, its events do.
+    stored.tracking.read_at?;
+    if stored.deleted || stored.source()? != source.key {
+        return None;
+    }
+    let mut record = stored.clone();
+    overlay(&mut record.state, &(follows.fields)(Some(stored), source));
+    if record.state == stored.state {
+        return None;
+    }
+    let outstanding = std::mem::take(&mut record.tracking.outstanding);
+    let cause = Cause {
+        follows_webhook: !outstanding.is_empty(),
+        is_silent: true,
+        ..Cause::default()
+    };
+    let publish = read::origin(Some(stored), &record, cause);
+    conclude(Some(stored), record, Some(publish), context)
 }
 
 /// Where a change, if there turns out to be one, came from.
@@ -129,15 +175,36 @@ fn describe(
         before: before.map(|before| before.state.clone()),
         after: record.state.clone(),
     };
-    change.origin = match publish {
-        Publish::Known(origin) => origin,
-        Publish::Unannounced if (record.key.kind.spec().owes_webhook)(&change) => Origin::Recovered,
-        Publish::Unannounced => Origin::Polled,
-    };
+    let changed = change.changed.clone();
+    if let Some(before) = before {
+        (change.changed).retain(|field| !is_first_shown(field, before, record));
+    }
+    change.origin = origin_of(&change, publish);
+    change.changed = changed;
     if record.tracking.erased {
         change.redact();
     }
     Some(change)
+}
+
+/// Whether REST has just shown a field that was added since format 1, for the first time. Its value
+/// was there all along, so it says nothing about what happened at the vendor.
+fn is_first_shown(field: &str, before: &Record, after: &Record) -> bool {
+    let newly_shown = after.tracking.added_fields_shown & !before.tracking.added_fields_shown;
+    let added = after.key.kind.spec().added_fields;
+    let position = added.iter().position(|name| *name == field);
+    position.is_some_and(|position| newly_shown & (1 << position) != 0)
+}
+
+/// `news` is the change without the fields that were shown for the first time.
+fn origin_of(news: &Change, publish: Publish) -> Origin {
+    match publish {
+        Publish::Known(origin @ (Origin::Webhook | Origin::Erasure)) => origin,
+        _ if news.before.is_some() && news.changed.is_empty() => Origin::Backfill,
+        Publish::Known(origin) => origin,
+        Publish::Unannounced if (news.key.kind.spec().owes_webhook)(news) => Origin::Recovered,
+        Publish::Unannounced => Origin::Polled,
+    }
 }
 
 fn differences(before: Option<&Record>, after: &Record) -> Vec<String> {

@@ -52,8 +52,11 @@ pub fn apply_read(
     if record.tracking.erased {
         record.redact();
     }
+    record.location_id = seen.location_id.or(record.location_id);
     let is_news = stored.is_none_or(|stored| {
-        stored.tracking.read_at.is_none() || stored.tracking.gone || stored.state != record.state
+        let has_moved = stored.location_id.is_some() && stored.location_id != record.location_id;
+        let is_unread = stored.tracking.read_at.is_none() || stored.tracking.gone;
+        is_unread || has_moved || stored.state != record.state
     });
     if let Some(stored) = stored.filter(|_| is_news)
         && let Some(trusted_from) = too_early(stored, read, context)
@@ -76,7 +79,7 @@ pub fn apply_read(
     if is_borne_out {
         record.tracking.outstanding.clear();
     }
-    record.location_id = seen.location_id.or(record.location_id);
+    record.tracking.added_fields_shown |= seen.key.kind.added_fields_in(&seen.fields);
     if let Some(children) = &seen.children {
         record.tracking.children = children.iter().map(|child| child.id.clone()).collect();
         record.tracking.children.sort();

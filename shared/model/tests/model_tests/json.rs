@@ -78,3 +78,26 @@ fn sameness_overlooks_only_how_a_number_is_written() {
         assert!(!same(&value, &other), "{other}");
     }
 }
+
+fn containers(value: &Value) -> usize {
+    match value {
+        Value::Array(members) => 1 + members.iter().map(containers).sum::<usize>(),
+        Value::Object(members) => 1 + members.values().map(containers).sum::<usize>(),
+        _ => 0,
+    }
+}
+
+#[test]
+fn a_text_crowded_with_small_objects_is_built_only_in_part_and_keeps_what_is_beside_them() {
+    let crowd = vec![json!({ "a": 0 }); 60_000];
+    let nested = vec![vec![json!({ "a": 0 }); 300]; 200];
+    let body =
+        json!({ "a": crowd, "b": nested, "data": { "interaction": { "id": "[[" } } }).to_string();
+    let webhook = mirror_model::json::parse_webhook(body.as_bytes()).unwrap();
+    let response = mirror_model::json::parse(body.as_bytes()).unwrap();
+    for (parsed, most) in [(webhook, 2_000), (response, 50_000)] {
+        assert!((most / 2..=most).contains(&containers(&parsed)));
+        assert_eq!(parsed["data"]["interaction"]["id"], "[[");
+        assert_eq!(parsed["a"][59_999], r#"{"a":0}"#);
+    }
+}

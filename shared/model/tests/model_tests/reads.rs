@@ -99,22 +99,123 @@ fn a_social_post_or_channel_belongs_to_its_brand() {
     }
 }
 
+fn reviews(ids: &[&str]) -> Result<Value, ApiError> {
+    Ok(json!({ "interactions": Value::from_iter(ids.iter().map(|id| json!({ "id": id }))) }))
+}
+
 #[test]
-fn a_refusal_stands_only_once_every_way_of_asking_has_met_it() {
-    let (api, asked) = (&mut Script::default(), targets(Kind::Review, &["a1", "a2"]));
-    let errors = [0; 5].map(|_| read(api.answering([refused()]), &asked).unwrap_err());
-    assert_eq!(errors[..4], [const { ApiError::AskAgain }; 4]);
-    assert_eq!(Err(errors[4].clone()), refused());
-    assert_eq!(api.asked, [r#"/reviewDetails interactionIds=["a1"]"#]);
+fn a_failure_stands_only_once_it_is_that_of_a_single_id() {
+    for failure in [refused(), not_found(), Err(ApiError::Failed("500".into()))] {
+        let api = &mut Script::default();
+        let asked = targets(Kind::Review, &["a1", "a2", "a3"]);
+        let errors = [0; 3].map(|_| read(api.answering([failure.clone()]), &asked).unwrap_err());
+        assert_eq!(errors[..2], [const { ApiError::AskAgain }; 2]);
+        assert_eq!(Err(errors[2].clone()), failure);
+        assert_eq!(api.asked, [r#"/reviewDetails interactionIds=["a1"]"#]);
+    }
+}
+
+#[test]
+fn a_smaller_batch_is_kept_only_once_a_larger_one_was_twice_refused_for_no_id_of_its_own() {
+    let (api, all) = (&mut Script::default(), ["a1", "a2", "a3"]);
+    let asked = targets(Kind::Review, &all);
+    for _ in 0..2 {
+        read(api.answering([refused()]), &asked).unwrap_err();
+        assert_eq!(
+            api.asked,
+            [r#"/reviewDetails interactionIds=["a1","a2","a3"]"#]
+        );
+        read(api.answering([reviews(&all[..2])]), &asked).unwrap();
+        read(api.answering([reviews(&all[2..])]), &asked[2..]).unwrap();
+    }
+    read(api.answering([reviews(&all[..2])]), &asked).unwrap();
+    assert_eq!(api.asked, [r#"/reviewDetails interactionIds=["a1","a2"]"#]);
 }
 
 #[test]
 fn nothing_is_kept_of_ways_of_asking_that_all_failed() {
-    let api = &mut Script::default();
-    for _ in 0..5 {
-        read(api.answering([refused()]), &targets(Kind::Review, &["a1"])).unwrap_err();
-    }
+    let (api, asked) = (&mut Script::default(), targets(Kind::Listing, &["1:1"]));
+    let errors = [0; 3].map(|_| read(api.answering([refused()]), &asked).unwrap_err());
+    assert_eq!(errors[..2], [const { ApiError::AskAgain }; 2]);
+    assert_eq!(Err(errors[2].clone()), refused());
     assert_eq!(*api.quirks(), Quirks::default());
+}
+
+fn sites(ids: &[u8]) -> Result<Value, ApiError> {
+    Ok(ids
+        .iter()
+        .map(|id| json!({ "site": { "id": id } }))
+        .collect())
+}
+
+#[test]
+fn a_way_of_asking_changes_only_if_another_works_and_it_is_refused_again() {
+    let asked = targets(Kind::Listing, &["1:1"]);
+    for (third, query) in [(sites(&[1]), " listingType=premium"), (refused(), "")] {
+        let api = &mut Script::default();
+        for answer in [refused(), sites(&[1])] {
+            assert_eq!(
+                read(api.answering([answer]), &asked).unwrap_err(),
+                ApiError::AskAgain
+            );
+        }
+        let _ = read(api.answering([third]), &asked);
+        read(api.answering([sites(&[1])]), &asked).unwrap();
+        assert_eq!(api.asked, [format!("/locations/1/listings/premium{query}")]);
+    }
+}
+
+#[test]
+fn a_way_that_has_never_shown_a_site_does_not_prove_its_listing_gone() {
+    let api = &mut Script::default();
+    for answer in [refused(), sites(&[1]), refused(), sites(&[1, 2])] {
+        let _ = read(api.answering([answer]), &targets(Kind::Listing, &["1:1"]));
+    }
+    let all = shown(read(
+        api.answering([sites(&[1])]),
+        &targets(Kind::Listing, &["9:2", "9:3"]),
+    ));
+    assert_eq!([&all["9:2"], &all["9:3"]], ["NotFound", "Unanswerable"]);
+}
+
+#[test]
+fn a_name_for_the_ids_that_shows_nothing_is_not_adopted() {
+    let (api, asked) = (&mut Script::default(), targets(Kind::Location, &["1"]));
+    for answer in [
+        refused(),
+        Ok(json!([])),
+        Ok(json!([{ "id": 1 }])),
+        refused(),
+    ] {
+        assert_eq!(
+            read(api.answering([answer]), &asked).unwrap_err(),
+            ApiError::AskAgain
+        );
+    }
+    read(api.answering([Ok(json!([]))]), &asked).unwrap();
+    assert_eq!(
+        api.asked,
+        [r#"/locations-by-ids locationIds=["TG9jYXRpb246MQ=="]"#]
+    );
+}
+
+#[test]
+fn the_quirks_of_format_1_load_but_its_ways_of_asking_are_learned_again() {
+    let stored = json!({ "review_details_most_returned": 2, "listing_type": 1 });
+    assert!(serde_json::from_value::<Quirks>(stored.clone()).is_ok());
+    let api = &mut Script::default();
+    *api.quirks() = Quirks::from_format_1(&serde_json::from_value(stored).unwrap());
+    let answer = read(
+        api.answering([reviews(&["a1"])]),
+        &targets(Kind::Review, &["a1", "a2"]),
+    );
+    assert_eq!(shown(answer)["a2"], "NotFound");
+    read(
+        api.answering([sites(&[1])]),
+        &targets(Kind::Listing, &["1:1"]),
+    )
+    .unwrap();
+    assert!(api.asked[0].ends_with("listingType=premium"));
 }
 
 #[test]
@@ -184,7 +285,10 @@ fn a_review_read_by_id_keeps_its_location_and_shows_which_replies_it_has_lost() 
     );
     review.observe(at(100), &listing(&["b1", "b2"], &review));
     let later = listing(&["b2"], &review);
-    assert_eq!(later.location_id, location);
+    assert_eq!(
+        (later.location_id, review.record().location_id),
+        (None, location)
+    );
     assert_eq!(
         later.lost_children(review.record()),
         [key(Kind::Reply, "b1")].into()
@@ -192,7 +296,7 @@ fn a_review_read_by_id_keeps_its_location_and_shows_which_replies_it_has_lost() 
 }
 
 #[test]
-fn listings_show_connections_and_a_second_type_that_adds_nothing_is_not_asked_for_again() {
+fn listings_show_connections_and_one_is_missing_only_if_both_types_lack_it() {
     let listings = json!([
         { "site": { "id": 1, "url": "https://Maps.Google.com/x" }, "syncStatus": "SYNCED", "connectedAccountId": "c1" },
         { "site": { "id": 2, "url": "www.facebook.com" }, "syncStatus": "Napping", "connectedAccountId": null },
@@ -205,7 +309,10 @@ fn listings_show_connections_and_a_second_type_that_adds_nothing_is_not_asked_fo
             "/locations/7001/listings/premium listingType=additional"
         );
     }
-    let all = shown(read(api.answering([Ok(listings)]), &asked));
+    let all = shown(read(
+        api.answering([Ok(listings.clone()), Ok(listings)]),
+        &asked,
+    ));
     assert_eq!(all["7001:1"]["status"], "success");
     assert_eq!(all["7001:2"]["status"], "Napping");
     assert_eq!(all["7001:google"]["status"], "connected");
@@ -265,6 +372,8 @@ fn a_post_is_sought_on_both_routes_and_has_a_status_for_each_location() {
         (&all["88:2"]["status"], &all["88:3"]),
         (&json!("rejected"), &json!("NotFound"))
     );
+    read(api.answering([not_found(), Ok(view)]), &asked).unwrap();
+    assert!(read(api.answering([refused(), not_found()]), &asked).is_err());
     assert!(read(api.answering([not_found(), refused()]), &asked).is_err());
     assert_eq!(
         api.asked,
@@ -283,19 +392,13 @@ fn a_post_is_sought_on_both_routes_and_has_a_status_for_each_location() {
 fn a_zero_in_the_overview_is_believed_only_once_the_meaning_of_its_end_date_is_known() {
     let id = "1:daily:2026-03-01";
     let counting = |api: &mut Script, counts: &[u8]| {
-        let stats = |count| {
-            let rating = json!({ "name": "overall-rating", "value": 4.123_456 });
-            Ok(json!({ "stats": [rating, { "name": "new-reviews", "value": count }] }))
-        };
+        let stats = |count| Ok(json!({ "stats": [{ "name": "new-reviews", "value": count }] }));
         let answer = read(
             api.answering(counts.iter().map(stats)),
             &targets(Kind::ReviewStats, &[id]),
         );
         let fields = shown(answer)[id].take();
-        assert_eq!(
-            (api.asked.len(), &fields["average_rating"]),
-            (counts.len(), &json!(4.1235))
-        );
+        assert_eq!(api.asked.len(), counts.len());
         fields["new_reviews_in_period"].as_u64().unwrap()
     };
     for (counts, count, end_date) in [
@@ -306,11 +409,33 @@ fn a_zero_in_the_overview_is_believed_only_once_the_meaning_of_its_end_date_is_k
         let api = &mut Script::default();
         assert_eq!(counting(api, &[0, 0]), 0);
         assert_eq!(counting(api, counts), count);
+        assert_eq!(counting(api, counts), count);
         counting(api, &[0]);
         assert!(
             api.asked[0].ends_with(&format!("endDate={end_date}")),
             "{counts:?}"
         );
+    }
+}
+
+#[test]
+fn the_overviews_rating_is_taken_for_the_periods_only_once_it_is_shown_not_to_be_all_time() {
+    let id = "1:daily:2026-03-01";
+    for (of_empty_day, expected) in [(0.0, json!(4.1235)), (4.123_456, Value::Null)] {
+        let api = &mut Script::default();
+        let mut average = |new: u8, rating: f64| {
+            let stats = [
+                ("new-reviews", new.into()),
+                ("total-reviews", 9.0),
+                ("overall-rating", rating),
+            ];
+            let stats = stats.map(|(name, value)| json!({ "name": name, "value": value }));
+            api.answering(vec![Ok(json!({ "stats": stats })); 2]);
+            shown(read(api, &targets(Kind::ReviewStats, &[id])))[id]["average_rating"].take()
+        };
+        assert_eq!(average(0, of_empty_day), 0);
+        assert_eq!(average(2, 4.123_456), Value::Null);
+        assert_eq!(average(2, 4.123_456), expected);
     }
 }
 
@@ -351,8 +476,8 @@ fn a_period_that_rest_cannot_give_has_no_figures() {
     let asked = targets(Kind::ReviewStats, &["1:weekly:2026-02-23"]);
     let api = &mut Script::default();
     assert_eq!(
-        shown(read(api.answering([not_found()]), &asked))[&asked[0].key.id],
-        "Unanswerable"
+        read(api.answering([not_found()]), &asked).err(),
+        not_found().err()
     );
     assert!(api.asked[0].ends_with("startDate=2026-02-23 endDate=2026-03-01"));
     let fields =
@@ -426,4 +551,44 @@ fn a_state_over_100_kib_is_refused_by_id() {
     };
     assert_eq!(sized(102_400), Ok(()));
     assert_eq!(sized(102_401).unwrap_err().what, "review a1");
+}
+
+#[test]
+fn every_field_that_a_customer_can_edit_is_mapped_and_one_without_a_value_is_left_out() {
+    let node = json!({
+        "id": 1, "tagline": "Fresh", "bookingUrl": "", "additionalPhones": [], "videos": ["v"],
+        "serviceArea": { "businessType": "BOTH", "regionCode": null }, "yearOfIncorporation": 1999,
+        "placeActionLinks": [{ "placeActionType": "FOOD", "uri": "u", "submissionStatus": "success" }],
+        "locationPhotos": [{ "type": "LOGO", "url": "p", "fileSize": 4 }],
+        "customAttributes": [{ "name": "wifi", "value": ["true"] }, { "name": "unset", "value": [] }],
+    });
+    let expected = json!({
+        "tagline": "Fresh", "booking_url": null, "additional_phones": null, "videos": ["v"],
+        "service_area": { "business_type": "BOTH" }, "year_of_incorporation": 1999,
+        "place_action_links": [{ "place_action_type": "FOOD", "uri": "u" }],
+        "location_photos": [{ "type": "LOGO", "url": "p" }],
+        "custom_attributes": [{ "name": "wifi", "value": ["true"] }],
+    });
+    assert_eq!(
+        read_once(&targets(Kind::Location, &["1"]), Ok(json!([node])))["1"],
+        expected
+    );
+
+    // Each of the kind's fields is read from the vendor's field of the same name.
+    for field in Kind::Location
+        .fields()
+        .iter()
+        .skip_while(|field| **field != "tagline")
+    {
+        let mut words = field.split('_');
+        let first = words.next().unwrap().to_owned();
+        let name = words.fold(first, |name, word| {
+            name + &word[..1].to_uppercase() + &word[1..]
+        });
+        let shown = read_once(
+            &targets(Kind::Location, &["1"]),
+            Ok(json!([{ "id": 1, name: null }])),
+        );
+        assert_eq!(shown["1"], json!({ *field: null }));
+    }
 }

@@ -444,3 +444,91 @@ fn erasing_a_review_that_is_held_for_its_first_read_does_not_publish_it() {
     assert!(subject.record().tracking.erased);
     assert_eq!(subject.changes, []);
 }
+
+#[test]
+fn a_review_edited_to_have_no_text_loses_its_text_even_without_a_key() {
+    let with = |rating: u8, content: Value| {
+        let edits = [
+            ("/data/interaction/rating", rating.into()),
+            ("/data/interaction/content", content),
+        ];
+        sample("interaction.review", &edits)
+    };
+    let mut absent = with(5, Value::Null);
+    absent["data"]["interaction"]
+        .as_object_mut()
+        .unwrap()
+        .remove("content");
+    for edit in [with(5, Value::Null), absent] {
+        for order in [[0, 1], [1, 0]] {
+            let events = [with(3, "Cold.".into()), edit.clone()];
+            let mut review = Subject::of(&edit).without_api_key();
+            for index in order {
+                review.receive(index as i64, &events[index]);
+            }
+            assert_eq!(
+                (&review.state()["rating"], review.record().text("content")),
+                (&json!(5), None)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_lagging_replica_does_not_move_a_review_back_to_its_former_location() {
+    let mut review = Subject::new(key(Kind::Review, "a1"));
+    for (second, location, expected) in [
+        (0, "1", "1"),
+        (100, "2", "2"),
+        (110, "1", "2"),
+        (140, "1", "1"),
+    ] {
+        let seen = Observation::new(review.key.clone(), location.parse().ok(), object(json!({})));
+        review.observe(at(second), &seen);
+        assert_eq!(
+            review.record().location_id,
+            expected.parse().ok(),
+            "at {second}"
+        );
+    }
+}
+
+#[test]
+fn the_first_value_of_a_field_added_since_format_1_is_backfill_and_a_later_one_is_not() {
+    let mut location = Subject::new(key(Kind::Location, "1"));
+    location.read(0, json!({ "name": "A", "plan_name": "Launch" }));
+    location.read(100, json!({ "tagline": "Fresh", "videos": null }));
+    location.read(200, json!({ "more_hours": [1], "plan_name": "Growth" }));
+    location.read(300, json!({ "videos": ["v"] }));
+    location.read(400, json!({ "tagline": "Warm" }));
+    assert_eq!(
+        location.history()[1..],
+        [
+            "updated by backfill",
+            "updated by polled",
+            "updated by recovered",
+            "updated by recovered"
+        ]
+    );
+    assert_eq!(location.changes[2].changed, ["more_hours", "plan_name"]);
+}
+
+#[test]
+fn erasure_covers_what_the_business_noted_about_a_review_and_its_reply() {
+    for (kind, fields) in [
+        (
+            Kind::Review,
+            json!({ "notes": "Ann", "flagged_reason": "Ann" }),
+        ),
+        (
+            Kind::Reply,
+            json!({ "remarks": "Ann", "responded_by": 7, "responded_with": "Ann" }),
+        ),
+    ] {
+        let mut record = Subject::new(key(kind, "a1"));
+        record.read(0, fields.clone());
+        record.apply(at(1), |stored, context| rules::erase(stored?, context));
+        record.read(100, fields);
+        assert_eq!(record.state(), json!({}));
+    }
+}

@@ -185,12 +185,15 @@ fn new_reviews_are_read_to_two_hours_before_the_last_pass_or_by_date_if_unsorted
     assert_eq!(first_page("new_reviews", dated([0, -8101])).next, Next::End);
 
     let api = &mut Script::default();
-    let unsorted = page(
-        api.answering([Ok(dated([-9000, 0]))]),
-        "new_reviews",
-        Position::default(),
-    );
-    assert_eq!(unsorted.err(), Some(ApiError::AskAgain));
+    for _ in 0..2 {
+        let unsorted = page(
+            api.answering([Ok(dated([-9000, 0]))]),
+            "new_reviews",
+            Position::default(),
+        );
+        assert_eq!(unsorted.err(), Some(ApiError::AskAgain));
+        assert!(!api.asked[0].contains("startDate"));
+    }
     let (asked, next) = walk(api, "new_reviews", &[dated([0, -9000])]);
     assert!(asked[0].contains("startDate=2026-03-01") && next != Next::End);
 }
@@ -239,7 +242,7 @@ fn posts(locations: &[u8], status: &str) -> Value {
 }
 
 #[test]
-fn the_bulk_list_is_read_until_the_other_has_shown_a_bulk_post() {
+fn the_bulk_list_is_read_until_the_other_has_twice_shown_a_bulk_post() {
     let (api, single, bulk) = (
         &mut Script::default(),
         posts(&[1], "SUCCESS"),
@@ -255,6 +258,10 @@ fn the_bulk_list_is_read_until_the_other_has_shown_a_bulk_post() {
             )
         );
     }
+    assert_ne!(
+        walk(api, "local_posts", std::slice::from_ref(&bulk)).1,
+        Next::End
+    );
     assert_eq!(walk(api, "local_posts", &[bulk]).1, Next::End);
     assert_eq!(first_page("local_posts", single).found.len(), 1);
 }
@@ -360,4 +367,36 @@ fn the_listings_sweep_reads_both_types() {
     let page = page(api, "listings", Position::default()).unwrap();
     let ids = Vec::from_iter(page.found.iter().map(|seen| seen.key.id.as_str()));
     assert_eq!(ids, ["1:1", "1:2"]);
+}
+
+#[test]
+fn a_second_listing_type_that_twice_adds_nothing_is_no_longer_swept() {
+    let api = &mut Script::default();
+    for calls in [2, 2, 1] {
+        api.answering(vec![Ok(json!([{ "site": { "id": 1 } }])); 2]);
+        page(api, "listings", Position::default()).unwrap();
+        assert_eq!(api.asked.len(), calls);
+    }
+}
+
+#[test]
+fn a_post_is_filed_under_its_own_locations_whichever_list_shows_it() {
+    let single = first_page("local_posts", posts(&[2], "SUCCESS"));
+    assert_eq!(single.found[0].key, key(Kind::LocalPost, "88:2"));
+    assert_eq!(single.found[0].location_id, "2".parse().ok());
+    let bulk = first_page("local_posts", posts(&[3, 2], "SUCCESS"));
+    assert_eq!(bulk.lookups[0].target.key, key(Kind::LocalPost, "88:2"));
+}
+
+#[test]
+fn a_numbered_list_goes_on_past_a_page_that_cannot_be_read_as_far_as_its_stated_length() {
+    let page =
+        json!({ "records": [{ "connectedAccountId": "c1" }], "pageInfo": { "totalRecords": 3 } });
+    let Next::Page(second) = first_page("connected_accounts", page).next else {
+        panic!("the list goes on");
+    };
+    let sweep = sweeps().find(|it| it.name == "connected_accounts").unwrap();
+    let third = sweep.way_round(&second).unwrap();
+    assert_eq!(sweep.subject("", &third).part, "page 3");
+    assert_eq!(sweep.way_round(&third), None);
 }

@@ -1,0 +1,167 @@
+//! What an account's API turns out to do, where the vendor's sources disagree or are silent.
+//!
+//! A single answer may be a stray error or come from a lagging replica, and what is wrongly
+//! learned from it would spoil every later read. So nothing here changes on one answer: a
+//! [`Choice`] of how to ask needs a trial, and a fact needs [`Evidence`] twice in a row.
+
+mod batch;
+mod choice;
+mod evidence;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::batch::{BATCH_SIZES, Batch};
+pub(crate) use self::choice::{Choice, Way};
+pub(crate) use self::evidence::Evidence;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quirks {
+    pub(crate) locations_page: Choice<PageSize>,
+    pub(crate) location_search_page: Choice<PageSize>,
+    pub(crate) location_ids_parameter: Choice<IdsParameter>,
+    pub(crate) location_batch: Batch,
+
+    pub(crate) listing_types: Choice<ListingTypes>,
+    /// Both values of `listingType` gave the same sites.
+    pub(crate) listing_type_is_ignored: Evidence,
+    /// The sites and platforms that a way other than [`ListingTypes::Both`] has shown.
+    pub(crate) listings_shown: BTreeMap<ListingTypes, BTreeSet<String>>,
+    pub(crate) accounts_page: Choice<PageSize>,
+
+    pub(crate) rollup: Choice<ReviewPage>,
+    /// A page that was asked for newest first began with an older review than it ended with.
+    pub(crate) rollup_ignores_order: Evidence,
+    pub(crate) location_reviews: Choice<ReviewPage>,
+    pub(crate) review_batch: Batch,
+
+    pub(crate) posts_page: Choice<PostPageSize>,
+    pub(crate) bulk_posts_page: Choice<PostPageSize>,
+    /// A location's list of posts showed one that is at several locations.
+    pub(crate) posts_include_bulk_posts: Evidence,
+    /// A post that was read by id was on `/bulk-posts`, so that route is worth asking first.
+    pub(crate) posts_are_on_bulk_route: Evidence,
+
+    /// The overview counted a review of the day given as `endDate`, or left one out.
+    pub(crate) end_date_counts: Evidence,
+    pub(crate) end_date_is_left_out: Evidence,
+    pub(crate) overview_rating: OverviewRating,
+
+    pub(crate) brands_page: Choice<PageSize>,
+    pub(crate) social_posts_page: Choice<PageSize>,
+}
+
+impl Quirks {
+    /// Reads the map of numbers that format 1 stored. Its ways of asking are not taken over, since
+    /// each may have come from one stray refusal.
+    pub fn from_format_1(stored: &BTreeMap<String, usize>) -> Self {
+        let number = |name: &str| stored.get(name).copied().unwrap_or_default();
+        let mut quirks = Self::default();
+        quirks.location_batch.most_returned = number("locations_by_ids_most_returned");
+        quirks.review_batch.most_returned = number("review_details_most_returned");
+        (quirks.end_date_counts).weigh(number("overview_end_date") == 1);
+        (quirks.end_date_is_left_out).weigh(number("overview_end_date") == 2);
+        quirks
+    }
+
+    /// Goes back to the documented ways of asking, since the API may have changed. What takes
+    /// more than a few calls to learn again is kept.
+    pub fn start_afresh(&mut self) {
+        *self = Self {
+            listings_shown: std::mem::take(&mut self.listings_shown),
+            overview_rating: std::mem::take(&mut self.overview_rating),
+            ..Self::default()
+        };
+    }
+}
+
+/// The vendor does not state most of its maximums.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct PageSize(usize);
+
+impl Way for PageSize {
+    const ALL: &[Self] = &[Self(100), Self(50), Self(20)];
+}
+
+impl From<PageSize> for usize {
+    fn from(size: PageSize) -> Self {
+        size.0
+    }
+}
+
+/// Pages of local posts are documented to hold at most 50.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct PostPageSize(usize);
+
+impl Way for PostPageSize {
+    const ALL: &[Self] = &[Self(50), Self(20)];
+}
+
+impl From<PostPageSize> for usize {
+    fn from(size: PostPageSize) -> Self {
+        size.0
+    }
+}
+
+/// What `/locations-by-ids` calls its parameter. A name that is ignored would look like an empty
+/// answer, so both are sent unless that is refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum IdsParameter {
+    Both,
+    Ids,
+    LocationIds,
+}
+
+impl Way for IdsParameter {
+    const ALL: &[Self] = &[Self::Both, Self::Ids, Self::LocationIds];
+}
+
+/// The values of `listingType` to ask for. Depending on the source, the parameter is required,
+/// ignored or refused. Only `Both` is sure to show every listing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ListingTypes {
+    Both,
+    Unstated,
+    Premium,
+}
+
+impl Way for ListingTypes {
+    const ALL: &[Self] = &[Self::Both, Self::Unstated, Self::Premium];
+}
+
+/// A page size for reviews, and how to spell `sortOrder`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ReviewPage(pub(crate) usize, pub(crate) OrderSpelling);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OrderSpelling {
+    JsonList,
+    BareWord,
+}
+
+impl Way for ReviewPage {
+    const ALL: &[Self] = &[
+        Self(100, OrderSpelling::JsonList),
+        Self(100, OrderSpelling::BareWord),
+        Self(50, OrderSpelling::JsonList),
+        Self(50, OrderSpelling::BareWord),
+        Self(20, OrderSpelling::JsonList),
+        Self(20, OrderSpelling::BareWord),
+    ];
+}
+
+/// Whether the overview's `overall-rating` is the average of the period asked for, or of all time.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct OverviewRating {
+    /// The same reviews of one location gave a rating of zero for a period without any, and a
+    /// rating above zero for another period. An all-time rating cannot do that.
+    pub(crate) is_for_the_period: Evidence,
+    /// The location and its total of reviews, when an empty period last had a rating of zero.
+    pub(crate) last_zero: Option<(String, u64)>,
+}

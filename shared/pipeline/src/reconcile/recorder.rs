@@ -1,0 +1,350 @@
+//! Applies what a call showed to the records.
+//!
+//! The rules in `mirror_model::rules` see one record at a time. This module gives them what lies
+//! beyond it: the record's parent, whether an import is under way, and which webhook led here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::TryStreamExt;
+use mirror_model::rules::{self, Cause, Context, Read, Write};
+use mirror_model::{
+    Absence, Answer, DAY, Families, Kind, LocationId, Observation, Origin, Page, Record, RecordKey,
+    Target, Time, Unreadable,
+};
+
+use crate::documents::Doc;
+use crate::mirror::{Mirror, Records};
+use crate::pages;
+use crate::progress::Import;
+use crate::requests::Requests;
+use crate::store::{Listing, StoreError, StoreResult};
+
+pub(super) struct Recorder<'a> {
+    pub(super) mirror: &'a Mirror,
+    pub(super) readable: Families,
+    pub(super) requests: Doc<Requests>,
+    /// When there first was a key. What is older than this belongs to the import.
+    pub(super) keyed_since: Option<Time>,
+    pub(super) imports: BTreeMap<Kind, Import>,
+    pub(super) written: Written,
+    pub(super) changes: u64,
+    pub(super) recovered: u64,
+}
+
+/// The writes that the worker for pending reads has yet to hear of.
+#[derive(Default)]
+pub(super) struct Written {
+    pub(super) keys: BTreeSet<RecordKey>,
+    pub(super) soonest_read: Option<Time>,
+}
+
+/// What came of reading some targets by id.
+pub(super) struct Answered {
+    /// The targets that need no further call.
+    pub(super) keys: BTreeSet<RecordKey>,
+    pub(super) unreadable: Vec<Unreadable>,
+    /// The records that REST does not have, and that the caller did not want flagged.
+    pub(super) withheld: Vec<Record>,
+    /// The sweep that has the fields which this route lacks.
+    pub(super) completed_by: Option<&'static str>,
+}
+
+impl Recorder<'_> {
+    /// Applies a page. Returns the items that could not be stored, and the records as they were.
+    pub(super) async fn record_page(
+        &mut self,
+        page: &Page,
+        read: Read,
+    ) -> StoreResult<(Vec<Unreadable>, Records)> {
+        let looked_up = page.lookups.iter().map(|lookup| lookup.target.key.clone());
+        let stored = self.load_for(&page.found, looked_up.collect()).await?;
+        let unstorable = self.record_found(&page.found, &stored, &[], read).await?;
+        Ok((unstorable, stored))
+    }
+
+    /// Applies a read by id. A missing target is flagged only if `may_flag` says so.
+    pub(super) async fn record_answer(
+        &mut self,
+        targets: &[Target],
+        answer: &Answer,
+        read: Read,
+        may_flag: impl Fn(&Target) -> bool,
+    ) -> StoreResult<Answered> {
+        let asked = targets.iter().map(|target| target.key.clone());
+        let keys: BTreeSet<_> = asked.filter(|key| answer.has(key)).collect();
+        let parents = targets.iter().filter_map(Target::parent);
+        let needed = keys.iter().cloned().chain(parents).collect();
+        let stored = self.load_for(&answer.found, needed).await?;
+        let unreadable = (self.record_found(&answer.found, &stored, targets, read)).await?;
+
+        let mut withheld = Vec::new();
+        for target in targets {
+            let record = stored.get(&target.key);
+            let is_unstorable = (unreadable.iter()).any(|item| item.what == target.key.to_string());
+            let absence = match answer.missing.iter().find(|(key, _)| *key == target.key) {
+                Some((_, absence)) => *absence,
+                None if is_unstorable => Absence::Unanswerable,
+                None => continue,
+            };
+            if absence == Absence::NotFound && !may_flag(target) {
+                withheld.extend(record.cloned());
+                continue;
+            }
+            let parent = target.parent();
+            let is_parent = |seen: &&Observation| Some(&seen.key) == parent.as_ref();
+            let cause = Cause {
+                is_silent: (answer.found.iter().find(is_parent))
+                    .is_some_and(|it| it.sends_no_webhook),
+                parent_is_dormant: (parent.and_then(|key| stored.get(&key)))
+                    .is_some_and(Record::is_dormant),
+                ..Cause::default()
+            };
+            self.record_missing(target, record, absence, Read { cause, ..read })
+                .await?;
+        }
+        Ok(Answered {
+            keys,
+            unreadable,
+            withheld,
+            completed_by: answer.found.iter().find_map(|seen| seen.completed_by),
+        })
+    }
+
+    /// Records that REST has no way to say anything of a target.
+    pub(super) async fn record_unanswerable(
+        &mut self,
+        target: &Target,
+        stored: Option<&Record>,
+    ) -> StoreResult<()> {
+        let read = Read {
+            started_at: self.mirror.now(),
+            ended_at: self.mirror.now(),
+            cause: Cause::default(),
+        };
+        self.record_missing(target, stored, Absence::Unanswerable, read)
+            .await
+    }
+
+    /// The stored records that applying `found` needs, and those of `keys`.
+    async fn load_for(
+        &self,
+        found: &[Observation],
+        mut keys: BTreeSet<RecordKey>,
+    ) -> StoreResult<Records> {
+        for seen in found {
+            keys.extend(
+                [Some(seen.key.clone()), seen.parent(), seen.source()]
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        self.mirror.load(keys).await
+    }
+
+    /// Returns the items that could not be stored. They cost the others nothing.
+    async fn record_found(
+        &mut self,
+        found: &[Observation],
+        stored: &Records,
+        asked: &[Target],
+        read: Read,
+    ) -> StoreResult<Vec<Unreadable>> {
+        let awaits_read =
+            |record: &&Record| (record.tracking.pending.iter()).any(|it| !it.events.is_empty());
+        let announced = stored.values().filter(awaits_read);
+        let announced_containers: BTreeSet<_> = announced.filter_map(Record::container).collect();
+        let (mut unreadable, mut sources) = (Vec::new(), Vec::new());
+        for seen in found {
+            if !self.readable.reads(seen.key.kind) {
+                continue;
+            }
+            if let Err(too_large) = seen.check_size() {
+                unreadable.push(too_large);
+                continue;
+            }
+            let mut seen = seen.clone();
+            seen.location_id = location_of(&seen, stored, asked);
+            if let Some(source) = seen.source().and_then(|key| stored.get(&key)) {
+                seen.follow(stored.get(&seen.key), source);
+            }
+            let follows_webhook = announced_containers.contains(&seen.key);
+            match self.record_one(&seen, stored, follows_webhook, read).await {
+                Ok(()) => sources.extend(seen.key.kind.follower().map(|_| seen.key)),
+                Err(refusal @ StoreError::Refused(_)) => unreadable.push(Unreadable {
+                    what: seen.key.to_string(),
+                    cause: refusal.to_string(),
+                }),
+                Err(error) => return Err(error),
+            }
+        }
+        self.update_followers(sources).await?;
+        Ok(unreadable)
+    }
+
+    async fn record_one(
+        &mut self,
+        seen: &Observation,
+        stored: &Records,
+        follows_webhook: bool,
+        read: Read,
+    ) -> StoreResult<()> {
+        let record = stored.get(&seen.key);
+        let parent = seen.parent().and_then(|key| stored.get(&key));
+        if let Some(record) = record {
+            self.check_lost_children(record, seen).await?;
+        }
+        let cause = Cause {
+            follows_webhook,
+            is_backfill: self.is_being_imported(seen)
+                || (record.is_none() && self.is_history_of_new_location(seen).await?),
+            is_silent: seen.sends_no_webhook,
+            parent_is_dormant: parent.is_some_and(Record::is_dormant),
+        };
+        let erased = parent.is_some_and(|parent| parent.tracking.erased);
+        let rule = |record: Option<&Record>, context: &Context| {
+            rules::apply_read(record, seen, Read { cause, ..read }, erased, context)
+        };
+        let written = self.revise(&seen.key, record, rule).await?;
+        let pending = written.and_then(|record| record.tracking.pending);
+        if pending.is_some_and(|pending| pending.deferred) {
+            self.wake(seen.completed_by).await?;
+        }
+        Ok(())
+    }
+
+    fn is_being_imported(&self, seen: &Observation) -> bool {
+        let import = &self.imports[&seen.key.kind];
+        match seen.date() {
+            Some(date) => !import.is_complete && Some(date) <= self.keyed_since,
+            None => !import.is_complete && !import.is_given_up,
+        }
+    }
+
+    /// A location that is added or restored brings its old reviews along. That is an import too.
+    async fn is_history_of_new_location(&self, seen: &Observation) -> StoreResult<bool> {
+        let (Some(date), Some(location)) = (seen.date(), seen.location_id) else {
+            return Ok(false);
+        };
+        let active_since = match self.mirror.record(&location.key()).await? {
+            // Restoring sends no webhook, so the reviews may be the first sign of it.
+            Some(location) if location.is_dormant() => Some(self.mirror.now()),
+            Some(location) => location.tracking.active_since,
+            None => None,
+        };
+        let is_old = active_since > Some(date + DAY * 7) || Some(date) <= self.keyed_since;
+        Ok(is_old && active_since > self.imports[&seen.key.kind].last_pass_started_at)
+    }
+
+    /// Asks for a read of each reply that its review no longer lists. This comes before the review
+    /// is written, which forgets them.
+    async fn check_lost_children(
+        &mut self,
+        stored: &Record,
+        seen: &Observation,
+    ) -> StoreResult<()> {
+        for child in self.mirror.load(seen.lost_children(stored)).await?.values() {
+            self.revise(&child.key, Some(child), |child, context| {
+                let unchecked = child.filter(|it| !it.deleted && it.tracking.pending.is_none());
+                rules::request_read(unchecked?, context)
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Passes the state of connected accounts on to their connections. It does so at every read of
+    /// an account, changed or not, so that the next read finishes what a crash has cut short.
+    async fn update_followers(&mut self, sources: Vec<RecordKey>) -> StoreResult<()> {
+        let Some(kind) = sources.first().and_then(|source| source.kind.follower()) else {
+            return Ok(());
+        };
+        let mirror = self.mirror;
+        let sources = mirror.load(sources.into_iter().collect()).await?;
+        let mut followers = pages::records(mirror.store(), Listing::ById(kind));
+        while let Some(follower) = followers.try_next().await? {
+            if let Some(source) = follower.source().and_then(|key| sources.get(&key)) {
+                self.revise(&follower.key, Some(&follower), |follower, context| {
+                    rules::follow(follower?, source, context)
+                })
+                .await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn record_missing(
+        &mut self,
+        target: &Target,
+        stored: Option<&Record>,
+        absence: Absence,
+        mut read: Read,
+    ) -> StoreResult<()> {
+        let placeholder = target.placeholder();
+        read.cause.is_backfill = placeholder
+            .as_ref()
+            .is_some_and(|it| self.is_being_imported(it));
+        let rule = |record: Option<&Record>, context: &Context| match record {
+            Some(record) => rules::apply_absence(record, absence, read, context),
+            None => rules::apply_read(None, placeholder.as_ref()?, read, false, context),
+        };
+        self.revise(&target.key, stored, rule).await.map(drop)
+    }
+
+    /// Writes a record, and accounts for what that means to this run.
+    pub(super) async fn revise(
+        &mut self,
+        key: &RecordKey,
+        stored: Option<&Record>,
+        rule: impl Fn(Option<&Record>, &Context) -> Option<Write>,
+    ) -> StoreResult<Option<Record>> {
+        let written = self
+            .mirror
+            .revise(key, stored, &self.readable, rule)
+            .await?;
+        let Some(Write { record, change }) = written else {
+            return Ok(None);
+        };
+        self.written.keys.insert(key.clone());
+        if let Some(pending) = &record.tracking.pending {
+            let soonest = self.written.soonest_read.get_or_insert(pending.due);
+            *soonest = pending.due.min(*soonest);
+        }
+        if let Some(change) = change {
+            self.changes += 1;
+            if change.origin == Origin::Recovered {
+                self.recovered += 1;
+                tracing::info!(record = %key, version = change.version, "recovered a change whose webhook never came");
+            }
+            self.wake(change.wakes()).await?;
+        }
+        Ok(Some(record))
+    }
+
+    /// Makes a sweep due now.
+    pub(super) async fn wake(&mut self, sweep: Option<&'static str>) -> StoreResult<()> {
+        let Some(sweep) = sweep else { return Ok(()) };
+        let (store, at) = (self.mirror.store(), self.mirror.now().next());
+        self.requests
+            .update(store, |requests| requests.wake(sweep, at))
+            .await
+    }
+}
+
+/// Where a record is, if its route does not say: where its review or it is known to be. What a
+/// target was asked with may be out of date, so that only fills a gap.
+fn location_of(seen: &Observation, stored: &Records, asked: &[Target]) -> Option<LocationId> {
+    let keys = [seen.parent(), Some(seen.key.clone())];
+    let mut known = keys.iter().flatten().filter_map(|key| stored.get(key));
+    let is_related = |target: &&Target| {
+        let (key, parent) = (Some(target.key.clone()), target.parent());
+        keys.contains(&key) || (parent.is_some() && keys.contains(&parent))
+    };
+    (seen.location_id)
+        .or_else(|| known.find_map(|record| record.location_id))
+        .or_else(|| {
+            asked
+                .iter()
+                .filter(is_related)
+                .find_map(|target| target.location_id)
+        })
+}
