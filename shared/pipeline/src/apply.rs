@@ -3,6 +3,7 @@
 use mirror_model::{Delivery, Event, Families, MINUTE, Outcome, Time, Undecoded, rules};
 use sha2::{Digest, Sha256};
 
+use crate::identity;
 use crate::requests::Requests;
 use crate::{Mirror, StoreError, StoreResult};
 
@@ -21,6 +22,9 @@ impl Mirror {
 
     /// Applies a logged delivery again as of its first receipt, so that it undoes nothing newer.
     pub async fn replay(&self, delivery: &Delivery) -> StoreResult<Delivery> {
+        if delivery.is_purged() {
+            return Ok(delivery.clone());
+        }
         self.process(delivery.clone(), &self.readable().await?)
             .await
     }
@@ -59,7 +63,7 @@ impl Mirror {
     async fn process(&self, mut delivery: Delivery, readable: &Families) -> StoreResult<Delivery> {
         (delivery.outcome, delivery.cause) = match Event::decode(&delivery.bytes()) {
             Ok(event) => match self.route(&event, &mut delivery, readable).await {
-                Ok(()) => (Outcome::Applied, None),
+                Ok(outcome) => outcome,
                 Err(refusal @ StoreError::Refused(_)) => {
                     (Outcome::Quarantined, Some(refusal.to_string()))
                 }
@@ -85,10 +89,16 @@ impl Mirror {
         event: &Event,
         delivery: &mut Delivery,
         readable: &Families,
-    ) -> StoreResult<()> {
+    ) -> StoreResult<(Outcome, Option<String>)> {
         delivery.event = Some(event.name.into());
         delivery.location_id = event.location_id();
         delivery.records = event.keys();
+        if !readable.is_empty()
+            && let Some(cause) =
+                identity::stranger_behind(self, event, delivery.received_at).await?
+        {
+            return Ok((Outcome::Quarantined, Some(cause)));
+        }
         let stored = self
             .load(event.keys().into_iter().chain(event.parent()).collect())
             .await?;
@@ -113,7 +123,7 @@ impl Mirror {
                 .update(self.store(), |requests| requests.wake(sweep, at))
                 .await?;
         }
-        Ok(())
+        Ok((Outcome::Applied, None))
     }
 
     /// Last of all, so that a logged delivery is one whose records are written.

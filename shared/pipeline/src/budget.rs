@@ -3,6 +3,9 @@
 //! A call is counted before it is made, by a conditional write, so the share holds through
 //! crashes and with any number of runs at once. Limits and window boundaries are learned from
 //! responses; until then they are those of the smallest plan, on the calendar.
+//!
+//! A header can be wrong too. A lower limit is obeyed at once, but ends with its window. A higher
+//! limit or another boundary, which could let the share be passed, has to be reported twice in a row.
 
 use std::time::Duration;
 
@@ -40,6 +43,43 @@ struct Window {
     used: u32,
     /// What the vendor has left for the whole account, the customer's own programs included.
     remaining: u32,
+    /// The last limit that was reported twice in a row. Each window begins with it.
+    #[serde(default)]
+    usual_limit: Option<u32>,
+    #[serde(default)]
+    last_reported_limit: Option<u32>,
+    /// A boundary that the last response gave, and that is not the one expected.
+    #[serde(default)]
+    odd_boundary: Option<Time>,
+}
+
+impl Window {
+    fn learn_limit(&mut self, limit: u32) {
+        if self.last_reported_limit.replace(limit) == Some(limit) {
+            self.usual_limit = Some(limit);
+        }
+        if limit != self.limit && self.usual_limit.is_none_or(|usual| limit <= usual) {
+            (self.limit, self.remaining) = (limit, limit);
+        }
+    }
+
+    fn learn_boundary(&mut self, boundary: Time, length: Duration) {
+        let is_in_phase = |earlier: Time| {
+            boundary
+                .since(earlier)
+                .as_millis()
+                .is_multiple_of(length.as_millis())
+        };
+        let is_repeated = self
+            .odd_boundary
+            .take()
+            .is_some_and(|odd| odd <= boundary && is_in_phase(odd));
+        if is_repeated || self.usual_limit.is_none() {
+            self.resets_at = boundary;
+        } else if boundary != self.resets_at {
+            self.odd_boundary = Some(boundary);
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -81,6 +121,9 @@ impl Default for Budget {
                 resets_at: Time::MIN,
                 used: 0,
                 remaining: limit,
+                usual_limit: None,
+                last_reported_limit: None,
+                odd_boundary: None,
             }),
             limits_known: false,
             paused_until: Time::MIN,
@@ -97,10 +140,11 @@ impl Budget {
     /// The budget as of `now`, with each window that has ended begun again in the same phase.
     fn at(&self, now: Time) -> Self {
         let mut budget = self.clone();
-        for (window, (_, length, _)) in budget.windows.iter_mut().zip(WINDOWS) {
+        for (window, (_, length, smallest)) in budget.windows.iter_mut().zip(WINDOWS) {
             if now >= window.resets_at {
                 let into = now.since(window.resets_at).as_millis() % length.as_millis();
                 window.resets_at = now + length - Duration::from_millis(into as u64);
+                window.limit = window.usual_limit.unwrap_or(smallest);
                 (window.used, window.remaining) = (0, window.limit);
             }
         }
@@ -114,8 +158,23 @@ impl Budget {
         calls.max(u32::from(!self.limits_known && share > 0.0))
     }
 
-    pub(crate) fn per_minute(&self, share: f64) -> u32 {
-        self.allowance(&self.windows[0], share)
+    pub(crate) fn per_minute(&self, share: f64, now: Time) -> u32 {
+        self.allowance(&self.at(now).windows[0], share)
+    }
+
+    /// Until when the vendor allows no call, by a 429 or by its headers. It is not the vendor's
+    /// doing if the mirror has merely used up its share.
+    pub(crate) fn held_back_until(&self, share: f64, now: Time) -> Time {
+        let budget = self.at(now);
+        let is_closed = |window: &&Window| {
+            let is_lowered = window.usual_limit.is_some_and(|usual| window.limit < usual);
+            let is_spent = window.used >= budget.allowance(window, share);
+            (is_lowered && is_spent) || (window.remaining == 0 && !is_spent)
+        };
+        let closed = budget.windows.iter().filter(is_closed);
+        closed.fold(budget.paused_until, |until, window| {
+            until.max(window.resets_at)
+        })
     }
 
     /// The first moment from `now` on that is clear of a window's boundary.
@@ -139,9 +198,11 @@ impl Budget {
         now: Time,
     ) -> Result<(), Time> {
         let budget = self.at(now);
+        // A limit that leaves the share no call could never be unlearned without one call an hour.
+        let probes = u32::from(share > 0.0 && budget.windows[1].used == 0);
         let mut wait = Some(budget.paused_until).filter(|until| now < *until);
         for (window, (_, length, _)) in budget.windows.iter().zip(WINDOWS) {
-            let allowance = budget.allowance(window, share);
+            let allowance = budget.allowance(window, share).max(probes);
             let left = allowance.saturating_sub(window.used).min(window.remaining);
             let time_left = window
                 .resets_at
@@ -186,13 +247,13 @@ impl Budget {
             }
             let Some(reported) = reported else { continue };
             self.limits_known = true;
-            if reported.limit != window.limit {
-                (window.limit, window.remaining) = (reported.limit, reported.limit);
+            let length = WINDOWS[index].1;
+            if let Some(boundary) = resets_at.filter(|at| *at > now) {
+                window.learn_boundary(boundary.min(now + length + CLOCK_MARGIN), length);
             }
+            window.learn_limit(reported.limit);
             if resets_at.is_none_or(|at| at > now) {
                 window.remaining = window.remaining.min(reported.remaining.unwrap_or(u32::MAX));
-                let latest = now + WINDOWS[index].1 + CLOCK_MARGIN;
-                window.resets_at = resets_at.map_or(window.resets_at, |at| at.min(latest));
             }
         }
         if let Err(ApiError::RateLimited { retry_after }) = reply.result {

@@ -89,7 +89,7 @@ mod tests {
     use super::*;
     use crate::budget::Budget;
     use crate::health::Health;
-    use crate::reconcile::progress::Progress;
+    use crate::progress::Progress;
     use crate::requests::Requests;
 
     fn through<T: Serialize + DeserializeOwned>(body: &str) -> Value {

@@ -1,7 +1,9 @@
 //! What the reconciler knows of its key and of itself. The consumer and `status` read it, since
 //! neither may see the key.
 
-use mirror_model::{DAY, Families, Quirks, Time};
+use std::collections::BTreeMap;
+
+use mirror_model::{Families, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
@@ -20,8 +22,11 @@ pub(crate) struct Health {
     pub(crate) leased_until: Time,
     /// Counts calls' turns, so that pending reads and sweeps alternate across runs too.
     pub(crate) turn: u64,
-    pub(crate) quirks: Quirks,
-    pub(crate) quirks_expire_at: Time,
+    /// What format 1 had learned of the API. `learned` takes it over, once.
+    #[serde(rename = "quirks")]
+    pub(crate) format_1_quirks: BTreeMap<String, usize>,
+    #[serde(rename = "quirks_expire_at")]
+    format_1_quirks_expire_at: Time,
 }
 
 impl Health {
@@ -43,11 +48,6 @@ impl Health {
             self.key_fingerprint = fingerprint;
             self.key_rejected_at = None;
             self.keyed_since.get_or_insert(now);
-        }
-        // The vendor's API changes, so what was learned of it is learned again now and then.
-        if now >= self.quirks_expire_at {
-            self.quirks = Quirks::default();
-            self.quirks_expire_at = now + DAY * 7;
         }
     }
 }

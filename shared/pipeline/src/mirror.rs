@@ -1,14 +1,16 @@
 //! One account's mirror, and the one way in which its records are written.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use mirror_model::rules::{Context, Write};
-use mirror_model::{Account, Families, Kind, LocationId, MINUTE, Record, RecordKey, Time, json};
+use mirror_model::{Account, ApiError, Families, Kind, LocationId, Record, RecordKey, Time, json};
 
 use crate::documents::{MAX_CONFLICTS, contended};
 use crate::health::Health;
-use crate::{Clock, Put, Settings, Store, StoreResult};
+use crate::identity::{self, Identity};
+use crate::recent::Recent;
+use crate::{Clock, Purge, Put, RunReport, Settings, Store, StoreError, StoreResult, Vendor};
 
 pub(crate) type Records = BTreeMap<RecordKey, Record>;
 
@@ -16,8 +18,22 @@ pub struct Mirror {
     store: Arc<dyn Store>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) settings: Settings,
-    /// Spares a read for each change of a busy location. Each name is kept until its time.
-    location_names: Mutex<BTreeMap<LocationId, (String, Time)>>,
+    location_names: Recent<LocationId, String>,
+    /// The account ids in webhooks that were found to be the mirror's own.
+    pub(crate) trusted_senders: Recent<Option<String>, ()>,
+}
+
+/// Why an API key should not be stored.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum KeyRefusal {
+    /// It is another account's, or that cannot be told. The text names the fix.
+    #[error("{0}")]
+    NotThisAccount(String),
+    #[error(transparent)]
+    Vendor(#[from] ApiError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
 }
 
 impl Mirror {
@@ -26,7 +42,8 @@ impl Mirror {
             store,
             clock,
             settings,
-            location_names: Mutex::default(),
+            location_names: Recent::new(),
+            trusted_senders: Recent::new(),
         }
     }
 
@@ -63,6 +80,42 @@ impl Mirror {
         Ok(self.store.records(std::slice::from_ref(key)).await?.pop())
     }
 
+    /// Does the work that is due and returns, without waiting for more. With no vendor, because
+    /// there is no API key, it only publishes records that were waiting for a read.
+    pub async fn reconcile(&self, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
+        crate::reconcile::run(self, vendor).await
+    }
+
+    /// Follows a run with the reads that have fallen due since. That is too brief to be worth the
+    /// lease's two writes. If a sweep is due as well, this is a whole run, so that it gets its turn.
+    pub async fn follow_up(&self, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
+        crate::reconcile::follow_up(self, vendor).await
+    }
+
+    /// Asks the vendor whether a key is that of the mirror's account. It stores nothing.
+    pub async fn check_key(&self, vendor: &dyn Vendor) -> Result<(), KeyRefusal> {
+        match identity::examine_unmetered(self, vendor).await??.problem() {
+            Some(problem) => Err(KeyRefusal::NotThisAccount(problem)),
+            None => Ok(()),
+        }
+    }
+
+    /// If webhooks are coming from another account than the key's, says so and names the fix.
+    pub async fn webhook_problem(&self) -> StoreResult<Option<String>> {
+        Ok(Identity::load(self.store()).await?.value.webhook_problem())
+    }
+
+    /// The `account_id` that the account's webhooks carry, once a key has shown whose it is.
+    pub async fn vendor_account(&self) -> StoreResult<Option<String>> {
+        let identity = Identity::load(self.store()).await?.value;
+        Ok(identity.webhook_account().cloned())
+    }
+
+    /// Removes locations with everything under them, and publishes each record's deletion.
+    pub async fn purge_locations(&self, locations: &[LocationId]) -> StoreResult<Purge> {
+        crate::purge::purge(self, locations).await
+    }
+
     pub(crate) async fn load(&self, keys: BTreeSet<RecordKey>) -> StoreResult<Records> {
         if keys.is_empty() {
             return Ok(Records::new());
@@ -95,7 +148,7 @@ impl Mirror {
             else {
                 return Ok(None);
             };
-            if let Some(change) = &mut write.change {
+            if let Some(change) = write.change.as_mut().filter(|_| !write.record.is_purged()) {
                 change.location_name = self.location_name(&write.record).await?;
             }
             if self.store.write(&write).await? == Put::Stored {
@@ -110,23 +163,14 @@ impl Mirror {
         let Some(id) = record.location_id else {
             return Ok(None);
         };
-        let names = || {
-            self.location_names
-                .lock()
-                .expect("no holder of this lock panics")
-        };
         let name_in = |location: &Record| Some(json::cut(location.text("name")?, 256));
-        let cached = names()
-            .get(&id)
-            .cloned()
-            .filter(|(_, until)| self.now() < *until);
-        let name = match cached {
+        let name = match self.location_names.get(&id, self.now()) {
             _ if record.key.kind == Kind::Location => name_in(record),
-            Some((name, _)) => return Ok(Some(name)),
+            Some(name) => return Ok(Some(name)),
             None => self.record(&id.key()).await?.as_ref().and_then(name_in),
         };
         if let Some(name) = &name {
-            names().insert(id, (name.clone(), self.now() + MINUTE));
+            self.location_names.insert(id, name.clone(), self.now());
         }
         Ok(name)
     }

@@ -69,18 +69,16 @@ impl BusEvent {
             .event
             .clone()
             .filter(|name| !name.is_empty() && delivery.outcome != Outcome::Quarantined)?;
-        let acceptable = json::storable(&json::parse(&delivery.bytes()).ok()?, BYTES_PER_CALL);
-        let is_acceptable = delivery.body.len() <= BYTES_PER_CALL
-            && serde_json::from_str::<Value>(&delivery.body)
-                .is_ok_and(|sent| json::same(&sent, &acceptable));
+        let detail = if delivery.body.len() <= BYTES_PER_CALL && json::is_storable(&delivery.body) {
+            delivery.body.clone()
+        } else {
+            let payload = json::parse_webhook(&delivery.bytes()).ok()?;
+            json::storable(&payload, BYTES_PER_CALL).to_string()
+        };
         Some(Self {
             source: "listings-mirror.vendor",
             detail_type: name,
-            detail: if is_acceptable {
-                delivery.body.clone()
-            } else {
-                acceptable.to_string()
-            },
+            detail,
             time: delivery.received_at,
         })
     }

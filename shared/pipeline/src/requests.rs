@@ -45,6 +45,10 @@ impl Requests {
         self.sweeps.get(sweep).copied().unwrap_or_default()
     }
 
+    pub(crate) fn waiting_lookup(&self) -> Option<&LookupRequest> {
+        self.lookups.iter().find(|lookup| lookup.outcome.is_none())
+    }
+
     pub(crate) fn wake(&mut self, sweep: &str, at: Time) {
         let request = self.sweeps.entry(sweep.to_owned()).or_default();
         request.woken_at = request.woken_at.max(Some(at));

@@ -1,15 +1,22 @@
 //! `status`: whether the mirror can be trusted right now. Serialized as is for the CLI.
 
+use futures::TryStreamExt;
 use mirror_model::{Account, DAY, Family, MINUTE, Outcome, Sweep, Time, Unreadable, sweeps};
 use serde::Serialize;
 
 use crate::budget::Budget;
 use crate::health::Health;
-use crate::reconcile::progress::{ATTEMPTS, Schedule};
-use crate::{Mirror, Span, StoreResult, WindowUse};
+use crate::identity::Identity;
+use crate::learned::Learned;
+use crate::schedule::Schedule;
+use crate::troubles::{ATTEMPTS, Fault, Troubles};
+use crate::{Mirror, Span, StoreResult, WindowUse, pages};
 
 /// Deliveries and losses are counted over this many UTC days, today included.
 const DAYS_COUNTED: u32 = 7;
+
+/// A wait for the vendor's rate limit is a problem if it has longer than this to go.
+const LONG_PAUSE: std::time::Duration = MINUTE.saturating_mul(15);
 
 pub(crate) const KEY_REJECTED: &str = "the vendor rejects the API key: check the key and the account's billing, then set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`";
 pub(crate) const NO_SHARE: &str =
@@ -22,7 +29,7 @@ pub struct Status {
     pub healthy: bool,
     /// Why it is not healthy, each with its fix.
     pub problems: Vec<String>,
-    /// `set`, `missing` or `rejected`. A mirror with no key follows its webhooks, and is healthy.
+    /// `set`, `missing`, `rejected` or `wrong_account`. A mirror with no key follows its webhooks, and is healthy.
     pub api_key: &'static str,
     pub last_run_at: Option<Time>,
     pub last_delivery_at: Option<Time>,
@@ -85,7 +92,7 @@ pub struct SweepStatus {
     /// Set until its first pass has ended.
     pub backfill: Option<Backfill>,
     pub last_error: Option<String>,
-    /// What its last pass left out.
+    /// What its last pass left out, and what the running one and pending reads have so far.
     pub problems: Vec<Unreadable>,
 }
 
@@ -106,6 +113,8 @@ impl Mirror {
             Budget::load(store).await?.value,
             Schedule::load(store).await?,
         );
+        let identity = Identity::load(store).await?.value;
+        let troubles = Learned::load(store).await?.value.troubles;
         let readable = health.readable(&self.settings);
         let day = DAY.as_millis() as i64;
         let counted_since = Time::from_millis(now.millis() / day * day) - DAY * (DAYS_COUNTED - 1);
@@ -118,23 +127,17 @@ impl Mirror {
         };
 
         let mut pending_reads = PendingReads::default();
-        self.each_pending(|record| {
-            if let Some(pending) = record
-                .tracking
-                .pending
-                .as_ref()
-                .filter(|_| readable.reads(record.key.kind))
+        let mut waiting = crate::sync::pending_reads(store);
+        while let Some(record) = waiting.try_next().await? {
+            if let Some(pending) = record.tracking.pending
+                && readable.reads(record.key.kind)
             {
                 pending_reads.count += 1;
                 pending_reads.failing += u64::from(pending.failures >= ATTEMPTS);
-                pending_reads.earliest_due_at = pending_reads
-                    .earliest_due_at
-                    .into_iter()
-                    .chain([pending.due])
-                    .min();
+                let earliest = pending_reads.earliest_due_at.get_or_insert(pending.due);
+                *earliest = pending.due.min(*earliest);
             }
-        })
-        .await?;
+        }
 
         let family = |&family: &Family| {
             let reads_it = |sweep: &&Sweep| {
@@ -143,7 +146,7 @@ impl Mirror {
             let full = sweeps().filter(reads_it).filter(|sweep| sweep.is_full());
             let sweeps: Vec<_> = sweeps()
                 .filter(reads_it)
-                .map(|sweep| sweep_status(sweep, &schedule, now))
+                .map(|sweep| sweep_status(sweep, &schedule, &troubles, now))
                 .collect();
             FamilyStatus {
                 family,
@@ -167,6 +170,7 @@ impl Mirror {
             problems: Vec::new(),
             api_key: match (&health.key_fingerprint, health.key_rejected_at) {
                 (None, _) => "missing",
+                (Some(key), None) if identity.is_foreign(key) => "wrong_account",
                 (Some(_), None) => "set",
                 (Some(_), Some(_)) => "rejected",
             },
@@ -189,37 +193,40 @@ impl Mirror {
             paused_until: Some(budget.paused_until).filter(|until| now < *until),
             families: Family::ALL.iter().map(family).collect(),
         };
-        status.problems = problems(&status, &schedule);
+        if let Some(key) = &health.key_fingerprint {
+            status.problems.extend(identity.key_problem(key, Time::MIN));
+            status.problems.extend(identity.webhook_problem());
+            let held_back_until = budget.held_back_until(self.settings.budget_share, now);
+            if held_back_until > now + LONG_PAUSE {
+                status.problems.push(format!(
+                    "the vendor's rate limit allows no call until {held_back_until}, so lost webhooks are not recovered: check which other programs use the account's allowance"
+                ));
+            }
+            status.problems.extend(route_problems(&troubles, now));
+        }
+        status.problems.extend(problems(&status, &schedule));
         status.healthy = status.problems.is_empty();
         Ok(status)
     }
 
     async fn count_deliveries(&self, since: Time) -> StoreResult<DeliveryCounts> {
-        let (mut counts, mut after) = (DeliveryCounts::default(), None);
-        loop {
-            let batch = self
-                .store()
-                .deliveries(Span::since(since), after.as_deref(), 1000)
-                .await?;
-            for delivery in &batch.items {
-                match delivery.outcome {
-                    Outcome::Applied => counts.applied += 1,
-                    Outcome::Ignored => counts.ignored += 1,
-                    Outcome::Quarantined => {
-                        counts.quarantined += 1;
-                        counts.last_quarantined_at = Some(delivery.received_at);
-                    }
+        let mut counts = DeliveryCounts::default();
+        let mut deliveries = pages::deliveries(self.store(), Span::since(since));
+        while let Some(delivery) = deliveries.try_next().await? {
+            match delivery.outcome {
+                Outcome::Applied => counts.applied += 1,
+                Outcome::Ignored => counts.ignored += 1,
+                Outcome::Quarantined => {
+                    counts.quarantined += 1;
+                    counts.last_quarantined_at = Some(delivery.received_at);
                 }
             }
-            after = batch.next;
-            if after.is_none() {
-                return Ok(counts);
-            }
         }
+        Ok(counts)
     }
 }
 
-fn sweep_status(sweep: &Sweep, schedule: &Schedule, now: Time) -> SweepStatus {
+fn sweep_status(sweep: &Sweep, schedule: &Schedule, troubles: &Troubles, now: Time) -> SweepStatus {
     let progress = schedule.of(sweep.name);
     let (pass, last) = (progress.pass.as_ref(), progress.last.as_ref());
     let running_for = pass.map(|pass| now.since(pass.started_at));
@@ -231,6 +238,20 @@ fn sweep_status(sweep: &Sweep, schedule: &Schedule, now: Time) -> SweepStatus {
         },
         _ => Backfill::default(),
     };
+    let mut problems = Vec::new();
+    if sweep.is_full() {
+        // What pending reads have given up on is named under the sweep that covers its kind.
+        problems = troubles.given_up_on(sweep.kinds[0].reader().route, now);
+    }
+    let tallies = [pass.map(|pass| &pass.tally), last.map(|last| &last.tally)];
+    for problem in tallies
+        .into_iter()
+        .flatten()
+        .flat_map(|tally| &tally.problems)
+    {
+        problems.retain(|known| known.what != problem.what);
+        problems.push(problem.clone());
+    }
     SweepStatus {
         name: sweep.name,
         every_seconds: sweep.every.as_secs(),
@@ -246,10 +267,20 @@ fn sweep_status(sweep: &Sweep, schedule: &Schedule, now: Time) -> SweepStatus {
             .failure
             .as_ref()
             .map(|failure| failure.error.clone()),
-        problems: last
-            .map(|last| last.tally.problems.clone())
-            .unwrap_or_default(),
+        problems,
     }
+}
+
+fn route_problems(troubles: &Troubles, now: Time) -> impl Iterator<Item = String> {
+    let problem = |(route, (fault, error))| match fault {
+        Fault::Failed => format!(
+            "every call to {route} fails ({error}): it is tried again by itself, so if this lasts, report it to the vendor"
+        ),
+        _ => format!(
+            "calls to {route} are refused ({error}): check the API key's permissions and the account's plan, or leave the family out of MIRROR_FAMILIES"
+        ),
+    };
+    troubles.broken_routes(now).into_iter().map(problem)
 }
 
 fn problems(status: &Status, schedule: &Schedule) -> Vec<String> {
@@ -273,7 +304,9 @@ fn problems(status: &Status, schedule: &Schedule) -> Vec<String> {
             .problems
             .last()
             .map(|problem| format!("{}: {}", problem.what, problem.cause));
-        let problem = if schedule.of(sweep.name).disappearance.is_some() {
+        let progress = schedule.of(sweep.name);
+        let has_broken_list = progress.last.iter().any(|last| last.tally.has_broken_list);
+        let problem = if progress.disappearance.is_some() {
             format!(
                 "the {} sweep stopped at {}",
                 sweep.name,
@@ -285,6 +318,12 @@ fn problems(status: &Status, schedule: &Schedule) -> Vec<String> {
                 "if the reconciler runs, raise MIRROR_BUDGET_SHARE or switch off a family".into()
             });
             format!("the {} sweep is behind: {cause}", sweep.name)
+        } else if has_broken_list && progress.incomplete_in_a_row > 1 {
+            format!(
+                "the {} sweep keeps failing at {}. It reads all else that it can, so report this to the vendor",
+                sweep.name,
+                left_out.unwrap_or_default()
+            )
         } else {
             continue;
         };

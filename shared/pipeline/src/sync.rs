@@ -1,14 +1,21 @@
 //! `sync`: asks the reconciler to read now, and follows what comes of it.
 
-use mirror_model::{Kind, Record, RecordKey, Scope, Sweep, Time, Unreadable, Work, sweeps};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use mirror_model::{Kind, Record, RecordKey, Sweep, Time, Unreadable, Work, sweeps};
 
 use crate::budget::{Budget, Priority};
 use crate::health::Health;
-use crate::reconcile::progress::{ATTEMPTS, Schedule};
+use crate::identity::Identity;
 use crate::requests::{LookupRequest, Requests};
-use crate::{Listing, Mirror, StoreResult};
+use crate::schedule::Schedule;
+use crate::troubles::ATTEMPTS;
+use crate::{Listing, Mirror, Store, StoreResult, pages};
 
 const LOOKUPS_KEPT: usize = 100;
+
+/// How many pending reads are named as still to come, and as failed.
+const READS_AWAITED: usize = 5;
+const FAILURES_NAMED: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SyncScope {
@@ -111,7 +118,13 @@ impl Mirror {
         let (store, now) = (self.store(), self.now());
         let mut progress = SyncProgress::default();
         let budget = Budget::load(store).await?.value;
-        if let Some(cause) = self.obstacle(ticket, &Health::load(store).await?.value, &budget) {
+        let (health, identity) = (
+            Health::load(store).await?.value,
+            Identity::load(store).await?.value,
+        );
+        let key = health.key_fingerprint.as_deref().unwrap_or_default();
+        let obstacle = self.obstacle(ticket, &health, &budget);
+        if let Some(cause) = obstacle.or_else(|| identity.key_problem(key, ticket.asked_at)) {
             progress.fail("every read", cause);
             return Ok(SyncProgress {
                 finished: true,
@@ -142,10 +155,12 @@ impl Mirror {
             }
         }
         if progress.waiting_for.is_empty() {
-            self.each_pending(|record| {
-                progress.follow_read(record, ticket, &self.settings.families)
-            })
-            .await?;
+            let mut pending = pending_reads(store);
+            while progress.waiting_for.len() < READS_AWAITED
+                && let Some(record) = pending.try_next().await?
+            {
+                progress.follow_read(&record, ticket, &self.settings.families);
+            }
         }
         progress.finished = progress.waiting_for.is_empty();
         if progress.finished {
@@ -170,33 +185,20 @@ impl Mirror {
         } else if health.key_rejected_at >= Some(ticket.asked_at) {
             Some(crate::status::KEY_REJECTED.into())
         } else {
-            (budget.per_minute(self.settings.budget_share) == 0)
+            (budget.per_minute(self.settings.budget_share, self.now()) == 0)
                 .then(|| crate::status::NO_SHARE.into())
         }
     }
+}
 
-    /// Visits each record with a pending read, a batch at a time.
-    pub(crate) async fn each_pending(&self, mut visit: impl FnMut(&Record)) -> StoreResult<()> {
-        for work in [Work::Held, Work::Pending] {
-            let mut after = None;
-            loop {
-                let batch = self
-                    .store()
-                    .list(Listing::Queue(work, Time::MAX), after.as_deref(), 100)
-                    .await?;
-                batch
-                    .items
-                    .iter()
-                    .filter(|record| record.work().is_some_and(|w| w.0 == work))
-                    .for_each(&mut visit);
-                after = batch.next;
-                if after.is_none() {
-                    break;
-                }
-            }
-        }
-        Ok(())
-    }
+/// Every record that has a pending read.
+pub(crate) fn pending_reads(store: &dyn Store) -> impl Stream<Item = StoreResult<Record>> + Unpin {
+    stream::iter([Work::Held, Work::Pending]).flat_map(move |work| {
+        // The index may still list a record in the queue that it has left.
+        let is_there = move |record: &Record| record.work().is_some_and(|(queue, _)| queue == work);
+        let listed = pages::records(store, Listing::Queue(work, Time::MAX));
+        listed.try_filter(move |record| std::future::ready(is_there(record)))
+    })
 }
 
 impl SyncProgress {
@@ -208,12 +210,6 @@ impl SyncProgress {
     /// Notes where a sweep stands, and returns how much of it is done.
     fn follow_sweep(&mut self, sweep: &Sweep, schedule: &Schedule, asked_at: Time) -> f64 {
         let progress = schedule.of(sweep.name);
-        // A pass over many lists goes on without one that keeps failing. Two in a row are an outage.
-        let patience = if sweep.over == Scope::Account {
-            ATTEMPTS
-        } else {
-            ATTEMPTS + 1
-        };
         let gave_up = |name: &str| {
             self.failures
                 .iter()
@@ -230,10 +226,10 @@ impl SyncProgress {
         } else if let Some(failure) = progress
             .failure
             .as_ref()
-            .filter(|f| f.at >= asked_at && f.count >= patience)
+            .filter(|f| f.at >= asked_at && f.route_down_until.is_some())
         {
             self.fail(
-                format!("{}: {} attempts", sweep.name, failure.count),
+                format!("{}: the rest of the sweep", sweep.name),
                 &failure.error,
             );
         } else if let Some(other) = sweep
@@ -276,10 +272,13 @@ impl SyncProgress {
             return;
         }
         match &pending.last_error {
-            Some(error) if pending.failures >= ATTEMPTS => self.fail(&record.key, error),
+            Some(error) if pending.failures >= ATTEMPTS => {
+                if self.failures.len() < FAILURES_NAMED {
+                    self.fail(&record.key, error);
+                }
+            }
             None if !pending.events.is_empty() && pending.due > pending.settle => {}
-            _ if self.waiting_for.len() < 5 => self.waiting_for.push(record.key.to_string()),
-            _ => {}
+            _ => self.waiting_for.push(record.key.to_string()),
         }
     }
 }

@@ -1,12 +1,19 @@
-//! The vendor as the families see it: every call paid for from the budget first.
+//! The vendor as the families see it: every call is paid for from the budget first.
+
+use std::pin::pin;
 
 use async_trait::async_trait;
+use futures::future::{Either, select};
 use mirror_model::{Api, ApiError, Quirks, Request, Time};
 use serde_json::Value;
+use tokio::sync::oneshot;
 
 use crate::budget::{Budget, Priority, Ticket};
 use crate::documents::Doc;
-use crate::{Mirror, StoreError, StoreResult, Vendor};
+use crate::learned::Learned;
+use crate::mirror::Mirror;
+use crate::store::{StoreError, StoreResult};
+use crate::vendor::Vendor;
 
 /// The most calls that one step makes.
 const LONGEST_STEP: u32 = 3;
@@ -15,48 +22,67 @@ pub(super) struct MeteredApi<'a> {
     mirror: &'a Mirror,
     vendor: Option<&'a dyn Vendor>,
     budget: Doc<Budget>,
-    priority: Priority,
-    calls_before_step: u32,
     /// No step waits for the budget past this.
     deadline: Time,
-    /// The families know only API errors, so one from the store waits here for the run.
-    store_error: Option<StoreError>,
-    pub(super) quirks: Quirks,
+    priority: Priority,
+    calls_before_step: u32,
+    abort_step: Option<oneshot::Sender<StoreError>>,
+    pub(super) learned: Learned,
     pub(super) calls: u32,
-    /// When the last call that was turned down can be tried again.
+    /// When the last call that the budget turned down can be tried again.
     pub(super) retry_at: Time,
     /// What the last call showed of the key, if anything.
     pub(super) key_rejected: Option<bool>,
+}
+
+/// One page or one read by id, which may take a few calls.
+pub(super) struct Step(oneshot::Receiver<StoreError>);
+
+impl Step {
+    /// Runs a family's code. It knows only API errors, so if the store fails under it, it is
+    /// dropped where it stands and never takes that for an answer from the vendor.
+    pub(super) async fn run<T>(self, family: impl Future<Output = T>) -> StoreResult<T> {
+        match select(pin!(family), self.0).await {
+            Either::Left((result, _)) => Ok(result),
+            Either::Right((Ok(error), _)) => Err(error),
+            Either::Right((Err(_), family)) => Ok(family.await),
+        }
+    }
 }
 
 impl<'a> MeteredApi<'a> {
     pub(super) async fn new(
         mirror: &'a Mirror,
         vendor: Option<&'a dyn Vendor>,
-        quirks: Quirks,
+        learned: Learned,
         deadline: Time,
     ) -> StoreResult<Self> {
         Ok(Self {
             mirror,
             vendor,
             budget: Budget::load(mirror.store()).await?,
+            deadline,
             priority: Priority::Urgent,
             calls_before_step: 0,
-            deadline,
-            store_error: None,
-            quirks,
+            abort_step: None,
+            learned,
             calls: 0,
             retry_at: Time::MIN,
             key_rejected: None,
         })
     }
 
-    pub(super) fn begin_step(&mut self, priority: Priority) {
+    pub(super) fn begin_step(&mut self, priority: Priority) -> Step {
+        let (abort, aborted) = oneshot::channel();
+        self.abort_step = Some(abort);
         (self.priority, self.calls_before_step) = (priority, self.calls);
+        Step(aborted)
     }
 
-    pub(super) fn end_step(&mut self) -> StoreResult<()> {
-        self.store_error.take().map_or(Ok(()), Err)
+    /// When the budget next allows a call, unless that is now.
+    pub(super) fn blocked_until(&self, calls: u32, priority: Priority) -> Option<Time> {
+        let (share, now) = (self.mirror.settings.budget_share, self.mirror.now());
+        self.budget.value.check(calls, priority, share, now).err()
     }
 
     async fn reserve(&mut self) -> StoreResult<Result<Ticket, Time>> {
@@ -78,11 +104,11 @@ impl<'a> MeteredApi<'a> {
                 Err(at)
                     if is_under_way
                         && at < self.deadline
-                        && self.budget.value.per_minute(share) < LONGEST_STEP =>
+                        && self.budget.value.per_minute(share, mirror.now()) < LONGEST_STEP =>
                 {
                     mirror.clock.sleep_until(at).await;
                 }
-                // The write was slow.
+                // The write was so slow that the window it counted in has ended.
                 Ok(ticket) if ticket.has_expired(mirror.now()) => {}
                 outcome => return Ok(outcome),
             }
@@ -103,19 +129,21 @@ impl<'a> MeteredApi<'a> {
         // The time is read at each attempt: after a slow one, the reply may be about a past window.
         let learn = |budget: &mut Budget| budget.learn(ticket, &reply, self.mirror.now());
         self.budget.update(self.mirror.store(), learn).await?;
-        match &reply.result {
+        let result = (self.learned).confirm(request, reply.result, self.mirror.now());
+        match &result {
             Ok(_) => self.key_rejected = Some(false),
             Err(ApiError::KeyRejected) => {
                 tracing::error!("the vendor rejected the API key");
                 self.key_rejected = Some(true);
             }
             Err(ApiError::RateLimited { .. }) => {
-                tracing::warn!(until = %self.budget.value.paused_until, "the vendor's rate limit is spent");
-                return Ok(Err(self.turn_down(self.budget.value.paused_until)));
+                let until = self.budget.value.paused_until;
+                tracing::warn!(%until, "the vendor's rate limit is spent");
+                return Ok(Err(self.turn_down(until)));
             }
             Err(_) => {}
         }
-        Ok(reply.result)
+        Ok(result)
     }
 
     fn turn_down(&mut self, until: Time) -> ApiError {
@@ -130,19 +158,27 @@ impl Api for MeteredApi<'_> {
         let Some(vendor) = self.vendor else {
             return Err(self.turn_down(Time::MAX));
         };
-        self.call(vendor, &request).await.unwrap_or_else(|error| {
-            self.store_error = Some(error);
-            Err(ApiError::OutOfBudget)
-        })
+        match self.call(vendor, &request).await {
+            Ok(result) => result,
+            Err(store_error) => {
+                let abort = self
+                    .abort_step
+                    .take()
+                    .expect("calls are made within a step");
+                let _ = abort.send(store_error);
+                std::future::pending().await
+            }
+        }
     }
 
     async fn afford(&mut self, calls: u32) -> Result<(), ApiError> {
-        let (share, now) = (self.mirror.settings.budget_share, self.mirror.now());
-        let verdict = self.budget.value.check(calls, self.priority, share, now);
-        verdict.map_err(|at| self.turn_down(at))
+        match self.blocked_until(calls, self.priority) {
+            Some(until) => Err(self.turn_down(until)),
+            None => Ok(()),
+        }
     }
 
     fn quirks(&mut self) -> &mut Quirks {
-        &mut self.quirks
+        &mut self.learned.quirks
     }
 }

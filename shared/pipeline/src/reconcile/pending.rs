@@ -1,40 +1,59 @@
-//! The reads that events and people have asked for.
+//! The worker for the reads that events and people have asked for.
+//!
+//! A record with a pending read sits in one of the store's two queues, in order of when the read is
+//! due. The worker only ever looks at the head of each, so a run costs the same however long they
+//! are.
 
 use std::time::Duration;
 
-use mirror_model::{Absence, ApiError, Record, SECOND, Target, Time, Work, rules};
+use futures::TryStreamExt;
+use mirror_model::{Record, SECOND, Subject, Target, Time, Work, rules};
 
-use super::observe::sharing_a_call;
-use super::{Run, Step};
+use super::caller::{Attempt, Caller, Halt};
+use super::recorder::Recorder;
 use crate::budget::Priority;
-use crate::requests::Requests;
-use crate::{Listing, StoreResult};
+use crate::pages;
+use crate::requests::{LookupRequest, Requests};
+use crate::store::{Listing, StoreResult};
+use crate::troubles::Setback;
 
 const BATCH: usize = 100;
 
 /// How long a busy run goes without looking at a queue that it found empty.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
-impl Run<'_> {
-    /// Makes one call for the read that is most due, and for all that can share it.
-    pub(super) async fn read_pending(&mut self) -> StoreResult<Step> {
-        if self.readable.is_empty() || self.reads_blocked_until.is_some() {
-            return Ok(Step::NothingDue);
+#[derive(Default)]
+pub(super) struct PendingReads {
+    /// Records whose read is due, and when to look for more once these are done.
+    due: Vec<Record>,
+    look_again_at: Time,
+}
+
+impl PendingReads {
+    /// Makes one call for the read that is most due, and for all that can share it. Returns whether
+    /// any was due.
+    pub(super) async fn step(
+        &mut self,
+        caller: &mut Caller<'_>,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<bool, Halt> {
+        if let Some(until) = caller.api.blocked_until(1, Priority::Urgent) {
+            return Err(Halt::OutOfBudget { until });
         }
-        self.api.begin_step(Priority::Urgent);
-        if let Some(step) = self.look_up().await? {
-            return Ok(step);
+        if let Some(lookup) = recorder.requests.value.waiting_lookup().cloned() {
+            look_up(&lookup, caller, recorder).await?;
+            return Ok(true);
         }
-        if self.due.is_empty() && self.look_again_at <= self.mirror.now() {
-            self.find_due().await?;
-        }
-        let targets = sharing_a_call(self.due.iter().map(Target::of));
+        self.refresh(recorder).await?;
+        let targets = caller.sharing_a_call(self.due.iter().map(Target::of));
         let Some(first) = targets.first() else {
-            return Ok(Step::NothingDue);
+            return Ok(false);
         };
-        let started_at = self.mirror.now();
-        match self.read_by_id(&targets).await? {
-            Ok(answered) => {
+        match caller.read(&targets, Priority::Urgent).await? {
+            Attempt::Answered(answer, read) => {
+                let answered = recorder
+                    .record_answer(&targets, &answer, read, |_| true)
+                    .await?;
                 self.due
                     .retain(|record| !answered.keys.contains(&record.key));
                 for item in answered.unreadable {
@@ -45,168 +64,156 @@ impl Run<'_> {
                     );
                 }
             }
-            Err(ApiError::AskAgain) => {}
-            Err(ApiError::OutOfBudget) => return Ok(Step::OutOfBudget),
-            Err(ApiError::KeyRejected) => return Ok(Step::KeyRejected),
-            Err(error @ ApiError::Failed(_)) => self.put_off(&targets, &error).await?,
-            // Asking again would get the same refusal. It may be due to one id, so only one pays.
-            Err(error) => {
-                tracing::warn!(record = %first.key, %error, "REST cannot answer for a record");
-                self.report.failed_reads += 1;
-                let record = self.due.remove(0);
-                let read = self.read_since(started_at);
-                self.apply_missing(first, Some(&record), Absence::Unanswerable, read)
-                    .await?;
-            }
+            Attempt::AskAgain => {}
+            Attempt::Failed(setback) => self.put_off(&first.subject(), &setback, recorder).await?,
         }
-        Ok(Step::Done)
+        Ok(true)
     }
 
-    async fn put_off(&mut self, targets: &[Target], error: &ApiError) -> StoreResult<()> {
-        tracing::warn!(record = %targets[0].key, records = targets.len(), %error, "a read failed");
-        self.report.failed_reads += 1;
-        let (failed, others) = std::mem::take(&mut self.due)
-            .into_iter()
-            .partition(|record| targets.iter().any(|target| target.key == record.key));
-        self.due = others;
-        for record in &failed {
-            self.revise(&record.key, Some(record), |record, context| {
-                rules::record_failure(record?, &error.to_string(), context)
-            })
-            .await?;
+    /// A read that may yet work is tried later. Where REST refuses for good, the events stand.
+    async fn put_off(
+        &mut self,
+        subject: &Subject,
+        setback: &Setback,
+        recorder: &mut Recorder<'_>,
+    ) -> StoreResult<()> {
+        let is_affected = |record: &mut Record| Target::of(record).subject() == *subject;
+        for record in Vec::from_iter(self.due.extract_if(.., is_affected)) {
+            if setback.is_lasting_refusal {
+                recorder
+                    .record_unanswerable(&Target::of(&record), Some(&record))
+                    .await?;
+            } else {
+                recorder
+                    .revise(&record.key, Some(&record), |record, context| {
+                        rules::record_failure(record?, &setback.problem.cause, context)
+                    })
+                    .await?;
+            }
         }
         Ok(())
     }
 
-    async fn find_due(&mut self) -> StoreResult<()> {
-        let now = self.mirror.now();
+    /// Drops the records that have been written since they were loaded, and loads more if none is left.
+    async fn refresh(&mut self, recorder: &mut Recorder<'_>) -> StoreResult<()> {
+        let (store, now) = (recorder.mirror.store(), recorder.mirror.now());
+        let written = std::mem::take(&mut recorder.written);
+        self.due
+            .retain(|record| !written.keys.contains(&record.key));
+        self.look_again_at = self
+            .look_again_at
+            .min(written.soonest_read.unwrap_or(Time::MAX));
+        if !self.due.is_empty() || now < self.look_again_at {
+            return Ok(());
+        }
+
         let mut queued = Vec::new();
         for work in [Work::Held, Work::Pending] {
             queued.extend(
-                self.mirror
-                    .store()
+                store
                     .list(Listing::Queue(work, now), None, BATCH)
                     .await?
                     .items,
             );
         }
-        let is_full = queued.len() >= BATCH;
-        queued.retain(|record| {
-            record
-                .tracking
-                .pending
-                .as_ref()
-                .is_some_and(|pending| pending.due <= now)
-        });
-        self.look_again_at = if is_full && !queued.is_empty() {
+        let may_have_more = queued.len() >= BATCH;
+        // The index may still list a record whose read has been made or put off.
+        queued.retain(|record| read_due(record).is_some_and(|due| due <= now));
+        self.look_again_at = if may_have_more && !queued.is_empty() {
             now
         } else {
             now + LOOK_EVERY
         };
         for record in queued {
-            if !self.readable.reads(record.key.kind) {
-                self.revise(&record.key, Some(&record), |record, context| {
-                    rules::park(record?, context)
-                })
-                .await?;
+            if !recorder.readable.reads(record.key.kind) {
+                recorder
+                    .revise(&record.key, Some(&record), |record, context| {
+                        rules::park(record?, context)
+                    })
+                    .await?;
             } else if self.due.iter().all(|due| due.key != record.key) {
                 self.due.push(record);
             }
         }
         Ok(())
     }
+}
 
-    /// Serves one `sync KIND ID`, if any is waiting.
-    async fn look_up(&mut self) -> StoreResult<Option<Step>> {
-        let waiting = self
-            .requests
-            .value
-            .lookups
-            .iter()
-            .find(|lookup| lookup.outcome.is_none());
-        let Some(lookup) = waiting.cloned() else {
-            return Ok(None);
-        };
-        let stored = self.mirror.record(&lookup.key).await?;
-        let target = stored
-            .as_ref()
-            .map_or_else(|| Target::new(lookup.key.clone()), Target::of);
-        let outcome = match self.read_by_id(&[target]).await? {
-            Ok(mut answered) => match answered.unreadable.pop() {
+fn read_due(record: &Record) -> Option<Time> {
+    Some(record.tracking.pending.as_ref()?.due)
+}
+
+/// Serves one `sync KIND ID`, and leaves the outcome where the command will find it.
+async fn look_up(
+    lookup: &LookupRequest,
+    caller: &mut Caller<'_>,
+    recorder: &mut Recorder<'_>,
+) -> Result<(), Halt> {
+    let mirror = recorder.mirror;
+    let targets = [match mirror.record(&lookup.key).await? {
+        Some(record) => Target::of(&record),
+        None => Target::new(lookup.key.clone()),
+    }];
+    let outcome = match caller.read(&targets, Priority::Urgent).await? {
+        Attempt::Answered(answer, read) => {
+            let mut answered = recorder
+                .record_answer(&targets, &answer, read, |_| true)
+                .await?;
+            match answered.unreadable.pop() {
                 Some(item) => Err(item.cause),
-                None if self.mirror.record(&lookup.key).await?.is_some() => Ok(()),
+                None if mirror.record(&lookup.key).await?.is_some() => Ok(()),
                 None => Err("REST has no such record".into()),
-            },
-            Err(ApiError::AskAgain) => return Ok(Some(Step::Done)),
-            Err(ApiError::OutOfBudget) => return Ok(Some(Step::OutOfBudget)),
-            Err(ApiError::KeyRejected) => return Ok(Some(Step::KeyRejected)),
-            Err(error) => Err(error.to_string()),
-        };
-        let answer = |requests: &mut Requests| {
-            if let Some(entry) = requests.lookups.iter_mut().find(|entry| **entry == lookup) {
-                entry.outcome = Some(outcome.clone());
             }
-        };
-        self.requests.update(self.mirror.store(), answer).await?;
-        Ok(Some(Step::Done))
-    }
+        }
+        Attempt::AskAgain => return Ok(()),
+        Attempt::Failed(setback) => Err(setback.problem.cause),
+    };
+    let answer = |requests: &mut Requests| {
+        if let Some(entry) = requests.lookups.iter_mut().find(|entry| *entry == lookup) {
+            entry.outcome = Some(outcome.clone());
+        }
+    };
+    Ok(recorder.requests.update(mirror.store(), answer).await?)
+}
 
-    /// Publishes the new records that no read reached in time, and says when pending reads next
-    /// need a run, given that no call can be made before `calls_from`.
-    pub(super) async fn next_read_due(&mut self, calls_from: Time) -> StoreResult<Option<Time>> {
-        let store = self.mirror.store();
-        let due_of = |record: &Record| Some(record.tracking.pending.as_ref()?.due.max(calls_from));
-        let mut times = Vec::new();
-        let mut after = None;
-        loop {
-            let batch = store
-                .list(
-                    Listing::Queue(Work::Held, Time::MAX),
-                    after.as_deref(),
-                    BATCH,
-                )
+/// Publishes the new records that no read reached in time, and says when pending reads next need a
+/// run, given that no call can be made before `calls_from`.
+pub(super) async fn announce_overdue(
+    recorder: &mut Recorder<'_>,
+    calls_from: Time,
+) -> StoreResult<Option<Time>> {
+    let (mirror, has_key) = (recorder.mirror, !recorder.readable.is_empty());
+    let call_due = |record: &Record| Some(read_due(record)?.max(calls_from));
+    let mut times = Vec::new();
+    let mut held = pages::record_pages(mirror.store(), Listing::Queue(Work::Held, Time::MAX));
+    while let Some(page) = held.try_next().await? {
+        let mut has_overdue = false;
+        for record in &page {
+            let announced = recorder
+                .revise(&record.key, Some(record), |record, context| {
+                    rules::announce_overdue(record?, context)
+                })
                 .await?;
-            for record in batch.items.iter().filter(|record| record.version == 0) {
-                let announced = self
-                    .revise(&record.key, Some(record), |r, context| {
-                        rules::announce_overdue(r?, context)
-                    })
-                    .await?;
-                let settle = record
-                    .tracking
-                    .pending
-                    .as_ref()
-                    .map(|pending| pending.settle.next());
-                times.extend(settle.filter(|_| announced.is_none()));
-                times.extend(due_of(record).filter(|_| !self.readable.is_empty()));
+            // The index may still list one that an earlier run announced.
+            if announced.is_some() || record.version > 0 {
+                has_overdue = true;
+            } else {
+                times.extend(record.tracking.pending.as_ref().map(|it| it.settle.next()));
             }
-            after = batch.next;
-            if after.is_none() {
-                break;
-            }
+            times.extend(call_due(record).filter(|_| has_key));
         }
-        if !self.readable.is_empty() {
-            let first = store
-                .list(Listing::Queue(Work::Pending, Time::MAX - SECOND), None, 1)
-                .await?;
-            // An index entry that its record has outrun says nothing of those behind it.
-            let soon = (self.mirror.now() + LOOK_EVERY).max(calls_from);
-            times.extend(
-                first
-                    .items
-                    .iter()
-                    .map(|record| due_of(record).unwrap_or(soon)),
-            );
-            if self
-                .requests
-                .value
-                .lookups
-                .iter()
-                .any(|lookup| lookup.outcome.is_none())
-            {
-                times.push(calls_from);
-            }
+        // The oldest come first, so the pages after one with none overdue can wait for a later run.
+        if !has_overdue {
+            break;
         }
-        Ok(times.into_iter().min().map(|at| at.max(self.mirror.now())))
     }
+    if has_key {
+        let queue = Listing::Queue(Work::Pending, Time::MAX - SECOND);
+        let first = mirror.store().list(queue, None, 1).await?.items;
+        // An index entry that its record has outrun says nothing of those behind it.
+        let soon = (mirror.now() + LOOK_EVERY).max(calls_from);
+        times.extend(first.iter().map(|record| call_due(record).unwrap_or(soon)));
+        times.extend(recorder.requests.value.waiting_lookup().map(|_| calls_from));
+    }
+    Ok(times.into_iter().min().map(|at| at.max(mirror.now())))
 }

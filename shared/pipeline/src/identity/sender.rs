@@ -1,0 +1,70 @@
+//! Finds out whether a webhook is from the account that the API key belongs to.
+//!
+//! A webhook is signed, so it is from whichever account the signing secret belongs to. If that is
+//! not the key's account, applying it would mix the two.
+
+use mirror_model::{Event, LocationId, Time};
+
+use super::state::Identity;
+use crate::mirror::Mirror;
+use crate::store::StoreResult;
+
+const WEBHOOK_ACCOUNTS_KEPT: usize = 8;
+
+/// If the event is another account's, the cause for which it is quarantined.
+pub(crate) async fn stranger_behind(
+    mirror: &Mirror,
+    event: &Event,
+    received_at: Time,
+) -> StoreResult<Option<String>> {
+    let (store, named) = (mirror.store(), event.account_id());
+    if mirror.trusted_senders.get(&named, mirror.now()).is_some() {
+        return Ok(None);
+    }
+    let mut identity = Identity::load(store).await?;
+    let Some(own) = identity.value.account.clone() else {
+        return Ok(None);
+    };
+    // An event that names no account comes from whoever sent the last one that did.
+    let sender = (named.as_ref().or(identity.value.stranger.as_ref()))
+        .unwrap_or(&own)
+        .clone();
+    let is_known = sender == own || identity.value.webhook_accounts.contains(&sender);
+    if !is_known && !is_about_own_record(mirror, event).await? {
+        mirror.trusted_senders.clear();
+        let note = |identity: &mut Identity| {
+            if received_at > identity.stranger_left_at {
+                identity.stranger = Some(sender.clone());
+            }
+        };
+        identity.update(store, note).await?;
+        return Ok(Some(format!(
+            "it comes from account {sender}, and the API key's account, {own}, does not have what it is about"
+        )));
+    }
+    if named.is_some() {
+        let note = |identity: &mut Identity| {
+            if !is_known && identity.webhook_accounts.len() < WEBHOOK_ACCOUNTS_KEPT {
+                identity.webhook_accounts.insert(sender.clone());
+            }
+            if identity.stranger.take().is_some() {
+                identity.stranger_left_at = mirror.now();
+            }
+        };
+        identity.update(store, note).await?;
+    }
+    if identity.value.stranger.is_none() {
+        mirror.trusted_senders.insert(named, (), mirror.now());
+    }
+    Ok(None)
+}
+
+/// Whether REST has shown the event's location, or for one that has none, its record or brand.
+async fn is_about_own_record(mirror: &Mirror, event: &Event) -> StoreResult<bool> {
+    let keys = match event.location_id().map(LocationId::key) {
+        Some(location) => [location].into(),
+        None => event.keys().into_iter().chain(event.parent()).collect(),
+    };
+    let records = mirror.load(keys).await?;
+    Ok((records.values()).any(|record| record.tracking.read_at.is_some() && !record.tracking.gone))
+}

@@ -1,0 +1,80 @@
+//! What the reconciler has learned of the vendor's API, kept from one run to the next.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use mirror_model::{ApiError, DAY, MINUTE, Quirks, Request, Time};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::documents::Doc;
+use crate::store::{Store, StoreResult};
+use crate::troubles::Troubles;
+
+/// The API changes, so the ways of asking it are learned again this often.
+const QUIRKS_LAST: Duration = DAY.saturating_mul(7);
+
+const MAX_DENIALS: usize = 16;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Learned {
+    pub(crate) quirks: Quirks,
+    /// Unset until the first run, which takes over what format 1 kept in `health`.
+    quirks_expire_at: Option<Time>,
+    pub(crate) troubles: Troubles,
+    /// The latest 401, 403 and 404 answers, by what they deny, and until when each is remembered.
+    denials: BTreeMap<String, Time>,
+}
+
+impl Learned {
+    pub(crate) async fn load(store: &dyn Store) -> StoreResult<Doc<Self>> {
+        Doc::load(store, "learned").await
+    }
+
+    pub(crate) fn renew_if_due(&mut self, format_1: &BTreeMap<String, usize>, now: Time) {
+        match self.quirks_expire_at {
+            Some(expiry) if now < expiry => return,
+            Some(_) => self.quirks.start_afresh(),
+            None => self.quirks = Quirks::from_format_1(format_1),
+        }
+        self.quirks_expire_at = Some(now + QUIRKS_LAST);
+    }
+
+    /// Passes a result on, unless it is a 401, 403 or 404 that the call before it did not get too.
+    /// A stray one would otherwise stop all reading, hide a family, or flag a live record.
+    pub(crate) fn confirm<T>(
+        &mut self,
+        request: &Request,
+        result: Result<T, ApiError>,
+        now: Time,
+    ) -> Result<T, ApiError> {
+        let key = || "key".to_owned();
+        let route = || format!("route {}", request.data_keys.join(" "));
+        let call = || {
+            let digest = Sha256::digest(format!("{}{:?}", request.path, request.query));
+            format!("call {}", hex::encode(&digest[..8]))
+        };
+        self.denials.retain(|_, until| now < *until);
+        let (denied, remembered_for) = match &result {
+            Err(ApiError::KeyRejected) => (key(), DAY * 2),
+            Err(ApiError::Forbidden(_)) => (route(), DAY * 2),
+            Err(ApiError::NotFound(_)) => (call(), MINUTE * 10),
+            Ok(_) if !self.denials.is_empty() => {
+                for allowed in [key(), route(), call()] {
+                    self.denials.remove(&allowed);
+                }
+                return result;
+            }
+            _ => return result,
+        };
+        if self.denials.len() >= MAX_DENIALS && !self.denials.contains_key(&denied) {
+            let soonest = self.denials.values().min().copied();
+            self.denials.retain(|_, until| Some(*until) != soonest);
+        }
+        match self.denials.insert(denied, now + remembered_for) {
+            Some(_) => result,
+            None => Err(ApiError::AskAgain),
+        }
+    }
+}

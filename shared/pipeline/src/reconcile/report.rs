@@ -1,0 +1,58 @@
+//! What a run of the reconciler did. It feeds the logs, the metrics and the next run's timing.
+
+use mirror_model::Time;
+use serde::Serialize;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct RunReport {
+    /// Another run holds the lease, so this one did nothing.
+    pub skipped: bool,
+    pub calls: u32,
+    pub changes: u64,
+    pub recovered: u64,
+    pub failed_reads: u64,
+    pub sweeps_behind: u64,
+    /// The vendor rejects the API key, or the key is another account's.
+    pub key_rejected: bool,
+    pub mass_disappearance: bool,
+    /// When there will next be something to do, unless a webhook or a `sync` comes first.
+    pub next_due: Option<Time>,
+    /// The same, for pending reads alone.
+    pub next_read_due: Option<Time>,
+}
+
+impl RunReport {
+    /// The report of two runs: their counts together, and the later one's outlook.
+    pub fn followed_by(self, later: Self) -> Self {
+        Self {
+            skipped: self.skipped && later.skipped,
+            calls: self.calls + later.calls,
+            changes: self.changes + later.changes,
+            recovered: self.recovered + later.recovered,
+            failed_reads: self.failed_reads + later.failed_reads,
+            ..later
+        }
+    }
+
+    /// Logs a run that did anything.
+    pub fn log(&self) {
+        let Self {
+            calls,
+            changes,
+            recovered,
+            failed_reads,
+            sweeps_behind,
+            ..
+        } = *self;
+        if calls > 0 || changes > 0 {
+            tracing::info!(
+                calls,
+                changes,
+                recovered,
+                failed_reads,
+                sweeps_behind,
+                "reconciled"
+            );
+        }
+    }
+}

@@ -1,0 +1,305 @@
+//! One run of the reconciler: takes the lease, checks the key, and gives the workers their turns.
+//!
+//! Pending reads get two calls in three and sweeps the third. Either takes the other's turn when
+//! that has nothing to do. The lease only saves duplicate work: two runs at once are still correct.
+
+use std::time::Duration;
+
+use mirror_model::{HOUR, SECOND, Time, sweeps};
+
+use super::caller::{Caller, Halt};
+use super::pending::{self, PendingReads};
+use super::recorder::{Recorder, Written};
+use super::report::RunReport;
+use super::sweep::SweepWorker;
+use crate::budget::Priority;
+use crate::documents::Doc;
+use crate::health::Health;
+use crate::identity::{self, Identity};
+use crate::mirror::Mirror;
+use crate::requests::Requests;
+use crate::schedule::Schedule;
+use crate::store::StoreResult;
+use crate::vendor::Vendor;
+
+/// No step starts later than this into a run, so that it ends before the next is due.
+const RUN_TIME: Duration = Duration::from_secs(50);
+/// A step under way may wait for the budget until this far into a run.
+const MAX_RUN_TIME: Duration = Duration::from_secs(150);
+const FOLLOW_UP_TIME: Duration = Duration::from_secs(10);
+const LEASE: Duration = Duration::from_secs(25);
+/// A rejected key is tried again this often, since paying a bill revives it.
+const KEY_RETRY: Duration = HOUR;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Worker {
+    PendingReads,
+    Sweeps,
+}
+
+/// What becomes of the lease when the run's health is saved.
+enum Lease {
+    Renew,
+    Release,
+    Leave,
+}
+
+struct Scheduler<'a> {
+    mirror: &'a Mirror,
+    health: Doc<Health>,
+    identity: Doc<Identity>,
+    /// The fingerprint of the API key, if there is one.
+    key: Option<String>,
+    caller: Caller<'a>,
+    recorder: Recorder<'a>,
+    reads: PendingReads,
+    sweeps: SweepWorker,
+    /// When the budget next allows a read, once it has turned one down in this run.
+    reads_blocked_until: Option<Time>,
+    /// Counts the calls that were made in turn, so that the rotation carries over to the next run.
+    turn: u64,
+}
+
+pub(crate) async fn run(mirror: &Mirror, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
+    let (store, started_at) = (mirror.store(), mirror.now());
+    let mut health = Health::load(store).await?;
+    let take_lease = |health: &mut Health| {
+        let is_free = health.leased_until <= started_at;
+        if is_free {
+            health.note(&mirror.settings, vendor, started_at);
+            (health.leased_until, health.last_run_at) = (started_at + LEASE, Some(started_at));
+        }
+        is_free
+    };
+    let has_lease = health.update(store, take_lease).await?;
+    let mut scheduler = Scheduler::load(mirror, vendor, health).await?;
+    if !has_lease {
+        return Ok(RunReport {
+            skipped: true,
+            next_due: Some(started_at + SECOND * 2),
+            ..scheduler.report()
+        });
+    }
+    let report = scheduler.work(started_at + RUN_TIME).await;
+    scheduler.save_health(Lease::Release).await?;
+    report
+}
+
+pub(crate) async fn follow_up(
+    mirror: &Mirror,
+    vendor: Option<&dyn Vendor>,
+) -> StoreResult<RunReport> {
+    let (health, started_at) = (Health::load(mirror.store()).await?, mirror.now());
+    let mut scheduler = Scheduler::load(mirror, vendor, health).await?;
+    let is_leased = scheduler.health.value.leased_until > started_at;
+    if is_leased
+        || scheduler
+            .other_work_due()
+            .is_some_and(|due| due <= started_at)
+    {
+        return run(mirror, vendor).await;
+    }
+    while mirror.now() < started_at + FOLLOW_UP_TIME
+        && scheduler.may_read()
+        && scheduler.step(Worker::PendingReads).await?
+    {}
+    scheduler.finish().await
+}
+
+impl<'a> Scheduler<'a> {
+    async fn load(
+        mirror: &'a Mirror,
+        vendor: Option<&'a dyn Vendor>,
+        health: Doc<Health>,
+    ) -> StoreResult<Self> {
+        let (store, deadline) = (mirror.store(), mirror.now() + MAX_RUN_TIME);
+        let schedule = Schedule::load(store).await?;
+        let recorder = Recorder {
+            mirror,
+            readable: health.value.readable(&mirror.settings),
+            requests: Requests::load(store).await?,
+            keyed_since: health.value.keyed_since,
+            imports: schedule.imports(),
+            written: Written::default(),
+            changes: 0,
+            recovered: 0,
+        };
+        Ok(Self {
+            mirror,
+            identity: Identity::load(store).await?,
+            key: vendor.map(Vendor::key_fingerprint),
+            caller: Caller::load(mirror, vendor, &health.value.format_1_quirks, deadline).await?,
+            recorder,
+            reads: PendingReads::default(),
+            sweeps: SweepWorker::new(schedule),
+            reads_blocked_until: None,
+            turn: health.value.turn,
+            health,
+        })
+    }
+
+    async fn work(&mut self, stop_at: Time) -> StoreResult<RunReport> {
+        while self.mirror.now() < stop_at {
+            if self.health.value.leased_until < self.mirror.now() + LEASE / 2 {
+                self.save_health(Lease::Renew).await?;
+                self.recorder.requests.reload(self.mirror.store()).await?;
+            }
+            if self
+                .key_check_due()
+                .is_some_and(|due| due <= self.mirror.now())
+            {
+                self.check_key().await?;
+            } else if !self.may_read() || !self.take_turn().await? {
+                break;
+            }
+        }
+        self.finish().await
+    }
+
+    /// Gives one step to the worker whose turn it is, or else to the other. Returns whether either
+    /// had anything to do.
+    async fn take_turn(&mut self) -> StoreResult<bool> {
+        let (in_turn, other) = match self.turn % 3 {
+            2 => (Worker::Sweeps, Worker::PendingReads),
+            _ => (Worker::PendingReads, Worker::Sweeps),
+        };
+        let calls = self.caller.api.calls;
+        if !self.step(in_turn).await? {
+            return self.step(other).await;
+        }
+        // Only a call uses up a turn. So a worker that the budget refused goes first in the next run.
+        self.turn += u64::from(self.caller.api.calls > calls);
+        Ok(true)
+    }
+
+    /// Returns whether the worker had anything to do.
+    async fn step(&mut self, worker: Worker) -> StoreResult<bool> {
+        let (caller, recorder) = (&mut self.caller, &mut self.recorder);
+        caller.synced_at = recorder.requests.value.synced_at;
+        let outcome = match worker {
+            Worker::PendingReads if self.reads_blocked_until.is_some() => Ok(false),
+            Worker::PendingReads => self.reads.step(caller, recorder).await,
+            Worker::Sweeps => self.sweeps.step(caller, recorder).await,
+        };
+        match outcome {
+            Ok(has_worked) => Ok(has_worked),
+            Err(halt) => self.heed(halt).await.map(|()| false),
+        }
+    }
+
+    async fn heed(&mut self, halt: Halt) -> StoreResult<()> {
+        match halt {
+            Halt::OutOfBudget { until } => self.reads_blocked_until = Some(until),
+            Halt::KeyRejected => self.save_health(Lease::Leave).await?,
+            Halt::Store(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Asks the vendor whose account the key is, before anything that it shows is stored.
+    async fn check_key(&mut self) -> StoreResult<()> {
+        let (mirror, key) = (self.mirror, self.key.clone().unwrap_or_default());
+        let step = self.caller.api.begin_step(Priority::Urgent);
+        let examination = identity::examine(mirror, &self.identity.value, &mut self.caller.api);
+        let finding = step.run(examination).await??;
+        self.caller.save().await?;
+        match finding {
+            Ok(finding) => {
+                let note =
+                    |identity: &mut Identity| identity.note(&key, finding.clone(), mirror.now());
+                self.identity.update(mirror.store(), note).await
+            }
+            Err(error) => match self.caller.halt_for(&error) {
+                Some(halt) => self.heed(halt).await,
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// When the key's account is next to be checked, unless it is known for good.
+    fn key_check_due(&self) -> Option<Time> {
+        let synced_at = self.recorder.requests.value.synced_at;
+        let due = self
+            .identity
+            .value
+            .check_due(self.key.as_ref()?, synced_at)?;
+        Some(due.max(self.calls_from()))
+    }
+
+    fn is_own_key(&self) -> bool {
+        (self.key.as_ref()).is_some_and(|key| self.identity.value.is_own(key))
+    }
+
+    fn may_read(&self) -> bool {
+        self.is_own_key() && self.key_retry_at() <= self.mirror.now()
+    }
+
+    /// When a key that the vendor has rejected may be tried again. A `sync` ends that wait.
+    fn key_retry_at(&self) -> Time {
+        match self.health.value.key_rejected_at {
+            Some(at) if self.recorder.requests.value.synced_at <= Some(at) => at + KEY_RETRY,
+            _ => Time::MIN,
+        }
+    }
+
+    /// The time before which neither the key nor the budget allows a read.
+    fn calls_from(&self) -> Time {
+        self.key_retry_at()
+            .max(self.reads_blocked_until.unwrap_or_default())
+    }
+
+    /// When the key's check or a sweep next has work.
+    fn other_work_due(&self) -> Option<Time> {
+        let sweep = self
+            .sweeps
+            .next_due(&self.recorder)
+            .filter(|_| self.is_own_key());
+        let sweep = sweep.map(|due| due.max(self.key_retry_at()));
+        sweep.into_iter().chain(self.key_check_due()).min()
+    }
+
+    async fn save_health(&mut self, lease: Lease) -> StoreResult<()> {
+        let (now, rejected) = (self.mirror.now(), self.caller.api.key_rejected.take());
+        let save = |health: &mut Health| {
+            match lease {
+                Lease::Renew => (health.leased_until, health.turn) = (now + LEASE, self.turn),
+                Lease::Release => (health.leased_until, health.turn) = (Time::MIN, self.turn),
+                Lease::Leave => {}
+            }
+            if let Some(rejected) = rejected {
+                health.key_rejected_at = rejected.then_some(now);
+            }
+        };
+        self.health.update(self.mirror.store(), save).await
+    }
+
+    async fn finish(&mut self) -> StoreResult<RunReport> {
+        self.save_health(Lease::Leave).await?;
+        let calls_from = match self.key_check_due() {
+            Some(check_due) if !self.is_own_key() => check_due,
+            _ => self.calls_from(),
+        };
+        let next_read_due = pending::announce_overdue(&mut self.recorder, calls_from).await?;
+        Ok(RunReport {
+            next_due: self.other_work_due().into_iter().chain(next_read_due).min(),
+            next_read_due,
+            ..self.report()
+        })
+    }
+
+    fn report(&self) -> RunReport {
+        let (schedule, now) = (&self.sweeps.schedule, self.mirror.now());
+        let on = || sweeps().filter(|sweep| sweep.is_on(&self.recorder.readable));
+        let is_foreign_key = (self.key.iter()).any(|key| self.identity.value.is_foreign(key));
+        RunReport {
+            calls: self.caller.api.calls,
+            changes: self.recorder.changes,
+            recovered: self.recorder.recovered,
+            failed_reads: self.caller.failed_calls,
+            sweeps_behind: on().filter(|sweep| schedule.is_behind(sweep, now)).count() as u64,
+            key_rejected: self.health.value.key_rejected_at.is_some() || is_foreign_key,
+            mass_disappearance: on().any(|sweep| schedule.of(sweep.name).disappearance.is_some()),
+            ..RunReport::default()
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The worker for sweeps, which find what no webhook told.
+//!
+//! Each step takes the sweep that has waited longest, moves its pass on by one call, and saves
+//! where it has got to. So every family advances in an account of any size, and a run can stop
+//! anywhere. [`pass`] has the states of a pass.
+
+mod audit;
+mod pass;
+mod seen;
+
+use std::collections::BTreeMap;
+
+use mirror_model::{Sweep, Time, sweeps};
+
+use self::pass::PassRunner;
+use self::seen::Seen;
+use super::caller::{Caller, Halt};
+use super::recorder::Recorder;
+use crate::schedule::Schedule;
+use crate::store::Put;
+
+pub(super) struct SweepWorker {
+    pub(super) schedule: Schedule,
+    /// The sweeps that the budget has turned down in this run, and until when.
+    blocked_until: BTreeMap<&'static str, Time>,
+    /// What each running pass's lists have shown, once its audit has loaded that.
+    seen: BTreeMap<&'static str, Option<Seen>>,
+}
+
+impl SweepWorker {
+    pub(super) fn new(schedule: Schedule) -> Self {
+        Self {
+            schedule,
+            blocked_until: BTreeMap::new(),
+            seen: BTreeMap::new(),
+        }
+    }
+
+    /// Each sweep that is switched on and waits for no other, and when it can next move.
+    fn due_times(&self, recorder: &Recorder) -> impl Iterator<Item = (&'static Sweep, Time)> {
+        let on = sweeps().filter(|sweep| sweep.is_on(&recorder.readable));
+        on.filter_map(|sweep| {
+            Some((
+                sweep,
+                self.schedule.due_at(sweep, &recorder.requests.value)?,
+            ))
+        })
+    }
+
+    pub(super) fn next_due(&self, recorder: &Recorder) -> Option<Time> {
+        let unblocked = |(sweep, due): (&Sweep, Time)| {
+            due.max(
+                self.blocked_until
+                    .get(sweep.name)
+                    .copied()
+                    .unwrap_or_default(),
+            )
+        };
+        self.due_times(recorder).map(unblocked).min()
+    }
+
+    /// Moves one sweep on. Returns whether any was due. If the budget turns it down, the others
+    /// still get their turn, since a cheaper or more urgent call may fit.
+    pub(super) async fn step(
+        &mut self,
+        caller: &mut Caller<'_>,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<bool, Halt> {
+        let now = recorder.mirror.now();
+        let longest_waiting = (self.due_times(recorder))
+            .filter(|(sweep, due)| *due <= now && !self.blocked_until.contains_key(sweep.name))
+            .min_by_key(|(sweep, _)| self.schedule.of(sweep.name).served_at);
+        let Some((sweep, _)) = longest_waiting else {
+            return Ok(false);
+        };
+        match self.advance(sweep, caller, recorder).await {
+            Err(Halt::OutOfBudget { until }) => drop(self.blocked_until.insert(sweep.name, until)),
+            other => other?,
+        }
+        Ok(true)
+    }
+
+    async fn advance(
+        &mut self,
+        sweep: &'static Sweep,
+        caller: &mut Caller<'_>,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<(), Halt> {
+        let (mirror, calls) = (recorder.mirror, caller.api.calls);
+        let request = recorder.requests.value.of(sweep.name);
+        let mut progress = self.schedule.of(sweep.name).clone();
+        let seen = self.seen.entry(sweep.name).or_default();
+        let pass = progress.resume(request.synced_at).unwrap_or_else(|| {
+            *seen = None;
+            progress.begin(mirror.now())
+        });
+        let mut runner = PassRunner {
+            sweep,
+            since: self.schedule.read_up_to(sweep).unwrap_or(pass.started_at),
+            accepts_deletions: request.accept_deletions
+                && !progress.has_run_since(request.synced_at),
+            progress: &mut progress,
+            pass,
+            seen,
+            caller,
+            recorder,
+        };
+        let outcome = runner.advance().await;
+        if let Err(Halt::Store(_)) = outcome {
+            return outcome;
+        }
+        let pass = runner.pass;
+        if outcome.is_ok() && caller.api.calls > calls {
+            // Strictly after every other, so that turns go round even while the clock stands still.
+            progress.served_at = mirror.now().max(self.schedule.last_served_at().next());
+        }
+        progress.keep(sweep, pass, mirror.now());
+
+        let doc = self.schedule.doc(sweep.name);
+        let has_changed = std::mem::replace(&mut doc.value, progress) != doc.value;
+        if has_changed && doc.save(mirror.store()).await? == Put::Conflict {
+            // Another run has moved the same pass on. Its progress wins.
+            doc.reload(mirror.store()).await?;
+            self.seen.remove(sweep.name);
+        }
+        recorder.imports = self.schedule.imports();
+        outcome
+    }
+}
