@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use mirror_model::{DAY, Kind, MINUTE, Position, Record, SECOND, Sweep, Target, Time, Unreadable};
+use mirror_model::{
+    DAY, Kind, MINUTE, Position, Record, SECOND, Scope, Sweep, Target, Time, Unreadable,
+};
 use serde::{Deserialize, Serialize};
 
 const MAX_PROBLEMS: usize = 20;
@@ -90,6 +92,7 @@ pub(crate) struct Tally {
     /// All that it left out is known to fail for good, so a new pass would get no further.
     pub(crate) is_all_isolated: bool,
     pub(crate) has_broken_list: bool,
+    pub(crate) has_any_answer: bool,
     pub(crate) not_offered: bool,
     /// The first few things that could not be read or stored.
     pub(crate) problems: Vec<Unreadable>,
@@ -147,6 +150,30 @@ impl Progress {
     /// When the last pass that read all that can be read started and ended.
     pub(crate) fn covered(&self) -> Option<(Time, Time)> {
         self.last_complete.max(self.last_covered)
+    }
+
+    /// The failure that the sweep is going to try again: in the running pass, or with a new one.
+    pub(crate) fn last_error(&self) -> Option<String> {
+        if let Some(failure) = &self.failure {
+            return Some(failure.error.clone());
+        }
+        let last = self.last.as_ref().filter(|last| last.tally.has_gap())?;
+        let cause = &last.tally.problems.last()?.cause;
+        self.disappearance.is_none().then(|| cause.clone())
+    }
+
+    /// When to repeat a pass that missed something: after 30 minutes, then at doubling intervals.
+    /// One that met a total outage cost next to nothing, so for a day it is repeated sooner.
+    pub(crate) fn repeat_at(&self, sweep: &Sweep) -> Option<Time> {
+        const QUARTERS_IN_A_DAY: u32 = 96;
+        let last = self.last.as_ref().filter(|last| last.tally.has_gap())?;
+        let met_outage = sweep.over == Scope::Account && !last.tally.has_any_answer;
+        let quarters = if met_outage && self.incomplete_in_a_row <= QUARTERS_IN_A_DAY {
+            1
+        } else {
+            1 << self.incomplete_in_a_row.min(8)
+        };
+        Some(last.ended_at + MINUTE * 15 * quarters)
     }
 
     pub(crate) fn import(&self) -> Import {

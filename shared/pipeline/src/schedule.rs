@@ -77,10 +77,8 @@ impl Schedule {
         let Some(last) = &progress.last else {
             return Some(Time::MIN);
         };
-        let mut due = last.started_at + progress.interval(sweep) - SLACK;
-        if last.tally.has_gap() {
-            due = due.min(last.ended_at + HOUR / 4 * (1 << progress.incomplete_in_a_row.min(8)));
-        }
+        let regular = last.started_at + progress.interval(sweep) - SLACK;
+        let due = regular.min(progress.repeat_at(sweep).unwrap_or(Time::MAX));
         let asked = [request.synced_at, request.woken_at].into_iter().flatten();
         asked.filter(|at| *at > last.started_at).chain([due]).min()
     }

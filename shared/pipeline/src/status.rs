@@ -263,10 +263,7 @@ fn sweep_status(sweep: &Sweep, schedule: &Schedule, troubles: &Troubles, now: Ti
         }),
         not_offered: last.is_some_and(|last| last.tally.not_offered),
         backfill: (last.is_none() && sweep.is_full()).then(backfill),
-        last_error: progress
-            .failure
-            .as_ref()
-            .map(|failure| failure.error.clone()),
+        last_error: progress.last_error(),
         problems,
     }
 }

@@ -88,11 +88,14 @@ fn a_message_that_is_redelivered_after_its_read_asks_for_no_other() {
 #[test]
 fn an_older_event_fills_in_what_a_newer_one_lacks() {
     let mut older = review(2);
-    older["data"]["interaction"]["title"] = "Dry".into();
+    older["data"]["interaction"]["author_name"] = "Sam".into();
     let mut subject = Subject::of(&older).without_api_key();
     subject.receive(10, &review(1));
     subject.receive(5, &older);
-    assert_eq!(subject.state(), json!({ "rating": 1, "title": "Dry" }));
+    assert_eq!(
+        subject.state(),
+        json!({ "rating": 1, "author_name": "Sam" })
+    );
 }
 
 #[test]

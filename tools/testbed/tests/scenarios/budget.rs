@@ -1,9 +1,9 @@
 //! The reconciler stays within its share, and still gets everywhere.
 
-use mirror_model::{HOUR, Kind, MINUTE, SECOND};
+use mirror_model::{HOUR, Kind, MINUTE, SECOND, Time};
 use mirror_pipeline::Settings;
 use tokio::time::sleep;
-use vendor_simulator::{Action, Config, Plan, SyncStatus};
+use vendor_simulator::{Action, Cap, Config, Faults, LocationEdit, Plan, SyncStatus};
 
 use crate::harness::actions::review;
 use crate::harness::{World, account, only};
@@ -188,4 +188,83 @@ async fn reads_that_one_call_can_answer_share_it() {
 
     assert_eq!(world.calls("", start).len(), 1);
     assert_eq!(world.status().await.pending_reads.count, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn reads_keep_two_calls_in_three_while_the_budget_refuses_one_sweep() {
+    let account = Config {
+        plan: Plan {
+            per_minute: 300,
+            per_hour: 400,
+            per_day: 100_000,
+        },
+        page_size: Cap::Truncate(1),
+        ..entry_plan(30)
+    };
+    let settings = Settings {
+        budget_share: 1.0,
+        ..only("listings,reviews")
+    };
+    let world = World::backfilled(
+        Config {
+            reviews_per_location: 0,
+            ..account
+        },
+        settings,
+    )
+    .await;
+    world
+        .run_for(
+            HOUR - world
+                .now()
+                .since(Time::from_millis(Config::default().start))
+                - MINUTE * 2,
+        )
+        .await;
+    sleep(MINUTE).await;
+    for location in 7001..=7030 {
+        let (_, webhook) = world.intercept(Action::SubmitListing {
+            location,
+            site: 1,
+            status: SyncStatus::Failed,
+        });
+        world.deliver(&webhook).await;
+    }
+    // A bulk edit makes the daily sweep of listings due, and the hourly one of locations is due too.
+    let (_, webhook) = world.intercept(Action::BulkEdit {
+        edit: LocationEdit::OpenLate(true),
+    });
+    world.deliver(&webhook).await;
+    sleep(MINUTE * 6 + SECOND * 5).await;
+    // What is left of the hour is then all kept for urgent calls.
+    let crowded = Faults {
+        other_programs_share: 0.9,
+        ..Faults::default()
+    };
+    let start = world.now();
+    world.wire.simulator().set_faults(start.millis(), crowded);
+    world.reconcile().await;
+
+    let (all, pages) = (
+        world.calls("", start).len(),
+        world.calls("first=", start).len(),
+    );
+    assert!(world.sweep("listings").await.running);
+    assert!(all == 30 && (9..=11).contains(&pages), "{pages} of {all}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn run_costs_the_same_however_many_webhooks_wait_for_their_reads() {
+    let mut records_listed = Vec::new();
+    for waiting in [400, 1600] {
+        let world = World::backfilled(entry_plan(2), only("reviews")).await;
+        for _ in 0..waiting {
+            let (_, webhook) = world.intercept(review(4, "Fine."));
+            world.deliver(&webhook).await;
+        }
+        world.store.mishaps().records_listed = 0;
+        world.reconcile().await;
+        records_listed.push(world.store.mishaps().records_listed);
+    }
+    assert_eq!(records_listed[0], records_listed[1]);
 }

@@ -287,9 +287,12 @@ async fn account_without_social_is_healthy_and_is_asked_once_a_day() {
         let world = World::new(account, only("social"));
         let report = world.run_for(DAY * 3 - HOUR).await;
 
+        // A denial that has not been seen lately is asked about twice.
+        let calls = world.calls("/social", mirror_model::Time::MIN).len();
+        let expected = if social == Social::NotFound { 6 } else { 4 };
         assert_eq!(
-            (report.calls, report.failed_reads, report.sweeps_behind),
-            (3, 0, 0),
+            (calls, report.failed_reads, report.sweeps_behind),
+            (expected, 0, 0),
             "{social:?}"
         );
         assert!(world.sweep("brands").await.not_offered);

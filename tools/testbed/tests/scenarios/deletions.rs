@@ -211,3 +211,74 @@ async fn reply_that_a_crash_kept_from_its_review_is_still_found_deleted() {
         world.assert_equals_the_vendor().await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn small_account_that_vanishes_is_not_flagged() {
+    for locations in 1..=3 {
+        let world = World::backfilled(
+            Config {
+                locations,
+                ..account()
+            },
+            only("locations"),
+        )
+        .await;
+        world
+            .wire
+            .simulator()
+            .fail_always("/locations", RestFault::Empty);
+        world.sync(SyncScope::Everything).await;
+
+        assert!(world.reconcile().await.mass_disappearance, "{locations}");
+        world.assert_nothing_was_deleted();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn small_account_that_archives_most_of_its_locations_raises_no_alarm() {
+    let mut account = Config {
+        locations: 3,
+        ..account()
+    };
+    account.readings.archiving = Archiving::Immediate;
+    account.readings.lists_hide_archived_locations = true;
+    let world = World::backfilled(account, only("locations")).await;
+    for location in [7002, 7003] {
+        world.perform_unannounced(Action::ArchiveLocation { location });
+    }
+
+    assert_eq!(world.sync(SyncScope::Everything).await.failures, []);
+    world.assert_equals_the_vendor().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn reviews_that_vanish_with_their_location_wait_until_a_person_accepts_it() {
+    let mut account = with_reviews(24, 100);
+    account.readings.archiving = Archiving::Immediate;
+    let world = World::backfilled(account, only("reviews")).await;
+    let mut there = world.records();
+    there.retain(|it| it.key.kind == Kind::Review && it.location_id == "7002".parse().ok());
+    for record in &there {
+        world.perform(Action::DeleteReview {
+            review: record.key.id.clone(),
+        });
+    }
+    world.perform(Action::ArchiveLocation { location: 7002 });
+    world.run_for(MINUTE * 3).await;
+
+    let failures = world.sync(REVIEWS).await.failures;
+    assert_eq!(failures[0].what, "all_reviews: 12 of 24 review records");
+    assert!(
+        world
+            .changes()
+            .iter()
+            .all(|it| !it.deleted || it.key.kind == Kind::Location)
+    );
+
+    assert_eq!(world.sync_with(REVIEWS, true).await.failures, []);
+    assert!(
+        there
+            .iter()
+            .all(|it| world.record(Kind::Review, &it.key.id).deleted)
+    );
+}

@@ -1,12 +1,15 @@
 //! The real pipeline against the simulated vendor, one named situation at a time.
 
+mod accounts;
 mod alerts;
 mod budget;
 mod convergence;
 mod deletions;
 mod erasure;
 mod feed;
+mod fields;
 mod harness;
+mod lasting_faults;
 mod merging;
 mod origins;
 mod outages;

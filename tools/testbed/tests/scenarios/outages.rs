@@ -116,7 +116,7 @@ async fn rejected_key_stops_the_calls_until_there_is_a_new_one() {
         world.wire.reject_key();
         world.perform(set_phone("2025550101"));
         let report = world.run_for(MINUTE * 45).await;
-        assert_eq!((report.calls, report.key_rejected), (1, true));
+        assert_eq!((report.calls, report.key_rejected), (2, true));
         let status = world.status().await;
         assert_eq!((status.api_key, status.healthy), ("rejected", false));
         assert!(status.problems[0].contains("LISTINGSAPI_KEY"));
@@ -132,7 +132,8 @@ async fn rejected_key_stops_the_calls_until_there_is_a_new_one() {
 async fn rejected_key_is_tried_hourly_in_case_it_revives() {
     let world = World::backfilled(account(), only("reviews")).await;
     world.wire.reject_key();
-    assert_eq!(world.run_for(HOUR * 5).await.calls, 5);
+    // The first rejection is asked about twice.
+    assert_eq!(world.run_for(HOUR * 5).await.calls, 6);
 
     world.wire.accept_key();
     world.run_for(HOUR).await;

@@ -94,7 +94,14 @@ async fn family_that_is_switched_off_is_never_read_but_follows_its_webhooks() {
     world.run_for(HOUR * 25).await;
 
     let routes = Vec::from_iter(world.wire.simulator().calls().by_route.keys().copied());
-    assert_eq!(routes, ["/locations", "/locations/{id}/listings/premium"]);
+    assert_eq!(
+        routes,
+        [
+            "/locations",
+            "/locations-by-ids",
+            "/locations/{id}/listings/premium"
+        ]
+    );
     assert_eq!(world.ids(Kind::Review), [id.as_str()]);
     assert_eq!(world.ids(Kind::Connection), [""; 0]);
     let change = &world.changes_of(Kind::Review, &id)[0];

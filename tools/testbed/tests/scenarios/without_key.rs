@@ -14,7 +14,7 @@ use crate::harness::actions::{edit_review, post, review};
 const SAMPLES: [(&str, &str, bool, &str, &str); 26] = [
     ("connection.google_verification_failed", "location 7002", false, "google_verification_status", "rejected"),
     ("connection.google_verification_verified", "location 7001", false, "google_verification_status", "verified"),
-    ("connection.listing_inaccessible", "connection 7002:google", false, "status", "connected"),
+    ("connection.listing_inaccessible", "connection 7002:google", false, "status", "listing_inaccessible"),
     ("connection.location_connected", "connection 7001:google", false, "status", "connected"),
     ("connection.location_disconnected", "connection 7002:facebook", false, "status", "disconnected"),
     ("connection.reauth_required", "connected_account #102", false, "status", "reauth_required"),

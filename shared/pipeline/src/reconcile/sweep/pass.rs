@@ -142,6 +142,7 @@ impl PassRunner<'_, '_, '_> {
         let subject = lists.subject(&request.owner, &request.position);
         match self.caller.page(lists, &request, priority).await? {
             Attempt::Answered(page, read) => {
+                self.pass.tally.has_any_answer = true;
                 let (unstorable, stored) = self.recorder.record_page(&page, read).await?;
                 self.take_in(&page, &stored).await?;
                 for problem in page.unreadable.into_iter().chain(unstorable) {
@@ -224,6 +225,7 @@ impl PassRunner<'_, '_, '_> {
             let targets = self.caller.sharing_a_call(self.pass.todo.iter().cloned());
             match self.caller.read(&targets, priority).await? {
                 Attempt::Answered(answer, read) => {
+                    self.pass.tally.has_any_answer = true;
                     let may_flag = |target: &Target| self.pass.may_flag(target);
                     let answered = self
                         .recorder

@@ -22,6 +22,8 @@ pub(crate) struct Mishaps {
     pub(crate) stall: Option<Duration>,
     /// Every run finds the lease free.
     pub(crate) lose_leases: bool,
+    /// Not a mishap: how many records have been listed.
+    pub(crate) records_listed: usize,
 }
 
 impl FaultyStore {
@@ -79,7 +81,9 @@ impl Store for FaultyStore {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        self.inner.list(listing, after, limit).await
+        let batch = self.inner.list(listing, after, limit).await?;
+        self.mishaps().records_listed += batch.items.len();
+        Ok(batch)
     }
 
     async fn rewrite_change(&self, change: &Change) -> StoreResult<()> {

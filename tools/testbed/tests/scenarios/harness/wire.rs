@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use mirror_model::Request;
 use mirror_pipeline::{Clock, Reply, Vendor};
 use mirror_testbed::SimulatedVendor;
-use vendor_simulator::Simulator;
+use vendor_simulator::{Config, Simulator};
 
 pub(crate) struct Wire {
     vendor: SimulatedVendor,
@@ -62,6 +62,15 @@ impl Wire {
         self.conditions().keys_issued += 1;
     }
 
+    /// Makes calls with the key of another account, until [`Self::switch_back`].
+    pub(crate) fn switch_to(&self, account: Config) {
+        self.vendor.switch_to(Simulator::new(account));
+    }
+
+    pub(crate) fn switch_back(&self) {
+        self.vendor.switch_back();
+    }
+
     fn conditions(&self) -> MutexGuard<'_, Conditions> {
         self.conditions.lock().unwrap()
     }
@@ -84,6 +93,10 @@ impl Vendor for Wire {
     }
 
     fn key_fingerprint(&self) -> String {
-        self.conditions().keys_issued.to_string()
+        format!(
+            "{} {}",
+            self.vendor.key_fingerprint(),
+            self.conditions().keys_issued
+        )
     }
 }
