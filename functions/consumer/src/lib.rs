@@ -1,4 +1,8 @@
-//! Applies queued webhooks to the records. Only a failure that may pass goes back to the queue.
+//! The function that applies queued webhooks to the records.
+//!
+//! A message that can never be applied, such as one that is not JSON, is logged as quarantined and
+//! leaves the queue. A message goes back to the queue only when a later attempt could succeed: the
+//! store was unavailable, or a newer version wrote the message.
 
 use std::collections::BTreeSet;
 
@@ -7,25 +11,30 @@ use mirror_model::{Delivery, Families, Outcome, Time};
 use mirror_pipeline::{Mirror, StoreError};
 use mirror_queue::DecodeError;
 
+/// Why a message has to be tried again later.
 #[derive(Debug, thiserror::Error)]
-enum Retry {
+#[non_exhaustive]
+pub enum NotApplied {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
-    Message(DecodeError),
+    NewerFormat(DecodeError),
+    /// A FIFO queue requires the messages of one group to be handled in order.
     #[error("an earlier message of its group failed")]
-    Order,
+    OutOfOrder,
 }
 
+/// Applies a batch, and names the messages that go back to the queue.
 pub async fn handle(mirror: &Mirror, event: SqsEvent) -> SqsBatchResponse {
     let readable = mirror.readable().await;
     let mut response = SqsBatchResponse::default();
     let mut failed_groups = BTreeSet::new();
     for message in &event.records {
         let group = message.attributes.get("MessageGroupId");
+        let group_has_failed = group.is_some_and(|group| failed_groups.contains(group));
         let result = match &readable {
-            _ if group.is_some_and(|group| failed_groups.contains(group)) => Err(Retry::Order),
-            Ok(readable) => consume(mirror, message, readable).await,
+            _ if group_has_failed => Err(NotApplied::OutOfOrder),
+            Ok(readable) => apply(mirror, message, readable).await,
             Err(error) => Err(error.clone().into()),
         };
         let message_id = message.message_id.clone().unwrap_or_default();
@@ -41,55 +50,43 @@ pub async fn handle(mirror: &Mirror, event: SqsEvent) -> SqsBatchResponse {
     response
 }
 
-async fn consume(
+/// Applies one message, and returns the delivery as it was logged. `readable` is the result of
+/// [`Mirror::readable`], which a caller can reuse for a whole batch.
+pub async fn apply(
     mirror: &Mirror,
     message: &SqsMessage,
     readable: &Families,
-) -> Result<Delivery, Retry> {
+) -> Result<Delivery, NotApplied> {
     let body = message.body.as_deref().unwrap_or_default();
-    let attribute = |name: &str| {
-        message
-            .message_attributes
-            .get(name)?
-            .string_value
-            .as_deref()
-    };
-    // A message that someone queued by hand has no receipt time of ours.
-    let sent_at = message
-        .attributes
-        .get("SentTimestamp")
-        .and_then(|millis| millis.parse().ok());
-    let time = |millis: Option<i64>| {
-        millis
-            .or(sent_at)
-            .map_or_else(|| mirror.now(), Time::from_millis)
-    };
-    Ok(match mirror_queue::decode(body, attribute) {
+    let attributes = &message.message_attributes;
+    let attribute = |name: &str| attributes.get(name)?.string_value.as_deref();
+    // A message that someone queued by hand lacks the time of receipt that ingest adds.
+    let sent_at = sent_at(message).unwrap_or_else(|| mirror.now());
+    let logged = match mirror_queue::decode(body, attribute) {
         Ok(received) => {
-            mirror
-                .apply(&received.bytes, time(received.received_at_ms), readable)
-                .await?
+            let received_at = received.received_at_ms.map_or(sent_at, Time::from_millis);
+            mirror.apply(&received.bytes, received_at, readable).await
         }
-        Err(newer @ DecodeError::NewerFormat(_)) => return Err(Retry::Message(newer)),
+        Err(newer @ DecodeError::NewerFormat(_)) => return Err(NotApplied::NewerFormat(newer)),
         Err(cause) => {
-            mirror
-                .quarantine(body.as_bytes(), time(None), cause.to_string())
-                .await?
+            let cause = cause.to_string();
+            mirror.quarantine(body.as_bytes(), sent_at, cause).await
         }
-    })
+    };
+    Ok(logged?)
+}
+
+fn sent_at(message: &SqsMessage) -> Option<Time> {
+    let millis = message.attributes.get("SentTimestamp")?.parse().ok()?;
+    Some(Time::from_millis(millis))
 }
 
 fn log(delivery: &Delivery) {
-    let (id, event, cause) = (
-        &delivery.id,
-        delivery.event.as_deref(),
-        delivery.cause.as_deref(),
-    );
-    let outcome = delivery.outcome.name();
-    match delivery.outcome {
-        Outcome::Quarantined => tracing::warn!(id, event, outcome, cause, "delivery"),
-        Outcome::Applied | Outcome::Ignored => {
-            tracing::info!(id, event, outcome, cause, "delivery")
-        }
+    let (id, outcome) = (&delivery.id, delivery.outcome.name());
+    let (event, cause) = (delivery.event.as_deref(), delivery.cause.as_deref());
+    if delivery.outcome == Outcome::Quarantined {
+        tracing::warn!(id, event, outcome, cause, "delivery");
+    } else {
+        tracing::info!(id, event, outcome, cause, "delivery");
     }
 }

@@ -1,25 +1,48 @@
-//! One scheduled run of the reconciler.
+//! The function that fills gaps by reading the vendor's REST API.
+//!
+//! The work itself is [`Mirror::reconcile`]. This crate decides how long one scheduled run stays
+//! around. The schedule fires only once a minute, so after doing what is due, the run waits for
+//! reads that are about to fall due and makes those too.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use mirror_pipeline::{Mirror, RunReport, StoreResult, Vendor};
 
-/// A read that falls due this soon after the schedule fires is waited for. Otherwise the typical
-/// read would come a minute after its webhook, rather than 40 s. Waiting is billed, so it is short.
+/// A run waits for reads that fall due this soon after its start. That brings the typical time
+/// from a webhook to its read down from a minute to 40 s. Lambda bills the wait, so it is short.
 const WAIT_UP_TO: Duration = Duration::from_secs(22);
 
-/// Reads that fall due close together are made together, so that they share calls.
+/// A run waits at least this long, so that reads which fall due close together share calls.
 const SHORTEST_WAIT: Duration = Duration::from_secs(10);
 
+/// One scheduled run. `vendor` is `None` when there is no API key.
 pub async fn handle(mirror: &Mirror, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
+    handle_until(mirror, vendor, std::future::pending()).await
+}
+
+/// The same run, but it stops waiting for more reads once `interrupted` completes.
+///
+/// Work under way is never cut short. Dropping the future of [`handle`] could do that, and would
+/// keep other runs out until the abandoned lease expired.
+pub async fn handle_until(
+    mirror: &Mirror,
+    vendor: Option<&dyn Vendor>,
+    interrupted: impl Future<Output = ()>,
+) -> StoreResult<RunReport> {
+    let mut interrupted = pin!(interrupted);
     let last_start = mirror.now() + WAIT_UP_TO;
     let mut report = mirror.reconcile(vendor).await?;
-    while let Some(due) = report
-        .next_read_due
-        .map(|due| due.max(mirror.now() + SHORTEST_WAIT))
-        && due <= last_start
-    {
-        mirror.clock().sleep_until(due).await;
+    while let Some(due) = report.next_read_due {
+        let start = due.max(mirror.now() + SHORTEST_WAIT);
+        if start > last_start {
+            break;
+        }
+        tokio::select! {
+            biased;
+            () = &mut interrupted => break,
+            () = mirror.clock().sleep_until(start) => {}
+        }
         report = report.followed_by(mirror.follow_up(vendor).await?);
     }
     Ok(report)

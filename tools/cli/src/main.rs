@@ -1,11 +1,16 @@
 //! `listings-mirror`: runs, inspects and repairs a mirror, in a directory or in a deployed stack.
+//!
+//! This crate reads arguments and prints results. A command opens its mirror through `target`, asks
+//! `mirror-query` or `mirror-pipeline` for what it needs, and prints through `output`. What `serve`
+//! runs is in `mirror-server`.
 
+mod args;
 mod commands;
-mod data_dir;
+mod dead_letters;
 mod demo;
+mod filters;
+mod mail;
 mod output;
-mod query;
-mod serve;
 mod stack;
 mod target;
 
@@ -15,8 +20,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
+use args::RecordArgs;
 use commands::{
-    alert, changes, deliveries, erase, explain, export, get, list, replay, send, status, sync,
+    alert, changes, deliveries, erase, explain, export, get, list, replay, send, serve, status,
+    sync,
 };
 
 /// A correct copy of a Listings API account, and a feed of every change to it
@@ -34,7 +41,7 @@ enum Command {
     /// List the records of one kind
     List(list::Args),
     /// Show one record
-    Get(get::Args),
+    Get(RecordArgs),
     /// Write out every record of every kind, deleted ones included
     Export(export::Args),
     /// List the webhooks that arrived, and what came of each
@@ -42,7 +49,7 @@ enum Command {
     /// List, follow or republish the changes
     Changes(changes::Args),
     /// Show everything that happened to one record, in order
-    Explain(explain::Args),
+    Explain(RecordArgs),
     /// Read from the vendor now, within the budget
     Sync(sync::Args),
     /// Apply logged deliveries or dead letters again, without undoing newer state
@@ -79,36 +86,32 @@ async fn main() -> ExitCode {
     }
 }
 
+/// Most commands succeed unless they return an error. The few that judge something choose the code.
 async fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Demo(args) => demo::run(args).await.map(|()| ExitCode::SUCCESS),
-        Command::Serve(args) => serve::run(args).await,
-        Command::Send(args) => send::run(args).await,
-        Command::List(args) => list::run(args).await,
-        Command::Get(args) => get::run(args).await,
-        Command::Export(args) => export::run(args).await,
-        Command::Deliveries(args) => deliveries::run(args).await,
-        Command::Changes(args) => changes::run(args).await,
-        Command::Explain(args) => explain::run(args).await,
-        Command::Sync(args) => sync::run(args).await,
-        Command::Replay(args) => replay::run(args).await,
-        Command::Erase(args) => erase::run(args).await,
-        Command::Alert(command) => alert::run(command).await,
-        Command::Status(args) => status::run(args).await,
-        Command::Setup(args) => stack::setup::run(args).await,
-        Command::Secret(args) => stack::secret::run(args).await,
-        Command::Doctor(args) => stack::doctor::run(args).await,
+        Command::Demo(args) => demo::run(args).await?,
+        Command::Serve(args) => serve::run(args).await?,
+        Command::Send(args) => send::run(args).await?,
+        Command::List(args) => list::run(args).await?,
+        Command::Get(args) => get::run(args).await?,
+        Command::Export(args) => export::run(args).await?,
+        Command::Deliveries(args) => deliveries::run(args).await?,
+        Command::Changes(args) => changes::run(args).await?,
+        Command::Explain(args) => explain::run(args).await?,
+        Command::Sync(args) => return sync::run(args).await,
+        Command::Replay(args) => return replay::run(args).await,
+        Command::Erase(args) => erase::run(args).await?,
+        Command::Alert(command) => alert::run(command).await?,
+        Command::Status(args) => return status::run(args).await,
+        Command::Setup(args) => stack::setup::run(args).await?,
+        Command::Secret(args) => stack::secret::run(args).await?,
+        Command::Doctor(args) => return stack::doctor::run(args).await,
         Command::Completions { shell } => {
-            // The generator panics if it cannot write.
-            let mut script = Vec::new();
-            clap_complete::generate(
-                shell,
-                &mut Command::command(),
-                "listings-mirror",
-                &mut script,
-            );
+            // The generator panics if it cannot write, so it is given a buffer and not the pipe.
+            let (mut command, mut script) = (Command::command(), Vec::new());
+            clap_complete::generate(shell, &mut command, "listings-mirror", &mut script);
             std::io::stdout().write_all(&script)?;
-            Ok(ExitCode::SUCCESS)
         }
     }
+    Ok(ExitCode::SUCCESS)
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use mirror_model::Account;
 use mirror_pipeline::{Bus, Mirror, SystemClock};
+use mirror_server::DataDir;
 use mirror_store::{DynamoStore, Tables};
 
-use crate::data_dir::DataDir;
-use crate::serve::LocalBus;
-use crate::stack::{Stack, dead_letters};
+use crate::stack::Stack;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -62,34 +61,25 @@ impl TargetArgs {
 impl Place {
     pub(crate) fn bus(&self) -> Result<Arc<dyn Bus>> {
         Ok(match self {
-            Self::Local(dir) => Arc::new(LocalBus(dir.bus())),
-            Self::Deployed(stack) => Arc::new(publisher::EventBridge::new(
-                &stack.config,
-                stack.output("EventBusName")?,
-            )),
+            Self::Local(dir) => dir.event_bus(),
+            Self::Deployed(stack) => {
+                let name = stack.output("EventBusName")?;
+                Arc::new(publisher::EventBridge::new(&stack.config, name))
+            }
         })
     }
 
     pub(crate) async fn dead_letters(&self) -> Result<u64> {
         match self {
             Self::Local(dir) => Ok(dir.queue()?.depth()?.dead_letters),
-            Self::Deployed(stack) => dead_letters::count(stack).await,
+            Self::Deployed(stack) => stack.queue_depth("DeadLetterQueueUrl").await,
         }
     }
 
-    /// A stack's reconciler looks for work on its schedule.
+    /// Tells a running `serve` that there is new work. A stack finds it at its next scheduled run.
     pub(crate) fn wake_reconciler(&self) {
         if let Self::Local(dir) = self {
             dir.wake_serve();
         }
     }
-}
-
-/// The client for `LISTINGSAPI_KEY`, if that is set.
-pub(crate) fn vendor_from_env() -> Result<Option<mirror_vendor::Client>> {
-    let client =
-        |key: String| mirror_vendor::Client::new(&mirror_vendor::base_url_from_env(), key.into());
-    Ok(mirror_aws::variable("LISTINGSAPI_KEY")
-        .map(client)
-        .transpose()?)
 }

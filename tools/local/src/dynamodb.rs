@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use aws_lambda_events::dynamodb::Event;
 use aws_sdk_dynamodb::config::{BehaviorVersion, Region, StalledStreamProtectionConfig};
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
@@ -26,9 +27,9 @@ use crate::{REGION, lock, sqlite, stream};
 
 #[derive(Clone)]
 pub struct DynamoDb {
-    pub(crate) engine: Database,
+    engine: Database,
     /// A second connection, for the upkeep that the engine has no call for.
-    pub(crate) upkeep: Arc<Mutex<Connection>>,
+    upkeep: Arc<Mutex<Connection>>,
     on_disk: bool,
 }
 
@@ -51,7 +52,7 @@ impl DynamoDb {
     fn connect(name: &str, on_disk: bool) -> Result<Self> {
         let engine = Database::new(name)?;
         let upkeep = sqlite(name)?;
-        stream::index(&upkeep)?;
+        upkeep.execute_batch(stream::CREATE_INDEX)?;
         Ok(Self {
             engine,
             upkeep: Arc::new(Mutex::new(upkeep)),
@@ -71,11 +72,22 @@ impl DynamoDb {
         aws_sdk_dynamodb::Client::from_conf(config.build())
     }
 
+    /// The oldest stream records that are not acknowledged, as Lambda would pass them to a function.
+    pub fn read_stream(&self, table: &str, limit: usize) -> Result<Event> {
+        stream::read_oldest(&self.engine, table, limit)
+    }
+
+    /// Deletes the oldest `count` stream records, which the reader has handled.
+    pub fn acknowledge_stream(&self, table: &str, count: usize) -> Result<()> {
+        lock(&self.upkeep).execute(stream::DELETE_OLDEST, (table, count))?;
+        Ok(())
+    }
+
     /// Deletes the items whose time to live has passed, and stream records that nobody came for.
     /// Returns how many items went.
     pub fn expire(&self) -> Result<usize> {
         let expired = self.engine.sweep_ttl()?;
-        stream::drop_stale(&lock(&self.upkeep))?;
+        lock(&self.upkeep).execute(stream::DELETE_STALE, [])?;
         Ok(expired)
     }
 

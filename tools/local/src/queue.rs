@@ -8,9 +8,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use aws_lambda_events::sqs::SqsEvent;
+use aws_lambda_events::sqs::{SqsEvent, SqsMessage, SqsMessageAttribute};
 use rusqlite::{Connection, Row, TransactionBehavior};
-use serde_json::{Map, json};
 
 use crate::{REGION, lock, sqlite};
 
@@ -48,6 +47,18 @@ pub struct Message {
     pub attributes: BTreeMap<String, String>,
 }
 
+/// What ingest sends, grouped by its hash as it is on SQS.
+impl From<&mirror_queue::Message> for Message {
+    fn from(message: &mirror_queue::Message) -> Self {
+        let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+        Self {
+            group_id: message.hash().to_owned(),
+            body: message.body().to_owned(),
+            attributes: message.attributes().map(owned).collect(),
+        }
+    }
+}
+
 /// A message in the queue.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Queued {
@@ -65,6 +76,41 @@ impl Queued {
             sent_at,
             failures: 0,
         }
+    }
+
+    /// The message as Lambda would pass it to a function, with [`Self::id`] as its message id.
+    pub fn to_sqs(&self) -> SqsMessage {
+        let mut sqs = SqsMessage::default();
+        sqs.message_id = Some(self.id.to_string());
+        sqs.body = Some(self.message.body.clone());
+        sqs.event_source = Some("aws:sqs".into());
+        sqs.aws_region = Some(REGION.into());
+        let receives = self.failures + 1;
+        sqs.attributes.extend([
+            ("ApproximateReceiveCount".into(), receives.to_string()),
+            ("MessageGroupId".into(), self.message.group_id.clone()),
+            ("SentTimestamp".into(), self.sent_at.to_string()),
+        ]);
+        for (name, value) in &self.message.attributes {
+            let mut attribute = SqsMessageAttribute::default();
+            attribute.data_type = Some("String".into());
+            attribute.string_value = Some(value.clone());
+            sqs.message_attributes.insert(name.clone(), attribute);
+        }
+        sqs
+    }
+
+    fn from_row(row: &Row<'_>) -> Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            message: Message {
+                group_id: row.get("group_id")?,
+                body: row.get("body")?,
+                attributes: serde_json::from_str(&row.get::<_, String>("attributes")?)?,
+            },
+            sent_at: row.get("sent_at")?,
+            failures: row.get("failures")?,
+        })
     }
 }
 
@@ -180,41 +226,9 @@ pub struct Depth {
     pub dead_letters: u64,
 }
 
-impl Queued {
-    fn from_row(row: &Row<'_>) -> Result<Self> {
-        Ok(Self {
-            id: row.get("id")?,
-            message: Message {
-                group_id: row.get("group_id")?,
-                body: row.get("body")?,
-                attributes: serde_json::from_str(&row.get::<_, String>("attributes")?)?,
-            },
-            sent_at: row.get("sent_at")?,
-            failures: row.get("failures")?,
-        })
-    }
-}
-
-/// A batch as Lambda would hand it to a function. Each message's id is its [`Queued::id`].
+/// A batch as Lambda would pass it to a function.
 pub fn sqs_event(batch: &[Queued]) -> Result<SqsEvent> {
-    let record = |queued: &Queued| {
-        let attributes = queued.message.attributes.iter().map(|(name, value)| {
-            let value = json!({ "dataType": "String", "stringValue": value });
-            (name.clone(), value)
-        });
-        json!({
-            "messageId": queued.id.to_string(),
-            "body": queued.message.body,
-            "attributes": {
-                "ApproximateReceiveCount": (queued.failures + 1).to_string(),
-                "MessageGroupId": queued.message.group_id,
-                "SentTimestamp": queued.sent_at.to_string(),
-            },
-            "messageAttributes": attributes.collect::<Map<_, _>>(),
-            "eventSource": "aws:sqs",
-            "awsRegion": REGION,
-        })
-    };
-    let records: Vec<_> = batch.iter().map(record).collect();
-    Ok(serde_json::from_value(json!({ "Records": records }))?)
+    let mut event = SqsEvent::default();
+    event.records.extend(batch.iter().map(Queued::to_sqs));
+    Ok(event)
 }

@@ -1,13 +1,11 @@
 //! `alert test`: proves that alerts arrive.
 
-use std::process::ExitCode;
-
 use anyhow::{Context, Result, anyhow};
 use mirror_model::Alert;
 use mirror_pipeline::AlertSink;
 
+use crate::mail::MailArgs;
 use crate::output::say;
-use crate::serve::MailArgs;
 use crate::target::{Place, TargetArgs};
 
 #[derive(clap::Subcommand)]
@@ -22,7 +20,7 @@ pub(crate) enum Command {
     },
 }
 
-pub(crate) async fn run(Command::Test { target, mail }: Command) -> Result<ExitCode> {
+pub(crate) async fn run(Command::Test { target, mail }: Command) -> Result<()> {
     let alert = Alert::test();
     match target.open().await?.place {
         Place::Local(dir) => {
@@ -48,5 +46,5 @@ pub(crate) async fn run(Command::Test { target, mail }: Command) -> Result<ExitC
             )?;
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,101 +1,50 @@
 //! `deliveries`: the webhooks that arrived.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use futures::TryStreamExt;
-use mirror_model::{Delivery, Outcome, State};
-use mirror_pipeline::Span;
+use mirror_model::{Delivery, State};
+use mirror_query::Columns;
 
-use super::pages;
-use crate::output::{Columns, OutputArgs, Printer};
-use crate::query::LogFilter;
-use crate::target::TargetArgs;
+use crate::args::ListingArgs;
+use crate::filters::DeliveryArgs;
+use crate::output::Printer;
 
-/// The time and eight digits of the hash, which is enough for `replay`.
+/// A table cuts an id to its time and eight digits of its hash, which is enough for `replay`.
 const SHORT_ID: usize = 33;
+pub(super) const NONE_FOUND: &str = "No deliveries found. The log keeps 30 days.";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    filter: DeliveryFilter,
+    filter: DeliveryArgs,
 
     /// Start with the latest
     #[arg(long)]
     newest_first: bool,
 
-    /// Stop after this many
-    #[arg(long, value_name = "N")]
-    limit: Option<u64>,
-
     #[command(flatten)]
-    target: TargetArgs,
-
-    #[command(flatten)]
-    output: OutputArgs,
+    listing: ListingArgs,
 }
 
-#[derive(clap::Args)]
-pub(super) struct DeliveryFilter {
-    #[command(flatten)]
-    log: LogFilter,
-
-    /// Only these outcomes: applied, ignored, quarantined
-    #[arg(long, value_name = "OUTCOME,…", value_delimiter = ',')]
-    outcome: Vec<Outcome>,
-}
-
-impl DeliveryFilter {
-    pub(super) fn is_given(&self) -> bool {
-        self.log.is_given() || !self.outcome.is_empty()
-    }
-
-    pub(super) fn span(&self) -> Result<Span> {
-        self.log.period.span()
-    }
-
-    pub(super) fn takes(&self, delivery: &Delivery) -> bool {
-        self.log.takes_delivery(delivery)
-            && (self.outcome.is_empty() || self.outcome.contains(&delivery.outcome))
-    }
-}
-
-pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let span = Span {
-        newest_first: args.newest_first,
-        ..args.filter.span()?
-    };
-    let mirror = args.target.open().await?.mirror;
-    let mut printer = args.output.printer(columns())?;
-    let mut deliveries = pages::deliveries(mirror.store(), span);
-    while args.limit != Some(printer.rows())
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let filter = args.filter.filter()?;
+    let mirror = args.listing.target.open().await?.mirror;
+    let mut printer = args.listing.output.printer(columns())?;
+    let mut deliveries = filter.list(mirror.store(), args.newest_first);
+    while args.listing.wants_more(&printer)
         && let Some(delivery) = deliveries.try_next().await?
     {
-        if args.filter.takes(&delivery) {
-            print(&mut printer, &delivery)?;
-        }
+        print(&mut printer, &delivery)?;
     }
-    printer.finish("No deliveries found. The log keeps 30 days.")?;
-    Ok(ExitCode::SUCCESS)
+    printer.finish(NONE_FOUND).map(drop)
 }
 
 pub(super) fn columns() -> Columns {
-    Columns {
-        all: vec![
-            "id",
-            "received_at",
-            "event",
-            "location_id",
-            "outcome",
-            "cause",
-            "records",
-            "body",
-            "body_encoding",
-            "account",
-        ],
-        // The id begins with the time of receipt.
-        brief: vec!["id", "event", "outcome", "location_id", "cause"],
-    }
+    Columns::from_names(
+        "id received_at event location_id outcome cause records body body_encoding account",
+        // A table needs no `received_at`, because the id begins with it.
+        "id event outcome location_id cause",
+    )
 }
 
 pub(super) fn print(printer: &mut Printer, delivery: &Delivery) -> Result<()> {

@@ -1,14 +1,14 @@
 //! `erase`: removes a reviewer's personal data.
 
 use std::io::{self, IsTerminal};
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use mirror_model::{Kind, Record};
+use mirror_query::text::one_line;
 use serde_json::json;
 
-use super::KeyArgs;
-use crate::output::{Format, count, json_line, note, one_line, say};
+use crate::args::KeyArgs;
+use crate::output::{Format, count, json_line, note, say};
 use crate::target::{Place, TargetArgs};
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub(crate) struct Args {
     target: TargetArgs,
 }
 
-pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+pub(crate) async fn run(args: Args) -> Result<()> {
     let key = args.key.parse()?;
     ensure!(
         key.kind == Kind::Review,
@@ -57,7 +57,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         say(json_line(
             &json!({ "kind": key.kind, "id": key.id, "erased": erased, "out_of_reach": out_of_reach }),
         ))?;
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
     say(format!(
         "Erased the author and text from {key}, {}, {} and {}.\nWebhooks, sweeps and replays will not bring them back.\n\nOut of this command's reach:",
@@ -68,7 +68,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     for place in out_of_reach {
         say(format!("- {place}"))?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn confirm(review: &Record) -> Result<bool> {

@@ -2,15 +2,12 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use futures::TryStreamExt;
 use mirror_model::Kind;
 use mirror_pipeline::{Listing, Store};
+use mirror_query::{Columns, Rows};
 
-use super::pages;
-use super::rows::{self, Flattener};
 use crate::output::{Format, OutputArgs, Printer, count, note};
 use crate::target::TargetArgs;
 
@@ -28,20 +25,13 @@ pub(crate) struct Args {
     output: OutputArgs,
 }
 
-pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+pub(crate) async fn run(args: Args) -> Result<()> {
     let mirror = args.target.open().await?.mirror;
-    match &args.out_dir {
-        Some(directory) => to_files(mirror.store(), &args.output, directory).await?,
-        None => drop(
-            write(
-                mirror.store(),
-                Kind::ALL,
-                args.output.printer(rows::columns(Kind::ALL))?,
-            )
-            .await?,
-        ),
+    if let Some(directory) = &args.out_dir {
+        return to_files(mirror.store(), &args.output, directory).await;
     }
-    Ok(ExitCode::SUCCESS)
+    let printer = args.output.printer(Columns::of_kinds(Kind::ALL))?;
+    write(mirror.store(), Kind::ALL, printer).await.map(drop)
 }
 
 async fn to_files(store: &dyn Store, output: &OutputArgs, directory: &Path) -> Result<()> {
@@ -59,11 +49,11 @@ async fn to_files(store: &dyn Store, output: &OutputArgs, directory: &Path) -> R
         .with_context(|| format!("could not create {}", directory.display()))?;
     for &kind in Kind::ALL {
         let path = directory.join(format!("{kind}.{extension}"));
-        // A failed export leaves the last good file in place.
+        // Written under another name first, so that a failed export leaves the last good file.
         let draft = path.with_added_extension("partial");
         let failed = || format!("could not write {}", path.display());
         let file = File::create(&draft).with_context(failed)?;
-        let printer = output.printer_to(Box::new(file), rows::columns(&[kind]))?;
+        let printer = output.printer_to(Box::new(file), Columns::of_kinds(&[kind]))?;
         let written = write(store, &[kind], printer).await.with_context(failed)?;
         fs::rename(&draft, &path).with_context(failed)?;
         note(format!("{}: {}", path.display(), count(written, "record")));
@@ -72,14 +62,10 @@ async fn to_files(store: &dyn Store, output: &OutputArgs, directory: &Path) -> R
 }
 
 async fn write(store: &dyn Store, kinds: &[Kind], mut printer: Printer) -> Result<u64> {
-    let mut flattener = Flattener::default();
     for &kind in kinds {
-        let mut pages = pages::records(store, Listing::ById(kind));
-        while let Some(records) = pages.try_next().await? {
-            let rows = flattener.flatten(store, &records).await?;
-            for (record, row) in records.iter().zip(rows) {
-                printer.row(&record.to_json(), &row)?;
-            }
+        let mut rows = Rows::new(store, Listing::ById(kind));
+        while let Some(row) = rows.try_next().await? {
+            printer.row(&row.record.to_json(), &row.cells)?;
         }
     }
     printer.finish("The mirror is empty.")

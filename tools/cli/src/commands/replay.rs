@@ -3,14 +3,15 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use futures::TryStreamExt;
-use mirror_model::{Delivery, Time};
-use mirror_pipeline::{Mirror, Span};
+use futures::{StreamExt, TryStreamExt, stream};
+use mirror_local::queue::Queued;
+use mirror_pipeline::Mirror;
+use mirror_query::{DeliveryFilter, find_delivery};
 
-use super::deliveries::{self, DeliveryFilter};
-use super::pages;
-use crate::output::{OutputArgs, count, note, say};
-use crate::stack::dead_letters::{self, Drained};
+use super::deliveries;
+use crate::dead_letters;
+use crate::filters::{DeliveryArgs, in_terms_of_flags};
+use crate::output::{OutputArgs, Printer, count, note, say};
 use crate::target::{Place, Target, TargetArgs};
 
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub(crate) struct Args {
     ids: Vec<String>,
 
     #[command(flatten)]
-    filter: DeliveryFilter,
+    filter: DeliveryArgs,
 
     /// Instead, apply the deliveries that the consumer gave up on
     #[arg(long, conflicts_with_all = ["ids", "since", "until", "event", "kind", "location", "outcome"])]
@@ -38,21 +39,23 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+    let filter = args.filter.filter()?;
     ensure!(
-        args.dead_letters || !args.ids.is_empty() || args.filter.is_given(),
+        args.dead_letters || !args.ids.is_empty() || filter != DeliveryFilter::default(),
         "say what to replay: ids from `deliveries`, a filter such as --since 2h or --outcome quarantined, or --dead-letters"
     );
     let target = args.target.open().await?;
     if args.dead_letters && args.dry_run {
-        say(format!(
-            "Would apply {}.",
-            count(target.place.dead_letters().await?, "dead letter")
-        ))?;
+        let waiting = count(target.place.dead_letters().await?, "dead letter");
+        say(format!("Would apply {waiting}."))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let failures = match args.dead_letters {
-        true => redrive(&target, &args.output).await?,
-        false => replay(&target.mirror, &args).await?,
+    let mut printer = args.output.printer(deliveries::columns())?;
+    printer.outlive_reader();
+    let failures = if args.dead_letters {
+        redrive(&target, printer).await?
+    } else {
+        replay(&target.mirror, &args.ids, &filter, args.dry_run, printer).await?
     };
     target.place.wake_reconciler();
     for failure in &failures {
@@ -61,144 +64,58 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!failures.is_empty())))
 }
 
-async fn replay(mirror: &Mirror, args: &Args) -> Result<Vec<anyhow::Error>> {
+/// Replays the deliveries that match the filter: among those named, or else in the whole log.
+/// One failure does not stop the rest. Returns the failures.
+async fn replay(
+    mirror: &Mirror,
+    ids: &[String],
+    filter: &DeliveryFilter,
+    dry_run: bool,
+    mut printer: Printer,
+) -> Result<Vec<anyhow::Error>> {
     let (mut named, mut failures) = (Vec::new(), Vec::new());
-    for id in &args.ids {
-        match find(mirror, id).await {
-            Ok(delivery) => named.push(Ok(delivery)),
-            Err(error) => failures.push(error),
+    for id in ids {
+        match find_delivery(mirror.store(), id).await {
+            Ok(delivery) if filter.matches(&delivery) => named.push(Ok(delivery)),
+            Ok(_) => {}
+            Err(error) => failures.push(in_terms_of_flags(error)),
         }
     }
-    let span = args.filter.span()?;
-    let mut chosen = match args.ids.is_empty() {
-        true => futures::future::Either::Left(pages::deliveries(mirror.store(), span)),
-        false => futures::future::Either::Right(futures::stream::iter(named)),
+    let mut chosen = match ids {
+        [] => filter.list(mirror.store(), false).boxed(),
+        _ => stream::iter(named).boxed(),
     };
-    let mut printer = args.output.printer(deliveries::columns())?;
-    printer.outlive_reader();
     while let Some(delivery) = chosen.try_next().await? {
-        if !args.filter.takes(&delivery) || !(span.from..span.until).contains(&delivery.received_at)
-        {
+        if dry_run {
+            deliveries::print(&mut printer, &delivery)?;
             continue;
         }
-        let replayed = if args.dry_run {
-            Ok(delivery.clone())
-        } else {
-            mirror.replay(&delivery).await
-        };
+        let replayed = mirror.replay(&delivery).await;
         match replayed.with_context(|| format!("{} was not replayed", delivery.id)) {
             Ok(replayed) => deliveries::print(&mut printer, &replayed)?,
             Err(error) => failures.push(error),
         }
     }
-    let total = count(
-        printer.finish("No deliveries found. The log keeps 30 days.")?,
-        "delivery",
-    );
-    note(if args.dry_run {
-        format!("Would replay {total}.")
-    } else {
-        format!("Replayed {total}.")
-    });
+    let total = count(printer.finish(deliveries::NONE_FOUND)?, "delivery");
+    let verb = if dry_run { "Would replay" } else { "Replayed" };
+    note(format!("{verb} {total}."));
     Ok(failures)
 }
 
-/// An id begins with its time of receipt, which says where in the log to look.
-async fn find(mirror: &Mirror, typed: &str) -> Result<Delivery> {
-    let missing = || format!("no delivery has the id {typed:?}: copy one from `deliveries`");
-    let (time, hash) = typed.trim().split_once('_').unwrap_or((typed, ""));
-    let time: Time = time.parse().ok().with_context(missing)?;
-    let prefix = format!("{time}_{}", hash.to_lowercase());
-    let span = Span {
-        until: time.next(),
-        ..Span::since(time)
-    };
-    let mut found: Vec<_> = pages::deliveries(mirror.store(), span)
-        .try_collect()
-        .await?;
-    found.retain(|delivery| delivery.id.starts_with(&prefix));
-    ensure!(
-        found.len() < 2,
-        "{} deliveries begin with {typed:?}: give the whole id",
-        found.len()
-    );
-    found.pop().with_context(missing)
-}
-
-/// Applies each letter here, with its first time of receipt. Sent round the queue again, it could
-/// be dropped as a duplicate.
-async fn redrive(target: &Target, output: &OutputArgs) -> Result<Vec<anyhow::Error>> {
+/// Applies each dead letter in this process, as the consumer would. If it were sent to the queue
+/// again, the queue could drop it as a duplicate. Returns the failures.
+async fn redrive(target: &Target, mut printer: Printer) -> Result<Vec<anyhow::Error>> {
     let mirror = &target.mirror;
-    let mut printer = output.printer(deliveries::columns())?;
-    printer.outlive_reader();
-    let mut handle = async |body: &str, attributes: Vec<(String, String)>| {
-        deliveries::print(
-            &mut printer,
-            &apply_letter(mirror, body, &attributes).await?,
-        )
+    let apply = async |message| {
+        let message = Queued::new(0, message, mirror.now().millis()).to_sqs();
+        let delivery = consumer::apply(mirror, &message, &mirror.readable().await?).await?;
+        deliveries::print(&mut printer, &delivery)
     };
-    let drained = match &target.place {
-        Place::Deployed(stack) => {
-            dead_letters::drain(stack, async |letter| {
-                handle(&letter.body, Vec::from_iter(letter.attributes)).await
-            })
-            .await?
-        }
-        Place::Local(dir) => {
-            let (queue, mut drained, mut last) = (dir.queue()?, Drained::default(), 0);
-            while let Some(letter) = queue.dead_letter_after(last)? {
-                last = letter.id;
-                match handle(
-                    &letter.message.body,
-                    Vec::from_iter(letter.message.attributes.clone()),
-                )
-                .await
-                {
-                    Ok(()) => {
-                        queue.settle(&[letter], |_| false, mirror.now().millis())?;
-                        drained.handled += 1;
-                    }
-                    Err(error) => drained
-                        .failures
-                        .push(error.context(format!("dead letter {last} stays in the queue"))),
-                }
-            }
-            drained
-        }
+    let failures = match &target.place {
+        Place::Deployed(stack) => dead_letters::drain_stack(stack, apply).await?,
+        Place::Local(dir) => dead_letters::drain_local(&dir.queue()?, apply).await?,
     };
-    printer.finish("No dead letter was applied.")?;
-    note(format!(
-        "Redrove {}.",
-        count(drained.handled, "dead letter")
-    ));
-    Ok(drained.failures)
-}
-
-async fn apply_letter(
-    mirror: &Mirror,
-    body: &str,
-    attributes: &[(String, String)],
-) -> Result<Delivery> {
-    let attribute = |wanted: &str| {
-        attributes
-            .iter()
-            .find(|(name, _)| name == wanted)
-            .map(|(_, value)| value.as_str())
-    };
-    Ok(match mirror_queue::decode(body, attribute) {
-        Ok(received) => {
-            let received_at = received
-                .received_at_ms
-                .map_or(mirror.now(), Time::from_millis);
-            mirror
-                .apply(&received.bytes, received_at, &mirror.readable().await?)
-                .await?
-        }
-        Err(newer @ mirror_queue::DecodeError::NewerFormat(_)) => return Err(newer.into()),
-        Err(cause) => {
-            mirror
-                .quarantine(body.as_bytes(), mirror.now(), cause.to_string())
-                .await?
-        }
-    })
+    let applied = printer.finish("No dead letter was applied.")?;
+    note(format!("Redrove {}.", count(applied, "dead letter")));
+    Ok(failures)
 }

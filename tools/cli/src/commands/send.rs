@@ -3,16 +3,16 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ingest::MAX_BODY_BYTES;
 use mirror_model::{Event, Undecoded};
+use mirror_query::text::one_line;
 use mirror_signature::{Secret, Signature};
 use reqwest::{Client, Url};
 
-use crate::output::{count, note, one_line, say};
+use crate::output::{count, note, say};
 
 /// How long the vendor waits for an answer.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -35,7 +35,7 @@ fn web_url(text: &str) -> Result<Url> {
     url.context("write the whole URL, as in http://127.0.0.1:8080")
 }
 
-pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+pub(crate) async fn run(args: Args) -> Result<()> {
     let secret = mirror_aws::variable("LISTINGSAPI_WEBHOOK_SECRET").context(
         "there is no secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET to the receiver's",
     )?;
@@ -61,7 +61,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         "{failed} of {} failed",
         count(args.files.len() as u64, "file")
     );
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 async fn send(client: &Client, url: &Url, secret: &Secret, file: &Path) -> Result<String> {

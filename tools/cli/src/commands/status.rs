@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::Result;
 use mirror_model::Time;
 use mirror_pipeline::{FamilyStatus, Status, SweepStatus};
+use mirror_query::Columns;
+use mirror_query::text::one_line;
 use serde_json::json;
 
-use crate::output::{
-    self, Columns, Format, OutputArgs, count, is_closed_pipe, json_line, one_line, say, span,
-};
+use crate::output::{self, Format, OutputArgs, count, is_closed_pipe, json_line, say, span};
 use crate::target::TargetArgs;
 
 #[derive(clap::Args)]
@@ -49,22 +49,8 @@ fn print(status: &Status, dead_letters: u64, output: &OutputArgs) -> Result<()> 
         }
         Format::Table if !output.has_columns() => at_a_glance(status),
         Format::Table | Format::Csv => {
-            let all = vec![
-                "family",
-                "enabled",
-                "behind",
-                "last_complete_at",
-                "recovered",
-            ];
-            let mut printer = output.printer(Columns {
-                brief: all.clone(),
-                all,
-            })?;
-            status
-                .families
-                .iter()
-                .try_for_each(|family| printer.item(family))?;
-            printer.finish("").map(drop)
+            let names = "family enabled behind last_complete_at recovered";
+            output.print_all(Columns::from_names(names, names), &status.families)
         }
     }
 }

@@ -5,18 +5,18 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use jiff::SignedDuration;
 use mirror_model::{Kind, RecordKey, Time};
 use mirror_pipeline::{Mirror, Settings, SyncProgress, SyncScope, SyncTicket, SystemClock, Vendor};
+use mirror_server::{DataDir, vendor_from_env};
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::KindParser;
-use crate::data_dir::DataDir;
+use crate::args::KindParser;
 use crate::output::{Format, count, json_line, note, say, span};
-use crate::query::duration;
-use crate::target::{Place, Target, TargetArgs, vendor_from_env};
+use crate::target::{Place, Target, TargetArgs};
 
 const LOCAL_POLL: Duration = Duration::from_millis(250);
 const STACK_POLL: Duration = Duration::from_secs(2);
@@ -49,6 +49,16 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     target: TargetArgs,
+}
+
+/// Reads `90s`, `10m`, `2h`, or a number of seconds.
+fn duration(text: &str) -> Result<Duration> {
+    let typed = text.trim().to_lowercase();
+    if let Ok(seconds) = typed.parse::<u32>() {
+        return Ok(Duration::from_secs(seconds.into()));
+    }
+    let length = typed.parse().ok().map(SignedDuration::unsigned_abs);
+    length.context("write a length of time, such as 90s, 10m or 2h")
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
@@ -93,24 +103,15 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
 async fn open_to_reconcile(path: &Path) -> Result<Target> {
     let settings = Settings::from_env()?;
     let dir = DataDir::create(path).await?;
-    let (store, clock, account) = (dir.store(), Arc::new(SystemClock), dir.account.clone());
     let mirror = if dir.is_served() {
-        Mirror::attach(store, clock, account).await?
+        // The running server's settings apply, so that the two agree on the budget.
+        Mirror::attach(dir.store(), Arc::new(SystemClock), dir.account.clone()).await?
     } else {
         dir.dynamodb.expire()?;
-        Mirror::new(
-            store,
-            clock,
-            Settings {
-                account,
-                ..settings
-            },
-        )
+        dir.mirror(&settings)
     };
-    Ok(Target {
-        mirror,
-        place: Place::Local(dir),
-    })
+    let place = Place::Local(dir);
+    Ok(Target { mirror, place })
 }
 
 async fn open_to_ask(args: &TargetArgs) -> Result<Target> {

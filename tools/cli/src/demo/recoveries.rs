@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::io;
 
 use mirror_model::{Change, Kind, Time};
+use mirror_query::text::cell;
 use vendor_simulator::{Fate, Simulator};
 
 use super::summary::family_of;
-use crate::output::{cell, say, span};
+use crate::output::{say, span};
 
 const SHOWN_PER_FAMILY: usize = 2;
 const VERIFICATION: &str = "google_verification_status";

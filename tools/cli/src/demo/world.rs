@@ -4,10 +4,11 @@ use std::sync::{Arc, MutexGuard, mpsc};
 
 use anyhow::{Result, ensure};
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
+use futures::TryStreamExt;
 use ingest::Ingest;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_model::{Change, DAY, Family, Kind, MINUTE, Origin, Record, SECOND, Time};
-use mirror_pipeline::{Listing, Mirror, Settings, Span, SyncScope};
+use mirror_pipeline::{Listing, Mirror, Settings, Span, SyncScope, pages};
 use mirror_signature::Secret;
 use mirror_store::{DynamoStore, Tables};
 use mirror_testbed::{JumpingClock, SimulatedVendor};
@@ -167,15 +168,8 @@ impl World {
     pub(super) async fn records(&self) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         for kind in Kind::ALL {
-            let mut after = None;
-            loop {
-                let batch = (self.mirror.store())
-                    .list(Listing::ById(*kind), after.as_deref(), PAGE)
-                    .await?;
-                records.extend(batch.items);
-                let Some(next) = batch.next else { break };
-                after = Some(next);
-            }
+            let of_kind = pages::records(self.mirror.store(), Listing::ById(*kind));
+            records.extend(of_kind.try_collect::<Vec<_>>().await?);
         }
         Ok(records)
     }

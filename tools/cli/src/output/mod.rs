@@ -7,11 +7,13 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use mirror_model::State;
+use mirror_query::Columns;
+use mirror_query::text::{cell, one_line};
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::query::field_named;
 use table::Table;
-pub(crate) use text::{cell, count, json_line, one_line, span};
+pub(crate) use text::{count, json_line, span};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -41,14 +43,6 @@ pub(crate) struct OutputArgs {
     delimiter: String,
 }
 
-/// The columns that one sort of row has.
-pub(crate) struct Columns {
-    /// What a CSV file holds unless `--columns` says otherwise.
-    pub all: Vec<&'static str>,
-    /// The same for a table.
-    pub brief: Vec<&'static str>,
-}
-
 impl OutputArgs {
     pub(crate) fn printer(&self, columns: Columns) -> Result<Printer> {
         self.printer_to(Box::new(io::stdout()), columns)
@@ -57,8 +51,8 @@ impl OutputArgs {
     pub(crate) fn printer_to(&self, out: Box<dyn Write>, columns: Columns) -> Result<Printer> {
         let chosen = self.columns.iter().filter(|name| !name.trim().is_empty());
         let chosen = chosen
-            .map(|name| field_named(name, &columns.all))
-            .collect::<Result<Vec<_>>>()?;
+            .map(|name| columns.named(name))
+            .collect::<Result<Vec<_>, _>>()?;
         let whole = chosen.is_empty();
         let columns = match self.format {
             _ if !whole => chosen,
@@ -90,6 +84,13 @@ impl OutputArgs {
         })
     }
 
+    /// Prints items that are all at hand, and whose own members are their columns.
+    pub(crate) fn print_all(&self, columns: Columns, items: &[impl Serialize]) -> Result<()> {
+        let mut printer = self.printer(columns)?;
+        items.iter().try_for_each(|item| printer.item(item))?;
+        printer.finish("").map(drop)
+    }
+
     pub(crate) fn has_columns(&self) -> bool {
         !self.columns.is_empty()
     }
@@ -115,7 +116,7 @@ pub(crate) struct Printer {
 
 impl Printer {
     /// Prints an item whose own members are its columns.
-    pub(crate) fn item(&mut self, item: &impl serde::Serialize) -> Result<()> {
+    pub(crate) fn item(&mut self, item: &impl Serialize) -> Result<()> {
         let item = serde_json::to_value(item)?;
         self.row(&item, item.as_object().unwrap_or(&State::new()))
     }

@@ -3,37 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use mirror_query::text::{is_unprintable, plain};
 use serde_json::Value;
-
-/// Characters that move the cursor, start an escape sequence or reverse the text after them.
-fn commands_a_terminal(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-}
-
-pub(crate) fn one_line(text: &str) -> String {
-    let harmless = |c: char| match commands_a_terminal(c) {
-        true if c.is_whitespace() => ' ',
-        true => char::REPLACEMENT_CHARACTER,
-        false => c,
-    };
-    text.chars().map(harmless).collect()
-}
-
-fn plain(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Array(items) if items.iter().all(Value::is_string) => {
-            items.iter().map(plain).collect::<Vec<_>>().join(", ")
-        }
-        other => other.to_string(),
-    }
-}
-
-/// A value for a terminal.
-pub(crate) fn cell(value: &Value) -> String {
-    one_line(&plain(value))
-}
 
 /// A value for a CSV file. An apostrophe keeps a spreadsheet from running text as a formula.
 pub(super) fn spreadsheet_cell(value: &Value) -> String {
@@ -53,7 +24,7 @@ pub(super) fn spreadsheet_cell(value: &Value) -> String {
 pub(crate) fn json_line(value: &Value) -> String {
     let mut line = String::new();
     for c in value.to_string().chars() {
-        match commands_a_terminal(c) {
+        match is_unprintable(c) {
             true => drop(write!(line, "\\u{:04x}", u32::from(c))),
             false => line.push(c),
         }

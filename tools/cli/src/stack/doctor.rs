@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use aws_sdk_eventbridge::types::RuleState;
 use reqwest::Url;
 
+use super::Stack;
 use super::credential::{Credential, vendor_accepts};
 use super::endpoint::{Target, handshake};
-use super::{Stack, dead_letters};
 
 /// The other three functions can run about 10 copies between them; the rest is for bursts of webhooks.
 const COMFORTABLE_CONCURRENCY: i32 = 50;
@@ -170,7 +170,7 @@ async fn schedule(stack: &Stack) -> Result<Finding> {
 }
 
 async fn unapplied(stack: &Stack) -> Result<Finding> {
-    match dead_letters::count(stack).await? {
+    match stack.queue_depth("DeadLetterQueueUrl").await? {
         0 => fine("none"),
         count => failure(
             format!("{count} waiting, for 14 days at most"),
@@ -185,7 +185,7 @@ async fn unapplied(stack: &Stack) -> Result<Finding> {
 
 async fn unpublished(stack: &Stack) -> Result<Finding> {
     let queue = stack.output("PublisherFailureQueueUrl")?;
-    match dead_letters::depth(stack, queue).await? {
+    match stack.queue_depth("PublisherFailureQueueUrl").await? {
         0 => fine("nothing has failed"),
         count => failure(
             format!("batches that did not reach the bus: {count}"),

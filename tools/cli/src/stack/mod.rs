@@ -1,7 +1,6 @@
 //! A deployed stack, found by name, and the commands that only make sense for one.
 
 mod credential;
-pub(crate) mod dead_letters;
 pub(crate) mod doctor;
 mod endpoint;
 pub(crate) mod secret;
@@ -12,6 +11,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, anyhow, bail};
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
+use aws_sdk_sqs::types::QueueAttributeName;
 
 /// A CloudFormation stack of listings-mirror, and the credentials to reach it.
 pub(crate) struct Stack {
@@ -79,6 +79,20 @@ impl Stack {
             config,
             outputs,
         })
+    }
+
+    /// How many messages are in the queue that an output names. SQS's figure can trail by a minute.
+    pub(crate) async fn queue_depth(&self, output: &str) -> Result<u64> {
+        let counted = aws_sdk_sqs::Client::new(&self.config)
+            .get_queue_attributes()
+            .queue_url(self.output(output)?)
+            .attribute_names(QueueAttributeName::ApproximateNumberOfMessages)
+            .attribute_names(QueueAttributeName::ApproximateNumberOfMessagesNotVisible)
+            .send()
+            .await
+            .context("could not count the messages (needs sqs:GetQueueAttributes)")?;
+        let counts = counted.attributes.unwrap_or_default().into_values();
+        Ok(counts.filter_map(|count| count.parse::<u64>().ok()).sum())
     }
 
     /// An output that every stack has.

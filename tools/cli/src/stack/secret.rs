@@ -1,7 +1,5 @@
 //! `secret set`: rotation of the signing secret or the API key.
 
-use std::process::ExitCode;
-
 use anyhow::{Context, Result};
 
 use super::credential::Credential;
@@ -29,7 +27,7 @@ enum Command {
     },
 }
 
-pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+pub(crate) async fn run(args: Args) -> Result<()> {
     let Command::Set { target, api_key } = args.command;
     let (stack, url) = target.open().await?;
     let credential = if api_key {
@@ -62,5 +60,5 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
             println!("The vendor sends nothing until the endpoint is verified again.");
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,7 +1,5 @@
 //! `setup`: from a freshly deployed stack to an endpoint that the vendor can verify.
 
-use std::process::ExitCode;
-
 use anyhow::{Result, bail, ensure};
 
 use super::Stack;
@@ -18,7 +16,7 @@ pub(crate) struct Args {
     target: Target,
 }
 
-pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+pub(crate) async fn run(args: Args) -> Result<()> {
     let (stack, url) = args.target.open().await?;
 
     println!(
@@ -62,7 +60,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         "   Then check everything with `listings-mirror doctor --stack {}`.",
         stack.name
     );
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 async fn set_api_key(stack: &Stack) -> Result<()> {

@@ -1,47 +1,8 @@
-//! The publisher's bus and alert topic, locally.
+//! The flags that say where a local mirror's alerts go.
 
 use anyhow::{Context, Result, ensure};
-use async_trait::async_trait;
-use mirror_local::bus::{self, Entry};
 use mirror_local::mail::{Mailbox, Mailer};
-use mirror_model::Alert;
-use mirror_pipeline::{AlertSink, Bus, BusEvent};
-
-use crate::data_dir::DataDir;
-
-pub(crate) struct LocalBus(pub bus::Bus);
-
-impl LocalBus {
-    fn append(&self, events: &[&BusEvent]) -> Result<()> {
-        let entry = |event: &&BusEvent| {
-            Ok(Entry {
-                source: event.source.to_owned(),
-                detail_type: event.detail_type.clone(),
-                detail: serde_json::from_str(&event.detail)?,
-            })
-        };
-        self.0
-            .put(&events.iter().map(entry).collect::<Result<Vec<_>>>()?)?;
-        Ok(())
-    }
-}
-
-#[async_trait]
-impl Bus for LocalBus {
-    async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
-        vec![self.append(events).map_err(|error| format!("{error:#}")); events.len()]
-    }
-}
-
-pub(super) struct Mail(pub Mailer);
-
-#[async_trait]
-impl AlertSink for Mail {
-    async fn send(&self, alert: &Alert) -> Result<(), String> {
-        let sent = self.0.send(&alert.subject, &alert.body).await;
-        sent.map(drop).map_err(|error| format!("{error:#}"))
-    }
-}
+use mirror_server::DataDir;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Local alerts")]

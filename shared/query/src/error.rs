@@ -1,0 +1,49 @@
+//! What can be wrong with a query. The messages name no flag or parameter, because each front end
+//! has its own names for those.
+
+use mirror_model::{InvalidInput, Time};
+use mirror_pipeline::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum QueryError {
+    #[error(
+        "unknown field {typed:?}:{} Choose from {}",
+        guess.map_or(String::new(), |guess| format!(" did you mean {guess}?")),
+        fields.join(", ")
+    )]
+    UnknownField {
+        typed: String,
+        guess: Option<&'static str>,
+        fields: Vec<&'static str>,
+    },
+    #[error("{0:?} has no comparison: use one of = != < <= > >= ~")]
+    NoComparison(String),
+    #[error("{0:?} has nothing to compare with: add a value")]
+    NoValue(String),
+    #[error("{0} is true or false, never {1:?}")]
+    NotTrueOrFalse(&'static str, String),
+    #[error("{0} is a number, and {1:?} is not: write it as 2 or 2.5")]
+    NotANumber(&'static str, String),
+    #[error("{0} is a time, and {1:?} is not: {2}")]
+    NotATime(&'static str, String, InvalidTime),
+    #[error("the start ({since}) is not before the end ({until}): swap them")]
+    EmptyPeriod { since: Time, until: Time },
+    #[error("no delivery has the id {0:?}")]
+    NoSuchDelivery(String),
+    #[error("{matches} deliveries begin with {typed:?}: give the whole id")]
+    AmbiguousDelivery { typed: String, matches: usize },
+    #[error(transparent)]
+    InvalidId(#[from] InvalidInput),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidTime {
+    #[error("write an age (90m, 7d), a date (2026-03-02) or a time (2026-03-02T09:14Z)")]
+    Unreadable,
+    #[error(transparent)]
+    OutOfRange(#[from] jiff::Error),
+}

@@ -1,0 +1,139 @@
+//! Everything that happened to one record, in order.
+//!
+//! The log has no index by record, so this reads all 30 days of it.
+
+use futures::TryStreamExt;
+use mirror_model::{Change, Delivery, Origin, Outcome, Pending, Record, RecordKey, Time};
+use mirror_pipeline::{Mirror, Span, StoreResult, pages};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::text::cell;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    pub time: Time,
+    #[serde(rename = "step")]
+    pub kind: StepKind,
+    /// What happened, in a sentence.
+    pub summary: String,
+    /// The delivery, the change or the pending read, as JSON.
+    pub detail: Value,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StepKind {
+    Delivery,
+    Change,
+    /// The last read over REST, or the fact that there has been none.
+    Read,
+    /// A read that has yet to be made.
+    Pending,
+}
+
+/// The steps in order of time, with a pending read last. There are none for an unknown record.
+pub async fn timeline(mirror: &Mirror, key: &RecordKey) -> StoreResult<Vec<Step>> {
+    let mut steps = Vec::new();
+    let mut deliveries = pages::deliveries(mirror.store(), Span::ALL);
+    while let Some(delivery) = deliveries.try_next().await? {
+        // A delivery that was not applied lists no records, yet it may explain a missing one.
+        let mentions = delivery.outcome != Outcome::Applied && delivery.body.contains(&key.id);
+        if mentions || delivery.records.contains(key) {
+            steps.push(delivered(&delivery));
+        }
+    }
+    let mut changes = pages::changes(mirror.store(), Span::ALL);
+    while let Some(change) = changes.try_next().await? {
+        if change.key == *key {
+            steps.push(changed(&change));
+        }
+    }
+    if let Some(record) = mirror.record(key).await? {
+        steps.push(last_read(&record));
+        if let Some(pending) = &record.tracking.pending {
+            let is_readable = mirror.readable().await?.reads(key.kind);
+            steps.push(pending_read(&record, pending, is_readable));
+        }
+    }
+    steps.sort_by_key(|step| (step.kind == StepKind::Pending, step.time));
+    Ok(steps)
+}
+
+fn delivered(delivery: &Delivery) -> Step {
+    let event = delivery.event.as_deref().unwrap_or("a webhook");
+    let mut summary = format!("{event} arrived and was {}", delivery.outcome);
+    if let Some(cause) = &delivery.cause {
+        summary += &format!(": {cause}");
+    }
+    Step {
+        time: delivery.received_at,
+        kind: StepKind::Delivery,
+        summary,
+        detail: json!(delivery),
+    }
+}
+
+fn changed(change: &Change) -> Step {
+    let origin = match change.origin {
+        Origin::Webhook => "webhook",
+        Origin::Recovered => "recovered: its webhook had not come",
+        Origin::Polled => "polled: the vendor sends no webhook for this",
+        Origin::Backfill => "backfill",
+        Origin::Erasure => "erasure",
+    };
+    let mut summary = format!("version {} {} ({origin})", change.version, change.action);
+    if let Some(before) = &change.before {
+        let shown = |value: Option<&Value>| {
+            value.map_or("nothing".into(), |value| format!("{:.40}", cell(value)))
+        };
+        for field in &change.changed {
+            summary += &match (before.get(field), change.after.get(field)) {
+                (None, None) => format!("; {field}"),
+                (was, is) => format!("; {field} {} → {}", shown(was), shown(is)),
+            };
+        }
+    }
+    Step {
+        time: change.changed_at,
+        kind: StepKind::Change,
+        summary,
+        detail: json!(change),
+    }
+}
+
+fn last_read(record: &Record) -> Step {
+    let tracking = &record.tracking;
+    let summary = match tracking.read_at {
+        Some(_) if tracking.gone => "REST no longer has it",
+        Some(_) if tracking.pending.is_some() => "last read over REST",
+        Some(_) => "last read over REST; nothing is pending",
+        None => "never read over REST, so its state is what webhooks said",
+    };
+    Step {
+        time: tracking.read_at.unwrap_or(record.updated_at),
+        kind: StepKind::Read,
+        summary: summary.into(),
+        detail: json!({ "read_at": tracking.read_at }),
+    }
+}
+
+fn pending_read(record: &Record, pending: &Pending, is_readable: bool) -> Step {
+    let mut summary = String::from("a read is due");
+    if !is_readable {
+        summary += ", once there is an API key and the family is switched on";
+    } else if record.version == 0 {
+        summary += "; its first change is published after it";
+    }
+    if let Some(error) = &pending.last_error {
+        summary += &format!("; attempt {} failed: {error}", pending.failures);
+    }
+    Step {
+        time: pending.due,
+        kind: StepKind::Pending,
+        summary,
+        detail: json!(pending),
+    }
+}

@@ -1,0 +1,97 @@
+//! `serve`: starts a local mirror, says where it listens, and stops it on a signal.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use mirror_pipeline::alert_max_rating_from_env;
+use mirror_server::{Alerts, DataDir, Options, Server};
+
+use crate::mail::MailArgs;
+use crate::output::note;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where the mirror is kept. It is created if need be
+    #[arg(long, value_name = "DIR")]
+    data_dir: PathBuf,
+
+    /// Where to receive webhooks. Port 0 picks a free one
+    #[arg(long, value_name = "ADDR", env = "MIRROR_LISTEN", default_value = "127.0.0.1:8080", value_parser = address)]
+    listen: SocketAddr,
+
+    /// Also serve DynamoDB, SQS and EventBridge here, for AWS SDKs. Loopback only
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    aws_listen: Option<SocketAddr>,
+
+    #[command(flatten)]
+    mail: MailArgs,
+
+    /// Alert on reviews with this many stars or fewer; 0 for none [env: MIRROR_ALERT_MAX_RATING] [default: 2]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=5))]
+    alert_max_rating: Option<u8>,
+}
+
+/// Reads `HOST:PORT`, a URL, or a port alone, which means that port on loopback.
+fn address(text: &str) -> Result<SocketAddr> {
+    let text = text.trim().trim_start_matches("http://");
+    let text = text.trim_end_matches('/');
+    if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
+        return Ok(([127, 0, 0, 1], port).into());
+    }
+    let found = text.to_socket_addrs().ok().and_then(|mut all| all.next());
+    found.context("write a host and a port, as in 127.0.0.1:8080")
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let signal = stop_signal()?;
+    let mut options = Options::from_env(args.listen)?;
+    let max_rating = match args.alert_max_rating {
+        Some(rating) => rating,
+        None => alert_max_rating_from_env()?,
+    };
+    let dir = DataDir::create(&args.data_dir).await?;
+    let mailer = args.mail.mailer(&dir)?;
+    options.alerts = mailer.map(|mailer| Alerts { mailer, max_rating });
+    options.aws_listen = args.aws_listen;
+    let (has_secret, has_key) = (options.webhook_secret.is_some(), options.vendor.is_some());
+
+    mirror_aws::init_logs();
+    let account = dir.account.clone();
+    let server = Server::bind(dir, options).await?;
+    let (url, aws_url) = (&server.url, server.aws_url.as_deref());
+    tracing::info!(url, aws_url, %account, "listening");
+    note(format!("Receiving webhooks at {url}"));
+    if let Some(aws_url) = aws_url {
+        note(format!("AWS endpoint at {aws_url}"));
+    }
+    if !has_secret {
+        note("warning: LISTINGSAPI_WEBHOOK_SECRET is not set, so every webhook is answered 503");
+    }
+    if !has_key {
+        note(
+            "LISTINGSAPI_KEY is not set, so nothing is imported and lost webhooks are not recovered.",
+        );
+    }
+    server.run(signal).await
+}
+
+/// Completes on Ctrl-C or SIGTERM. It listens from the moment it is called, so that a signal during
+/// start-up also gives an orderly stop.
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

@@ -1,0 +1,51 @@
+//! What a server is told when it starts.
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use mirror_aws::variable;
+use mirror_local::mail::Mailer;
+use mirror_pipeline::Settings;
+use mirror_vendor::{Client, base_url_from_env};
+
+/// Start from [`Options::from_env`], then set the fields that you need.
+#[non_exhaustive]
+pub struct Options {
+    /// Where to receive webhooks.
+    pub listen: SocketAddr,
+    /// Where to serve the embedded services to AWS SDKs, if anywhere.
+    pub aws_listen: Option<SocketAddr>,
+    pub settings: Settings,
+    /// Without the signing secret, every webhook is answered 503.
+    pub webhook_secret: Option<String>,
+    /// Without a REST client, nothing is imported or recovered.
+    pub vendor: Option<Client>,
+    pub alerts: Option<Alerts>,
+}
+
+/// How alerts are sent, and for which reviews.
+pub struct Alerts {
+    pub mailer: Mailer,
+    /// A review with this many stars or fewer sends an alert.
+    pub max_rating: u8,
+}
+
+impl Options {
+    /// Reads the settings, the signing secret and the API key from the environment.
+    pub fn from_env(listen: SocketAddr) -> Result<Self> {
+        Ok(Self {
+            listen,
+            aws_listen: None,
+            settings: Settings::from_env()?,
+            webhook_secret: variable("LISTINGSAPI_WEBHOOK_SECRET"),
+            vendor: vendor_from_env()?,
+            alerts: None,
+        })
+    }
+}
+
+/// The REST client for `LISTINGSAPI_KEY`, if that is set.
+pub fn vendor_from_env() -> Result<Option<Client>> {
+    let client = |key: String| Client::new(&base_url_from_env(), key.into());
+    Ok(variable("LISTINGSAPI_KEY").map(client).transpose()?)
+}

@@ -1,0 +1,123 @@
+//! Puts the parts of a local mirror together, runs them, and stops them in good order.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use ingest::Ingest;
+use mirror_aws::SecretSource;
+use mirror_local::endpoint::{Endpoint, Services};
+use mirror_pipeline::{Alerting, Publisher};
+use tokio::net::TcpListener;
+
+use crate::data_dir::DataDir;
+use crate::options::Options;
+use crate::outputs::Mail;
+use crate::shutdown::Shutdown;
+use crate::triggers::{self, QueueTrigger, Schedule, StreamTrigger};
+use crate::webhooks;
+
+/// How long requests and other work under way get to finish once the server is told to stop.
+const GRACE: Duration = Duration::from_secs(4);
+
+/// A server that has claimed its directory and its ports, and is ready to [run](Self::run).
+pub struct Server {
+    /// Where it receives webhooks.
+    pub url: String,
+    /// Where it serves the embedded services to AWS SDKs, if it was asked to.
+    pub aws_url: Option<String>,
+    dir: DataDir,
+    listener: TcpListener,
+    options: Options,
+    _claim: File,
+}
+
+impl Server {
+    /// Fails if another server is using the directory or one of the ports.
+    pub async fn bind(dir: DataDir, options: Options) -> Result<Self> {
+        let claim = dir.claim_for_serve().await?;
+        let address = options.listen;
+        let listener = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("could not listen on {address}: choose another --listen"))?;
+        // Whether there is an API key decides how the consumer treats the very first webhook.
+        let vendor = options.vendor.as_ref().map(|client| client as _);
+        dir.mirror(&options.settings).note_key(vendor).await?;
+
+        let mut aws_url = None;
+        if let Some(address) = options.aws_listen {
+            let endpoint = Endpoint::bind(address).await?;
+            aws_url = Some(endpoint.url()?);
+            tokio::spawn(endpoint.serve(Services {
+                dynamodb: dir.dynamodb.clone(),
+                queue: dir.queue()?,
+                bus: dir.bus(),
+            }));
+        }
+        Ok(Self {
+            url: format!("http://{}", listener.local_addr()?),
+            aws_url,
+            dir,
+            listener,
+            options,
+            _claim: claim,
+        })
+    }
+
+    /// Serves until `stop` completes, then empties the queue and the stream. Whatever is not done
+    /// within a few seconds is left on disk for the next start.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let (dir, options, shutdown) = (&self.dir, self.options, Shutdown::default());
+        let mirror = &dir.mirror(&options.settings);
+        let publisher = Publisher {
+            bus: dir.event_bus(),
+            alerting: options.alerts.map(|alerts| Alerting {
+                sink: Arc::new(Mail(alerts.mailer)),
+                store: dir.store(),
+                max_rating: alerts.max_rating,
+            }),
+        };
+        let queue = QueueTrigger::new(dir.queue()?);
+        let stream = StreamTrigger::new(dir.dynamodb.clone(), publisher);
+        let vendor = options.vendor.as_ref().map(|client| client as _);
+        let schedule = Schedule {
+            dir,
+            mirror,
+            vendor,
+        };
+
+        let secret = SecretSource::fixed(options.webhook_secret);
+        let ingest = Ingest::new(&dir.account.to_string(), queue.clone(), secret);
+        // On a task of its own, so that no trigger's work delays an answer to the vendor.
+        let listening = tokio::spawn(webhooks::serve(self.listener, ingest, shutdown.clone()));
+
+        let after_batch = || {
+            stream.wake();
+            dir.wake_serve();
+        };
+        let feed = async {
+            let consuming = queue.run(mirror, after_batch, &shutdown);
+            tokio::join!(consuming, stream.run(&shutdown));
+            // The consumer may have logged more after the stream trigger stopped.
+            stream.drain().await;
+        };
+        let triggers = async {
+            let expiring = triggers::expire(&dir.dynamodb, &shutdown);
+            tokio::join!(feed, schedule.run(&shutdown), expiring);
+            Ok(())
+        };
+        let work = async { tokio::try_join!(async { listening.await? }, triggers) };
+        let grace_ends = async {
+            stop.await;
+            tracing::info!("stopping");
+            shutdown.request();
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            ended = work => drop(ended?),
+            () = grace_ends => tracing::info!("work that is under way resumes at the next start"),
+        }
+        Ok(())
+    }
+}

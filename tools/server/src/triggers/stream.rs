@@ -1,0 +1,85 @@
+//! The loop that feeds the publisher from the log table's stream.
+
+use anyhow::{Result, ensure};
+use mirror_local::dynamodb::DynamoDb;
+use mirror_model::{MINUTE, SECOND};
+use mirror_pipeline::Publisher;
+use tokio::sync::Notify;
+use tokio::task::spawn_blocking;
+
+use super::retry::{POLL, log_failure};
+use crate::shutdown::Shutdown;
+
+const LOG_TABLE: &str = "log";
+const BATCH_SIZE: usize = 100;
+
+pub(crate) struct StreamTrigger {
+    dynamodb: DynamoDb,
+    publisher: Publisher,
+    entry_logged: Notify,
+}
+
+impl StreamTrigger {
+    pub(crate) fn new(dynamodb: DynamoDb, publisher: Publisher) -> Self {
+        Self {
+            dynamodb,
+            publisher,
+            entry_logged: Notify::new(),
+        }
+    }
+
+    /// Says that the log has new entries. This only saves the wait for the next poll.
+    pub(crate) fn wake(&self) {
+        self.entry_logged.notify_one();
+    }
+
+    /// Publishes until the server is stopping and the stream is empty or held up.
+    pub(crate) async fn run(&self, shutdown: &Shutdown) {
+        let mut backoff = None;
+        loop {
+            // A retry puts its whole batch on the bus again. So while something fails, such as a
+            // mail server that is down, entries are taken one at a time.
+            let limit = if backoff.is_some() { 1 } else { BATCH_SIZE };
+            let published = self.publish_batch(limit).await;
+            let wait = backoff.map_or(SECOND, |last| MINUTE.min(last * 2));
+            backoff = published.is_err().then_some(wait);
+            let go_on = match published {
+                Ok(0) => shutdown.sleep_or(POLL, self.entry_logged.notified()).await,
+                Ok(_) => true,
+                Err(error) => {
+                    log_failure("publishing is held up", &error, wait);
+                    shutdown.sleep(wait).await
+                }
+            };
+            if !go_on {
+                return;
+            }
+        }
+    }
+
+    /// Publishes what is left, and gives up at the first failure.
+    pub(crate) async fn drain(&self) {
+        while let Ok(1..) = self.publish_batch(BATCH_SIZE).await {}
+    }
+
+    /// Returns how many entries were published. Those before a failed one are not sent again.
+    async fn publish_batch(&self, limit: usize) -> Result<usize> {
+        let dynamodb = self.dynamodb.clone();
+        let event = spawn_blocking(move || dynamodb.read_stream(LOG_TABLE, limit)).await??;
+        let changes = event.records.iter().map(|record| &record.change);
+        let numbers = Vec::from_iter(changes.map(|change| change.sequence_number.clone()));
+        if numbers.is_empty() {
+            return Ok(0);
+        }
+        let response = publisher::handle(&self.publisher, event).await;
+        let failure = response.batch_item_failures.first();
+        let failed_number = failure.map(|failure| &failure.item_identifier);
+        let is_before_failure = |number: &&Option<String>| Some(*number) != failed_number;
+        let published = numbers.iter().take_while(is_before_failure).count();
+
+        let dynamodb = self.dynamodb.clone();
+        spawn_blocking(move || dynamodb.acknowledge_stream(LOG_TABLE, published)).await??;
+        ensure!(failure.is_none(), "the line before this one says why");
+        Ok(published)
+    }
+}
