@@ -5,4 +5,5 @@ mod contract;
 mod fixtures;
 mod format_1;
 mod publishing;
+mod reconciling;
 mod world;

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
 use aws_sdk_dynamodb::types::AttributeValue;
 use mirror_local::dynamodb::DynamoDb;
+use mirror_local::queue::{self, Queued};
 use mirror_model::{Account, Change, Delivery, Record, RecordKey, Time};
 use mirror_pipeline::{Mirror, Settings, Span, Store};
 use mirror_queue::Message;
 use mirror_signature::{Secret, Signature};
 use mirror_store::{DynamoStore, Tables, create_tables};
 use mirror_testbed::JumpingClock;
-use serde_json::{Value, json};
 
 use crate::fixtures::at;
 
@@ -123,14 +123,13 @@ pub(crate) fn sqs_message<'a>(
     body: &str,
     attributes: impl IntoIterator<Item = (&'static str, &'a str)>,
 ) -> SqsMessage {
-    let attributes: Value = (attributes.into_iter())
-        .map(|(name, value)| (name, json!({ "stringValue": value, "dataType": "String" })))
-        .collect();
-    let message = json!({
-        "messageId": id,
-        "body": body,
-        "attributes": { "MessageGroupId": group, "SentTimestamp": at(-5).millis().to_string() },
-        "messageAttributes": attributes,
-    });
-    serde_json::from_value(message).unwrap()
+    let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+    let message = queue::Message {
+        group_id: group.into(),
+        body: body.into(),
+        attributes: attributes.into_iter().map(owned).collect(),
+    };
+    let mut message = Queued::new(0, message, at(-5).millis()).to_sqs();
+    message.message_id = Some(id.into());
+    message
 }
