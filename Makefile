@@ -58,4 +58,4 @@ $(VENV)/.installed: tools/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement $<
 	touch $@
 
-include infra/infra.mk tools/bench/ingest/bench.mk tools/bench/pipeline/bench.mk
+include infra/infra.mk bench/ingest/bench.mk bench/pipeline/bench.mk

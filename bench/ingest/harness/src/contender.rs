@@ -69,7 +69,7 @@ impl Contender {
                 .env("NODE_EXTRA_CA_CERTS", work("ca.pem")),
             Python => command
                 .args(["-m", "awslambdaric", "handler.handler"])
-                .env("PYTHONPATH", "tools/bench/ingest/python")
+                .env("PYTHONPATH", "bench/ingest/python")
                 .env("AWS_CA_BUNDLE", work("bundle.pem")),
         };
 

@@ -2,7 +2,7 @@
 
 BENCH_ROUNDS ?= 15
 
-BENCH_SOURCE := tools/bench/ingest
+BENCH_SOURCE := bench/ingest
 BENCH_WORK := target/bench-ingest
 BENCH_CARGO := --locked --manifest-path $(BENCH_SOURCE)/Cargo.toml --target-dir $(BENCH_WORK)
 # What `cargo lambda build --release` adds, so that the other Rust functions are built as ingest is.

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use futures::TryStreamExt;
 use mirror_model::{DAY, Kind, MINUTE, RecordKey, SECOND, Time};
-use mirror_pipeline::{Span, Store};
+use mirror_pipeline::{Span, pages};
 use mirror_store::Tables;
 use vendor_simulator::{Action, Config};
 
@@ -63,22 +64,12 @@ async fn run(aws: &Aws, world: &mut World, days: u32) -> Result<(Activity, Usage
     let activity = world.run_for(DAY * days).await?;
     let mut usage = aws.usage() - before;
     // No publisher runs here. It would send one event for each entry of the log.
-    usage.bus_events = activity.webhooks + changes_since(world.mirror.store(), since).await?;
-    Ok((activity, usage))
-}
-
-async fn changes_since(store: &dyn Store, since: Time) -> Result<u64> {
-    let (mut count, mut after) = (0, None);
-    loop {
-        let batch = store
-            .changes(Span::since(since), after.as_deref(), 1000)
-            .await?;
-        count += batch.items.len() as u64;
-        after = batch.next;
-        if after.is_none() {
-            return Ok(count);
-        }
+    usage.bus_events = activity.webhooks;
+    let mut changes = pages::changes(world.mirror.store(), Span::since(since));
+    while changes.try_next().await?.is_some() {
+        usage.bus_events += 1;
     }
+    Ok((activity, usage))
 }
 
 async fn month(config: Config, days: u32) -> Result<Vec<(&'static str, String)>> {

@@ -17,7 +17,7 @@ use mirror_store::{DynamoStore, Tables};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::lambda::serve;
+use crate::loopback::serve;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Usage {

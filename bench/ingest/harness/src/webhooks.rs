@@ -7,7 +7,7 @@ use serde_json::Value;
 
 pub const SECRET: &str = "local-secret";
 
-const SAMPLE: &str = include_str!("../../../../../events/lambda/ingest-review.json");
+const SAMPLE: &str = include_str!("../../../../events/lambda/ingest-review.json");
 
 pub struct Webhook {
     pub body: String,

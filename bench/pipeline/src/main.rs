@@ -5,6 +5,7 @@ mod baseline;
 mod calls;
 mod cost;
 mod lambda;
+mod loopback;
 mod prices;
 mod scale;
 mod world;

@@ -1,6 +1,5 @@
 //! Runs a built function under a local Lambda Runtime API.
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -12,24 +11,15 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use mirror_store::Tables;
 use serde_json::Value;
-use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc};
 
 use crate::aws::Aws;
+use crate::loopback::serve;
 
 /// The longest timeout that the stack gives a function.
 const TIMEOUT: Duration = Duration::from_secs(180);
-
-pub(crate) async fn serve(routes: Router) -> Result<SocketAddr> {
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let address = listener.local_addr()?;
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    Ok(address)
-}
 
 struct Runtime {
     events: Mutex<mpsc::UnboundedReceiver<String>>,

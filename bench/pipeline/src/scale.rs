@@ -17,7 +17,7 @@ use crate::aws::Aws;
 use crate::lambda::Function;
 use crate::world::account;
 
-const SAMPLE_REQUEST: &str = include_str!("../../../../events/lambda/ingest-review.json");
+const SAMPLE_REQUEST: &str = include_str!("../../../events/lambda/ingest-review.json");
 
 /// The stack's batch sizes.
 const QUEUE_BATCH: usize = 10;
