@@ -1,6 +1,5 @@
 use mirror_signature::{Secret, Signature};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -83,12 +82,6 @@ fn newer_format_is_told_apart_from_a_broken_message() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
     #[test]
     fn any_bytes_survive_the_queue(bytes: Vec<u8>) {
         assert_survives(&bytes);

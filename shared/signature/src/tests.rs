@@ -1,6 +1,5 @@
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -71,12 +70,6 @@ fn only_a_challenge_with_a_nonce_is_answered() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
     #[test]
     fn no_altered_byte_passes_verification(
         mut body in prop::collection::vec(any::<u8>(), 1..300),

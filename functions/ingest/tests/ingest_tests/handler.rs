@@ -6,7 +6,6 @@ use http::{Method, Request};
 use ingest::MAX_BODY_BYTES;
 use mirror_queue::Received;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -120,12 +119,6 @@ async fn handler_can_run_on_any_thread() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
     #[test]
     fn any_signed_body_is_acknowledged_and_stored(
         body in prop_oneof![

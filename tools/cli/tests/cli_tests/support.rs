@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -115,20 +115,18 @@ impl Sandbox {
         command
     }
 
+    /// Runs a script, and returns its status, its standard output and its standard error.
+    fn output(&self, script: &str) -> (ExitStatus, String, String) {
+        let output = self.shell(script).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        (output.status, text(output.stdout), text(output.stderr))
+    }
+
     /// Runs a script that must succeed, and returns its standard output.
     #[track_caller]
     pub(crate) fn script(&self, script: &str) -> String {
-        let Output {
-            status,
-            stdout,
-            stderr,
-        } = self.shell(script).output().unwrap();
-        let stdout = String::from_utf8(stdout).unwrap();
-        assert!(
-            status.success(),
-            "{script}: {status}\n{stdout}{}",
-            String::from_utf8_lossy(&stderr)
-        );
+        let (status, stdout, stderr) = self.output(script);
+        assert!(status.success(), "{script}: {status}\n{stdout}{stderr}");
         stdout
     }
 
@@ -145,12 +143,8 @@ impl Sandbox {
     /// Runs a script that must fail without a panic, and returns all that it printed.
     #[track_caller]
     pub(crate) fn refused(&self, script: &str) -> String {
-        let Output {
-            status,
-            stdout,
-            stderr,
-        } = self.shell(script).output().unwrap();
-        let printed = String::from_utf8([stdout, stderr].concat()).unwrap();
+        let (status, stdout, stderr) = self.output(script);
+        let printed = stdout + &stderr;
         assert!(
             matches!(status.code(), Some(1 | 2)),
             "{script}: {status}\n{printed}"

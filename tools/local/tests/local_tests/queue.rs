@@ -25,9 +25,8 @@ fn a_repeat_is_dropped_for_five_minutes_even_after_the_first_was_handled() {
     let dir = TempDir::new().unwrap();
     let queue = open(&dir);
     send(&queue, "a", 0);
-    queue
-        .settle(&queue.receive(0).unwrap(), |_| false, 0)
-        .unwrap();
+    let handled = queue.receive(0).unwrap();
+    queue.settle(&handled, |_| false, 0).unwrap();
 
     send(&open(&dir), "a", 299_999);
     assert!(queue.receive(HOUR).unwrap().is_empty());
@@ -55,9 +54,8 @@ fn a_failing_message_holds_up_only_its_own_group() {
     let dir = TempDir::new().unwrap();
     let queue = open(&dir);
     send(&queue, "a", 0);
-    queue
-        .settle(&queue.receive(HOUR).unwrap(), |_| true, HOUR)
-        .unwrap();
+    let failed = queue.receive(HOUR).unwrap();
+    queue.settle(&failed, |_| true, HOUR).unwrap();
     send(&queue, "a", HOUR);
     send(&queue, "b", HOUR);
 

@@ -4,7 +4,7 @@ use mirror_model::{DAY, Family, HOUR, Kind, Origin};
 use mirror_pipeline::{Document, Put, Store, StoreError};
 use serde_json::{Value, json};
 
-use super::{text_of, write};
+use super::{ATTEMPTS, text_of, write};
 use crate::fixtures::{at, change, record};
 
 on_both_stores! {
@@ -43,20 +43,11 @@ async fn a_document_holds_any_json(store: &dyn Store) {
 }
 
 async fn only_the_next_revision_of_a_document_is_stored(store: &dyn Store) {
-    use Put::{Conflict, Stored};
-    let attempts = [
-        (2, Conflict),
-        (1, Stored),
-        (1, Conflict),
-        (3, Conflict),
-        (2, Stored),
-        (2, Conflict),
-    ];
     let mut expected = None;
-    for (attempt, (revision, outcome)) in attempts.into_iter().enumerate() {
+    for (attempt, (revision, outcome)) in ATTEMPTS.into_iter().enumerate() {
         let document = document("budget", revision, attempt.into());
         assert_eq!(store.put_document(&document).await, Ok(outcome));
-        if outcome == Stored {
+        if outcome == Put::Stored {
             expected = Some(document);
         }
         assert_eq!(store.document("budget").await.unwrap(), expected);

@@ -35,6 +35,17 @@ use mirror_testbed::MemoryStore;
 /// Page sizes that end a short list on, before and after a page boundary.
 const LIMITS: [usize; 4] = [1, 2, 3, 100];
 
+/// Revisions to write to one item, in turn, and what must come of each.
+const ATTEMPTS: [(u64, Put); 7] = [
+    (2, Put::Conflict),
+    (1, Put::Stored),
+    (1, Put::Conflict),
+    (3, Put::Conflict),
+    (2, Put::Stored),
+    (2, Put::Conflict),
+    (1, Put::Conflict),
+];
+
 fn memory_store() -> MemoryStore {
     MemoryStore::new(Arc::new(SystemClock), Duration::ZERO)
 }

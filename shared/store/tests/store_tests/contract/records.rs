@@ -5,7 +5,7 @@ use mirror_model::{Account, Kind, Origin, Pending, Record, Time, Tracking};
 use mirror_pipeline::{Listing, Put, Span, Store, StoreError};
 use serde_json::json;
 
-use super::{text_of, try_write, write};
+use super::{ATTEMPTS, text_of, try_write, write};
 use crate::fixtures::{at, change, delivery, key, object, record};
 use crate::world::World;
 
@@ -72,24 +72,15 @@ async fn a_record_reads_back_exactly_as_written(store: &dyn Store) {
 }
 
 async fn only_the_next_revision_is_stored(store: &dyn Store) {
-    use Put::{Conflict, Stored};
-    let attempts = [
-        (2, Conflict),
-        (1, Stored),
-        (1, Conflict),
-        (3, Conflict),
-        (2, Stored),
-        (1, Conflict),
-    ];
     let mut expected = None;
-    for (attempt, (revision, outcome)) in attempts.into_iter().enumerate() {
+    for (attempt, (revision, outcome)) in ATTEMPTS.into_iter().enumerate() {
         let record = Record {
             revision,
             state: object(json!({ "attempt": attempt })),
             ..review()
         };
         assert_eq!(try_write(store, &record, None).await, Ok(outcome));
-        if outcome == Stored {
+        if outcome == Put::Stored {
             expected = Some(record);
         }
         assert_eq!(stored(store).await, expected, "attempt {attempt}");
