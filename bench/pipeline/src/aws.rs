@@ -21,7 +21,7 @@ use crate::loopback::serve;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Usage {
-    /// To DynamoDB.
+    /// Requests to DynamoDB.
     pub(crate) requests: u64,
     pub(crate) read_units: f64,
     pub(crate) write_units: f64,
@@ -122,7 +122,7 @@ impl Aws {
             .flatten()
             .map(|it| it["IndexName"].clone());
         for index in [Value::Null].into_iter().chain(names) {
-            // An index is read at half price.
+            // A read unit covers 4 KiB, or 8 KiB of an index, which cannot be read consistently.
             let bytes_per_unit = if index.is_null() { 4096.0 } else { 8192.0 };
             request["ConsistentRead"] = index.is_null().into();
             request["IndexName"] = index;
@@ -163,7 +163,7 @@ impl Services {
         usage.requests += 1;
         match operation {
             "GetItem" | "BatchGetItem" | "Query" => usage.read_units += units(&answer).max(0.5),
-            // A write whose condition fails reports nothing, and is billed.
+            // A write whose condition fails reports no units, but AWS bills at least one.
             _ => usage.write_units += units(&answer).max(1.0),
         }
         (status, answer)

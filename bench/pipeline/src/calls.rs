@@ -13,10 +13,11 @@ use vendor_simulator::{CallCounts, Cap, Config};
 use crate::baseline;
 use crate::world::{Activity, World, account};
 
-/// A week has each weekly thing once.
+/// A whole week is measured, so that work which is done weekly is counted once.
 const DAYS: u32 = 7;
 
-/// The table's rows, and a part of each path that they take in. The first match counts.
+/// Each row of the table, with the text that a path must contain to count in it. A path counts in
+/// the first row that it matches.
 const ROUTES: [(&str, &str); 10] = [
     ("Social, which no total has", "/social/"),
     ("Review lists", "/rollup_interactions"),
@@ -74,7 +75,7 @@ async fn measure(
     let (activity, calls) = calls_a_day(&mut world, DAYS).await?;
     // Locations are opened and archived as the days go by.
     let locations = f64::midpoint(active_at_first, active_locations(&world));
-    // A budget that stretches the intervals would flatter the count.
+    // If the budget were tight, sweeps would run less often and the count would look too good.
     ensure!(
         calls.iter().sum::<f64>() < 0.9 * allowed,
         "the budget is tight"
@@ -149,7 +150,8 @@ async fn calls_a_day(world: &mut World, days: u32) -> Result<(Activity, [f64; RO
     Ok((activity, calls))
 }
 
-/// From a webhook to the change that its read published. A snapshot needs no read.
+/// The median time from a webhook to the change that its read published. Review statistics are
+/// left out, because their webhooks need no read.
 async fn median_delay(store: &dyn Store, since: Time) -> Result<Duration> {
     let span = Span::since(since);
     let mut changed_at = BTreeMap::<_, Vec<Time>>::new();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use futures::TryStreamExt;
-use mirror_model::{DAY, Kind, MINUTE, RecordKey, SECOND, Time};
+use mirror_model::{DAY, Kind, MINUTE, RecordKey, SECOND};
 use mirror_pipeline::{Span, pages};
 use mirror_store::Tables;
 use vendor_simulator::{Action, Config};
@@ -22,7 +22,8 @@ const REVIEW: &str = "We came in on a Saturday morning and the queue moved quick
 
 pub(crate) async fn report_events() -> Result<()> {
     eprintln!("a new review");
-    // One is read by the next run, and the other by that run's follow-up.
+    // The first review is read at the start of the next run, and the second after that run has
+    // waited for it. The dearer case is reported.
     let units = new_review(SECOND)
         .await?
         .max(new_review(SECOND * 50).await?);
@@ -124,7 +125,7 @@ async fn million_events() -> Result<Vec<(&'static str, String)>> {
 /// ones. The review comes `after` a scheduled run.
 async fn new_review(after: Duration) -> Result<f64> {
     let (aws, mut world) = imported(account(1)).await?;
-    // Sweeps are due at their own times, so try until none gets into the count.
+    // A sweep would spoil the count, so try again until ten minutes pass without one.
     for _ in 0..60 {
         let start = aws.usage();
         let idle = world.run_for(MINUTE * 5).await?;

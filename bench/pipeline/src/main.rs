@@ -1,4 +1,8 @@
-//! The figures of `docs/performance.md` that are not about ingest's speed, as Markdown.
+//! Measures the pipeline, and prints the tables of `docs/performance.md` as Markdown.
+//!
+//! `calls` and `cost` run the handlers in this process, against a simulated vendor on a clock that
+//! jumps, and count what they use. `scale` times the built Lambda binaries on the real clock.
+//! Ingest's speed has a benchmark of its own, in `bench/ingest`.
 
 mod aws;
 mod baseline;

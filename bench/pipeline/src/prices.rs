@@ -16,7 +16,7 @@ const FUNCTION_GB: f64 = 0.125;
 /// Lambda's START, END and REPORT lines and one of ours, of which the publisher writes none.
 const PLATFORM_LOG_BYTES: f64 = 330.0;
 const OWN_LOG_BYTES: f64 = 330.0;
-/// Five pollers, each waiting 20 s.
+/// Lambda polls an idle queue with five pollers, each of which waits 20 s per request.
 const QUEUE_POLLS_A_MINUTE: f64 = 15.0;
 
 pub(crate) const WRITE_UNIT: f64 = 0.625 / MILLION;

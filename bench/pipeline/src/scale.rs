@@ -44,7 +44,7 @@ pub(crate) async fn report(code_dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A reconciler whose vendor has no rate limit to speak of.
+/// Starts the reconciler, with a simulated vendor whose rate limit is too high to matter.
 async fn reconciler(code_dir: &Path, aws: &Aws, config: Config) -> Result<Function> {
     let key = config.api_key.clone();
     let simulator = Simulator::new(Config {
@@ -76,11 +76,8 @@ async fn catch_up(reconciler: &mut Function, aws: &Aws) -> Result<(Duration, u64
         changes += report["changes"].as_u64().unwrap_or_default();
         let next_due: Time = serde_json::from_value(report["next_due"].clone())?;
         if next_due > SystemClock.now() + MINUTE / 6 {
-            return Ok((
-                reconciler.busy - busy,
-                changes,
-                (aws.usage() - usage).requests,
-            ));
+            let requests = (aws.usage() - usage).requests;
+            return Ok((reconciler.busy - busy, changes, requests));
         }
         SystemClock.sleep_until(next_due).await;
     }
@@ -106,23 +103,16 @@ async fn sweeps(code_dir: &Path, locations: usize) -> Result<Rows> {
     ensure!(report["calls"] == 0, "the run was not idle");
     let idle = aws.usage() - before;
     let (requests, reads, writes) = (idle.requests, idle.read_units, idle.write_units);
+    let idle = format!("{requests}, {reads}, {writes}");
+    let sweep_requests = sweep_requests.to_string();
     Ok(vec![
         ("Records", records.to_string()),
         ("Import: seconds", seconds(import_time)),
         ("Import: DynamoDB requests", import_requests.to_string()),
         ("Every sweep again: seconds", seconds(sweep_time)),
-        (
-            "Every sweep again: DynamoDB requests",
-            sweep_requests.to_string(),
-        ),
-        (
-            "Idle run: requests, read units, write units",
-            format!("{requests}, {reads}, {writes}"),
-        ),
-        (
-            "Peak memory (MiB)",
-            format!("{:.1}", reconciler.peak_mib()?),
-        ),
+        ("Every sweep again: DynamoDB requests", sweep_requests),
+        ("Idle run: requests, read units, write units", idle),
+        ("Peak memory (MiB)", peak_memory(&reconciler)?),
     ])
 }
 
@@ -167,19 +157,14 @@ async fn deliveries(code_dir: &Path, count: usize) -> Result<Rows> {
         "not every webhook reached the bus"
     );
 
-    let peaks = [&ingest, &consumer, &publisher].map(Function::peak_mib);
-    let peaks: Result<Vec<_>> = peaks
-        .into_iter()
-        .map(|mib| Ok(format!("{:.1}", mib?)))
-        .collect();
+    let peaks = [&ingest, &consumer, &publisher].map(peak_memory);
+    let peaks: Result<Vec<_>> = peaks.into_iter().collect();
+    let rate = count as f64 / consumer.busy.as_secs_f64();
     Ok(vec![
         ("Ingest: seconds", seconds(ingest.busy)),
         ("Consumer: seconds", seconds(consumer.busy)),
         ("Publisher: seconds", seconds(publisher.busy)),
-        (
-            "Consumer: events a second",
-            format!("{:.0}", count as f64 / consumer.busy.as_secs_f64()),
-        ),
+        ("Consumer: events a second", format!("{rate:.0}")),
         ("DynamoDB requests", usage.requests.to_string()),
         ("Peak memory of each (MiB)", peaks?.join(", ")),
     ])
@@ -203,6 +188,10 @@ fn request(webhook: &Webhook) -> Result<String> {
     request["headers"][SIGNATURE_HEADER.to_lowercase()] = json!(webhook.signature);
     request["body"] = str::from_utf8(&webhook.body)?.into();
     Ok(request.to_string())
+}
+
+fn peak_memory(function: &Function) -> Result<String> {
+    Ok(format!("{:.1}", function.peak_mib()?))
 }
 
 fn seconds(time: Duration) -> String {

@@ -1,3 +1,5 @@
+//! Checks one request, queues it, and builds the answer.
+
 use std::time::Duration;
 
 use http::header::{ALLOW, CONTENT_TYPE};
@@ -6,14 +8,11 @@ use mirror_queue::Message;
 use tokio::time::{Instant, timeout_at};
 
 use crate::keeper::Keeper;
-use crate::refusal::Refusal;
+use crate::refusal::{MAX_BODY_BYTES, Refusal};
 use crate::{Queue, Secrets, retry};
 
-/// Larger bodies get 413. Even as base64, this is well within an SQS message.
-pub const MAX_BODY_BYTES: usize = 256 * 1024;
-
-// Together they stay under four seconds, which leaves one of the vendor's five to the network
-// and to Lambda.
+// A cold start uses both budgets. Together they stay under four seconds, which leaves one of the
+// vendor's five for the network and for Lambda itself.
 const INIT_BUDGET: Duration = Duration::from_millis(1000);
 const ANSWER_BUDGET: Duration = Duration::from_millis(2800);
 
@@ -33,8 +32,8 @@ impl<Q: Queue, S: Secrets> Ingest<Q, S> {
         }
     }
 
-    /// Loads the secret while the queue's connection opens. Only saves time: whatever it leaves
-    /// undone, the first request does.
+    /// Loads the secret while the queue's connection opens. This only saves time: the first
+    /// request does whatever is left undone.
     pub async fn warm_up(&self) {
         let deadline = Instant::now() + INIT_BUDGET;
         let (loaded, _) = tokio::join!(
@@ -42,7 +41,7 @@ impl<Q: Queue, S: Secrets> Ingest<Q, S> {
             timeout_at(deadline, self.queue.warm_up())
         );
         if let Err(cause) = loaded {
-            tracing::warn!(cause, "the signing secret could not be read during init");
+            tracing::warn!(%cause, "the signing secret could not be read during init");
         }
     }
 

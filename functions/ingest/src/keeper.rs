@@ -8,10 +8,11 @@ use mirror_signature::{Secret, Signature, Verified};
 use secrecy::ExposeSecret;
 use tokio::time::{Instant, timeout_at};
 
+use crate::BoxError;
 use crate::refusal::Refusal;
-use crate::{BoxError, retry};
+use crate::retry::{self, GaveUp};
 
-/// Anyone can send a wrong signature, so this bounds what they can make us spend on reloads.
+/// The least time between reloads. Anyone can send a wrong signature, and each reload is billed.
 const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Where the signing secret is stored.
@@ -73,26 +74,27 @@ impl<S: Secrets> Keeper<S> {
         check()
     }
 
-    /// Reads the secret. It does not count as a reload, so a rotation just after it is noticed.
-    pub(crate) async fn load(&self, deadline: Instant) -> Result<(), String> {
+    /// Reads the secret. This alone does not start the pause between reloads, so a rotation just
+    /// after start-up is noticed at once.
+    pub(crate) async fn load(&self, deadline: Instant) -> Result<(), GaveUp> {
         let secret = retry::until(deadline, || self.source.load()).await?;
         *self.held.lock().unwrap_or_else(PoisonError::into_inner) = secret;
         Ok(())
     }
 
-    async fn reload(&self, deadline: Instant) -> Result<(), String> {
+    async fn reload(&self, deadline: Instant) -> Result<(), GaveUp> {
         let mut last_reload = timeout_at(deadline, self.last_reload.lock())
             .await
-            .map_err(|_| "an earlier reload has not finished")?;
+            .map_err(|_| GaveUp::Busy)?;
         if last_reload.is_some_and(|at| at.elapsed() < RELOAD_INTERVAL) {
             return Ok(());
         }
         let had_secret = self.held().is_some();
         let outcome = self.load(deadline).await;
-        // With no secret at all every event is being lost, so a failure buys no pause. Nor does
-        // the first secret read, when it stands in for a load that init could not finish.
         let pause = match outcome {
+            // Finding the first secret only finishes what start-up began, so it starts no pause.
             Ok(()) => had_secret || self.held().is_none(),
+            // Without any secret every event is being lost, so the next request tries again.
             Err(_) => had_secret,
         };
         *last_reload = pause.then(Instant::now);

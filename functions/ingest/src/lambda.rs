@@ -1,7 +1,7 @@
 //! From a Function URL event to the handler and back.
 //!
-//! `lambda_http` panics on a body that is wrongly flagged as base64 and on a URI that it cannot
-//! build, outside the runtime's panic guard. The event is therefore screened before it gets there.
+//! `lambda_http` panics on a body that is wrongly flagged as base64, and on a URI that it cannot
+//! build. The runtime does not catch those panics, so the event is cleaned before it gets there.
 
 use std::convert::Infallible;
 use std::time::{SystemTime, UNIX_EPOCH};

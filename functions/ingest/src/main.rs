@@ -10,7 +10,7 @@ async fn main() -> Result<(), Error> {
         variable("MIRROR_QUEUE_URL").ok_or("set MIRROR_QUEUE_URL to the FIFO queue's URL")?;
     let account = variable("MIRROR_ACCOUNT");
 
-    // Ingest retries by itself, against the vendor's deadline.
+    // The SDK's retries are off, because ingest has its own that fit the vendor's deadline.
     let config = mirror_aws::function_config().await.into_builder();
     let config = config.retry_config(RetryConfig::disabled()).build();
 

@@ -1,3 +1,5 @@
+//! Where verified webhooks go, and the implementation for SQS.
+
 use aws_sdk_sqs::Client;
 use aws_sdk_sqs::types::{MessageAttributeValue, QueueAttributeName};
 use mirror_queue::Message;
@@ -10,7 +12,7 @@ pub trait Queue: Sync {
     /// once, so the queue should deduplicate by [`Message::hash`].
     fn send(&self, message: &Message) -> impl Future<Output = Result<(), BoxError>> + Send;
 
-    /// Prepares for the first send. Only saves time.
+    /// Prepares for the first send. This only saves time.
     fn warm_up(&self) -> impl Future<Output = ()> + Send {
         async {}
     }
@@ -35,8 +37,8 @@ impl SqsQueue {
 
 impl Queue for SqsQueue {
     async fn send(&self, message: &Message) -> Result<(), BoxError> {
-        // The vendor promises no order, so a group per body loses nothing, and one bad message
-        // holds up no other.
+        // Each body is a message group of its own, so one bad message holds up no other. Order is
+        // not worth keeping, since the vendor does not send in order.
         let mut request = self
             .client
             .send_message()
@@ -55,7 +57,7 @@ impl Queue for SqsQueue {
         Ok(())
     }
 
-    /// Any answer, even a refusal, leaves a TLS connection open.
+    /// The point of this call is the TLS connection that it leaves open, even if it is refused.
     async fn warm_up(&self) {
         let request = self
             .client

@@ -1,10 +1,15 @@
+//! Every reason to turn a request away, with its status and how it is logged.
+
 use http::StatusCode;
 use mirror_signature::{MalformedSignature, Mismatch};
 
-use crate::MAX_BODY_BYTES;
+use crate::retry::GaveUp;
 
-/// Why a request was turned away. Anyone on the internet can read the message, so the cause of
-/// an outage travels beside it and goes only to the log.
+/// Larger bodies get 413. A body of this size fits in an SQS message even as base64.
+pub const MAX_BODY_BYTES: usize = 256 * 1024;
+
+/// Why a request was turned away. The message is sent to the caller, who could be anyone. So the
+/// cause of an outage is kept out of it, and goes only to the log.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
     #[error("the body is flagged as base64, but is not")]
@@ -27,9 +32,9 @@ pub(crate) enum Refusal {
     )]
     NoSecret,
     #[error("the signing secret could not be read: the cause is in the receiver's log")]
-    SecretUnavailable { cause: String },
+    SecretUnavailable { cause: GaveUp },
     #[error("the webhook could not be queued: the cause is in the receiver's log")]
-    QueueUnavailable { cause: String },
+    QueueUnavailable { cause: GaveUp },
 }
 
 impl Refusal {
@@ -51,7 +56,7 @@ impl Refusal {
         let status = self.status().as_u16();
         match self {
             Self::SecretUnavailable { cause } | Self::QueueUnavailable { cause } => {
-                tracing::error!(status, cause, "{self}");
+                tracing::error!(status, %cause, "{self}");
             }
             Self::NoSecret | Self::TooLarge => tracing::warn!(status, "{self}"),
             Self::Malformed(_) | Self::Mismatch(_) => {

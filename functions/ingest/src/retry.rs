@@ -1,8 +1,8 @@
-//! Retries for calls that are safe to repeat, against a deadline.
+//! Retries a call that is safe to repeat, until a deadline.
 //!
-//! An attempt that is slow is not cancelled: another starts beside it and the first success wins.
-//! A timeout short enough to get past a dead connection would also cut off every attempt while
-//! the service is merely slow.
+//! A slow attempt is not cancelled. Another starts beside it, and the first success wins. A timeout
+//! would not do: one short enough to get past a dead connection would also cut off every attempt
+//! while the service is merely slow.
 
 use std::time::Duration;
 
@@ -19,23 +19,35 @@ const PATIENCE: Duration = Duration::from_millis(500);
 /// The first is short because the usual cause is a connection that closed while Lambda slept.
 const PAUSES_MS: [u64; 7] = [5, 50, 150, 300, 500, 500, 500];
 
-/// The first success, or a description of the last failure.
-pub(crate) async fn until<T, F>(deadline: Instant, attempt: impl Fn() -> F) -> Result<T, String>
+/// Why no attempt succeeded.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum GaveUp {
+    #[error("no answer before the deadline")]
+    NoAnswer,
+    #[error("an earlier reload has not finished")]
+    Busy,
+    /// The last attempt that ended did so with this error.
+    #[error("{}", mirror_aws::describe(&**.0))]
+    Failed(BoxError),
+}
+
+/// Calls `attempt` until one call succeeds, the attempts run out or the deadline passes.
+pub(crate) async fn until<T, F>(deadline: Instant, attempt: impl Fn() -> F) -> Result<T, GaveUp>
 where
     F: Future<Output = Result<T, BoxError>>,
 {
     let mut running = FuturesUnordered::from_iter([attempt()]);
     let mut pauses = PAUSES_MS.into_iter().map(Duration::from_millis).peekable();
     let mut next_start = Instant::now() + PATIENCE;
-    let mut cause = "no answer before the deadline".to_owned();
+    let mut cause = GaveUp::NoAnswer;
     loop {
         tokio::select! {
             biased;
             Some(outcome) = running.next() => match outcome {
                 Ok(value) => return Ok(value),
                 Err(error) => {
-                    cause = mirror_aws::describe(&*error);
-                    tracing::debug!(cause, "attempt failed");
+                    cause = GaveUp::Failed(error);
+                    tracing::debug!(%cause, "attempt failed");
                     match pauses.peek() {
                         Some(&pause) => next_start = next_start.min(Instant::now() + pause),
                         None if running.is_empty() => return Err(cause),

@@ -1,4 +1,8 @@
-//! Feeds the log table's stream to the bus and the alert topic.
+//! The function that announces what the mirror has logged.
+//!
+//! DynamoDB's stream passes it each new entry of the log table. It decodes the entries and hands them
+//! to [`Publisher`], which puts them on the bus and sends any alerts. Working from the stream means
+//! that a change which was stored is always published, even if its writer crashed straight after.
 
 mod services;
 
@@ -12,7 +16,7 @@ pub use services::{EventBridge, Sns};
 pub async fn handle(publisher: &Publisher, event: Event) -> DynamoDbEventResponse {
     let (mut entries, mut sequence_numbers) = (Vec::new(), Vec::new());
     let mut failed = None;
-    // A replay or an erasure rewrites an entry, which is no news.
+    // Only inserts are new. A replay or an erasure modifies an entry that was already published.
     for record in event
         .records
         .into_iter()

@@ -33,7 +33,7 @@ impl Bus for EventBridge {
                 .time(DateTime::from_secs(event.time.seconds()))
                 .build()
         };
-        // Entries fail one by one inside a 200.
+        // A call that succeeds can still refuse some of its entries.
         let result = |entry: &PutEventsResultEntry| match entry.error_code() {
             Some(code) => Err(format!(
                 "{code}: {}",
@@ -41,13 +41,8 @@ impl Bus for EventBridge {
             )),
             None => Ok(()),
         };
-        match self
-            .client
-            .put_events()
-            .set_entries(Some(events.iter().map(entry).collect()))
-            .send()
-            .await
-        {
+        let entries = Some(events.iter().map(entry).collect());
+        match self.client.put_events().set_entries(entries).send().await {
             Ok(output) => output.entries().iter().map(result).collect(),
             Err(error) => vec![Err(describe(&error)); events.len()],
         }
@@ -72,11 +67,8 @@ impl Sns {
 impl AlertSink for Sns {
     async fn send(&self, alert: &Alert) -> Result<(), String> {
         let request = self.client.publish().topic_arn(&self.topic_arn);
-        let sent = request
-            .subject(&alert.subject)
-            .message(&alert.body)
-            .send()
-            .await;
+        let request = request.subject(&alert.subject).message(&alert.body);
+        let sent = request.send().await;
         sent.map(drop).map_err(|error| describe(&error))
     }
 }

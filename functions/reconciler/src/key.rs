@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 
 pub(crate) struct KeyedClient {
     source: SecretSource,
-    /// Kept between runs for its connection and its parsed certificates.
+    /// The last key and its client. Reusing the client saves a connection and parsing certificates.
     last: Mutex<Option<(SecretString, Arc<Client>)>>,
 }
 

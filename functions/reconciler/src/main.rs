@@ -1,10 +1,7 @@
 mod key;
 
-use std::sync::Arc;
-
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use mirror_pipeline::{Mirror, RunReport, Settings, SystemClock, Vendor};
-use mirror_store::{DynamoStore, Tables};
+use mirror_pipeline::{Mirror, RunReport, Vendor};
 use serde::de::IgnoredAny;
 
 use crate::key::KeyedClient;
@@ -12,15 +9,11 @@ use crate::key::KeyedClient;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
-    let settings = Settings::from_env()?;
     let config = mirror_aws::function_config().await;
-    let store = DynamoStore::connect(&config, Tables::from_env()?, settings.account.clone());
-    let mirror = Mirror::new(Arc::new(store), Arc::new(SystemClock), settings);
+    let mirror = mirror_store::mirror_from_env(&config)?;
     let client = KeyedClient::new(&config);
-    lambda_runtime::run(service_fn(|_: LambdaEvent<IgnoredAny>| {
-        run(&mirror, &client)
-    }))
-    .await
+    let handler = |_: LambdaEvent<IgnoredAny>| run(&mirror, &client);
+    lambda_runtime::run(service_fn(handler)).await
 }
 
 async fn run(mirror: &Mirror, client: &KeyedClient) -> Result<RunReport, Error> {

@@ -16,7 +16,7 @@ use crate::variable;
 
 const TLS: Provider = Provider::Rustls(CryptoMode::Ring);
 
-/// Covers connecting too. Calls stay within a region and normally take milliseconds.
+/// This includes the time to connect. Calls stay within a region and normally take milliseconds.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 const OPERATION_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -29,8 +29,8 @@ pub fn http_client() -> SharedHttpClient {
 ///
 /// # Panics
 ///
-/// If `AWS_CA_BUNDLE` names a file that is unreadable or holds a broken certificate. Going on
-/// with other roots than those asked for would be worse.
+/// If `AWS_CA_BUNDLE` names a file that is unreadable or holds a broken certificate. That is safer
+/// than going on with certificates that the user did not choose.
 pub async fn function_config() -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .operation_attempt_timeout(ATTEMPT_TIMEOUT)

@@ -1,3 +1,5 @@
+//! Errors as text.
+
 use std::error::Error;
 
 /// An error and its causes on one line, fit for a log or a terminal.

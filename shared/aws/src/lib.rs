@@ -1,4 +1,6 @@
 //! What every function needs from AWS: SDK configuration, secrets, logs and metrics.
+//!
+//! Ingest links this crate and has to start quickly, so it knows nothing about records or events.
 
 mod config;
 mod error;

@@ -1,3 +1,5 @@
+//! JSON logs that keep secrets and review text out, whatever the log level.
+
 use tracing::Level;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -49,7 +51,7 @@ fn parse(level: &str) -> Option<LevelFilter> {
 fn targets(level: LevelFilter) -> Targets {
     Targets::new()
         .with_default(level.min(LevelFilter::WARN))
-        // Its span puts the request id on each of our lines.
+        // This target's span is what puts Lambda's request id on each of our lines.
         .with_target("lambda_runtime::layers::trace", Level::INFO)
         .with_targets(OURS.map(|prefix| (prefix, level)))
 }

@@ -1,4 +1,5 @@
-//! CloudWatch metrics in the embedded metric format: a log line, so no call and no permission.
+//! CloudWatch metrics in the embedded metric format. Each is a log line that CloudWatch picks up,
+//! so a function needs no API call and no permission to publish one.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -32,6 +33,6 @@ pub fn emit_metrics(counts: &[(&str, u64)]) {
     for &(name, count) in counts {
         line[name] = count.into();
     }
-    // Not through `tracing`: the log level must not silence an alarm.
+    // Printed directly, not through `tracing`, so that no log level can silence an alarm.
     println!("{line}");
 }

@@ -1,3 +1,5 @@
+//! Secrets, from an environment variable or from Secrets Manager.
+
 use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
 use aws_sdk_secretsmanager::operation::get_secret_value::GetSecretValueError;
@@ -26,14 +28,18 @@ impl SecretSource {
     /// The variable `name` if it is set, else the Secrets Manager secret in `<name>_ARN`.
     pub fn from_env(name: &str, config: &SdkConfig) -> Self {
         match (variable(name), variable(&format!("{name}_ARN"))) {
-            (None, Some(arn)) => Self(Source::Stored {
-                client: Client::new(config),
-                arn,
-            }),
+            (None, Some(arn)) => Self::stored(config, &arn),
             (value, _) => Self::fixed(value),
         }
     }
 
+    /// A secret in Secrets Manager.
+    pub fn stored(config: &SdkConfig, arn: &str) -> Self {
+        let (client, arn) = (Client::new(config), arn.to_owned());
+        Self(Source::Stored { client, arn })
+    }
+
+    /// A secret that never changes.
     pub fn fixed(value: Option<String>) -> Self {
         Self(Source::Fixed(value.as_deref().and_then(trimmed)))
     }
@@ -47,7 +53,7 @@ impl SecretSource {
         match client.get_secret_value().secret_id(arn).send().await {
             Ok(stored) => Ok(stored.secret_string().and_then(trimmed)),
             Err(error) => match error.as_service_error() {
-                // Also the answer for a secret that exists but was never given a value.
+                // AWS also answers this for a secret that exists but was never given a value.
                 Some(GetSecretValueError::ResourceNotFoundException(_)) => Ok(None),
                 _ => Err(SecretError {
                     arn: arn.clone(),

@@ -40,7 +40,7 @@ const OPERATORS: [(&str, Operator); 11] = [
 
 #[derive(Debug, Clone)]
 pub struct Condition {
-    pub(crate) field: &'static str,
+    pub field: &'static str,
     operator: Operator,
     /// In lower case. Empty stands for "no value".
     value: String,
@@ -70,7 +70,7 @@ impl Condition {
     }
 
     /// Whether the row meets the condition, or `None` if it has no value to compare.
-    pub(crate) fn holds_for(&self, row: &State) -> Result<Option<bool>, QueryError> {
+    pub fn holds_for(&self, row: &State) -> Result<Option<bool>, QueryError> {
         let has_content = |value: &&Value| !value.is_null() && *value != "";
         let stored = row.get(self.field).filter(has_content);
         if self.value.is_empty() {

@@ -22,6 +22,17 @@ pub struct Step {
     pub detail: Value,
 }
 
+impl Step {
+    fn new(time: Time, kind: StepKind, summary: String, detail: impl Serialize) -> Self {
+        Self {
+            time,
+            kind,
+            summary,
+            detail: json!(detail),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -68,12 +79,7 @@ fn delivered(delivery: &Delivery) -> Step {
     if let Some(cause) = &delivery.cause {
         summary += &format!(": {cause}");
     }
-    Step {
-        time: delivery.received_at,
-        kind: StepKind::Delivery,
-        summary,
-        detail: json!(delivery),
-    }
+    Step::new(delivery.received_at, StepKind::Delivery, summary, delivery)
 }
 
 fn changed(change: &Change) -> Step {
@@ -96,12 +102,7 @@ fn changed(change: &Change) -> Step {
             };
         }
     }
-    Step {
-        time: change.changed_at,
-        kind: StepKind::Change,
-        summary,
-        detail: json!(change),
-    }
+    Step::new(change.changed_at, StepKind::Change, summary, change)
 }
 
 fn last_read(record: &Record) -> Step {
@@ -112,12 +113,9 @@ fn last_read(record: &Record) -> Step {
         Some(_) => "last read over REST; nothing is pending",
         None => "never read over REST, so its state is what webhooks said",
     };
-    Step {
-        time: tracking.read_at.unwrap_or(record.updated_at),
-        kind: StepKind::Read,
-        summary: summary.into(),
-        detail: json!({ "read_at": tracking.read_at }),
-    }
+    let time = tracking.read_at.unwrap_or(record.updated_at);
+    let detail = json!({ "read_at": tracking.read_at });
+    Step::new(time, StepKind::Read, summary.into(), detail)
 }
 
 fn pending_read(record: &Record, pending: &Pending, is_readable: bool) -> Step {
@@ -130,10 +128,5 @@ fn pending_read(record: &Record, pending: &Pending, is_readable: bool) -> Step {
     if let Some(error) = &pending.last_error {
         summary += &format!("; attempt {} failed: {error}", pending.failures);
     }
-    Step {
-        time: pending.due,
-        kind: StepKind::Pending,
-        summary,
-        detail: json!(pending),
-    }
+    Step::new(pending.due, StepKind::Pending, summary, pending)
 }

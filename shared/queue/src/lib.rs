@@ -1,8 +1,9 @@
 //! The SQS message that carries a webhook from ingest to the consumer.
 //!
-//! The message body is the webhook's body, so it reads as itself in the console and in the
-//! dead-letter queue. Bytes that SQS would refuse travel as base64. Everything else is a message
-//! attribute of type `String`, and all are optional, so a payload pasted into the queue works.
+//! The message body is the webhook's body, so a person can read it in the SQS console and in the
+//! dead-letter queue. Only bytes that SQS would refuse travel as base64. The time of receipt and
+//! the encoding are message attributes. Those are optional, so that a payload which someone pastes
+//! into the queue by hand works too.
 
 use std::fmt;
 
@@ -22,7 +23,7 @@ const BASE64: &str = "base64";
 /// SQS refuses an empty body, and the base64 of nothing is empty too.
 const EMPTY: &str = "empty";
 
-/// What to send. It can only be made from a verified body.
+/// What ingest sends. It can only be made from a body whose signature was verified.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Message {
     body: String,
@@ -66,7 +67,7 @@ impl Message {
             .find_map(|(candidate, value)| (candidate == name).then_some(value))
     }
 
-    /// The [`hash`] of the raw bytes: both the deduplication id and the message group id.
+    /// The [`hash`] of the webhook's bytes. It serves as the deduplication id and the group id.
     pub fn hash(&self) -> &str {
         &self.hash
     }

@@ -1,8 +1,8 @@
 //! Webhook signatures and the verification handshake.
 //!
 //! The vendor signs the raw body with HMAC-SHA256 and sends `sha256=<base64>` in [`HEADER`].
-//! [`Secret::verify`] is the only way to make a [`Verified`] body, and both the queue and the
-//! handshake ask for one, so neither can be reached with unchecked bytes.
+//! [`Secret::verify`] is the only way to make a [`Verified`] body. Queueing a webhook and answering
+//! a handshake both require one, so the compiler ensures that neither happens to unchecked bytes.
 
 use std::fmt;
 use std::str::FromStr;
@@ -24,7 +24,7 @@ const HANDSHAKE_EVENT: &str = "endpoint.verification";
 #[derive(Clone, Debug)]
 pub struct Secret(SecretString);
 
-/// Anyone could sign with an empty key, so there is no such [`Secret`].
+/// A blank secret is refused, because anyone could sign with it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the signing secret is blank: copy it from the webhook settings of Listings API")]
 pub struct BlankSecret;
@@ -58,8 +58,8 @@ impl Secret {
 
     /// The reply to the vendor's challenge, or `None` if `body` is anything else.
     ///
-    /// One key signs both deliveries and nonces. Answering an unverified challenge would
-    /// therefore sign any forged event passed as the nonce.
+    /// The reply is the nonce signed with the same key that signs webhooks. If an unverified
+    /// challenge were answered, anyone could get a forged event signed by sending it as the nonce.
     pub fn handshake_answer(&self, body: Verified<'_>) -> Option<String> {
         #[derive(Deserialize)]
         struct Challenge {

@@ -1,4 +1,4 @@
-//! The `control` table: the pipeline's private documents, and a day-by-day count of losses.
+//! The `control` table: the pipeline's private documents, and a daily count of recovered changes.
 
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::Update;
@@ -14,7 +14,8 @@ const DOCUMENTS: &str = "document";
 const RECOVERED: &str = "recovered";
 const COUNTS_KEPT_DAYS: u32 = 400;
 
-/// The body is JSON text: nothing queries it, and text has no limit on depth or digits.
+/// A document as it is stored. Its body is JSON text rather than a DynamoDB map, because nothing
+/// queries it, and a map would limit its nesting and the precision of its numbers.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     sk: String,
@@ -54,28 +55,20 @@ async fn all<T>(
 
 impl DynamoStore {
     pub(crate) async fn get_document(&self, name: &str) -> StoreResult<Option<Document>> {
-        let request = self
-            .client
-            .get_item()
-            .table_name(&self.tables.control)
-            .consistent_read(true);
-        let output = request
-            .set_key(Some(self.key(DOCUMENTS, name)))
-            .send()
-            .await
-            .map_err(failed)?;
+        let request = self.client.get_item().table_name(&self.tables.control);
+        let request = request.set_key(Some(self.key(DOCUMENTS, name)));
+        let output = request.consistent_read(true).send().await.map_err(failed)?;
         output.item.map(document_in).transpose()
     }
 
     pub(crate) async fn query_documents(&self, prefix: &str) -> StoreResult<Vec<Document>> {
+        let table = &self.tables.control;
+        // DynamoDB refuses an empty string in a key condition.
         let query = match prefix {
-            "" => self.query(&self.tables.control, DOCUMENTS, ""),
-            _ => (self.query(
-                &self.tables.control,
-                DOCUMENTS,
-                " AND begins_with(sk, :prefix)",
-            ))
-            .expression_attribute_values(":prefix", text(prefix)),
+            "" => self.query(table, DOCUMENTS, ""),
+            _ => self
+                .query(table, DOCUMENTS, " AND begins_with(sk, :prefix)")
+                .expression_attribute_values(":prefix", text(prefix)),
         };
         all(query, document_in).await
     }
@@ -95,7 +88,7 @@ impl DynamoStore {
         of_put(request.send().await)
     }
 
-    /// One item a day, with a counter for each family.
+    /// The update that counts a recovered change. Each day has one item, with a counter per family.
     pub(crate) fn count_recovered(&self, change: &Change) -> StoreResult<Update> {
         let expires_at = change.changed_at + DAY * COUNTS_KEPT_DAYS;
         (Update::builder().table_name(&self.tables.control))
@@ -114,18 +107,10 @@ impl DynamoStore {
         let query = (self.query(&self.tables.control, RECOVERED, " AND sk >= :day"))
             .expression_attribute_values(":day", text(since.date().to_string()));
         let days = all(query, |day| check_format(&day).map(|_| day)).await?;
-        let total = |family: &Family| {
-            (
-                *family,
-                days.iter()
-                    .filter_map(|day| number_in(day, family.name()))
-                    .sum(),
-            )
-        };
-        Ok(Family::ALL
-            .iter()
-            .map(total)
-            .filter(|(_, count)| *count > 0)
-            .collect())
+        let totals = Family::ALL.iter().map(|&family| {
+            let counts = days.iter().filter_map(|day| number_in(day, family.name()));
+            (family, counts.sum())
+        });
+        Ok(totals.filter(|(_, count)| *count > 0).collect())
     }
 }

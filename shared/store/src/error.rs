@@ -1,9 +1,11 @@
-//! Tells a lost race from a refused item from an outage.
+//! Sorts DynamoDB's errors into the three cases that the pipeline treats differently: another writer
+//! got there first, the item can never be stored, or the call is worth trying again.
 
 use std::error::Error;
 use std::fmt::Display;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_dynamodb::operation::put_item::PutItemError;
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use mirror_pipeline::{Put, StoreError, StoreResult};
 
@@ -17,9 +19,16 @@ pub(crate) fn malformed(error: impl Display) -> StoreError {
     StoreError::Refused(error.to_string())
 }
 
-/// What came of a write, given the error codes that its failure carries.
-fn outcome<E: Error + 'static>(codes: &[String], error: SdkError<E>) -> StoreResult<Put> {
-    let has = |prefix: &str| codes.iter().any(|code| code.starts_with(prefix));
+/// What came of a write. `codes` gives the error codes that a failure carries.
+fn outcome<T, E: Error + 'static>(
+    result: Result<T, SdkError<E>>,
+    codes: impl Fn(&SdkError<E>) -> Vec<&str>,
+) -> StoreResult<Put> {
+    let Err(error) = result else {
+        return Ok(Put::Stored);
+    };
+    // By prefix, because a code ends in "Exception" on its own but not within a transaction.
+    let has = |prefix: &str| codes(&error).iter().any(|code| code.starts_with(prefix));
     if CONFLICTS.into_iter().any(has) {
         Ok(Put::Conflict)
     } else if has("Validation") {
@@ -29,31 +38,19 @@ fn outcome<E: Error + 'static>(codes: &[String], error: SdkError<E>) -> StoreRes
     }
 }
 
-pub(crate) fn of_put<T, E>(result: Result<T, SdkError<E>>) -> StoreResult<Put>
-where
-    E: Error + ProvideErrorMetadata + 'static,
-{
-    let Err(error) = result else {
-        return Ok(Put::Stored);
-    };
-    outcome(&Vec::from_iter(error.code().map(str::to_owned)), error)
+pub(crate) fn of_put<T>(result: Result<T, SdkError<PutItemError>>) -> StoreResult<Put> {
+    outcome(result, |error| Vec::from_iter(error.code()))
 }
 
+/// A cancelled transaction carries one code for each of its items.
 pub(crate) fn of_transaction<T>(
     result: Result<T, SdkError<TransactWriteItemsError>>,
 ) -> StoreResult<Put> {
-    let Err(error) = result else {
-        return Ok(Put::Stored);
-    };
-    match error.as_service_error() {
+    outcome(result, |error| match error.as_service_error() {
         Some(TransactWriteItemsError::TransactionCanceledException(canceled)) => {
-            let codes: Vec<_> = canceled
-                .cancellation_reasons()
-                .iter()
-                .filter_map(|reason| reason.code.clone())
-                .collect();
-            outcome(&codes, error)
+            let reasons = canceled.cancellation_reasons().iter();
+            reasons.filter_map(|reason| reason.code()).collect()
         }
-        _ => of_put::<T, _>(Err(error)),
-    }
+        _ => Vec::from_iter(error.code()),
+    })
 }

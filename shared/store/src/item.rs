@@ -12,7 +12,8 @@ use crate::error::malformed;
 
 pub(crate) type Item = HashMap<String, AttributeValue>;
 
-/// Raised only when older code would misread or damage an item. A new optional field does not.
+/// The version of the stored format. Raise it only if older code would misread or damage a new
+/// item. Adding an optional field does not call for that.
 pub(crate) const FORMAT: u64 = 1;
 
 pub(crate) fn text(value: impl Into<String>) -> AttributeValue {
@@ -40,14 +41,14 @@ pub(crate) fn encode(key: Item, value: &impl Serialize) -> StoreResult<Item> {
 
 pub(crate) fn decode<T: DeserializeOwned>(item: Item) -> StoreResult<T> {
     let name = check_format(&item)?;
-    // The library's message may quote the value, which may be a review.
+    // The library's own message is dropped, because it may quote a value such as a review's text.
     serde_dynamo::from_item(item).map_err(|_| StoreError::Corrupt {
         item: name,
         cause: "an attribute is missing or has the wrong type".into(),
     })
 }
 
-/// A page of one partition, which goes on after a sort key.
+/// Decodes a page of one partition. Its cursor is the last sort key.
 pub(crate) fn decode_page<T: DeserializeOwned>(output: QueryOutput) -> StoreResult<Batch<T>> {
     let next = (output.last_evaluated_key())
         .and_then(|key| text_in(key, "sk"))
@@ -59,7 +60,7 @@ pub(crate) fn decode_page<T: DeserializeOwned>(output: QueryOutput) -> StoreResu
     })
 }
 
-/// Returns the item's name, for messages.
+/// Fails if a newer version wrote the item. Otherwise returns its name, for use in messages.
 pub(crate) fn check_format(item: &Item) -> StoreResult<String> {
     let name = ["pk", "sk"]
         .map(|key| text_in(item, key).unwrap_or_default())
@@ -70,7 +71,8 @@ pub(crate) fn check_format(item: &Item) -> StoreResult<String> {
     }
 }
 
-/// The condition under which `revision` may be written, and the values that it names.
+/// The condition expression for writing `revision`, with its values: the revision before it must
+/// be the one that is stored.
 pub(crate) fn follows(revision: u64) -> (&'static str, Option<Item>) {
     match revision {
         0 | 1 => ("attribute_not_exists(pk)", None),

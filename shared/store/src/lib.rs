@@ -1,5 +1,12 @@
-//! The mirror's three DynamoDB tables. `docs/storage.md` describes the items; `tables.json`
-//! defines the keys, for the stack and the embedded store alike.
+//! The pipeline's [`Store`] on DynamoDB.
+//!
+//! There are three tables, each with a module here: `records` holds the mirror itself, `log` the
+//! deliveries and changes of the last 30 days, and `control` the pipeline's working state. A write
+//! that can race is conditional on the item's revision, and a record is written in one transaction
+//! with its change, so the two never disagree.
+//!
+//! The same code runs against AWS and against the embedded DynamoDB. `tables.json` defines the keys
+//! for both, and `docs/storage.md` describes the items.
 
 mod control;
 mod error;
@@ -8,12 +15,17 @@ mod log;
 mod records;
 mod tables;
 
+use std::fmt::Display;
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use mirror_model::rules::Write;
-use mirror_model::{Account, Change, Delivery, Family, Record, RecordKey, Time};
-use mirror_pipeline::{Batch, Document, Listing, Put, Span, Store, StoreResult};
+use mirror_model::{Account, Change, Delivery, Family, InvalidInput, Record, RecordKey, Time};
+use mirror_pipeline::{
+    Batch, Document, Listing, Mirror, Put, Settings, Span, Store, StoreResult, SystemClock,
+};
 
 pub use log::log_entry;
 pub use tables::{Tables, create_tables};
@@ -41,28 +53,34 @@ impl DynamoStore {
     }
 
     /// Every partition key starts with the account.
-    fn partition(&self, name: impl std::fmt::Display) -> String {
+    fn partition(&self, name: impl Display) -> String {
         format!("{}#{name}", self.account)
     }
 
-    fn key(&self, partition: impl std::fmt::Display, sort_key: &str) -> Item {
+    fn key(&self, partition: impl Display, sort_key: &str) -> Item {
         Item::from([
             ("pk".into(), text(self.partition(partition))),
             ("sk".into(), text(sort_key)),
         ])
     }
 
-    /// A consistent query of one partition, optionally narrowed by a condition on `sk`.
-    fn query(
-        &self,
-        table: &str,
-        partition: impl std::fmt::Display,
-        and: &str,
-    ) -> QueryFluentBuilder {
+    /// A consistent query of one partition. `and` is empty, or ` AND ` and a condition on `sk`.
+    fn query(&self, table: &str, partition: impl Display, and: &str) -> QueryFluentBuilder {
         (self.client.query().table_name(table).consistent_read(true))
             .key_condition_expression(format!("pk = :pk{and}"))
             .expression_attribute_values(":pk", text(self.partition(partition)))
     }
+}
+
+/// The mirror of a Lambda function, whose settings and table names are in its environment.
+pub fn mirror_from_env(config: &aws_config::SdkConfig) -> Result<Mirror, InvalidInput> {
+    let settings = Settings::from_env()?;
+    let store = DynamoStore::connect(config, Tables::from_env()?, settings.account.clone());
+    Ok(Mirror::new(
+        Arc::new(store),
+        Arc::new(SystemClock),
+        settings,
+    ))
 }
 
 #[async_trait]

@@ -2,6 +2,7 @@
 
 use mirror_model::{Change, DAY, Delivery, Time};
 use mirror_pipeline::{Batch, LogEntry, Put, Span, StoreError, StoreResult};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::DynamoStore;
@@ -23,36 +24,28 @@ pub fn log_entry(image: serde_dynamo::Item) -> StoreResult<Option<LogEntry>> {
     }
 }
 
-fn expiring(mut item: Item, written_for: Time) -> Item {
-    item.insert(
-        "expires_at".into(),
-        number((written_for + DAY * KEPT_DAYS).seconds()),
-    );
-    item
+/// An item that expires 30 days after the entry's own time, even if it is written again later.
+fn expiring(key: Item, entry: &impl Serialize, time: Time) -> StoreResult<Item> {
+    let mut item = encode(key, entry)?;
+    let expires_at = time + DAY * KEPT_DAYS;
+    item.insert("expires_at".into(), number(expires_at.seconds()));
+    Ok(item)
 }
 
 impl DynamoStore {
     pub(crate) fn delivery_item(&self, delivery: &Delivery) -> StoreResult<Item> {
-        Ok(expiring(
-            encode(self.key(DELIVERY, &delivery.id), delivery)?,
-            delivery.received_at,
-        ))
+        let key = self.key(DELIVERY, &delivery.id);
+        expiring(key, delivery, delivery.received_at)
     }
 
     pub(crate) fn change_item(&self, change: &Change) -> StoreResult<Item> {
-        Ok(expiring(
-            encode(self.key(CHANGE, &change.log_id()), change)?,
-            change.changed_at,
-        ))
+        let key = self.key(CHANGE, &change.log_id());
+        expiring(key, change, change.changed_at)
     }
 
     pub(crate) async fn put_in_log(&self, item: Item) -> StoreResult<()> {
-        let request = self
-            .client
-            .put_item()
-            .table_name(&self.tables.log)
-            .set_item(Some(item));
-        match of_put(request.send().await)? {
+        let request = self.client.put_item().table_name(&self.tables.log);
+        match of_put(request.set_item(Some(item)).send().await)? {
             Put::Stored => Ok(()),
             Put::Conflict => Err(StoreError::Unavailable(
                 "a transaction holds the log entry".into(),
@@ -67,21 +60,20 @@ impl DynamoStore {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<T>> {
-        // A sort key is a time and more, so it sorts after the bare time that ends the span.
+        // BETWEEN includes both ends, yet `until` is excluded: a sort key is a time with a suffix,
+        // so an entry at exactly `until` sorts after the bare time.
         let (from, until) = (span.from.to_string(), span.until.max(span.from).to_string());
-        let output = (self.query(
-            &self.tables.log,
-            partition,
-            " AND sk BETWEEN :from AND :until",
-        ))
-        .expression_attribute_values(":from", text(from))
-        .expression_attribute_values(":until", text(until))
-        .scan_index_forward(!span.newest_first)
-        .limit(page_size(limit))
-        .set_exclusive_start_key(after.map(|id| self.key(partition, id)))
-        .send()
-        .await
-        .map_err(failed)?;
+        let in_span = " AND sk BETWEEN :from AND :until";
+        let output = self
+            .query(&self.tables.log, partition, in_span)
+            .expression_attribute_values(":from", text(from))
+            .expression_attribute_values(":until", text(until))
+            .scan_index_forward(!span.newest_first)
+            .limit(page_size(limit))
+            .set_exclusive_start_key(after.map(|id| self.key(partition, id)))
+            .send()
+            .await
+            .map_err(failed)?;
         decode_page(output)
     }
 }

@@ -1,4 +1,8 @@
-//! The `records` table and its three sparse indexes.
+//! The `records` table and its three indexes: `newest`, `by_location` and `work`.
+//!
+//! The indexes are sparse: a record is in one only if it has that index's key attributes, which are
+//! set here on every write. An index can lag behind the table. So a listing takes only keys from an
+//! index, and then reads the records themselves from the table.
 
 use std::time::Duration;
 
@@ -12,9 +16,10 @@ use crate::error::{failed, malformed, of_put, of_transaction};
 use crate::item::{Item, decode, decode_page, encode, follows, page_size, text, text_in};
 
 const KEYS_PER_GET: usize = 100;
+/// How many batch reads may return nothing at all before the table counts as unavailable.
 const ROUNDS_WITHOUT_PROGRESS: u32 = 5;
 
-/// Sorts after any id, so that a range ending in it takes in all that share its start.
+/// Sorts after any id, so the range from `prefix` to `prefix~` holds every key with that prefix.
 const LAST: char = '~';
 
 /// An index, and the part of it that a listing covers.
@@ -40,6 +45,12 @@ fn key_in_index(item: &Item) -> Option<RecordKey> {
     Some(RecordKey { kind, id })
 }
 
+/// An index listing's cursor is DynamoDB's last evaluated key, as JSON.
+fn key_in_cursor(cursor: &str) -> StoreResult<Item> {
+    let key: serde_json::Value = serde_json::from_str(cursor).map_err(malformed)?;
+    serde_dynamo::to_item(key).map_err(malformed)
+}
+
 impl DynamoStore {
     fn record_key(&self, key: &RecordKey) -> Item {
         self.key(key.kind, &key.id)
@@ -51,10 +62,8 @@ impl DynamoStore {
         let mut set = |name: &str, value: String| item.insert(name.into(), text(value));
         if kind.dated_by().is_some() {
             set("newest_pk", self.partition(kind));
-            set(
-                "location_sk",
-                format!("{kind}#{}#{id}", record.date().unwrap_or_default()),
-            );
+            let date = record.date().unwrap_or_default();
+            set("location_sk", format!("{kind}#{date}#{id}"));
         } else if record.location_id.is_some() {
             set("location_sk", format!("{kind}#{id}"));
         }
@@ -75,28 +84,17 @@ impl DynamoStore {
         while !wanted.is_empty() {
             let chunk = wanted.split_off(wanted.len().saturating_sub(KEYS_PER_GET));
             let asked = chunk.len();
-            let chunk = KeysAndAttributes::builder()
-                .set_keys(Some(chunk))
-                .consistent_read(true);
-            let request = self
-                .client
-                .batch_get_item()
-                .request_items(table, chunk.build().map_err(malformed)?);
+            let chunk = KeysAndAttributes::builder().set_keys(Some(chunk));
+            let chunk = chunk.consistent_read(true).build().map_err(malformed)?;
+            let request = self.client.batch_get_item().request_items(table, chunk);
             let output = request.send().await.map_err(failed)?;
-            for item in output
-                .responses
-                .into_iter()
-                .flat_map(|tables| tables.into_values())
-                .flatten()
-            {
+            let found = output.responses.unwrap_or_default().into_values();
+            for item in found.flatten() {
                 records.push(decode(item)?);
             }
-            let left: Vec<_> = output
-                .unprocessed_keys
-                .into_iter()
-                .flat_map(|tables| tables.into_values())
-                .flat_map(|left| left.keys)
-                .collect();
+            // DynamoDB hands back the keys that it had no capacity or no room for.
+            let unprocessed = output.unprocessed_keys.unwrap_or_default().into_values();
+            let left: Vec<_> = unprocessed.flat_map(|left| left.keys).collect();
             if !left.is_empty() {
                 stalls += u32::from(left.len() == asked);
                 if stalls > ROUNDS_WITHOUT_PROGRESS {
@@ -113,43 +111,31 @@ impl DynamoStore {
         let (condition, values) = follows(record.revision);
         let item = Some(self.record_item(record)?);
         let Some(change) = change else {
-            let request = self
-                .client
-                .put_item()
-                .table_name(&self.tables.records)
-                .set_item(item);
-            return of_put(
-                request
-                    .condition_expression(condition)
-                    .set_expression_attribute_values(values)
-                    .send()
-                    .await,
-            );
+            // With no change to log, a plain write does, at half the price of a transaction.
+            let request = (self.client.put_item().table_name(&self.tables.records))
+                .set_item(item)
+                .condition_expression(condition)
+                .set_expression_attribute_values(values);
+            return of_put(request.send().await);
         };
-        let put_record = (types::Put::builder()
+        let put_record = types::Put::builder()
             .table_name(&self.tables.records)
-            .set_item(item))
-        .condition_expression(condition)
-        .set_expression_attribute_values(values);
+            .set_item(item)
+            .condition_expression(condition)
+            .set_expression_attribute_values(values);
         let put_change = types::Put::builder()
             .table_name(&self.tables.log)
             .set_item(Some(self.change_item(change)?));
-        let mut request = self.client.transact_write_items();
+        let mut steps = Vec::new();
         for put in [put_record, put_change] {
-            request = request.transact_items(
-                TransactWriteItem::builder()
-                    .put(put.build().map_err(malformed)?)
-                    .build(),
-            );
+            steps.push(TransactWriteItem::builder().put(put.build().map_err(malformed)?));
         }
         if change.origin == Origin::Recovered {
-            request = request.transact_items(
-                TransactWriteItem::builder()
-                    .update(self.count_recovered(change)?)
-                    .build(),
-            );
+            steps.push(TransactWriteItem::builder().update(self.count_recovered(change)?));
         }
-        of_transaction(request.send().await)
+        let steps = steps.into_iter().map(|step| step.build()).collect();
+        let request = self.client.transact_write_items();
+        of_transaction(request.set_transact_items(Some(steps)).send().await)
     }
 
     pub(crate) async fn list_records(
@@ -194,13 +180,9 @@ impl DynamoStore {
     ) -> StoreResult<Batch<Record>> {
         let query = self
             .query(&self.tables.records, kind, "")
-            .limit(page_size(limit));
-        let output = query
-            .set_exclusive_start_key(after.map(|id| self.key(kind, id)))
-            .send()
-            .await
-            .map_err(failed)?;
-        decode_page(output)
+            .limit(page_size(limit))
+            .set_exclusive_start_key(after.map(|id| self.key(kind, id)));
+        decode_page(query.send().await.map_err(failed)?)
     }
 
     /// Finds keys in the index, and then reads their records from the table itself.
@@ -210,34 +192,18 @@ impl DynamoStore {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        let start: Option<serde_json::Value> = after
-            .map(serde_json::from_str)
-            .transpose()
-            .map_err(malformed)?;
-        let output = (self
-            .client
-            .query()
-            .table_name(&self.tables.records)
-            .index_name(range.index))
-        .key_condition_expression(format!(
-            "{} = :pk AND {} BETWEEN :low AND :high",
-            range.keys.0, range.keys.1
-        ))
-        .expression_attribute_values(":pk", text(range.partition))
-        .expression_attribute_values(":low", text(range.between.0))
-        .expression_attribute_values(":high", text(range.between.1))
-        .projection_expression("pk, sk")
-        .scan_index_forward(!range.newest_first)
-        .limit(page_size(limit))
-        .set_exclusive_start_key(
-            start
-                .map(serde_dynamo::to_item)
-                .transpose()
-                .map_err(malformed)?,
-        )
-        .send()
-        .await
-        .map_err(failed)?;
+        let (pk, sk) = range.keys;
+        let query = (self.client.query().table_name(&self.tables.records))
+            .index_name(range.index)
+            .key_condition_expression(format!("{pk} = :pk AND {sk} BETWEEN :low AND :high"))
+            .expression_attribute_values(":pk", text(range.partition))
+            .expression_attribute_values(":low", text(range.between.0))
+            .expression_attribute_values(":high", text(range.between.1))
+            .projection_expression("pk, sk")
+            .scan_index_forward(!range.newest_first)
+            .limit(page_size(limit))
+            .set_exclusive_start_key(after.map(key_in_cursor).transpose()?);
+        let output = query.send().await.map_err(failed)?;
         let keys: Vec<_> = output.items().iter().filter_map(key_in_index).collect();
         let mut items = self.get_records(&keys).await?;
         items.sort_by_cached_key(|record| keys.iter().position(|key| *key == record.key));

@@ -46,10 +46,8 @@ impl MailArgs {
 
 /// A blank variable counts as unset.
 fn given(value: &Option<String>) -> Option<&str> {
-    value
-        .as_deref()
-        .map(str::trim)
-        .filter(|value| !value.is_empty())
+    let value = value.as_deref()?.trim();
+    (!value.is_empty()).then_some(value)
 }
 
 fn mailbox(text: &str) -> Result<Mailbox> {

@@ -11,6 +11,7 @@ mod demo;
 mod filters;
 mod mail;
 mod output;
+mod sender;
 mod stack;
 mod target;
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::REGION;
 
-/// At this size the file is renamed to `<name>.1`, over the one before it.
+/// At this size the file is renamed to `<name>.1`, replacing any older file of that name.
 const ROTATE_AT_BYTES: u64 = 64 << 20;
 
 pub struct Entry {
@@ -60,7 +60,7 @@ impl Bus {
             .append(true)
             .open(&self.0)?;
         file.lock()?;
-        // A crash can leave half a line, which must not swallow the next event.
+        // A crash can leave half a line. End it, so that the next event starts on a line of its own.
         let mut last = [b'\n'];
         if file.seek(SeekFrom::End(-1)).is_ok() {
             file.read_exact(&mut last)?;

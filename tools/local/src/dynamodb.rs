@@ -28,7 +28,7 @@ use crate::{REGION, lock, sqlite, stream};
 #[derive(Clone)]
 pub struct DynamoDb {
     engine: Database,
-    /// A second connection, for the upkeep that the engine has no call for.
+    /// A second connection to the engine's database, for maintenance that it has no API for.
     upkeep: Arc<Mutex<Connection>>,
     on_disk: bool,
 }
@@ -83,8 +83,8 @@ impl DynamoDb {
         Ok(())
     }
 
-    /// Deletes the items whose time to live has passed, and stream records that nobody came for.
-    /// Returns how many items went.
+    /// Deletes the items whose time to live has passed, and stream records that were never read.
+    /// Returns how many items were deleted.
     pub fn expire(&self) -> Result<usize> {
         let expired = self.engine.sweep_ttl()?;
         lock(&self.upkeep).execute(stream::DELETE_STALE, [])?;
@@ -114,8 +114,9 @@ impl DynamoDb {
             "Scan" => call(body, |r| db.scan(r)),
             "TransactGetItems" => call(body, |r| db.transact_get_items(r)),
             "TransactWriteItems" => call(body, |mut r: TransactWriteItemsRequest| {
-                // The engine walks ten minutes of tokens at each call, which makes an import
-                // quadratic. The store's conditions already make a retry harmless.
+                // The idempotency token is dropped. The engine scans ten minutes' worth of tokens on
+                // each call, which makes an import quadratic, and the store's conditional writes
+                // already make a retry harmless.
                 r.client_request_token = None;
                 db.transact_write_items(r)
             }),

@@ -77,7 +77,8 @@ async fn handle(
     (status, [(CONTENT_TYPE, "application/x-amz-json-1.0")], json)
 }
 
-/// A web page can point a name of its own at 127.0.0.1, but cannot change the `Host` it sends.
+/// Guards against DNS rebinding. A web page can point its own domain at 127.0.0.1 to reach this
+/// endpoint, but the browser then sends that domain as the `Host`.
 fn names_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let host = authority.host().trim_matches(['[', ']']);
@@ -134,12 +135,8 @@ impl Services {
                 detail: serde_json::from_str(&entry.detail)?,
             })
         };
-        let entries: Vec<_> = request
-            .entries
-            .into_iter()
-            .map(entry)
-            .collect::<Result<_>>()?;
-        let ids = self.bus.put(&entries)?;
+        let entries: Result<Vec<_>> = request.entries.into_iter().map(entry).collect();
+        let ids = self.bus.put(&entries?)?;
         let results: Vec<_> = ids.iter().map(|id| json!({ "EventId": id })).collect();
         Ok(json!({ "FailedEntryCount": 0, "Entries": results }))
     }

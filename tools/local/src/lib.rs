@@ -1,7 +1,9 @@
-//! The AWS services that the functions need, embedded in one process.
+//! The AWS services that the functions need, embedded in one process: DynamoDB with its stream, a
+//! FIFO queue, an event bus and mail.
 //!
-//! Nothing here knows the mirror. Each service takes and gives what its AWS counterpart does, so
-//! the functions' own handlers run on top of it.
+//! Each service takes and returns what its AWS counterpart does, and none knows about records or
+//! events. That is what lets the functions' own handlers run on top of them unchanged. They keep
+//! their data in ordinary files, so a local mirror needs no database server.
 
 pub mod bus;
 pub mod dynamodb;
@@ -18,7 +20,7 @@ use rusqlite::Connection;
 
 const REGION: &str = "us-east-1";
 
-/// How long a write waits for another process's.
+/// How long a write waits for another process's write to finish.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 fn sqlite(path: impl AsRef<Path>) -> rusqlite::Result<Connection> {
@@ -35,7 +37,7 @@ fn compact(connection: &Connection) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A panic rolls its transaction back, so the connection is still good.
+/// Ignores poisoning: a panic rolls its transaction back, so the connection is still good.
 fn lock(connection: &Mutex<Connection>) -> MutexGuard<'_, Connection> {
     connection.lock().unwrap_or_else(PoisonError::into_inner)
 }

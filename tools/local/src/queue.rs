@@ -148,8 +148,8 @@ impl Queue {
         Ok(write.commit()?)
     }
 
-    /// The oldest messages that are due, one per group. There is one reader, so they are not
-    /// hidden: if it dies before it settles them, it gets them again at once.
+    /// The oldest messages that are due, one per group. Unlike SQS, this does not hide them from
+    /// the next call, since there is only one reader. If it dies, it gets them again at once.
     pub fn receive(&self, now: i64) -> Result<Vec<Queued>> {
         let connection = lock(&self.0);
         let mut due = connection.prepare_cached(&format!(
@@ -162,7 +162,7 @@ impl Queue {
             .collect()
     }
 
-    /// Deletes the handled messages, and puts off those that `failed`.
+    /// Deletes the messages that were handled, and schedules a retry for those that `failed`.
     pub fn settle(
         &self,
         batch: &[Queued],

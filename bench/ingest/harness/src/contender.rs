@@ -63,7 +63,7 @@ impl Contender {
         command.env_clear();
         match self {
             Mirror | StockRust | Floor => command.env("SSL_CERT_FILE", work("bundle.pem")),
-            // Its roots are compiled in.
+            // Node's root certificates are compiled in, so it is given only the extra one.
             Node => command
                 .arg(work("handler.cjs"))
                 .env("NODE_EXTRA_CA_CERTS", work("ca.pem")),
@@ -100,7 +100,7 @@ impl Contender {
     }
 }
 
-/// Adds the authority to a full set of roots, so that nobody is spared the cost of loading one.
+/// Adds the authority to a full set of roots, so that every contender pays for loading such a set.
 pub fn trust(authority: &Authority) -> Result<()> {
     let system = SYSTEM_BUNDLES
         .iter()

@@ -79,7 +79,7 @@ fn measure(contender: Contender, tls: &Arc<ServerConfig>, webhooks: &[Webhook]) 
     if contender != Contender::Floor {
         ensure!(last.status == Some(401), "a forged webhook did not get 401");
         let mut sends = aws.sends.lock().unwrap();
-        // A retry is no fault.
+        // A message that was sent twice, by a retry, is not a fault.
         sends.dedup();
         let intact = sends.iter().zip(webhooks).all(|(send, webhook)| {
             send["MessageBody"] == webhook.body && send["MessageDeduplicationId"] == webhook.hash

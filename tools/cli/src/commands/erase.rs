@@ -47,11 +47,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let review = target.mirror.record(&key).await?.with_context(missing)?;
     ensure!(args.yes || confirm(&review)?, "nothing was erased");
 
-    let erased = target
-        .mirror
-        .erase_review(&key)
-        .await?
-        .with_context(missing)?;
+    let erased = target.mirror.erase_review(&key).await?;
+    let erased = erased.with_context(missing)?;
     let out_of_reach = out_of_reach(&target.place);
     if args.format != Format::Table {
         say(json_line(
@@ -79,13 +76,12 @@ fn confirm(review: &Record) -> Result<bool> {
     let field = |name| one_line(review.text(name).unwrap_or("(none)"));
     note(format!("Author: {}", field("author_name")));
     note(format!("Text:   {:.200}", field("content")));
-    let question = dialoguer::Confirm::new()
-        .with_prompt("Erase these for good?")
-        .default(false);
-    Ok(question.interact()?)
+    let question = dialoguer::Confirm::new().with_prompt("Erase these for good?");
+    Ok(question.default(false).interact()?)
 }
 
-/// Clears what it can of the place's leftovers, and names the rest.
+/// Lists the places where the erased text may remain. For a local mirror it first compacts the
+/// database files, so that their free space is not one of those places.
 fn out_of_reach(place: &Place) -> Vec<String> {
     let mut places = vec![
         "the review itself, at Listings API and on the site where it was written".to_owned(),
@@ -98,15 +94,13 @@ fn out_of_reach(place: &Place) -> Vec<String> {
             "point-in-time recovery, for 35 days, and any backups of the tables".to_owned(),
         ]),
         Place::Local(dir) => {
+            let (bus, outbox) = (dir.bus_file(), dir.outbox());
+            let (bus, outbox) = (bus.display(), outbox.display());
             places.extend([
                 format!(
-                    "{} and its older part (.1), with any events that `serve` has yet to add",
-                    dir.bus_file().display()
+                    "{bus} and its older part (.1), with any events that `serve` has yet to add"
                 ),
-                format!(
-                    "alerts in {}, and any backups of the directory",
-                    dir.outbox().display()
-                ),
+                format!("alerts in {outbox}, and any backups of the directory"),
             ]);
             if let Err(error) = dir.dynamodb.compact().and_then(|()| dir.queue()?.compact()) {
                 places.push(format!(

@@ -11,7 +11,7 @@ use mirror_query::{DeliveryFilter, find_delivery};
 use super::deliveries;
 use crate::dead_letters;
 use crate::filters::{DeliveryArgs, in_terms_of_flags};
-use crate::output::{OutputArgs, Printer, count, note, say};
+use crate::output::{OutputArgs, Printer, count, exit_code, note, say};
 use crate::target::{Place, Target, TargetArgs};
 
 #[derive(clap::Args)]
@@ -61,7 +61,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     for failure in &failures {
         note(format!("error: {failure:#}"));
     }
-    Ok(ExitCode::from(u8::from(!failures.is_empty())))
+    Ok(exit_code(failures.is_empty()))
 }
 
 /// Replays the deliveries that match the filter: among those named, or else in the whole log.

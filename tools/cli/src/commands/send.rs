@@ -3,19 +3,15 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ingest::MAX_BODY_BYTES;
 use mirror_model::{Event, Undecoded};
 use mirror_query::text::one_line;
-use mirror_signature::{Secret, Signature};
-use reqwest::{Client, Url};
+use reqwest::Url;
 
 use crate::output::{count, note, say};
-
-/// How long the vendor waits for an answer.
-const TIMEOUT: Duration = Duration::from_secs(5);
+use crate::sender::Sender;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,9 +25,8 @@ pub(crate) struct Args {
 }
 
 fn web_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text)
-        .ok()
-        .filter(|url| ["http", "https"].contains(&url.scheme()));
+    let is_web = |url: &Url| ["http", "https"].contains(&url.scheme());
+    let url = Url::parse(text).ok().filter(is_web);
     url.context("write the whole URL, as in http://127.0.0.1:8080")
 }
 
@@ -39,16 +34,12 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let secret = mirror_aws::variable("LISTINGSAPI_WEBHOOK_SECRET").context(
         "there is no secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET to the receiver's",
     )?;
-    let secret = Secret::new(&secret)?;
-    let client = Client::builder()
-        .timeout(TIMEOUT)
-        .redirect(reqwest::redirect::Policy::none())
-        .build()?;
+    let sender = Sender::new(&secret)?;
 
     let mut failed = 0;
     for file in &args.files {
-        match send(&client, &args.url, &secret, file).await {
-            // Whether anyone reads the report, the other files are still to be sent.
+        match send(&sender, &args.url, file).await {
+            // A closed pipe is ignored, because the other files must still be sent.
             Ok(outcome) => drop(say(one_line(&format!("{}: {outcome}", file.display())))),
             Err(error) => {
                 note(format!("error: {}: {error:#}", file.display()));
@@ -56,50 +47,38 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             }
         }
     }
-    ensure!(
-        failed == 0,
-        "{failed} of {} failed",
-        count(args.files.len() as u64, "file")
-    );
+    let files = count(args.files.len() as u64, "file");
+    ensure!(failed == 0, "{failed} of {files} failed");
     Ok(())
 }
 
-async fn send(client: &Client, url: &Url, secret: &Secret, file: &Path) -> Result<String> {
+/// Posts one file, and says what the receiver will make of it.
+async fn send(sender: &Sender, url: &Url, file: &Path) -> Result<String> {
     let body = read(file)?;
-    let signature = secret.sign(&body);
-    let expected = secret.handshake_answer(secret.verify(&body, &Signature::parse(&signature)?)?);
-    let response = client
-        .post(url.clone())
-        .header(mirror_signature::HEADER, signature)
-        .header(reqwest::header::CONTENT_TYPE, "application/json")
-        .body(body.clone())
-        .send()
-        .await
-        .map_err(|error| {
-            let cause = mirror_aws::describe(&error.without_url());
-            anyhow!("{url} did not answer ({cause}): check --url, and that the receiver is running")
-        })?;
+    let response = sender.post(url, &body).await.map_err(|error| {
+        let cause = mirror_aws::describe(&error.without_url());
+        anyhow!("{url} did not answer ({cause}): check --url, and that the receiver is running")
+    })?;
     let status = response.status();
     let answer = response.text().await?;
     ensure!(status.is_success(), "{status}: {:.300}", answer.trim());
 
     let status = status.as_u16();
-    Ok(match (expected, Event::decode(&body)) {
-        (Some(expected), _) if answer == expected => {
-            format!("{status} handshake answered correctly")
+    if let Some(expected) = sender.handshake_answer(&body) {
+        ensure!(
+            answer == expected,
+            "{status}, but not with the handshake's answer: check that --url is the receiver"
+        );
+        return Ok(format!("{status} handshake answered correctly"));
+    }
+    Ok(match Event::decode(&body) {
+        Ok(event) => format!("{status} {}", event.name),
+        Err(Undecoded::Unknown { name, .. }) => {
+            format!("{status}, but it will be ignored: {name:?} is not a documented event")
         }
-        (Some(_), _) => {
-            bail!("{status}, but not with the handshake's answer: check that --url is the receiver")
+        Err(Undecoded::Unreadable { cause, .. }) => {
+            format!("{status}, but it will be quarantined: {cause}")
         }
-        (None, Ok(event)) => format!("{status} {}", event.name),
-        (None, Err(undecoded)) => match undecoded {
-            Undecoded::Unknown { name, .. } => {
-                format!("{status}, but it will be ignored: {name:?} is not a documented event")
-            }
-            Undecoded::Unreadable { cause, .. } => {
-                format!("{status}, but it will be quarantined: {cause}")
-            }
-        },
     })
 }
 
@@ -114,9 +93,8 @@ fn read(file: &Path) -> Result<Vec<u8>> {
         false => Box::new(File::open(file).context("cannot be read")?),
     };
     let mut body = Vec::new();
-    source
-        .take(MAX_BODY_BYTES as u64 + 1)
-        .read_to_end(&mut body)?;
+    let one_too_many = MAX_BODY_BYTES as u64 + 1;
+    source.take(one_too_many).read_to_end(&mut body)?;
     ensure!(
         body.len() <= MAX_BODY_BYTES,
         "not sent: the receiver answers 413 to a payload over {} KiB",

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use mirror_model::Time;
-use mirror_pipeline::{FamilyStatus, Status, SweepStatus};
+use mirror_pipeline::{Backfill, FamilyStatus, Status, SweepStatus};
 use mirror_query::Columns;
 use mirror_query::text::one_line;
 use serde_json::json;
 
-use crate::output::{self, Format, OutputArgs, count, is_closed_pipe, json_line, say, span};
+use crate::output::{
+    self, Format, OutputArgs, count, exit_code, is_closed_pipe, json_line, say, span,
+};
 use crate::target::TargetArgs;
 
 #[derive(clap::Args)]
@@ -34,9 +36,9 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         ));
     }
     match print(&status, dead_letters, &args.output) {
-        // The verdict stands, whether or not anyone read the details.
+        // A closed pipe must not turn an unhealthy mirror into exit code 0.
         Err(error) if !is_closed_pipe(&error) => Err(error),
-        _ => Ok(ExitCode::from(u8::from(!status.healthy))),
+        _ => Ok(exit_code(status.healthy)),
     }
 }
 
@@ -56,96 +58,25 @@ fn print(status: &Status, dead_letters: u64, output: &OutputArgs) -> Result<()> 
 }
 
 fn at_a_glance(status: &Status) -> Result<()> {
-    let ago = |time: Option<Time>| {
-        time.map_or("never".into(), |time| {
-            format!("{} ago", span(status.checked_at.since(time)))
-        })
+    let verdict = match status.healthy {
+        true => "healthy",
+        false => "UNHEALTHY",
     };
-    say(format!(
-        "Account {}: {}",
-        status.account,
-        if status.healthy {
-            "healthy"
-        } else {
-            "UNHEALTHY"
-        }
-    ))?;
+    say(format!("Account {}: {verdict}", status.account))?;
     for problem in &status.problems {
         say(format!("- {}", one_line(problem)))?;
     }
+    say(format!("\n{}\n", figures(status)))?;
 
-    let (deliveries, pending) = (&status.deliveries, &status.pending_reads);
-    let lost = status.loss.share.map_or("none known".into(), |share| {
-        format!(
-            "{:.1}% ({} recovered)",
-            share * 100.0,
-            status.loss.recovered
-        )
+    let rows = status.families.iter().map(|family| {
+        let (name, recovered) = (family.family.to_string(), family.recovered.to_string());
+        let swept = ago(family.last_complete_at, status);
+        vec![name, swept, recovered, standing(family)]
     });
-    let windows = status
-        .budget
-        .iter()
-        .map(|window| format!("{}/{} this {}", window.used, window.allowed, window.window));
-    let paused = status.paused_until.map(|until| {
-        format!(
-            "paused by the vendor for {}",
-            span(until.since(status.checked_at))
-        )
-    });
-    let key = match status.api_key {
-        "missing" => "missing, so lost webhooks are not recovered",
-        other => other,
-    };
-    let lost = match status.api_key {
-        "missing" => "unknown without an API key".into(),
-        _ => lost,
-    };
-    say("")?;
-    for (label, value) in [
-        ("Last delivery", ago(status.last_delivery_at)),
-        (
-            "Deliveries",
-            format!(
-                "{} applied, {} ignored, {} quarantined since {}",
-                deliveries.applied,
-                deliveries.ignored,
-                deliveries.quarantined,
-                status.counted_since.date()
-            ),
-        ),
-        ("Webhooks lost", lost),
-        ("API key", key.into()),
-        ("Reconciler ran", ago(status.last_run_at)),
-        (
-            "Pending reads",
-            format!("{} ({} failing)", pending.count, pending.failing),
-        ),
-        (
-            "Budget used",
-            windows.chain(paused).collect::<Vec<_>>().join(", "),
-        ),
-    ] {
-        say(format!("{label:16}{value}"))?;
-    }
-
-    say("")?;
-    let row = |family: &FamilyStatus| {
-        vec![
-            family.family.to_string(),
-            ago(family.last_complete_at),
-            family.recovered.to_string(),
-            standing(family),
-        ]
-    };
-    output::table(
-        &["family", "last swept", "recovered", "state"],
-        status.families.iter().map(row),
-    )?;
+    output::table(&["family", "last swept", "recovered", "state"], rows)?;
     for sweep in status.families.iter().flat_map(|family| &family.sweeps) {
-        let left_out = sweep
-            .problems
-            .iter()
-            .map(|problem| format!("left out {}: {}", problem.what, problem.cause));
+        let problems = sweep.problems.iter();
+        let left_out = problems.map(|it| format!("left out {}: {}", it.what, it.cause));
         for trouble in sweep.last_error.iter().cloned().chain(left_out) {
             say(one_line(&format!("{}: {trouble}", sweep.name)))?;
         }
@@ -153,27 +84,63 @@ fn at_a_glance(status: &Status) -> Result<()> {
     Ok(())
 }
 
+fn ago(time: Option<Time>, status: &Status) -> String {
+    match time {
+        Some(time) => format!("{} ago", span(status.checked_at.since(time))),
+        None => "never".into(),
+    }
+}
+
+/// The figures for the mirror as a whole, one to a line.
+fn figures(status: &Status) -> String {
+    let (deliveries, pending) = (&status.deliveries, &status.pending_reads);
+    let mut key = status.api_key;
+    let mut lost = match status.loss.share {
+        Some(share) => format!(
+            "{:.1}% ({} recovered)",
+            share * 100.0,
+            status.loss.recovered
+        ),
+        None => "none known".into(),
+    };
+    if key == "missing" {
+        key = "missing, so lost webhooks are not recovered";
+        lost = "unknown without an API key".into();
+    }
+    let windows = status.budget.iter();
+    let used = windows.map(|it| format!("{}/{} this {}", it.used, it.allowed, it.window));
+    let mut budget = Vec::from_iter(used);
+    if let Some(until) = status.paused_until {
+        let left = span(until.since(status.checked_at));
+        budget.push(format!("paused by the vendor for {left}"));
+    }
+    format!(
+        "Last delivery   {}\n\
+         Deliveries      {} applied, {} ignored, {} quarantined since {}\n\
+         Webhooks lost   {lost}\n\
+         API key         {key}\n\
+         Reconciler ran  {}\n\
+         Pending reads   {} ({} failing)\n\
+         Budget used     {}",
+        ago(status.last_delivery_at, status),
+        deliveries.applied,
+        deliveries.ignored,
+        deliveries.quarantined,
+        status.counted_since.date(),
+        ago(status.last_run_at, status),
+        pending.count,
+        pending.failing,
+        budget.join(", "),
+    )
+}
+
+/// A family's state in a few words. If several apply, the first one here is shown.
 fn standing(family: &FamilyStatus) -> String {
     let any = |is: fn(&SweepStatus) -> bool| family.sweeps.iter().any(is);
-    let state = match family
-        .sweeps
-        .iter()
-        .find_map(|sweep| sweep.backfill.as_ref())
-    {
+    let backfill = family.sweeps.iter().find_map(|it| it.backfill.as_ref());
+    let state = match backfill {
         _ if !family.enabled => "webhooks only".into(),
-        Some(backfill) => {
-            let extent = backfill
-                .total
-                .map(|total| format!(" {} of {total}", backfill.done));
-            let left = backfill
-                .estimated_seconds_left
-                .map(|left| format!(", about {} left", span(Duration::from_secs(left))));
-            format!(
-                "importing{}{}",
-                extent.unwrap_or_default(),
-                left.unwrap_or_default()
-            )
-        }
+        Some(backfill) => importing(backfill),
         None if any(|sweep| sweep.not_offered) => "not in the account's plan".into(),
         None if any(|sweep| sweep.stretched) => "slowed by the budget".into(),
         None if any(|sweep| sweep.last_error.is_some()) => "retrying".into(),
@@ -181,9 +148,17 @@ fn standing(family: &FamilyStatus) -> String {
         None if family.behind => return "BEHIND".into(),
         None => "up to date".into(),
     };
-    if family.behind {
-        format!("BEHIND, {state}")
-    } else {
-        state
+    let behind = if family.behind { "BEHIND, " } else { "" };
+    format!("{behind}{state}")
+}
+
+fn importing(backfill: &Backfill) -> String {
+    let mut text = String::from("importing");
+    if let Some(total) = backfill.total {
+        text += &format!(" {} of {total}", backfill.done);
     }
+    if let Some(seconds) = backfill.estimated_seconds_left {
+        text += &format!(", about {} left", span(Duration::from_secs(seconds)));
+    }
+    text
 }

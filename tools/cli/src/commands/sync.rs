@@ -1,21 +1,25 @@
 //! `sync`: reads from the vendor now, within the budget.
+//!
+//! The command stores a request, and a reconciler carries it out. With a local mirror and an API key
+//! in the environment, that reconciler runs in this process. Otherwise it is the one in a running
+//! `serve`, or the stack's. `--wait` polls the store until the request is done.
 
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::SignedDuration;
-use mirror_model::{Kind, RecordKey, Time};
+use mirror_model::{Kind, MINUTE, RecordKey, Time};
 use mirror_pipeline::{Mirror, Settings, SyncProgress, SyncScope, SyncTicket, SystemClock, Vendor};
 use mirror_server::{DataDir, vendor_from_env};
 use serde_json::json;
 use tokio::sync::watch;
 
 use crate::args::KindParser;
-use crate::output::{Format, count, json_line, note, say, span};
+use crate::output::{Format, count, exit_code, json_line, note, say, span};
 use crate::target::{Place, Target, TargetArgs};
 
 const LOCAL_POLL: Duration = Duration::from_millis(250);
@@ -77,12 +81,10 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         }
         _ => (open_to_ask(&args.target).await?, None),
     };
-    let (mirror, vendor) = (
-        &target.mirror,
-        client.as_ref().map(|client| client as &dyn Vendor),
-    );
+    let mirror = &target.mirror;
+    let vendor = client.as_ref().map(|client| client as &dyn Vendor);
     let ticket = mirror.request_sync(scope, args.accept_deletions).await?;
-    // A read counts only if it starts after the request.
+    // A read counts only if it starts after the request, so let the clock move on first.
     mirror.clock().sleep_until(mirror.now().next().next()).await;
 
     let progress = if args.wait {
@@ -94,12 +96,13 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         mirror.sync_progress(&ticket).await?
     };
     target.place.wake_reconciler();
-    // Whether anyone reads the report, the exit code must tell.
+    // A closed pipe is ignored, so that the exit code still gives the result.
     let _ = report(&progress, &args, &target.place);
     let succeeded = progress.failures.is_empty() && (progress.finished || !args.wait);
-    Ok(ExitCode::from(u8::from(!succeeded)))
+    Ok(exit_code(succeeded))
 }
 
+/// Opens a local mirror, or creates it, in order to run its reconciler here.
 async fn open_to_reconcile(path: &Path) -> Result<Target> {
     let settings = Settings::from_env()?;
     let dir = DataDir::create(path).await?;
@@ -114,21 +117,17 @@ async fn open_to_reconcile(path: &Path) -> Result<Target> {
     Ok(Target { mirror, place })
 }
 
+/// Opens a mirror whose reconciler runs elsewhere. A local one must have a `serve` with a key.
 async fn open_to_ask(args: &TargetArgs) -> Result<Target> {
     let no_key =
         "there is no API key to read with: set LISTINGSAPI_KEY, here or for a running `serve`";
-    let target = args.open().await.map_err(|error| {
-        if args.data_dir.is_some() {
-            error.context(no_key)
-        } else {
-            error
-        }
-    })?;
+    let target = match args.open().await {
+        Err(error) if args.data_dir.is_some() => return Err(error.context(no_key)),
+        opened => opened?,
+    };
     if let Place::Local(dir) = &target.place {
-        ensure!(
-            dir.is_served() && !target.mirror.readable().await?.is_empty(),
-            no_key
-        );
+        let can_read = dir.is_served() && !target.mirror.readable().await?.is_empty();
+        ensure!(can_read, no_key);
     }
     Ok(target)
 }
@@ -145,20 +144,16 @@ async fn wait(
     let latest = watch::Sender::new(SyncProgress::default());
     let follow = async {
         while !latest.borrow().finished {
-            let pause = match (&target.place, vendor) {
-                (Place::Deployed(_), _) => STACK_POLL,
-                (Place::Local(dir), None) => {
-                    ensure!(
-                        dir.is_served(),
-                        "`serve` has stopped: start it again, and it goes on with the reads"
-                    );
-                    LOCAL_POLL
+            let pause = match &target.place {
+                Place::Deployed(_) => STACK_POLL,
+                Place::Local(dir) if vendor.is_some() || dir.is_served() => LOCAL_POLL,
+                Place::Local(_) => {
+                    bail!("`serve` has stopped: start it again, and it goes on with the reads")
                 }
-                (Place::Local(_), Some(_)) => LOCAL_POLL,
             };
             tokio::time::sleep(pause).await;
             if vendor.is_some() {
-                // A `serve` that has no key may have said so since.
+                // A `serve` without a key may have recorded that there is none. Put that right.
                 mirror.note_key(vendor).await?;
             }
             let progress = mirror.sync_progress(ticket).await?;
@@ -168,23 +163,17 @@ async fn wait(
         }
         Ok(())
     };
-    // A run is left to end by itself, so that it gives up its lease.
+    // When the reads finish, a run under way is not cancelled, so that it releases its lease.
     let reconcile = async {
         if vendor.is_none() {
             target.place.wake_reconciler();
         }
         while vendor.is_some() && !latest.borrow().finished {
-            let due = mirror
-                .reconcile(vendor)
-                .await?
-                .next_due
-                .unwrap_or(Time::MAX);
-            let pause = due
-                .since(mirror.now())
-                .clamp(LOCAL_POLL, mirror_model::MINUTE);
+            let due = mirror.reconcile(vendor).await?.next_due;
+            let pause = due.unwrap_or(Time::MAX).since(mirror.now());
             let mut progress = latest.subscribe();
-            let _ =
-                tokio::time::timeout(pause, progress.wait_for(|progress| progress.finished)).await;
+            let finished = progress.wait_for(|progress| progress.finished);
+            let _ = tokio::time::timeout(pause.clamp(LOCAL_POLL, MINUTE), finished).await;
         }
         anyhow::Ok(())
     };
@@ -204,12 +193,8 @@ fn activity(progress: &SyncProgress, now: Time) -> String {
 }
 
 fn report(progress: &SyncProgress, args: &Args, place: &Place) -> std::io::Result<()> {
-    let SyncProgress {
-        finished,
-        waiting_for,
-        failures,
-        ..
-    } = progress;
+    let (waiting_for, failures) = (&progress.waiting_for, &progress.failures);
+    let finished = progress.finished;
     if args.format != Format::Table {
         return say(json_line(
             &json!({ "finished": finished, "waiting_for": waiting_for, "failures": failures }),
@@ -224,16 +209,13 @@ fn report(progress: &SyncProgress, args: &Args, place: &Place) -> std::io::Resul
         Place::Deployed(_) => "the stack's reconciler runs every minute",
     };
     let left = waiting_for.join(", ");
-    match (finished, args.wait) {
+    let failed = count(failures.len() as u64, "read");
+    let error = match (finished, args.wait) {
         (true, _) if failures.is_empty() => return say("Every read completed."),
-        (true, _) => note(format!(
-            "error: {} failed",
-            count(failures.len() as u64, "read")
-        )),
-        (false, true) => note(format!(
-            "error: --timeout ran out; {who}. Still to read: {left}"
-        )),
         (false, false) => return say(format!("Asked; {who}. Still to read: {left}")),
-    }
+        (true, _) => format!("{failed} failed"),
+        (false, true) => format!("--timeout ran out; {who}. Still to read: {left}"),
+    };
+    note(format!("error: {error}"));
     Ok(())
 }

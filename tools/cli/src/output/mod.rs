@@ -1,9 +1,13 @@
-//! Rows to a terminal, a spreadsheet or a program, one at a time.
+//! Prints rows for a terminal, a spreadsheet or a program.
+//!
+//! A command makes a [`Printer`] from its output flags and passes it one row at a time, so a listing
+//! of any length takes little memory. Data goes to standard output, and remarks to standard error.
 
 mod table;
 mod text;
 
 use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use mirror_model::State;
@@ -50,9 +54,8 @@ impl OutputArgs {
 
     pub(crate) fn printer_to(&self, out: Box<dyn Write>, columns: Columns) -> Result<Printer> {
         let chosen = self.columns.iter().filter(|name| !name.trim().is_empty());
-        let chosen = chosen
-            .map(|name| columns.named(name))
-            .collect::<Result<Vec<_>, _>>()?;
+        let chosen = chosen.map(|name| columns.named(name));
+        let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
         let whole = chosen.is_empty();
         let columns = match self.format {
             _ if !whole => chosen,
@@ -65,7 +68,7 @@ impl OutputArgs {
             Format::Jsonl => Sink::Jsonl(out),
             Format::Json => Sink::Json(out),
             Format::Csv => {
-                // Without the mark, Excel reads the file in the machine's legacy encoding.
+                // Without a byte order mark, Excel reads the file in the machine's legacy encoding.
                 out.write_all("\u{FEFF}".as_bytes())?;
                 let mut csv = csv::WriterBuilder::new()
                     .delimiter(self.delimiter.as_bytes()[0])
@@ -108,7 +111,7 @@ enum Sink {
 pub(crate) struct Printer {
     sink: Sink,
     columns: Vec<&'static str>,
-    /// JSON shows the item as it is, not its columns.
+    /// True when `--columns` was not given. JSON then shows each item whole, and not flattened.
     whole: bool,
     rows: u64,
     outlives_reader: bool,
@@ -121,7 +124,8 @@ impl Printer {
         self.row(&item, item.as_object().unwrap_or(&State::new()))
     }
 
-    /// For a command that changes things, which must not stop half way because of `| head`.
+    /// Ignores a closed pipe from now on. A command that changes things calls this, so that
+    /// `| head` cannot stop it half way.
     pub(crate) fn outlive_reader(&mut self) {
         self.outlives_reader = true;
     }
@@ -133,6 +137,7 @@ impl Printer {
         }
     }
 
+    /// Prints one item. `flat` holds its values by column name.
     pub(crate) fn row(&mut self, item: &Value, flat: &State) -> Result<()> {
         let written = self.write(item, flat);
         self.rows += 1;
@@ -144,12 +149,7 @@ impl Printer {
         let cells = cells.map(|name| (*name, flat.get(*name).unwrap_or(&Value::Null)));
         let json = || match self.whole {
             true => json_line(item),
-            false => json_line(
-                &cells
-                    .clone()
-                    .map(|(name, cell)| (name, cell.clone()))
-                    .collect(),
-            ),
+            false => json_line(&cells.clone().map(|(k, v)| (k, v.clone())).collect()),
         };
         match &mut self.sink {
             Sink::Jsonl(out) => writeln!(out, "{}", json())?,
@@ -181,7 +181,8 @@ impl Printer {
         }
     }
 
-    /// Ends the output. An empty table is replaced by `if_empty`, on standard error.
+    /// Ends the output and returns the number of rows. In place of an empty table, `if_empty` goes
+    /// to standard error.
     pub(crate) fn finish(mut self, if_empty: &str) -> Result<u64> {
         let mut ended = Ok(());
         match (&mut self.sink, self.rows) {
@@ -201,18 +202,23 @@ pub(crate) fn say(line: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", line.as_ref())
 }
 
-/// A line for the person, kept out of the data. It may quote text that others wrote.
+/// A remark on standard error, apart from the data. Control characters are replaced, so it may
+/// quote text that others wrote.
 pub(crate) fn note(line: impl AsRef<str>) {
     let _ = writeln!(io::stderr(), "{}", one_line(line.as_ref()));
 }
 
-/// Whether the reader of our output has had enough, as `head` does.
+/// Whether the error only means that our reader has gone, as `head` does once it has enough.
 pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let io = match error.downcast_ref().map(csv::Error::kind) {
         Some(csv::ErrorKind::Io(io)) => Some(io),
         _ => error.downcast_ref::<io::Error>(),
     };
     io.is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe)
+}
+
+pub(crate) fn exit_code(succeeded: bool) -> ExitCode {
+    ExitCode::from(u8::from(!succeeded))
 }
 
 /// Prints a short table whose rows are all at hand.

@@ -1,4 +1,7 @@
-//! A table that is printed as it comes. Its first rows decide the widths.
+//! A table that is printed while its rows are still arriving.
+//!
+//! The first rows are held back to decide the widths of the columns. Later rows keep those widths.
+//! On a terminal, cells are cut and columns dropped until the table fits.
 
 use std::io::{self, Write};
 
@@ -6,9 +9,10 @@ use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 
 const SAMPLE_ROWS: usize = 200;
 const GAP: &str = "  ";
-/// Narrower than this, a column says nothing.
+/// A column is dropped rather than cut to less than this.
 const NARROWEST: usize = 10;
-/// Where nothing is cut, one long cell should not push every row apart.
+/// In piped output cells are never cut. Padding stops at this width, so that one long cell does
+/// not widen every row.
 const WIDEST_PADDING: usize = 60;
 
 pub(super) struct Table {
@@ -47,16 +51,12 @@ impl Table {
         }
         let widths = self.widths.as_deref().unwrap_or_default();
         for row in self.held.drain(..) {
-            let cells = row
-                .iter()
-                .zip(widths)
-                .zip(&self.columns)
-                .map(|((text, width), name)| {
-                    let cut = self.limit.is_some()
-                        && !is_copied(name)
-                        && measure_text_width(text) > *width;
-                    pad_str(text, *width, Alignment::Left, cut.then_some("…"))
-                });
+            let columns = widths.iter().zip(&self.columns);
+            let cells = row.iter().zip(columns).map(|(text, (&width, name))| {
+                let may_cut = self.limit.is_some() && !is_copied(name);
+                let cut = may_cut && measure_text_width(text) > width;
+                pad_str(text, width, Alignment::Left, cut.then_some("…"))
+            });
             let line = cells.collect::<Vec<_>>().join(GAP);
             let line = line.trim_end();
             match self.limit.filter(|limit| measure_text_width(line) > *limit) {
@@ -75,16 +75,9 @@ impl Table {
         };
         let natural: Vec<_> = (0..self.columns.len()).map(widest).collect();
         let capped = |shown: usize, cap: usize| -> Vec<usize> {
+            let cap_of = |name: &str| if is_copied(name) { usize::MAX } else { cap };
             let columns = natural.iter().zip(&self.columns).take(shown);
-            columns
-                .map(|(width, name)| {
-                    if is_copied(name) {
-                        *width
-                    } else {
-                        cap.min(*width)
-                    }
-                })
-                .collect()
+            Vec::from_iter(columns.map(|(&width, name)| width.min(cap_of(name))))
         };
         let Some(limit) = self.limit else {
             return capped(natural.len(), WIDEST_PADDING);
@@ -102,17 +95,16 @@ impl Table {
             let hidden = self.columns[widths.len()..].join(", ");
             super::note(format!("Too narrow for: {hidden}"));
         }
-        // Later rows may be longer than the sample.
+        // Any spare width goes to the last column, in case later rows are longer.
         let spare = limit - total(&widths);
-        widths
-            .last_mut()
-            .into_iter()
-            .for_each(|last| *last += spare);
+        if let Some(last) = widths.last_mut() {
+            *last += spare;
+        }
         widths
     }
 }
 
-/// Half an id is of no use in the next command.
+/// Whether people copy this column into other commands, so that it must never be cut.
 fn is_copied(column: &str) -> bool {
     column == "id"
 }

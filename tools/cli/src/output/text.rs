@@ -1,4 +1,4 @@
-//! Other people's text, made safe for where it is going.
+//! Text for the output: CSV cells and JSON that are safe whoever wrote them, and a few phrases.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -20,7 +20,8 @@ pub(super) fn spreadsheet_cell(value: &Value) -> String {
     }
 }
 
-/// JSON requires only some control characters to be escaped. Escaping the rest loses nothing.
+/// A value as one line of JSON that is safe to show in a terminal. JSON lets some unprintable
+/// characters stand unescaped. They are escaped here, which does not change the value.
 pub(crate) fn json_line(value: &Value) -> String {
     let mut line = String::new();
     for c in value.to_string().chars() {

@@ -1,13 +1,18 @@
 //! The two values that a stack keeps in Secrets Manager, and the ways a user hands them over.
 
+use std::fmt;
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use aws_sdk_secretsmanager::Client;
+use mirror_aws::SecretSource;
 use mirror_model::ApiError;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Stack;
+
+const READ_PERMISSION: &str = "secretsmanager:GetSecretValue";
+const WRITE_PERMISSION: &str = "secretsmanager:PutSecretValue";
 
 #[derive(Clone, Copy)]
 pub(super) enum Credential {
@@ -15,14 +20,16 @@ pub(super) enum Credential {
     SigningSecret,
 }
 
-impl Credential {
-    pub(super) fn name(self) -> &'static str {
-        match self {
+impl fmt::Display for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
             Self::ApiKey => "API key",
             Self::SigningSecret => "signing secret",
-        }
+        })
     }
+}
 
+impl Credential {
     pub(super) fn variable(self) -> &'static str {
         match self {
             Self::ApiKey => "LISTINGSAPI_KEY",
@@ -38,22 +45,19 @@ impl Credential {
     }
 
     /// The value from the environment, else from a prompt if there is a terminal. Never from an
-    /// argument, which would show in the shell's history and the process list.
+    /// argument, which would show in the shell's history and the process list. `if_blank` tells the
+    /// user what an empty answer does.
     pub(super) fn ask(self, if_blank: &str) -> Result<Option<SecretString>> {
         if let Some(value) = mirror_aws::variable(self.variable()) {
-            println!("Using the {} in {}.", self.name(), self.variable());
+            println!("Using the {self} in {}.", self.variable());
             return self.clean(&value);
         }
         if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
             return Ok(None);
         }
-        let typed = dialoguer::Password::new()
-            .with_prompt(format!(
-                "Paste the {} (hidden; Enter alone {if_blank})",
-                self.name()
-            ))
-            .allow_empty_password(true)
-            .interact()?;
+        let prompt = format!("Paste the {self} (hidden; Enter alone {if_blank})");
+        let question = dialoguer::Password::new().with_prompt(prompt);
+        let typed = question.allow_empty_password(true).interact()?;
         self.clean(&typed)
     }
 
@@ -62,12 +66,8 @@ impl Credential {
         if io::stdin().is_terminal() {
             return Ok(None);
         }
-        let text = io::read_to_string(io::stdin()).with_context(|| {
-            format!(
-                "could not read the {}: pipe it in as UTF-8 text",
-                self.name()
-            )
-        })?;
+        let text = io::read_to_string(io::stdin())
+            .with_context(|| format!("could not read the {self}: pipe it in as UTF-8 text"))?;
         self.clean(&text)
     }
 
@@ -75,61 +75,37 @@ impl Credential {
         let text = text.trim_start_matches('\u{feff}').trim();
         ensure!(
             text.chars().all(|letter| letter.is_ascii_graphic()),
-            "the {} holds a space, a line break or a character that is not ASCII: give the value alone, \
-             as the vendor shows it. Nothing was stored",
-            self.name()
+            "the {self} holds a space, a line break or a character that is not ASCII: give the value alone, \
+             as the vendor shows it. Nothing was stored"
         );
         Ok((!text.is_empty()).then(|| text.into()))
     }
 
     /// What the stack holds now.
     pub(super) async fn stored(self, stack: &Stack) -> Result<Option<SecretString>> {
-        let read = Client::new(&stack.config)
-            .get_secret_value()
-            .secret_id(self.arn(stack)?)
-            .send()
-            .await;
-        match read {
-            Ok(read) => Ok(read
-                .secret_string()
-                .map(str::trim)
-                .filter(|text| !text.is_empty())
-                .map(Into::into)),
-            // Also the answer for a secret that was never given a value.
-            Err(error)
-                if error
-                    .as_service_error()
-                    .is_some_and(|error| error.is_resource_not_found_exception()) =>
-            {
-                Ok(None)
-            }
-            Err(error) => Err(anyhow!(error)).with_context(|| {
-                format!(
-                    "could not read the {} (needs secretsmanager:GetSecretValue)",
-                    self.name()
-                )
-            }),
-        }
+        let source = SecretSource::stored(&stack.config, self.arn(stack)?);
+        let loaded = source.load().await;
+        loaded.with_context(|| format!("could not read the {self} (needs {READ_PERMISSION})"))
     }
 
-    /// Stores a new value, unless it is plainly wrong: what it replaces may be working.
+    /// Stores a new value. One that is plainly wrong is refused, because the old one may still work.
     pub(super) async fn replace(self, stack: &Stack, value: &SecretString) -> Result<()> {
         match self {
-            Self::ApiKey => ensure!(
-                vendor_accepts(stack, value)
-                    .await
-                    .context("the API key was not stored")?,
-                "Listings API rejects this API key, so it was not stored: copy it again from the vendor's \
-                 dashboard, and check that the account is paid up"
-            ),
+            Self::ApiKey => {
+                let accepted = vendor_accepts(stack, value).await;
+                ensure!(
+                    accepted.context("the API key was not stored")?,
+                    "Listings API rejects this API key, so it was not stored: copy it again from the vendor's \
+                     dashboard, and check that the account is paid up"
+                );
+            }
             Self::SigningSecret => {
                 let key = Self::ApiKey.stored(stack).await?;
-                if key.is_some_and(|key| key.expose_secret() == value.expose_secret()) {
-                    bail!(
-                        "that is the API key, so it was not stored: the signing secret is generated on the \
-                         Webhooks page of the vendor's dashboard"
-                    );
-                }
+                ensure!(
+                    key.is_none_or(|key| key.expose_secret() != value.expose_secret()),
+                    "that is the API key, so it was not stored: the signing secret is generated on the \
+                     Webhooks page of the vendor's dashboard"
+                );
             }
         }
         Client::new(&stack.config)
@@ -138,18 +114,13 @@ impl Credential {
             .secret_string(value.expose_secret())
             .send()
             .await
-            .with_context(|| {
-                format!(
-                    "could not store the {} (needs secretsmanager:PutSecretValue)",
-                    self.name()
-                )
-            })?;
-        println!("Stored the {}.", self.name());
+            .with_context(|| format!("could not store the {self} (needs {WRITE_PERMISSION})"))?;
+        println!("Stored the {self}.");
         Ok(())
     }
 }
 
-/// Asks the vendor that the stack reads from, at the cost of one request.
+/// Whether the vendor accepts an API key. Finding out costs one REST call.
 pub(super) async fn vendor_accepts(stack: &Stack, key: &SecretString) -> Result<bool> {
     let base_url = match mirror_aws::variable("LISTINGSAPI_BASE_URL") {
         Some(url) => url,

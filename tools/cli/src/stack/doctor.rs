@@ -1,4 +1,7 @@
-//! `doctor`: what is misconfigured in a stack, and the fix for each. It changes nothing.
+//! `doctor`: finds what is misconfigured in a stack, and prints the fix for each. It changes nothing.
+//!
+//! Each check is a function that returns a [`Finding`]. A check that cannot run, for lack of a
+//! permission for example, counts as failed, and the others still run.
 
 use std::process::ExitCode;
 
@@ -9,8 +12,10 @@ use reqwest::Url;
 use super::Stack;
 use super::credential::{Credential, vendor_accepts};
 use super::endpoint::{Target, handshake};
+use crate::output::exit_code;
 
-/// The other three functions can run about 10 copies between them; the rest is for bursts of webhooks.
+/// The consumer, reconciler and publisher use up to about 10 of these between them. The rest lets
+/// ingest take a burst of webhooks.
 const COMFORTABLE_CONCURRENCY: i32 = 50;
 
 #[derive(clap::Args)]
@@ -20,10 +25,11 @@ pub(crate) struct Args {
     target: Target,
 }
 
+/// A warning and a failure each hold the problem, and then its fix.
 enum Finding {
     Fine(String),
-    Warning { problem: String, fix: String },
-    Failure { problem: String, fix: String },
+    Warning(String, String),
+    Failure(String, String),
 }
 
 fn fine(found: impl Into<String>) -> Result<Finding> {
@@ -31,17 +37,11 @@ fn fine(found: impl Into<String>) -> Result<Finding> {
 }
 
 fn warning(problem: impl Into<String>, fix: impl Into<String>) -> Result<Finding> {
-    Ok(Finding::Warning {
-        problem: problem.into(),
-        fix: fix.into(),
-    })
+    Ok(Finding::Warning(problem.into(), fix.into()))
 }
 
 fn failure(problem: impl Into<String>, fix: impl Into<String>) -> Result<Finding> {
-    Ok(Finding::Failure {
-        problem: problem.into(),
-        fix: fix.into(),
-    })
+    Ok(Finding::Failure(problem.into(), fix.into()))
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
@@ -58,19 +58,15 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         report("concurrency", concurrency(&stack).await),
         report("alarms", subscribers(&stack).await),
     ];
-    Ok(if passed.contains(&false) {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    })
+    Ok(exit_code(!passed.contains(&false)))
 }
 
-/// Prints a check's result, and says whether it passed. One that could not run did not.
+/// Prints a check's result, and says whether it passed.
 fn report(check: &str, finding: Result<Finding>) -> bool {
     let (verdict, found, fix, passed) = match finding {
         Ok(Finding::Fine(found)) => ("ok", found, None, true),
-        Ok(Finding::Warning { problem, fix }) => ("warn", problem, Some(fix), true),
-        Ok(Finding::Failure { problem, fix }) => ("FAIL", problem, Some(fix), false),
+        Ok(Finding::Warning(problem, fix)) => ("warn", problem, Some(fix), true),
+        Ok(Finding::Failure(problem, fix)) => ("FAIL", problem, Some(fix), false),
         Err(error) => ("FAIL", mirror_aws::describe(error.as_ref()), None, false),
     };
     println!("{verdict:<5} {check}: {found}");
@@ -134,10 +130,8 @@ async fn trigger(stack: &Stack, function_output: &str) -> Result<Finding> {
             "detect drift on the stack in CloudFormation, and add the trigger again as it shows",
         );
     };
-    match (
-        mapping.state().unwrap_or("unknown"),
-        mapping.last_processing_result(),
-    ) {
+    let state = mapping.state().unwrap_or("unknown");
+    match (state, mapping.last_processing_result()) {
         ("Enabled", Some(result)) if result.starts_with("PROBLEM") => {
             failure(result, format!("read the log group /aws/lambda/{function}"))
         }
@@ -199,13 +193,8 @@ async fn unpublished(stack: &Stack) -> Result<Finding> {
 
 async fn concurrency(stack: &Stack) -> Result<Finding> {
     let lambda = aws_sdk_lambda::Client::new(&stack.config);
-    for output in [
-        "IngestFunction",
-        "ConsumerFunction",
-        "ReconcilerFunction",
-        "PublisherFunction",
-    ] {
-        let function = stack.output(output)?;
+    for role in ["Ingest", "Consumer", "Reconciler", "Publisher"] {
+        let function = stack.output(&format!("{role}Function"))?;
         let reserved = lambda
             .get_function_concurrency()
             .function_name(function)

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use mirror_signature::{Secret, Signature};
 use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Stack;
+use crate::sender::Sender;
 
-/// How long the vendor waits for an answer.
-const VENDOR_TIMEOUT: Duration = Duration::from_secs(5);
-/// A warm function looks for a new secret only every few seconds.
+/// Ingest reloads its secret at most every two seconds, so it may not have a new one at once.
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 const ATTEMPTS: u32 = 3;
 
@@ -38,42 +36,26 @@ impl Target {
     }
 }
 
-/// Sends a signed challenge and checks the answer. That proves that the endpoint holds `secret`;
-/// only the vendor's own Verify proves that it is the vendor's.
+/// Sends a signed challenge and checks the answer. That proves that the endpoint holds `secret`.
+/// It cannot prove that the vendor holds the same one: only the vendor's Verify button does.
 pub(super) async fn handshake(url: &Url, secret: &SecretString) -> Result<()> {
-    let secret = Secret::new(secret.expose_secret())?;
+    let sender = Sender::new(secret.expose_secret())?;
     let challenge = serde_json::json!({
         "event": "endpoint.verification",
         "nonce": format!("{:032x}", fastrand::u128(..)),
         "timestamp": jiff::Timestamp::now().to_string(),
     })
     .to_string();
-    let signature = secret.sign(challenge.as_bytes());
-    let verified = secret.verify(challenge.as_bytes(), &Signature::parse(&signature)?)?;
-    let expected = secret
-        .handshake_answer(verified)
-        .context("the challenge has no answer")?;
-
-    let client = reqwest::Client::builder()
-        .timeout(VENDOR_TIMEOUT)
-        .redirect(reqwest::redirect::Policy::none())
-        .build()?;
+    let expected = sender.handshake_answer(challenge.as_bytes());
+    let no_answer = || format!("{url} did not answer within the 5 seconds that the vendor allows");
     let mut attempt = 1;
     loop {
-        let response = client
-            .post(url.clone())
-            .header(mirror_signature::HEADER, &signature)
-            .header(reqwest::header::CONTENT_TYPE, "application/json")
-            .body(challenge.clone())
-            .send()
-            .await
-            .with_context(|| {
-                format!("{url} did not answer within the 5 seconds that the vendor allows")
-            })?;
+        let response = sender.post(url, challenge.as_bytes()).await;
+        let response = response.with_context(no_answer)?;
         match response.status() {
             StatusCode::OK => {
                 ensure!(
-                    response.text().await? == expected,
+                    Some(response.text().await?) == expected,
                     "{url} gave the wrong answer to the handshake, so it is not this stack's endpoint"
                 );
                 return Ok(());

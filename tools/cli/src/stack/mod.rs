@@ -1,4 +1,7 @@
-//! A deployed stack, found by name, and the commands that only make sense for one.
+//! A deployed stack, and the commands that only make sense for one.
+//!
+//! A user gives only the stack's name. Its tables, queues and secrets are then found through its
+//! CloudFormation outputs, so nothing about a stack is kept on the user's machine.
 
 mod credential;
 pub(crate) mod doctor;
@@ -51,24 +54,14 @@ impl Stack {
             }
         };
 
-        let stack = described
-            .stacks()
-            .first()
-            .context("CloudFormation described no stack")?;
-        let outputs: HashMap<_, _> = stack
-            .outputs()
-            .iter()
-            .filter_map(|output| {
-                Some((
-                    output.output_key()?.to_owned(),
-                    output.output_value()?.to_owned(),
-                ))
-            })
-            .collect();
+        let stack = described.stacks.into_iter().flatten().next();
+        let stack = stack.context("CloudFormation described no stack")?;
+        let outputs = stack.outputs.into_iter().flatten();
+        let outputs =
+            HashMap::from_iter(outputs.filter_map(|it| it.output_key.zip(it.output_value)));
         if !outputs.contains_key("WebhookUrl") {
-            let status = stack
-                .stack_status()
-                .map_or("unknown", |status| status.as_str());
+            let status = stack.stack_status.as_ref();
+            let status = status.map_or("unknown", |status| status.as_str());
             bail!(
                 "the stack {name:?} (status {status}) holds no listings-mirror: check the name, \
                  or let `make deploy` finish"

@@ -42,8 +42,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     };
     let value = given.with_context(|| {
         format!(
-            "no {} was given, so nothing changed: pipe it in, set {}, or paste it at the prompt",
-            credential.name(),
+            "no {credential} was given, so nothing changed: pipe it in, set {}, or paste it at the prompt",
             credential.variable()
         )
     })?;
