@@ -1,6 +1,7 @@
 """The life of a second stack in the account, from deploy to uninstall. These tests run in order."""
 
 import contextlib
+import json
 import os
 import pty
 import select
@@ -136,6 +137,25 @@ def test_a_revoked_key_is_found_and_replaced(fresh: Deployment, other_vendor: Ve
     fresh.cli("secret", "set", "--api-key", stdin="second-key\n")
     fresh.sync("location")
     assert len(fresh.rows("list", "location")) == 2
+
+
+def test_the_key_of_another_account_is_not_stored(fresh: Deployment, directory: Path) -> None:
+    with simulated_vendor(directory / "stranger.log", "--account-id=6150") as stranger:
+        given = {"LISTINGSAPI_KEY": API_KEY, "LISTINGSAPI_BASE_URL": stranger.url}
+        for command in (["setup"], ["secret", "set", "--api-key"]):
+            refusal = fresh.cli(*command, succeeds=False, **given).stderr
+            assert "belongs to account 6150, but this mirror holds account 5150" in refusal
+    assert stored(fresh, "ApiKeySecretArn") == "second-key"
+
+
+def test_doctor_tells_of_webhooks_from_another_account(
+    fresh: Deployment, other_vendor: Vendor
+) -> None:
+    event = {"event": "profile.updated", "account_id": 6150, "location_id": "57001", "data": {}}
+    assert fresh.post(json.dumps(event).encode(), other_vendor.secret)[0] == 200
+    eventually(lambda: fresh.rows("deliveries", "--outcome", "quarantined"), "the quarantine")
+    doctor = fresh.cli("doctor", succeeds=False).stdout
+    assert "FAIL  account: webhooks come from account 6150" in doctor
 
 
 def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> None:

@@ -46,7 +46,7 @@ class Vendor:
 
 
 @contextlib.contextmanager
-def simulated_vendor(log: Path) -> Iterator[Vendor]:
+def simulated_vendor(log: Path, *options: str) -> Iterator[Vendor]:
     port = free_port()
     command = [
         BINARIES / "vendor-simulator",
@@ -57,6 +57,7 @@ def simulated_vendor(log: Path) -> Iterator[Vendor]:
         # Enough requests a minute that no test waits for the budget.
         "--plan=5000",
         "--quiet",
+        *options,
     ]
     with server(command, port, {}, log):
         yield Vendor(f"http://127.0.0.1:{port}")

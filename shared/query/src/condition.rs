@@ -100,7 +100,9 @@ impl Condition {
             return order.ok_or_else(|| QueryError::NotANumber(field, typed.clone()));
         }
         let text = cell(stored);
-        let is_time = field == "date" || field.ends_with("_at") || field.ends_with("_on");
+        let is_time = ["date", "_at", "_on"]
+            .iter()
+            .any(|ending| field.ends_with(ending));
         if is_time && let Ok(time) = text.parse::<Time>() {
             let start = parse_since(typed, self.now)
                 .map_err(|cause| QueryError::NotATime(field, typed.clone(), cause))?;

@@ -129,9 +129,10 @@ impl<'a> Rows<'a> {
                 let name = record.location_id.and_then(|id| names.get(&id));
                 return Ok(Some(Row::new(record, name)));
             }
-            let Some(page) = self.pages.try_next().await? else {
+            let Some(mut page) = self.pages.try_next().await? else {
                 return Ok(None);
             };
+            page.retain(|record| !record.is_purged());
             self.look_up_names(&page).await?;
             self.page = page.into_iter();
         }

@@ -23,8 +23,8 @@ use clap::{CommandFactory, Parser};
 
 use args::RecordArgs;
 use commands::{
-    alert, changes, deliveries, erase, explain, export, get, list, replay, send, serve, status,
-    sync,
+    alert, changes, deliveries, erase, explain, export, get, list, purge, replay, send, serve,
+    status, sync,
 };
 
 /// A correct copy of a Listings API account, and a feed of every change to it
@@ -57,6 +57,8 @@ enum Command {
     Replay(replay::Args),
     /// Remove a reviewer's name and text for good
     Erase(erase::Args),
+    /// Remove a location with everything under it, and tell subscribers
+    Purge(purge::Args),
     /// Check that alerts arrive
     #[command(subcommand)]
     Alert(alert::Command),
@@ -102,6 +104,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Sync(args) => return sync::run(args).await,
         Command::Replay(args) => return replay::run(args).await,
         Command::Erase(args) => erase::run(args).await?,
+        Command::Purge(args) => purge::run(args).await?,
         Command::Alert(command) => alert::run(command).await?,
         Command::Status(args) => return status::run(args).await,
         Command::Setup(args) => stack::setup::run(args).await?,

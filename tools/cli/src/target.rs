@@ -4,10 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mirror_model::Account;
 use mirror_pipeline::{Bus, Mirror, SystemClock};
 use mirror_server::DataDir;
-use mirror_store::{DynamoStore, Tables};
 
 use crate::stack::Stack;
 
@@ -36,24 +34,15 @@ pub(crate) enum Place {
 
 impl TargetArgs {
     pub(crate) async fn open(&self) -> Result<Target> {
-        let (store, account, place) = match &self.data_dir {
-            Some(path) => {
-                let dir = DataDir::open(path)?;
-                (dir.store(), dir.account.clone(), Place::Local(dir))
-            }
-            None => {
-                let stack = Stack::open(self.stack.as_deref().unwrap_or_default()).await?;
-                let account: Account = stack.output("Account")?.parse()?;
-                let tables = Tables {
-                    records: stack.output("RecordsTable")?.into(),
-                    log: stack.output("LogTable")?.into(),
-                    control: stack.output("ControlTable")?.into(),
-                };
-                let store = DynamoStore::connect(&stack.config, tables, account.clone());
-                (Arc::new(store), account, Place::Deployed(Box::new(stack)))
-            }
+        let Some(path) = &self.data_dir else {
+            let stack = Stack::open(self.stack.as_deref().unwrap_or_default()).await?;
+            let (mirror, place) = (stack.mirror().await?, Place::Deployed(Box::new(stack)));
+            return Ok(Target { mirror, place });
         };
-        let mirror = Mirror::attach(store, Arc::new(SystemClock), account).await?;
+        let dir = DataDir::open(path)?;
+        let mirror =
+            Mirror::attach(dir.store(), Arc::new(SystemClock), dir.account.clone()).await?;
+        let place = Place::Local(dir);
         Ok(Target { mirror, place })
     }
 }

@@ -28,21 +28,32 @@ impl Bus {
 
     /// Returns each event's id, once all are on disk.
     pub fn put(&self, entries: &[Entry]) -> Result<Vec<String>> {
+        let as_text = |entry: &Entry| entry.detail.to_string();
+        let details: Vec<_> = entries.iter().map(as_text).collect();
+        let texts = (entries.iter().zip(&details))
+            .map(|(entry, detail)| [&*entry.source, &entry.detail_type, detail]);
+        self.put_texts(&Vec::from_iter(texts))
+    }
+
+    /// The same for events given as a source, a detail type and a detail in JSON. The detail is not
+    /// parsed, which could take a hundred times its length in memory.
+    pub fn put_texts(&self, entries: &[[&str; 3]]) -> Result<Vec<String>> {
         let time = format!("{:.0}", jiff::Timestamp::now());
         let ids: Vec<_> = entries.iter().map(|_| event_id()).collect();
-        let line = |(entry, id): (&Entry, &String)| {
+        let line = |([source, detail_type, detail], id): (&[&str; 3], &String)| {
             let event = json!({
                 "version": "0",
                 "id": id,
-                "detail-type": entry.detail_type,
-                "source": entry.source,
+                "detail-type": detail_type,
+                "source": source,
                 "account": "000000000000",
                 "time": time,
                 "region": REGION,
                 "resources": [],
-                "detail": entry.detail,
             });
-            format!("{event}\n")
+            // In JSON a line break can only be white space.
+            let (envelope, detail) = (event.to_string(), detail.replace(['\r', '\n'], " "));
+            format!("{{\"detail\":{detail},{}\n", &envelope[1..])
         };
         let lines: String = entries.iter().zip(&ids).map(line).collect();
         self.append(&lines)

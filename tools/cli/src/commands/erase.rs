@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
-use mirror_model::{Kind, Record};
-use mirror_query::text::one_line;
+use mirror_model::Kind;
+use mirror_server::DataDir;
 use serde_json::json;
 
 use crate::args::KeyArgs;
@@ -16,16 +16,48 @@ pub(crate) struct Args {
     #[command(flatten)]
     key: KeyArgs,
 
+    #[command(flatten)]
+    consent: Consent,
+
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+/// The flags of a command that cannot be undone.
+#[derive(clap::Args)]
+pub(super) struct Consent {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
 
     /// How to print what was done
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
-    format: Format,
+    pub format: Format,
+}
 
-    #[command(flatten)]
-    target: TargetArgs,
+impl Consent {
+    pub(super) fn check_format(&self) -> Result<()> {
+        ensure!(
+            self.format != Format::Csv,
+            "the result is not a table: use --format json"
+        );
+        Ok(())
+    }
+
+    /// Shows `what` is about to be `done`, and fails unless the person agrees.
+    pub(super) fn ask(&self, done: &str, what: &[String], question: &str) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
+        ensure!(
+            io::stdin().is_terminal(),
+            "what is {done} cannot be brought back, and there is no terminal to ask on: add --yes"
+        );
+        what.iter().for_each(note);
+        let question = dialoguer::Confirm::new().with_prompt(question);
+        ensure!(question.default(false).interact()?, "nothing was {done}");
+        Ok(())
+    }
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
@@ -34,10 +66,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         key.kind == Kind::Review,
         "only a review can be erased, and its replies go with it: run `erase review ID`"
     );
-    ensure!(
-        args.format != Format::Csv,
-        "the result is not a table: use --format json"
-    );
+    args.consent.check_format()?;
     let target = args.target.open().await?;
     let missing = || {
         format!(
@@ -45,12 +74,17 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         )
     };
     let review = target.mirror.record(&key).await?.with_context(missing)?;
-    ensure!(args.yes || confirm(&review)?, "nothing was erased");
+    let field = |name| review.text(name).unwrap_or("(none)");
+    let what = [
+        format!("Author: {}", field("author_name")),
+        format!("Text:   {:.200}", field("content")),
+    ];
+    args.consent.ask("erased", &what, "Erase these for good?")?;
 
     let erased = target.mirror.erase_review(&key).await?;
     let erased = erased.with_context(missing)?;
     let out_of_reach = out_of_reach(&target.place);
-    if args.format != Format::Table {
+    if args.consent.format != Format::Table {
         say(json_line(
             &json!({ "kind": key.kind, "id": key.id, "erased": erased, "out_of_reach": out_of_reach }),
         ))?;
@@ -68,20 +102,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn confirm(review: &Record) -> Result<bool> {
-    ensure!(
-        io::stdin().is_terminal(),
-        "erasing cannot be undone, and there is no terminal to ask on: add --yes"
-    );
-    let field = |name| one_line(review.text(name).unwrap_or("(none)"));
-    note(format!("Author: {}", field("author_name")));
-    note(format!("Text:   {:.200}", field("content")));
-    let question = dialoguer::Confirm::new().with_prompt("Erase these for good?");
-    Ok(question.default(false).interact()?)
-}
-
-/// Lists the places where the erased text may remain. For a local mirror it first compacts the
-/// database files, so that their free space is not one of those places.
+/// Lists the places where the erased text may remain.
 fn out_of_reach(place: &Place) -> Vec<String> {
     let mut places = vec![
         "the review itself, at Listings API and on the site where it was written".to_owned(),
@@ -93,21 +114,24 @@ fn out_of_reach(place: &Place) -> Vec<String> {
             "the log table's stream, for 24 hours".to_owned(),
             "point-in-time recovery, for 35 days, and any backups of the tables".to_owned(),
         ]),
-        Place::Local(dir) => {
-            let (bus, outbox) = (dir.bus_file(), dir.outbox());
-            let (bus, outbox) = (bus.display(), outbox.display());
-            places.extend([
-                format!(
-                    "{bus} and its older part (.1), with any events that `serve` has yet to add"
-                ),
-                format!("alerts in {outbox}, and any backups of the directory"),
-            ]);
-            if let Err(error) = dir.dynamodb.compact().and_then(|()| dir.queue()?.compact()) {
-                places.push(format!(
-                    "unused space in the database files ({error}): run this again to clear it"
-                ));
-            }
-        }
+        Place::Local(dir) => places.extend(local_leftovers(dir)),
+    }
+    places
+}
+
+/// Compacts a local mirror's database files, so that removed text is not left in their free space.
+/// Returns the places in its directory where such text may remain.
+pub(super) fn local_leftovers(dir: &DataDir) -> Vec<String> {
+    let (bus, outbox) = (dir.bus_file(), dir.outbox());
+    let (bus, outbox) = (bus.display(), outbox.display());
+    let mut places = vec![
+        format!("{bus} and its older part (.1), with any events that `serve` has yet to add"),
+        format!("alerts in {outbox}, and any backups of the directory"),
+    ];
+    if let Err(error) = dir.dynamodb.compact().and_then(|()| dir.queue()?.compact()) {
+        places.push(format!(
+            "unused space in the database files ({error}): run this again to clear it"
+        ));
     }
     places
 }

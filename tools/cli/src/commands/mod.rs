@@ -8,6 +8,7 @@ pub(crate) mod explain;
 pub(crate) mod export;
 pub(crate) mod get;
 pub(crate) mod list;
+pub(crate) mod purge;
 pub(crate) mod replay;
 pub(crate) mod send;
 pub(crate) mod serve;

@@ -103,7 +103,9 @@ fn figures(status: &Status) -> String {
         ),
         None => "none known".into(),
     };
-    if key == "missing" {
+    if key == "wrong_account" {
+        key = "another account's, so nothing is read";
+    } else if key == "missing" {
         key = "missing, so lost webhooks are not recovered";
         lost = "unknown without an API key".into();
     }
@@ -144,6 +146,7 @@ fn standing(family: &FamilyStatus) -> String {
         None if any(|sweep| sweep.not_offered) => "not in the account's plan".into(),
         None if any(|sweep| sweep.stretched) => "slowed by the budget".into(),
         None if any(|sweep| sweep.last_error.is_some()) => "retrying".into(),
+        None if any(|sweep| !sweep.problems.is_empty()) => "some left out, as listed below".into(),
         None if any(|sweep| sweep.running) => "sweeping".into(),
         None if family.behind => return "BEHIND".into(),
         None => "up to date".into(),

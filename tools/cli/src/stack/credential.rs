@@ -3,10 +3,11 @@
 use std::fmt;
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use aws_sdk_secretsmanager::Client;
 use mirror_aws::SecretSource;
 use mirror_model::ApiError;
+use mirror_pipeline::KeyRefusal;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Stack;
@@ -98,6 +99,9 @@ impl Credential {
                     "Listings API rejects this API key, so it was not stored: copy it again from the vendor's \
                      dashboard, and check that the account is paid up"
                 );
+                if let Some(problem) = account_problem(stack, value).await? {
+                    bail!("the API key was not stored: {problem}");
+                }
             }
             Self::SigningSecret => {
                 let key = Self::ApiKey.stored(stack).await?;
@@ -122,15 +126,36 @@ impl Credential {
 
 /// Whether the vendor accepts an API key. Finding out costs one REST call.
 pub(super) async fn vendor_accepts(stack: &Stack, key: &SecretString) -> Result<bool> {
-    let base_url = match mirror_aws::variable("LISTINGSAPI_BASE_URL") {
-        Some(url) => url,
-        None => stack.output("VendorBaseUrl")?.to_owned(),
-    };
+    let base_url = vendor_url(stack)?;
     match mirror_vendor::check_key(&base_url, key.clone()).await {
         Ok(()) => Ok(true),
         Err(ApiError::KeyRejected) => Ok(false),
         Err(error) => Err(anyhow!(error).context(format!(
             "could not check the API key with {base_url}; try again in a minute"
         ))),
+    }
+}
+
+/// If a key is not that of the account which the stack mirrors, says so and names the fix.
+pub(super) async fn account_problem(stack: &Stack, key: &SecretString) -> Result<Option<String>> {
+    let vendor = mirror_vendor::Client::new(&vendor_url(stack)?, key.clone())?;
+    let unchecked = "could not check whose account the API key is (needs to read the three tables)";
+    match stack
+        .mirror()
+        .await
+        .context(unchecked)?
+        .check_key(&vendor)
+        .await
+    {
+        Ok(()) => Ok(None),
+        Err(KeyRefusal::NotThisAccount(problem)) => Ok(Some(problem)),
+        Err(error) => Err(anyhow!(error).context(unchecked)),
+    }
+}
+
+fn vendor_url(stack: &Stack) -> Result<String> {
+    match mirror_aws::variable("LISTINGSAPI_BASE_URL") {
+        Some(url) => Ok(url),
+        None => Ok(stack.output("VendorBaseUrl")?.to_owned()),
     }
 }

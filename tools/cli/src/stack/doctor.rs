@@ -10,7 +10,7 @@ use aws_sdk_eventbridge::types::RuleState;
 use reqwest::Url;
 
 use super::Stack;
-use super::credential::{Credential, vendor_accepts};
+use super::credential::{Credential, account_problem, vendor_accepts};
 use super::endpoint::{Target, handshake};
 use crate::output::exit_code;
 
@@ -50,6 +50,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         report("signing secret", signing_secret(&stack).await),
         report("URL", endpoint(&stack, &url).await),
         report("API key", api_key(&stack).await),
+        report("account", account(&stack).await),
         report("queue trigger", trigger(&stack, "ConsumerFunction").await),
         report("stream trigger", trigger(&stack, "PublisherFunction").await),
         report("schedule", schedule(&stack).await),
@@ -113,6 +114,18 @@ async fn api_key(stack: &Stack) -> Result<Finding> {
             "Listings API rejects it: it was revoked, or the account is unpaid",
             fix,
         ),
+    }
+}
+
+async fn account(stack: &Stack) -> Result<Finding> {
+    let key = Credential::ApiKey.stored(stack).await?;
+    let problem = match key {
+        None => return fine("not checked without an API key"),
+        Some(key) => account_problem(stack, &key).await?,
+    };
+    match problem.or(stack.mirror().await?.webhook_problem().await?) {
+        Some(problem) => Err(anyhow::anyhow!(problem)),
+        None => fine("the key, the records and the webhooks are one account's"),
     }
 }
 

@@ -10,11 +10,15 @@ pub(crate) mod secret;
 pub(crate) mod setup;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
 use aws_sdk_sqs::types::QueueAttributeName;
+use mirror_model::Account;
+use mirror_pipeline::{Mirror, SystemClock};
+use mirror_store::{DynamoStore, Tables};
 
 /// A CloudFormation stack of listings-mirror, and the credentials to reach it.
 pub(crate) struct Stack {
@@ -86,6 +90,17 @@ impl Stack {
             .context("could not count the messages (needs sqs:GetQueueAttributes)")?;
         let counts = counted.attributes.unwrap_or_default().into_values();
         Ok(counts.filter_map(|count| count.parse::<u64>().ok()).sum())
+    }
+
+    pub(crate) async fn mirror(&self) -> Result<Mirror> {
+        let account: Account = self.output("Account")?.parse()?;
+        let tables = Tables {
+            records: self.output("RecordsTable")?.into(),
+            log: self.output("LogTable")?.into(),
+            control: self.output("ControlTable")?.into(),
+        };
+        let store = DynamoStore::connect(&self.config, tables, account.clone());
+        Ok(Mirror::attach(Arc::new(store), Arc::new(SystemClock), account).await?)
     }
 
     /// An output that every stack has.

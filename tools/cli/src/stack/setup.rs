@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::Stack;
-use super::credential::{Credential, vendor_accepts};
+use super::credential::{Credential, account_problem, vendor_accepts};
 use super::endpoint::{Target, handshake};
 
 #[derive(clap::Args)]
@@ -77,6 +77,9 @@ async fn set_api_key(stack: &Stack) -> Result<()> {
                 vendor_accepts(stack, &stored).await?,
                 "Listings API rejects the stored API key: run this again and give a new one"
             );
+            if let Some(problem) = account_problem(stack, &stored).await? {
+                bail!(problem);
+            }
             println!("Keeping the stored API key, which works.");
         }
         (None, None) => println!(

@@ -83,3 +83,60 @@ fn what_was_logged_while_nothing_served_is_published_at_the_next_start() {
     assert!(sandbox.serve().stop("TERM").success());
     assert_eq!(sandbox.published()[1]["detail"]["origin"], "erasure");
 }
+
+#[test]
+fn purge_asks_first_removes_a_location_and_tells_subscribers() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    let elsewhere = review(2, 4, "Kept.").replace("7001", "7002");
+    sandbox.deliver(&server, &[review(1, 4, "A stranger's."), elsewhere]);
+    for (words, cause) in [
+        ("location 7001", "add --yes"),
+        ("location 7001 9999 --yes", "nothing at location 9999"),
+        ("review 7001 --yes", "only a location"),
+    ] {
+        assert_has(
+            &sandbox.refused(&format!("listings-mirror purge {words} --data-dir mirror")),
+            cause,
+        );
+    }
+
+    assert_has(
+        &sandbox.run("purge Locations ' 7001' --yes"),
+        "Removed 1 record",
+    );
+
+    for words in ["list review --include-deleted", "export"] {
+        let ids = Vec::from_iter(sandbox.rows(words).into_iter().map(|row| row["id"].clone()));
+        assert_eq!(ids, [review_id(2)]);
+    }
+    for words in ["changes --format jsonl", "deliveries --format jsonl"] {
+        assert!(!sandbox.run(words).contains("stranger"));
+    }
+    eventually("the deletion on the bus", || {
+        let is_it = |event: &serde_json::Value| event["detail-type"] == "review.deleted";
+        sandbox.published().into_iter().find(is_it)
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_webhook_crowded_with_small_objects_takes_under_40_mib() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    sandbox.deliver(&server, &[review(1, 4, "Warm-up.")]);
+    let at_rest = server.peak_memory_kib();
+
+    let crowd = format!(r#"{{"x":[{}0],"#, r#"{"a":0},"#.repeat(32_000));
+    sandbox.post(
+        &server,
+        &[review(2, 4, "Crowded.").replacen('{', &crowd, 1)],
+    );
+    eventually("both events on the bus", || {
+        (sandbox.published().len() == 4).then_some(())
+    });
+
+    assert_eq!(sandbox.rows("list review").len(), 2);
+    let taken = server.peak_memory_kib() - at_rest;
+    assert!(taken < 40 * 1024, "{taken} KiB");
+}

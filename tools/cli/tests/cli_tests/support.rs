@@ -249,6 +249,13 @@ impl Running {
         fs::read_to_string(&self.stdout).unwrap()
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn peak_memory_kib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        peak.unwrap().trim_end_matches("kB").trim().parse().unwrap()
+    }
+
     pub(crate) fn url(&self) -> String {
         eventually("the server's URL", || {
             let stderr = fs::read_to_string(&self.stderr).unwrap();

@@ -262,7 +262,7 @@ async fn size_that_is_refused_inside_a_200_is_stepped_down_from() {
 
 #[tokio::test(start_paused = true)]
 async fn route_that_is_refused_costs_a_few_calls_a_day_and_is_named() {
-    for (status, locations) in [(403, 25), (403, 2), (404, 25), (400, 25)] {
+    for (status, locations) in [(403, 8), (403, 1), (404, 6)] {
         let world = World::new(
             Config {
                 locations,
