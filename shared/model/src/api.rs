@@ -1,12 +1,12 @@
-//! How a family reaches the vendor's REST API.
+//! How a family reaches the vendor's REST API. The reconciler implements [`Api`], and charges each
+//! call to the budget, so a family's code has no I/O of its own.
 
 use std::pin::Pin;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::Quirks;
+use crate::{ApiError, Quirks};
 
 pub(crate) type Call<'a, T> = Pin<Box<dyn Future<Output = Result<T, ApiError>> + Send + 'a>>;
 
@@ -38,43 +38,6 @@ impl Request {
             Some(value) => self.with(name, value),
             None => self,
         }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum ApiError {
-    #[error("the API key was rejected")]
-    KeyRejected,
-    #[error("the vendor's rate limit is spent")]
-    RateLimited { retry_after: Option<Duration> },
-    #[error("not permitted: {0}")]
-    Forbidden(String),
-    #[error("not found: {0}")]
-    NotFound(String),
-    #[error("refused: {0}")]
-    Refused(String),
-    /// Worth another attempt later.
-    #[error("{0}")]
-    Failed(String),
-    /// The call settled nothing yet. The next attempt may ask in another way.
-    #[error("asking another way")]
-    AskAgain,
-    /// No call was made, and none can be made in this run.
-    #[error("the REST budget is spent")]
-    OutOfBudget,
-}
-
-impl ApiError {
-    /// Whether the vendor failed this request, as opposed to the key, the budget or a trial.
-    pub fn is_about_the_request(&self) -> bool {
-        matches!(
-            self,
-            Self::Forbidden(_) | Self::NotFound(_) | Self::Refused(_) | Self::Failed(_)
-        )
-    }
-
-    pub(crate) fn unexpected(what: &str) -> Self {
-        Self::Failed(format!("the response has no {what}"))
     }
 }
 

@@ -1,13 +1,10 @@
 //! A published change of a record's state.
 
-use std::fmt;
-use std::str::FromStr;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::kind::named;
-use crate::{Account, InvalidInput, LocationId, RecordKey, State, Time};
+use crate::names::named;
+use crate::{Account, LocationId, RecordKey, State, SweepName, Time};
 
 named! {
     Action {
@@ -37,7 +34,7 @@ pub struct Change {
     pub location_id: Option<LocationId>,
     pub location_name: Option<String>,
     pub version: u64,
-    /// Rises with `version`.
+    /// A record's later version always has a later time.
     pub changed_at: Time,
     pub action: Action,
     pub origin: Origin,
@@ -59,9 +56,16 @@ impl Change {
     }
 
     /// The sweep that this change shows to be due.
+    pub fn sweep_due(&self) -> Option<SweepName> {
+        match self.origin {
+            Origin::Recovered | Origin::Polled => (self.key.kind.spec().wakes)(self),
+            _ => None,
+        }
+    }
+
+    /// The name of [`Self::sweep_due`].
     pub fn wakes(&self) -> Option<&'static str> {
-        let unannounced = matches!(self.origin, Origin::Recovered | Origin::Polled);
-        (self.key.kind.spec().wakes)(self).filter(|_| unannounced)
+        self.sweep_due().map(SweepName::name)
     }
 
     pub(crate) fn touches(&self, field: &str) -> bool {

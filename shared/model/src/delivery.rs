@@ -1,16 +1,14 @@
 //! A webhook as it was received, and what came of it.
 
 use std::borrow::Cow;
-use std::fmt;
-use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use crate::kind::named;
+use crate::names::named;
 use crate::record::is_false;
-use crate::{Account, InvalidInput, LocationId, RecordKey, Time};
+use crate::{Account, LocationId, RecordKey, Time};
 
 named! {
     Outcome {

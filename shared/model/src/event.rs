@@ -1,73 +1,13 @@
 //! Decodes a webhook into what it claims about which records.
 
-use std::time::Duration;
-
 use serde_json::Value;
 
+use crate::claim::{Claim, MissingId};
 use crate::families::events;
-use crate::{LocationId, RecordKey, SECOND, State, json};
+use crate::{LocationId, RecordKey, SweepName, json};
 
 /// A record holds up to five notes and its state within DynamoDB's 400 KB.
 const MAX_NOTE_BYTES: usize = 48 * 1024;
-
-/// How long after the API's lag a read settles an event. It outlasts the 60 s in which the vendor
-/// suppresses further `profile.updated` events.
-const SETTLE_MARGIN: Duration = SECOND.saturating_mul(65);
-
-/// One of the events that the vendor documents.
-pub(crate) struct EventSpec {
-    pub(crate) name: &'static str,
-    /// The claims of a payload, its main record first; or the identifier that it lacks.
-    pub(crate) claims: fn(&Value) -> Result<Vec<Claim>, &'static str>,
-}
-
-/// What an event says about one record.
-#[derive(Debug, Clone)]
-pub(crate) struct Claim {
-    pub(crate) key: RecordKey,
-    pub(crate) location_id: Option<LocationId>,
-    /// Only those with an exact REST equivalent. The rest stays in the note.
-    pub(crate) fields: State,
-    pub(crate) weight: Weight,
-    /// A list field whose entries join those already known, matched by this member.
-    pub(crate) merges: Option<(&'static str, &'static str)>,
-    pub(crate) settle_margin: Duration,
-    /// Later changes may go unannounced until the settle time, so no earlier read is final.
-    pub(crate) hides_later_changes: bool,
-    /// The record is touched only if it exists.
-    pub(crate) only_if_known: bool,
-    pub(crate) wakes: Option<&'static str>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Weight {
-    /// `*.created`, which never replaces a later stage.
-    FirstStage,
-    Ordinary,
-    /// A snapshot, which no read can improve on.
-    Reference,
-}
-
-impl Claim {
-    pub(crate) fn new(key: RecordKey, location_id: Option<LocationId>, fields: State) -> Self {
-        Self {
-            key,
-            location_id,
-            fields,
-            weight: Weight::Ordinary,
-            merges: None,
-            settle_margin: SETTLE_MARGIN,
-            hides_later_changes: false,
-            only_if_known: false,
-            wakes: None,
-        }
-    }
-}
-
-/// The location in an event's envelope, for events that mean nothing without one.
-pub(crate) fn required_location(payload: &Value) -> Result<LocationId, &'static str> {
-    LocationId::from_json(&payload["location_id"]).ok_or("location_id")
-}
 
 #[derive(Debug, Clone)]
 pub struct Event {
@@ -111,7 +51,7 @@ impl Event {
             });
         };
         let note = json::storable(&payload, MAX_NOTE_BYTES);
-        let claims = (spec.claims)(&note).map_err(|identifier| {
+        let claims = (spec.claims)(&note).map_err(|MissingId(identifier)| {
             let cause = match (spec.claims)(&payload) {
                 Ok(_) => format!("the payload has too many members for {MAX_NOTE_BYTES} bytes"),
                 Err(_) => format!("{identifier} is missing or is not a valid identifier"),
@@ -146,8 +86,13 @@ impl Event {
     }
 
     /// The sweep that this event shows to be due.
-    pub fn wakes(&self) -> Option<&'static str> {
+    pub fn sweep_due(&self) -> Option<SweepName> {
         self.claims.first()?.wakes
+    }
+
+    /// The name of [`Self::sweep_due`].
+    pub fn wakes(&self) -> Option<&'static str> {
+        self.sweep_due().map(SweepName::name)
     }
 }
 

@@ -1,4 +1,8 @@
-//! Maps a vendor object to state fields. A value of the wrong type costs only its own field.
+//! Maps a vendor object to state fields.
+//!
+//! [`Fields`] picks values out of the object, and a converter such as [`text`] or [`number`] gives
+//! each its stored form. The vendor's types are unreliable, so a value that makes no sense is left
+//! out, and the other fields are still taken.
 
 use serde_json::{Number, Value};
 

@@ -1,4 +1,7 @@
-//! Identifiers. Each has one stored spelling, and is parsed from all the others here.
+//! Identifiers.
+//!
+//! The vendor writes one id in several ways: as a number, as text, or as a base64 "global id". Each
+//! is parsed here, once, into the one spelling that is stored.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,24 +12,10 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Kind;
+use crate::names::stored_as_text;
+use crate::{InvalidInput, Kind};
 
 const MAX_ID_LENGTH: usize = 128;
-
-/// Text that a person gave and that means nothing. The message names the fix.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct InvalidInput(pub String);
-
-/// The candidate that `typed` is most likely a slip for.
-pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    candidates
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(typed, candidate), candidate))
-        .filter(|(likeness, _)| *likeness > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
-}
 
 /// The label that starts every key, so that one set of tables can hold many accounts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,19 +48,7 @@ impl fmt::Display for Account {
     }
 }
 
-impl From<Account> for String {
-    fn from(account: Account) -> Self {
-        account.to_string()
-    }
-}
-
-impl TryFrom<String> for Account {
-    type Error = InvalidInput;
-
-    fn try_from(text: String) -> Result<Self, InvalidInput> {
-        text.parse()
-    }
-}
+stored_as_text!(Account);
 
 /// A location, which the vendor writes as a number, a numeric string or a global id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -111,19 +88,7 @@ impl fmt::Display for LocationId {
     }
 }
 
-impl From<LocationId> for String {
-    fn from(id: LocationId) -> Self {
-        id.to_string()
-    }
-}
-
-impl TryFrom<String> for LocationId {
-    type Error = InvalidInput;
-
-    fn try_from(text: String) -> Result<Self, InvalidInput> {
-        text.parse()
-    }
-}
+stored_as_text!(LocationId);
 
 /// What names a record within an account.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

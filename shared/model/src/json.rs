@@ -11,7 +11,8 @@ use serde_json::{Number, Value};
 /// DynamoDB allows 32 levels, and a note starts two levels down.
 const MAX_DEPTH: usize = 24;
 const MAX_KEY_BYTES: usize = 255;
-/// In a crowded map, some members are kept whole rather than a scrap of each.
+/// When a map is cut down, a member gets at least this many bytes. Keeping some members whole is of
+/// more use than keeping a few bytes of each.
 const MIN_SHARE: usize = 64;
 const CUT_MARK: char = '…';
 

@@ -1,12 +1,19 @@
-//! What the mirror knows about Listings API, with no I/O of its own.
+//! What the mirror knows about Listings API: its records, its webhooks, and how they merge.
 //!
-//! [`rules`] merges events and reads into records, and knows no family. Each module under
-//! `families` holds one family's events, REST mapping and sweeps, and reaches the vendor only
-//! through the [`Api`] it is handed.
+//! This crate does no I/O and reads no clock, so all of it can be tested as plain functions.
+//! `docs/architecture.md` defines the terms that it uses.
+//!
+//! - A [`Record`] is one thing in the account, and a [`Change`] is one published step in its life.
+//! - An [`Event`] is a decoded webhook, and an [`Observation`] is what one REST call showed.
+//! - [`rules`] turns a record and either of those into the next record. It knows no family.
+//! - Each folder under `families` has one family's events, REST mapping and sweeps. It reaches the
+//!   vendor only through the [`Api`] that it is handed.
 
 mod alert;
 mod api;
+mod api_error;
 mod change;
+mod claim;
 mod delivery;
 mod event;
 mod families;
@@ -14,6 +21,7 @@ mod fields;
 mod ids;
 pub mod json;
 mod kind;
+mod names;
 mod ownership;
 mod paging;
 mod personal;
@@ -21,17 +29,20 @@ mod quirks;
 mod read;
 mod record;
 pub mod rules;
+mod spec;
 mod sweep;
 mod time;
 
 pub use alert::Alert;
-pub use api::{Api, ApiError, Request};
+pub use api::{Api, Request};
+pub use api_error::ApiError;
 pub use change::{Action, Change, Origin};
 pub use delivery::{BodyEncoding, Delivery, Outcome};
 pub use event::{Event, Undecoded, event_names};
 pub use families::sweeps;
-pub use ids::{Account, InvalidInput, LocationId, RecordKey, closest};
-pub use kind::{Families, Family, Kind};
+pub use ids::{Account, LocationId, RecordKey};
+pub use kind::{Families, Family, Kind, SweepName};
+pub use names::{InvalidInput, closest};
 pub use ownership::Holding;
 pub use paging::{Next, Position};
 pub use quirks::Quirks;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::families::locations::{id_of, list_page, nodes_by_id};
+use crate::families::locations::rest::{id_of, list_page, nodes_by_id};
 use crate::ids::account_id;
 use crate::{Api, ApiError, LocationId, Position};
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Api, ApiError, Request};
 use crate::quirks::{Choice, Quirks, Way};
+use crate::{Api, ApiError, Request};
 
 /// Where in a list a sweep has got to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,4 +1,5 @@
-//! Reads by id: what is asked for, and what REST says.
+//! Reads by id. A [`Reader`] is given [`Target`]s, and gives an [`Answer`]: an [`Observation`] of
+//! each record that REST showed, and an [`Absence`] for each that it did not.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::Call;
 use crate::record::{parent_in, source_in};
-use crate::{Api, ApiError, LocationId, Record, RecordKey, State, Time, json};
+use crate::{Api, ApiError, LocationId, Record, RecordKey, State, SweepName, Time, json};
 
 /// A change holds two states, and must fit in one DynamoDB item and one bus event.
 const MAX_STATE_BYTES: usize = 100 * 1024;
@@ -151,7 +152,12 @@ impl Observation {
         }
     }
 
-    /// When it came to be at the vendor, for kinds that say.
+    /// The sweep that [`Self::completed_by`] names.
+    pub fn completing_sweep(&self) -> Option<SweepName> {
+        self.completed_by?.parse().ok()
+    }
+
+    /// The date that the vendor gives it, if its kind has one.
     pub fn date(&self) -> Option<Time> {
         self.fields.get("date")?.as_str()?.parse().ok()
     }

@@ -44,7 +44,8 @@ pub struct Tracking {
     /// For a location, when REST first showed it, or showed it restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_since: Option<Time>,
-    /// Events that REST had not borne out by their settle time. If it does later, that is no loss.
+    /// Events whose claims REST had not shown by their settle time. If it shows them later, that
+    /// change is still put down to these webhooks, and is not counted as a lost one.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub outstanding: BTreeSet<String>,
     /// The ids of its replies when they were last read.
@@ -121,7 +122,7 @@ impl Record {
         self.tracking.read_at.is_some() && self.tracking.pending.is_none()
     }
 
-    /// What `deleted` is to be, given the rest.
+    /// The value that `deleted` should have.
     pub(crate) fn is_deleted(&self) -> bool {
         self.tracking.gone || (self.key.kind.spec().is_deleted)(&self.state)
     }
@@ -146,7 +147,7 @@ impl Record {
         self.state.get(field)?.as_str()
     }
 
-    /// When it came to be at the vendor, for kinds that say.
+    /// The date that the vendor gives it, if its kind is listed by date.
     pub fn date(&self) -> Option<&str> {
         self.text(self.key.kind.dated_by()?)
     }

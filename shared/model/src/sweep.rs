@@ -1,4 +1,7 @@
-//! What a family says about a sweep: how often, over what, and how to fetch one page.
+//! What a family says about a sweep: how often it runs, over what, and how to fetch one page.
+//!
+//! The reconciler does the rest. It keeps the position, applies each [`Page`], makes the reads by
+//! id that the page asks for, and looks for stored records that no page showed.
 
 use std::time::Duration;
 
@@ -7,19 +10,22 @@ use serde_json::Value;
 use crate::api::Call;
 use crate::{
     Absence, Answer, Api, ApiError, Families, Family, Kind, Next, Observation, Position, Record,
-    Subject, Target, Time, Unreadable, json,
+    Subject, SweepName, Target, Time, Unreadable, json,
 };
 
 type Fetch = for<'a> fn(&'a mut dyn Api, &'a PageRequest) -> Call<'a, Page>;
 
 pub struct Sweep {
+    pub id: SweepName,
+    /// The same as text.
     pub name: &'static str,
     pub every: Duration,
     pub over: Scope,
     /// The kinds that it reads.
     pub kinds: &'static [Kind],
     pub(crate) coverage: Coverage,
-    /// The sweep whose records this one needs.
+    /// The sweep whose records this one needs, and the same as text.
+    pub needs: Option<SweepName>,
     pub after: Option<&'static str>,
     pub(crate) list: List,
     /// Another way to the same records, for when this sweep's list breaks off.
@@ -67,22 +73,44 @@ pub(crate) enum Coverage {
 }
 
 impl Sweep {
-    /// A sweep of the records in flight, which are read by id.
-    pub(crate) const fn in_flight(
-        name: &'static str,
+    /// A sweep that has no list until [`Self::over`] gives it one.
+    pub(crate) const fn new(
+        id: SweepName,
         every: Duration,
         kinds: &'static [Kind],
+        coverage: Coverage,
     ) -> Self {
         Self {
-            name,
+            id,
+            name: id.name(),
             every,
             over: Scope::InFlight(kinds[0]),
             kinds,
-            coverage: Coverage::Recent,
+            coverage,
+            needs: None,
             after: None,
             list: List::new(&[], |_, _| Box::pin(async { Ok(Page::default()) })),
             detour: None,
         }
+    }
+
+    /// A sweep of the records in flight, which are read by id.
+    pub(crate) const fn in_flight(id: SweepName, every: Duration, kinds: &'static [Kind]) -> Self {
+        Self::new(id, every, kinds, Coverage::Recent)
+    }
+
+    pub(crate) const fn over(self, over: Scope, list: List) -> Self {
+        Self { over, list, ..self }
+    }
+
+    pub(crate) const fn after(mut self, other: SweepName) -> Self {
+        (self.needs, self.after) = (Some(other), Some(other.name()));
+        self
+    }
+
+    pub(crate) const fn with_detour(mut self, detour: &'static Self) -> Self {
+        self.detour = Some(detour);
+        self
     }
 
     pub fn family(&self) -> Family {

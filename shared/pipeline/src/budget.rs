@@ -24,8 +24,8 @@ const WINDOWS: [(&str, Duration, u32); 3] = [
 /// No call starts this near a boundary, where the vendor might count it on the other side.
 const CLOCK_MARGIN: Duration = SECOND;
 
-/// The part of the hour and of the day that long sweeps leave for reads that cannot wait. It
-/// shrinks to nothing as the window runs out.
+/// This part of the hour's and the day's share is kept for urgent reads, so that a daily sweep cannot
+/// use it all. It shrinks to nothing as the window runs out, so that none of the share is wasted.
 const URGENT_RESERVE: f64 = 0.25;
 
 const MAX_UNSTATED_WAIT: Duration = Duration::from_secs(30);
@@ -137,14 +137,17 @@ impl Budget {
         Doc::load(store, "budget").await
     }
 
-    /// The budget as of `now`, with each window that has ended begun again in the same phase.
+    /// The budget as of `now`. A window that has ended is replaced by the one that holds `now`.
     fn at(&self, now: Time) -> Self {
         let mut budget = self.clone();
         for (window, (_, length, smallest)) in budget.windows.iter_mut().zip(WINDOWS) {
             if now >= window.resets_at {
                 let into = now.since(window.resets_at).as_millis() % length.as_millis();
                 window.resets_at = now + length - Duration::from_millis(into as u64);
-                window.limit = window.usual_limit.unwrap_or(smallest);
+                // Format 1 stored only the limit itself, so that is kept until a response gives one.
+                if window.last_reported_limit.is_some() {
+                    window.limit = window.usual_limit.unwrap_or(smallest);
+                }
                 (window.used, window.remaining) = (0, window.limit);
             }
         }
@@ -154,7 +157,7 @@ impl Budget {
     fn allowance(&self, window: &Window, share: f64) -> u32 {
         // The small term keeps 0.29 × 100 from coming out as 28.
         let calls = (f64::from(window.limit) * share + 1e-9) as u32;
-        // A share too small for the smallest plan still gets the one call that tells the real plan.
+        // Until the real plan is known, even a tiny share gets one call, whose headers will tell it.
         calls.max(u32::from(!self.limits_known && share > 0.0))
     }
 
@@ -234,7 +237,7 @@ impl Budget {
         Ok(Ticket(self.windows.map(|window| window.resets_at)))
     }
 
-    /// Takes in what a response says. One that says what was expected changes nothing.
+    /// Takes in a response's headers. If they say what was expected nothing changes, which saves a write.
     pub(crate) fn learn(&mut self, Ticket(counted_in): Ticket, reply: &Reply, now: Time) {
         let rolled = self.at(now).windows;
         for (index, reported) in reply.limits.iter().enumerate() {

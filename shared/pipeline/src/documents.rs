@@ -1,4 +1,6 @@
-//! Typed items of the `control` table.
+//! The pipeline's own state, such as the budget, as typed items of the `control` table.
+//!
+//! Several processes may edit one at once, so each is written on condition of its revision.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -1,5 +1,6 @@
-//! What the reconciler knows of its key and of itself. The consumer and `status` read it, since
-//! neither may see the key.
+//! What the reconciler stores about its API key, its settings and its lease.
+//!
+//! The consumer and `status` have no access to the key. They learn from this whether there is one.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +8,12 @@ use mirror_model::{Families, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
-use crate::{Mirror, Settings, Store, StoreResult, Vendor};
+use crate::ledger::Ledger;
+use crate::{Settings, Store, StoreResult, Vendor};
+
+pub(crate) const KEY_REJECTED: &str = "the vendor rejects the API key: check the key and the account's billing, then set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`";
+pub(crate) const NO_SHARE: &str =
+    "the budget share allows no call in a minute: raise MIRROR_BUDGET_SHARE";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,7 +26,7 @@ pub(crate) struct Health {
     pub(crate) last_run_at: Option<Time>,
     /// Another run stays away until then. This only saves duplicate work.
     pub(crate) leased_until: Time,
-    /// Counts calls' turns, so that pending reads and sweeps alternate across runs too.
+    /// The scheduler's count of turns, kept so that its rotation carries over to the next run.
     pub(crate) turn: u64,
     /// What format 1 had learned of the API. `learned` takes it over, once.
     #[serde(rename = "quirks")]
@@ -52,21 +58,17 @@ impl Health {
     }
 }
 
-impl Mirror {
-    /// Records whether there is an API key. Each reconciler run does this too.
-    pub async fn note_key(&self, vendor: Option<&dyn Vendor>) -> StoreResult<()> {
-        let note = |health: &mut Health| health.note(&self.settings, vendor, self.now());
-        Health::load(self.store())
-            .await?
-            .update(self.store(), note)
-            .await
-    }
+pub(crate) async fn note_key(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreResult<()> {
+    let note = |health: &mut Health| health.note(&ledger.settings, vendor, ledger.now());
+    Health::load(ledger.store())
+        .await?
+        .update(ledger.store(), note)
+        .await
+}
 
-    /// The families for which REST can be read: none, without an API key.
-    pub async fn readable(&self) -> StoreResult<Families> {
-        Ok(Health::load(self.store())
-            .await?
-            .value
-            .readable(&self.settings))
-    }
+pub(crate) async fn readable(ledger: &Ledger) -> StoreResult<Families> {
+    Ok(Health::load(ledger.store())
+        .await?
+        .value
+        .readable(&ledger.settings))
 }

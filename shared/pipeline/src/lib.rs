@@ -1,8 +1,11 @@
-//! The mirror's work, over a [`Store`], a [`Vendor`] and a [`Clock`] that it is handed.
+//! The mirror's work: applying webhooks, reconciling over REST, and publishing changes.
 //!
-//! Any step may be interrupted or run twice at once. Correctness rests on two things only: each
-//! record is written on condition that it is unchanged, and each REST call is first taken from a
-//! budget that is written the same way.
+//! It does no I/O of its own. It is handed a [`Store`], a [`Vendor`] and a [`Clock`], so the same
+//! code runs on Lambda, in `serve` and in a simulation. Start reading at [`Mirror`].
+//!
+//! Any step may be interrupted, or run twice at once. Only two things keep that correct: a record is
+//! written on condition that it is unchanged, and a REST call is first taken from a budget that is
+//! written the same way. Leases and caches only save work.
 
 mod apply;
 mod budget;
@@ -13,6 +16,7 @@ mod follow;
 mod health;
 mod identity;
 mod learned;
+mod ledger;
 mod mirror;
 pub mod pages;
 mod progress;

@@ -1,27 +1,19 @@
-//! One account's mirror, and the one way in which its records are written.
+//! The front of the pipeline: all that can be done with one account's mirror. Each method hands
+//! its work to the module of that name.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mirror_model::rules::{Context, Write};
-use mirror_model::{Account, ApiError, Families, Kind, LocationId, Record, RecordKey, Time, json};
+use mirror_model::{Account, ApiError, Delivery, Families, LocationId, Record, RecordKey, Time};
 
-use crate::documents::{MAX_CONFLICTS, contended};
-use crate::health::Health;
+use crate::health::{self, Health};
 use crate::identity::{self, Identity};
-use crate::recent::Recent;
-use crate::{Clock, Purge, Put, RunReport, Settings, Store, StoreError, StoreResult, Vendor};
+use crate::ledger::Ledger;
+use crate::{
+    Clock, Erasure, Purge, RunReport, Settings, Status, Store, StoreError, StoreResult,
+    SyncProgress, SyncScope, SyncTicket, Vendor, apply, erase, purge, reconcile, status, sync,
+};
 
-pub(crate) type Records = BTreeMap<RecordKey, Record>;
-
-pub struct Mirror {
-    store: Arc<dyn Store>,
-    pub(crate) clock: Arc<dyn Clock>,
-    pub(crate) settings: Settings,
-    location_names: Recent<LocationId, String>,
-    /// The account ids in webhooks that were found to be the mirror's own.
-    pub(crate) trusted_senders: Recent<Option<String>, ()>,
-}
+pub struct Mirror(Ledger);
 
 /// Why an API key should not be stored.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -38,13 +30,7 @@ pub enum KeyRefusal {
 
 impl Mirror {
     pub fn new(store: Arc<dyn Store>, clock: Arc<dyn Clock>, settings: Settings) -> Self {
-        Self {
-            store,
-            clock,
-            settings,
-            location_names: Recent::new(),
-            trusted_senders: Recent::new(),
-        }
+        Self(Ledger::new(store, clock, settings))
     }
 
     /// Opens a mirror with the settings that its reconciler last ran with.
@@ -53,48 +39,111 @@ impl Mirror {
         clock: Arc<dyn Clock>,
         account: Account,
     ) -> StoreResult<Self> {
-        let settings = Health::load(&*store).await?.value.settings;
-        Ok(Self::new(
-            store,
-            clock,
-            Settings {
-                account,
-                ..settings
-            },
-        ))
+        let mut settings = Health::load(&*store).await?.value.settings;
+        settings.account = account;
+        Ok(Self::new(store, clock, settings))
     }
 
     pub fn store(&self) -> &dyn Store {
-        &*self.store
+        self.0.store()
     }
 
     pub fn clock(&self) -> &dyn Clock {
-        &*self.clock
+        &*self.0.clock
     }
 
     pub fn now(&self) -> Time {
-        self.clock.now()
+        self.0.now()
     }
 
     pub async fn record(&self, key: &RecordKey) -> StoreResult<Option<Record>> {
-        Ok(self.store.records(std::slice::from_ref(key)).await?.pop())
+        self.0.record(key).await
+    }
+
+    /// The families for which REST can be read: none, without an API key.
+    pub async fn readable(&self) -> StoreResult<Families> {
+        health::readable(&self.0).await
+    }
+
+    /// Records whether there is an API key. Each reconciler run does this too.
+    pub async fn note_key(&self, vendor: Option<&dyn Vendor>) -> StoreResult<()> {
+        health::note_key(&self.0, vendor).await
+    }
+
+    /// Handles one webhook, which may have been handled before in whole or in part. An error
+    /// means that it should be tried again. If the body is at fault, the delivery says so instead.
+    pub async fn apply(
+        &self,
+        bytes: &[u8],
+        received_at: Time,
+        readable: &Families,
+    ) -> StoreResult<Delivery> {
+        apply::process(
+            &self.0,
+            apply::received(&self.0, bytes, received_at),
+            readable,
+        )
+        .await
+    }
+
+    /// Applies a logged delivery again as of its first receipt, so that it undoes nothing newer.
+    pub async fn replay(&self, delivery: &Delivery) -> StoreResult<Delivery> {
+        apply::process(&self.0, delivery.clone(), &self.readable().await?).await
+    }
+
+    /// Logs a queue message that holds no webhook.
+    pub async fn quarantine(
+        &self,
+        bytes: &[u8],
+        received_at: Time,
+        cause: String,
+    ) -> StoreResult<Delivery> {
+        let mut delivery = apply::received(&self.0, bytes, received_at);
+        delivery.cause = Some(cause);
+        apply::log(&self.0, delivery).await
+    }
+
+    pub async fn status(&self) -> StoreResult<Status> {
+        status::gather(&self.0).await
+    }
+
+    /// Asks the reconciler to read now. With `accept_deletions`, records that have vanished all at
+    /// once are checked by id and flagged like any other.
+    pub async fn request_sync(
+        &self,
+        scope: SyncScope,
+        accept_deletions: bool,
+    ) -> StoreResult<SyncTicket> {
+        sync::request(&self.0, scope, accept_deletions).await
+    }
+
+    pub async fn sync_progress(&self, ticket: &SyncTicket) -> StoreResult<SyncProgress> {
+        sync::progress(&self.0, ticket).await
+    }
+
+    /// Removes a reviewer's personal data. `None` if there is no such review.
+    pub async fn erase_review(&self, key: &RecordKey) -> StoreResult<Option<Erasure>> {
+        erase::erase_review(&self.0, key).await
     }
 
     /// Does the work that is due and returns, without waiting for more. With no vendor, because
     /// there is no API key, it only publishes records that were waiting for a read.
     pub async fn reconcile(&self, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
-        crate::reconcile::run(self, vendor).await
+        reconcile::run(&self.0, vendor).await
     }
 
     /// Follows a run with the reads that have fallen due since. That is too brief to be worth the
     /// lease's two writes. If a sweep is due as well, this is a whole run, so that it gets its turn.
     pub async fn follow_up(&self, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
-        crate::reconcile::follow_up(self, vendor).await
+        reconcile::follow_up(&self.0, vendor).await
     }
 
     /// Asks the vendor whether a key is that of the mirror's account. It stores nothing.
     pub async fn check_key(&self, vendor: &dyn Vendor) -> Result<(), KeyRefusal> {
-        match identity::examine_unmetered(self, vendor).await??.problem() {
+        match identity::examine_unmetered(&self.0, vendor)
+            .await??
+            .problem()
+        {
             Some(problem) => Err(KeyRefusal::NotThisAccount(problem)),
             None => Ok(()),
         }
@@ -113,65 +162,6 @@ impl Mirror {
 
     /// Removes locations with everything under them, and publishes each record's deletion.
     pub async fn purge_locations(&self, locations: &[LocationId]) -> StoreResult<Purge> {
-        crate::purge::purge(self, locations).await
-    }
-
-    pub(crate) async fn load(&self, keys: BTreeSet<RecordKey>) -> StoreResult<Records> {
-        if keys.is_empty() {
-            return Ok(Records::new());
-        }
-        let records = self.store.records(&Vec::from_iter(keys)).await?;
-        Ok(records
-            .into_iter()
-            .map(|record| (record.key.clone(), record))
-            .collect())
-    }
-
-    /// Applies a rule to a record, starting from the copy in hand and again whenever another
-    /// writer gets there first. Returns what was written.
-    pub(crate) async fn revise(
-        &self,
-        key: &RecordKey,
-        stored: Option<&Record>,
-        readable: &Families,
-        rule: impl Fn(Option<&Record>, &Context) -> Option<Write>,
-    ) -> StoreResult<Option<Write>> {
-        let mut reloaded = None;
-        for _ in 0..MAX_CONFLICTS {
-            let context = Context {
-                account: self.settings.account.clone(),
-                lag: self.settings.lag(),
-                readable: readable.clone(),
-                now: self.now(),
-            };
-            let Some(mut write) = rule(reloaded.as_ref().map_or(stored, Option::as_ref), &context)
-            else {
-                return Ok(None);
-            };
-            if let Some(change) = write.change.as_mut().filter(|_| !write.record.is_purged()) {
-                change.location_name = self.location_name(&write.record).await?;
-            }
-            if self.store.write(&write).await? == Put::Stored {
-                return Ok(Some(write));
-            }
-            reloaded = Some(self.record(key).await?);
-        }
-        Err(contended(key))
-    }
-
-    async fn location_name(&self, record: &Record) -> StoreResult<Option<String>> {
-        let Some(id) = record.location_id else {
-            return Ok(None);
-        };
-        let name_in = |location: &Record| Some(json::cut(location.text("name")?, 256));
-        let name = match self.location_names.get(&id, self.now()) {
-            _ if record.key.kind == Kind::Location => name_in(record),
-            Some(name) => return Ok(Some(name)),
-            None => self.record(&id.key()).await?.as_ref().and_then(name_in),
-        };
-        if let Some(name) = &name {
-            self.location_names.insert(id, name.clone(), self.now());
-        }
-        Ok(name)
+        purge::purge(&self.0, locations).await
     }
 }

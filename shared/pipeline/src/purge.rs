@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use mirror_model::{Kind, LocationId, Record, RecordKey, rules};
 use serde::Serialize;
 
-use crate::mirror::Mirror;
+use crate::ledger::Ledger;
 use crate::pages;
 use crate::store::{Listing, Span, StoreResult};
 
@@ -22,8 +22,8 @@ pub struct Purge {
     pub changes: u64,
 }
 
-pub(crate) async fn purge(mirror: &Mirror, locations: &[LocationId]) -> StoreResult<Purge> {
-    let (store, started_at) = (mirror.store(), mirror.now());
+pub(crate) async fn purge(ledger: &Ledger, locations: &[LocationId]) -> StoreResult<Purge> {
+    let (store, started_at) = (ledger.store(), ledger.now());
     let (mut purge, mut keys) = (Purge::default(), BTreeSet::new());
     // A location comes before the other kinds, so that no sweep goes on adding to it.
     for kind in Kind::ALL {
@@ -31,9 +31,9 @@ pub(crate) async fn purge(mirror: &Mirror, locations: &[LocationId]) -> StoreRes
             let mut records = pages::records(store, Listing::AtLocation(*kind, *location));
             while let Some(record) = records.try_next().await? {
                 // A reply whose webhook named no location is found through its review.
-                let replies = mirror.load(record.children().collect()).await?;
+                let replies = ledger.load(record.children().collect()).await?;
                 for record in replies.values().chain([&record]) {
-                    purge.records += u64::from(empty(mirror, record).await?);
+                    purge.records += u64::from(empty(ledger, record).await?);
                     keys.insert(record.key.clone());
                 }
             }
@@ -69,9 +69,9 @@ pub(crate) async fn purge(mirror: &Mirror, locations: &[LocationId]) -> StoreRes
 }
 
 /// Returns whether there was anything left in the record.
-async fn empty(mirror: &Mirror, record: &Record) -> StoreResult<bool> {
+async fn empty(ledger: &Ledger, record: &Record) -> StoreResult<bool> {
     let rule = |record: Option<&Record>, context: &rules::Context| rules::purge(record?, context);
-    let written = mirror
+    let written = ledger
         .revise(&record.key, Some(record), &Default::default(), rule)
         .await?;
     Ok(written.is_some())

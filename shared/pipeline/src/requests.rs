@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mirror_model::{RecordKey, Time};
+use mirror_model::{RecordKey, SweepName, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
@@ -13,12 +13,13 @@ use crate::{Store, StoreResult};
 pub(crate) struct Requests {
     /// When a person last ran `sync`. It cuts short the waits that follow failures.
     pub(crate) synced_at: Option<Time>,
-    pub(crate) sweeps: BTreeMap<String, SweepRequest>,
+    /// By name, as text, so that a newer version's sweep does not make this unreadable.
+    sweeps: BTreeMap<String, SweepRequest>,
     /// The latest `sync KIND ID` requests. The record need not exist yet.
     pub(crate) lookups: Vec<LookupRequest>,
 }
 
-/// A time here is met by any pass that starts at or after it.
+/// Each time here asks for a pass that starts at or after it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct SweepRequest {
@@ -33,7 +34,15 @@ pub(crate) struct SweepRequest {
 pub(crate) struct LookupRequest {
     pub(crate) key: RecordKey,
     pub(crate) asked_at: Time,
-    pub(crate) outcome: Option<Result<(), String>>,
+    pub(crate) outcome: Option<LookupOutcome>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum LookupOutcome {
+    #[serde(rename = "Ok")]
+    Read(()),
+    #[serde(rename = "Err")]
+    Failed(String),
 }
 
 impl Requests {
@@ -41,16 +50,20 @@ impl Requests {
         Doc::load(store, "requests").await
     }
 
-    pub(crate) fn of(&self, sweep: &str) -> SweepRequest {
-        self.sweeps.get(sweep).copied().unwrap_or_default()
+    pub(crate) fn of(&self, sweep: SweepName) -> SweepRequest {
+        self.sweeps.get(sweep.name()).copied().unwrap_or_default()
     }
 
     pub(crate) fn waiting_lookup(&self) -> Option<&LookupRequest> {
         self.lookups.iter().find(|lookup| lookup.outcome.is_none())
     }
 
-    pub(crate) fn wake(&mut self, sweep: &str, at: Time) {
-        let request = self.sweeps.entry(sweep.to_owned()).or_default();
+    pub(crate) fn edit(&mut self, sweep: SweepName) -> &mut SweepRequest {
+        self.sweeps.entry(sweep.to_string()).or_default()
+    }
+
+    pub(crate) fn wake(&mut self, sweep: SweepName, at: Time) {
+        let request = self.edit(sweep);
         request.woken_at = request.woken_at.max(Some(at));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mirror_model::{HOUR, Kind, MINUTE, Scope, Sweep, Time, sweeps};
+use mirror_model::{HOUR, Kind, MINUTE, Scope, Sweep, SweepName, Time, sweeps};
 
 use crate::documents::Doc;
 use crate::progress::{Import, Progress, Stage};
@@ -14,7 +14,7 @@ use crate::troubles::ATTEMPTS;
 /// A sweep is due this much early, or a run that comes a moment too soon would cost it a minute.
 const SLACK: Duration = Duration::from_secs(10);
 
-pub(crate) struct Schedule(BTreeMap<&'static str, Doc<Progress>>);
+pub(crate) struct Schedule(BTreeMap<SweepName, Doc<Progress>>);
 
 impl Schedule {
     pub(crate) async fn load(store: &dyn Store) -> StoreResult<Self> {
@@ -23,17 +23,17 @@ impl Schedule {
             .collect();
         let of = |sweep: &'static Sweep| {
             let name = format!("sweep#{}", sweep.name);
-            Ok((sweep.name, Doc::from_stored(&name, stored.remove(&name))?))
+            Ok((sweep.id, Doc::from_stored(&name, stored.remove(&name))?))
         };
         sweeps().map(of).collect::<StoreResult<_>>().map(Self)
     }
 
-    pub(crate) fn of(&self, sweep: &str) -> &Progress {
-        &self.0[sweep].value
+    pub(crate) fn of(&self, sweep: SweepName) -> &Progress {
+        &self.0[&sweep].value
     }
 
-    pub(crate) fn doc(&mut self, sweep: &str) -> &mut Doc<Progress> {
-        self.0.get_mut(sweep).expect("every sweep is loaded")
+    pub(crate) fn doc(&mut self, sweep: SweepName) -> &mut Doc<Progress> {
+        self.0.get_mut(&sweep).expect("every sweep is loaded")
     }
 
     /// The sweep whose first pass is the kind's backfill.
@@ -42,7 +42,7 @@ impl Schedule {
         self.of(sweeps()
             .find(is_its)
             .expect("every kind has a full sweep")
-            .name)
+            .id)
     }
 
     pub(crate) fn imports(&self) -> BTreeMap<Kind, Import> {
@@ -57,14 +57,14 @@ impl Schedule {
 
     /// The time before which all that a sweep looks for has been read, by it or by its full sweep.
     pub(crate) fn read_up_to(&self, sweep: &Sweep) -> Option<Time> {
-        let own = self.of(sweep.name).covered()?;
+        let own = self.of(sweep.id).covered()?;
         let full = self.full_sweep_of(sweep.kinds[0]).covered();
         Some(own.max(full.unwrap_or(own)).0)
     }
 
     /// When the sweep has work, or `None` while it waits for another.
     pub(crate) fn due_at(&self, sweep: &Sweep, requests: &Requests) -> Option<Time> {
-        let (progress, request) = (self.of(sweep.name), requests.of(sweep.name));
+        let (progress, request) = (self.of(sweep.id), requests.of(sweep.id));
         if progress.pass.is_some() {
             return Some(match &progress.failure {
                 Some(failure) if request.synced_at <= Some(failure.at) => failure.retry_at(),
@@ -85,7 +85,7 @@ impl Schedule {
 
     /// A sweep starts only once the locations or brands that it needs are known.
     pub(crate) fn waits_for_another(&self, sweep: &Sweep, synced_at: Option<Time>) -> bool {
-        let Some(other) = sweep.after.map(|name| self.of(name)) else {
+        let Some(other) = sweep.needs.map(|name| self.of(name)) else {
             return false;
         };
         let has_owners = other.covered().is_some()
@@ -102,7 +102,7 @@ impl Schedule {
 
     /// How much of the running pass's lists has been read, and of how much, where that is known.
     pub(crate) fn extent(&self, sweep: &Sweep) -> Option<(u64, u64)> {
-        let pass = self.of(sweep.name).pass.as_ref()?;
+        let pass = self.of(sweep.id).pass.as_ref()?;
         let (done, total) = match (&pass.stage, sweep.over) {
             (_, Scope::Each(kind)) => (
                 pass.owners_done,
@@ -116,7 +116,7 @@ impl Schedule {
 
     /// Whether it has missed a whole interval or, in its backfill, has stopped getting anywhere.
     pub(crate) fn is_behind(&self, sweep: &Sweep, now: Time) -> bool {
-        let progress = self.of(sweep.name);
+        let progress = self.of(sweep.id);
         match progress.covered() {
             Some((_, ended_at)) => now > ended_at + progress.interval(sweep) * 2 + MINUTE * 10,
             None => {

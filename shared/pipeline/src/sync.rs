@@ -1,15 +1,19 @@
 //! `sync`: asks the reconciler to read now, and follows what comes of it.
+//!
+//! The reconciler may be another process, so the two talk only through the store. A request is a
+//! time, and it is met by the first pass that starts after it.
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use mirror_model::{Kind, Record, RecordKey, Sweep, Time, Unreadable, Work, sweeps};
+use mirror_model::{Kind, Record, RecordKey, Sweep, SweepName, Time, Unreadable, Work, sweeps};
 
 use crate::budget::{Budget, Priority};
-use crate::health::Health;
+use crate::health::{Health, KEY_REJECTED, NO_SHARE};
 use crate::identity::Identity;
-use crate::requests::{LookupRequest, Requests};
+use crate::ledger::Ledger;
+use crate::requests::{LookupOutcome, LookupRequest, Requests};
 use crate::schedule::Schedule;
 use crate::troubles::ATTEMPTS;
-use crate::{Listing, Mirror, Store, StoreResult, pages};
+use crate::{Listing, Store, StoreResult, pages};
 
 const LOOKUPS_KEPT: usize = 100;
 
@@ -62,132 +66,144 @@ impl SyncScope {
     }
 }
 
-impl Mirror {
-    /// The full sweeps that a scope needs, with those that they depend on.
-    fn sweeps_for(&self, scope: &SyncScope) -> Vec<&'static Sweep> {
-        let is_wanted = |sweep: &Sweep| match scope {
-            SyncScope::Everything => true,
-            SyncScope::Kind(kind) => sweep.kinds.contains(kind),
-            SyncScope::Record(_) => false,
-        };
-        let on =
-            || sweeps().filter(|sweep| sweep.is_full() && sweep.is_on(&self.settings.families));
-        let is_needed =
-            |sweep: &Sweep| on().any(|other| is_wanted(other) && other.after == Some(sweep.name));
-        on().filter(|sweep| is_wanted(sweep) || is_needed(sweep))
-            .collect()
-    }
+/// The full sweeps that a scope needs, with those that they depend on.
+fn sweeps_for(ledger: &Ledger, scope: &SyncScope) -> Vec<&'static Sweep> {
+    let is_wanted = |sweep: &Sweep| match scope {
+        SyncScope::Everything => true,
+        SyncScope::Kind(kind) => sweep.kinds.contains(kind),
+        SyncScope::Record(_) => false,
+    };
+    let on = || sweeps().filter(|sweep| sweep.is_full() && sweep.is_on(&ledger.settings.families));
+    let is_needed =
+        |sweep: &Sweep| on().any(|other| is_wanted(other) && other.needs == Some(sweep.id));
+    on().filter(|sweep| is_wanted(sweep) || is_needed(sweep))
+        .collect()
+}
 
-    /// With `accept_deletions`, a mass disappearance is checked by id like any other.
-    pub async fn request_sync(
-        &self,
-        scope: SyncScope,
-        accept_deletions: bool,
-    ) -> StoreResult<SyncTicket> {
-        let asked_at = self.now().next();
-        let ask = |requests: &mut Requests| {
-            requests.synced_at = Some(asked_at);
-            for sweep in self.sweeps_for(&scope) {
-                let request = requests.sweeps.entry(sweep.name.into()).or_default();
-                request.synced_at = Some(asked_at);
-                request.accept_deletions =
-                    accept_deletions && scope.kind().is_none_or(|k| sweep.kinds.contains(&k));
-            }
-            if let SyncScope::Record(key) = &scope
-                && self.settings.families.reads(key.kind)
-            {
-                requests.lookups.retain(|lookup| lookup.key != *key);
-                requests
-                    .lookups
-                    .drain(..requests.lookups.len().saturating_sub(LOOKUPS_KEPT - 1));
-                requests.lookups.push(LookupRequest {
-                    key: key.clone(),
-                    asked_at,
-                    outcome: None,
-                });
-            }
-        };
-        Requests::load(self.store())
-            .await?
-            .update(self.store(), ask)
-            .await?;
-        Ok(SyncTicket { scope, asked_at })
-    }
-
-    pub async fn sync_progress(&self, ticket: &SyncTicket) -> StoreResult<SyncProgress> {
-        let (store, now) = (self.store(), self.now());
-        let mut progress = SyncProgress::default();
-        let budget = Budget::load(store).await?.value;
-        let (health, identity) = (
-            Health::load(store).await?.value,
-            Identity::load(store).await?.value,
-        );
-        let key = health.key_fingerprint.as_deref().unwrap_or_default();
-        let obstacle = self.obstacle(ticket, &health, &budget);
-        if let Some(cause) = obstacle.or_else(|| identity.key_problem(key, ticket.asked_at)) {
-            progress.fail("every read", cause);
-            return Ok(SyncProgress {
-                finished: true,
-                ..progress
+pub(crate) async fn request(
+    ledger: &Ledger,
+    scope: SyncScope,
+    accept_deletions: bool,
+) -> StoreResult<SyncTicket> {
+    let asked_at = ledger.now().next();
+    let ask = |requests: &mut Requests| {
+        requests.synced_at = Some(asked_at);
+        for sweep in sweeps_for(ledger, &scope) {
+            let request = requests.edit(sweep.id);
+            request.synced_at = Some(asked_at);
+            request.accept_deletions =
+                accept_deletions && scope.kind().is_none_or(|k| sweep.kinds.contains(&k));
+        }
+        if let SyncScope::Record(key) = &scope
+            && ledger.settings.families.reads(key.kind)
+        {
+            requests.lookups.retain(|lookup| lookup.key != *key);
+            requests
+                .lookups
+                .drain(..requests.lookups.len().saturating_sub(LOOKUPS_KEPT - 1));
+            requests.lookups.push(LookupRequest {
+                key: key.clone(),
+                asked_at,
+                outcome: None,
             });
         }
-        progress.budget_resumes_at = budget
-            .check(1, Priority::Urgent, self.settings.budget_share, now)
-            .err();
+    };
+    Requests::load(ledger.store())
+        .await?
+        .update(ledger.store(), ask)
+        .await?;
+    Ok(SyncTicket { scope, asked_at })
+}
 
-        let (schedule, wanted) = (Schedule::load(store).await?, self.sweeps_for(&ticket.scope));
-        for sweep in &wanted {
-            progress.done +=
-                progress.follow_sweep(sweep, &schedule, ticket.asked_at) / wanted.len() as f64;
-        }
-        if let SyncScope::Record(key) = &ticket.scope {
-            let requests = Requests::load(store).await?.value;
-            match requests
-                .lookups
-                .into_iter()
-                .find(|lookup| lookup.key == *key)
-                .map(|lookup| lookup.outcome)
-            {
-                Some(Some(Ok(()))) => {}
-                Some(Some(Err(cause))) => progress.fail(key, cause),
-                Some(None) => progress.waiting_for.push(key.to_string()),
-                None => progress.fail(key, "later requests crowded it out: ask again"),
-            }
-        }
-        if progress.waiting_for.is_empty() {
-            let mut pending = pending_reads(store);
-            while progress.waiting_for.len() < READS_AWAITED
-                && let Some(record) = pending.try_next().await?
-            {
-                progress.follow_read(&record, ticket, &self.settings.families);
-            }
-        }
-        progress.finished = progress.waiting_for.is_empty();
-        if progress.finished {
-            progress.done = 1.0;
-        }
-        Ok(progress)
+pub(crate) async fn progress(ledger: &Ledger, ticket: &SyncTicket) -> StoreResult<SyncProgress> {
+    let (store, now) = (ledger.store(), ledger.now());
+    let mut progress = SyncProgress::default();
+    let budget = Budget::load(store).await?.value;
+    let (health, identity) = (
+        Health::load(store).await?.value,
+        Identity::load(store).await?.value,
+    );
+    let key = health.key_fingerprint.as_deref().unwrap_or_default();
+    let obstacle = obstacle(ledger, ticket, &health, &budget);
+    if let Some(cause) = obstacle.or_else(|| identity.key_problem(key, ticket.asked_at)) {
+        progress.fail("every read", cause);
+        return Ok(SyncProgress {
+            finished: true,
+            ..progress
+        });
     }
+    progress.budget_resumes_at = budget
+        .check(1, Priority::Urgent, ledger.settings.budget_share, now)
+        .err();
 
-    /// Why no read can be made, if none can.
-    fn obstacle(&self, ticket: &SyncTicket, health: &Health, budget: &Budget) -> Option<String> {
-        let off = ticket
-            .scope
-            .kind()
-            .filter(|kind| !self.settings.families.reads(*kind));
-        if let Some(kind) = off {
-            Some(format!(
-                "the {} family is switched off: add it to MIRROR_FAMILIES",
-                kind.family()
-            ))
-        } else if health.key_fingerprint.is_none() && health.last_run_at >= Some(ticket.asked_at) {
-            Some("there is no API key: set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`".into())
-        } else if health.key_rejected_at >= Some(ticket.asked_at) {
-            Some(crate::status::KEY_REJECTED.into())
-        } else {
-            (budget.per_minute(self.settings.budget_share, self.now()) == 0)
-                .then(|| crate::status::NO_SHARE.into())
+    let (schedule, wanted) = (
+        Schedule::load(store).await?,
+        sweeps_for(ledger, &ticket.scope),
+    );
+    let mut failed = Vec::new();
+    for sweep in &wanted {
+        let failures = progress.failures.len();
+        let done = progress.follow_sweep(sweep, &schedule, &failed, ticket.asked_at);
+        progress.done += done / wanted.len() as f64;
+        if progress.failures.len() > failures {
+            failed.push(sweep.id);
         }
+    }
+    if let SyncScope::Record(key) = &ticket.scope {
+        let requests = Requests::load(store).await?.value;
+        match requests
+            .lookups
+            .into_iter()
+            .find(|lookup| lookup.key == *key)
+            .map(|lookup| lookup.outcome)
+        {
+            Some(Some(LookupOutcome::Read(()))) => {}
+            Some(Some(LookupOutcome::Failed(cause))) => progress.fail(key, cause),
+            Some(None) => progress.waiting_for.push(key.to_string()),
+            None => progress.fail(key, "later requests crowded it out: ask again"),
+        }
+    }
+    if progress.waiting_for.is_empty() {
+        let mut pending = pending_reads(store);
+        while progress.waiting_for.len() < READS_AWAITED
+            && let Some(record) = pending.try_next().await?
+        {
+            progress.follow_read(&record, ticket, &ledger.settings.families);
+        }
+    }
+    progress.finished = progress.waiting_for.is_empty();
+    if progress.finished {
+        progress.done = 1.0;
+    }
+    Ok(progress)
+}
+
+/// Why no read can be made, if none can.
+fn obstacle(
+    ledger: &Ledger,
+    ticket: &SyncTicket,
+    health: &Health,
+    budget: &Budget,
+) -> Option<String> {
+    let off = ticket
+        .scope
+        .kind()
+        .filter(|kind| !ledger.settings.families.reads(*kind));
+    if let Some(kind) = off {
+        Some(format!(
+            "the {} family is switched off: add it to MIRROR_FAMILIES",
+            kind.family()
+        ))
+    } else if health.key_fingerprint.is_none() && health.last_run_at >= Some(ticket.asked_at) {
+        Some(
+            "there is no API key: set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`"
+                .into(),
+        )
+    } else if health.key_rejected_at >= Some(ticket.asked_at) {
+        Some(KEY_REJECTED.into())
+    } else {
+        (budget.per_minute(ledger.settings.budget_share, ledger.now()) == 0)
+            .then(|| NO_SHARE.into())
     }
 }
 
@@ -208,13 +224,14 @@ impl SyncProgress {
     }
 
     /// Notes where a sweep stands, and returns how much of it is done.
-    fn follow_sweep(&mut self, sweep: &Sweep, schedule: &Schedule, asked_at: Time) -> f64 {
-        let progress = schedule.of(sweep.name);
-        let gave_up = |name: &str| {
-            self.failures
-                .iter()
-                .any(|failure| failure.what.starts_with(&format!("{name}: ")))
-        };
+    fn follow_sweep(
+        &mut self,
+        sweep: &Sweep,
+        schedule: &Schedule,
+        failed: &[SweepName],
+        asked_at: Time,
+    ) -> f64 {
+        let progress = schedule.of(sweep.id);
         if let Some(last) = progress
             .last
             .as_ref()
@@ -233,8 +250,8 @@ impl SyncProgress {
                 &failure.error,
             );
         } else if let Some(other) = sweep
-            .after
-            .filter(|o| gave_up(o) && schedule.waits_for_another(sweep, Some(asked_at)))
+            .needs
+            .filter(|o| failed.contains(o) && schedule.waits_for_another(sweep, Some(asked_at)))
         {
             self.fail(
                 format!("{}: the whole sweep", sweep.name),

@@ -1,4 +1,9 @@
-//! The registry of families. A new one is a module, and its lines here and in `kind.rs`.
+//! The registry of families: all that is particular to one part of the vendor's API.
+//!
+//! Each folder here has the same files. `mod.rs` describes its kinds of record to the rules,
+//! `events.rs` says what each webhook claims, `rest.rs` maps REST's answers and reads by id, and
+//! `sweeps.rs` pages through the lists. Nothing outside this module knows one family from another.
+//! It asks [`Kind::spec`], [`events`] and [`sweeps`].
 
 mod connected_accounts;
 mod listings;
@@ -9,44 +14,40 @@ mod reviews;
 mod social_channels;
 mod social_posts;
 
-use crate::event::EventSpec;
-use crate::kind::KindSpec;
+use crate::claim::EventSpec;
+use crate::spec::{FamilySpec, KindSpec};
 use crate::{Kind, Sweep};
 
-const FAMILIES: [(&[EventSpec], &[Sweep]); 8] = [
-    (locations::EVENTS, locations::SWEEPS),
-    (connected_accounts::EVENTS, connected_accounts::SWEEPS),
-    (reviews::EVENTS, reviews::SWEEPS),
-    (listings::EVENTS, listings::SWEEPS),
-    (local_posts::EVENTS, local_posts::SWEEPS),
-    (social_channels::EVENTS, social_channels::SWEEPS),
-    (social_posts::EVENTS, social_posts::SWEEPS),
-    (review_stats::EVENTS, review_stats::SWEEPS),
+/// A family comes after those whose sweeps it depends on.
+static FAMILIES: &[&FamilySpec] = &[
+    &locations::FAMILY,
+    &connected_accounts::FAMILY,
+    &reviews::FAMILY,
+    &listings::FAMILY,
+    &local_posts::FAMILY,
+    &social_channels::FAMILY,
+    &social_posts::FAMILY,
+    &review_stats::FAMILY,
 ];
 
 pub(crate) fn events() -> impl Iterator<Item = &'static EventSpec> {
-    FAMILIES.iter().flat_map(|family| family.0)
+    FAMILIES.iter().flat_map(|family| family.events)
 }
 
 /// Every sweep, each after the one that it depends on.
 pub fn sweeps() -> impl Iterator<Item = &'static Sweep> {
-    FAMILIES.iter().flat_map(|family| family.1)
+    FAMILIES.iter().flat_map(|family| family.sweeps)
 }
 
 impl Kind {
     pub(crate) fn spec(self) -> &'static KindSpec {
-        match self {
-            Self::Location => &locations::LOCATION,
-            Self::Listing => &listings::LISTING,
-            Self::Connection => &listings::CONNECTION,
-            Self::ConnectedAccount => &connected_accounts::CONNECTED_ACCOUNT,
-            Self::Review => &reviews::REVIEW,
-            Self::Reply => &reviews::REPLY,
-            Self::LocalPost => &local_posts::LOCAL_POST,
-            Self::ReviewStats => &review_stats::REVIEW_STATS,
-            Self::Brand => &social_channels::BRAND,
-            Self::SocialPost => &social_posts::SOCIAL_POST,
-            Self::SocialChannel => &social_channels::SOCIAL_CHANNEL,
-        }
+        // In the order of the enum, so that a kind indexes it.
+        static SPECS: std::sync::LazyLock<Vec<&KindSpec>> = std::sync::LazyLock::new(|| {
+            let mut specs = Vec::from_iter(FAMILIES.iter().flat_map(|it| it.kinds).copied());
+            specs.sort_by_key(|spec| spec.kind);
+            assert!(specs.iter().map(|spec| &spec.kind).eq(Kind::ALL));
+            specs
+        });
+        SPECS[self as usize]
     }
 }

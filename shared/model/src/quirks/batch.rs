@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
-use crate::api::ApiError;
+use crate::ApiError;
 
 /// The sizes to try. The vendor does not say how many ids a call takes.
 pub(crate) const BATCH_SIZES: [usize; 7] = [100, 50, 20, 10, 5, 2, 1];

@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::ApiError;
+use crate::ApiError;
 
 /// The ways to ask one route. The first is the best documented.
 pub(crate) trait Way: Copy + PartialEq + 'static {

@@ -1,8 +1,8 @@
-//! What it means when REST, asked by id, has nothing to show.
+//! What it means when REST, asked by id, has nothing to show: rule 6 of `docs/promises.md`.
 
 use super::event::{claims_in_order, let_claims_stand};
-use super::read::{claimed, origin, read_again, too_early};
-use super::{Cause, Context, Read, Write, conclude, overlay};
+use super::read::{Cause, Read, claimed, origin, read_again, too_early};
+use super::write::{Context, Write, conclude, overlay};
 use crate::{Absence, Pending, Record};
 
 pub fn apply_absence(
@@ -25,6 +25,7 @@ pub fn apply_absence(
     let only_announced = stored.tracking.read_at.is_none() && !pending.events.is_empty();
     match absence {
         Absence::Unanswerable => let_claims_stand(&mut record),
+        // REST may just be slow to show a new record, so it outlives its first "not found".
         Absence::NotFound if only_announced && !is_explained(stored, &pending, read.cause) => {
             record.tracking.outstanding = pending.events.clone();
         }
@@ -47,8 +48,8 @@ pub fn apply_absence(
     conclude(Some(stored), record, Some(publish), context)
 }
 
-/// Whether a record that its events call live is known to have gone: with its parent, under which
-/// no sweep may look again, or by a deletion whose webhook overtook an earlier one.
+/// Whether something explains why REST lacks a record that its events call live. Either it went with
+/// its parent, or an event did announce its deletion, and an earlier event arrived after that one.
 fn is_explained(stored: &Record, pending: &Pending, cause: Cause) -> bool {
     let spec = stored.key.kind.spec();
     let claims = claims_in_order(stored, |name, _| pending.events.contains(name));

@@ -1,9 +1,10 @@
-//! What an event does to a record.
+//! What an event does to a record: rules 1, 2 and 5 of `docs/promises.md`.
 
 use serde_json::Value;
 
-use super::{Context, Publish, Write, conclude, draft, overlay};
-use crate::event::{Claim, Weight, claim_of_note};
+use super::write::{Context, Publish, Write, conclude, draft, overlay};
+use crate::claim::{Claim, Weight};
+use crate::event::claim_of_note;
 use crate::fields::members;
 use crate::personal::redact_payload;
 use crate::{Event, Origin, Pending, Record, RecordKey, State, Time};
@@ -63,7 +64,9 @@ pub fn apply_event(
     )
 }
 
-/// Of two notes with one name the later receipt wins, and their text settles a tie.
+/// Stores the event as a note, unless a later one of the same name is there. If two were received
+/// in the same millisecond, their text decides, so that the order of handling makes no difference.
+/// Returns whether it was stored.
 fn keep_note(record: &mut Record, event: &Event, received_at: Time) -> bool {
     let note = match record.tracking.erased {
         true => redact_payload(&event.note),

@@ -1,13 +1,11 @@
-//! What a read does to a record.
+//! What a read does to a record: rules 3 and 4 of `docs/promises.md`.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::event::claims_in_order;
-use super::{Context, Publish, Write, conclude, draft, overlay};
-use crate::event::Weight;
-use crate::{HOUR, Kind, Observation, Origin, Record, State, Time};
+use super::write::{Context, Publish, Write, conclude, draft, overlay};
+use crate::claim::{Claim, Weight};
+use crate::{HOUR, Kind, Observation, Origin, Pending, Record, State, Time};
 
 /// The circumstances of a read.
 #[derive(Debug, Clone, Copy)]
@@ -44,7 +42,8 @@ pub fn apply_read(
         record.tracking.pending = None;
         return conclude(stored, record, None, context);
     }
-    // What an abridged read cannot check is still a guess, and waits for the list.
+    // This route lacks some fields, so it cannot check all that the events claimed. Their claims
+    // are dropped, so that the record's first change holds only what REST has shown.
     if record.version == 0 && seen.completed_by.is_some() {
         record.state.clear();
     }
@@ -94,16 +93,16 @@ pub fn apply_read(
 }
 
 fn has_snapshot(record: &Record) -> bool {
-    let is_reference = |(claim, _): &(crate::event::Claim, Time)| claim.weight == Weight::Reference;
-    // Only a kind that REST may fail to supply has snapshots; this spares decoding other notes.
+    let is_reference = |(claim, _): &(Claim, Time)| claim.weight == Weight::Reference;
+    // Only kinds with a placeholder have snapshots. Checking that first saves decoding the notes.
     record.key.kind.spec().placeholder.is_some()
         && claims_in_order(record, |_, _| true)
             .iter()
             .any(is_reference)
 }
 
-/// When a read may start, if this one started so soon after the state was set that it could have
-/// hit a replica that is further behind.
+/// A read that starts soon after the state was set may have hit a replica that is further behind.
+/// If this one did start that soon, returns the time from which a read can be trusted.
 pub(super) fn too_early(record: &Record, read: Read, context: &Context) -> Option<Time> {
     let set_at = record.tracking.read_at.max(record.tracking.claimed_at)?;
     let trusted_from = (set_at + context.lag).next();
@@ -118,6 +117,7 @@ pub(super) fn read_again(stored: &Record, at: Time, context: &Context) -> Option
     conclude(Some(stored), record, None, context)
 }
 
+/// Decides as much of a change's origin as the circumstances of the read can.
 pub(super) fn origin(stored: Option<&Record>, record: &Record, cause: Cause) -> Publish {
     let went_with_parent =
         cause.parent_is_dormant && record.key.kind.spec().goes_with_parent && record.is_deleted();
@@ -146,42 +146,92 @@ fn agrees(claimed: &State, seen: &Observation) -> bool {
     (claimed.iter()).all(|(name, value)| seen.fields.get(name).is_none_or(|v| v == value))
 }
 
-/// Clears the record's request if this read is the last word on it, or says when to read again.
+/// What a read means for the request that is pending on its record.
+enum Progress {
+    /// The read is the last word, so the request ends.
+    Final,
+    /// It is late enough, but its route lacks fields that the events are about. The list has them.
+    NeedsList,
+    /// It is the read that was due, and it is too early to be final.
+    NeedsAnother { after: Time },
+    /// A sweep happened to read the record before its own read was due.
+    NotDue,
+}
+
+fn progress_of(pending: &Pending, claimed: &State, seen: &Observation, read: Read) -> Progress {
+    let was_due = read.started_at >= pending.due;
+    let is_past_ready = read.started_at > pending.ready;
+    let is_past_settle = read.started_at > pending.settle;
+    let agrees = agrees(claimed, seen);
+    let confirms_every_claim = agrees && claimed.keys().all(|name| seen.fields.contains_key(name));
+    let has_waited_for_list = pending.deferred && was_due;
+    let needs_list = seen.completed_by.is_some() && !confirms_every_claim && !has_waited_for_list;
+
+    if is_past_settle && needs_list {
+        Progress::NeedsList
+    } else if is_past_settle || (is_past_ready && agrees && !needs_list) {
+        Progress::Final
+    } else if !was_due {
+        Progress::NotDue
+    } else if is_past_ready {
+        Progress::NeedsAnother {
+            after: pending.settle,
+        }
+    } else {
+        Progress::NeedsAnother {
+            after: pending.ready,
+        }
+    }
+}
+
+/// Ends the record's request if this read is the last word on it, or says when to read again.
 fn settle_request(record: &mut Record, seen: &Observation, read: Read, context: &Context) {
     let Some(mut pending) = record.tracking.pending.take() else {
         return;
     };
     let claimed = claimed(record, &pending.events);
-    let covered = claimed.keys().all(|name| seen.fields.contains_key(name));
-    let agrees = agrees(&claimed, seen);
-    let has_waited = pending.deferred && read.started_at >= pending.due;
-    let needs_list = seen.completed_by.is_some() && !has_waited && !(covered && agrees);
-
-    if read.started_at > pending.settle && needs_list {
-        if !pending.deferred {
+    match progress_of(&pending, &claimed, seen, read) {
+        Progress::Final => {
+            if !agrees(&claimed, seen) {
+                record.tracking.outstanding = pending.events;
+            }
+            // Where REST has said nothing of a field, the events' value is the best there is.
+            for (name, value) in claimed {
+                if !value.is_null() && !seen.fields.contains_key(&name) {
+                    record.state.entry(name).or_insert(value);
+                }
+            }
+            return;
+        }
+        Progress::NeedsList if !pending.deferred => {
             (pending.deferred, pending.due) = (true, context.now + HOUR);
         }
-    } else if read.started_at > pending.settle
-        || (read.started_at > pending.ready && agrees && !needs_list)
-    {
-        let unanswered =
-            |(name, value): &(String, Value)| !value.is_null() && !seen.fields.contains_key(name);
-        for (name, value) in claimed.into_iter().filter(unanswered) {
-            record.state.entry(name).or_insert(value);
-        }
-        if !agrees {
-            record.tracking.outstanding = pending.events;
-        }
-        return;
-    } else if read.started_at >= pending.due {
-        let last_chance = if read.started_at > pending.ready {
-            pending.settle
-        } else {
-            pending.ready
-        };
-        pending.due = last_chance.next();
+        Progress::NeedsAnother { after } => pending.due = after.next(),
+        Progress::NeedsList | Progress::NotDue => {}
     }
-    pending.failures = 0;
-    pending.last_error = None;
+    (pending.failures, pending.last_error) = (0, None);
     record.tracking.pending = Some(pending);
+}
+
+/// Brings a record in line with its source, such as a connection with its connected account.
+pub fn follow(stored: &Record, source: &Record, context: &Context) -> Option<Write> {
+    let follows = stored.key.kind.spec().follows?;
+    // Until REST has spoken for the record, its events do.
+    stored.tracking.read_at?;
+    if stored.deleted || stored.source()? != source.key {
+        return None;
+    }
+    let mut record = stored.clone();
+    overlay(&mut record.state, &(follows.fields)(Some(stored), source));
+    if record.state == stored.state {
+        return None;
+    }
+    let outstanding = std::mem::take(&mut record.tracking.outstanding);
+    let cause = Cause {
+        follows_webhook: !outstanding.is_empty(),
+        is_silent: true,
+        ..Cause::default()
+    };
+    let publish = origin(Some(stored), &record, cause);
+    conclude(Some(stored), record, Some(publish), context)
 }

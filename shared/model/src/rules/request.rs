@@ -1,6 +1,6 @@
-//! A pending read's life between being asked for and being answered.
+//! What can happen to a pending read before it is answered.
 
-use super::{Context, Publish, Write, conclude};
+use super::write::{Context, Publish, Write, conclude};
 use crate::{HOUR, Origin, Pending, Record, SECOND, Time};
 
 /// Asks for a read that starts from now on, as a person or a sweep does.
@@ -45,7 +45,8 @@ pub fn announce_overdue(stored: &Record, context: &Context) -> Option<Write> {
     conclude(Some(stored), stored.clone(), Some(publish), context)
 }
 
-/// Takes a read that cannot be made out of the queue. A sweep clears it if one ever runs.
+/// Puts a read off for good, because its family is switched off. If the family is switched on
+/// again, its sweep answers the read.
 pub fn park(stored: &Record, context: &Context) -> Option<Write> {
     let mut record = stored.clone();
     record.tracking.pending.as_mut()?.due = Time::MAX;

@@ -11,7 +11,7 @@ use mirror_model::{Api, ApiError, Event, Holding, Kind, LocationId, Quirks, Requ
 use serde_json::Value;
 
 use super::state::{Finding, Identity};
-use crate::mirror::Mirror;
+use crate::ledger::Ledger;
 use crate::pages;
 use crate::store::{Listing, Span, StoreResult};
 use crate::vendor::Vendor;
@@ -20,7 +20,7 @@ const SAMPLE: usize = 100;
 
 /// Takes one call, or two. An error means that the key or the budget allowed no finding.
 pub(crate) async fn examine(
-    mirror: &Mirror,
+    ledger: &Ledger,
     identity: &Identity,
     api: &mut dyn Api,
 ) -> StoreResult<Result<Finding, ApiError>> {
@@ -38,7 +38,7 @@ pub(crate) async fn examine(
     let mut pinned = identity.account.clone();
     if pinned.is_some() && listed.iter().any(|holding| holding.account == pinned) {
         return own(&pinned);
-    } else if pinned.is_some() && is_emptied(mirror).await? {
+    } else if pinned.is_some() && is_emptied(ledger).await? {
         pinned = None;
     }
     let foreign = |mirror_account| {
@@ -52,12 +52,12 @@ pub(crate) async fn examine(
         return foreign(pinned);
     }
 
-    let held = sample_of_locations(mirror).await?;
+    let held = sample_of_locations(ledger).await?;
     if held.is_empty() && pinned.is_none() {
         return own(&key_account);
     }
     let keys = listed.iter().map(|holding| holding.location.key());
-    let stored = mirror.load(keys.collect()).await?;
+    let stored = ledger.load(keys.collect()).await?;
     let is_shared = |holding: &&Holding| {
         let is_stored = stored
             .get(&holding.location.key())
@@ -84,13 +84,13 @@ pub(crate) async fn examine(
             error: error.to_string(),
         })),
         (_, None) if pinned.is_some() => foreign(pinned),
-        (_, None) => foreign(last_sender(mirror).await?),
+        (_, None) => foreign(last_sender(ledger).await?),
     }
 }
 
 /// Whether a person has purged every location that the vendor still had. That frees the pin.
-async fn is_emptied(mirror: &Mirror) -> StoreResult<bool> {
-    let mut locations = pages::records(mirror.store(), Listing::ById(Kind::Location));
+async fn is_emptied(ledger: &Ledger) -> StoreResult<bool> {
+    let mut locations = pages::records(ledger.store(), Listing::ById(Kind::Location));
     let mut has_purged = false;
     while let Some(location) = locations.try_next().await? {
         if !location.tracking.gone {
@@ -102,10 +102,10 @@ async fn is_emptied(mirror: &Mirror) -> StoreResult<bool> {
 }
 
 /// Without a key a mirror may have few location records, so the other kinds are looked at too.
-async fn sample_of_locations(mirror: &Mirror) -> StoreResult<Vec<LocationId>> {
+async fn sample_of_locations(ledger: &Ledger) -> StoreResult<Vec<LocationId>> {
     let mut locations = BTreeSet::new();
     for kind in Kind::ALL {
-        let mut records = pages::records(mirror.store(), Listing::ById(*kind));
+        let mut records = pages::records(ledger.store(), Listing::ById(*kind));
         let mut looked_at = 0;
         while looked_at < SAMPLE
             && locations.len() < SAMPLE
@@ -121,12 +121,12 @@ async fn sample_of_locations(mirror: &Mirror) -> StoreResult<Vec<LocationId>> {
 }
 
 /// The account that the latest webhooks name.
-async fn last_sender(mirror: &Mirror) -> StoreResult<Option<String>> {
+async fn last_sender(ledger: &Ledger) -> StoreResult<Option<String>> {
     let newest = Span {
         newest_first: true,
         ..Span::ALL
     };
-    let latest = mirror.store().deliveries(newest, None, 10).await?.items;
+    let latest = ledger.store().deliveries(newest, None, 10).await?.items;
     let sender =
         |delivery: &mirror_model::Delivery| Event::decode(&delivery.bytes()).ok()?.account_id();
     Ok(latest.iter().find_map(sender))
@@ -134,13 +134,13 @@ async fn last_sender(mirror: &Mirror) -> StoreResult<Option<String>> {
 
 /// The same for a person who is about to store a key. Its few calls are not taken from the budget.
 pub(crate) async fn examine_unmetered(
-    mirror: &Mirror,
+    ledger: &Ledger,
     vendor: &dyn Vendor,
 ) -> StoreResult<Result<Finding, ApiError>> {
-    let identity = Identity::load(mirror.store()).await?.value;
+    let identity = Identity::load(ledger.store()).await?.value;
     let mut api = Unmetered(vendor, Quirks::default());
     loop {
-        match examine(mirror, &identity, &mut api).await? {
+        match examine(ledger, &identity, &mut api).await? {
             Err(ApiError::AskAgain) => {}
             finding => return Ok(finding),
         }

@@ -6,19 +6,19 @@
 use mirror_model::{Event, LocationId, Time};
 
 use super::state::Identity;
-use crate::mirror::Mirror;
+use crate::ledger::Ledger;
 use crate::store::StoreResult;
 
 const WEBHOOK_ACCOUNTS_KEPT: usize = 8;
 
 /// If the event is another account's, the cause for which it is quarantined.
 pub(crate) async fn stranger_behind(
-    mirror: &Mirror,
+    ledger: &Ledger,
     event: &Event,
     received_at: Time,
 ) -> StoreResult<Option<String>> {
-    let (store, named) = (mirror.store(), event.account_id());
-    if mirror.trusted_senders.get(&named, mirror.now()).is_some() {
+    let (store, named) = (ledger.store(), event.account_id());
+    if ledger.trusted_senders.get(&named, ledger.now()).is_some() {
         return Ok(None);
     }
     let mut identity = Identity::load(store).await?;
@@ -30,8 +30,8 @@ pub(crate) async fn stranger_behind(
         .unwrap_or(&own)
         .clone();
     let is_known = sender == own || identity.value.webhook_accounts.contains(&sender);
-    if !is_known && !is_about_own_record(mirror, event).await? {
-        mirror.trusted_senders.clear();
+    if !is_known && !is_about_own_record(ledger, event).await? {
+        ledger.trusted_senders.clear();
         let note = |identity: &mut Identity| {
             if received_at > identity.stranger_left_at {
                 identity.stranger = Some(sender.clone());
@@ -48,23 +48,23 @@ pub(crate) async fn stranger_behind(
                 identity.webhook_accounts.insert(sender.clone());
             }
             if identity.stranger.take().is_some() {
-                identity.stranger_left_at = mirror.now();
+                identity.stranger_left_at = ledger.now();
             }
         };
         identity.update(store, note).await?;
     }
     if identity.value.stranger.is_none() {
-        mirror.trusted_senders.insert(named, (), mirror.now());
+        ledger.trusted_senders.insert(named, (), ledger.now());
     }
     Ok(None)
 }
 
 /// Whether REST has shown the event's location, or for one that has none, its record or brand.
-async fn is_about_own_record(mirror: &Mirror, event: &Event) -> StoreResult<bool> {
+async fn is_about_own_record(ledger: &Ledger, event: &Event) -> StoreResult<bool> {
     let keys = match event.location_id().map(LocationId::key) {
         Some(location) => [location].into(),
         None => event.keys().into_iter().chain(event.parent()).collect(),
     };
-    let records = mirror.load(keys).await?;
+    let records = ledger.load(keys).await?;
     Ok((records.values()).any(|record| record.tracking.read_at.is_some() && !record.tracking.gone))
 }

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use crate::budget::{Budget, Priority, Ticket};
 use crate::documents::Doc;
 use crate::learned::Learned;
-use crate::mirror::Mirror;
+use crate::ledger::Ledger;
 use crate::store::{StoreError, StoreResult};
 use crate::vendor::Vendor;
 
@@ -19,7 +19,7 @@ use crate::vendor::Vendor;
 const LONGEST_STEP: u32 = 3;
 
 pub(super) struct MeteredApi<'a> {
-    mirror: &'a Mirror,
+    ledger: &'a Ledger,
     vendor: Option<&'a dyn Vendor>,
     budget: Doc<Budget>,
     /// No step waits for the budget past this.
@@ -52,15 +52,15 @@ impl Step {
 
 impl<'a> MeteredApi<'a> {
     pub(super) async fn new(
-        mirror: &'a Mirror,
+        ledger: &'a Ledger,
         vendor: Option<&'a dyn Vendor>,
         learned: Learned,
         deadline: Time,
     ) -> StoreResult<Self> {
         Ok(Self {
-            mirror,
+            ledger,
             vendor,
-            budget: Budget::load(mirror.store()).await?,
+            budget: Budget::load(ledger.store()).await?,
             deadline,
             priority: Priority::Urgent,
             calls_before_step: 0,
@@ -81,12 +81,12 @@ impl<'a> MeteredApi<'a> {
 
     /// When the budget next allows a call, unless that is now.
     pub(super) fn blocked_until(&self, calls: u32, priority: Priority) -> Option<Time> {
-        let (share, now) = (self.mirror.settings.budget_share, self.mirror.now());
+        let (share, now) = (self.ledger.settings.budget_share, self.ledger.now());
         self.budget.value.check(calls, priority, share, now).err()
     }
 
     async fn reserve(&mut self) -> StoreResult<Result<Ticket, Time>> {
-        let (mirror, share) = (self.mirror, self.mirror.settings.budget_share);
+        let (ledger, share) = (self.ledger, self.ledger.settings.budget_share);
         let is_under_way = self.calls > self.calls_before_step;
         let priority = if is_under_way {
             Priority::Urgent
@@ -94,22 +94,22 @@ impl<'a> MeteredApi<'a> {
             self.priority
         };
         loop {
-            let clear = self.budget.value.clear_of_boundary(mirror.now());
-            if clear > mirror.now() {
-                mirror.clock.sleep_until(clear).await;
+            let clear = self.budget.value.clear_of_boundary(ledger.now());
+            if clear > ledger.now() {
+                ledger.clock.sleep_until(clear).await;
             }
-            let take = |budget: &mut Budget| budget.take(priority, share, mirror.now());
-            match self.budget.update(mirror.store(), take).await? {
+            let take = |budget: &mut Budget| budget.take(priority, share, ledger.now());
+            match self.budget.update(ledger.store(), take).await? {
                 // A step longer than the whole minute's share would never end unless it waited.
                 Err(at)
                     if is_under_way
                         && at < self.deadline
-                        && self.budget.value.per_minute(share, mirror.now()) < LONGEST_STEP =>
+                        && self.budget.value.per_minute(share, ledger.now()) < LONGEST_STEP =>
                 {
-                    mirror.clock.sleep_until(at).await;
+                    ledger.clock.sleep_until(at).await;
                 }
                 // The write was so slow that the window it counted in has ended.
-                Ok(ticket) if ticket.has_expired(mirror.now()) => {}
+                Ok(ticket) if ticket.has_expired(ledger.now()) => {}
                 outcome => return Ok(outcome),
             }
         }
@@ -127,9 +127,9 @@ impl<'a> MeteredApi<'a> {
         self.calls += 1;
         let reply = vendor.get(request).await;
         // The time is read at each attempt: after a slow one, the reply may be about a past window.
-        let learn = |budget: &mut Budget| budget.learn(ticket, &reply, self.mirror.now());
-        self.budget.update(self.mirror.store(), learn).await?;
-        let result = (self.learned).confirm(request, reply.result, self.mirror.now());
+        let learn = |budget: &mut Budget| budget.learn(ticket, &reply, self.ledger.now());
+        self.budget.update(self.ledger.store(), learn).await?;
+        let result = (self.learned).confirm(request, reply.result, self.ledger.now());
         match &result {
             Ok(_) => self.key_rejected = Some(false),
             Err(ApiError::KeyRejected) => {

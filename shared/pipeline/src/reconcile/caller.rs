@@ -13,7 +13,7 @@ use super::api::MeteredApi;
 use crate::budget::Priority;
 use crate::documents::Doc;
 use crate::learned::Learned;
-use crate::mirror::Mirror;
+use crate::ledger::Ledger;
 use crate::store::{StoreError, StoreResult};
 use crate::troubles::{ATTEMPTS, Setback};
 use crate::vendor::Vendor;
@@ -40,7 +40,7 @@ pub(super) enum Attempt<T> {
 }
 
 pub(super) struct Caller<'a> {
-    mirror: &'a Mirror,
+    ledger: &'a Ledger,
     pub(super) api: MeteredApi<'a>,
     saved: Doc<Learned>,
     /// When a person last ran `sync`, which ends the waits that follow failures.
@@ -50,17 +50,17 @@ pub(super) struct Caller<'a> {
 
 impl<'a> Caller<'a> {
     pub(super) async fn load(
-        mirror: &'a Mirror,
+        ledger: &'a Ledger,
         vendor: Option<&'a dyn Vendor>,
         format_1_quirks: &BTreeMap<String, usize>,
         deadline: Time,
     ) -> StoreResult<Self> {
-        let saved = Learned::load(mirror.store()).await?;
+        let saved = Learned::load(ledger.store()).await?;
         let mut learned = saved.value.clone();
-        learned.renew_if_due(format_1_quirks, mirror.now());
+        learned.renew_if_due(format_1_quirks, ledger.now());
         Ok(Self {
-            mirror,
-            api: MeteredApi::new(mirror, vendor, learned, deadline).await?,
+            ledger,
+            api: MeteredApi::new(ledger, vendor, learned, deadline).await?,
             saved,
             synced_at: None,
             failed_calls: 0,
@@ -94,7 +94,7 @@ impl<'a> Caller<'a> {
         if let Some(setback) = self.obstacle(&subject) {
             return Ok(Attempt::Failed(setback));
         }
-        let (started_at, reader) = (self.mirror.now(), targets[0].key.kind.reader());
+        let (started_at, reader) = (self.ledger.now(), targets[0].key.kind.reader());
         let step = self.api.begin_step(priority);
         let mut result = step.run(reader.read(&mut self.api, targets)).await?;
         if let Ok(answer) = &result {
@@ -121,7 +121,7 @@ impl<'a> Caller<'a> {
         if let Some(setback) = self.obstacle(&subject) {
             return Ok(Attempt::Failed(setback));
         }
-        let started_at = self.mirror.now();
+        let started_at = self.ledger.now();
         let step = self.api.begin_step(priority);
         let result = step.run(sweep.page(&mut self.api, request)).await?;
         if result.is_ok() {
@@ -134,7 +134,7 @@ impl<'a> Caller<'a> {
 
     fn obstacle(&self, subject: &Subject) -> Option<Setback> {
         let troubles = &self.api.learned.troubles;
-        troubles.obstacle(subject, self.mirror.now(), self.synced_at)
+        troubles.obstacle(subject, self.ledger.now(), self.synced_at)
     }
 
     async fn conclude<T>(
@@ -144,7 +144,7 @@ impl<'a> Caller<'a> {
         attempts: u32,
         started_at: Time,
     ) -> Result<Attempt<T>, Halt> {
-        let ended_at = self.mirror.now();
+        let ended_at = self.ledger.now();
         let attempt = match result {
             Ok(answer) => {
                 let cause = Cause::default();
@@ -183,7 +183,7 @@ impl<'a> Caller<'a> {
     /// Stores what has been learned, if anything. It is saved at each step, so that a search for a
     /// culprit goes on in the next run however small the budget is.
     pub(super) async fn save(&mut self) -> StoreResult<()> {
-        let (store, learned) = (self.mirror.store(), &self.api.learned);
+        let (store, learned) = (self.ledger.store(), &self.api.learned);
         if self.saved.value == *learned {
             return Ok(());
         }

@@ -13,7 +13,7 @@ use super::caller::{Attempt, Caller, Halt};
 use super::recorder::Recorder;
 use crate::budget::Priority;
 use crate::pages;
-use crate::requests::{LookupRequest, Requests};
+use crate::requests::{LookupOutcome, LookupRequest, Requests};
 use crate::store::{Listing, StoreResult};
 use crate::troubles::Setback;
 
@@ -96,7 +96,7 @@ impl PendingReads {
 
     /// Drops the records that have been written since they were loaded, and loads more if none is left.
     async fn refresh(&mut self, recorder: &mut Recorder<'_>) -> StoreResult<()> {
-        let (store, now) = (recorder.mirror.store(), recorder.mirror.now());
+        let (store, now) = (recorder.ledger.store(), recorder.ledger.now());
         let written = std::mem::take(&mut recorder.written);
         self.due
             .retain(|record| !written.keys.contains(&record.key));
@@ -149,8 +149,8 @@ async fn look_up(
     caller: &mut Caller<'_>,
     recorder: &mut Recorder<'_>,
 ) -> Result<(), Halt> {
-    let mirror = recorder.mirror;
-    let targets = [match mirror.record(&lookup.key).await? {
+    let ledger = recorder.ledger;
+    let targets = [match ledger.record(&lookup.key).await? {
         Some(record) => Target::of(&record),
         None => Target::new(lookup.key.clone()),
     }];
@@ -160,20 +160,20 @@ async fn look_up(
                 .record_answer(&targets, &answer, read, |_| true)
                 .await?;
             match answered.unreadable.pop() {
-                Some(item) => Err(item.cause),
-                None if mirror.record(&lookup.key).await?.is_some() => Ok(()),
-                None => Err("REST has no such record".into()),
+                Some(item) => LookupOutcome::Failed(item.cause),
+                None if ledger.record(&lookup.key).await?.is_some() => LookupOutcome::Read(()),
+                None => LookupOutcome::Failed("REST has no such record".into()),
             }
         }
         Attempt::AskAgain => return Ok(()),
-        Attempt::Failed(setback) => Err(setback.problem.cause),
+        Attempt::Failed(setback) => LookupOutcome::Failed(setback.problem.cause),
     };
     let answer = |requests: &mut Requests| {
         if let Some(entry) = requests.lookups.iter_mut().find(|entry| *entry == lookup) {
             entry.outcome = Some(outcome.clone());
         }
     };
-    Ok(recorder.requests.update(mirror.store(), answer).await?)
+    Ok(recorder.requests.update(ledger.store(), answer).await?)
 }
 
 /// Publishes the new records that no read reached in time, and says when pending reads next need a
@@ -182,10 +182,10 @@ pub(super) async fn announce_overdue(
     recorder: &mut Recorder<'_>,
     calls_from: Time,
 ) -> StoreResult<Option<Time>> {
-    let (mirror, has_key) = (recorder.mirror, !recorder.readable.is_empty());
+    let (ledger, has_key) = (recorder.ledger, !recorder.readable.is_empty());
     let call_due = |record: &Record| Some(read_due(record)?.max(calls_from));
     let mut times = Vec::new();
-    let mut held = pages::record_pages(mirror.store(), Listing::Queue(Work::Held, Time::MAX));
+    let mut held = pages::record_pages(ledger.store(), Listing::Queue(Work::Held, Time::MAX));
     while let Some(page) = held.try_next().await? {
         let mut has_overdue = false;
         for record in &page {
@@ -209,11 +209,11 @@ pub(super) async fn announce_overdue(
     }
     if has_key {
         let queue = Listing::Queue(Work::Pending, Time::MAX - SECOND);
-        let first = mirror.store().list(queue, None, 1).await?.items;
+        let first = ledger.store().list(queue, None, 1).await?.items;
         // An index entry that its record has outrun says nothing of those behind it.
-        let soon = (mirror.now() + LOOK_EVERY).max(calls_from);
+        let soon = (ledger.now() + LOOK_EVERY).max(calls_from);
         times.extend(first.iter().map(|record| call_due(record).unwrap_or(soon)));
         times.extend(recorder.requests.value.waiting_lookup().map(|_| calls_from));
     }
-    Ok(times.into_iter().min().map(|at| at.max(mirror.now())))
+    Ok(times.into_iter().min().map(|at| at.max(ledger.now())))
 }

@@ -9,18 +9,18 @@ use futures::TryStreamExt;
 use mirror_model::rules::{self, Cause, Context, Read, Write};
 use mirror_model::{
     Absence, Answer, DAY, Families, Kind, LocationId, Observation, Origin, Page, Record, RecordKey,
-    Target, Time, Unreadable,
+    SweepName, Target, Time, Unreadable,
 };
 
 use crate::documents::Doc;
-use crate::mirror::{Mirror, Records};
+use crate::ledger::{Ledger, Records};
 use crate::pages;
 use crate::progress::Import;
 use crate::requests::Requests;
 use crate::store::{Listing, StoreError, StoreResult};
 
 pub(super) struct Recorder<'a> {
-    pub(super) mirror: &'a Mirror,
+    pub(super) ledger: &'a Ledger,
     pub(super) readable: Families,
     pub(super) requests: Doc<Requests>,
     /// When there first was a key. What is older than this belongs to the import.
@@ -46,7 +46,7 @@ pub(super) struct Answered {
     /// The records that REST does not have, and that the caller did not want flagged.
     pub(super) withheld: Vec<Record>,
     /// The sweep that has the fields which this route lacks.
-    pub(super) completed_by: Option<&'static str>,
+    pub(super) completed_by: Option<SweepName>,
 }
 
 impl Recorder<'_> {
@@ -59,7 +59,7 @@ impl Recorder<'_> {
         let looked_up = page.lookups.iter().map(|lookup| lookup.target.key.clone());
         let stored = self.load_for(&page.found, looked_up.collect()).await?;
         let unstorable = self.record_found(&page.found, &stored, &[], read).await?;
-        Ok((unstorable, stored))
+        Ok((unstorable.into_values().collect(), stored))
     }
 
     /// Applies a read by id. A missing target is flagged only if `may_flag` says so.
@@ -80,7 +80,7 @@ impl Recorder<'_> {
         let mut withheld = Vec::new();
         for target in targets {
             let record = stored.get(&target.key);
-            let is_unstorable = (unreadable.iter()).any(|item| item.what == target.key.to_string());
+            let is_unstorable = unreadable.contains_key(&target.key);
             let absence = match answer.missing.iter().find(|(key, _)| *key == target.key) {
                 Some((_, absence)) => *absence,
                 None if is_unstorable => Absence::Unanswerable,
@@ -104,9 +104,9 @@ impl Recorder<'_> {
         }
         Ok(Answered {
             keys,
-            unreadable,
+            unreadable: unreadable.into_values().collect(),
             withheld,
-            completed_by: answer.found.iter().find_map(|seen| seen.completed_by),
+            completed_by: answer.found.iter().find_map(Observation::completing_sweep),
         })
     }
 
@@ -117,8 +117,8 @@ impl Recorder<'_> {
         stored: Option<&Record>,
     ) -> StoreResult<()> {
         let read = Read {
-            started_at: self.mirror.now(),
-            ended_at: self.mirror.now(),
+            started_at: self.ledger.now(),
+            ended_at: self.ledger.now(),
             cause: Cause::default(),
         };
         self.record_missing(target, stored, Absence::Unanswerable, read)
@@ -138,7 +138,7 @@ impl Recorder<'_> {
                     .flatten(),
             );
         }
-        self.mirror.load(keys).await
+        self.ledger.load(keys).await
     }
 
     /// Returns the items that could not be stored. They cost the others nothing.
@@ -148,18 +148,18 @@ impl Recorder<'_> {
         stored: &Records,
         asked: &[Target],
         read: Read,
-    ) -> StoreResult<Vec<Unreadable>> {
+    ) -> StoreResult<BTreeMap<RecordKey, Unreadable>> {
         let awaits_read =
             |record: &&Record| (record.tracking.pending.iter()).any(|it| !it.events.is_empty());
         let announced = stored.values().filter(awaits_read);
         let announced_containers: BTreeSet<_> = announced.filter_map(Record::container).collect();
-        let (mut unreadable, mut sources) = (Vec::new(), Vec::new());
+        let (mut unreadable, mut sources) = (BTreeMap::new(), Vec::new());
         for seen in found {
             if !self.readable.reads(seen.key.kind) {
                 continue;
             }
             if let Err(too_large) = seen.check_size() {
-                unreadable.push(too_large);
+                unreadable.insert(seen.key.clone(), too_large);
                 continue;
             }
             let mut seen = seen.clone();
@@ -170,10 +170,10 @@ impl Recorder<'_> {
             let follows_webhook = announced_containers.contains(&seen.key);
             match self.record_one(&seen, stored, follows_webhook, read).await {
                 Ok(()) => sources.extend(seen.key.kind.follower().map(|_| seen.key)),
-                Err(refusal @ StoreError::Refused(_)) => unreadable.push(Unreadable {
-                    what: seen.key.to_string(),
-                    cause: refusal.to_string(),
-                }),
+                Err(refusal @ StoreError::Refused(_)) => {
+                    let (what, cause) = (seen.key.to_string(), refusal.to_string());
+                    unreadable.insert(seen.key, Unreadable { what, cause });
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -207,7 +207,7 @@ impl Recorder<'_> {
         let written = self.revise(&seen.key, record, rule).await?;
         let pending = written.and_then(|record| record.tracking.pending);
         if pending.is_some_and(|pending| pending.deferred) {
-            self.wake(seen.completed_by).await?;
+            self.wake(seen.completing_sweep()).await?;
         }
         Ok(())
     }
@@ -225,9 +225,9 @@ impl Recorder<'_> {
         let (Some(date), Some(location)) = (seen.date(), seen.location_id) else {
             return Ok(false);
         };
-        let active_since = match self.mirror.record(&location.key()).await? {
+        let active_since = match self.ledger.record(&location.key()).await? {
             // Restoring sends no webhook, so the reviews may be the first sign of it.
-            Some(location) if location.is_dormant() => Some(self.mirror.now()),
+            Some(location) if location.is_dormant() => Some(self.ledger.now()),
             Some(location) => location.tracking.active_since,
             None => None,
         };
@@ -242,7 +242,7 @@ impl Recorder<'_> {
         stored: &Record,
         seen: &Observation,
     ) -> StoreResult<()> {
-        for child in self.mirror.load(seen.lost_children(stored)).await?.values() {
+        for child in self.ledger.load(seen.lost_children(stored)).await?.values() {
             self.revise(&child.key, Some(child), |child, context| {
                 let unchecked = child.filter(|it| !it.deleted && it.tracking.pending.is_none());
                 rules::request_read(unchecked?, context)
@@ -258,9 +258,9 @@ impl Recorder<'_> {
         let Some(kind) = sources.first().and_then(|source| source.kind.follower()) else {
             return Ok(());
         };
-        let mirror = self.mirror;
-        let sources = mirror.load(sources.into_iter().collect()).await?;
-        let mut followers = pages::records(mirror.store(), Listing::ById(kind));
+        let ledger = self.ledger;
+        let sources = ledger.load(sources.into_iter().collect()).await?;
+        let mut followers = pages::records(ledger.store(), Listing::ById(kind));
         while let Some(follower) = followers.try_next().await? {
             if let Some(source) = follower.source().and_then(|key| sources.get(&key)) {
                 self.revise(&follower.key, Some(&follower), |follower, context| {
@@ -298,7 +298,7 @@ impl Recorder<'_> {
         rule: impl Fn(Option<&Record>, &Context) -> Option<Write>,
     ) -> StoreResult<Option<Record>> {
         let written = self
-            .mirror
+            .ledger
             .revise(key, stored, &self.readable, rule)
             .await?;
         let Some(Write { record, change }) = written else {
@@ -315,15 +315,15 @@ impl Recorder<'_> {
                 self.recovered += 1;
                 tracing::info!(record = %key, version = change.version, "recovered a change whose webhook never came");
             }
-            self.wake(change.wakes()).await?;
+            self.wake(change.sweep_due()).await?;
         }
         Ok(Some(record))
     }
 
     /// Makes a sweep due now.
-    pub(super) async fn wake(&mut self, sweep: Option<&'static str>) -> StoreResult<()> {
+    pub(super) async fn wake(&mut self, sweep: Option<SweepName>) -> StoreResult<()> {
         let Some(sweep) = sweep else { return Ok(()) };
-        let (store, at) = (self.mirror.store(), self.mirror.now().next());
+        let (store, at) = (self.ledger.store(), self.ledger.now().next());
         self.requests
             .update(store, |requests| requests.wake(sweep, at))
             .await

@@ -16,7 +16,7 @@ use crate::budget::Priority;
 use crate::documents::Doc;
 use crate::health::Health;
 use crate::identity::{self, Identity};
-use crate::mirror::Mirror;
+use crate::ledger::Ledger;
 use crate::requests::Requests;
 use crate::schedule::Schedule;
 use crate::store::StoreResult;
@@ -45,7 +45,7 @@ enum Lease {
 }
 
 struct Scheduler<'a> {
-    mirror: &'a Mirror,
+    ledger: &'a Ledger,
     health: Doc<Health>,
     identity: Doc<Identity>,
     /// The fingerprint of the API key, if there is one.
@@ -60,19 +60,19 @@ struct Scheduler<'a> {
     turn: u64,
 }
 
-pub(crate) async fn run(mirror: &Mirror, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
-    let (store, started_at) = (mirror.store(), mirror.now());
+pub(crate) async fn run(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
+    let (store, started_at) = (ledger.store(), ledger.now());
     let mut health = Health::load(store).await?;
     let take_lease = |health: &mut Health| {
         let is_free = health.leased_until <= started_at;
         if is_free {
-            health.note(&mirror.settings, vendor, started_at);
+            health.note(&ledger.settings, vendor, started_at);
             (health.leased_until, health.last_run_at) = (started_at + LEASE, Some(started_at));
         }
         is_free
     };
     let has_lease = health.update(store, take_lease).await?;
-    let mut scheduler = Scheduler::load(mirror, vendor, health).await?;
+    let mut scheduler = Scheduler::load(ledger, vendor, health).await?;
     if !has_lease {
         return Ok(RunReport {
             skipped: true,
@@ -86,20 +86,20 @@ pub(crate) async fn run(mirror: &Mirror, vendor: Option<&dyn Vendor>) -> StoreRe
 }
 
 pub(crate) async fn follow_up(
-    mirror: &Mirror,
+    ledger: &Ledger,
     vendor: Option<&dyn Vendor>,
 ) -> StoreResult<RunReport> {
-    let (health, started_at) = (Health::load(mirror.store()).await?, mirror.now());
-    let mut scheduler = Scheduler::load(mirror, vendor, health).await?;
+    let (health, started_at) = (Health::load(ledger.store()).await?, ledger.now());
+    let mut scheduler = Scheduler::load(ledger, vendor, health).await?;
     let is_leased = scheduler.health.value.leased_until > started_at;
     if is_leased
         || scheduler
             .other_work_due()
             .is_some_and(|due| due <= started_at)
     {
-        return run(mirror, vendor).await;
+        return run(ledger, vendor).await;
     }
-    while mirror.now() < started_at + FOLLOW_UP_TIME
+    while ledger.now() < started_at + FOLLOW_UP_TIME
         && scheduler.may_read()
         && scheduler.step(Worker::PendingReads).await?
     {}
@@ -108,15 +108,15 @@ pub(crate) async fn follow_up(
 
 impl<'a> Scheduler<'a> {
     async fn load(
-        mirror: &'a Mirror,
+        ledger: &'a Ledger,
         vendor: Option<&'a dyn Vendor>,
         health: Doc<Health>,
     ) -> StoreResult<Self> {
-        let (store, deadline) = (mirror.store(), mirror.now() + MAX_RUN_TIME);
+        let (store, deadline) = (ledger.store(), ledger.now() + MAX_RUN_TIME);
         let schedule = Schedule::load(store).await?;
         let recorder = Recorder {
-            mirror,
-            readable: health.value.readable(&mirror.settings),
+            ledger,
+            readable: health.value.readable(&ledger.settings),
             requests: Requests::load(store).await?,
             keyed_since: health.value.keyed_since,
             imports: schedule.imports(),
@@ -125,10 +125,10 @@ impl<'a> Scheduler<'a> {
             recovered: 0,
         };
         Ok(Self {
-            mirror,
+            ledger,
             identity: Identity::load(store).await?,
             key: vendor.map(Vendor::key_fingerprint),
-            caller: Caller::load(mirror, vendor, &health.value.format_1_quirks, deadline).await?,
+            caller: Caller::load(ledger, vendor, &health.value.format_1_quirks, deadline).await?,
             recorder,
             reads: PendingReads::default(),
             sweeps: SweepWorker::new(schedule),
@@ -139,14 +139,14 @@ impl<'a> Scheduler<'a> {
     }
 
     async fn work(&mut self, stop_at: Time) -> StoreResult<RunReport> {
-        while self.mirror.now() < stop_at {
-            if self.health.value.leased_until < self.mirror.now() + LEASE / 2 {
+        while self.ledger.now() < stop_at {
+            if self.health.value.leased_until < self.ledger.now() + LEASE / 2 {
                 self.save_health(Lease::Renew).await?;
-                self.recorder.requests.reload(self.mirror.store()).await?;
+                self.recorder.requests.reload(self.ledger.store()).await?;
             }
             if self
                 .key_check_due()
-                .is_some_and(|due| due <= self.mirror.now())
+                .is_some_and(|due| due <= self.ledger.now())
             {
                 self.check_key().await?;
             } else if !self.may_read() || !self.take_turn().await? {
@@ -198,16 +198,16 @@ impl<'a> Scheduler<'a> {
 
     /// Asks the vendor whose account the key is, before anything that it shows is stored.
     async fn check_key(&mut self) -> StoreResult<()> {
-        let (mirror, key) = (self.mirror, self.key.clone().unwrap_or_default());
+        let (ledger, key) = (self.ledger, self.key.clone().unwrap_or_default());
         let step = self.caller.api.begin_step(Priority::Urgent);
-        let examination = identity::examine(mirror, &self.identity.value, &mut self.caller.api);
+        let examination = identity::examine(ledger, &self.identity.value, &mut self.caller.api);
         let finding = step.run(examination).await??;
         self.caller.save().await?;
         match finding {
             Ok(finding) => {
                 let note =
-                    |identity: &mut Identity| identity.note(&key, finding.clone(), mirror.now());
-                self.identity.update(mirror.store(), note).await
+                    |identity: &mut Identity| identity.note(&key, finding.clone(), ledger.now());
+                self.identity.update(ledger.store(), note).await
             }
             Err(error) => match self.caller.halt_for(&error) {
                 Some(halt) => self.heed(halt).await,
@@ -231,7 +231,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn may_read(&self) -> bool {
-        self.is_own_key() && self.key_retry_at() <= self.mirror.now()
+        self.is_own_key() && self.key_retry_at() <= self.ledger.now()
     }
 
     /// When a key that the vendor has rejected may be tried again. A `sync` ends that wait.
@@ -259,7 +259,7 @@ impl<'a> Scheduler<'a> {
     }
 
     async fn save_health(&mut self, lease: Lease) -> StoreResult<()> {
-        let (now, rejected) = (self.mirror.now(), self.caller.api.key_rejected.take());
+        let (now, rejected) = (self.ledger.now(), self.caller.api.key_rejected.take());
         let save = |health: &mut Health| {
             match lease {
                 Lease::Renew => (health.leased_until, health.turn) = (now + LEASE, self.turn),
@@ -270,7 +270,7 @@ impl<'a> Scheduler<'a> {
                 health.key_rejected_at = rejected.then_some(now);
             }
         };
-        self.health.update(self.mirror.store(), save).await
+        self.health.update(self.ledger.store(), save).await
     }
 
     async fn finish(&mut self) -> StoreResult<RunReport> {
@@ -288,7 +288,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn report(&self) -> RunReport {
-        let (schedule, now) = (&self.sweeps.schedule, self.mirror.now());
+        let (schedule, now) = (&self.sweeps.schedule, self.ledger.now());
         let on = || sweeps().filter(|sweep| sweep.is_on(&self.recorder.readable));
         let is_foreign_key = (self.key.iter()).any(|key| self.identity.value.is_foreign(key));
         RunReport {
@@ -298,7 +298,7 @@ impl<'a> Scheduler<'a> {
             failed_reads: self.caller.failed_calls,
             sweeps_behind: on().filter(|sweep| schedule.is_behind(sweep, now)).count() as u64,
             key_rejected: self.health.value.key_rejected_at.is_some() || is_foreign_key,
-            mass_disappearance: on().any(|sweep| schedule.of(sweep.name).disappearance.is_some()),
+            mass_disappearance: on().any(|sweep| schedule.of(sweep.id).disappearance.is_some()),
             ..RunReport::default()
         }
     }

@@ -121,7 +121,7 @@ async fn the_same_webhooks_make_the_same_items_and_bus_events() {
 async fn an_item_of_a_newer_format_is_refused_and_left_untouched() {
     let world = World::new().await;
     world.receive(review_webhook("a1", 4)).await;
-    world.mirror.note_key(None).await.unwrap();
+    world.mirror.reconcile(None).await.unwrap();
     // The record first, or the control item alone would be what stops the consumer.
     for ((table, ..), mut item) in world.items().await.into_iter().rev() {
         item.insert("format".into(), AttributeValue::N("2".into()));

@@ -11,7 +11,7 @@
 use mirror_model::{Families, Kind, Record, Scope, Sweep, Target, Unreadable, sweeps};
 
 use super::seen::Seen;
-use crate::mirror::Mirror;
+use crate::ledger::Ledger;
 use crate::progress::{Audit, Disappearance, Doubt, Pass, Progress, Stage};
 use crate::store::{Listing, StoreResult};
 
@@ -34,7 +34,7 @@ impl Disappearance {
 }
 
 pub(super) struct Auditor<'a> {
-    pub(super) mirror: &'a Mirror,
+    pub(super) ledger: &'a Ledger,
     pub(super) readable: &'a Families,
     pub(super) sweep: &'a Sweep,
     pub(super) seen: &'a Seen,
@@ -102,7 +102,7 @@ impl Auditor<'_> {
         pass: &Pass,
         audit: &mut Audit,
     ) -> StoreResult<Vec<Target>> {
-        let (store, lag) = (self.mirror.store(), self.mirror.settings.lag());
+        let (store, lag) = (self.ledger.store(), self.ledger.settings.lag());
         let batch = store
             .list(Listing::ById(kind), audit.after.as_deref(), BATCH)
             .await?;
@@ -111,7 +111,7 @@ impl Auditor<'_> {
         (audit.stored, audit.after) = (audit.stored + unseen.len() as u64, batch.next);
         unseen.retain(|record| self.is_unseen(pass, record));
         let owners = self
-            .mirror
+            .ledger
             .load(unseen.iter().filter_map(Record::owner).collect())
             .await?;
 
@@ -136,7 +136,7 @@ impl Auditor<'_> {
     }
 
     fn is_unseen(&self, pass: &Pass, record: &Record) -> bool {
-        let is_settling = (record.tracking.pending.iter()).any(|it| it.settle > self.mirror.now());
+        let is_settling = (record.tracking.pending.iter()).any(|it| it.settle > self.ledger.now());
         // A new reply is read by id, after the page that lists its review.
         let is_read_by_id =
             record.container().is_some() && record.tracking.read_at >= Some(pass.started_at);

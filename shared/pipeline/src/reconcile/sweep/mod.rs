@@ -10,7 +10,7 @@ mod seen;
 
 use std::collections::BTreeMap;
 
-use mirror_model::{Sweep, Time, sweeps};
+use mirror_model::{Sweep, SweepName, Time, sweeps};
 
 use self::pass::PassRunner;
 use self::seen::Seen;
@@ -22,9 +22,9 @@ use crate::store::Put;
 pub(super) struct SweepWorker {
     pub(super) schedule: Schedule,
     /// The sweeps that the budget has turned down in this run, and until when.
-    blocked_until: BTreeMap<&'static str, Time>,
+    blocked_until: BTreeMap<SweepName, Time>,
     /// What each running pass's lists have shown, once its audit has loaded that.
-    seen: BTreeMap<&'static str, Option<Seen>>,
+    seen: BTreeMap<SweepName, Option<Seen>>,
 }
 
 impl SweepWorker {
@@ -51,7 +51,7 @@ impl SweepWorker {
         let unblocked = |(sweep, due): (&Sweep, Time)| {
             due.max(
                 self.blocked_until
-                    .get(sweep.name)
+                    .get(&sweep.id)
                     .copied()
                     .unwrap_or_default(),
             )
@@ -66,15 +66,15 @@ impl SweepWorker {
         caller: &mut Caller<'_>,
         recorder: &mut Recorder<'_>,
     ) -> Result<bool, Halt> {
-        let now = recorder.mirror.now();
+        let now = recorder.ledger.now();
         let longest_waiting = (self.due_times(recorder))
-            .filter(|(sweep, due)| *due <= now && !self.blocked_until.contains_key(sweep.name))
-            .min_by_key(|(sweep, _)| self.schedule.of(sweep.name).served_at);
+            .filter(|(sweep, due)| *due <= now && !self.blocked_until.contains_key(&sweep.id))
+            .min_by_key(|(sweep, _)| self.schedule.of(sweep.id).served_at);
         let Some((sweep, _)) = longest_waiting else {
             return Ok(false);
         };
         match self.advance(sweep, caller, recorder).await {
-            Err(Halt::OutOfBudget { until }) => drop(self.blocked_until.insert(sweep.name, until)),
+            Err(Halt::OutOfBudget { until }) => drop(self.blocked_until.insert(sweep.id, until)),
             other => other?,
         }
         Ok(true)
@@ -86,13 +86,13 @@ impl SweepWorker {
         caller: &mut Caller<'_>,
         recorder: &mut Recorder<'_>,
     ) -> Result<(), Halt> {
-        let (mirror, calls) = (recorder.mirror, caller.api.calls);
-        let request = recorder.requests.value.of(sweep.name);
-        let mut progress = self.schedule.of(sweep.name).clone();
-        let seen = self.seen.entry(sweep.name).or_default();
+        let (ledger, calls) = (recorder.ledger, caller.api.calls);
+        let request = recorder.requests.value.of(sweep.id);
+        let mut progress = self.schedule.of(sweep.id).clone();
+        let seen = self.seen.entry(sweep.id).or_default();
         let pass = progress.resume(request.synced_at).unwrap_or_else(|| {
             *seen = None;
-            progress.begin(mirror.now())
+            progress.begin(ledger.now())
         });
         let mut runner = PassRunner {
             sweep,
@@ -112,16 +112,16 @@ impl SweepWorker {
         let pass = runner.pass;
         if outcome.is_ok() && caller.api.calls > calls {
             // Strictly after every other, so that turns go round even while the clock stands still.
-            progress.served_at = mirror.now().max(self.schedule.last_served_at().next());
+            progress.served_at = ledger.now().max(self.schedule.last_served_at().next());
         }
-        progress.keep(sweep, pass, mirror.now());
+        progress.keep(sweep, pass, ledger.now());
 
-        let doc = self.schedule.doc(sweep.name);
+        let doc = self.schedule.doc(sweep.id);
         let has_changed = std::mem::replace(&mut doc.value, progress) != doc.value;
-        if has_changed && doc.save(mirror.store()).await? == Put::Conflict {
+        if has_changed && doc.save(ledger.store()).await? == Put::Conflict {
             // Another run has moved the same pass on. Its progress wins.
-            doc.reload(mirror.store()).await?;
-            self.seen.remove(sweep.name);
+            doc.reload(ledger.store()).await?;
+            self.seen.remove(&sweep.id);
         }
         recorder.imports = self.schedule.imports();
         outcome

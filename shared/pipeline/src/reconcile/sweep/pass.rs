@@ -22,7 +22,7 @@ use mirror_model::{
 use super::audit::{self, Auditor};
 use super::seen::{self, Seen};
 use crate::budget::Priority;
-use crate::mirror::Records;
+use crate::ledger::Records;
 use crate::progress::{Audit, Failure, Pass, Progress, Stage};
 use crate::reconcile::caller::{Attempt, Caller, Halt};
 use crate::reconcile::recorder::Recorder;
@@ -92,12 +92,12 @@ impl PassRunner<'_, '_, '_> {
     }
 
     fn note_advance(&mut self) {
-        self.progress.advanced_at = Some(self.recorder.mirror.now());
+        self.progress.advanced_at = Some(self.recorder.ledger.now());
         self.progress.failure = None;
     }
 
     async fn find_next_list(&mut self) -> StoreResult<()> {
-        let (mirror, lists, pass) = (self.recorder.mirror, self.lists(), &mut self.pass);
+        let (ledger, lists, pass) = (self.recorder.ledger, self.lists(), &mut self.pass);
         let after = pass.owner.as_deref();
         match lists.over {
             Scope::Account if pass.owners_done == 0 => {
@@ -105,11 +105,11 @@ impl PassRunner<'_, '_, '_> {
             }
             Scope::Account => pass.end_lists(lists),
             Scope::Each(kind) => {
-                let mut batch = mirror.store().list(Listing::ById(kind), after, 1).await?;
+                let mut batch = ledger.store().list(Listing::ById(kind), after, 1).await?;
                 match batch.items.pop() {
                     Some(owner) => {
                         let exists = owner.tracking.read_at.is_some() && !owner.tracking.gone;
-                        if exists && !self.progress.has_retired(&owner, mirror.settings.lag()) {
+                        if exists && !self.progress.has_retired(&owner, ledger.settings.lag()) {
                             pass.stage = Stage::List(Position::default());
                         }
                         pass.owner = Some(owner.key.id);
@@ -120,7 +120,7 @@ impl PassRunner<'_, '_, '_> {
             }
             Scope::InFlight(kind) => {
                 let queue = Listing::Queue(Work::InFlight(kind), pass.started_at);
-                let batch = mirror.store().list(queue, after, IN_FLIGHT_BATCH).await?;
+                let batch = ledger.store().list(queue, after, IN_FLIGHT_BATCH).await?;
                 pass.todo.extend(batch.items.iter().map(Target::of));
                 pass.owner = batch.next;
                 if pass.owner.is_none() {
@@ -185,7 +185,7 @@ impl PassRunner<'_, '_, '_> {
             let records: Vec<_> = shown.iter().filter_map(|key| stored.get(key)).collect();
             shown.extend(records.into_iter().flat_map(|record| record.children()));
             seen::remember(
-                self.recorder.mirror.store(),
+                self.recorder.ledger.store(),
                 self.sweep,
                 &mut self.pass,
                 &shown,
@@ -284,7 +284,7 @@ impl PassRunner<'_, '_, '_> {
         };
         self.progress.failure = Some(Failure {
             count,
-            at: self.recorder.mirror.now(),
+            at: self.recorder.ledger.now(),
             error: setback.problem.cause.clone(),
             route_down_until,
         });
@@ -307,18 +307,18 @@ impl PassRunner<'_, '_, '_> {
         if !is_denial || !is_about_owner {
             return Ok(false);
         }
-        let owner = self.recorder.mirror.record(&RecordKey { kind, id }).await?;
+        let owner = self.recorder.ledger.record(&RecordKey { kind, id }).await?;
         Ok(owner.is_some_and(|owner| owner.is_dormant()))
     }
 
     async fn audit(&mut self, audit: Audit) -> StoreResult<()> {
-        let (mirror, lists) = (self.recorder.mirror, self.lists());
+        let (ledger, lists) = (self.recorder.ledger, self.lists());
         let seen = match self.seen {
             Some(seen) => seen,
-            None => (self.seen).insert(Seen::load(mirror.store(), self.sweep, &self.pass).await?),
+            None => (self.seen).insert(Seen::load(ledger.store(), self.sweep, &self.pass).await?),
         };
         let auditor = Auditor {
-            mirror,
+            ledger,
             readable: &self.recorder.readable,
             sweep: lists,
             seen,

@@ -1,6 +1,7 @@
-//! Which records a pass's lists have shown, at six bytes each.
+//! Remembers which records a pass's lists have shown, so that the audit can find the others.
 //!
-//! A mistake here is safe both ways. A record wrongly taken for unseen is read by id, and one
+//! A pass may span many runs and a million records, so each is stored as a six-byte hash. A mistake
+//! here is safe both ways. A record wrongly taken for unseen is read by id, and one
 //! wrongly taken for seen waits for the next pass, whose hashes are different.
 
 use base64::Engine;

@@ -1,72 +1,33 @@
-//! Daily and weekly review figures: `review_analytics.*`.
-//!
-//! A snapshot is final. A missing one may mean a quiet day or a lost webhook, so the period is
-//! read from the overview, and is never assumed to be zero.
-
-use std::time::Duration;
+//! A period's id, and its figures as the overview route gives them.
 
 use jiff::ToSpan;
-use jiff::civil::{Date, Weekday};
+use jiff::civil::Date;
 use serde_json::Value;
 
-use super::locations::{self, location_in};
-use crate::event::{Claim, EventSpec, Weight, required_location};
 use crate::fields::{Fields, number};
-use crate::kind::KindSpec;
 use crate::paging::take_list;
 use crate::quirks::OverviewRating;
-use crate::sweep::{Coverage, List};
 use crate::{
-    Absence, Answer, Api, ApiError, DAY, Family, HOUR, Kind, LocationId, Lookup, Observation, Page,
-    PageRequest, Reader, RecordKey, Request, Scope, State, Sweep, Target,
+    Absence, Answer, Api, ApiError, Kind, LocationId, Observation, Reader, RecordKey, Request,
+    Target,
 };
 
-const DAYS_BACK: u32 = 30;
-
-/// How long after a period ends its snapshot is given to arrive. The vendor sends at 02:00 UTC.
-const GRACE: Duration = HOUR.saturating_mul(6);
-
-const FIGURES: &[&str] = &[
+pub(super) const FIGURES: &[&str] = &[
     "total_reviews",
     "new_reviews_in_period",
     "average_rating",
     "previous_average_rating",
 ];
 
-pub(super) static REVIEW_STATS: KindSpec = KindSpec {
-    fields: &[
-        "period",
-        "granularity",
-        "new_reviews_in_period",
-        "average_rating",
-        "total_reviews",
-        "status",
-        "previous_average_rating",
-    ],
-    id_form: "LOCATION:daily:DATE or LOCATION:weekly:DATE, such as 7001:daily:2026-03-01",
-    parse_id: |text| Some(Period::parse(text)?.key().id),
-    owes_webhook: |change| {
-        change
-            .after
-            .get("new_reviews_in_period")
-            .is_some_and(|count| count != 0)
-    },
-    placeholder: Some(|key| {
-        Period::parse(&key.id)
-            .map_or_else(State::new, |p| p.fields(&Value::Null, "unavailable").done())
-    }),
-    ..KindSpec::plain(Family::ReviewStats, &OVERVIEW)
-};
-
 #[derive(Clone, Copy)]
-struct Period {
-    location: LocationId,
-    weekly: bool,
-    start: Date,
+pub(super) struct Period {
+    pub(super) location: LocationId,
+    pub(super) weekly: bool,
+    pub(super) start: Date,
 }
 
 impl Period {
-    fn parse(id: &str) -> Option<Self> {
+    pub(super) fn parse(id: &str) -> Option<Self> {
         let (location, rest) = id.split_once(':')?;
         let (granularity, start) = rest.split_once(':')?;
         let weekly = ["daily", "weekly"]
@@ -80,23 +41,23 @@ impl Period {
         })
     }
 
-    fn granularity(self) -> &'static str {
+    pub(super) fn granularity(self) -> &'static str {
         if self.weekly { "weekly" } else { "daily" }
     }
 
-    fn last_day(self) -> Date {
+    pub(super) fn last_day(self) -> Date {
         self.start
             .saturating_add(if self.weekly { 6 } else { 0 }.days())
     }
 
-    fn key(self) -> RecordKey {
+    pub(super) fn key(self) -> RecordKey {
         RecordKey::new(
             Kind::ReviewStats,
             format!("{}:{}:{}", self.location, self.granularity(), self.start),
         )
     }
 
-    fn fields<'a>(self, source: &'a Value, status: &str) -> Fields<'a> {
+    pub(super) fn fields<'a>(self, source: &'a Value, status: &str) -> Fields<'a> {
         Fields::of_event(source)
             .set("period", self.start.to_string())
             .set("granularity", self.granularity())
@@ -104,41 +65,12 @@ impl Period {
     }
 }
 
-fn start_of(period: &str) -> Option<Date> {
+pub(super) fn start_of(period: &str) -> Option<Date> {
     let period = period.trim();
     period.get(..10).unwrap_or(period).parse().ok()
 }
 
-pub(super) const EVENTS: &[EventSpec] = &[
-    EventSpec {
-        name: "review_analytics.daily_snapshot",
-        claims: |payload| snapshot(payload, false),
-    },
-    EventSpec {
-        name: "review_analytics.weekly_snapshot",
-        claims: |payload| snapshot(payload, true),
-    },
-];
-
-fn snapshot(payload: &Value, weekly: bool) -> Result<Vec<Claim>, &'static str> {
-    let (location, data) = (required_location(payload)?, &payload["data"]);
-    let start = data["period"]
-        .as_str()
-        .and_then(start_of)
-        .ok_or("data.period")?;
-    let period = Period {
-        location,
-        weekly,
-        start,
-    };
-    let fields = period.fields(data, "snapshot").copy(FIGURES, number).done();
-    Ok(vec![Claim {
-        weight: Weight::Reference,
-        ..Claim::new(period.key(), Some(location), fields)
-    }])
-}
-
-static OVERVIEW: Reader = Reader {
+pub(super) static OVERVIEW: Reader = Reader {
     route: "/locations/ID/review-analytics-overview",
     batch: 1,
     asks_about: |target| {
@@ -247,51 +179,4 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
         found.push(Observation::new(period.key(), location, fields.done()));
     }
     Ok(Answer::complete(found, targets, Absence::Unanswerable))
-}
-
-pub(super) const SWEEPS: &[Sweep] = &[Sweep {
-    name: "review_stats",
-    every: DAY,
-    over: Scope::Each(Kind::Location),
-    kinds: &[Kind::ReviewStats],
-    coverage: Coverage::Window,
-    after: Some(locations::SWEEP),
-    list: List::new(&[], |_, page| Box::pin(async { periods(page) })),
-    detour: None,
-}];
-
-/// The periods that should have figures by now, days first. This takes no call.
-fn periods(page: &PageRequest) -> Result<Page, ApiError> {
-    let location = location_in(&page.owner)?;
-    let today = (page.started_at - GRACE).date();
-    let starts = (page.started_at - DAY * DAYS_BACK)
-        .date()
-        .series(1.day())
-        .take_while(|day| *day < today);
-    let lookups = [false, true]
-        .into_iter()
-        .flat_map(|weekly| {
-            starts.clone().map(move |start| Period {
-                location,
-                weekly,
-                start,
-            })
-        })
-        .filter(|period| {
-            period.last_day() < today
-                && (!period.weekly || period.start.weekday() == Weekday::Monday)
-        })
-        .map(|period| {
-            let target = Target {
-                location_id: Some(location),
-                ..Target::new(period.key())
-            };
-            Lookup::when(target, |stored| {
-                stored.is_none_or(|s| s.deleted || s.text("status") == Some("unavailable"))
-            })
-        });
-    Ok(Page {
-        lookups: lookups.collect(),
-        ..Page::default()
-    })
 }

@@ -1,0 +1,72 @@
+//! What a webhook says about a record. It is only a claim, since it may be late or out of order.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::{LocationId, RecordKey, SECOND, State, SweepName};
+
+/// The path of an identifier that a payload needs and does not have.
+pub(crate) struct MissingId(pub(crate) &'static str);
+
+/// How long after the API's lag a read settles an event. It outlasts the 60 s in which the vendor
+/// suppresses further `profile.updated` events.
+const SETTLE_MARGIN: Duration = SECOND.saturating_mul(65);
+
+/// One of the events that the vendor documents.
+pub(crate) struct EventSpec {
+    pub(crate) name: &'static str,
+    /// The claims of a payload, its main record first.
+    pub(crate) claims: fn(&Value) -> Result<Vec<Claim>, MissingId>,
+}
+
+/// What an event says about one record.
+#[derive(Debug, Clone)]
+pub(crate) struct Claim {
+    pub(crate) key: RecordKey,
+    pub(crate) location_id: Option<LocationId>,
+    /// Only fields that REST has too. Whatever else the payload says stays in its note.
+    pub(crate) fields: State,
+    pub(crate) weight: Weight,
+    /// A list field that is merged with the stored list and does not replace it, and the member by
+    /// which its entries are matched.
+    pub(crate) merges: Option<(&'static str, &'static str)>,
+    pub(crate) settle_margin: Duration,
+    /// Later changes may go unannounced until the settle time, so no earlier read is final.
+    pub(crate) hides_later_changes: bool,
+    /// The record is touched only if it exists.
+    pub(crate) only_if_known: bool,
+    /// A sweep that has something to find because of this event.
+    pub(crate) wakes: Option<SweepName>,
+}
+
+/// Of two claims about a record, the heavier wins. If they weigh the same, the later does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Weight {
+    /// `*.created`, which never replaces a later stage.
+    FirstStage,
+    Ordinary,
+    /// A snapshot, which no read can improve on.
+    Reference,
+}
+
+impl Claim {
+    pub(crate) fn new(key: RecordKey, location_id: Option<LocationId>, fields: State) -> Self {
+        Self {
+            key,
+            location_id,
+            fields,
+            weight: Weight::Ordinary,
+            merges: None,
+            settle_margin: SETTLE_MARGIN,
+            hides_later_changes: false,
+            only_if_known: false,
+            wakes: None,
+        }
+    }
+}
+
+/// The location in an event's envelope, for events that mean nothing without one.
+pub(crate) fn required_location(payload: &Value) -> Result<LocationId, MissingId> {
+    LocationId::from_json(&payload["location_id"]).ok_or(MissingId("location_id"))
+}

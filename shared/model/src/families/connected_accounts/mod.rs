@@ -1,0 +1,44 @@
+//! The Google and Facebook accounts that locations are linked to.
+//!
+//! No account route names a location. So the link itself, a `connection`, is read with the listings,
+//! and takes its trouble from the account that is read here.
+
+mod events;
+mod rest;
+mod sweeps;
+
+use self::rest::{DETAILS, ISSUES};
+use crate::spec::{FamilySpec, KindSpec};
+use crate::{Family, Kind, State, SweepName};
+
+pub(super) static FAMILY: FamilySpec = FamilySpec {
+    kinds: &[&CONNECTED_ACCOUNT],
+    events: events::EVENTS,
+    sweeps: sweeps::SWEEPS,
+};
+
+static CONNECTED_ACCOUNT: KindSpec = KindSpec {
+    fields: &[
+        "platform",
+        "email",
+        "status",
+        "issue",
+        "connected_locations_count",
+        "client_name",
+    ],
+    owes_webhook: |change| {
+        // The vendor sends these events once for each location, so an account with none gets none.
+        change
+            .after
+            .get("connected_locations_count")
+            .is_none_or(|count| count != 0)
+            && (change.became("status", &["reauth_required"]) || change.became("issue", ISSUES))
+    },
+    // If the count moves with no webhook, a location was linked or unlinked. Only the listings say which.
+    wakes: |change| {
+        let count = |state: &State| state.get("connected_locations_count")?.as_u64();
+        let before = change.before.as_ref().and_then(count).unwrap_or(0);
+        (count(&change.after)? != before).then_some(SweepName::Listings)
+    },
+    ..KindSpec::plain(Kind::ConnectedAccount, Family::Connections, &DETAILS)
+};

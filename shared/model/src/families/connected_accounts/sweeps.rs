@@ -1,0 +1,37 @@
+//! The list of connected accounts.
+
+use super::rest::observe;
+use crate::paging::by_offset;
+use crate::sweep::{Coverage, List};
+use crate::{Api, ApiError, HOUR, Kind, Page, PageRequest, Request, Scope, Sweep, SweepName};
+
+pub(super) const SWEEPS: &[Sweep] = &[Sweep::new(
+    SweepName::ConnectedAccounts,
+    HOUR,
+    &[Kind::ConnectedAccount],
+    Coverage::Everything,
+)
+.over(
+    Scope::Account,
+    List::new(&["/connected-accounts"], |api, page| {
+        Box::pin(list(api, page))
+    }),
+)];
+
+async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
+    let request = Request::new("/connected-accounts", &["connectedAccountsInfo"]);
+    let listed = by_offset(
+        api,
+        request,
+        ("perPage", |quirks| &mut quirks.accounts_page),
+        "records",
+        &page.position,
+    )
+    .await?;
+    Ok(Page::of_records(
+        Kind::ConnectedAccount,
+        &listed.items,
+        listed.next,
+        observe,
+    ))
+}

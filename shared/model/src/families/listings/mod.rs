@@ -1,0 +1,104 @@
+//! A location's listings, and its Google and Facebook connections.
+//!
+//! Both come from one route, which gives a location's listing on each site. The listings on Google
+//! and Facebook also name the account that the location is linked to.
+
+mod events;
+pub(crate) mod rest;
+mod sweeps;
+
+use self::rest::{INACCESSIBLE, OF_LOCATION, connection_key, listing_key};
+use crate::change::is_one_of;
+use crate::fields::uuid;
+use crate::ids::parse_numeric_id;
+use crate::spec::{FamilySpec, Follows, KindSpec};
+use crate::{Action, Family, Kind, Record, State};
+
+pub(super) static FAMILY: FamilySpec = FamilySpec {
+    kinds: &[&LISTING, &CONNECTION],
+    events: events::EVENTS,
+    sweeps: sweeps::SWEEPS,
+};
+
+static LISTING: KindSpec = KindSpec {
+    fields: &[
+        "site_name",
+        "status",
+        "live_link",
+        "site_id",
+        "site_url",
+        "sync_status",
+        "display_status",
+        "sync_issue",
+        "connected_account_id",
+        "action_required",
+        "verified",
+        "last_update",
+    ],
+    added_fields: &["last_update"],
+    id_form: "LOCATION:SITE, such as 7001:42",
+    parse_id: |text| {
+        let (location, site) = text.split_once(':')?;
+        Some(listing_key(location.parse().ok()?, parse_numeric_id("Site", site)?).id)
+    },
+    owes_webhook: |change| {
+        let has_ended = is_one_of(&change.after, "status", &["success", "incomplete"]);
+        has_ended
+            && ["sync_status", "sync_issue", "live_link"]
+                .iter()
+                .any(|field| change.touches(field))
+    },
+    ..KindSpec::plain(Kind::Listing, Family::Listings, &OF_LOCATION)
+};
+
+static CONNECTION: KindSpec = KindSpec {
+    fields: &["platform", "status", "connected_account_id"],
+    id_form: "LOCATION:PLATFORM, such as 7001:google",
+    parse_id: |text| {
+        let (location, platform) = text.split_once(':')?;
+        Some(connection_key(location.parse().ok()?, platform)?.id)
+    },
+    owes_webhook: |change| {
+        change.action != Action::Deleted && change.touches("connected_account_id")
+    },
+    follows: Some(Follows {
+        source: ("connected_account_id", Kind::ConnectedAccount),
+        fields: |stored, account| {
+            State::from_iter([("status".into(), linked_status(stored, account).into())])
+        },
+    }),
+    ..KindSpec::plain(Kind::Connection, Family::Connections, &OF_LOCATION)
+};
+
+/// A listing shows only which account it is linked to. Whether the link works is on the account.
+fn linked_status(stored: Option<&Record>, account: &Record) -> &'static str {
+    if account.deleted || account.tracking.read_at.is_none() {
+        "connected"
+    } else if account.text("status") == Some("reauth_required") {
+        "reauth_required"
+    } else if account.text("issue") == Some("connected_locations_issue")
+        && stored.is_some_and(|stored| has_lost_access(stored, account))
+    {
+        INACCESSIBLE
+    } else {
+        "connected"
+    }
+}
+
+/// The account counts the locations that it cannot reach, and only a webhook names them. That
+/// webhook holds from its arrival until the account's issue ends or the location is linked anew.
+fn has_lost_access(connection: &Record, account: &Record) -> bool {
+    const EVENT: &str = "connection.listing_inaccessible";
+    let tracking = &connection.tracking;
+    let Some(lost_at) = tracking.noted_at.get(EVENT) else {
+        return false;
+    };
+    let named_account = &connection.notes[EVENT]["data"]["connected_account_id"];
+    let is_this_account = uuid(named_account).is_none_or(|id| id == *account.key.id);
+    let linked_at = tracking.noted_at.get("connection.location_connected");
+    let is_new = tracking.outstanding.contains(EVENT)
+        || (tracking.pending.as_ref()).is_some_and(|pending| pending.events.contains(EVENT));
+    is_this_account
+        && linked_at.is_none_or(|linked_at| linked_at < lost_at)
+        && (is_new || connection.text("status") == Some(INACCESSIBLE))
+}

@@ -1,0 +1,22 @@
+//! Each location's listings.
+
+use super::rest::{ROUTE, fetch};
+use crate::families::locations::rest::location_in;
+use crate::sweep::{Coverage, List};
+use crate::{Api, ApiError, DAY, Kind, Page, PageRequest, Scope, Sweep, SweepName};
+
+pub(super) const SWEEPS: &[Sweep] = &[Sweep::new(
+    SweepName::Listings,
+    DAY,
+    &[Kind::Listing, Kind::Connection],
+    Coverage::Everything,
+)
+.over(
+    Scope::Each(Kind::Location),
+    List::new(&[ROUTE], |api, page| Box::pin(list(api, page))),
+)
+.after(SweepName::Locations)];
+
+async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
+    fetch(api, location_in(&page.owner)?, None).await
+}

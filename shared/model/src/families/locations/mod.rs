@@ -1,0 +1,67 @@
+//! Locations, with their Google verification.
+//!
+//! A `profile.*` webhook says that something changed and carries no fields, so all of a location's
+//! state comes from REST. The list and the by-id route each lack fields that the other has.
+
+mod events;
+pub(crate) mod rest;
+mod sweeps;
+
+use serde_json::Value;
+
+use self::rest::{ADDED_FIELDS, BY_IDS, FIELDS, VERIFICATION, VERIFICATION_WORDS};
+use crate::change::is_one_of;
+use crate::spec::{FamilySpec, KindSpec};
+use crate::{Action, Change, Family, Kind, LocationId, Time};
+
+pub(super) static FAMILY: FamilySpec = FamilySpec {
+    kinds: &[&LOCATION],
+    events: events::EVENTS,
+    sweeps: sweeps::SWEEPS,
+};
+
+const ANNOUNCED_VERIFICATIONS: &[&str] = VERIFICATION_WORDS.split_at(4).0;
+
+/// Fields whose changes are not edits of the profile.
+const UNEDITED: &[&str] = &[
+    "deleted",
+    "plan_name",
+    "folder_name",
+    "tags",
+    "archived",
+    "archival_scheduled_at",
+    VERIFICATION,
+    "google_verification_message",
+];
+
+static LOCATION: KindSpec = KindSpec {
+    fields: FIELDS,
+    added_fields: ADDED_FIELDS,
+    id_form: "a number such as 7001",
+    parse_id: |text| Some(text.parse::<LocationId>().ok()?.to_string()),
+    // Archiving takes effect at the end of the billing cycle, long after `profile.deleted`.
+    is_deleted: |state| {
+        let is_set = |field| state.get(field).is_some_and(|v| !v.is_null() && v != false);
+        is_set("archived") || is_set("archival_scheduled_at")
+    },
+    in_flight_from: |state| {
+        let under_way = ["pending_verification", "under_review"];
+        is_one_of(state, VERIFICATION, &under_way).then_some(Time::MIN)
+    },
+    owes_webhook,
+    ..KindSpec::plain(Kind::Location, Family::Locations, &BY_IDS)
+};
+
+fn owes_webhook(change: &Change) -> bool {
+    // The by-id route may leave the verification out, and then the list is only filling it in.
+    // The list may also hide an archived location until it is restored.
+    let was_known = change.before.iter().any(|before| {
+        before.contains_key(VERIFICATION) && before.get("archived") != Some(&Value::Bool(true))
+    });
+    change.action != Action::Updated
+        || (was_known && change.became(VERIFICATION, ANNOUNCED_VERIFICATIONS))
+        || change
+            .changed
+            .iter()
+            .any(|field| !UNEDITED.contains(&field.as_str()))
+}

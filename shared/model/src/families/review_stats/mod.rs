@@ -1,0 +1,46 @@
+//! A location's review figures for one day or one week.
+//!
+//! The vendor sends a snapshot for each period that had reviews, and a snapshot is final. A missing
+//! one may mean a quiet day or a lost webhook. So the period is then read from the overview route,
+//! and is never assumed to be zero.
+
+mod events;
+mod rest;
+mod sweeps;
+
+use serde_json::Value;
+
+use self::rest::{OVERVIEW, Period};
+use crate::spec::{FamilySpec, KindSpec};
+use crate::{Family, Kind, State};
+
+pub(super) static FAMILY: FamilySpec = FamilySpec {
+    kinds: &[&REVIEW_STATS],
+    events: events::EVENTS,
+    sweeps: sweeps::SWEEPS,
+};
+
+static REVIEW_STATS: KindSpec = KindSpec {
+    fields: &[
+        "period",
+        "granularity",
+        "new_reviews_in_period",
+        "average_rating",
+        "total_reviews",
+        "status",
+        "previous_average_rating",
+    ],
+    id_form: "LOCATION:daily:DATE or LOCATION:weekly:DATE, such as 7001:daily:2026-03-01",
+    parse_id: |text| Some(Period::parse(text)?.key().id),
+    owes_webhook: |change| {
+        change
+            .after
+            .get("new_reviews_in_period")
+            .is_some_and(|count| count != 0)
+    },
+    placeholder: Some(|key| {
+        Period::parse(&key.id)
+            .map_or_else(State::new, |p| p.fields(&Value::Null, "unavailable").done())
+    }),
+    ..KindSpec::plain(Kind::ReviewStats, Family::ReviewStats, &OVERVIEW)
+};

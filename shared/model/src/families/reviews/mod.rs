@@ -1,0 +1,66 @@
+//! Reviews and their replies.
+//!
+//! REST shows a reply only inside its review, and the lists may leave replies out. A review has no
+//! time of its last change either, so edits are found by comparing contents.
+
+mod events;
+mod rest;
+mod sweeps;
+
+use self::rest::DETAILS;
+use crate::change::is_one_of;
+use crate::spec::{FamilySpec, KindSpec};
+use crate::{Action, Family, Kind, Time};
+
+pub(super) static FAMILY: FamilySpec = FamilySpec {
+    kinds: &[&REVIEW, &REPLY],
+    events: events::EVENTS,
+    sweeps: sweeps::SWEEPS,
+};
+
+static REVIEW: KindSpec = KindSpec {
+    fields: &[
+        "date",
+        "rating",
+        "author_name",
+        "content",
+        "responded",
+        "source",
+        "title",
+        "permalink",
+        "author_avatar",
+        "type",
+        "category",
+        "response_count",
+        "can_respond",
+        "notes",
+        "flagged_reason",
+    ],
+    added_fields: &["notes", "flagged_reason"],
+    dated_by: Some("date"),
+    owes_webhook: |change| {
+        let is_edit = change.touches("content") || change.touches("rating");
+        change.action == Action::Created || is_edit
+    },
+    ..KindSpec::plain(Kind::Review, Family::Reviews, &DETAILS)
+};
+
+static REPLY: KindSpec = KindSpec {
+    fields: &[
+        "date",
+        "author_name",
+        "content",
+        "status",
+        "parent_id",
+        "remarks",
+        "responded_by",
+        "responded_with",
+    ],
+    added_fields: &["remarks", "responded_by", "responded_with"],
+    parent: Some(("parent_id", Kind::Review)),
+    goes_with_parent: true,
+    in_flight_from: |state| is_one_of(state, "status", &["created"]).then_some(Time::MIN),
+    is_deleted: |state| is_one_of(state, "status", &["archived"]),
+    owes_webhook: |change| change.action != Action::Updated || change.touches("content"),
+    ..KindSpec::plain(Kind::Reply, Family::Reviews, &DETAILS)
+};

@@ -1,0 +1,39 @@
+//! A brand's social posts.
+//!
+//! The list and the read by id each lack fields that the other has, and the list may show only some
+//! of a post's channels. So the list only says which posts to read by id, and lends that read its
+//! own fields.
+
+mod events;
+mod rest;
+mod sweeps;
+
+use self::rest::{BY_ID, STATUSES};
+use crate::change::is_one_of;
+use crate::spec::{FamilySpec, KindSpec};
+use crate::{Action, Family, Kind};
+
+pub(super) static FAMILY: FamilySpec = FamilySpec {
+    kinds: &[&SOCIAL_POST],
+    events: events::EVENTS,
+    sweeps: sweeps::SWEEPS,
+};
+
+const ANNOUNCED: &[&str] = STATUSES.split_at(3).1;
+static SOCIAL_POST: KindSpec = KindSpec {
+    fields: &[
+        "name",
+        "status",
+        "published_on",
+        "content",
+        "scheduled_at",
+        "approval_state",
+        "items",
+        "social_profile_id",
+        "created_by",
+    ],
+    parent: Some(("social_profile_id", Kind::Brand)),
+    is_deleted: |state| is_one_of(state, "status", &["archived"]),
+    owes_webhook: |change| change.action != Action::Updated || change.became("status", ANNOUNCED),
+    ..KindSpec::plain(Kind::SocialPost, Family::Social, &BY_ID)
+};

@@ -1,0 +1,159 @@
+//! How every rule ends: an edited copy of a record becomes a write, with a change if anything
+//! public differs.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::{Account, Action, Change, Families, Origin, Record, RecordKey, State, Time};
+
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub account: Account,
+    /// How far the API may trail its webhooks.
+    pub lag: Duration,
+    /// The families for which REST is there to be read. None, without an API key.
+    pub readable: Families,
+    pub now: Time,
+}
+
+/// What to store, in one transaction, if the record is still as the rule saw it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Write {
+    pub record: Record,
+    pub change: Option<Change>,
+}
+
+/// Where a change, if there turns out to be one, came from.
+#[derive(Clone, Copy)]
+pub(super) enum Publish {
+    Known(Origin),
+    /// No webhook told of it. It is `recovered` if the vendor owed one, and `polled` if not.
+    Unannounced,
+}
+
+pub(super) fn draft(stored: Option<&Record>, key: &RecordKey, context: &Context) -> Record {
+    let new = || Record::new(context.account.clone(), key.clone(), context.now);
+    stored.cloned().unwrap_or_else(new)
+}
+
+/// Null clears a field, and an absent key leaves it alone.
+pub(super) fn overlay(state: &mut State, fields: &State) {
+    for (name, value) in fields {
+        match value {
+            Value::Null => state.remove(name),
+            _ if state.get(name) == Some(value) => continue,
+            _ => state.insert(name.clone(), value.clone()),
+        };
+    }
+}
+
+/// Turns an edited copy into a write, or into nothing if no edit had any effect. Pass `None` for
+/// `publish` only if the edits were to the bookkeeping, or the record's first change is held back.
+pub(super) fn conclude(
+    stored: Option<&Record>,
+    mut record: Record,
+    publish: Option<Publish>,
+    context: &Context,
+) -> Option<Write> {
+    if record.tracking.erased {
+        record.redact();
+    }
+    record.deleted = record.is_deleted();
+    let change = publish.and_then(|publish| describe(stored, &record, publish, context.now));
+    match &change {
+        Some(change) => (record.version, record.updated_at) = (change.version, change.changed_at),
+        None if stored == Some(&record) => return None,
+        None => {}
+    }
+    record.revision += 1;
+    Some(Write { record, change })
+}
+
+fn describe(
+    stored: Option<&Record>,
+    record: &Record,
+    publish: Publish,
+    now: Time,
+) -> Option<Change> {
+    let before = stored.filter(|stored| stored.version > 0);
+    let changed = differences(before, record);
+    if before.is_some() && changed.is_empty() {
+        return None;
+    }
+    let action = match before {
+        _ if record.deleted && !before.is_some_and(|before| before.deleted) => Action::Deleted,
+        None => Action::Created,
+        Some(_) => Action::Updated,
+    };
+    let pending = [Some(record), stored].into_iter().flatten();
+    let events = pending
+        .filter_map(|record| record.tracking.pending.as_ref())
+        .next();
+    let mut change = Change {
+        account: record.account.clone(),
+        key: record.key.clone(),
+        location_id: record.location_id,
+        location_name: None,
+        version: record.version + 1,
+        // Clocks differ between machines, and the log must keep a record's changes in order.
+        changed_at: before.map_or(now, |before| now.max(before.updated_at.next())),
+        action,
+        origin: Origin::Polled,
+        events: events.into_iter().flat_map(|p| p.events.clone()).collect(),
+        deleted: record.deleted,
+        changed,
+        before: before.map(|before| before.state.clone()),
+        after: record.state.clone(),
+    };
+    let changed = change.changed.clone();
+    if let Some(before) = before {
+        (change.changed).retain(|field| !is_first_shown(field, before, record));
+    }
+    change.origin = origin_of(&change, publish);
+    change.changed = changed;
+    if record.tracking.erased {
+        change.redact();
+    }
+    Some(change)
+}
+
+/// Whether REST has just shown a field that was added since format 1, for the first time. Its value
+/// was there all along, so it says nothing about what happened at the vendor.
+fn is_first_shown(field: &str, before: &Record, after: &Record) -> bool {
+    let newly_shown = after.tracking.added_fields_shown & !before.tracking.added_fields_shown;
+    let added = after.key.kind.spec().added_fields;
+    let position = added.iter().position(|name| *name == field);
+    position.is_some_and(|position| newly_shown & (1 << position) != 0)
+}
+
+/// `news` is the change without the fields that were shown for the first time.
+fn origin_of(news: &Change, publish: Publish) -> Origin {
+    match publish {
+        Publish::Known(origin @ (Origin::Webhook | Origin::Erasure)) => origin,
+        _ if news.before.is_some() && news.changed.is_empty() => Origin::Backfill,
+        Publish::Known(origin) => origin,
+        Publish::Unannounced if (news.key.kind.spec().owes_webhook)(news) => Origin::Recovered,
+        Publish::Unannounced => Origin::Polled,
+    }
+}
+
+fn differences(before: Option<&Record>, after: &Record) -> Vec<String> {
+    let old = |name: &str| before.and_then(|before| before.state.get(name));
+    let names = before
+        .into_iter()
+        .chain([after])
+        .flat_map(|r| r.state.keys());
+    let mut changed: BTreeSet<&str> = names
+        .map(String::as_str)
+        .filter(|name| old(name) != after.state.get(*name))
+        .collect();
+    if before.is_some_and(|before| before.deleted) != after.deleted {
+        changed.insert("deleted");
+    }
+    if before.is_some_and(|before| before.location_id != after.location_id) {
+        changed.insert("location_id");
+    }
+    changed.into_iter().map(str::to_owned).collect()
+}

@@ -1,0 +1,109 @@
+//! One account's records, and the one way in which they are written.
+//!
+//! Every part of the pipeline is handed a [`Ledger`]. It writes a record by applying a rule to the
+//! stored copy, on condition that nobody has written it since. If someone has, the rule is applied
+//! again. That is why any step may run twice, or beside another.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use mirror_model::rules::{Context, Write};
+use mirror_model::{Families, Kind, LocationId, Record, RecordKey, Time, json};
+
+use crate::documents::{MAX_CONFLICTS, contended};
+use crate::recent::Recent;
+use crate::{Clock, Put, Settings, Store, StoreResult};
+
+pub(crate) type Records = BTreeMap<RecordKey, Record>;
+
+pub(crate) struct Ledger {
+    store: Arc<dyn Store>,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) settings: Settings,
+    location_names: Recent<LocationId, String>,
+    /// The account ids in webhooks that were found to be the mirror's own.
+    pub(crate) trusted_senders: Recent<Option<String>, ()>,
+}
+
+impl Ledger {
+    pub(crate) fn new(store: Arc<dyn Store>, clock: Arc<dyn Clock>, settings: Settings) -> Self {
+        Self {
+            store,
+            clock,
+            settings,
+            location_names: Recent::new(),
+            trusted_senders: Recent::new(),
+        }
+    }
+
+    pub(crate) fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    pub(crate) async fn record(&self, key: &RecordKey) -> StoreResult<Option<Record>> {
+        Ok(self.store.records(std::slice::from_ref(key)).await?.pop())
+    }
+
+    pub(crate) async fn load(&self, keys: BTreeSet<RecordKey>) -> StoreResult<Records> {
+        if keys.is_empty() {
+            return Ok(Records::new());
+        }
+        let records = self.store.records(&Vec::from_iter(keys)).await?;
+        Ok(records
+            .into_iter()
+            .map(|record| (record.key.clone(), record))
+            .collect())
+    }
+
+    /// Applies a rule to a record, starting from the copy in hand and again whenever another
+    /// writer gets there first. Returns what was written.
+    pub(crate) async fn revise(
+        &self,
+        key: &RecordKey,
+        stored: Option<&Record>,
+        readable: &Families,
+        rule: impl Fn(Option<&Record>, &Context) -> Option<Write>,
+    ) -> StoreResult<Option<Write>> {
+        let mut reloaded = None;
+        for _ in 0..MAX_CONFLICTS {
+            let context = Context {
+                account: self.settings.account.clone(),
+                lag: self.settings.lag(),
+                readable: readable.clone(),
+                now: self.now(),
+            };
+            let Some(mut write) = rule(reloaded.as_ref().map_or(stored, Option::as_ref), &context)
+            else {
+                return Ok(None);
+            };
+            if let Some(change) = write.change.as_mut().filter(|_| !write.record.is_purged()) {
+                change.location_name = self.location_name(&write.record).await?;
+            }
+            if self.store.write(&write).await? == Put::Stored {
+                return Ok(Some(write));
+            }
+            reloaded = Some(self.record(key).await?);
+        }
+        Err(contended(key))
+    }
+
+    async fn location_name(&self, record: &Record) -> StoreResult<Option<String>> {
+        let Some(id) = record.location_id else {
+            return Ok(None);
+        };
+        let name_in = |location: &Record| Some(json::cut(location.text("name")?, 256));
+        let name = match self.location_names.get(&id, self.now()) {
+            _ if record.key.kind == Kind::Location => name_in(record),
+            Some(name) => return Ok(Some(name)),
+            None => self.record(&id.key()).await?.as_ref().and_then(name_in),
+        };
+        if let Some(name) = &name {
+            self.location_names.insert(id, name.clone(), self.now());
+        }
+        Ok(name)
+    }
+}

@@ -1,0 +1,186 @@
+//! `status`: whether the mirror can be trusted right now.
+//!
+//! It only reads what the other parts have stored, so it works whether or not they are running.
+
+mod problems;
+mod report;
+
+use futures::TryStreamExt;
+use mirror_model::{DAY, Family, Outcome, Sweep, Time, sweeps};
+
+pub use self::report::*;
+use crate::budget::Budget;
+use crate::health::Health;
+use crate::identity::Identity;
+use crate::learned::Learned;
+use crate::ledger::Ledger;
+use crate::schedule::Schedule;
+use crate::troubles::{ATTEMPTS, Troubles};
+use crate::{Span, StoreResult, pages};
+
+/// Deliveries and losses are counted over this many UTC days, today included.
+const DAYS_COUNTED: u32 = 7;
+
+pub(crate) async fn gather(ledger: &Ledger) -> StoreResult<Status> {
+    let (store, now) = (ledger.store(), ledger.now());
+    let health = Health::load(store).await?.value;
+    let (budget, schedule) = (
+        Budget::load(store).await?.value,
+        Schedule::load(store).await?,
+    );
+    let identity = Identity::load(store).await?.value;
+    let troubles = Learned::load(store).await?.value.troubles;
+    let readable = health.readable(&ledger.settings);
+    let day = DAY.as_millis() as i64;
+    let counted_since = Time::from_millis(now.millis() / day * day) - DAY * (DAYS_COUNTED - 1);
+    let deliveries = count_deliveries(ledger, counted_since).await?;
+    let recovered = store.recovered(counted_since).await?;
+    let lost: u64 = recovered.iter().map(|(_, count)| count).sum();
+    let newest = Span {
+        newest_first: true,
+        ..Span::ALL
+    };
+
+    let mut pending_reads = PendingReads::default();
+    let mut waiting = crate::sync::pending_reads(store);
+    while let Some(record) = waiting.try_next().await? {
+        if let Some(pending) = record.tracking.pending
+            && readable.reads(record.key.kind)
+        {
+            pending_reads.count += 1;
+            pending_reads.failing += u64::from(pending.failures >= ATTEMPTS);
+            let earliest = pending_reads.earliest_due_at.get_or_insert(pending.due);
+            *earliest = pending.due.min(*earliest);
+        }
+    }
+
+    let family = |&family: &Family| {
+        let reads_it = |sweep: &&Sweep| {
+            readable.has(family) && sweep.kinds.iter().any(|kind| kind.family() == family)
+        };
+        let full = sweeps().filter(reads_it).filter(|sweep| sweep.is_full());
+        let sweeps: Vec<_> = sweeps()
+            .filter(reads_it)
+            .map(|sweep| sweep_status(sweep, &schedule, &troubles, now))
+            .collect();
+        FamilyStatus {
+            family,
+            enabled: readable.has(family),
+            behind: sweeps.iter().any(|sweep| sweep.behind),
+            last_complete_at: full
+                .map(|sweep| Some(schedule.of(sweep.id).last_complete?.1))
+                .min()
+                .flatten(),
+            recovered: recovered
+                .iter()
+                .find(|(of, _)| *of == family)
+                .map_or(0, |(_, count)| *count),
+            sweeps,
+        }
+    };
+    let mut status = Status {
+        account: ledger.settings.account.clone(),
+        checked_at: now,
+        healthy: true,
+        problems: Vec::new(),
+        api_key: match (&health.key_fingerprint, health.key_rejected_at) {
+            (None, _) => "missing",
+            (Some(key), None) if identity.is_foreign(key) => "wrong_account",
+            (Some(_), None) => "set",
+            (Some(_), Some(_)) => "rejected",
+        },
+        last_run_at: health.last_run_at,
+        last_delivery_at: store
+            .deliveries(newest, None, 1)
+            .await?
+            .items
+            .pop()
+            .map(|last| last.received_at),
+        counted_since,
+        loss: Loss {
+            recovered: lost,
+            share: Some(lost as f64 / (lost + deliveries.applied) as f64)
+                .filter(|share| share.is_finite()),
+        },
+        deliveries,
+        pending_reads,
+        budget: budget.usage(ledger.settings.budget_share, now),
+        paused_until: Some(budget.paused_until).filter(|until| now < *until),
+        families: Family::ALL.iter().map(family).collect(),
+    };
+    if let Some(key) = &health.key_fingerprint {
+        let held_back_until = budget.held_back_until(ledger.settings.budget_share, now);
+        status.problems.extend(identity.key_problem(key, Time::MIN));
+        status.problems.extend(identity.webhook_problem());
+        status
+            .problems
+            .extend(problems::of_calls(held_back_until, &troubles, now));
+        status
+            .problems
+            .extend(problems::of_reconciler(&status, &health));
+    }
+    status
+        .problems
+        .extend(problems::of_sweeps(&status.families, &schedule));
+    status.problems.extend(problems::of_deliveries(&status));
+    status.healthy = status.problems.is_empty();
+    Ok(status)
+}
+
+async fn count_deliveries(ledger: &Ledger, since: Time) -> StoreResult<DeliveryCounts> {
+    let mut counts = DeliveryCounts::default();
+    let mut deliveries = pages::deliveries(ledger.store(), Span::since(since));
+    while let Some(delivery) = deliveries.try_next().await? {
+        match delivery.outcome {
+            Outcome::Applied => counts.applied += 1,
+            Outcome::Ignored => counts.ignored += 1,
+            Outcome::Quarantined => {
+                counts.quarantined += 1;
+                counts.last_quarantined_at = Some(delivery.received_at);
+            }
+        }
+    }
+    Ok(counts)
+}
+
+fn sweep_status(sweep: &Sweep, schedule: &Schedule, troubles: &Troubles, now: Time) -> SweepStatus {
+    let progress = schedule.of(sweep.id);
+    let (pass, last) = (progress.pass.as_ref(), progress.last.as_ref());
+    let running_for = pass.map(|pass| now.since(pass.started_at));
+    let backfill = || match (schedule.extent(sweep), running_for) {
+        (Some((done, total)), Some(elapsed)) => Backfill {
+            done,
+            total: Some(total),
+            estimated_seconds_left: (elapsed.as_secs() * (total - done)).checked_div(done),
+        },
+        _ => Backfill::default(),
+    };
+    let mut problems = Vec::new();
+    if sweep.is_full() {
+        // What pending reads have given up on is named under the sweep that covers its kind.
+        problems = troubles.given_up_on(sweep.kinds[0].reader().route, now);
+    }
+    let tallies = [pass.map(|pass| &pass.tally), last.map(|last| &last.tally)];
+    for problem in tallies
+        .into_iter()
+        .flatten()
+        .flat_map(|tally| &tally.problems)
+    {
+        problems.retain(|known| known.what != problem.what);
+        problems.push(problem.clone());
+    }
+    SweepStatus {
+        name: sweep.name,
+        every_seconds: sweep.every.as_secs(),
+        last_complete_at: progress.last_complete.map(|(_, ended_at)| ended_at),
+        running: pass.is_some(),
+        behind: schedule.is_behind(sweep, now),
+        stretched: last.is_some_and(|last| {
+            running_for.max(Some(last.ended_at.since(last.started_at))) > Some(sweep.every)
+        }),
+        not_offered: last.is_some_and(|last| last.tally.not_offered),
+        backfill: (last.is_none() && sweep.is_full()).then(backfill),
+        last_error: progress.last_error(),
+        problems,
+    }
+}
