@@ -11,7 +11,7 @@ use mirror_testbed::MemoryStore;
 use vendor_simulator::{CallCounts, Cap, Config};
 
 use crate::baseline;
-use crate::world::{Activity, World, account};
+use crate::schedule::{Activity, Schedule, account};
 
 /// A whole week is measured, so that work which is done weekly is counted once.
 const DAYS: u32 = 7;
@@ -62,12 +62,12 @@ async fn measure(
     config.readings.review_lists_have_responses = lists_have_replies;
     let allowed = f64::from(config.plan.per_day) * Settings::default().budget_share;
     let reviews_per_location = config.reviews_per_location as f64;
-    let mut world = World::imported(config, |clock| {
+    let mut world = Schedule::imported(config, |clock| {
         Arc::new(MemoryStore::new(clock, Duration::ZERO))
     })
     .await?;
     let (_, quiet) = calls_a_day(&mut world, 1).await?;
-    world.wake();
+    world.set_quiet(false);
     world.run_for(DAY).await?;
 
     let since = world.mirror.now();
@@ -128,15 +128,15 @@ async fn measure(
     Ok(rows)
 }
 
-fn active_locations(world: &World) -> f64 {
-    let (vendor, kind) = (world.vendor.simulator(), vendor_simulator::Kind::Location);
+fn active_locations(world: &Schedule) -> f64 {
+    let (vendor, kind) = (world.simulator(), vendor_simulator::Kind::Location);
     let records = (vendor.ids(kind).into_iter()).filter_map(|id| vendor.record(&(kind, id)));
     records.filter(|it| !it.dormant && !it.deleted).count() as f64
 }
 
 /// Runs for some days, and counts the calls of each of [`ROUTES`].
-async fn calls_a_day(world: &mut World, days: u32) -> Result<(Activity, [f64; ROUTES.len()])> {
-    let counted = |world: &World| -> CallCounts { world.vendor.simulator().calls().clone() };
+async fn calls_a_day(world: &mut Schedule, days: u32) -> Result<(Activity, [f64; ROUTES.len()])> {
+    let counted = |world: &Schedule| -> CallCounts { world.simulator().calls().clone() };
     let before = counted(world);
     let activity = world.run_for(DAY * days).await?;
     let after = counted(world);

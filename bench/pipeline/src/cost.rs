@@ -11,7 +11,7 @@ use vendor_simulator::{Action, Config};
 
 use crate::aws::{Aws, Usage};
 use crate::prices::{self, Bill};
-use crate::world::{Activity, USUAL_PACE, World, account};
+use crate::schedule::{Activity, Schedule, USUAL_PACE, account};
 
 const DAYS_A_MONTH: u32 = 30;
 
@@ -54,13 +54,13 @@ pub(crate) async fn report_months() -> Result<()> {
     Ok(())
 }
 
-async fn imported(config: Config) -> Result<(Aws, World)> {
+async fn imported(config: Config) -> Result<(Aws, Schedule)> {
     let aws = Aws::start().await?;
-    let world = World::imported(config, |_| aws.store()).await?;
+    let world = Schedule::imported(config, |_| aws.store()).await?;
     Ok((aws, world))
 }
 
-async fn run(aws: &Aws, world: &mut World, days: u32) -> Result<(Activity, Usage)> {
+async fn run(aws: &Aws, world: &mut Schedule, days: u32) -> Result<(Activity, Usage)> {
     let (since, before) = (world.mirror.now(), aws.usage());
     let activity = world.run_for(DAY * days).await?;
     let mut usage = aws.usage() - before;
@@ -77,7 +77,7 @@ async fn month(config: Config, days: u32) -> Result<Vec<(&'static str, String)>>
     let (aws, mut world) = imported(config).await?;
     let import = aws.usage().write_units * prices::WRITE_UNIT;
     let log_before = aws.stored_bytes(&Tables::embedded().log)?;
-    world.wake();
+    world.set_quiet(false);
     let (activity, usage) = run(&aws, &mut world, days).await?;
 
     let to_month = f64::from(DAYS_A_MONTH) / f64::from(days);
@@ -106,7 +106,7 @@ async fn million_events() -> Result<Vec<(&'static str, String)>> {
     .await?;
     let (activity, usage) = run(&aws, &mut world, 1).await?;
     let (mut quiet, quiet_units) = (Bill::of(&activity, &usage), usage.write_units);
-    world.wake();
+    world.set_quiet(false);
     let (activity, usage) = run(&aws, &mut world, 1).await?;
     let events = activity.webhooks as f64;
     let mut bill = Bill::of(&activity, &usage);
@@ -136,7 +136,7 @@ async fn new_review(after: Duration) -> Result<f64> {
             content: REVIEW.into(),
         };
         let now = (world.mirror.now() + after).millis();
-        let id = world.vendor.simulator().perform(now, action)?;
+        let id = world.simulator().perform(now, action)?;
         let busy = world.run_for(MINUTE * 5).await?;
         let end = aws.usage();
         let key = RecordKey::parse(Kind::Review, &id)?;

@@ -12,7 +12,7 @@ mod lambda;
 mod loopback;
 mod prices;
 mod scale;
-mod world;
+mod schedule;
 
 use std::path::PathBuf;
 

@@ -3,7 +3,7 @@
 //! Loopback says nothing of how long AWS and the vendor take to answer, so those times are assumed.
 
 use crate::aws::Usage;
-use crate::world::Activity;
+use crate::schedule::Activity;
 
 const MILLION: f64 = 1e6;
 const GB: f64 = (1 << 30) as f64;

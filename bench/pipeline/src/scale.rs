@@ -15,7 +15,7 @@ use vendor_simulator::{Config, Plan, SIGNATURE_HEADER, Simulator, Webhook};
 
 use crate::aws::Aws;
 use crate::lambda::Function;
-use crate::world::account;
+use crate::schedule::account;
 
 const SAMPLE_REQUEST: &str = include_str!("../../../events/lambda/ingest-review.json");
 

@@ -4,8 +4,8 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use mirror_model::{Kind, Outcome};
 use serde_json::{Value, json};
 
+use crate::embedded::{Embedded, queued, sqs_message};
 use crate::fixtures::{at, key, review_webhook};
-use crate::world::{World, queued, sqs_message};
 
 const LARGEST_BODY: usize = 256 * 1024;
 
@@ -80,7 +80,7 @@ pub(crate) fn awkward_reviews() -> Vec<(&'static str, Vec<u8>)> {
 #[tokio::test]
 async fn the_embedded_dynamodb_refuses_and_alters_what_the_real_one_does() {
     use AttributeValue::{L, N, S};
-    let world = World::new().await;
+    let world = Embedded::new().await;
     let put = async |value| {
         let request = world.database.client().put_item().table_name("control");
         let request = request.item("pk", S("p".into())).item("sk", S("s".into()));
@@ -100,7 +100,7 @@ async fn an_awkward_value_costs_nothing_else_and_a_second_handling_changes_nothi
     let mut lost = Vec::new();
     for (label, body) in awkward_reviews() {
         assert!(body.len() <= LARGEST_BODY, "{label}");
-        let world = World::new().await;
+        let world = Embedded::new().await;
         let messages = [queued("m1", &body, at(0))];
         assert_eq!(world.consume(&messages).await, [""; 0], "{label}");
         let before = world.items().await;
@@ -119,7 +119,7 @@ async fn an_awkward_value_costs_nothing_else_and_a_second_handling_changes_nothi
 
 #[tokio::test]
 async fn a_whole_number_written_with_a_point_is_no_change() {
-    let world = World::new().await;
+    let world = Embedded::new().await;
     for (second, rating) in [(0, "5.0"), (1, "5"), (2, "5.00")] {
         let body = review_with(format!(r#""rating":{rating}"#));
         world.consume(&[queued("m1", &body, at(second))]).await;
@@ -131,7 +131,7 @@ async fn a_whole_number_written_with_a_point_is_no_change() {
 
 #[tokio::test]
 async fn a_record_holds_the_largest_note_of_each_of_its_events() {
-    let world = World::new().await;
+    let world = Embedded::new().await;
     // DynamoDB counts more bytes for these than JSON does.
     let filler = Value::from(vec![json!([]); 16_000]);
     let names = mirror_model::event_names().filter(|name| name.starts_with("social_post."));
@@ -156,7 +156,7 @@ async fn a_body_that_is_no_event_is_logged_exactly_and_acknowledged() {
         (br#"{"event":"menu.updated"}"#, Outcome::Ignored),
     ];
     for (body, outcome) in bodies {
-        let world = World::new().await;
+        let world = Embedded::new().await;
         world.receive(body).await;
         let logged = world.deliveries().await.remove(0);
         assert_eq!((&*logged.bytes(), logged.outcome), (body, outcome));
@@ -166,7 +166,7 @@ async fn a_body_that_is_no_event_is_logged_exactly_and_acknowledged() {
 
 #[tokio::test]
 async fn a_message_queued_by_hand_is_applied_as_of_its_sending() {
-    let world = World::new().await;
+    let world = Embedded::new().await;
     let message = sqs_message("m1", "g", &review_webhook("a1", 4), []);
     assert_eq!(world.consume(&[message]).await, [""; 0]);
     let logged = world.deliveries().await.remove(0);
@@ -176,7 +176,7 @@ async fn a_message_queued_by_hand_is_applied_as_of_its_sending() {
 
 #[tokio::test]
 async fn a_message_too_large_to_log_is_acknowledged_without_its_body() {
-    let world = World::new().await;
+    let world = Embedded::new().await;
     let message = sqs_message("m1", "g", &"x".repeat(1 << 20), []);
     assert_eq!(world.consume(&[message]).await, [""; 0]);
     let logged = world.deliveries().await.remove(0);
@@ -186,7 +186,7 @@ async fn a_message_too_large_to_log_is_acknowledged_without_its_body() {
 
 #[tokio::test]
 async fn only_a_failed_message_and_the_rest_of_its_group_go_back() {
-    let world = World::new().await;
+    let world = Embedded::new().await;
     let messages = [
         sqs_message("unreadable", "a", "%", [("body_encoding", "base64")]),
         sqs_message("newer", "b", &review_webhook("b1", 4), [("format", "2")]),
@@ -202,8 +202,8 @@ async fn only_a_failed_message_and_the_rest_of_its_group_go_back() {
 
 #[tokio::test]
 async fn a_message_goes_back_while_any_table_is_out_of_reach() {
-    for table in crate::world::TABLES {
-        let world = World::new().await;
+    for table in crate::embedded::TABLES {
+        let world = Embedded::new().await;
         let request = world.database.client().delete_table().table_name(table);
         request.send().await.unwrap();
         let message = queued("m1", review_webhook("a1", 4).as_bytes(), at(0));

@@ -7,13 +7,13 @@ use mirror_pipeline::{Put, Settings, Span, Store, StoreError};
 use mirror_testbed::format_1::{self, losses};
 use serde_json::{Value, json};
 
+use crate::embedded::{Embedded, TABLES, queued};
 use crate::fixtures::{at, key, review_webhook};
 use crate::publishing::mock::Aws;
-use crate::world::{TABLES, World, queued};
 
 const NOTHING: [&str; 0] = [];
 
-impl World {
+impl Embedded {
     async fn of_version_1() -> Self {
         let world = Self::new().await;
         for table in TABLES {
@@ -47,7 +47,7 @@ fn of_account(table: &str, account: &str) -> Vec<Value> {
 
 #[tokio::test]
 async fn records_and_log_entries_are_read_whole() {
-    let (old, copy) = (World::of_version_1().await, World::new().await);
+    let (old, copy) = (Embedded::of_version_1().await, Embedded::new().await);
     for account in ["default", "keyed"] {
         let (from, to) = (old.store_of(account), copy.store_of(account));
         for item in of_account("records", account) {
@@ -83,8 +83,8 @@ async fn the_same_webhooks_make_the_same_items_and_bus_events() {
         ..Settings::default()
     };
     let (old, new, aws) = (
-        World::of_version_1().await,
-        World::with(as_dumped).await,
+        Embedded::of_version_1().await,
+        Embedded::with(as_dumped).await,
         Aws::start().await,
     );
     let changes = old.changes().await;
@@ -119,7 +119,7 @@ async fn the_same_webhooks_make_the_same_items_and_bus_events() {
 
 #[tokio::test]
 async fn an_item_of_a_newer_format_is_refused_and_left_untouched() {
-    let world = World::new().await;
+    let world = Embedded::new().await;
     world.receive(review_webhook("a1", 4)).await;
     world.mirror.reconcile(None).await.unwrap();
     // The record first, or the control item alone would be what stops the consumer.

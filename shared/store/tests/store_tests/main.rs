@@ -2,8 +2,8 @@
 
 mod consuming;
 mod contract;
+mod embedded;
 mod fixtures;
 mod format_1;
 mod publishing;
 mod reconciling;
-mod world;

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use self::mock::{Aws, Fault};
 use crate::consuming::awkward_reviews;
+use crate::embedded::Embedded;
 use crate::fixtures::{at, change, key, record, review_webhook};
-use crate::world::World;
 
-impl World {
+impl Embedded {
     pub(crate) fn stream(&self) -> Event {
         self.database.read_stream("log", 1000).unwrap()
     }
@@ -57,7 +57,7 @@ fn published(aws: &Aws) -> Vec<usize> {
 
 #[tokio::test]
 async fn the_sample_stream_event_is_published() {
-    let (world, aws) = (World::new().await, Aws::start().await);
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
     let sample = include_str!("../../../../events/lambda/publisher-review.json");
     let event = serde_json::from_str(sample).unwrap();
     publisher::handle(&aws.publisher(world.store.clone()), event).await;
@@ -66,7 +66,7 @@ async fn the_sample_stream_event_is_published() {
 
 #[tokio::test]
 async fn a_webhook_reaches_the_bus_as_a_change_and_as_it_came() {
-    let (world, aws) = (World::new().await, Aws::start().await);
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
     let body = format!(" {}\n", review_webhook("a1", 4));
     world.receive(&body).await;
     assert_eq!(world.publish(&aws).await, 0);
@@ -84,7 +84,7 @@ async fn a_webhook_reaches_the_bus_as_a_change_and_as_it_came() {
 #[tokio::test]
 async fn a_long_batch_is_sent_in_order_in_calls_that_the_bus_takes() {
     for content in [String::new(), "x".repeat(150 * 1024)] {
-        let (world, aws) = (World::new().await, Aws::start().await);
+        let (world, aws) = (Embedded::new().await, Aws::start().await);
         world.log_reviews(&[4; 23], &content).await;
         assert_eq!(world.publish(&aws).await, 0);
         assert_eq!(published(&aws), Vec::from_iter(0..23));
@@ -93,7 +93,7 @@ async fn a_long_batch_is_sent_in_order_in_calls_that_the_bus_takes() {
 
 #[tokio::test]
 async fn an_entry_that_fails_once_inside_a_200_is_sent_again_alone() {
-    let (world, aws) = (World::new().await, Aws::start().await);
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
     world.log_reviews(&[4; 3], "").await;
     aws.fail(Fault::EntryWith("r01"), 1);
     assert_eq!(world.publish(&aws).await, 0);
@@ -102,7 +102,7 @@ async fn an_entry_that_fails_once_inside_a_200_is_sent_again_alone() {
 
 #[tokio::test]
 async fn the_stream_resumes_at_an_entry_that_keeps_failing() {
-    let (world, aws) = (World::new().await, Aws::start().await);
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
     // Stream records that make no event must not shift the one that is reported.
     world.receive("not JSON").await;
     world.receive("not JSON either").await;
@@ -121,7 +121,7 @@ async fn the_stream_resumes_at_an_entry_that_keeps_failing() {
 #[tokio::test]
 async fn an_answer_that_does_not_vouch_for_an_entry_is_a_failure() {
     for fault in [Fault::BusDown, Fault::NoResults] {
-        let (world, aws) = (World::new().await, Aws::start().await);
+        let (world, aws) = (Embedded::new().await, Aws::start().await);
         world.log_reviews(&[4; 3], "").await;
         aws.fail(fault, usize::MAX);
         assert_eq!(world.publish(&aws).await, 3, "{fault:?}");
@@ -130,7 +130,7 @@ async fn an_answer_that_does_not_vouch_for_an_entry_is_a_failure() {
 
 #[tokio::test]
 async fn an_alert_goes_out_once_while_the_bus_is_down() {
-    let (world, aws) = (World::new().await, Aws::start().await);
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
     world.log_reviews(&[5, 1], "Stale & cold = 1 star").await;
     aws.fail(Fault::BusDown, usize::MAX);
     assert_eq!(world.publish(&aws).await, 2);
@@ -148,7 +148,7 @@ async fn an_alert_goes_out_once_while_the_bus_is_down() {
 
 #[tokio::test]
 async fn an_alert_that_fails_is_tried_again_and_holds_back_no_event() {
-    let (world, aws) = (World::new().await, Aws::start().await);
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
     world.log_reviews(&[5, 1, 2], "").await;
     aws.fail(Fault::TopicDown, 1);
     assert_eq!(world.publish(&aws).await, 2);
@@ -159,7 +159,7 @@ async fn an_alert_that_fails_is_tried_again_and_holds_back_no_event() {
 
 #[tokio::test]
 async fn a_replay_or_an_erasure_republishes_no_old_entry() {
-    let (world, aws) = (World::new().await, Aws::start().await);
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
     world.receive(review_webhook("a1", 4)).await;
     world.publish(&aws).await;
     aws.state().events.clear();
@@ -180,7 +180,7 @@ async fn no_webhook_makes_an_event_that_the_bus_refuses() {
         .map(|name: String| ("an odd name", json!({ "event": name }).to_string().into()));
     let aws = Aws::start().await;
     for (label, body) in awkward_reviews().into_iter().chain(odd_names) {
-        let world = World::new().await;
+        let world = Embedded::new().await;
         world.receive(body).await;
         assert_eq!(world.publish(&aws).await, 0, "{label}");
     }

@@ -7,8 +7,8 @@ use mirror_pipeline::{Clock, Mirror, Settings};
 use mirror_testbed::{JumpingClock, SimulatedVendor};
 use vendor_simulator::{Config, Simulator};
 
+use crate::embedded::Embedded;
 use crate::fixtures::review_webhook;
-use crate::world::World;
 
 #[tokio::test]
 async fn a_run_waits_for_a_read_that_is_nearly_due_unless_it_is_interrupted() {
@@ -24,7 +24,7 @@ async fn a_run_waits_for_a_read_that_is_nearly_due_unless_it_is_interrupted() {
         families: "reviews".parse().unwrap(),
         ..Settings::default()
     };
-    let mirror = Mirror::new(World::new().await.store, clock.clone(), settings);
+    let mirror = Mirror::new(Embedded::new().await.store, clock.clone(), settings);
     mirror.reconcile(Some(&vendor)).await.unwrap();
     let (webhook, readable) = (review_webhook("a1", 4), mirror.readable().await.unwrap());
     let applied = mirror.apply(webhook.as_bytes(), clock.now(), &readable);

@@ -1,22 +1,16 @@
 //! `demo`: a day in the life of a simulated account that loses webhooks.
 //!
-//! The handlers are the ones that are deployed, and so is the store, behind a cache. The vendor,
-//! the queue and the clock are stand-ins, and nothing touches the network or the disk.
+//! `mirror_demo` runs the account and its mirror. This module tells the story.
 
-mod baseline;
-mod cache;
-mod queue;
 mod recoveries;
 mod summary;
-mod world;
 
 use anyhow::{Result, bail};
-use mirror_model::{DAY, MINUTE, Record};
+use mirror_demo::{Baseline, Schedule};
+use mirror_model::{DAY, MINUTE, Record, Time};
 use vendor_simulator::{Config, Faults, Plan};
 
-use self::baseline::Baseline;
 use self::recoveries::Recoveries;
-use self::world::World;
 use crate::output::{count, note, say, span};
 
 const DIFFERENCES_SHOWN: usize = 10;
@@ -75,51 +69,51 @@ impl Args {
 pub(crate) async fn run(args: Args) -> Result<()> {
     say(format!(
         "A simulated Listings API account with {} loses {:.0}% of its webhooks.\n\
-         The mirror is the real one, on an embedded DynamoDB and a fast clock.\n",
+         The mirror is the real one, on a store in memory and a fast clock.\n",
         count(args.locations.into(), "location"),
         args.drop * 100.0,
     ))?;
-    let mut world = World::new(args.account()).await?;
+    let mut day = Schedule::new(args.account());
 
     say("1. Import the account over REST")?;
-    let started_at = world.now();
-    world.sweep_everything().await?;
-    let imported = world.records().await?;
-    let import_calls = world.vendor().calls().total;
+    let started_at = day.world.now();
+    day.sweep_everything().await?;
+    let imported = day.world.all_records().await?;
+    let import_calls = day.world.simulator().calls().total;
     say(format!(
         "   {} in {}, with {}\n",
         count(imported.len() as u64, "record"),
-        span(world.now().since(started_at)),
+        span(day.world.now().since(started_at)),
         count(import_calls, "call"),
     ))?;
     let mut baseline = Baseline::starting_from(imported);
     if args.no_reconcile {
-        world.stop_reconciling().await?;
+        day.stop_reconciling().await?;
     }
 
     say("2. Live through a day, and watch some lost webhooks being recovered\n")?;
     let mut recoveries = Recoveries::begin()?;
-    world.set_quiet(false);
-    let evening = world.now() + DAY;
-    while world.now() < evening {
-        for change in world.step(evening).await? {
-            recoveries.show(&change, &world.vendor())?;
+    day.world.set_quiet(false);
+    let evening = day.world.now() + DAY;
+    while day.world.now() < evening {
+        for change in day.step(evening).await? {
+            recoveries.show(&change, &day.world.simulator())?;
         }
     }
 
     say("\n3. Let the account go quiet, sweep once more, and compare every field\n")?;
-    world.set_quiet(true);
-    world.run_until(evening + MINUTE * 5).await?;
+    day.world.set_quiet(true);
+    day.run_until(evening + MINUTE * 5).await?;
     if !args.no_reconcile {
-        world.sweep_everything().await?;
+        day.sweep_everything().await?;
     }
-    for (received_at, body) in world.acknowledged() {
-        baseline.receive(body, *received_at);
+    for webhook in &day.acknowledged {
+        baseline.receive(&webhook.body, Time::from_millis(webhook.arrives_at));
     }
 
-    let records = world.records().await?;
-    let recovered = world.recovered_since(started_at).await?;
-    let (now, mut vendor) = (world.now().millis(), world.vendor());
+    let records = day.world.all_records().await?;
+    let recovered = day.world.mirror.store().recovered(started_at).await?;
+    let (now, mut vendor) = (day.world.now().millis(), day.world.simulator());
     let wrong_without_rest = baseline.mistakes(&mut vendor, now);
     let wrong = vendor.differences(now, records.iter().map(Record::to_json));
     summary::print_families(vendor.webhooks(), &recovered, &wrong_without_rest, &wrong)?;

@@ -13,7 +13,7 @@ macro_rules! on_both_stores {
         mod in_dynamodb {
             $(#[tokio::test]
             async fn $case() {
-                super::$case(&*crate::world::World::new().await.store).await;
+                super::$case(&*crate::embedded::Embedded::new().await.store).await;
             })+
         }
     };

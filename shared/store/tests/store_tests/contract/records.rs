@@ -6,8 +6,8 @@ use mirror_pipeline::{Listing, Put, Span, Store, StoreError};
 use serde_json::json;
 
 use super::{ATTEMPTS, text_of, try_write, write};
+use crate::embedded::Embedded;
 use crate::fixtures::{at, change, delivery, key, object, record};
-use crate::world::World;
 
 on_both_stores! {
     a_record_reads_back_exactly_as_written,
@@ -161,7 +161,7 @@ async fn a_change_too_large_is_refused_with_its_record(store: &dyn Store) {
 
 #[tokio::test]
 async fn accounts_that_share_tables_see_nothing_of_each_other() {
-    let world = World::new().await;
+    let world = Embedded::new().await;
     let recovered = change(&review(), Origin::Recovered, at(0));
     write(&*world.store, &review(), Some(recovered)).await;
     let logged = world.store.log_delivery(&delivery(at(0), "aa")).await;

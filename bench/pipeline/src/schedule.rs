@@ -1,0 +1,99 @@
+//! Triggers the demo's world as AWS would, idle minutes included, and counts what that takes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use mirror_model::{DAY, HOUR, MINUTE, SECOND, Time};
+use mirror_pipeline::{Clock, Settings, Store};
+use mirror_testbed::{JumpingClock, World};
+use vendor_simulator::{Config, Plan};
+
+/// The simulator's rate of actions at which a location sends three webhooks a day.
+pub(crate) const USUAL_PACE: f64 = 2.5;
+
+/// An account of 400 reviews a location, on a plan that lets every sweep keep its interval.
+pub(crate) fn account(locations: usize) -> Config {
+    Config {
+        locations,
+        reviews_per_location: 400,
+        events_per_location_per_day: USUAL_PACE,
+        plan: match locations {
+            ..=25 => Plan::LAUNCH,
+            _ => Plan::per_minute(200),
+        },
+        quiet: true,
+        ..Config::default()
+    }
+}
+
+/// What happened over a stretch of time.
+#[derive(Default)]
+pub(crate) struct Activity {
+    pub(crate) webhooks: u64,
+    pub(crate) runs: u64,
+    pub(crate) calls: u64,
+    /// How long reconciler runs slept, waiting for a read to fall due.
+    pub(crate) waited: Duration,
+}
+
+pub(crate) struct Schedule {
+    world: World,
+    next_run: Time,
+}
+
+impl std::ops::Deref for Schedule {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.world
+    }
+}
+
+impl Schedule {
+    /// Imports the account, which stays quiet until it is told otherwise.
+    pub(crate) async fn imported(
+        account: Config,
+        store: impl FnOnce(Arc<dyn Clock>) -> Arc<dyn Store>,
+    ) -> Result<Self> {
+        let start = Time::from_millis(account.start);
+        let clock = Arc::new(JumpingClock::starting_at(start));
+        let mut world = Self {
+            world: World::new(account, Settings::default(), clock.clone(), store(clock)),
+            // A schedule's phase is arbitrary. This one is clear of the rate limit's boundaries.
+            next_run: start + SECOND * 10,
+        };
+        loop {
+            world.run_for(HOUR).await?;
+            if world.is_imported().await? {
+                return Ok(world);
+            }
+            ensure!(world.mirror.now() < start + DAY * 30, "the import is stuck");
+        }
+    }
+
+    pub(crate) async fn run_for(&mut self, duration: Duration) -> Result<Activity> {
+        let (end, mut activity) = (self.next_run + duration, Activity::default());
+        while self.next_run < end {
+            activity.webhooks += self.deliver_until(self.next_run).await?;
+            self.mirror.clock().sleep_until(self.next_run).await;
+            let report = reconciler::handle(&self.mirror, Some(&*self.vendor)).await?;
+            activity.runs += 1;
+            activity.calls += u64::from(report.calls);
+            activity.waited += self.mirror.now().since(self.next_run);
+            self.next_run = self.next_run + MINUTE;
+        }
+        Ok(activity)
+    }
+
+    /// Each webhook is a batch of its own, as on a queue that keeps up.
+    async fn deliver_until(&self, time: Time) -> Result<u64> {
+        let webhooks = self.vendor.simulator().advance_to(time.millis());
+        for webhook in &webhooks {
+            let arrives_at = Time::from_millis(webhook.arrives_at);
+            self.mirror.clock().sleep_until(arrives_at).await;
+            self.deliver(webhook).await?;
+        }
+        Ok(webhooks.len() as u64)
+    }
+}

@@ -1,0 +1,88 @@
+//! Following the log neither skips nor repeats, and replaying it undoes nothing.
+
+use mirror_model::{Change, HOUR, Kind, MINUTE, SECOND, Time};
+use mirror_pipeline::Follower;
+use tokio::time::sleep;
+use vendor_simulator::Config;
+
+use crate::harness::actions::{edit_review, review};
+use crate::harness::{Scenario, account, only};
+
+async fn catch_up(follower: &mut Follower, world: &Scenario) -> Vec<Change> {
+    let mut all = Vec::new();
+    loop {
+        match follower.poll(&world.mirror).await.unwrap() {
+            changes if changes.is_empty() => return all,
+            changes => all.extend(changes),
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn follower_gets_a_change_that_commits_behind_a_later_one() {
+    let world = Scenario::without_key();
+    let mut follower = Follower::since(world.now());
+    let [(slow, slow_body), (quick, quick_body)] =
+        ["Slow", "Quick"].map(|text| world.intercept(review(4, text)));
+    world.store.mishaps.orders().stall = Some(SECOND * 20);
+
+    let (_, mut followed) = tokio::join!(world.apply(&slow_body), async {
+        sleep(SECOND * 5).await;
+        world.apply(&quick_body).await;
+        catch_up(&mut follower, &world).await
+    });
+    for _ in 0..5 {
+        followed.extend(catch_up(&mut follower, &world).await);
+        sleep(SECOND * 25).await;
+    }
+
+    assert_eq!(
+        Vec::from_iter(followed.iter().map(|change| &change.key.id)),
+        [&quick, &slow]
+    );
+    assert!(followed[1].changed_at < followed[0].changed_at);
+}
+
+#[tokio::test(start_paused = true)]
+async fn follower_gets_each_change_of_a_burst_once() {
+    let world = Scenario::new(
+        Config {
+            reviews_per_location: 400,
+            ..account()
+        },
+        only("reviews"),
+    );
+    let (mut follower, mut followed) = (Follower::since(Time::MIN), Vec::new());
+    for _ in 0..6 {
+        world.run_for(SECOND * 40).await;
+        followed.extend(catch_up(&mut follower, &world).await);
+    }
+
+    let sorted = |changes: Vec<Change>| {
+        let mut ids: Vec<_> = changes.iter().map(Change::log_id).collect();
+        ids.sort();
+        ids
+    };
+    assert!(followed.len() > 800);
+    assert_eq!(sorted(followed), sorted(world.changes()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn replay_does_not_undo_newer_state() {
+    for world in [
+        Scenario::without_key(),
+        Scenario::backfilled(account(), only("reviews")).await,
+    ] {
+        let (id, body) = world.intercept(review(5, "A"));
+        let first = world.apply(&body).await;
+        world.run_for(MINUTE * 2).await;
+        world.perform(edit_review(&id, 3, "B"));
+        world.run_for(HOUR).await;
+        let (records, log) = (world.records(), world.log());
+
+        assert_eq!(world.mirror.replay(&first).await.unwrap(), first);
+
+        assert_eq!(world.record(Kind::Review, &id).state["content"], "B");
+        assert_eq!((world.records(), world.log()), (records, log));
+    }
+}

@@ -1,0 +1,61 @@
+//! What a scenario can order to go wrong with the store.
+
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mirror_model::Time;
+use mirror_pipeline::{Document, Put, StoreError, StoreResult};
+use mirror_testbed::{Call, Mishaps};
+
+#[derive(Default)]
+pub(crate) struct Ordered(Mutex<Orders>);
+
+#[derive(Default)]
+pub(crate) struct Orders {
+    /// This many writes succeed. The next is stored, but its caller is told that it failed.
+    pub(crate) die_after: Option<usize>,
+    /// How long the next write of a record takes to commit.
+    pub(crate) stall: Option<Duration>,
+    /// Every run finds the lease free.
+    pub(crate) lose_leases: bool,
+    /// Not an order: how many records have been listed.
+    pub(crate) records_listed: usize,
+}
+
+impl Ordered {
+    pub(crate) fn orders(&self) -> MutexGuard<'_, Orders> {
+        self.0.lock().unwrap()
+    }
+}
+
+#[async_trait]
+impl Mishaps for Ordered {
+    async fn before(&self, call: Call<'_>) -> StoreResult<()> {
+        let stall = (self.orders().stall).take_if(|_| matches!(call, Call::WriteRecord(_)));
+        if let Some(stall) = stall {
+            tokio::time::sleep(stall).await;
+        }
+        Ok(())
+    }
+
+    async fn after_write(&self, _: Call<'_>, result: StoreResult<Put>) -> StoreResult<Put> {
+        let mut orders = self.orders();
+        let left = orders.die_after.take();
+        orders.die_after = left.and_then(|left| left.checked_sub(1));
+        match left {
+            Some(0) => Err(StoreError::Unavailable("the process died".into())),
+            _ => result,
+        }
+    }
+
+    fn alter(&self, document: &mut Document) {
+        if self.orders().lose_leases && document.name == "health" {
+            document.body["leased_until"] = Time::MIN.to_string().into();
+        }
+    }
+
+    fn count_listed(&self, records: usize) {
+        self.orders().records_listed += records;
+    }
+}

@@ -1,0 +1,169 @@
+//! Each change says how the mirror came to know of it, and losses are counted.
+
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin};
+use mirror_pipeline::Settings;
+use vendor_simulator::{Action, Cap, Interaction, Network, Plan, Platform, SyncStatus};
+
+use crate::harness::actions::{post, reply, review, set_phone, submit};
+use crate::harness::{Scenario, account, only};
+
+/// One change that owes a webhook in each family. The review also brings two snapshots that night.
+async fn change_every_family(drop: f64) -> (Scenario, Vec<(&'static str, u64)>) {
+    let mut account = account();
+    (account.faults.drop, account.reviews_per_location) = (drop, 0);
+    let world = Scenario::new(account, Settings::default());
+    world.perform(submit(SyncStatus::InProgress));
+    world.backfill().await;
+    world.perform(set_phone("2025550101"));
+    world.perform(submit(SyncStatus::Synced));
+    world.perform(Action::InvalidateCredentials {
+        account: world.google_account(),
+    });
+    world.perform(review(4, "Fine."));
+    world.perform(post(&[7001]));
+    let brand = world.ids(Kind::Brand).remove(0);
+    world.perform(Action::ConnectChannel {
+        brand,
+        network: Network::Twitter,
+    });
+    let reported = world.run_for(DAY + HOUR).await.recovered;
+
+    let status = world.status().await;
+    assert_eq!(status.loss.recovered, reported);
+    let counts = status
+        .families
+        .iter()
+        .map(|family| (family.family.name(), family.recovered));
+    (world, counts.collect())
+}
+
+fn origins(world: &Scenario, kind: Kind, id: &str) -> Vec<Origin> {
+    world
+        .changes_of(kind, id)
+        .iter()
+        .map(|change| change.origin)
+        .collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn first_import_is_all_backfill() {
+    let world = Scenario::backfilled(account(), Settings::default()).await;
+
+    let mut others = world.changes();
+    assert_eq!(others.len(), world.records().len());
+    others.retain(|change| change.origin != Origin::Backfill);
+    assert_eq!(others, []);
+    assert_eq!(world.status().await.loss.share, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn lost_webhooks_are_counted_by_family() {
+    let (world, counts) = change_every_family(1.0).await;
+
+    let expected = [
+        ("locations", 1),
+        ("listings", 1),
+        ("connections", 1),
+        ("reviews", 1),
+        ("local_posts", 1),
+        ("review_stats", 2),
+        ("social", 1),
+    ];
+    assert_eq!(counts, expected);
+    assert_eq!(world.status().await.loss.share, Some(1.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_counts_as_lost_when_every_webhook_comes() {
+    let (world, counts) = change_every_family(0.0).await;
+
+    assert!(counts.iter().all(|(_, count)| *count == 0), "{counts:?}");
+    // This webhook has no fields, so it is the follow-up read that brought the data.
+    assert_eq!(
+        origins(&world, Kind::Location, "7001"),
+        [Origin::Backfill, Origin::Webhook]
+    );
+    assert_eq!(world.status().await.loss.share, Some(0.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn change_for_which_the_vendor_sends_nothing_is_polled() {
+    let world = Scenario::backfilled(account(), Settings::default()).await;
+    let (review, brand) = (
+        world.ids(Kind::Review).remove(0),
+        world.ids(Kind::Brand).remove(0),
+    );
+    world.perform(Action::DeleteReview {
+        review: review.clone(),
+    });
+    world.perform(Action::RenameBrand {
+        brand: brand.clone(),
+        name: "Example Buns".into(),
+    });
+    let listing = world.perform(submit(SyncStatus::PendingApproval));
+    let account = world.perform(Action::ConnectAccount {
+        platform: Platform::Google,
+    });
+    world.run_for(DAY + HOUR).await;
+
+    for (kind, id) in [
+        (Kind::Review, review),
+        (Kind::Brand, brand),
+        (Kind::Listing, listing),
+        (Kind::ConnectedAccount, account),
+    ] {
+        assert_eq!(
+            origins(&world, kind, &id).pop(),
+            Some(Origin::Polled),
+            "{kind}"
+        );
+    }
+    assert_eq!(world.simulator().webhooks().all.lost(), 0);
+    assert_eq!(world.status().await.loss.recovered, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn review_that_a_reply_marks_as_answered_is_no_loss() {
+    let world = Scenario::backfilled(account(), only("reviews")).await;
+    let id = world.perform(review(3, "Dry."));
+    world.run_for(MINUTE * 2).await;
+    world.perform(reply(&id, "Sorry."));
+    world.run_for(MINUTE * 20).await;
+
+    assert_eq!(origins(&world, Kind::Review, &id), [Origin::Webhook; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn review_written_during_the_backfill_is_recovered_and_not_imported() {
+    let mut account = account();
+    (account.page_size, account.plan) = (Cap::Truncate(1), Plan::LAUNCH);
+    account.reviews_per_location = 60;
+    let world = Scenario::new(account, only("reviews"));
+    world.run_for(MINUTE * 2).await;
+    let id = world.perform_unannounced(review(1, "Cold."));
+    world.run_for(MINUTE * 17).await;
+
+    assert!(world.sweep("all_reviews").await.backfill.is_some());
+    assert_eq!(origins(&world, Kind::Review, &id), [Origin::Recovered]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn old_review_of_a_location_added_later_is_backfill() {
+    let world = Scenario::backfilled(account(), only("reviews")).await;
+    world.run_for(HOUR * 2).await;
+    let location = world.perform(Action::CreateLocation {
+        name: "Example Kiosk".into(),
+    });
+    world.run_for(MINUTE * 3).await;
+    let [old, new] = [DAY * 400, HOUR].map(|age| {
+        world.perform_unannounced(Action::AddInteraction {
+            location: location.parse().unwrap(),
+            interaction: Interaction::Review,
+            age_ms: age.as_millis() as i64,
+        })
+    });
+    world.run_for(DAY).await;
+
+    assert_eq!(origins(&world, Kind::Review, &old), [Origin::Backfill]);
+    assert_eq!(origins(&world, Kind::Review, &new), [Origin::Recovered]);
+}

@@ -1,0 +1,137 @@
+//! The in-memory store, with a test's own [`Mishaps`] around each call.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mirror_demo::MemoryStore;
+use mirror_model::rules::Write;
+use mirror_model::{Change, Delivery, Family, Record, RecordKey, Time};
+use mirror_pipeline::{Batch, Document, Listing, Put, Span, Store, StoreResult};
+
+#[derive(Clone, Copy)]
+pub enum Call<'a> {
+    Read,
+    WriteRecord(&'a Write),
+    LogDelivery(&'a Delivery),
+    OtherWrite,
+}
+
+#[async_trait]
+pub trait Mishaps: Send + Sync {
+    /// May delay a call, or fail it before it reaches the store.
+    async fn before(&self, call: Call<'_>) -> StoreResult<()>;
+
+    /// Sees how a write ended, and decides what its caller is told.
+    async fn after_write(&self, call: Call<'_>, result: StoreResult<Put>) -> StoreResult<Put>;
+
+    /// May alter a document on its way into the store.
+    fn alter(&self, _document: &mut Document) {}
+
+    fn count_listed(&self, _records: usize) {}
+}
+
+pub struct FaultyStore<M> {
+    pub inner: Arc<MemoryStore>,
+    pub mishaps: M,
+}
+
+impl<M: Mishaps> FaultyStore<M> {
+    async fn reading(&self) -> StoreResult<&MemoryStore> {
+        self.mishaps.before(Call::Read).await?;
+        Ok(&self.inner)
+    }
+
+    async fn writing(
+        &self,
+        call: Call<'_>,
+        write: impl Future<Output = StoreResult<Put>>,
+    ) -> StoreResult<Put> {
+        let result = match self.mishaps.before(call).await {
+            Ok(()) => write.await,
+            Err(error) => Err(error),
+        };
+        self.mishaps.after_write(call, result).await
+    }
+}
+
+#[async_trait]
+impl<M: Mishaps> Store for FaultyStore<M> {
+    async fn write(&self, write: &Write) -> StoreResult<Put> {
+        self.writing(Call::WriteRecord(write), self.inner.write(write))
+            .await
+    }
+
+    async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {
+        let write = async {
+            self.inner
+                .log_delivery(delivery)
+                .await
+                .map(|()| Put::Stored)
+        };
+        self.writing(Call::LogDelivery(delivery), write)
+            .await
+            .map(drop)
+    }
+
+    async fn rewrite_change(&self, change: &Change) -> StoreResult<()> {
+        let write = async {
+            self.inner
+                .rewrite_change(change)
+                .await
+                .map(|()| Put::Stored)
+        };
+        self.writing(Call::OtherWrite, write).await.map(drop)
+    }
+
+    async fn put_document(&self, document: &Document) -> StoreResult<Put> {
+        let mut document = document.clone();
+        self.mishaps.alter(&mut document);
+        self.writing(Call::OtherWrite, self.inner.put_document(&document))
+            .await
+    }
+
+    async fn records(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
+        self.reading().await?.records(keys).await
+    }
+
+    async fn list(
+        &self,
+        of: Listing,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        let batch = self.reading().await?.list(of, after, limit).await?;
+        self.mishaps.count_listed(batch.items.len());
+        Ok(batch)
+    }
+
+    async fn deliveries(
+        &self,
+        span: Span,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Delivery>> {
+        self.reading().await?.deliveries(span, after, limit).await
+    }
+
+    async fn changes(
+        &self,
+        span: Span,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Change>> {
+        self.reading().await?.changes(span, after, limit).await
+    }
+
+    async fn recovered(&self, since: Time) -> StoreResult<Vec<(Family, u64)>> {
+        self.reading().await?.recovered(since).await
+    }
+
+    async fn document(&self, name: &str) -> StoreResult<Option<Document>> {
+        self.reading().await?.document(name).await
+    }
+
+    async fn documents(&self, prefix: &str) -> StoreResult<Vec<Document>> {
+        self.reading().await?.documents(prefix).await
+    }
+}

@@ -1,0 +1,110 @@
+//! Triggers a world's consumer and reconciler as AWS would, but skips the idle minutes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures::TryStreamExt;
+use mirror_model::{Change, DAY, MINUTE, Origin, SECOND, Time};
+use mirror_pipeline::{Settings, Span, SyncScope, pages};
+use vendor_simulator::{Config, Webhook};
+
+use crate::clock::JumpingClock;
+use crate::store::MemoryStore;
+use crate::world::World;
+
+pub struct Schedule {
+    pub world: World,
+    /// The webhooks that ingest has taken.
+    pub acknowledged: Vec<Webhook>,
+    is_reconciling: bool,
+    /// When the reconciler next has work of any sort, and next has a pending read.
+    work_due: Time,
+    read_due: Option<Time>,
+}
+
+impl Schedule {
+    pub fn new(account: Config) -> Self {
+        let clock = Arc::new(JumpingClock::starting_at(Time::from_millis(account.start)));
+        let store = Arc::new(MemoryStore::new(clock.clone(), Duration::ZERO));
+        Self {
+            world: World::new(account, Settings::default(), clock, store),
+            acknowledged: Vec::new(),
+            is_reconciling: true,
+            work_due: Time::MIN,
+            read_due: None,
+        }
+    }
+
+    pub async fn stop_reconciling(&mut self) -> Result<()> {
+        self.is_reconciling = false;
+        Ok(self.world.mirror.note_key(None).await?)
+    }
+
+    /// Does the next thing that happens by `end`, and returns the changes that it recovered.
+    pub async fn step(&mut self, end: Time) -> Result<Vec<Change>> {
+        let world = &self.world;
+        let next_run = if self.is_reconciling {
+            next_scheduled_run(self.work_due.max(world.now()))
+        } else {
+            Time::MAX
+        };
+        let next_event = Time::from_millis(world.simulator().next_event_at());
+        world
+            .mirror
+            .clock()
+            .sleep_until(next_run.min(next_event).min(end))
+            .await;
+        for webhook in world.arrived() {
+            world.deliver(&webhook).await?;
+            self.acknowledged.push(webhook);
+            let lag = Duration::from_secs(Settings::default().api_lag_seconds);
+            self.work_due = self.work_due.min(world.now() + lag);
+        }
+        let started_at = world.now();
+        if started_at < next_run {
+            return Ok(Vec::new());
+        }
+        let report = world.mirror.reconcile(Some(&*world.vendor)).await?;
+        self.work_due = (report.next_due.unwrap_or(Time::MAX)).max(started_at + SECOND);
+        self.read_due = report.next_read_due;
+        let changes = pages::changes(world.mirror.store(), Span::since(started_at));
+        let mut changes: Vec<_> = changes.try_collect().await?;
+        changes.retain(|change| change.origin == Origin::Recovered);
+        Ok(changes)
+    }
+
+    pub async fn run_until(&mut self, end: Time) -> Result<()> {
+        while self.world.now() < end {
+            self.step(end).await?;
+        }
+        Ok(())
+    }
+
+    /// Does what `sync` asks for, and goes on until the reconciler has caught up.
+    pub async fn sweep_everything(&mut self) -> Result<()> {
+        self.world
+            .mirror
+            .request_sync(SyncScope::Everything, false)
+            .await?;
+        self.work_due = self.world.now();
+        let deadline = self.world.now() + DAY * 3;
+        while self.read_due.is_some() || self.work_due <= self.world.now() + MINUTE {
+            ensure!(
+                self.world.now() < deadline,
+                "the reconciler never caught up"
+            );
+            self.step(deadline).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The schedule fires each minute. A second past it is clear of the rate limit's boundary.
+fn next_scheduled_run(time: Time) -> Time {
+    let minutes = (time - SECOND)
+        .since(Time::MIN)
+        .as_millis()
+        .div_ceil(MINUTE.as_millis());
+    Time::from_millis((minutes * MINUTE.as_millis()) as i64) + SECOND
+}
