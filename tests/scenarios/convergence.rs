@@ -218,7 +218,7 @@ async fn each_reading_converges_without_webhooks() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn refused_way_of_asking_is_not_tried_again() {
+async fn refused_way_of_asking_is_tried_again_only_if_the_other_hides_records() {
     let mut account = Config {
         page_size: Cap::Refuse(20),
         ..account()
@@ -230,12 +230,14 @@ async fn refused_way_of_asking_is_not_tried_again() {
     let refusals = || world.simulator().calls().by_status[&400];
     world.perform(set_phone("2025550101"));
     world.run_for(MINUTE * 3).await;
-    let while_learning = refusals();
+    let (while_learning, learned_at) = (refusals(), world.now());
 
     world.perform(set_phone("2025550102"));
     world.run_for(DAY + HOUR).await;
 
-    assert_eq!(refusals(), while_learning);
+    // Asking without `listingType` hides some listings, so the next pass tries it twice more.
+    assert_eq!(world.calls("listingType", learned_at).len(), 2);
+    assert_eq!(refusals(), while_learning + 2);
     world.assert_equals_the_vendor().await;
 }
 

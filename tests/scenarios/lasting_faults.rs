@@ -38,6 +38,21 @@ async fn stray_refusals_of_the_listing_type_flag_no_listing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn listings_that_stray_refusals_hid_from_the_import_come_with_the_next_pass() {
+    let mut account = account();
+    account.readings.listing_type = ListingType::Honoured;
+    let world = World::new(account, only("listings"));
+    for _ in 0..2 {
+        (world.wire.simulator()).fail_call("listingType", 0, RestFault::Status(400));
+    }
+    world.backfill().await;
+    assert!(!world.ids(Kind::Listing).contains(&"7001:3".to_owned()));
+
+    world.sync(LISTINGS).await;
+    world.assert_equals_the_vendor().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn stray_denial_flags_nothing_and_stops_nothing() {
     for status in [401, 403, 404] {
         let world = Scenario::backfilled(account(), only("connections,social")).await;

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::batch::{BATCH_SIZES, Batch};
 pub(crate) use self::choice::{Choice, Way};
 pub(crate) use self::evidence::Evidence;
+use crate::Time;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +26,8 @@ pub struct Quirks {
     pub(crate) location_batch: Batch,
 
     pub(crate) listing_types: Choice<ListingTypes>,
+    /// When the latest pass over the listings started.
+    pub(crate) listings_pass: Option<Time>,
     /// Both values of `listingType` gave the same sites.
     pub(crate) listing_type_is_ignored: Evidence,
     /// The sites and platforms that a way other than [`ListingTypes::Both`] has shown.
