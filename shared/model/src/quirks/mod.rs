@@ -50,6 +50,8 @@ pub struct Quirks {
     /// The overview counted a review of the day given as `endDate`, or left one out.
     pub(crate) end_date_counts: Evidence,
     pub(crate) end_date_is_left_out: Evidence,
+    /// The latest period for which two overviews gave different totals.
+    pub(crate) disputed_period: Option<String>,
     pub(crate) overview_rating: OverviewRating,
 
     pub(crate) brands_page: Choice<PageSize>,

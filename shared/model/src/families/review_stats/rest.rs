@@ -134,8 +134,14 @@ async fn overview_of(api: &mut dyn Api, period: Period) -> Result<Overview, ApiE
     let beyond = overview(api, location, after, after).await?;
     let counts = beyond.new > 0.0;
     // That day may be today, and a lagging replica may lack its review. A running total shows that.
-    if !counts && wide.total > Some(wide.new) && beyond.total != wide.total {
-        return Err(ApiError::Failed("two overviews disagree".into()));
+    if !counts && beyond.total != wide.total {
+        // A total that is only the range's own would look the same, and would do so for any period.
+        let may_be_the_ranges = wide.total == Some(wide.new);
+        let earlier = api.quirks().disputed_period.replace(period.key().id);
+        let is_repeated = earlier.is_some_and(|earlier| earlier != period.key().id);
+        if !(may_be_the_ranges && is_repeated) {
+            return Err(ApiError::Failed("two overviews disagree".into()));
+        }
     }
     learn(api, counts);
     Ok(if counts { narrow } else { wide })
