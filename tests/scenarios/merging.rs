@@ -3,7 +3,7 @@
 use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin, SECOND};
 use mirror_pipeline::{LogEntry, SyncScope};
 use tokio::time::sleep;
-use vendor_simulator::{Action, LocationEdit, Platform, SyncStatus};
+use vendor_simulator::{Action, LocationEdit, Platform, SyncStatus, Verification};
 
 use crate::harness::actions::{edit_review, reply, review, set_phone, submit};
 use crate::harness::{Scenario, account, key, only};
@@ -282,4 +282,23 @@ async fn unknown_status_words_are_kept_as_they_came() {
         assert!(words.contains(&"On_Hold"), "{kind}: {words:?}");
     }
     assert!(world.status().await.healthy);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_came_too_soon_is_read_again_for_what_only_it_shows() {
+    let mut account = account();
+    account.readings.by_ids_is_abridged = true;
+    let world = World::backfilled(account, only("locations")).await;
+    world.perform_unannounced(set_phone("2025550142"));
+    world.perform(Action::SetVerification {
+        location: 7001,
+        status: Verification::UnderReview,
+    });
+
+    world
+        .sync(SyncScope::Record(key(Kind::Location, "7001")))
+        .await;
+    world.sync(SyncScope::Kind(Kind::Location)).await;
+    world.run_for(MINUTE * 3).await;
+    world.assert_equals_the_vendor().await;
 }

@@ -145,6 +145,14 @@ impl Observation {
         source_in(self.key.kind, &self.fields)
     }
 
+    /// Whether it differs from `stored` in a field that a read by id may lack.
+    pub fn has_news_that_only_a_list_shows(&self, stored: &Record) -> bool {
+        self.key.kind.spec().list_only_fields.iter().any(|name| {
+            let held = stored.state.get(*name).unwrap_or(&serde_json::Value::Null);
+            self.fields.get(*name).is_some_and(|seen| seen != held)
+        })
+    }
+
     /// Adds the fields that REST shows only on [`Self::source`].
     pub fn follow(&mut self, stored: Option<&Record>, source: &Record) {
         if let Some(follows) = self.key.kind.spec().follows {

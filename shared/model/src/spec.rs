@@ -20,6 +20,8 @@ pub(crate) struct KindSpec {
     /// The last of `fields`: those that format 1 did not have. A record remembers by position
     /// which of them REST has shown, so this list only grows at its end.
     pub(crate) added_fields: &'static [&'static str],
+    /// The fields that a read by id may lack.
+    pub(crate) list_only_fields: &'static [&'static str],
     /// How an id looks, for the message when one is mistyped.
     pub(crate) id_form: &'static str,
     pub(crate) parse_id: fn(&str) -> Option<String>,
@@ -59,6 +61,7 @@ impl KindSpec {
             family,
             fields: &[],
             added_fields: &[],
+            list_only_fields: &[],
             id_form: "a UUID",
             parse_id: parse_uuid,
             reader,

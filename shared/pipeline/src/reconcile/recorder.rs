@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use mirror_model::rules::{self, Cause, Context, Read, Write};
 use mirror_model::{
     Absence, Answer, DAY, Families, Kind, LocationId, Observation, Origin, Page, Record, RecordKey,
-    SweepName, Target, Time, Unreadable,
+    SweepName, Target, Time, Unreadable, sweeps,
 };
 
 use crate::documents::Doc;
@@ -169,7 +169,12 @@ impl Recorder<'_> {
             }
             let follows_webhook = announced_containers.contains(&seen.key);
             match self.record_one(&seen, stored, follows_webhook, read).await {
-                Ok(()) => sources.extend(seen.key.kind.follower().map(|_| seen.key)),
+                Ok(written) => {
+                    if let Some(record) = written.as_ref().or(stored.get(&seen.key)) {
+                        self.list_again_if_too_soon(record, &seen).await?;
+                    }
+                    sources.extend(seen.key.kind.follower().map(|_| seen.key));
+                }
                 Err(refusal @ StoreError::Refused(_)) => {
                     let (what, cause) = (seen.key.to_string(), refusal.to_string());
                     unreadable.insert(seen.key, Unreadable { what, cause });
@@ -181,13 +186,14 @@ impl Recorder<'_> {
         Ok(unreadable)
     }
 
+    /// Returns the record, if it was written.
     async fn record_one(
         &mut self,
         seen: &Observation,
         stored: &Records,
         follows_webhook: bool,
         read: Read,
-    ) -> StoreResult<()> {
+    ) -> StoreResult<Option<Record>> {
         let record = stored.get(&seen.key);
         let parent = seen.parent().and_then(|key| stored.get(&key));
         if let Some(record) = record {
@@ -205,9 +211,32 @@ impl Recorder<'_> {
             rules::apply_read(record, seen, Read { cause, ..read }, erased, context)
         };
         let written = self.revise(&seen.key, record, rule).await?;
-        let pending = written.and_then(|record| record.tracking.pending);
+        let pending = written
+            .as_ref()
+            .and_then(|record| record.tracking.pending.as_ref());
         if pending.is_some_and(|pending| pending.deferred) {
             self.wake(seen.completing_sweep()).await?;
+        }
+        Ok(written)
+    }
+
+    /// A read that comes too soon to be believed is made again by id. That cannot bring back what
+    /// only a list shows, so in that case the sweep is woken for when the lag has passed.
+    async fn list_again_if_too_soon(
+        &mut self,
+        record: &Record,
+        seen: &Observation,
+    ) -> StoreResult<()> {
+        if record.tracking.pending.is_none() || !seen.has_news_that_only_a_list_shows(record) {
+            return Ok(());
+        }
+        let at = self.ledger.now() + self.ledger.settings.lag();
+        for sweep in
+            sweeps().filter(|sweep| sweep.is_full() && sweep.kinds.contains(&seen.key.kind))
+        {
+            self.requests
+                .update(self.ledger.store(), |requests| requests.wake(sweep.id, at))
+                .await?;
         }
         Ok(())
     }

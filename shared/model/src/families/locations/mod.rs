@@ -37,6 +37,11 @@ const UNEDITED: &[&str] = &[
 static LOCATION: KindSpec = KindSpec {
     fields: FIELDS,
     added_fields: ADDED_FIELDS,
+    list_only_fields: &[
+        VERIFICATION,
+        "google_verification_message",
+        "archival_scheduled_at",
+    ],
     id_form: "a number such as 7001",
     parse_id: |text| Some(text.parse::<LocationId>().ok()?.to_string()),
     // Archiving takes effect at the end of the billing cycle, long after `profile.deleted`.

@@ -214,7 +214,9 @@ pub(super) async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, 
 /// The lists lack some fields that a customer can edit. So a location is also read by id when it is
 /// new to the mirror or has been updated, and once a day in case an edit leaves no such trace.
 pub(super) fn page_of(listed: Listed, request: &PageRequest) -> Page {
-    let is_first_today = request.since.date() != request.started_at.date();
+    // A first pass may read a page twice, after a crash, and then its locations no longer look new.
+    let is_first_ever = request.since == request.started_at;
+    let is_first_today = is_first_ever || request.since.date() != request.started_at.date();
     Page::of(Kind::Location, &listed.items, listed.next, |page, node| {
         let seen = observe(node)?;
         let updated_at = node["updatedAt"].as_str().and_then(|at| at.parse().ok());

@@ -32,6 +32,7 @@ static SOCIAL_POST: KindSpec = KindSpec {
         "social_profile_id",
         "created_by",
     ],
+    list_only_fields: &["social_profile_id", "created_by", "published_on"],
     parent: Some(("social_profile_id", Kind::Brand)),
     is_deleted: |state| is_one_of(state, "status", &["archived"]),
     owes_webhook: |change| change.action != Action::Updated || change.became("status", ANNOUNCED),
