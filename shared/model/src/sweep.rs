@@ -190,12 +190,13 @@ impl Lookup {
         Self { target, needed }
     }
 
-    /// Needed if `forced`, or if the record is not as `listed`.
+    /// Needed if `forced`, if the record is not as `listed`, or if part of it is only an event's claim.
     pub(crate) fn unless_same(target: Target, listed: crate::State, forced: bool) -> Self {
         Self::when(target, move |stored| {
             let same = |record: &Record| {
                 let held = |name| record.state.get(name).unwrap_or(&Value::Null);
                 record.tracking.read_at.is_some()
+                    && record.tracking.claimed_at.is_none()
                     && !record.tracking.gone
                     && listed.iter().all(|(name, value)| held(name) == value)
             };

@@ -24,7 +24,11 @@ pub fn apply_absence(
     record.tracking.pending = None;
     let only_announced = stored.tracking.read_at.is_none() && !pending.events.is_empty();
     match absence {
-        Absence::Unanswerable => let_claims_stand(&mut record),
+        Absence::Unanswerable => {
+            let_claims_stand(&mut record);
+            // A sweep may yet read what these events announced. Their webhooks were not lost.
+            record.tracking.outstanding.extend(pending.events.clone());
+        }
         // REST may just be slow to show a new record, so it outlives its first "not found".
         Absence::NotFound if only_announced && !is_explained(stored, &pending, read.cause) => {
             record.tracking.outstanding = pending.events.clone();

@@ -55,7 +55,8 @@ pub fn apply_read(
     let is_news = stored.is_none_or(|stored| {
         let has_moved = stored.location_id.is_some() && stored.location_id != record.location_id;
         let is_unread = stored.tracking.read_at.is_none() || stored.tracking.gone;
-        is_unread || has_moved || stored.state != record.state
+        let is_claimed = stored.tracking.claimed_at.is_some();
+        is_unread || is_claimed || has_moved || stored.state != record.state
     });
     if let Some(stored) = stored.filter(|_| is_news)
         && let Some(trusted_from) = too_early(stored, read, context)
@@ -192,7 +193,10 @@ fn settle_request(record: &mut Record, seen: &Observation, read: Read, context: 
     let claimed = claimed(record, &pending.events);
     match progress_of(&pending, &claimed, seen, read) {
         Progress::Final => {
-            if !agrees(&claimed, seen) {
+            // A route that lacks some fields may have missed the very edit that was announced.
+            let lacks_fields =
+                record.tracking.added_fields_shown != seen.key.kind.added_fields_in(&seen.fields);
+            if !agrees(&claimed, seen) || lacks_fields {
                 record.tracking.outstanding = pending.events;
             }
             // Where REST has said nothing of a field, the events' value is the best there is.

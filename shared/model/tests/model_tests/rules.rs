@@ -348,6 +348,48 @@ fn a_claim_stands_where_rest_cannot_answer() {
 }
 
 #[test]
+fn an_edit_whose_read_was_refused_is_no_lost_webhook_when_a_sweep_finds_it() {
+    let mut subject = known(Kind::Location, "7001", json!({ "name": "Old" }));
+    subject.receive(
+        0,
+        &json!({ "event": "profile.updated", "location_id": "7001", "data": {} }),
+    );
+    subject.miss(96, Absence::Unanswerable);
+    subject.read(3600, json!({ "name": "New" }));
+    subject.read(7200, json!({ "name": "Newer" }));
+    assert_eq!(
+        subject.history(),
+        ["updated by webhook", "updated by recovered"]
+    );
+}
+
+#[test]
+fn an_edit_that_the_first_route_cannot_show_is_no_lost_webhook_when_another_does() {
+    let mut subject = known(
+        Kind::Location,
+        "7001",
+        json!({ "name": "Same", "tagline": "Old" }),
+    );
+    subject.receive(
+        0,
+        &json!({ "event": "profile.updated", "location_id": "7001", "data": {} }),
+    );
+    subject.read(96, json!({ "name": "Same" }));
+    subject.read(200, json!({ "name": "Same", "tagline": "New" }));
+    assert_eq!(subject.history(), ["updated by webhook"]);
+}
+
+#[test]
+fn a_read_that_bears_out_a_standing_claim_takes_its_place() {
+    let mut subject = known_review();
+    subject.receive(0, &review(1));
+    subject.miss(96, Absence::Unanswerable);
+    assert!(subject.record().tracking.claimed_at.is_some());
+    subject.read(200, stars(1));
+    assert_eq!(subject.record().tracking.claimed_at, None);
+}
+
+#[test]
 fn a_reply_that_goes_with_its_review_is_no_lost_webhook() {
     for (absence, history) in [
         (Absence::NotFound, "deleted by polled"),
