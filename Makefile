@@ -6,7 +6,7 @@ SEEDS ?= 100
 FIRST_SEED ?= 1
 
 # Whatever the shell has been set up for, these targets reach nothing but this machine.
-LOCAL_TARGETS := demo test test-rust test-python test-infra test-stack lint-infra simulate bench bench-ingest bench-pipeline
+LOCAL_TARGETS := demo test test-rust test-python test-infra test-stack lint-infra simulate break-rules bench bench-ingest bench-pipeline
 $(LOCAL_TARGETS): export AWS_EC2_METADATA_DISABLED := true
 $(LOCAL_TARGETS): export AWS_ACCESS_KEY_ID := local
 $(LOCAL_TARGETS): export AWS_SECRET_ACCESS_KEY := local
@@ -14,7 +14,7 @@ $(LOCAL_TARGETS): export AWS_REGION := us-east-1
 $(LOCAL_TARGETS): export AWS_ENDPOINT_URL := http://127.0.0.1:9
 $(LOCAL_TARGETS): export LISTINGSAPI_BASE_URL := http://127.0.0.1:9
 
-.PHONY: help demo install test test-rust test-python lint lint-rust lint-python simulate bench
+.PHONY: help demo install test test-rust test-python lint lint-rust lint-python simulate break-rules bench
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{ printf "  %-15s %s\n", $$1, $$2 }'
@@ -45,11 +45,14 @@ lint-rust:
 lint-python: $(VENV)/.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy --strict --ignore-missing-imports examples/website_reviews.py infra/scripts
+	$(VENV)/bin/mypy --strict --ignore-missing-imports examples/website_reviews.py infra/scripts tools/simulation
 
 simulate: ## Check the promises under random faults: SEEDS=100 FIRST_SEED=1 [TRACE=1]
 	cargo run --locked --profile simulation -p mirror-simulation -- \
 		--seeds $(SEEDS) --first-seed $(FIRST_SEED) $(if $(TRACE),--trace)
+
+break-rules: ## Break each merge rule in a scratch copy, and see the simulation fail
+	python3 tools/simulation/break_rules.py
 
 bench: bench-ingest bench-pipeline ## Run every benchmark of docs/performance.md
 

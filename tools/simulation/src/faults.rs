@@ -17,6 +17,7 @@ use mirror_pipeline::{
 };
 use mirror_queue::Message;
 use mirror_signature::Secret;
+use mirror_testbed::SimulatedVendor;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -26,16 +27,26 @@ use crate::world::World;
 pub(crate) struct Process {
     pub(crate) world: Arc<World>,
     name: &'static str,
+    /// A process reads the API key once, when it starts.
+    has_foreign_key: bool,
     crashed: Arc<Notify>,
 }
 
 impl Process {
     pub(crate) fn new(world: &Arc<World>, name: &'static str) -> Self {
-        let (world, crashed) = (world.clone(), Arc::default());
         Self {
-            world,
+            world: world.clone(),
             name,
-            crashed,
+            has_foreign_key: world.state().has_foreign_key,
+            crashed: Arc::default(),
+        }
+    }
+
+    fn vendor(&self) -> &SimulatedVendor {
+        if self.has_foreign_key {
+            &self.world.stranger
+        } else {
+            &self.world.vendor
         }
     }
 
@@ -64,6 +75,8 @@ impl Process {
     async fn travel(&self) {
         let longest = if self.world.happens(|odds| odds.stall) {
             MINUTE
+        } else if self.world.now() < self.world.state().slow_until {
+            SECOND
         } else {
             Duration::from_millis(30)
         };
@@ -136,7 +149,7 @@ impl Process {
         journal.totals.recovered += u64::from(change.origin == Origin::Recovered);
         journal
             .changes
-            .push((change.clone(), record.tracking.read_at.is_some()));
+            .push((change.clone(), record.tracking.clone()));
         self.world.logged.notify_one();
     }
 }
@@ -234,7 +247,7 @@ impl Store for Process {
 impl Vendor for Process {
     async fn get(&self, request: &Request) -> Reply {
         sleep(self.world.up_to(Duration::from_millis(400))).await;
-        let mut reply = self.world.vendor.get(request).await;
+        let mut reply = self.vendor().get(request).await;
         if self.world.happens(|odds| odds.vendor_timeout) {
             sleep(SECOND * 9).await;
             reply = Reply {
@@ -255,7 +268,7 @@ impl Vendor for Process {
     }
 
     fn key_fingerprint(&self) -> String {
-        self.world.vendor.key_fingerprint()
+        self.vendor().key_fingerprint()
     }
 }
 

@@ -55,7 +55,8 @@ pub(crate) async fn send_webhooks(world: Arc<World>, door: Door) {
             });
         }
         let next = world.vendor.simulator().next_event_at();
-        world.clock.sleep_until(Time::from_millis(next)).await;
+        let wait = Time::from_millis(next).since(world.now());
+        let _ = timeout(wait, world.edited.notified()).await;
     }
 }
 
@@ -133,6 +134,16 @@ pub(crate) async fn schedule(world: Arc<World>) {
         world.clock.sleep_until(tick).await;
         tick = tick + MINUTE;
     }
+}
+
+/// Starts a run from a terminal, beside the scheduled ones.
+pub(crate) fn reconcile_by_hand(world: &Arc<World>) {
+    let process = Process::new(world, "second reconciler");
+    tokio::spawn(async move {
+        process
+            .invoke(process.mirror().reconcile(Some(&process)))
+            .await
+    });
 }
 
 pub(crate) async fn publish(process: Process) {

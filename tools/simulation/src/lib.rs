@@ -5,8 +5,11 @@
 //! the vendor's own truth. All tasks share one thread and a paused clock, so a seed always runs
 //! the same way.
 
+mod calm;
 mod checks;
+mod culprit;
 mod faults;
+mod flurry;
 mod functions;
 mod plan;
 mod queue;
@@ -44,6 +47,17 @@ pub struct Totals {
     pub failed_store_calls: u64,
     pub write_conflicts: u64,
     pub dead_letters: u64,
+    pub stray_refusals: u64,
+    pub refusals_in_200: u64,
+    pub odd_rate_headers: u64,
+    pub forbidden_routes: u64,
+    pub failing_routes: u64,
+    pub failing_pages: u64,
+    pub failing_ids: u64,
+    pub foreign_keys: u64,
+    pub liveness_checks_under_fault: u64,
+    pub replayed_deliveries: u64,
+    pub flurries: u64,
 }
 
 pub fn run(seed: u64, with_trace: bool) -> Run {
@@ -80,6 +94,17 @@ impl std::ops::AddAssign for Totals {
         self.failed_store_calls += other.failed_store_calls;
         self.write_conflicts += other.write_conflicts;
         self.dead_letters += other.dead_letters;
+        self.stray_refusals += other.stray_refusals;
+        self.refusals_in_200 += other.refusals_in_200;
+        self.odd_rate_headers += other.odd_rate_headers;
+        self.forbidden_routes += other.forbidden_routes;
+        self.failing_routes += other.failing_routes;
+        self.failing_pages += other.failing_pages;
+        self.failing_ids += other.failing_ids;
+        self.foreign_keys += other.foreign_keys;
+        self.liveness_checks_under_fault += other.liveness_checks_under_fault;
+        self.replayed_deliveries += other.replayed_deliveries;
+        self.flurries += other.flurries;
     }
 }
 

@@ -19,11 +19,15 @@ struct Args {
     /// Print everything that happens.
     #[arg(long)]
     trace: bool,
+    /// Start no more seeds once one has failed.
+    #[arg(long)]
+    fail_fast: bool,
 }
 
 #[derive(Default)]
 struct Results {
     totals: Totals,
+    passed: usize,
     failed: usize,
     seeds_by_promise: BTreeMap<&'static str, Vec<u64>>,
 }
@@ -46,10 +50,15 @@ fn main() -> ExitCode {
                     .or_default()
                     .push(outcome.seed);
                 results.failed += 1;
+                if args.fail_fast {
+                    next.store(args.seeds, Ordering::Relaxed);
+                }
                 match results.failed <= FAILURES_SHOWN {
                     true => println!("{}\n", run(outcome.seed, true)),
                     false => println!("seed {} failed: {violation}", outcome.seed),
                 }
+            } else {
+                results.passed += 1;
             }
         }
     };
@@ -61,6 +70,7 @@ fn main() -> ExitCode {
 
     let Results {
         totals,
+        passed,
         failed,
         seeds_by_promise,
     } = results.into_inner().expect("a seed panicked");
@@ -71,9 +81,6 @@ fn main() -> ExitCode {
             &seeds[..seeds.len().min(12)]
         );
     }
-    println!(
-        "{totals:?}\n{} passed, {failed} failed",
-        args.seeds - failed as u64
-    );
+    println!("{totals:?}\n{passed} passed, {failed} failed");
     ExitCode::from(u8::from(failed > 0))
 }

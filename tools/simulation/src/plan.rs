@@ -15,8 +15,11 @@ pub(crate) struct Plan {
     pub(crate) storm: Duration,
     /// Whether the calm's sweeps come by the schedule, which takes a day, or by `sync`.
     pub(crate) waits_for_schedule: bool,
+    /// Whether the storm's last culprit stays on into the calm, until liveness has been checked.
+    pub(crate) culprit_outlasts_storm: bool,
     pub(crate) index_lag: Duration,
     pub(crate) odds: Odds,
+    pub(crate) mishaps: Mishaps,
 }
 
 /// The chance of each fault of our own side, per call or per message.
@@ -37,6 +40,23 @@ pub(crate) struct Odds {
     /// These two are per quarter of an hour.
     pub(crate) outage: f64,
     pub(crate) rotation: f64,
+}
+
+/// The chance, per quarter of an hour, of each event that is staged on top of the vendor's faults.
+#[derive(Debug, Clone)]
+pub(crate) struct Mishaps {
+    /// A route, a page or an id starts to fail every time.
+    pub(crate) lasting_fault: f64,
+    pub(crate) foreign_key: f64,
+    pub(crate) flurry: f64,
+}
+
+fn seldom(rng: &mut Rng, one_seed_in: u8, at_most: f64) -> f64 {
+    if rng.u8(..one_seed_in) == 0 {
+        at_most * rng.f64()
+    } else {
+        0.0
+    }
 }
 
 fn sometimes(rng: &mut Rng, at_most: f64) -> f64 {
@@ -66,12 +86,14 @@ impl Plan {
             not_json: sometimes(rng, 0.02),
             partial_data: sometimes(rng, 0.03),
             other_programs_share: sometimes(rng, 0.7),
-            ..Faults::default()
+            stray_refusal: seldom(rng, 3, 0.1),
+            odd_rate_header: seldom(rng, 6, 0.02),
         };
         let defaults = Config::default();
         let vendor = Config {
             seed,
             start: defaults.start + rng.i64(0..7 * 86_400_000),
+            webhook_account_id: (rng.u8(..5) == 0).then_some(defaults.account_id + 1),
             locations: rng.usize(1..=3),
             reviews_per_location: rng.usize(0..=12),
             sites_per_location: rng.u32(2..=4),
@@ -113,8 +135,14 @@ impl Plan {
             },
             storm: MINUTE * rng.u32(90..=480),
             waits_for_schedule: rng.u8(..8) == 0,
+            culprit_outlasts_storm: rng.u8(..3) > 0,
             index_lag: SECOND * [0, 1, 20][rng.usize(..3)],
             odds: odds.unwrap_or_default(),
+            mishaps: Mishaps {
+                lasting_fault: seldom(rng, 3, 0.8),
+                foreign_key: seldom(rng, 6, 0.4),
+                flurry: seldom(rng, 2, 0.5),
+            },
         }
     }
 }

@@ -1,18 +1,18 @@
 //! The story of a run: a storm of faults, then a calm in which the mirror must come right.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use ingest::Ingest;
-use mirror_model::{DAY, HOUR, Kind, MINUTE, SECOND, Time};
+use mirror_model::{HOUR, Kind, MINUTE, SECOND};
 use mirror_pipeline::SyncScope;
 use tokio::time::sleep;
-use vendor_simulator::Faults;
 
-use crate::checks::{self, Promise, Violation};
+use crate::calm::calm;
+use crate::checks::{Promise, Violation};
+use crate::culprit::Culprit;
 use crate::faults::Process;
+use crate::flurry::flurry;
 use crate::functions::{self, Door};
-use crate::plan::Odds;
 use crate::world::{Function, World};
 
 pub(crate) async fn live_through(world: &Arc<World>) -> Vec<Violation> {
@@ -32,15 +32,32 @@ pub(crate) async fn live_through(world: &Arc<World>) -> Vec<Violation> {
     ];
 
     let calm_at = world.now() + world.plan.storm;
+    let mut culprit = None;
     while world.now() < calm_at {
         sleep(world.up_to(MINUTE * 30)).await;
         meddle(world, &door).await;
+        culprit = next_culprit(world, culprit);
     }
-    let mut violations = calm(world).await;
+    let mut violations = calm(world, culprit).await;
     if tasks.iter().any(tokio::task::JoinHandle::is_finished) {
         violations.push(Promise::Converges.broken("", "a function panicked"));
     }
     violations
+}
+
+/// There is one culprit at a time, for an hour and a half on average.
+fn next_culprit(world: &World, current: Option<Culprit>) -> Option<Culprit> {
+    let mishaps = &world.plan.mishaps;
+    match current {
+        Some(culprit) if world.chance(1.0 / 6.0) => {
+            culprit.heal(world);
+            None
+        }
+        Some(culprit) => Some(culprit),
+        None if world.chance(mishaps.foreign_key) => Culprit::swap_key(world),
+        None if world.chance(mishaps.lasting_fault) => Culprit::break_something(world),
+        None => None,
+    }
 }
 
 /// What operators and fate do from time to time.
@@ -61,7 +78,7 @@ async fn meddle(world: &Arc<World>, door: &Door) {
         rotate_secret(world, door).await;
     }
     if world.happens(|_| 0.1) {
-        redrive(world);
+        world.redrive_dead_letters();
     }
     if world.happens(|_| 0.15) {
         let kind = Kind::ALL[world.state().rng.usize(..Kind::ALL.len())];
@@ -72,14 +89,11 @@ async fn meddle(world: &Arc<World>, door: &Door) {
             .await;
         world.ask();
     }
-    // A run from a terminal, beside the scheduled ones.
     if world.happens(|odds| odds.stall * 100.0) {
-        let process = Process::new(world, "second reconciler");
-        tokio::spawn(async move {
-            process
-                .invoke(process.mirror().reconcile(Some(&process)))
-                .await
-        });
+        functions::reconcile_by_hand(world);
+    }
+    if world.chance(world.plan.mishaps.flurry) {
+        flurry(world).await;
     }
 }
 
@@ -101,69 +115,5 @@ async fn rotate_secret(world: &World, door: &Door) {
             return;
         }
         sleep(SECOND * 20).await;
-    }
-}
-
-fn redrive(world: &World) {
-    let count = world.state().queue.redrive(world.now());
-    world.journal().totals.dead_letters += count;
-    world.queued.notify_one();
-}
-
-async fn calm(world: &Arc<World>) -> Vec<Violation> {
-    world.trace(|| "the calm begins".into());
-    {
-        let (mut vendor, now) = (world.vendor.simulator(), world.now().millis());
-        let Faults {
-            api_lag_ms, drop, ..
-        } = world.plan.vendor.faults;
-        vendor.set_quiet(now, true);
-        vendor.set_faults(
-            now,
-            Faults {
-                api_lag_ms,
-                drop,
-                ..Faults::default()
-            },
-        );
-    }
-    world.state().odds = Odds::default();
-    world.state().down_until = [Time::MIN; 4];
-    // Long enough for the latest webhook to arrive, and for any message to come round again.
-    for _ in 0..2 {
-        sleep(Duration::from_millis(world.plan.vendor.faults.max_delay_ms as u64) + MINUTE * 4)
-            .await;
-        redrive(world);
-    }
-
-    if world.plan.waits_for_schedule {
-        sleep(DAY + HOUR * 4).await;
-    } else if let Err(violation) = sync(world, SyncScope::Everything).await {
-        return vec![violation];
-    }
-    sleep(MINUTE * 10).await;
-    checks::convergence(world)
-}
-
-async fn sync(world: &World, scope: SyncScope) -> Result<(), Violation> {
-    let broken =
-        |detail: &dyn std::fmt::Debug| Promise::Converges.broken("", format!("sync: {detail:?}"));
-    let (mirror, give_up_at) = (world.mirror(), world.now() + DAY);
-    let ticket = mirror
-        .request_sync(scope, false)
-        .await
-        .map_err(|error| broken(&error))?;
-    world.ask();
-    loop {
-        sleep(MINUTE * 3).await;
-        let progress = mirror
-            .sync_progress(&ticket)
-            .await
-            .map_err(|error| broken(&error))?;
-        match progress.finished {
-            true if progress.failures.is_empty() => return Ok(()),
-            false if world.now() < give_up_at => {}
-            _ => return Err(broken(&progress)),
-        }
     }
 }

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use fastrand::Rng;
-use mirror_model::{Change, Delivery, Time};
+use mirror_model::{Change, Delivery, Time, Tracking};
 use mirror_pipeline::{Clock, Mirror};
 use mirror_testbed::{MemoryStore, SimulatedVendor, VirtualClock};
 use tokio::sync::Notify;
-use vendor_simulator::Simulator;
+use vendor_simulator::{Config, Faults, Kind, Simulator};
 
 use crate::Totals;
 use crate::plan::{Odds, Plan};
@@ -27,11 +27,14 @@ pub(crate) struct World {
     pub(crate) plan: Plan,
     pub(crate) clock: Arc<VirtualClock>,
     pub(crate) vendor: SimulatedVendor,
+    /// Another customer's account, whose key an operator may set by mistake.
+    pub(crate) stranger: SimulatedVendor,
     pub(crate) store: Arc<MemoryStore>,
     /// Wake the tasks that would otherwise poll through hours in which nothing happens.
     pub(crate) queued: Notify,
     pub(crate) logged: Notify,
     pub(crate) asked: Notify,
+    pub(crate) edited: Notify,
     state: Mutex<State>,
     journal: Mutex<Journal>,
 }
@@ -42,7 +45,11 @@ pub(crate) struct State {
     pub(crate) queue: Fifo,
     /// The signing secret as Secrets Manager has it.
     pub(crate) secret: String,
+    /// Whether Secrets Manager has the stranger's API key in place of ours.
+    pub(crate) has_foreign_key: bool,
     pub(crate) down_until: [Time; 4],
+    /// Store calls take about a second until then, so that writers overlap.
+    pub(crate) slow_until: Time,
     /// When the reconciler was last given work.
     pub(crate) asked_at: Time,
 }
@@ -54,8 +61,9 @@ pub(crate) struct Journal {
     pub(crate) acknowledged: Vec<(Time, Vec<u8>)>,
     /// Each delivery, as often as it was logged, and when.
     pub(crate) applied: Vec<(Time, Delivery)>,
-    /// Each change, and whether REST had spoken for its record.
-    pub(crate) changes: Vec<(Change, bool)>,
+    /// Each change, and its record's tracking at that moment.
+    pub(crate) changes: Vec<(Change, Tracking)>,
+    pub(crate) lasting_faults: Vec<LastingFault>,
     /// The detail of each event that the bus took.
     pub(crate) bus: BTreeSet<String>,
     pub(crate) alerts: Vec<String>,
@@ -63,23 +71,41 @@ pub(crate) struct Journal {
     pub(crate) trace: Option<Vec<String>>,
 }
 
+/// A time in which calls to a route, or some of them, failed every time.
+pub(crate) struct LastingFault {
+    pub(crate) route: &'static str,
+    /// The kinds of record that depend on those calls.
+    pub(crate) kinds: &'static [Kind],
+    pub(crate) began_at: Time,
+    pub(crate) healed_at: Time,
+}
+
 impl World {
     pub(crate) fn new(plan: Plan, with_trace: bool) -> Self {
         let clock = Arc::new(VirtualClock::starting_at(Time::from_millis(
             plan.vendor.start,
         )));
+        let stranger = Simulator::new(Config {
+            quiet: true,
+            faults: Faults::default(),
+            ..plan.vendor.of_another_account()
+        });
         Self {
+            stranger: SimulatedVendor::new(stranger, clock.clone()),
             vendor: SimulatedVendor::new(Simulator::new(plan.vendor.clone()), clock.clone()),
             store: Arc::new(MemoryStore::new(clock.clone(), plan.index_lag)),
             queued: Notify::new(),
             logged: Notify::new(),
             asked: Notify::new(),
+            edited: Notify::new(),
             state: Mutex::new(State {
                 rng: Rng::with_seed(!plan.vendor.seed),
                 odds: plan.odds.clone(),
                 queue: Fifo::default(),
                 secret: plan.vendor.secret.clone(),
+                has_foreign_key: false,
                 down_until: [Time::MIN; 4],
+                slow_until: Time::MIN,
                 asked_at: Time::MIN,
             }),
             journal: Mutex::new(Journal {
@@ -117,6 +143,15 @@ impl World {
         state.rng.f64() < odds_of(&state.odds)
     }
 
+    pub(crate) fn chance(&self, odds: f64) -> bool {
+        self.state().rng.f64() < odds
+    }
+
+    pub(crate) fn pick<T>(&self, choices: impl IntoIterator<Item = T>) -> Option<T> {
+        let choices = Vec::from_iter(choices);
+        self.state().rng.choice(choices)
+    }
+
     pub(crate) fn up_to(&self, longest: Duration) -> Duration {
         Duration::from_millis(self.state().rng.u64(1..=longest.as_millis() as u64))
     }
@@ -124,6 +159,12 @@ impl World {
     pub(crate) fn ask(&self) {
         self.state().asked_at = self.now();
         self.asked.notify_one();
+    }
+
+    pub(crate) fn redrive_dead_letters(&self) {
+        let count = self.state().queue.redrive(self.now());
+        self.journal().totals.dead_letters += count;
+        self.queued.notify_one();
     }
 
     pub(crate) fn is_down(&self, function: Function) -> bool {
@@ -148,6 +189,9 @@ impl World {
             lost_webhooks: vendor.webhooks().all.lost(),
             changes: journal.changes.len() as u64,
             rest_calls: vendor.calls().total,
+            stray_refusals: vendor.calls().stray_refusals,
+            refusals_in_200: vendor.calls().refusals_in_200,
+            odd_rate_headers: vendor.calls().odd_rate_headers,
             ..journal.totals
         }
     }

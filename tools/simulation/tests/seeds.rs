@@ -13,22 +13,24 @@ fn assert_kept(seeds: std::ops::RangeInclusive<u64>) -> Totals {
 #[test]
 fn the_promises_hold_through_every_kind_of_fault() {
     let totals = assert_kept(1..=36);
-    let Totals {
-        lost_webhooks,
-        recovered,
-        crashes,
-        failed_store_calls,
-        write_conflicts,
-        dead_letters,
-        ..
-    } = totals;
     let faults = [
-        lost_webhooks,
-        recovered,
-        crashes,
-        failed_store_calls,
-        write_conflicts,
-        dead_letters,
+        totals.lost_webhooks,
+        totals.recovered,
+        totals.crashes,
+        totals.failed_store_calls,
+        totals.write_conflicts,
+        totals.dead_letters,
+        totals.stray_refusals,
+        totals.refusals_in_200,
+        totals.odd_rate_headers,
+        totals.forbidden_routes,
+        totals.failing_routes,
+        totals.failing_pages,
+        totals.failing_ids,
+        totals.foreign_keys,
+        totals.liveness_checks_under_fault,
+        totals.replayed_deliveries,
+        totals.flurries,
     ];
     assert!(
         !faults.contains(&0),
@@ -39,7 +41,7 @@ fn the_promises_hold_through_every_kind_of_fault() {
 #[test]
 fn seeds_with_a_rare_coincidence_of_faults_pass() {
     for seed in [
-        946, 1389, 1467, 1480, 2903, 3844, 4002, 5723, 5778, 5864, 5873, 8556, 8938, 9274,
+        129, 172, 20147, 20249, 20250, 20256, 20306, 20315, 20320, 20516, 20645, 20728,
     ] {
         assert_kept(seed..=seed);
     }

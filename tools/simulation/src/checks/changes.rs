@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use mirror_model::{Alert, Change, Kind, Origin, RecordKey, SECOND};
+use mirror_model::{Alert, Change, Kind, Origin, RecordKey, SECOND, State};
 use serde_json::Value;
 use vendor_simulator::{Revision, TruthRecord};
 
-use super::{Promise, Violation, history};
+use super::{Promise, Violation, faults_before, history};
 use crate::functions::ALERT_MAX_RATING;
 use crate::world::World;
 
@@ -75,7 +75,7 @@ pub(super) fn published(world: &World) -> Vec<Violation> {
 pub(super) fn in_order(world: &World) -> Vec<Violation> {
     let (vendor, journal, mut violations) = (world.vendor.simulator(), world.journal(), Vec::new());
     let mut reached = BTreeMap::<(&RecordKey, &str), usize>::new();
-    for (change, rest_has_spoken) in journal
+    for (change, tracking) in journal
         .changes
         .iter()
         .filter(|(change, _)| change.key.kind != Kind::ReviewStats)
@@ -84,7 +84,7 @@ pub(super) fn in_order(world: &World) -> Vec<Violation> {
         let all = history(&vendor, key);
         let past =
             &all[..all.partition_point(|revision| revision.at <= change.changed_at.millis())];
-        if !rest_has_spoken {
+        if tracking.read_at.is_none() {
             let waited = past
                 .first()
                 .is_some_and(|first| first.at + 95_000 <= change.changed_at.millis());
@@ -102,6 +102,10 @@ pub(super) fn in_order(world: &World) -> Vec<Violation> {
                 format!("{key} v{} is flagged and never was deleted", change.version),
             ));
         }
+        // Where REST keeps refusing a record, its latest event's claim stands, however old it is.
+        if tracking.claimed_at.is_some() && faults_before(&journal, change).next().is_some() {
+            continue;
+        }
         // Of a deleted thing only the flag is promised.
         for field in change
             .changed
@@ -115,6 +119,11 @@ pub(super) fn in_order(world: &World) -> Vec<Violation> {
                         || (change.deleted && is_gone(key, revision))
                 }
                 "location_id" => true,
+                // The rest of a connection's status follows its account, which is read apart.
+                "status" if key.kind == Kind::Connection => {
+                    let is_disconnected = |state: &State| state["status"] == "disconnected";
+                    is_disconnected(&change.after) == is_disconnected(&revision.record.state)
+                }
                 _ => same(published, revision.record.state.get(field)),
             };
             let from = reached.entry((key, field)).or_default();

@@ -19,19 +19,22 @@ pub(super) fn stored(world: &World) -> Vec<Violation> {
     let mut violations = Vec::new();
     for (at, body) in &journal.acknowledged {
         let near = (*at - DEDUPLICATION - SECOND * 5)..=(*at + SECOND * 5);
-        let delivery = logged
+        let mut entries = logged
             .get(&body[..])
             .into_iter()
             .flatten()
-            .find(|delivery| near.contains(&delivery.received_at));
+            .filter(|delivery| near.contains(&delivery.received_at));
+        // A delivery is logged again when it is replayed, but only its first entry is relayed.
+        let (first, last) = (entries.next(), entries.next_back());
+        let was_replayed = first.is_some_and(|first| first.outcome == Outcome::Quarantined);
         let text = String::from_utf8_lossy(body);
-        match delivery {
+        match last.or(first) {
             None => violations.push(Promise::Stored.broken(&text, format!("not logged: {text}"))),
             Some(delivery) if delivery.outcome == Outcome::Quarantined => {
                 violations
                     .push(Promise::NotesSurvive.broken(&text, format!("quarantined: {text}")));
             }
-            Some(_) if !journal.bus.contains(&*text) => {
+            Some(_) if !was_replayed && !journal.bus.contains(&*text) => {
                 violations.push(Promise::Published.broken(&text, format!("not relayed: {text}")));
             }
             Some(_) => {}

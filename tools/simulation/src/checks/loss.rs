@@ -1,14 +1,18 @@
 //! Whether `recovered` means what it says.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use mirror_model::{Change, Kind, Origin, RecordKey, Time};
+use mirror_model::{Change, HOUR, Kind, Origin, Outcome, RecordKey, Time};
 use mirror_pipeline::Store;
 use serde_json::Value;
-use vendor_simulator::{Fate, Revision};
+use vendor_simulator::{Config, Fate, Revision};
 
-use super::{Promise, Violation, history};
+use super::{Promise, Violation, faults_before, history};
 use crate::world::World;
+
+/// The longest that the mirror leaves alone a call that has kept failing.
+const SET_ASIDE: Duration = HOUR.saturating_mul(6);
 
 pub(super) async fn counted(world: &World) -> Vec<Violation> {
     let counts = world.store.recovered(Time::MIN).await.unwrap_or_default();
@@ -27,13 +31,18 @@ pub(super) async fn counted(world: &World) -> Vec<Violation> {
 pub(super) fn attributed(world: &World) -> Vec<Violation> {
     let (vendor, journal, mut violations) = (world.vendor.simulator(), world.journal(), Vec::new());
     let mut handled_at = BTreeMap::<(&RecordKey, i64), Time>::new();
-    for (at, delivery) in &journal.applied {
+    let handled = journal
+        .applied
+        .iter()
+        .filter(|(_, delivery)| delivery.outcome == Outcome::Applied);
+    for (at, delivery) in handled {
         for key in &delivery.records {
             handled_at
                 .entry((key, delivery.received_at.millis()))
                 .or_insert(*at);
         }
     }
+    let mut last_changed_at = BTreeMap::new();
     for (change, _) in journal
         .changes
         .iter()
@@ -68,7 +77,15 @@ pub(super) fn attributed(world: &World) -> Vec<Violation> {
         {
             continue;
         }
+        // The read that a webhook asked for may have been refused, and given up on.
+        let unchanged_since = last_changed_at.insert(key, change.changed_at);
+        let is_first_since_fault = faults_before(&journal, change).any(|fault| {
+            unchanged_since <= Some(fault.healed_at.min(change.changed_at) + SET_ASIDE)
+        });
         let problem = match change.origin {
+            Origin::Recovered if is_first_since_fault || may_have_been_hidden(world, change) => {
+                continue;
+            }
             Origin::Recovered
                 if !past
                     .iter()
@@ -91,6 +108,18 @@ pub(super) fn attributed(world: &World) -> Vec<Violation> {
     violations
 }
 
+/// Two stray refusals of `listingType` can hide the additional listings from one pass.
+fn may_have_been_hidden(world: &World, change: &Change) -> bool {
+    let Config {
+        faults, readings, ..
+    } = &world.plan.vendor;
+    // Where `SY90006` is the internal error, one inside a 200 looks like a refusal.
+    let has_strays =
+        faults.stray_refusal > 0.0 || (faults.error_in_200 > 0.0 && readings.not_found_is_sy90007);
+    let is_additional = change.key.kind == Kind::Listing && change.key.id.ends_with(":3");
+    has_strays && is_additional && change.before.is_none()
+}
+
 /// Steps that send no webhook of their own, and that REST shows just like ones that do.
 fn looks_announced(kind: Kind, step: &Revision) -> bool {
     !step.webhook_owed
@@ -108,8 +137,12 @@ fn looks_announced(kind: Kind, step: &Revision) -> bool {
 /// Steps that send a webhook, and that REST shows just like ones that do not.
 fn looks_silent(change: &Change, step: &Revision) -> bool {
     match change.key.kind {
-        // A canceled submission.
-        Kind::Listing => step.record.state["status"] == "available",
+        // A canceled submission, or one that ended as the one before it did.
+        Kind::Listing => {
+            step.record.state["status"] == "available" || change.changed == ["last_update"]
+        }
+        // Trouble that the connection takes from its account's record.
+        Kind::Connection => change.changed == ["status"],
         // A bulk post going live at a location for which REST has no status.
         Kind::LocalPost => change.changed == ["published_url"],
         _ => false,

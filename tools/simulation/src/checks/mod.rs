@@ -2,14 +2,16 @@
 
 mod changes;
 mod deliveries;
+pub(crate) mod liveness;
 mod loss;
 
 use std::fmt;
 
-use mirror_model::{Record, RecordKey};
-use vendor_simulator::{Difference, Problem, Revision, Simulator};
+use mirror_model::{Change, Record, RecordKey};
+use vendor_simulator::{Difference, Key, Problem, Revision, Simulator};
 
-use crate::world::World;
+use crate::culprit::FailingCalls;
+use crate::world::{Journal, LastingFault, World};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Violation {
@@ -29,6 +31,7 @@ pub(crate) enum Promise {
     Published,
     NeverBackwards,
     LossIsVisible,
+    NeverStuck,
 }
 
 impl Promise {
@@ -46,6 +49,7 @@ impl Promise {
             Self::Published => "6 every change is published",
             Self::NeverBackwards => "6 changes never go backwards",
             Self::LossIsVisible => "7 loss is visible",
+            Self::NeverStuck => "2 nothing stops a sweep for good",
         };
         let (subject, detail) = (subject.to_owned(), detail.to_string());
         Violation {
@@ -70,20 +74,22 @@ fn subject(kind: &str, id: &str) -> String {
     }
 }
 
-pub(crate) fn convergence(world: &World) -> Vec<Violation> {
-    let records = world.store.all_records();
-    let differences = world
-        .vendor
-        .simulator()
-        .differences(world.now().millis(), records.iter().map(Record::to_json));
+/// Every record equals the truth, except for those that `failing` calls hide.
+pub(crate) fn convergence(world: &World, failing: Option<&FailingCalls>) -> Vec<Violation> {
+    let (records, mut vendor) = (world.store.all_records(), world.vendor.simulator());
+    let differences = vendor.differences(world.now().millis(), records.iter().map(Record::to_json));
     // Only the rollup says where a review was left, and it may hide an archived location's.
     let is_unknowable = |difference: &Difference| {
         difference.dormant
             && matches!(&difference.problem, Problem::Wrong { field, found: Some(serde_json::Value::Null), .. } if field == "location_id")
     };
+    let is_hidden = |difference: &Difference| {
+        failing
+            .is_some_and(|failing| liveness::is_hidden(&vendor, failing, difference, &differences))
+    };
     differences
         .iter()
-        .filter(|difference| !is_unknowable(difference))
+        .filter(|difference| !is_unknowable(difference) && !is_hidden(difference))
         .map(|difference| {
             Promise::Converges.broken(&subject(&difference.kind, &difference.id), difference)
         })
@@ -97,11 +103,29 @@ pub(crate) async fn of_the_whole_run(world: &World) -> Vec<Violation> {
     violations.extend(deliveries::stored(world));
     violations.extend(deliveries::noted(world));
     violations.extend(budget(world));
+    violations.extend(nothing_foreign(world));
     violations.extend(changes::published(world));
     violations.extend(changes::in_order(world));
     violations.extend(loss::attributed(world));
     trace_the_truth(world);
     violations
+}
+
+/// Records are never removed, so one that is not there now has never been stored.
+fn nothing_foreign(world: &World) -> Vec<Violation> {
+    let stranger = world.stranger.simulator();
+    let keys = world
+        .store
+        .all_records()
+        .into_iter()
+        .map(|record| record.key);
+    keys.filter(|key| {
+        stranger
+            .record(&vendors_key(key.kind.name(), &key.id))
+            .is_some()
+    })
+    .map(|key| Promise::Converges.broken_for(&key, format!("{key} is another account's")))
+    .collect()
 }
 
 fn budget(world: &World) -> Vec<Violation> {
@@ -137,12 +161,25 @@ fn budget(world: &World) -> Vec<Violation> {
     violations
 }
 
+fn vendors_key(kind: &str, id: &str) -> Key {
+    let kind = serde_json::from_value(kind.into()).expect("both sides have the same kinds");
+    (kind, id.to_owned())
+}
+
+/// The lasting faults that had hit the calls for a change's kind of record by the time it was made.
+fn faults_before<'a>(
+    journal: &'a Journal,
+    change: &'a Change,
+) -> impl Iterator<Item = &'a LastingFault> {
+    let (kind, _) = vendors_key(change.key.kind.name(), "");
+    (journal.lasting_faults.iter())
+        .filter(move |fault| fault.kinds.contains(&kind) && fault.began_at < change.changed_at)
+}
+
 fn history<'a>(vendor: &'a Simulator, key: &RecordKey) -> &'a [Revision] {
-    let kind =
-        serde_json::from_value(key.kind.name().into()).expect("both sides have the same kinds");
     vendor
         .history()
-        .get(&(kind, key.id.clone()))
+        .get(&vendors_key(key.kind.name(), &key.id))
         .map_or(&[], Vec::as_slice)
 }
 

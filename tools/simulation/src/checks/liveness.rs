@@ -1,0 +1,177 @@
+//! Whether the mirror keeps working: with no fault, and while one culprit fails every time.
+
+use std::time::Duration;
+
+use mirror_model::{HOUR, Time, sweeps};
+use mirror_pipeline::{Status, Store, SweepStatus};
+use vendor_simulator::{Call, Difference, Kind, Simulator};
+
+use super::{Promise, Violation, convergence, vendors_key};
+use crate::culprit::{Culprit, FailingCalls};
+use crate::world::World;
+
+/// How long the cost of a culprit is watched. What is set aside is retried once in this time.
+pub(crate) const WATCH: Duration = HOUR.saturating_mul(7);
+const MOST_REFUSED_CALLS: usize = 12;
+/// A server error may be an outage, whose end has to be noticed soon.
+const MOST_FAILED_CALLS: usize = 70;
+
+/// A call that has failed this often is no longer a passing fault.
+const FAILURES_WORTH_NAMING: usize = 3;
+
+pub(crate) async fn status(world: &World) -> Status {
+    world
+        .mirror()
+        .status()
+        .await
+        .expect("the bare store does not fail")
+}
+
+/// Every full sweep has completed a pass, no other is behind, and `status` has no complaint left.
+pub(crate) async fn of_a_healthy_mirror(world: &World, since: Time) -> Vec<Violation> {
+    let status = status(world).await;
+    let mut violations = Vec::new();
+    for sweep in sweeps_in(&status) {
+        let is_full = sweeps().any(|it| it.name == sweep.name && it.is_full());
+        let must_be_complete_since = if is_full { since } else { Time::MIN };
+        if sweep.behind || sweep.last_complete_at < Some(must_be_complete_since) {
+            violations.push(Promise::NeverStuck.broken("GET", format!("since {since}: {sweep:?}")));
+        }
+    }
+    for problem in status
+        .problems
+        .iter()
+        .filter(|problem| !is_about_untried_route(world, problem))
+    {
+        violations.push(Promise::NeverStuck.broken("GET", format!("status says: {problem}")));
+    }
+    violations
+}
+
+/// A route that has not been needed since it healed is still reported, for up to a day.
+fn is_about_untried_route(world: &World, problem: &str) -> bool {
+    let Some(route) = problem.split(' ').find(|word| word.starts_with('/')) else {
+        return false;
+    };
+    let (vendor, journal) = (world.vendor.simulator(), world.journal());
+    let is_on_route = |call: &&Call| {
+        route
+            .split("ID")
+            .all(|part| call.path_and_query.contains(part))
+    };
+    let last_tried_at = vendor
+        .call_log()
+        .iter()
+        .rfind(is_on_route)
+        .map(|call| call.at);
+    (journal.lasting_faults.iter())
+        .any(|fault| route.contains(fault.route) && last_tried_at < Some(fault.healed_at.millis()))
+}
+
+/// `status` names the culprit, and every record that it does not hide is right.
+pub(crate) async fn despite(world: &World, culprit: &Culprit, since: Time) -> Vec<Violation> {
+    let status = status(world).await;
+    let (mut violations, names) = match culprit {
+        Culprit::ForeignKey => {
+            let accounts = [&world.vendor, &world.stranger];
+            (
+                Vec::new(),
+                accounts
+                    .map(|vendor| vendor.simulator().config().account_id.to_string())
+                    .into(),
+            )
+        }
+        Culprit::Calls(failing) => {
+            let has_kept_failing = calls_to(world, culprit, since) >= FAILURES_WORTH_NAMING;
+            (
+                convergence(world, Some(failing)),
+                Vec::from_iter(has_kept_failing.then(|| failing.name.clone())),
+            )
+        }
+    };
+    let mut said = status.problems.clone();
+    said.extend(
+        sweeps_in(&status)
+            .flat_map(|sweep| &sweep.problems)
+            .map(|it| it.what.clone()),
+    );
+    for name in names {
+        if !said.iter().any(|problem| problem.contains(&name)) {
+            let detail = format!("status does not name {name}: {said:?}");
+            violations.push(Promise::NeverStuck.broken("GET", detail));
+        }
+    }
+    violations
+}
+
+/// Every sweep has begun and ended a pass, complete or not. `status` shows only complete ones, so
+/// this reads the sweeps' stored progress.
+pub(crate) async fn every_sweep_ends_a_pass(world: &World, since: Time) -> Vec<Violation> {
+    let mut violations = Vec::new();
+    for sweep in sweeps_in(&status(world).await).filter(|sweep| !sweep.not_offered) {
+        let document = world.store.document(&format!("sweep#{}", sweep.name)).await;
+        let progress = document
+            .ok()
+            .flatten()
+            .map(|it| it.body)
+            .unwrap_or_default();
+        let started_at = serde_json::from_value::<Time>(progress["last"]["started_at"].clone());
+        if !started_at.is_ok_and(|at| at >= since) {
+            let detail = format!("{} has ended no pass since {since}: {progress}", sweep.name);
+            violations.push(Promise::NeverStuck.broken("GET", detail));
+        }
+    }
+    violations
+}
+
+fn sweeps_in(status: &Status) -> impl Iterator<Item = &SweepStatus> {
+    status.families.iter().flat_map(|family| &family.sweeps)
+}
+
+pub(crate) fn spends_little_on(world: &World, culprit: &Culprit, since: Time) -> Option<Violation> {
+    let calls = calls_to(world, culprit, since);
+    let detail = format!("{calls} calls since {since} went to {culprit:?}");
+    let most = match culprit {
+        Culprit::Calls(failing) if failing.may_be_an_outage() => MOST_FAILED_CALLS,
+        _ => MOST_REFUSED_CALLS,
+    };
+    (calls > most).then(|| Promise::NeverStuck.broken("GET", detail))
+}
+
+fn calls_to(world: &World, culprit: &Culprit, since: Time) -> usize {
+    let (vendor, containing) = match culprit {
+        Culprit::Calls(failing) => (world.vendor.simulator(), failing.containing.as_str()),
+        Culprit::ForeignKey => (world.stranger.simulator(), ""),
+    };
+    let calls = vendor.call_log().iter();
+    calls
+        .filter(|call| call.at >= since.millis() && call.path_and_query.contains(containing))
+        .count()
+}
+
+/// Whether failing calls hide a record, or hide that its location or brand is there to be swept.
+pub(super) fn is_hidden(
+    vendor: &Simulator,
+    failing: &FailingCalls,
+    difference: &Difference,
+    all: &[Difference],
+) -> bool {
+    let key = vendors_key(&difference.kind, &difference.id);
+    let Some(record) = vendor.record(&key) else {
+        return false;
+    };
+    let brand = record
+        .state
+        .get("social_profile_id")
+        .and_then(|id| id.as_str());
+    let is_its_owner = |other: &&Difference| match other.kind.as_str() {
+        "location" => key.0 != Kind::Location && record.location_id.as_ref() == Some(&other.id),
+        "brand" => brand == Some(&other.id),
+        _ => false,
+    };
+    failing.hide(&key, &record)
+        || all
+            .iter()
+            .filter(is_its_owner)
+            .any(|owner| is_hidden(vendor, failing, owner, &[]))
+}
