@@ -45,14 +45,14 @@ lint-rust:
 lint-python: $(VENV)/.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy --strict --ignore-missing-imports examples/website_reviews.py infra/scripts tools/simulation
+	$(VENV)/bin/mypy --strict --ignore-missing-imports examples/website_reviews.py infra/scripts tests/simulation
 
 simulate: ## Check the promises under random faults: SEEDS=100 FIRST_SEED=1 [TRACE=1]
 	cargo run --locked --profile simulation -p mirror-simulation -- \
 		--seeds $(SEEDS) --first-seed $(FIRST_SEED) $(if $(TRACE),--trace)
 
 break-rules: ## Break each merge rule in a scratch copy, and see the simulation fail
-	python3 tools/simulation/break_rules.py
+	python3 tests/simulation/break_rules.py
 
 bench: bench-ingest bench-pipeline ## Run every benchmark of docs/performance.md
 

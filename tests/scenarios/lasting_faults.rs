@@ -41,9 +41,11 @@ async fn stray_refusals_of_the_listing_type_flag_no_listing() {
 async fn listings_that_stray_refusals_hid_from_the_import_come_with_the_next_pass() {
     let mut account = account();
     account.readings.listing_type = ListingType::Honoured;
-    let world = World::new(account, only("listings"));
+    let world = Scenario::new(account, only("listings"));
     for _ in 0..2 {
-        (world.wire.simulator()).fail_call("listingType", 0, RestFault::Status(400));
+        world
+            .simulator()
+            .fail_call("listingType", 0, RestFault::Status(400));
     }
     world.backfill().await;
     assert!(!world.ids(Kind::Listing).contains(&"7001:3".to_owned()));

@@ -288,7 +288,7 @@ async fn unknown_status_words_are_kept_as_they_came() {
 async fn a_list_that_came_too_soon_is_read_again_for_what_only_it_shows() {
     let mut account = account();
     account.readings.by_ids_is_abridged = true;
-    let world = World::backfilled(account, only("locations")).await;
+    let world = Scenario::backfilled(account, only("locations")).await;
     world.perform_unannounced(set_phone("2025550142"));
     world.perform(Action::SetVerification {
         location: 7001,

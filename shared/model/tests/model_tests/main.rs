@@ -1,4 +1,4 @@
-//! The decoders and rules on their own. `tools/testbed` runs them against the simulated vendor.
+//! The decoders and rules on their own. `tests/scenarios` runs them against the simulated vendor.
 
 mod alerts;
 mod events;

@@ -14,9 +14,9 @@ use tokio::time::sleep;
 use vendor_simulator::{Action, LocationEdit, SyncStatus};
 
 use crate::functions;
-use crate::world::World;
+use crate::world::FaultyWorld;
 
-pub(crate) async fn flurry(world: &Arc<World>) {
+pub(crate) async fn flurry(world: &Arc<FaultyWorld>) {
     let is_candidate = |record: &&Record| match record.key.kind {
         Kind::Location | Kind::Listing | Kind::Review => !record.deleted,
         Kind::ReviewStats => record.text("status") == Some("snapshot"),
@@ -51,7 +51,7 @@ pub(crate) async fn flurry(world: &Arc<World>) {
             world.edited.notify_one();
         }
         let scope = SyncScope::Record(record.key.clone());
-        let _ = world.mirror().request_sync(scope, false).await;
+        let _ = world.mirror.request_sync(scope, false).await;
         world.ask();
         functions::reconcile_by_hand(world);
         sleep(world.up_to(SECOND * 12)).await;
@@ -59,7 +59,7 @@ pub(crate) async fn flurry(world: &Arc<World>) {
 }
 
 /// An edit that leaves the record in a state that it has never had, so that a step back shows.
-fn edit_of(world: &World, record: &Record) -> Option<Action> {
+fn edit_of(world: &FaultyWorld, record: &Record) -> Option<Action> {
     let (id, text) = (&record.key.id, format!("As of {}", world.now()));
     Some(match record.key.kind {
         Kind::Location => Action::EditLocation {

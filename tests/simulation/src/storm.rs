@@ -13,14 +13,14 @@ use crate::culprit::Culprit;
 use crate::faults::Process;
 use crate::flurry::flurry;
 use crate::functions::{self, Door};
-use crate::world::{Function, World};
+use crate::world::{FaultyWorld, Function};
 
-pub(crate) async fn live_through(world: &Arc<World>) -> Vec<Violation> {
+pub(crate) async fn live_through(world: &Arc<FaultyWorld>) -> Vec<Violation> {
     let ingest = Process::new(world, "ingest");
     let door = Arc::new(Ingest::new("default", ingest.clone(), ingest));
     world
-        .mirror()
-        .note_key(Some(&world.vendor))
+        .mirror
+        .note_key(Some(&*world.vendor))
         .await
         .expect("the bare store does not fail");
     let tasks = [
@@ -46,7 +46,7 @@ pub(crate) async fn live_through(world: &Arc<World>) -> Vec<Violation> {
 }
 
 /// There is one culprit at a time, for an hour and a half on average.
-fn next_culprit(world: &World, current: Option<Culprit>) -> Option<Culprit> {
+fn next_culprit(world: &FaultyWorld, current: Option<Culprit>) -> Option<Culprit> {
     let mishaps = &world.plan.mishaps;
     match current {
         Some(culprit) if world.chance(1.0 / 6.0) => {
@@ -61,7 +61,7 @@ fn next_culprit(world: &World, current: Option<Culprit>) -> Option<Culprit> {
 }
 
 /// What operators and fate do from time to time.
-async fn meddle(world: &Arc<World>, door: &Door) {
+async fn meddle(world: &Arc<FaultyWorld>, door: &Door) {
     if world.happens(|odds| odds.outage) {
         let all = [
             Function::Ingest,
@@ -84,7 +84,7 @@ async fn meddle(world: &Arc<World>, door: &Door) {
         let kind = Kind::ALL[world.state().rng.usize(..Kind::ALL.len())];
         world.trace(|| format!("an operator syncs {kind}"));
         let _ = world
-            .mirror()
+            .mirror
             .request_sync(SyncScope::Kind(kind), false)
             .await;
         world.ask();
@@ -97,7 +97,7 @@ async fn meddle(world: &Arc<World>, door: &Door) {
     }
 }
 
-async fn rotate_secret(world: &World, door: &Door) {
+async fn rotate_secret(world: &FaultyWorld, door: &Door) {
     let secret = format!("secret-of-{}", world.now());
     world.trace(|| "the secret is rotated".into());
     world

@@ -10,14 +10,14 @@ use tokio::time::{sleep, timeout};
 use vendor_simulator::{SIGNATURE_HEADER, Webhook};
 
 use crate::faults::Process;
-use crate::world::{Function, World};
+use crate::world::{FaultyWorld, Function};
 
 pub(crate) const ALERT_MAX_RATING: u8 = 2;
 
 pub(crate) type Door = Arc<Ingest<Process, Process>>;
 
 /// Posts one webhook. Returns the answer, if it was a 200 within the vendor's five seconds.
-pub(crate) async fn post(world: &World, door: &Door, webhook: &Webhook) -> Option<String> {
+pub(crate) async fn post(world: &FaultyWorld, door: &Door, webhook: &Webhook) -> Option<String> {
     let request = http::Request::post("/")
         .header(SIGNATURE_HEADER, &webhook.signature)
         .body(&webhook.body)
@@ -40,7 +40,7 @@ pub(crate) async fn post(world: &World, door: &Door, webhook: &Webhook) -> Optio
         .map(http::Response::into_body)
 }
 
-pub(crate) async fn send_webhooks(world: Arc<World>, door: Door) {
+pub(crate) async fn send_webhooks(world: Arc<FaultyWorld>, door: Door) {
     loop {
         let due = world.vendor.simulator().advance_to(world.now().millis());
         for webhook in due {
@@ -103,7 +103,7 @@ pub(crate) async fn consume(process: Process) {
 }
 
 /// Fires on the minute, leaving out the minutes in which the last run said nothing would be due.
-pub(crate) async fn schedule(world: Arc<World>) {
+pub(crate) async fn schedule(world: Arc<FaultyWorld>) {
     let mut tick = world.now();
     loop {
         let mut next_due = None;
@@ -137,7 +137,7 @@ pub(crate) async fn schedule(world: Arc<World>) {
 }
 
 /// Starts a run from a terminal, beside the scheduled ones.
-pub(crate) fn reconcile_by_hand(world: &Arc<World>) {
+pub(crate) fn reconcile_by_hand(world: &Arc<FaultyWorld>) {
     let process = Process::new(world, "second reconciler");
     tokio::spawn(async move {
         process
@@ -152,7 +152,7 @@ pub(crate) async fn publish(process: Process) {
         bus: Arc::new(process.clone()),
         alerting: Some(Alerting {
             sink: Arc::new(process.clone()),
-            store: Arc::new(process.clone()),
+            store: process.store(),
             max_rating: ALERT_MAX_RATING,
         }),
     };

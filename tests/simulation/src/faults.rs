@@ -7,25 +7,21 @@ use std::time::Duration;
 use async_trait::async_trait;
 use ingest::BoxError;
 use mirror_model::rules::Write;
-use mirror_model::{
-    Alert, ApiError, Change, Delivery, Family, MINUTE, Origin, Record, RecordKey, Request, SECOND,
-    Time,
-};
+use mirror_model::{Alert, ApiError, Change, Delivery, MINUTE, Origin, RecordKey, Request, SECOND};
 use mirror_pipeline::{
-    AlertSink, Batch, Bus, BusEvent, Document, Listing, Mirror, Put, Reply, Span, Store,
-    StoreError, StoreResult, Vendor,
+    AlertSink, Bus, BusEvent, Mirror, Put, Reply, StoreError, StoreResult, Vendor,
 };
 use mirror_queue::Message;
 use mirror_signature::Secret;
-use mirror_testbed::SimulatedVendor;
+use mirror_testbed::{Call, FaultyStore, Mishaps, SimulatedVendor};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use crate::world::World;
+use crate::world::FaultyWorld;
 
 #[derive(Clone)]
 pub(crate) struct Process {
-    pub(crate) world: Arc<World>,
+    pub(crate) world: Arc<FaultyWorld>,
     name: &'static str,
     /// A process reads the API key once, when it starts.
     has_foreign_key: bool,
@@ -33,7 +29,7 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(crate) fn new(world: &Arc<World>, name: &'static str) -> Self {
+    pub(crate) fn new(world: &Arc<FaultyWorld>, name: &'static str) -> Self {
         Self {
             world: world.clone(),
             name,
@@ -50,9 +46,16 @@ impl Process {
         }
     }
 
+    pub(crate) fn store(&self) -> Arc<FaultyStore<Self>> {
+        Arc::new(FaultyStore {
+            inner: self.world.store.clone(),
+            mishaps: self.clone(),
+        })
+    }
+
     pub(crate) fn mirror(&self) -> Mirror {
         Mirror::new(
-            Arc::new(self.clone()),
+            self.store(),
             self.world.clock.clone(),
             self.world.plan.settings.clone(),
         )
@@ -89,26 +92,16 @@ impl Process {
         Err(StoreError::Unavailable(cause.into()))
     }
 
-    async fn reading<T>(&self, call: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
-        self.travel().await;
-        if self.world.happens(|odds| odds.throttled) {
-            return self.fail("is throttled");
-        }
-        call.await
-    }
-
-    async fn writing<T>(&self, call: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
-        let result = self.reading(call).await;
-        if self.world.happens(|odds| odds.crash) {
-            self.world.journal().totals.crashes += 1;
-            self.trace(|| "crashes".into());
-            self.crashed.notify_one();
-            return std::future::pending().await;
-        }
-        if self.world.happens(|odds| odds.lost_reply) {
-            return self.fail("succeeds but times out");
-        }
-        result
+    fn witness_delivery(&self, delivery: &Delivery) {
+        self.trace(|| {
+            let records: Vec<_> = delivery.records.iter().map(RecordKey::to_string).collect();
+            let event = delivery.event.as_deref().unwrap_or("a body");
+            let at = delivery.received_at;
+            format!("logs {event} of {at} for {}", records.join(" and "))
+        });
+        let applied = (self.world.now(), delivery.clone());
+        self.world.journal().applied.push(applied);
+        self.world.logged.notify_one();
     }
 
     fn witness(&self, Write { record, change }: &Write, put: Put) {
@@ -155,91 +148,31 @@ impl Process {
 }
 
 #[async_trait]
-impl Store for Process {
-    async fn records(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        self.reading(self.world.store.records(keys)).await
+impl Mishaps for Process {
+    async fn before(&self, _: Call<'_>) -> StoreResult<()> {
+        self.travel().await;
+        if self.world.happens(|odds| odds.throttled) {
+            return self.fail("is throttled");
+        }
+        Ok(())
     }
 
-    async fn write(&self, write: &Write) -> StoreResult<Put> {
-        self.writing(async {
-            self.world
-                .store
-                .write(write)
-                .await
-                .inspect(|put| self.witness(write, *put))
-        })
-        .await
-    }
-
-    async fn list(
-        &self,
-        listing: Listing,
-        after: Option<&str>,
-        limit: usize,
-    ) -> StoreResult<Batch<Record>> {
-        self.reading(self.world.store.list(listing, after, limit))
-            .await
-    }
-
-    async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {
-        self.writing(async {
-            self.trace(|| {
-                let records: Vec<_> = delivery.records.iter().map(RecordKey::to_string).collect();
-                let event = delivery.event.as_deref().unwrap_or("a body");
-                format!(
-                    "logs {event} of {} for {}",
-                    delivery.received_at,
-                    records.join(" and ")
-                )
-            });
-            self.world
-                .journal()
-                .applied
-                .push((self.world.now(), delivery.clone()));
-            self.world.logged.notify_one();
-            self.world.store.log_delivery(delivery).await
-        })
-        .await
-    }
-
-    async fn rewrite_change(&self, change: &Change) -> StoreResult<()> {
-        self.writing(self.world.store.rewrite_change(change)).await
-    }
-
-    async fn deliveries(
-        &self,
-        span: Span,
-        after: Option<&str>,
-        limit: usize,
-    ) -> StoreResult<Batch<Delivery>> {
-        self.reading(self.world.store.deliveries(span, after, limit))
-            .await
-    }
-
-    async fn changes(
-        &self,
-        span: Span,
-        after: Option<&str>,
-        limit: usize,
-    ) -> StoreResult<Batch<Change>> {
-        self.reading(self.world.store.changes(span, after, limit))
-            .await
-    }
-
-    async fn recovered(&self, since: Time) -> StoreResult<Vec<(Family, u64)>> {
-        self.reading(self.world.store.recovered(since)).await
-    }
-
-    async fn document(&self, name: &str) -> StoreResult<Option<Document>> {
-        self.reading(self.world.store.document(name)).await
-    }
-
-    async fn documents(&self, prefix: &str) -> StoreResult<Vec<Document>> {
-        self.reading(self.world.store.documents(prefix)).await
-    }
-
-    async fn put_document(&self, document: &Document) -> StoreResult<Put> {
-        self.writing(self.world.store.put_document(document)).await
+    async fn after_write(&self, call: Call<'_>, result: StoreResult<Put>) -> StoreResult<Put> {
+        match (call, &result) {
+            (Call::WriteRecord(write), Ok(put)) => self.witness(write, *put),
+            (Call::LogDelivery(delivery), Ok(_)) => self.witness_delivery(delivery),
+            _ => {}
+        }
+        if self.world.happens(|odds| odds.crash) {
+            self.world.journal().totals.crashes += 1;
+            self.trace(|| "crashes".into());
+            self.crashed.notify_one();
+            return std::future::pending().await;
+        }
+        if self.world.happens(|odds| odds.lost_reply) {
+            return self.fail("succeeds but times out");
+        }
+        result
     }
 }
 

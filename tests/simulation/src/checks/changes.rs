@@ -8,10 +8,10 @@ use vendor_simulator::{Revision, TruthRecord};
 
 use super::{Promise, Violation, faults_before, history};
 use crate::functions::ALERT_MAX_RATING;
-use crate::world::World;
+use crate::world::FaultyWorld;
 
 /// Every change reached the bus, and playing them one after another gives the records.
-pub(super) fn published(world: &World) -> Vec<Violation> {
+pub(super) fn published(world: &FaultyWorld) -> Vec<Violation> {
     let (journal, mut violations) = (world.journal(), Vec::new());
     let mut broken = |key: &RecordKey, what: String| {
         violations.push(Promise::Published.broken_for(key, format!("{key} {what}")))
@@ -72,7 +72,7 @@ pub(super) fn published(world: &World) -> Vec<Violation> {
 
 /// Each field takes only values that it has had at the vendor, in the order in which it had them.
 /// Before REST has spoken an event's claim may be published, but only once the settle time is up.
-pub(super) fn in_order(world: &World) -> Vec<Violation> {
+pub(super) fn in_order(world: &FaultyWorld) -> Vec<Violation> {
     let (vendor, journal, mut violations) = (world.vendor.simulator(), world.journal(), Vec::new());
     let mut reached = BTreeMap::<(&RecordKey, &str), usize>::new();
     for (change, tracking) in journal

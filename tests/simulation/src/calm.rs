@@ -15,12 +15,12 @@ use crate::checks::{self, Promise, Violation, liveness};
 use crate::culprit::Culprit;
 use crate::faults::Process;
 use crate::plan::Odds;
-use crate::world::World;
+use crate::world::FaultyWorld;
 
 /// A day's interval, the six hours for which a failing call is set aside, and time for the pass.
 const WHOLE_SCHEDULE: Duration = HOUR.saturating_mul(24 + 6 + 4);
 
-pub(crate) async fn calm(world: &Arc<World>, mut culprit: Option<Culprit>) -> Vec<Violation> {
+pub(crate) async fn calm(world: &Arc<FaultyWorld>, mut culprit: Option<Culprit>) -> Vec<Violation> {
     if let Some(culprit) = culprit.take_if(|_| !world.plan.culprit_outlasts_storm) {
         culprit.heal(world);
     }
@@ -37,7 +37,7 @@ pub(crate) async fn calm(world: &Arc<World>, mut culprit: Option<Culprit>) -> Ve
     violations
 }
 
-async fn stop_passing_faults(world: &World) {
+async fn stop_passing_faults(world: &FaultyWorld) {
     world.trace(|| "the calm begins".into());
     let Faults {
         api_lag_ms,
@@ -71,7 +71,10 @@ async fn stop_passing_faults(world: &World) {
 }
 
 /// Gives each sweep a pass while the culprit is still on, and then watches what the culprit costs.
-async fn live_with(world: &Arc<World>, culprit: &Culprit) -> Result<Vec<Violation>, Violation> {
+async fn live_with(
+    world: &Arc<FaultyWorld>,
+    culprit: &Culprit,
+) -> Result<Vec<Violation>, Violation> {
     let began_at = world.now();
     sweep_everything(world).await?;
     let mut violations = liveness::despite(world, culprit, began_at).await;
@@ -84,7 +87,7 @@ async fn live_with(world: &Arc<World>, culprit: &Culprit) -> Result<Vec<Violatio
     Ok(violations)
 }
 
-async fn come_right(world: &Arc<World>) -> Result<Vec<Violation>, Violation> {
+async fn come_right(world: &Arc<FaultyWorld>) -> Result<Vec<Violation>, Violation> {
     let began_at = world.now();
     if let Some(progress) = sweep_everything(world).await?
         && !progress.failures.is_empty()
@@ -101,7 +104,7 @@ async fn come_right(world: &Arc<World>) -> Result<Vec<Violation>, Violation> {
 }
 
 /// One pass of each sweep, by the schedule or by `sync`. Returns how the last `sync` ended.
-async fn sweep_everything(world: &World) -> Result<Option<SyncProgress>, Violation> {
+async fn sweep_everything(world: &FaultyWorld) -> Result<Option<SyncProgress>, Violation> {
     let mut progress = None;
     if world.plan.waits_for_schedule {
         sleep(WHOLE_SCHEDULE).await;
@@ -119,11 +122,11 @@ async fn sweep_everything(world: &World) -> Result<Option<SyncProgress>, Violati
     Ok(progress)
 }
 
-async fn sync(world: &World, accept_deletions: bool) -> Result<SyncProgress, Violation> {
+async fn sync(world: &FaultyWorld, accept_deletions: bool) -> Result<SyncProgress, Violation> {
     let stuck = |detail: &dyn std::fmt::Debug| {
         Promise::NeverStuck.broken("GET", format!("sync: {detail:?}"))
     };
-    let (mirror, give_up_at) = (world.mirror(), world.now() + DAY);
+    let (mirror, give_up_at) = (&world.mirror, world.now() + DAY);
     world.trace(|| "an operator syncs everything".into());
     let ticket = mirror
         .request_sync(SyncScope::Everything, accept_deletions)
@@ -145,7 +148,7 @@ async fn sync(world: &World, accept_deletions: bool) -> Result<SyncProgress, Vio
 }
 
 /// Where webhooks carry another account id than REST, the first ones can pass for a stranger's.
-async fn replay_quarantined(world: &Arc<World>) -> Result<(), Violation> {
+async fn replay_quarantined(world: &Arc<FaultyWorld>) -> Result<(), Violation> {
     if world.plan.vendor.webhook_account_id.is_none() {
         return Ok(());
     }

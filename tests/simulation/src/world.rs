@@ -1,13 +1,13 @@
-//! What all the tasks of a run share.
+//! What all the tasks of a run share: the [`World`], the odds of each fault, and a journal.
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use fastrand::Rng;
 use mirror_model::{Change, Delivery, Time, Tracking};
-use mirror_pipeline::{Clock, Mirror};
-use mirror_testbed::{MemoryStore, SimulatedVendor, VirtualClock};
+use mirror_testbed::{MemoryStore, SimulatedVendor, VirtualClock, World};
 use tokio::sync::Notify;
 use vendor_simulator::{Config, Faults, Kind, Simulator};
 
@@ -23,10 +23,11 @@ pub(crate) enum Function {
     Publisher,
 }
 
-pub(crate) struct World {
+pub(crate) struct FaultyWorld {
+    /// Its mirror is the one that an operator's CLI sees, through no faults.
+    world: World,
     pub(crate) plan: Plan,
     pub(crate) clock: Arc<VirtualClock>,
-    pub(crate) vendor: SimulatedVendor,
     /// Another customer's account, whose key an operator may set by mistake.
     pub(crate) stranger: SimulatedVendor,
     pub(crate) store: Arc<MemoryStore>,
@@ -80,7 +81,15 @@ pub(crate) struct LastingFault {
     pub(crate) healed_at: Time,
 }
 
-impl World {
+impl Deref for FaultyWorld {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.world
+    }
+}
+
+impl FaultyWorld {
     pub(crate) fn new(plan: Plan, with_trace: bool) -> Self {
         let clock = Arc::new(VirtualClock::starting_at(Time::from_millis(
             plan.vendor.start,
@@ -90,10 +99,12 @@ impl World {
             faults: Faults::default(),
             ..plan.vendor.of_another_account()
         });
+        let store = Arc::new(MemoryStore::new(clock.clone(), plan.index_lag));
+        let (account, settings) = (plan.vendor.clone(), plan.settings.clone());
         Self {
+            world: World::new(account, settings, clock.clone(), store.clone()),
             stranger: SimulatedVendor::new(stranger, clock.clone()),
-            vendor: SimulatedVendor::new(Simulator::new(plan.vendor.clone()), clock.clone()),
-            store: Arc::new(MemoryStore::new(clock.clone(), plan.index_lag)),
+            store,
             queued: Notify::new(),
             logged: Notify::new(),
             asked: Notify::new(),
@@ -117,25 +128,12 @@ impl World {
         }
     }
 
-    pub(crate) fn now(&self) -> Time {
-        self.clock.now()
-    }
-
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("a task panicked")
     }
 
     pub(crate) fn journal(&self) -> MutexGuard<'_, Journal> {
         self.journal.lock().expect("a task panicked")
-    }
-
-    /// The mirror as an operator's CLI sees it, through no faults.
-    pub(crate) fn mirror(&self) -> Mirror {
-        Mirror::new(
-            self.store.clone(),
-            self.clock.clone(),
-            self.plan.settings.clone(),
-        )
     }
 
     pub(crate) fn happens(&self, odds_of: fn(&Odds) -> f64) -> bool {

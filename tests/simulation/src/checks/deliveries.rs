@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{Promise, Violation};
 use crate::queue::DEDUPLICATION;
-use crate::world::World;
+use crate::world::FaultyWorld;
 
 /// Its bytes are logged, as that delivery or as the one that the queue took it to repeat.
-pub(super) fn stored(world: &World) -> Vec<Violation> {
+pub(super) fn stored(world: &FaultyWorld) -> Vec<Violation> {
     let journal = world.journal();
     let mut logged = BTreeMap::<_, Vec<_>>::new();
     for (_, delivery) in &journal.applied {
@@ -44,7 +44,7 @@ pub(super) fn stored(world: &World) -> Vec<Violation> {
 }
 
 /// The latest payload of each name is its record's note, and a snapshot is its record's state.
-pub(super) fn noted(world: &World) -> Vec<Violation> {
+pub(super) fn noted(world: &FaultyWorld) -> Vec<Violation> {
     let journal = world.journal();
     let mut by_note = BTreeMap::<_, Vec<_>>::new();
     for (_, delivery) in &journal.applied {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use aws_lambda_events::sqs::{SqsMessage, SqsMessageAttribute};
+use aws_lambda_events::sqs::SqsMessage;
 use mirror_model::{MINUTE, Time};
 use mirror_queue::Message;
 
@@ -22,7 +22,7 @@ pub(crate) struct Fifo {
     messages: Vec<Queued>,
     dead_letters: Vec<SqsMessage>,
     accepted_at: BTreeMap<String, Time>,
-    sent: u64,
+    sent: i64,
 }
 
 impl Fifo {
@@ -36,17 +36,8 @@ impl Fifo {
         }
         self.accepted_at.insert(sent.hash().into(), now);
         self.sent += 1;
-        let mut message = SqsMessage::default();
-        message.message_id = Some(self.sent.to_string());
-        message.body = Some(sent.body().into());
-        message
-            .attributes
-            .insert("MessageGroupId".into(), sent.hash().into());
-        for (name, value) in sent.attributes() {
-            let mut attribute = SqsMessageAttribute::default();
-            attribute.string_value = Some(value.into());
-            message.message_attributes.insert(name.into(), attribute);
-        }
+        let message =
+            mirror_local::queue::Queued::new(self.sent, sent.into(), now.millis()).to_sqs();
         let receives = if is_doomed { MAX_RECEIVES } else { 0 };
         self.messages.push(Queued {
             message,

@@ -8,7 +8,7 @@ use vendor_simulator::{Call, Difference, Kind, Simulator};
 
 use super::{Promise, Violation, convergence, vendors_key};
 use crate::culprit::{Culprit, FailingCalls};
-use crate::world::World;
+use crate::world::FaultyWorld;
 
 /// How long the cost of a culprit is watched. What is set aside is retried once in this time.
 pub(crate) const WATCH: Duration = HOUR.saturating_mul(7);
@@ -19,16 +19,16 @@ const MOST_FAILED_CALLS: usize = 70;
 /// A call that has failed this often is no longer a passing fault.
 const FAILURES_WORTH_NAMING: usize = 3;
 
-pub(crate) async fn status(world: &World) -> Status {
+pub(crate) async fn status(world: &FaultyWorld) -> Status {
     world
-        .mirror()
+        .mirror
         .status()
         .await
         .expect("the bare store does not fail")
 }
 
 /// Every full sweep has completed a pass, no other is behind, and `status` has no complaint left.
-pub(crate) async fn of_a_healthy_mirror(world: &World, since: Time) -> Vec<Violation> {
+pub(crate) async fn of_a_healthy_mirror(world: &FaultyWorld, since: Time) -> Vec<Violation> {
     let status = status(world).await;
     let mut violations = Vec::new();
     for sweep in sweeps_in(&status) {
@@ -49,7 +49,7 @@ pub(crate) async fn of_a_healthy_mirror(world: &World, since: Time) -> Vec<Viola
 }
 
 /// A route that has not been needed since it healed is still reported, for up to a day.
-fn is_about_untried_route(world: &World, problem: &str) -> bool {
+fn is_about_untried_route(world: &FaultyWorld, problem: &str) -> bool {
     let Some(route) = problem.split(' ').find(|word| word.starts_with('/')) else {
         return false;
     };
@@ -69,7 +69,7 @@ fn is_about_untried_route(world: &World, problem: &str) -> bool {
 }
 
 /// `status` names the culprit, and every record that it does not hide is right.
-pub(crate) async fn despite(world: &World, culprit: &Culprit, since: Time) -> Vec<Violation> {
+pub(crate) async fn despite(world: &FaultyWorld, culprit: &Culprit, since: Time) -> Vec<Violation> {
     let status = status(world).await;
     let (mut violations, names) = match culprit {
         Culprit::ForeignKey => {
@@ -106,7 +106,7 @@ pub(crate) async fn despite(world: &World, culprit: &Culprit, since: Time) -> Ve
 
 /// Every sweep has begun and ended a pass, complete or not. `status` shows only complete ones, so
 /// this reads the sweeps' stored progress.
-pub(crate) async fn every_sweep_ends_a_pass(world: &World, since: Time) -> Vec<Violation> {
+pub(crate) async fn every_sweep_ends_a_pass(world: &FaultyWorld, since: Time) -> Vec<Violation> {
     let mut violations = Vec::new();
     for sweep in sweeps_in(&status(world).await).filter(|sweep| !sweep.not_offered) {
         let document = world.store.document(&format!("sweep#{}", sweep.name)).await;
@@ -128,7 +128,11 @@ fn sweeps_in(status: &Status) -> impl Iterator<Item = &SweepStatus> {
     status.families.iter().flat_map(|family| &family.sweeps)
 }
 
-pub(crate) fn spends_little_on(world: &World, culprit: &Culprit, since: Time) -> Option<Violation> {
+pub(crate) fn spends_little_on(
+    world: &FaultyWorld,
+    culprit: &Culprit,
+    since: Time,
+) -> Option<Violation> {
     let calls = calls_to(world, culprit, since);
     let detail = format!("{calls} calls since {since} went to {culprit:?}");
     let most = match culprit {
@@ -138,7 +142,7 @@ pub(crate) fn spends_little_on(world: &World, culprit: &Culprit, since: Time) ->
     (calls > most).then(|| Promise::NeverStuck.broken("GET", detail))
 }
 
-fn calls_to(world: &World, culprit: &Culprit, since: Time) -> usize {
+fn calls_to(world: &FaultyWorld, culprit: &Culprit, since: Time) -> usize {
     let (vendor, containing) = match culprit {
         Culprit::Calls(failing) => (world.vendor.simulator(), failing.containing.as_str()),
         Culprit::ForeignKey => (world.stranger.simulator(), ""),

@@ -9,12 +9,12 @@ use serde_json::Value;
 use vendor_simulator::{Config, Fate, Revision};
 
 use super::{Promise, Violation, faults_before, history};
-use crate::world::World;
+use crate::world::FaultyWorld;
 
 /// The longest that the mirror leaves alone a call that has kept failing.
 const SET_ASIDE: Duration = HOUR.saturating_mul(6);
 
-pub(super) async fn counted(world: &World) -> Vec<Violation> {
+pub(super) async fn counted(world: &FaultyWorld) -> Vec<Violation> {
     let counts = world.store.recovered(Time::MIN).await.unwrap_or_default();
     let (counted, published) = (
         counts.iter().map(|(_, count)| count).sum::<u64>(),
@@ -28,7 +28,7 @@ pub(super) async fn counted(world: &World) -> Vec<Violation> {
 
 /// A change is `recovered` only if a webhook for its record was owed and had not been handled, and
 /// it must be if it shows exactly one step at the vendor, whose webhook was owed and lost.
-pub(super) fn attributed(world: &World) -> Vec<Violation> {
+pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
     let (vendor, journal, mut violations) = (world.vendor.simulator(), world.journal(), Vec::new());
     let mut handled_at = BTreeMap::<(&RecordKey, i64), Time>::new();
     let handled = journal
@@ -109,7 +109,7 @@ pub(super) fn attributed(world: &World) -> Vec<Violation> {
 }
 
 /// Two stray refusals of `listingType` can hide the additional listings from one pass.
-fn may_have_been_hidden(world: &World, change: &Change) -> bool {
+fn may_have_been_hidden(world: &FaultyWorld, change: &Change) -> bool {
     let Config {
         faults, readings, ..
     } = &world.plan.vendor;

@@ -5,7 +5,7 @@
 use mirror_model::{Kind as RecordKind, Time};
 use vendor_simulator::{Key, Kind, RestFault, TruthRecord};
 
-use crate::world::{LastingFault, World};
+use crate::world::{FaultyWorld, LastingFault};
 
 #[derive(Debug)]
 pub(crate) enum Culprit {
@@ -76,7 +76,7 @@ const FAULTS: [RestFault; 5] = [
 
 impl Culprit {
     /// Sets the stranger's key, unless the mirror is so new that any account could be its own.
-    pub(crate) fn swap_key(world: &World) -> Option<Self> {
+    pub(crate) fn swap_key(world: &FaultyWorld) -> Option<Self> {
         let records = world.store.all_records();
         records.iter().find(|record| {
             record.key.kind == RecordKind::Location && record.tracking.read_at.is_some()
@@ -89,7 +89,7 @@ impl Culprit {
     }
 
     /// Makes a route, a page or an id fail, unless the account has none of the sort that is drawn.
-    pub(crate) fn break_something(world: &World) -> Option<Self> {
+    pub(crate) fn break_something(world: &FaultyWorld) -> Option<Self> {
         let draw = world.pick([
             forbidden_route,
             failing_route,
@@ -114,7 +114,7 @@ impl Culprit {
         Some(Self::Calls(calls))
     }
 
-    pub(crate) fn heal(self, world: &World) {
+    pub(crate) fn heal(self, world: &FaultyWorld) {
         world.trace(|| "the culprit is healed".into());
         if let Self::Calls(_) = self
             && let Some(fault) = world.journal().lasting_faults.last_mut()
@@ -157,7 +157,7 @@ impl FailingCalls {
     }
 }
 
-fn forbidden_route(world: &World) -> Option<FailingCalls> {
+fn forbidden_route(world: &FaultyWorld) -> Option<FailingCalls> {
     world.journal().totals.forbidden_routes += 1;
     Some(FailingCalls::new(
         world.pick(WHOLE_ROUTES)?,
@@ -165,7 +165,7 @@ fn forbidden_route(world: &World) -> Option<FailingCalls> {
     ))
 }
 
-fn failing_route(world: &World) -> Option<FailingCalls> {
+fn failing_route(world: &FaultyWorld) -> Option<FailingCalls> {
     world.journal().totals.failing_routes += 1;
     Some(FailingCalls::new(
         world.pick(WHOLE_ROUTES)?,
@@ -174,7 +174,7 @@ fn failing_route(world: &World) -> Option<FailingCalls> {
 }
 
 /// A page after the first that the mirror has asked for before, by cursor or by number.
-fn failing_page(world: &World) -> Option<FailingCalls> {
+fn failing_page(world: &FaultyWorld) -> Option<FailingCalls> {
     let vendor = world.vendor.simulator();
     let asked = vendor.call_log().iter().map(|call| &call.path_and_query);
     let page =
@@ -190,7 +190,7 @@ fn failing_page(world: &World) -> Option<FailingCalls> {
 }
 
 /// One route, for one location only.
-fn failing_location(world: &World) -> Option<FailingCalls> {
+fn failing_location(world: &FaultyWorld) -> Option<FailingCalls> {
     let location = world.pick(world.vendor.simulator().ids(Kind::Location))?;
     let route = world.pick([LISTINGS, OVERVIEW, BULK_POSTS])?;
     world.journal().totals.failing_ids += 1;
@@ -202,7 +202,7 @@ fn failing_location(world: &World) -> Option<FailingCalls> {
 }
 
 /// Every call that names one review, social post or connected account.
-fn failing_id(world: &World) -> Option<FailingCalls> {
+fn failing_id(world: &FaultyWorld) -> Option<FailingCalls> {
     let (kind, route) = world.pick([
         (Kind::Review, REVIEW_DETAILS),
         (Kind::Review, REVIEW_DETAILS),

@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub use checks::Violation;
 
 use crate::plan::Plan;
-use crate::world::World;
+use crate::world::FaultyWorld;
 
 /// What one seed came to.
 #[derive(Debug, Clone, PartialEq)]
@@ -68,7 +68,7 @@ pub fn run(seed: u64, with_trace: bool) -> Run {
         .build()
         .expect("a runtime without I/O always starts");
     runtime.block_on(async {
-        let world = Arc::new(World::new(Plan::from_seed(seed), with_trace));
+        let world = Arc::new(FaultyWorld::new(Plan::from_seed(seed), with_trace));
         let mut violations = storm::live_through(&world).await;
         violations.extend(checks::of_the_whole_run(&world).await);
         let totals = world.totals();

@@ -72,7 +72,7 @@ BREAKS = [
     Break(
         7,
         "a write replaces whatever is stored",
-        "shared/pipeline/src/mirror.rs",
+        "shared/pipeline/src/ledger.rs",
         "if self.store.write(&write).await? == Put::Stored {",
         "write.record.revision = self.record(key).await?.map_or(0, |it| it.revision) + 1;"
         "if self.store.write(&write).await? == Put::Stored {",

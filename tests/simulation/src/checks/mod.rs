@@ -11,7 +11,7 @@ use mirror_model::{Change, Record, RecordKey};
 use vendor_simulator::{Difference, Key, Problem, Revision, Simulator};
 
 use crate::culprit::FailingCalls;
-use crate::world::{Journal, LastingFault, World};
+use crate::world::{FaultyWorld, Journal, LastingFault};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Violation {
@@ -75,7 +75,7 @@ fn subject(kind: &str, id: &str) -> String {
 }
 
 /// Every record equals the truth, except for those that `failing` calls hide.
-pub(crate) fn convergence(world: &World, failing: Option<&FailingCalls>) -> Vec<Violation> {
+pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -> Vec<Violation> {
     let (records, mut vendor) = (world.store.all_records(), world.vendor.simulator());
     let differences = vendor.differences(world.now().millis(), records.iter().map(Record::to_json));
     // Only the rollup says where a review was left, and it may hide an archived location's.
@@ -96,7 +96,7 @@ pub(crate) fn convergence(world: &World, failing: Option<&FailingCalls>) -> Vec<
         .collect()
 }
 
-pub(crate) async fn of_the_whole_run(world: &World) -> Vec<Violation> {
+pub(crate) async fn of_the_whole_run(world: &FaultyWorld) -> Vec<Violation> {
     // Lets a delivery or a change of the last moment get through.
     tokio::time::sleep(mirror_model::MINUTE).await;
     let mut violations = loss::counted(world).await;
@@ -112,7 +112,7 @@ pub(crate) async fn of_the_whole_run(world: &World) -> Vec<Violation> {
 }
 
 /// Records are never removed, so one that is not there now has never been stored.
-fn nothing_foreign(world: &World) -> Vec<Violation> {
+fn nothing_foreign(world: &FaultyWorld) -> Vec<Violation> {
     let stranger = world.stranger.simulator();
     let keys = world
         .store
@@ -128,7 +128,7 @@ fn nothing_foreign(world: &World) -> Vec<Violation> {
     .collect()
 }
 
-fn budget(world: &World) -> Vec<Violation> {
+fn budget(world: &FaultyWorld) -> Vec<Violation> {
     let (vendor, plan) = (world.vendor.simulator(), &world.plan);
     let (calls, limits) = (vendor.calls(), plan.vendor.plan);
     let windows = [
@@ -184,7 +184,7 @@ fn history<'a>(vendor: &'a Simulator, key: &RecordKey) -> &'a [Revision] {
 }
 
 /// Adds what really happened at the vendor to the trace, in its place in time.
-fn trace_the_truth(world: &World) {
+fn trace_the_truth(world: &FaultyWorld) {
     let (vendor, mut journal) = (world.vendor.simulator(), world.journal());
     let Some(trace) = &mut journal.trace else {
         return;
