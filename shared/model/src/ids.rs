@@ -64,6 +64,10 @@ impl LocationId {
         global_id("Location", self.0)
     }
 
+    pub(crate) fn number(self) -> u64 {
+        self.0
+    }
+
     /// The key of the location's own record.
     pub fn key(self) -> RecordKey {
         RecordKey::new(Kind::Location, self)

@@ -2,6 +2,8 @@
 
 use crate::claim::EventSpec;
 use crate::ids::parse_uuid;
+use crate::notice::AlertSpec;
+use crate::rebuilt::Rebuilder;
 use crate::{Change, Family, Kind, Reader, Record, RecordKey, State, Sweep, SweepName, Time};
 
 /// A family's line in the registry.
@@ -38,6 +40,9 @@ pub(crate) struct KindSpec {
     pub(crate) follows: Option<Follows>,
     /// Whether the vendor sends a webhook for a change like this one.
     pub(crate) owes_webhook: fn(&Change) -> bool,
+    /// How a lost webhook is rebuilt from such a change.
+    pub(crate) rebuilder: Option<&'static Rebuilder>,
+    pub(crate) alerts: Option<&'static AlertSpec>,
     /// The sweep that a change with no webhook shows to be due.
     pub(crate) wakes: fn(&Change) -> Option<SweepName>,
     /// What to store when there is no record and REST cannot supply one.
@@ -72,6 +77,8 @@ impl KindSpec {
             in_flight_from: |_| None,
             follows: None,
             owes_webhook: |_| false,
+            rebuilder: None,
+            alerts: None,
             wakes: |_| None,
             placeholder: None,
         }

@@ -2,7 +2,10 @@
 //!
 //! Each folder here has the same files. `mod.rs` describes its kinds of record to the rules,
 //! `events.rs` says what each webhook claims, `rest.rs` maps REST's answers and reads by id, and
-//! `sweeps.rs` pages through the lists. Nothing outside this module knows one family from another.
+//! `sweeps.rs` pages through the lists. `rebuild.rs` turns a change back into its lost webhook, and
+//! `alerts.rs` says which changes need a person.
+//!
+//! Nothing outside this module knows one family from another.
 //! It asks [`Kind::spec`], [`events`] and [`sweeps`].
 
 mod connected_accounts;

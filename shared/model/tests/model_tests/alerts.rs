@@ -1,6 +1,6 @@
 //! Which changes send an alert, and what it says.
 
-use mirror_model::{Alert, Kind};
+use mirror_model::{Alert, AlertKind, AlertRules, Change, Kind, Notice};
 use serde_json::{Value, json};
 
 use crate::support::{Subject, key, sample};
@@ -104,4 +104,105 @@ fn a_review_is_quoted_whole_up_to_8_kib() {
         let alert = alerts(Kind::Review, false, &[review]).remove(0).unwrap();
         assert_eq!(alert.body.contains('…'), is_cut);
     }
+}
+
+/// A change of a record of store 7001, made on 1 June 2026.
+fn change(kind: Kind, origin: &str, before: Value, after: Value) -> Change {
+    serde_json::from_value(json!({
+        "account": "default", "kind": kind, "id": "a1", "version": 1, "location_id": "7001",
+        "location_name": "Bakery", "changed_at": "2026-06-01T00:00:00Z", "action": "updated",
+        "origin": origin, "events": [], "deleted": false, "changed": [],
+        "before": before, "after": after,
+    }))
+    .unwrap()
+}
+
+fn notice(change: &Change) -> Option<Notice> {
+    let rules = AlertRules::new(AlertKind::ALL.iter().copied(), 2);
+    Notice::for_change(change, &rules, &[])
+}
+
+#[test]
+fn a_review_that_a_sweep_finds_over_30_days_late_is_no_alert() {
+    for (origin, before, date, is_sent) in [
+        ("recovered", json!(null), "2026-05-02T00:00:00Z", true),
+        ("recovered", json!(null), "2026-05-01T23:59:59Z", false),
+        ("polled", json!(null), "2024-06-01T00:00:00Z", false),
+        ("webhook", json!(null), "2024-06-01T00:00:00Z", true),
+        (
+            "recovered",
+            json!({ "rating": 5 }),
+            "2024-06-01T00:00:00Z",
+            true,
+        ),
+        ("erasure", json!(null), "2026-06-01T00:00:00Z", false),
+    ] {
+        let change = change(
+            Kind::Review,
+            origin,
+            before,
+            json!({ "rating": 1, "date": date }),
+        );
+        assert_eq!(notice(&change).is_some(), is_sent, "{change:?}");
+        assert_eq!(Alert::for_change(&change, 2).is_some(), is_sent);
+    }
+}
+
+#[test]
+fn a_connection_alerts_for_its_own_trouble_and_not_for_its_accounts() {
+    let linked = json!({ "status": "connected", "connected_account_id": "b2" });
+    let becomes = |status: &str| {
+        let after = json!({ "status": status, "platform": "google" });
+        change(Kind::Connection, "webhook", linked.clone(), after)
+    };
+    assert_eq!(notice(&becomes("reauth_required")), None);
+    assert_eq!(
+        notice(&becomes("listing_inaccessible")).unwrap().title,
+        "The Google listing of Bakery is no longer accessible"
+    );
+    assert_eq!(Alert::for_change(&becomes("listing_inaccessible"), 2), None);
+    let never_linked = json!({ "status": "disconnected" });
+    assert_eq!(
+        notice(&change(
+            Kind::Connection,
+            "polled",
+            json!(null),
+            never_linked
+        )),
+        None
+    );
+}
+
+#[test]
+fn a_post_that_another_site_refused_alerts_and_one_that_google_refused_elsewhere_does_not() {
+    let refused_by = |site: &str| {
+        let details = json!([{ "site": site, "status": "ERROR", "submission_error": "Too long" }]);
+        let after = json!({ "status": "published", "publish_details": details });
+        notice(&change(Kind::LocalPost, "polled", json!({}), after))
+    };
+    assert!(
+        refused_by("FACEBOOK")
+            .unwrap()
+            .body()
+            .contains("FACEBOOK (Too long)")
+    );
+    assert_eq!(refused_by("GOOGLE"), None);
+}
+
+#[test]
+fn alerts_are_chosen_by_name_as_people_type_them() {
+    let chosen = AlertKind::parse_list(" Poor-Reviews, listing failed,").unwrap();
+    assert_eq!(
+        chosen,
+        [AlertKind::PoorReview, AlertKind::ListingFailed].into()
+    );
+    assert_eq!(
+        AlertKind::parse_list("ALL").unwrap().len(),
+        AlertKind::ALL.len()
+    );
+    let error = AlertKind::parse_list("poor_reveiw")
+        .unwrap_err()
+        .to_string();
+    assert!(error.contains("did you mean poor_review?"), "{error}");
+    assert!(AlertKind::parse_list(",").is_err());
 }

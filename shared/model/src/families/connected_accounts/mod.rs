@@ -3,7 +3,9 @@
 //! No account route names a location. So the link itself, a `connection`, is read with the listings,
 //! and takes its trouble from the account that is read here.
 
+pub(super) mod alerts;
 mod events;
+mod rebuild;
 mod rest;
 mod sweeps;
 
@@ -40,5 +42,7 @@ static CONNECTED_ACCOUNT: KindSpec = KindSpec {
         let before = change.before.as_ref().and_then(count).unwrap_or(0);
         (count(&change.after)? != before).then_some(SweepName::Listings)
     },
+    alerts: Some(&alerts::CONNECTED_ACCOUNT),
+    rebuilder: Some(&rebuild::CONNECTED_ACCOUNT),
     ..KindSpec::plain(Kind::ConnectedAccount, Family::Connections, &DETAILS)
 };

@@ -3,7 +3,9 @@
 //! Both come from one route, which gives a location's listing on each site. The listings on Google
 //! and Facebook also name the account that the location is linked to.
 
+mod alerts;
 mod events;
+mod rebuild;
 pub(crate) mod rest;
 mod sweeps;
 
@@ -48,6 +50,8 @@ static LISTING: KindSpec = KindSpec {
                 .iter()
                 .any(|field| change.touches(field))
     },
+    alerts: Some(&alerts::LISTING),
+    rebuilder: Some(&rebuild::LISTING),
     ..KindSpec::plain(Kind::Listing, Family::Listings, &OF_LOCATION)
 };
 
@@ -67,6 +71,8 @@ static CONNECTION: KindSpec = KindSpec {
             State::from_iter([("status".into(), linked_status(stored, account).into())])
         },
     }),
+    alerts: Some(&alerts::CONNECTION),
+    rebuilder: Some(&rebuild::CONNECTION),
     ..KindSpec::plain(Kind::Connection, Family::Connections, &OF_LOCATION)
 };
 

@@ -3,7 +3,9 @@
 //! A post at several locations is a bulk post. The lists give one status for all of its locations,
 //! and only a read by id has each location's own.
 
+mod alerts;
 mod events;
+mod rebuild;
 mod rest;
 mod sweeps;
 
@@ -39,6 +41,8 @@ static LOCAL_POST: KindSpec = KindSpec {
             && (change.action != Action::Updated
                 || change.became("status", &["published", "rejected"]))
     },
+    alerts: Some(&alerts::LOCAL_POST),
+    rebuilder: Some(&rebuild::LOCAL_POST),
     ..KindSpec::plain(Kind::LocalPost, Family::LocalPosts, &BY_ID)
 };
 

@@ -3,13 +3,15 @@
 //! A `profile.*` webhook says that something changed and carries no fields, so all of a location's
 //! state comes from REST. The list and the by-id route each lack fields that the other has.
 
+mod alerts;
 mod events;
+mod rebuild;
 pub(crate) mod rest;
 mod sweeps;
 
 use serde_json::Value;
 
-use self::rest::{ADDED_FIELDS, BY_IDS, FIELDS, VERIFICATION, VERIFICATION_WORDS};
+use self::rest::{ADDED_FIELDS, BY_IDS, FIELDS, UNEDITED, VERIFICATION, VERIFICATION_WORDS};
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
 use crate::{Action, Change, Family, Kind, LocationId, Time};
@@ -21,18 +23,6 @@ pub(super) static FAMILY: FamilySpec = FamilySpec {
 };
 
 const ANNOUNCED_VERIFICATIONS: &[&str] = VERIFICATION_WORDS.split_at(4).0;
-
-/// Fields whose changes are not edits of the profile.
-const UNEDITED: &[&str] = &[
-    "deleted",
-    "plan_name",
-    "folder_name",
-    "tags",
-    "archived",
-    "archival_scheduled_at",
-    VERIFICATION,
-    "google_verification_message",
-];
 
 static LOCATION: KindSpec = KindSpec {
     fields: FIELDS,
@@ -54,6 +44,8 @@ static LOCATION: KindSpec = KindSpec {
         is_one_of(state, VERIFICATION, &under_way).then_some(Time::MIN)
     },
     owes_webhook,
+    alerts: Some(&alerts::LOCATION),
+    rebuilder: Some(&rebuild::LOCATION),
     ..KindSpec::plain(Kind::Location, Family::Locations, &BY_IDS)
 };
 

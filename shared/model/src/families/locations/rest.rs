@@ -13,6 +13,17 @@ use crate::{
 };
 
 pub(super) const VERIFICATION: &str = "google_verification_status";
+/// Fields whose changes are not edits of the profile.
+pub(super) const UNEDITED: &[&str] = &[
+    "deleted",
+    "plan_name",
+    "folder_name",
+    "tags",
+    "archived",
+    "archival_scheduled_at",
+    VERIFICATION,
+    "google_verification_message",
+];
 pub(super) const VERIFICATION_WORDS: &[&str] = &[
     "verified",
     "suspended",

@@ -5,6 +5,7 @@
 //! and is never assumed to be zero.
 
 mod events;
+mod rebuild;
 mod rest;
 mod sweeps;
 
@@ -42,5 +43,6 @@ static REVIEW_STATS: KindSpec = KindSpec {
         Period::parse(&key.id)
             .map_or_else(State::new, |p| p.fields(&Value::Null, "unavailable").done())
     }),
+    rebuilder: Some(&rebuild::REVIEW_STATS),
     ..KindSpec::plain(Kind::ReviewStats, Family::ReviewStats, &OVERVIEW)
 };

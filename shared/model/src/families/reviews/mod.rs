@@ -3,7 +3,9 @@
 //! REST shows a reply only inside its review, and the lists may leave replies out. A review has no
 //! time of its last change either, so edits are found by comparing contents.
 
+mod alerts;
 mod events;
+mod rebuild;
 mod rest;
 mod sweeps;
 
@@ -42,6 +44,8 @@ static REVIEW: KindSpec = KindSpec {
         let is_edit = change.touches("content") || change.touches("rating");
         change.action == Action::Created || is_edit
     },
+    alerts: Some(&alerts::REVIEW),
+    rebuilder: Some(&rebuild::REVIEW),
     ..KindSpec::plain(Kind::Review, Family::Reviews, &DETAILS)
 };
 
@@ -62,5 +66,6 @@ static REPLY: KindSpec = KindSpec {
     in_flight_from: |state| is_one_of(state, "status", &["created"]).then_some(Time::MIN),
     is_deleted: |state| is_one_of(state, "status", &["archived"]),
     owes_webhook: |change| change.action != Action::Updated || change.touches("content"),
+    rebuilder: Some(&rebuild::REPLY),
     ..KindSpec::plain(Kind::Reply, Family::Reviews, &DETAILS)
 };

@@ -2,7 +2,9 @@
 //!
 //! The vendor sends no event about a brand. Channels can be listed only brand by brand.
 
+mod alerts;
 mod events;
+mod rebuild;
 pub(crate) mod rest;
 mod sweeps;
 
@@ -38,5 +40,7 @@ static SOCIAL_CHANNEL: KindSpec = KindSpec {
     goes_with_parent: true,
     is_deleted: |state| is_one_of(state, "status", &["archived"]),
     owes_webhook: |change| change.action != Action::Updated || change.touches("deleted"),
+    alerts: Some(&alerts::SOCIAL_CHANNEL),
+    rebuilder: Some(&rebuild::SOCIAL_CHANNEL),
     ..KindSpec::plain(Kind::SocialChannel, Family::Social, &CHANNELS_OF_BRAND)
 };

@@ -4,7 +4,9 @@
 //! of a post's channels. So the list only says which posts to read by id, and lends that read its
 //! own fields.
 
+mod alerts;
 mod events;
+mod rebuild;
 mod rest;
 mod sweeps;
 
@@ -36,5 +38,7 @@ static SOCIAL_POST: KindSpec = KindSpec {
     parent: Some(("social_profile_id", Kind::Brand)),
     is_deleted: |state| is_one_of(state, "status", &["archived"]),
     owes_webhook: |change| change.action != Action::Updated || change.became("status", ANNOUNCED),
+    alerts: Some(&alerts::SOCIAL_POST),
+    rebuilder: Some(&rebuild::SOCIAL_POST),
     ..KindSpec::plain(Kind::SocialPost, Family::Social, &BY_ID)
 };

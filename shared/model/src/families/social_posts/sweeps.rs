@@ -12,7 +12,7 @@ use crate::{
     SweepName, Target,
 };
 
-const EDITABLE: &[&str] = STATUSES.split_at(3).0;
+pub(super) const EDITABLE: &[&str] = STATUSES.split_at(3).0;
 const POSTS_OF_BRAND: &str = "/social/brands/ID/posts";
 
 pub(super) const SWEEPS: &[Sweep] = &[

@@ -1,0 +1,94 @@
+//! The alerts for a failed listing, and for one location's link to Google or Facebook.
+//!
+//! A connection that needs re-authorizing raises nothing here. Its connected account raises one
+//! alert, which names all of its stores.
+
+use crate::families::connected_accounts::alerts::{is_removed, platform_name};
+use crate::notice::{AlertSpec, Case, Condition};
+use crate::related::find;
+use crate::{AlertKind, Kind, Notice, RecordKey, Related};
+
+pub(super) static LISTING: AlertSpec = AlertSpec {
+    trouble: |listing| {
+        let has_failed = listing.is_live_and("status", &["incomplete"]);
+        has_failed.then_some(AlertKind::ListingFailed)
+    },
+    related: |case| case.own_record(),
+    describe: |case| Some(failed_listing(case)),
+};
+
+pub(super) static CONNECTION: AlertSpec = AlertSpec {
+    trouble: connection_trouble,
+    related: |case| {
+        let keys = [Some(case.key.clone()), former_account(case)];
+        Related::Records(keys.into_iter().flatten().collect())
+    },
+    describe: |case| match case.kind {
+        AlertKind::ConnectionUnlinked => unlinked(case),
+        _ => Some(inaccessible(case)),
+    },
+};
+
+fn failed_listing(case: &Case) -> Notice {
+    let site = case.text("site_name").unwrap_or("a directory");
+    let reason = (case.noted("listing.submission", "/error_message")).or(case.text("sync_issue"));
+    case.notice(
+        &format!("The listing of {} on {site} failed", case.store_label()),
+        "Fix the cause in the Listings API dashboard, and submit the listing again.",
+    )
+    .with_detail("Site", case.text("site_name"))
+    .with_detail("Reason", reason)
+    .with_link(case.text("live_link"))
+}
+
+fn connection_trouble(connection: Condition) -> Option<AlertKind> {
+    if connection.is_live_and("status", &["disconnected"]) {
+        Some(AlertKind::ConnectionUnlinked)
+    } else if connection.is_live_and("status", &["listing_inaccessible"]) {
+        Some(AlertKind::ConnectionInaccessible)
+    } else {
+        None
+    }
+}
+
+fn former_account(case: &Case) -> Option<RecordKey> {
+    let id = case.state_before()?.get("connected_account_id")?;
+    RecordKey::from_uuid(Kind::ConnectedAccount, id)
+}
+
+fn unlinked(case: &Case) -> Option<Notice> {
+    const EVENT: &str = "connection.location_disconnected";
+    let account = former_account(case);
+    // A store that was never linked reads `disconnected` too.
+    let was_linked = account.is_some()
+        || case.change.is_some_and(|change| change.has_event(EVENT))
+        || case.noted(EVENT, "/event").is_some();
+    // If the whole account was removed first, its one notice has named this store.
+    let went_with_account =
+        (account.and_then(|key| find(case.related, &key))).is_some_and(|account| {
+            is_removed(&account.state, account.deleted) && account.updated_at <= case.at
+        });
+    if !was_linked || went_with_account {
+        return None;
+    }
+    let notice = case.notice(
+        &format!(
+            "{} was unlinked from {}",
+            case.store_label(),
+            platform_name(case)
+        ),
+        "If that was not intended, link it again in the Listings API dashboard.",
+    );
+    Some(notice.with_summary("Its listing, reviews and posts no longer sync there."))
+}
+
+fn inaccessible(case: &Case) -> Notice {
+    let (platform, store) = (platform_name(case), case.store_label());
+    let reason = case.noted("connection.listing_inaccessible", "/data/reason");
+    case.notice(
+        &format!("The {platform} listing of {store} is no longer accessible"),
+        "Give the connected account access to the listing again, or link another account in the Listings API dashboard.",
+    )
+    .with_summary("The connected account has lost access to this listing, so it no longer syncs.")
+    .with_detail("Reason", reason)
+}

@@ -1,0 +1,375 @@
+//! Rebuilt events, against the webhooks that were lost.
+//!
+//! A twin simulator with the same seed loses nothing, and so gives the originals.
+
+use std::collections::BTreeSet;
+
+use mirror_model::{DAY, HOUR, Kind, MINUTE, RebuiltEvent, event_names};
+use mirror_pipeline::{Settings, SyncScope, load_related};
+use serde_json::{Value, json};
+use vendor_simulator::{
+    Action, Archiving, Config, Faults, InteractionLocationId, Network, Plan, Platform, Readings,
+    Simulator, Social, SocialStatus, SyncStatus, Verification,
+};
+
+use crate::harness::actions::{edit_review, post, reply, review, set_phone, submit};
+use crate::harness::{World, account, only};
+
+/// What an original may have and its rebuilt event lack. `docs/rebuilt-events.md` has this list.
+const MAY_BE_LEFT_OUT: &[(&str, &[&str])] = &[
+    ("listing.submission", &["error_message"]),
+    ("profile.", &["source", "changed_fields"]),
+    ("connection.", &["reason"]),
+    (
+        "interaction.",
+        &["interaction_status", "interaction_request_id"],
+    ),
+    (
+        "local_post.",
+        &["post_item_id", "post_external_id", "rejection_reason"],
+    ),
+    ("local_post.deleted", &["published_url"]),
+    (
+        "social_post.",
+        &["vendor_post_id", "rejection_reason", "archived_at"],
+    ),
+    ("social_connection.", &["reason"]),
+];
+
+/// A mirror that gets no webhooks, and the twin that says what they were.
+struct Twins {
+    world: World,
+    twin: Simulator,
+    changes_seen: usize,
+    account_id: Option<u64>,
+    compared: BTreeSet<String>,
+}
+
+impl Twins {
+    async fn new(config: Config, settings: Settings) -> Self {
+        let faults = Faults {
+            drop: 1.0,
+            ..Faults::default()
+        };
+        let lossy = Config {
+            faults,
+            ..config.clone()
+        };
+        let world = World::backfilled(lossy, settings).await;
+        Self {
+            changes_seen: world.changes().len(),
+            world,
+            twin: Simulator::new(config),
+            account_id: None,
+            compared: BTreeSet::new(),
+        }
+    }
+
+    fn perform(&mut self, action: Action) -> String {
+        let id = self.twin.perform(self.world.now().millis(), action.clone());
+        assert_eq!(self.world.perform(action), *id.as_ref().unwrap());
+        id.unwrap()
+    }
+
+    /// Lets the mirror find what it missed. Returns the originals and the rebuilt events.
+    async fn catch_up(&mut self) -> (Vec<Value>, Vec<Value>) {
+        self.world.run_for(MINUTE * 2).await;
+        self.world.sync(SyncScope::Everything).await;
+        let webhooks = self.twin.advance_to(self.world.now().millis());
+        let originals: Vec<Value> = (webhooks.iter())
+            .map(|webhook| serde_json::from_slice(&webhook.body).unwrap())
+            .collect();
+        let named = originals
+            .iter()
+            .find_map(|event| event["account_id"].as_u64());
+        self.account_id = self.account_id.or(named);
+
+        let changes = self.world.changes().split_off(self.changes_seen);
+        self.changes_seen += changes.len();
+        let mut rebuilt = Vec::new();
+        for change in changes {
+            let wanted = RebuiltEvent::related(&change);
+            let related = load_related(&*self.world.store, &wanted).await.unwrap();
+            for event in RebuiltEvent::for_change(&change, self.account_id, &related) {
+                rebuilt.push(serde_json::from_str(&event.body).unwrap());
+            }
+        }
+        (originals, rebuilt)
+    }
+
+    /// Checks that the rebuilt events are the originals, one for one and field by field.
+    async fn check(&mut self) {
+        let (originals, mut rebuilt) = self.catch_up().await;
+        for mut original in originals {
+            // REST shows a removed channel just as it shows a lost one.
+            if original["event"] == "social_connection.disconnected" {
+                original["event"] = "social_connection.archived".into();
+            }
+            let Some(index) = rebuilt.iter().position(|event| is_copy(&original, event)) else {
+                let seed = self.twin.config().seed;
+                panic!("seed {seed}: {original} is not among {:#}", json!(rebuilt));
+            };
+            let name = rebuilt.remove(index)["event"].take();
+            self.compared.insert(name.as_str().unwrap().to_owned());
+        }
+        assert!(rebuilt.is_empty(), "never owed: {:#}", json!(rebuilt));
+    }
+
+    async fn step(&mut self, action: Action) -> String {
+        let id = self.perform(action);
+        self.check().await;
+        id
+    }
+}
+
+fn is_copy(original: &Value, rebuilt: &Value) -> bool {
+    let name = original["event"].as_str().unwrap();
+    let of_event = MAY_BE_LEFT_OUT
+        .iter()
+        .filter(|(prefix, _)| name.starts_with(prefix));
+    let gaps: Vec<&str> = of_event.flat_map(|(_, fields)| *fields).copied().collect();
+    agrees(original, rebuilt, &gaps)
+}
+
+fn agrees(original: &Value, rebuilt: &Value, gaps: &[&str]) -> bool {
+    match (original, rebuilt) {
+        (Value::Object(sent), Value::Object(copy)) => {
+            let has_member =
+                |(name, value): (&String, &Value)| match (name.as_str(), copy.get(name)) {
+                    // Both are the time of sending.
+                    ("timestamp", Some(Value::String(at))) => {
+                        at.len() == value.as_str().unwrap().len()
+                    }
+                    (_, Some(copied)) => agrees(value, copied, gaps),
+                    ("title" | "author_avatar", None) => value.is_null(),
+                    ("is_reconnect", None) => value == false,
+                    // Twitter and Pinterest have no published number.
+                    ("social_platform_id", None) => value == 3 || value == 5,
+                    ("platform_ids", None) => value
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|id| id == 3 || id == 5),
+                    (name, None) => gaps.contains(&name),
+                };
+            // The vendor seldom sends a post's link, which REST always has.
+            let is_owed = |name: &String| sent.contains_key(name) || name == "published_url";
+            sent.iter().all(has_member) && copy.keys().all(is_owed)
+        }
+        (Value::Array(sent), Value::Array(copy)) => {
+            let is_copied = |item| copy.iter().any(|copied| agrees(item, copied, gaps));
+            sent.len() == copy.len() && sent.iter().all(is_copied)
+        }
+        _ => original == rebuilt,
+    }
+}
+
+/// Any side of each open question about REST, with webhooks as the vendor documents them.
+fn config(seed: u64) -> Config {
+    Config {
+        seed,
+        plan: Plan::per_minute(1000),
+        readings: Readings {
+            ten_point_webhook_ratings: false,
+            synup_webhook_spellings: false,
+            interaction_location_id: InteractionLocationId::String,
+            social: Social::Enabled,
+            // Under the other readings of these, REST cannot tell whether an event was owed.
+            archiving: [Archiving::Immediate, Archiving::ScheduledAndAnnounced][seed as usize % 2],
+            site_stats_cover_first_location_only: false,
+            overview_rating_is_all_time: false,
+            ..Readings::random(seed)
+        },
+        ..account()
+    }
+}
+
+async fn lose_location_events(twins: &mut Twins) {
+    let name = "Crêperie Élysée".to_owned();
+    let location = twins
+        .step(Action::CreateLocation { name })
+        .await
+        .parse()
+        .unwrap();
+    twins.step(set_phone("2025550199")).await;
+    for status in [
+        Verification::UnderReview,
+        Verification::Verified,
+        Verification::Suspended,
+        Verification::ErrorWhileFetching,
+        Verification::Duplicate,
+    ] {
+        twins
+            .step(Action::SetVerification { location, status })
+            .await;
+    }
+    twins.step(Action::ArchiveLocation { location }).await;
+    twins.perform(submit(SyncStatus::InProgress));
+    twins.catch_up().await;
+    twins.step(submit(SyncStatus::Failed)).await;
+    twins.step(submit(SyncStatus::Synced)).await;
+}
+
+async fn lose_connection_events(twins: &mut Twins) {
+    let (location, platform) = (7001, Platform::Google);
+    let account = twins.world.google_account();
+    twins.step(Action::InvalidateCredentials { account }).await;
+    twins.step(Action::Unlink { location, platform }).await;
+    let account = twins.step(Action::ConnectAccount { platform }).await;
+    twins.step(Action::Link { location, account }).await;
+    twins
+        .step(Action::LoseListingAccess { location, platform })
+        .await;
+}
+
+async fn lose_review_and_post_events(twins: &mut Twins) {
+    let review = twins.step(review(2, "Crème \"tournée\"\n🥐")).await;
+    twins.step(edit_review(&review, 4, "Better.")).await;
+    let reply = twins.step(reply(&review, "Thank you.")).await;
+    let (id, content) = (reply.clone(), "Thanks!".into());
+    twins.step(Action::EditReply { reply: id, content }).await;
+    twins.step(Action::ArchiveReply { reply }).await;
+    twins.step(Action::DeleteReview { review }).await;
+
+    let id = twins.step(post(&[7001, 7002])).await.parse().unwrap();
+    twins
+        .step(Action::PublishPost {
+            post: id,
+            location: 7001,
+        })
+        .await;
+    twins
+        .step(Action::RejectPost {
+            post: id,
+            location: 7002,
+        })
+        .await;
+    twins.step(Action::DeletePost { post: id }).await;
+    // Two stages that were both lost.
+    let id = twins.perform(post(&[7001])).parse().unwrap();
+    twins
+        .step(Action::PublishPost {
+            post: id,
+            location: 7001,
+        })
+        .await;
+}
+
+async fn lose_social_events(twins: &mut Twins) {
+    let brand = twins
+        .step(Action::CreateBrand {
+            name: "Rye & Co".into(),
+        })
+        .await;
+    let connect = |network| Action::ConnectChannel {
+        brand: brand.clone(),
+        network,
+    };
+    let channel = twins.step(connect(Network::Facebook)).await;
+    let others = [Network::Instagram, Network::Linkedin, Network::Twitter];
+    twins
+        .step(connect(others[twins.twin.config().seed as usize % 3]))
+        .await;
+
+    let create = |status| Action::CreateSocialPost {
+        brand: brand.clone(),
+        content: "Rye is back.".into(),
+        status,
+    };
+    for failures in 0..3 {
+        let post = twins.step(create(SocialStatus::Scheduled)).await;
+        twins
+            .step(Action::PublishSocialPost { post, failures })
+            .await;
+    }
+    let post = twins.step(create(SocialStatus::Pending)).await;
+    twins
+        .step(Action::RejectSocialPost { post: post.clone() })
+        .await;
+    twins.step(Action::ArchiveSocialPost { post }).await;
+
+    twins
+        .step(Action::LoseChannel {
+            channel: channel.clone(),
+        })
+        .await;
+    twins
+        .step(Action::ReconnectChannel {
+            channel: channel.clone(),
+        })
+        .await;
+    twins.step(Action::DisconnectChannel { channel }).await;
+}
+
+/// The account starts on a Sunday, so the night brings both kinds of snapshot.
+async fn lose_snapshots(twins: &mut Twins) {
+    twins.step(review(5, "Lovely.")).await;
+    twins.step(review(2, "Dry.")).await;
+    twins.world.run_for(DAY).await;
+    twins.check().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_lost_webhook_is_rebuilt_as_it_was_sent_but_for_the_documented_gaps() {
+    let mut compared = BTreeSet::new();
+    for seed in 1..=12 {
+        let mut twins = Twins::new(config(seed), Settings::default()).await;
+        lose_location_events(&mut twins).await;
+        lose_connection_events(&mut twins).await;
+        lose_review_and_post_events(&mut twins).await;
+        lose_social_events(&mut twins).await;
+        lose_snapshots(&mut twins).await;
+        compared.extend(twins.compared);
+    }
+    let never: Vec<_> = event_names()
+        .filter(|name| !compared.contains(*name))
+        .collect();
+    assert_eq!(never, ["social_connection.disconnected"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_rebuilt_for_an_import_or_for_a_webhook_that_came() {
+    let world = World::backfilled(account(), Settings::default()).await;
+    world.perform(review(1, "Burnt."));
+    world.perform(set_phone("2025550199"));
+    world.run_for(HOUR * 2).await;
+    for change in world.changes() {
+        assert_eq!(RebuiltEvent::for_change(&change, Some(1), &[]), []);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_post_keeps_the_item_id_that_an_earlier_webhook_gave() {
+    let world = World::backfilled(account(), only("local_posts")).await;
+    let id = world.perform(post(&[7001])).parse().unwrap();
+    world.run_for(MINUTE * 5).await;
+    let (_, lost) = world.intercept(Action::RejectPost {
+        post: id,
+        location: 7001,
+    });
+    world.run_for(HOUR * 2).await;
+
+    let change = world
+        .changes_of(Kind::LocalPost, &format!("{id}:7001"))
+        .pop()
+        .unwrap();
+    let related = load_related(&*world.store, &RebuiltEvent::related(&change)).await;
+    let rebuilt = RebuiltEvent::for_change(&change, None, &related.unwrap());
+    let rebuilt: Value = serde_json::from_str(&rebuilt[0].body).unwrap();
+    let lost: Value = serde_json::from_slice(&lost).unwrap();
+    assert!(lost["data"]["post_item_id"].is_u64());
+    assert_eq!(
+        rebuilt["data"]["post_item_id"],
+        lost["data"]["post_item_id"]
+    );
+    assert_eq!(rebuilt.get("account_id"), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn lost_access_is_not_pinned_on_one_of_several_stores() {
+    let mut twins = Twins::new(account(), only("connections")).await;
+    let (location, platform) = (7001, Platform::Google);
+    twins.perform(Action::LoseListingAccess { location, platform });
+    let (originals, rebuilt) = twins.catch_up().await;
+    assert_eq!((originals.len(), rebuilt.len()), (1, 0));
+}
