@@ -8,7 +8,6 @@
 pub mod bus;
 pub mod dynamodb;
 pub mod endpoint;
-pub mod mail;
 pub mod queue;
 mod stream;
 
@@ -17,6 +16,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rusqlite::Connection;
+
+pub use mirror_alerts::mail;
 
 const REGION: &str = "us-east-1";
 

@@ -3,11 +3,8 @@ use std::fs;
 use mirror_local::bus::{Bus, Entry};
 use mirror_local::dynamodb::DynamoDb;
 use mirror_local::endpoint::{Endpoint, Services};
-use mirror_local::mail::{Mailbox, Mailer};
 use mirror_local::queue::Queue;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
 
 fn last_line(path: &std::path::Path) -> Value {
     serde_json::from_str(fs::read_to_string(path).unwrap().lines().last().unwrap()).unwrap()
@@ -68,42 +65,4 @@ async fn the_endpoint_feeds_the_queue_and_the_bus_for_loopback_callers_only() {
         json!({ "Entries": [{ "Source": "shop", "DetailType": "opened", "Detail": "{}" }] });
     assert_eq!(call("127.0.0.1", "AWSEvents.PutEvents", &events).await, 200);
     assert_eq!(last_line(&bus)["detail-type"], "opened");
-}
-
-#[tokio::test]
-async fn mail_reaches_an_smtp_server() {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("smtp://{}", listener.local_addr().unwrap());
-    let server = tokio::spawn(async move {
-        let (reader, mut writer) = listener.accept().await.unwrap().0.into_split();
-        writer.write_all(b"220 ready\r\n").await.unwrap();
-        let mut lines = BufReader::new(reader).lines();
-        let (mut heard, mut in_data) = (Vec::new(), false);
-        while let Ok(Some(line)) = lines.next_line().await {
-            let reply = match line.as_str() {
-                "DATA" => "354 go on\r\n",
-                text if in_data && text != "." => "",
-                _ => "250 ok\r\n",
-            };
-            in_data = !reply.starts_with("250");
-            writer.write_all(reply.as_bytes()).await.unwrap();
-            heard.push(line);
-        }
-        heard
-    });
-
-    let owner: Mailbox = "owner@example.com".parse().unwrap();
-    let mailer = Mailer::smtp(owner.clone(), owner, &url).unwrap();
-    assert_eq!(mailer.send("Low review", "Cold soup").await.unwrap(), None);
-    let heard = server.await.unwrap();
-    for line in [
-        "RCPT TO:<owner@example.com>",
-        "Subject: Low review",
-        "Cold soup",
-    ] {
-        assert!(
-            heard.iter().any(|heard| heard == line),
-            "{line} is not in {heard:?}"
-        );
-    }
 }

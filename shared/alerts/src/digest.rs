@@ -1,0 +1,101 @@
+//! When a daily digest is due.
+
+use std::fmt;
+
+use jiff::tz::{self, TimeZone};
+use jiff::{Timestamp, ToSpan, civil};
+use mirror_model::{InvalidInput, Time, closest};
+use serde::{Deserialize, Serialize};
+
+/// A time of day on the clocks of one zone. Written, and stored, as `08:00 Europe/Paris`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct DigestSchedule {
+    time: civil::Time,
+    zone: TimeZone,
+}
+
+impl DigestSchedule {
+    /// Reads the values of `--digest` and `--time-zone`.
+    pub fn parse(time: &str, zone: &str) -> Result<Self, InvalidInput> {
+        Ok(Self {
+            time: parse_time(time)?,
+            zone: parse_zone(zone)?,
+        })
+    }
+
+    /// The first time that the digest is due after `after`: once on each local day.
+    ///
+    /// A time that the clocks skip in spring is moved on by the length of the gap. One that they
+    /// show twice in autumn counts the first time.
+    pub fn next_after(&self, after: Time) -> Time {
+        let Ok(instant) = Timestamp::from_millisecond(after.millis()) else {
+            return Time::MAX;
+        };
+        // From yesterday, whose time a gap just before midnight may have moved into today.
+        let yesterday = self
+            .zone
+            .to_datetime(instant)
+            .date()
+            .saturating_sub(1.day());
+        (yesterday.series(1.day()))
+            .filter_map(|day| self.zone.to_timestamp(day.to_datetime(self.time)).ok())
+            .find(|due| *due > instant)
+            .map_or(Time::MAX, |due| Time::from_millis(due.as_millisecond()))
+    }
+}
+
+fn parse_time(text: &str) -> Result<civil::Time, InvalidInput> {
+    let typed = text.split_whitespace().collect::<String>().to_uppercase();
+    ["%H:%M", "%I:%M%p", "%I%p", "%H:%M:00"]
+        .into_iter()
+        .find_map(|format| civil::Time::strptime(format, &typed).ok())
+        .ok_or_else(|| {
+            InvalidInput(format!(
+                "{text:?} is not a time of day: write it as 08:00 or 17:30"
+            ))
+        })
+}
+
+fn parse_zone(text: &str) -> Result<TimeZone, InvalidInput> {
+    let typed = text.trim().replace(' ', "_");
+    if let Some(zone) = TimeZone::get(&typed)
+        .ok()
+        .filter(|zone| zone.iana_name().is_some())
+    {
+        return Ok(zone);
+    }
+    let names: Vec<String> = tz::db().available().map(|name| name.to_string()).collect();
+    let names = || names.iter().map(String::as_str);
+    let city = format!("/{}", typed.to_lowercase());
+    let guess = names()
+        .find(|name| name.to_lowercase().ends_with(&city))
+        .or_else(|| closest(&typed, names()));
+    let hint = match guess {
+        Some(name) => format!("did you mean {name}?"),
+        None => "give a name such as Europe/Paris, America/New_York or UTC".into(),
+    };
+    Err(InvalidInput(format!("{text:?} is not a time zone: {hint}")))
+}
+
+impl fmt::Display for DigestSchedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let zone = self.zone.iana_name().unwrap_or("UTC");
+        write!(f, "{} {zone}", self.time.strftime("%H:%M"))
+    }
+}
+
+impl From<DigestSchedule> for String {
+    fn from(schedule: DigestSchedule) -> Self {
+        schedule.to_string()
+    }
+}
+
+impl TryFrom<String> for DigestSchedule {
+    type Error = InvalidInput;
+
+    fn try_from(text: String) -> Result<Self, InvalidInput> {
+        let (time, zone) = text.split_once(' ').unwrap_or((&text, ""));
+        Self::parse(time, zone)
+    }
+}

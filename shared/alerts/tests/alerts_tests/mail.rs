@@ -1,0 +1,180 @@
+use std::time::Duration;
+
+use mail_parser::MessageParser;
+use mirror_alerts::mail::{MailError, Mailbox, Mailer, SmtpUrl, parse_mailboxes};
+use tokio::net::TcpListener;
+
+use crate::smtp_server::SmtpServer;
+
+fn owner() -> Mailbox {
+    "owner@example.com".parse().unwrap()
+}
+
+fn mailer(url: &str) -> Mailer {
+    Mailer::new(owner(), vec![owner()], &url.parse().unwrap())
+}
+
+#[tokio::test]
+async fn a_subject_and_a_body_decode_to_the_text_that_was_sent() {
+    let server = SmtpServer::start(&[]).await;
+    let mailer = mailer(&format!("smtp://{}", server.address));
+    let body = "Crème tournée.\n.\n★☆ end";
+    for subject in [
+        "New 1-star review for Crêperie  Élysée   Café",
+        "Café\u{a0}Zoë \u{3000} 東京ベーカリー渋谷駅前店東京ベーカリー渋谷駅前店 🥐 é",
+        "Two  spaces and =?utf-8?b?QQ==?= in plain letters",
+        "A long subject in plain letters that has to be folded at some point along its way to the end",
+        "Bakery\r\nBcc: stranger@example.com",
+    ] {
+        mailer.deliver(subject, body).await.unwrap();
+        let data = server.received().pop().unwrap().data;
+        assert!(
+            data.is_ascii() && data.lines().all(|line| line.len() <= 78),
+            "{data}"
+        );
+        let decoded = MessageParser::new().parse(&data).unwrap();
+        assert_eq!(decoded.subject(), Some(subject));
+        assert!(decoded.bcc().is_none());
+        let text = decoded.body_text(0).unwrap().replace("\r\n", "\n");
+        assert_eq!(text.trim_end(), body);
+    }
+}
+
+#[tokio::test]
+async fn a_password_works_as_it_is_pasted_or_percent_encoded() {
+    let server = SmtpServer::start(&[]).await;
+    for (typed, meant) in [
+        ("Kq/7x", "Kq/7x"),
+        ("Kq%2F7x", "Kq/7x"),
+        ("25/7x", "25/7x"),
+        ("a@b?c#d:e+f g", "a@b?c#d:e+f g"),
+        ("100%sure", "100%sure"),
+    ] {
+        let url = format!(" SMTP://sam@example.com:{typed}@{}\r\n", server.address);
+        mailer(&url).deliver("Hello", "Hello").await.unwrap();
+        let login = server.received().pop().unwrap().login;
+        assert_eq!(login, format!("\0sam@example.com\0{meant}"));
+    }
+}
+
+#[test]
+fn a_url_that_cannot_be_read_names_the_cause_and_not_the_password() {
+    for (url, cause) in [
+        ("sam:hunter2@mail.example.com", "does not start with"),
+        (
+            "https://sam:hunter2@mail.example.com",
+            "does not start with",
+        ),
+        ("smtp://sam:hunter2", "host or port"),
+        ("smtp://sam:hunter2@", "no host"),
+        (
+            "smtp://sam:hunter2@mail.example.com?tls=yes",
+            "neither required",
+        ),
+        ("smtp://sam:hunter2%ff@mail.example.com", "percent-encode"),
+    ] {
+        let error = url.parse::<SmtpUrl>().unwrap_err().to_string();
+        assert!(
+            error.contains(cause) && !error.contains("hunter2"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_url_says_whether_its_mail_is_safe_on_the_way() {
+    for (url, is_encrypted, is_loopback) in [
+        ("smtps://sam:hunter2@mail.example.com", true, false),
+        ("smtp://mail.example.com:587?tls=required", true, false),
+        ("smtp://mail.example.com?tls=opportunistic", false, false),
+        ("smtp://localhost:x@127.0.0.1.example.com", false, false),
+        ("smtp://127.0.0.1:2525", false, true),
+        ("smtp://LOCALHOST", false, true),
+    ] {
+        let server: SmtpUrl = url.parse().unwrap();
+        assert_eq!(
+            (server.is_encrypted(), server.is_loopback()),
+            (is_encrypted, is_loopback)
+        );
+        assert!(!format!("{server:?}").contains("hunter2"));
+    }
+}
+
+#[tokio::test]
+async fn a_refused_message_is_told_from_an_outage_and_no_answer_is_repeated() {
+    let cases: [(&'static [_], _, _); 3] = [
+        (&[("Cold soup", "550 spam: Cold soup")], 550, true),
+        (&[("Cold soup", "451 later, Cold soup")], 451, false),
+        (&[("AUTH", "535 hunter2 is wrong")], 535, false),
+    ];
+    for (refusals, code, is_refusal) in cases {
+        let server = SmtpServer::start(refusals).await;
+        let mailer = mailer(&format!("smtp://sam:hunter2@{}", server.address));
+        let error = mailer.deliver("Review", "Cold soup").await.unwrap_err();
+        assert_eq!((error.code(), error.is_refusal()), (Some(code), is_refusal));
+        let shown = format!("{error} {error:?}");
+        assert!(
+            !shown.contains("hunter2") && !shown.contains("soup"),
+            "{shown}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_is_silent_or_gone_is_an_outage() {
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("smtp://{}", silent.local_addr().unwrap());
+    let impatient = mailer(&url).with_timeout(Duration::from_millis(50));
+    let error = impatient.deliver("Hello", "Hello").await.unwrap_err();
+    assert!(matches!(error, MailError::TimedOut), "{error:?}");
+
+    drop(silent);
+    let error = mailer(&url).deliver("Hello", "Hello").await.unwrap_err();
+    assert!(matches!(error, MailError::Unreachable(_)), "{error:?}");
+}
+
+#[tokio::test]
+async fn nothing_is_sent_in_the_clear_where_tls_is_required() {
+    let server = SmtpServer::start(&[]).await;
+    for url in ["smtp://sam:x@SERVER?tls=required", "smtps://sam:x@SERVER"] {
+        let mailer = mailer(&url.replace("SERVER", &server.address.to_string()));
+        let error = mailer.deliver("Hello", "Hello").await.unwrap_err();
+        assert!(matches!(error, MailError::NoSession), "{url}: {error:?}");
+    }
+    assert!(server.received().is_empty());
+}
+
+#[tokio::test]
+async fn an_address_that_is_gone_does_not_cost_the_others_their_mail() {
+    let server = SmtpServer::start(&[("TO:<gone@", "550 no such user")]).await;
+    let url = format!("smtp://{}", server.address).parse().unwrap();
+    let to = parse_mailboxes("a@example.com, gone@example.com, b@example.com").unwrap();
+    let mailer = Mailer::new(owner(), to.clone(), &url);
+    let sent = mailer.deliver("Hello", "Hello").await.unwrap();
+    assert_eq!(sent.refused, to[1..2]);
+    let received = server.received().into_iter();
+    let reached: Vec<_> = received.flat_map(|mail| mail.recipients).collect();
+    assert_eq!(reached, ["<a@example.com>", "<b@example.com>"]);
+}
+
+#[test]
+fn recipients_are_read_as_people_list_them() {
+    let typed = "a@example.com; \"Doe, Sam\" <sam@example.com>,\r\n a@example.com,";
+    let mailboxes = parse_mailboxes(typed).unwrap();
+    let addresses: Vec<_> = mailboxes.iter().map(|to| to.email.to_string()).collect();
+    assert_eq!(addresses, ["a@example.com", "sam@example.com"]);
+    for (typed, blamed) in [("a@example.com, nobody", "\"nobody\""), (" ", "\" \"")] {
+        assert!(parse_mailboxes(typed).unwrap_err().0.starts_with(blamed));
+    }
+}
+
+#[tokio::test]
+async fn the_outbox_holds_a_whole_message() {
+    let directory = tempfile::tempdir().unwrap();
+    let mailer = Mailer::outbox(owner(), owner(), directory.path());
+    let file = mailer.send("Café  Zoë", "Crème").await.unwrap().unwrap();
+    let data = std::fs::read(file).unwrap();
+    let decoded = MessageParser::new().parse(&data).unwrap();
+    assert_eq!(decoded.subject(), Some("Café  Zoë"));
+    assert_eq!(decoded.body_text(0).unwrap(), "Crème");
+}
