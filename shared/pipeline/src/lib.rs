@@ -10,8 +10,10 @@
 mod apply;
 mod budget;
 mod clock;
+mod config;
 mod documents;
 mod erase;
+pub mod feed;
 mod follow;
 mod health;
 mod identity;
@@ -36,6 +38,7 @@ mod vendor;
 
 pub use budget::WindowUse;
 pub use clock::{Clock, SystemClock};
+pub use config::ConfigStore;
 pub use erase::Erasure;
 pub use follow::Follower;
 pub use mirror::{KeyRefusal, Mirror};

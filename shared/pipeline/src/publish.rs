@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use mirror_model::{Alert, Change, DAY, Delivery, Outcome, Time, json};
 use serde_json::Value;
 
-use crate::{Document, Store};
+use crate::{Document, Store, StoreResult};
 
 /// EventBridge takes ten entries a call. The size leaves room under its limit for the envelopes.
 const ENTRIES_PER_CALL: usize = 10;
@@ -64,7 +64,7 @@ impl BusEvent {
 
     /// The vendor's event as it came, unless the bus would refuse that. What could not be read as
     /// an event is not relayed.
-    fn of_delivery(delivery: &Delivery) -> Option<Self> {
+    pub fn of_delivery(delivery: &Delivery) -> Option<Self> {
         let name = delivery
             .event
             .clone()
@@ -166,16 +166,24 @@ impl Publisher {
 }
 
 impl Alerting {
+    /// Whether a publisher has sent this change's alert. The relay asks, so that it repeats none
+    /// when it takes the alerts over.
+    pub async fn was_sent(store: &dyn Store, change: &Change) -> StoreResult<bool> {
+        Ok(store.document(&Self::mark_name(change)).await?.is_some())
+    }
+
+    fn mark_name(change: &Change) -> String {
+        let key = &change.key;
+        format!("alerted#{}#{}#{}", key.kind, key.id, change.version)
+    }
+
     /// Marked after it is sent: a crash between the two repeats an alert rather than loses it.
     async fn send_once(&self, change: &Change) -> Result<(), String> {
         let Some(alert) = Alert::for_change(change, self.max_rating) else {
             return Ok(());
         };
         let mark = Document {
-            name: format!(
-                "alerted#{}#{}#{}",
-                change.key.kind, change.key.id, change.version
-            ),
+            name: Self::mark_name(change),
             revision: 1,
             body: Value::Null,
             expires_at: Some(change.changed_at + DAY * 30),

@@ -10,7 +10,7 @@ use crate::DynamoStore;
 use crate::error::{failed, malformed, of_put};
 use crate::item::{FORMAT, Item, check_format, decode, encode, follows, number, number_in, text};
 
-const DOCUMENTS: &str = "document";
+pub(crate) const DOCUMENTS: &str = "document";
 const RECOVERED: &str = "recovered";
 const COUNTS_KEPT_DAYS: u32 = 400;
 
@@ -61,8 +61,11 @@ impl DynamoStore {
         output.item.map(document_in).transpose()
     }
 
-    pub(crate) async fn query_documents(&self, prefix: &str) -> StoreResult<Vec<Document>> {
-        let table = &self.tables.control;
+    pub(crate) async fn query_documents(
+        &self,
+        table: &str,
+        prefix: &str,
+    ) -> StoreResult<Vec<Document>> {
         // DynamoDB refuses an empty string in a key condition.
         let query = match prefix {
             "" => self.query(table, DOCUMENTS, ""),
@@ -73,7 +76,7 @@ impl DynamoStore {
         all(query, document_in).await
     }
 
-    pub(crate) async fn save_document(&self, document: &Document) -> StoreResult<Put> {
+    pub(crate) async fn save_document(&self, table: &str, document: &Document) -> StoreResult<Put> {
         let stored = Stored {
             sk: document.name.clone(),
             revision: document.revision,
@@ -81,7 +84,10 @@ impl DynamoStore {
             expires_at: document.expires_at.map(Time::seconds),
         };
         let (condition, values) = follows(document.revision);
-        let request = (self.client.put_item().table_name(&self.tables.control))
+        let request = self
+            .client
+            .put_item()
+            .table_name(table)
             .set_item(Some(encode(self.key(DOCUMENTS, &document.name), &stored)?))
             .condition_expression(condition)
             .set_expression_attribute_values(values);

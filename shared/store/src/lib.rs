@@ -1,15 +1,17 @@
 //! The pipeline's [`Store`] on DynamoDB.
 //!
-//! There are three tables, each with a module here: `records` holds the mirror itself, `log` the
-//! deliveries and changes of the last 30 days, and `control` the pipeline's working state. A write
-//! that can race is conditional on the item's revision, and a record is written in one transaction
-//! with its change, so the two never disagree.
+//! There are four tables, each with a module here: `records` holds the mirror itself, `log` the
+//! deliveries and changes of the last 30 days, `control` the pipeline's working state, and `config`
+//! what users have set up. A write that can race is conditional on the item's revision, and a record
+//! is written in one transaction with its change, so the two never disagree.
 //!
 //! The same code runs against AWS and against the embedded DynamoDB. `tables.json` defines the keys
 //! for both, and `docs/storage.md` describes the items.
 
+mod config;
 mod control;
 mod error;
+mod feed;
 mod item;
 mod log;
 mod records;
@@ -27,8 +29,11 @@ use mirror_pipeline::{
     Batch, Document, Listing, Mirror, Put, Settings, Span, Store, StoreResult, SystemClock,
 };
 
+pub use config::DynamoConfig;
 pub use log::log_entry;
-pub use tables::{Tables, create_tables};
+pub use tables::{
+    EMBEDDED_CONFIG_TABLE, Tables, config_table_from_env, create_config_table, create_tables,
+};
 
 use crate::item::{Item, text};
 
@@ -137,10 +142,10 @@ impl Store for DynamoStore {
     }
 
     async fn documents(&self, prefix: &str) -> StoreResult<Vec<Document>> {
-        self.query_documents(prefix).await
+        self.query_documents(&self.tables.control, prefix).await
     }
 
     async fn put_document(&self, document: &Document) -> StoreResult<Put> {
-        self.save_document(document).await
+        self.save_document(&self.tables.control, document).await
     }
 }

@@ -1,6 +1,7 @@
 //! The `log` table: deliveries and changes, each in time order, for 30 days.
 
-use mirror_model::{Change, DAY, Delivery, Time};
+use mirror_model::{Change, Delivery, Time};
+use mirror_pipeline::feed::LOG_RETENTION;
 use mirror_pipeline::{Batch, LogEntry, Put, Span, StoreError, StoreResult};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,11 +13,12 @@ use crate::item::{Item, decode, decode_page, encode, number, page_size, text, te
 pub(crate) const DELIVERY: &str = "delivery";
 pub(crate) const CHANGE: &str = "change";
 
-const KEPT_DAYS: u32 = 30;
-
 /// The entry in a stream record's new image, or `None` if it is of a sort that is not published.
 pub fn log_entry(image: serde_dynamo::Item) -> StoreResult<Option<LogEntry>> {
-    let item: Item = image.into();
+    entry_in(image.into())
+}
+
+pub(crate) fn entry_in(item: Item) -> StoreResult<Option<LogEntry>> {
     match text_in(&item, "pk").and_then(|partition| partition.rsplit('#').next()) {
         Some(DELIVERY) => decode(item).map(LogEntry::Delivery).map(Some),
         Some(CHANGE) => decode(item).map(LogEntry::Change).map(Some),
@@ -27,7 +29,7 @@ pub fn log_entry(image: serde_dynamo::Item) -> StoreResult<Option<LogEntry>> {
 /// An item that expires 30 days after the entry's own time, even if it is written again later.
 fn expiring(key: Item, entry: &impl Serialize, time: Time) -> StoreResult<Item> {
     let mut item = encode(key, entry)?;
-    let expires_at = time + DAY * KEPT_DAYS;
+    let expires_at = time + LOG_RETENTION;
     item.insert("expires_at".into(), number(expires_at.seconds()));
     Ok(item)
 }

@@ -78,9 +78,18 @@ impl DynamoStore {
     }
 
     pub(crate) async fn get_records(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        let table = &self.tables.records;
-        let mut wanted: Vec<Item> = keys.iter().map(|key| self.record_key(key)).collect();
-        let (mut records, mut stalls) = (Vec::new(), 0);
+        let keys = keys.iter().map(|key| self.record_key(key)).collect();
+        self.get_items(&self.tables.records, keys, decode).await
+    }
+
+    /// Reads consistently, in as few calls as DynamoDB allows.
+    pub(crate) async fn get_items<T>(
+        &self,
+        table: &str,
+        mut wanted: Vec<Item>,
+        read: impl Fn(Item) -> StoreResult<T>,
+    ) -> StoreResult<Vec<T>> {
+        let (mut found, mut stalls) = (Vec::new(), 0);
         while !wanted.is_empty() {
             let chunk = wanted.split_off(wanted.len().saturating_sub(KEYS_PER_GET));
             let asked = chunk.len();
@@ -88,9 +97,9 @@ impl DynamoStore {
             let chunk = chunk.consistent_read(true).build().map_err(malformed)?;
             let request = self.client.batch_get_item().request_items(table, chunk);
             let output = request.send().await.map_err(failed)?;
-            let found = output.responses.unwrap_or_default().into_values();
-            for item in found.flatten() {
-                records.push(decode(item)?);
+            let items = output.responses.unwrap_or_default().into_values();
+            for item in items.flatten() {
+                found.push(read(item)?);
             }
             // DynamoDB hands back the keys that it had no capacity or no room for.
             let unprocessed = output.unprocessed_keys.unwrap_or_default().into_values();
@@ -104,7 +113,7 @@ impl DynamoStore {
             }
             wanted.extend(left);
         }
-        Ok(records)
+        Ok(found)
     }
 
     pub(crate) async fn put_record(&self, Write { record, change }: &Write) -> StoreResult<Put> {

@@ -50,6 +50,13 @@ impl Tables {
     }
 }
 
+/// The name of the `config` table in a database that holds nothing else.
+pub const EMBEDDED_CONFIG_TABLE: &str = "config";
+
+pub fn config_table_from_env() -> Result<String, InvalidInput> {
+    table_name("MIRROR_CONFIG_TABLE")
+}
+
 fn table_name(variable: &str) -> Result<String, InvalidInput> {
     let name = std::env::var(variable).map(|name| name.trim().to_owned());
     name.map_err(|_| {
@@ -84,40 +91,45 @@ struct Index {
     include: Vec<String>,
 }
 
-/// Creates the tables that do not exist yet.
+/// Creates those of the three tables that do not exist yet.
 pub async fn create_tables(client: &Client, tables: &Tables) -> StoreResult<()> {
+    create_table(client, "records", &tables.records).await?;
+    create_table(client, "log", &tables.log).await?;
+    create_table(client, "control", &tables.control).await
+}
+
+/// Creates the `config` table, unless it exists.
+pub async fn create_config_table(client: &Client, name: &str) -> StoreResult<()> {
+    create_table(client, "config", name).await
+}
+
+async fn create_table(client: &Client, role: &str, name: &str) -> StoreResult<()> {
     let definitions: BTreeMap<&str, Table> =
         serde_json::from_str(include_str!("../tables.json")).map_err(malformed)?;
-    for (role, name) in [
-        ("records", &tables.records),
-        ("log", &tables.log),
-        ("control", &tables.control),
-    ] {
-        let table = &definitions[role];
-        let request = table
-            .describe(client.create_table().table_name(name))
-            .map_err(malformed)?;
-        match request.send().await {
-            Err(error)
-                if error
-                    .as_service_error()
-                    .is_some_and(|e| e.is_resource_in_use_exception()) =>
-            {
-                continue;
-            }
-            other => other.map_err(failed)?,
-        };
-        if let Some(attribute) = &table.time_to_live {
-            let expiry = TimeToLiveSpecification::builder()
-                .attribute_name(attribute)
-                .enabled(true);
-            let request = client.update_time_to_live().table_name(name);
-            request
-                .time_to_live_specification(expiry.build().map_err(malformed)?)
-                .send()
-                .await
-                .map_err(failed)?;
+    let table = &definitions[role];
+    let request = table
+        .describe(client.create_table().table_name(name))
+        .map_err(malformed)?;
+    match request.send().await {
+        Err(error)
+            if error
+                .as_service_error()
+                .is_some_and(|e| e.is_resource_in_use_exception()) =>
+        {
+            return Ok(());
         }
+        other => other.map_err(failed)?,
+    };
+    if let Some(attribute) = &table.time_to_live {
+        let expiry = TimeToLiveSpecification::builder()
+            .attribute_name(attribute)
+            .enabled(true);
+        let request = client.update_time_to_live().table_name(name);
+        request
+            .time_to_live_specification(expiry.build().map_err(malformed)?)
+            .send()
+            .await
+            .map_err(failed)?;
     }
     Ok(())
 }

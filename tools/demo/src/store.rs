@@ -8,8 +8,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use mirror_model::rules::Write;
 use mirror_model::{Change, Delivery, Family, Origin, Record, RecordKey, Time};
+use mirror_pipeline::feed::{EntryKey, FeedPage, FeedStore, LOG_RETENTION, LogPart};
 use mirror_pipeline::{
-    Batch, Clock, Document, Listing, LogEntry, Put, Span, Store, StoreError, StoreResult,
+    Batch, Clock, ConfigStore, Document, Listing, LogEntry, Put, Span, Store, StoreError,
+    StoreResult,
 };
 
 const MAX_ITEM_BYTES: usize = 400 * 1024;
@@ -28,6 +30,8 @@ struct Tables {
     recovered: BTreeMap<(String, Family), u64>,
     documents: BTreeMap<String, Document>,
     stream: Vec<LogEntry>,
+    feed: BTreeMap<u64, FeedPage>,
+    config: BTreeMap<String, Document>,
 }
 
 pub struct MemoryStore {
@@ -57,6 +61,19 @@ impl MemoryStore {
             .take(limit)
             .cloned()
             .collect()
+    }
+
+    /// Deletes the log entries and feed pages whose time to live has passed.
+    pub fn expire(&self) {
+        let (mut tables, now) = (self.tables(), self.clock.now());
+        let is_kept = |time: Time| now < time + LOG_RETENTION;
+        tables
+            .changes
+            .retain(|_, change| is_kept(change.changed_at));
+        tables
+            .deliveries
+            .retain(|_, delivery| is_kept(delivery.received_at));
+        tables.feed.retain(|_, page| now < page.expires_at());
     }
 
     fn tables(&self) -> MutexGuard<'_, Tables> {
@@ -306,29 +323,88 @@ impl Store for MemoryStore {
     }
 
     async fn documents(&self, prefix: &str) -> StoreResult<Vec<Document>> {
-        let tables = self.tables();
-        let matching = tables
-            .documents
-            .range(prefix.to_owned()..)
-            .take_while(|(name, _)| name.starts_with(prefix));
-        Ok(matching.map(|(_, document)| document.clone()).collect())
+        Ok(starting_with(&self.tables().documents, prefix))
     }
 
     async fn put_document(&self, document: &Document) -> StoreResult<Put> {
-        fits(&document.body)?;
+        put_next_revision(&mut self.tables().documents, document)
+    }
+}
+
+fn starting_with(documents: &BTreeMap<String, Document>, prefix: &str) -> Vec<Document> {
+    let matching = documents
+        .range(prefix.to_owned()..)
+        .take_while(|(name, _)| name.starts_with(prefix));
+    matching.map(|(_, document)| document.clone()).collect()
+}
+
+fn put_next_revision(
+    documents: &mut BTreeMap<String, Document>,
+    document: &Document,
+) -> StoreResult<Put> {
+    fits(&document.body)?;
+    let stored = documents.get(&document.name);
+    if stored.map_or(0, |stored| stored.revision) + 1 != document.revision {
+        return Ok(Put::Conflict);
+    }
+    documents.insert(document.name.clone(), document.clone());
+    Ok(Put::Stored)
+}
+
+#[async_trait]
+impl ConfigStore for MemoryStore {
+    async fn configs(&self, prefix: &str) -> StoreResult<Vec<Document>> {
+        Ok(starting_with(&self.tables().config, prefix))
+    }
+
+    async fn put_config(&self, document: &Document) -> StoreResult<Put> {
+        put_next_revision(&mut self.tables().config, document)
+    }
+
+    async fn delete_config(&self, name: &str) -> StoreResult<()> {
+        self.tables().config.remove(name);
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl FeedStore for MemoryStore {
+    async fn put_page(&self, page: &FeedPage) -> StoreResult<Put> {
         let mut tables = self.tables();
-        if tables
-            .documents
-            .get(&document.name)
-            .map_or(0, |stored| stored.revision)
-            + 1
-            != document.revision
-        {
+        if tables.feed.contains_key(&page.number) {
             return Ok(Put::Conflict);
         }
-        tables
-            .documents
-            .insert(document.name.clone(), document.clone());
+        tables.feed.insert(page.number, page.clone());
         Ok(Put::Stored)
+    }
+
+    async fn pages(&self, from: u64, limit: usize) -> StoreResult<Vec<FeedPage>> {
+        let tables = self.tables();
+        let pages = tables.feed.range(from..).map(|(_, page)| page);
+        Ok(pages.take(limit).cloned().collect())
+    }
+
+    async fn last_pages(&self, limit: usize) -> StoreResult<Vec<FeedPage>> {
+        Ok(self
+            .tables()
+            .feed
+            .values()
+            .rev()
+            .take(limit)
+            .cloned()
+            .collect())
+    }
+
+    async fn log_entries(&self, keys: &[EntryKey]) -> StoreResult<Vec<LogEntry>> {
+        let tables = self.tables();
+        let entry = |key: &EntryKey| match key.part {
+            LogPart::Change => tables.changes.get(&key.id).cloned().map(LogEntry::Change),
+            LogPart::Delivery => tables
+                .deliveries
+                .get(&key.id)
+                .cloned()
+                .map(LogEntry::Delivery),
+        };
+        Ok(keys.iter().filter_map(entry).collect())
     }
 }

@@ -1,0 +1,117 @@
+//! The numbered feed: the log's entries in one order that never changes.
+//!
+//! A log entry is keyed by a time taken before its write, so it can land behind one that a reader
+//! has already passed. The feed fixes that by listing entries in *pages*. A page holds references
+//! to a batch of entries, and is written under the next free number by a conditional put. So page
+//! `n + 1` exists only once page `n` does, and a reader that goes by number misses nothing.
+//!
+//! The publisher appends what the log's stream gives it, and [`Feed::repair`] appends what the
+//! stream missed. Bodies are read from the log by each reader, so an erasure reaches whatever has
+//! not been read yet.
+
+mod append;
+mod cursor;
+mod head;
+mod page;
+mod read;
+mod repair;
+
+use std::sync::Arc;
+
+use mirror_model::Time;
+
+pub use cursor::Cursor;
+pub use page::{EntryKey, FeedPage, FeedStore, LOG_RETENTION, LogPart, Newest, Numbering};
+pub use read::{FeedBatch, FeedEntry, FeedError};
+
+use crate::documents::Doc;
+use crate::{Clock, Store, StoreResult};
+use head::Head;
+use page::PageMark;
+
+/// One account's feed.
+#[derive(Clone)]
+pub struct Feed {
+    store: Arc<dyn Store>,
+    pages: Arc<dyn FeedStore>,
+    clock: Arc<dyn Clock>,
+}
+
+impl Feed {
+    pub fn new(store: Arc<dyn Store>, pages: Arc<dyn FeedStore>, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            store,
+            pages,
+            clock,
+        }
+    }
+
+    /// Notes that the feed exists from now on, unless that is noted already. Whatever the log
+    /// held before is [`Numbering::History`].
+    pub async fn begin(&self) -> StoreResult<()> {
+        self.begun_head().await.map(drop)
+    }
+
+    /// Makes every cursor given out so far invalid, as a restore must.
+    pub async fn renew_epoch(&self) -> StoreResult<()> {
+        let now = self.clock.now().millis().unsigned_abs();
+        let renew = |head: &mut Head| head.epoch = now.max(head.epoch + 1);
+        self.head().await?.update(&*self.store, renew).await
+    }
+
+    /// The cursor before the first entry that the feed ever had.
+    pub async fn start(&self) -> StoreResult<Cursor> {
+        let epoch = self.head().await?.value.epoch;
+        Ok(Cursor::after_page(epoch, PageMark::default()))
+    }
+
+    /// The cursor after the latest entry.
+    pub async fn end(&self) -> StoreResult<Cursor> {
+        let head = self.head().await?.value;
+        let last = head.last_page(self.pages.last_pages(1).await?.first());
+        Ok(Cursor::after_page(head.epoch, last))
+    }
+
+    /// The latest cursor that every entry dated `time` or later comes after. Some older entries
+    /// may come after it too.
+    pub async fn cursor_before(&self, time: Time) -> StoreResult<Cursor> {
+        let end = self.end().await?;
+        let reaches = |page: &FeedPage| page.newest.change.max(page.newest.delivery) >= time;
+        Ok(match self.first_page_that(reaches, end.page).await? {
+            Some(page) => Cursor::after_page(end.epoch, page.previous()),
+            None => end,
+        })
+    }
+
+    /// A binary search up to page `last`, for a test that stays true once it has become true.
+    async fn first_page_that(
+        &self,
+        test: impl Fn(&FeedPage) -> bool,
+        last: u64,
+    ) -> StoreResult<Option<FeedPage>> {
+        let (mut low, mut high, mut found) = (1, last, None);
+        while low <= high {
+            let middle = low + (high - low) / 2;
+            // If that page has expired, this is the next one that has not.
+            match self.pages.pages(middle, 1).await?.pop() {
+                Some(page) if !test(&page) => low = page.number + 1,
+                page => {
+                    found = page.filter(|page| page.number <= last).or(found);
+                    high = middle - 1;
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    async fn head(&self) -> StoreResult<Doc<Head>> {
+        Doc::load(&*self.store, "feed").await
+    }
+
+    async fn begun_head(&self) -> StoreResult<Doc<Head>> {
+        let (mut head, now) = (self.head().await?, self.clock.now());
+        let begin = |head: &mut Head| *head.began_at.get_or_insert(now);
+        head.update(&*self.store, begin).await?;
+        Ok(head)
+    }
+}

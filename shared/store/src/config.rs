@@ -1,0 +1,43 @@
+//! The `config` table: what users have set up. Its items have the form of `control`'s documents.
+
+use async_trait::async_trait;
+use mirror_pipeline::{ConfigStore, Document, Put, StoreResult};
+
+use crate::DynamoStore;
+use crate::control::DOCUMENTS;
+use crate::error::failed;
+
+/// One account's part of the table.
+#[derive(Debug, Clone)]
+pub struct DynamoConfig {
+    store: DynamoStore,
+    table: String,
+}
+
+impl DynamoConfig {
+    /// Uses the client and the account of `store`.
+    pub fn new(store: &DynamoStore, table: impl Into<String>) -> Self {
+        Self {
+            store: store.clone(),
+            table: table.into(),
+        }
+    }
+}
+
+#[async_trait]
+impl ConfigStore for DynamoConfig {
+    async fn configs(&self, prefix: &str) -> StoreResult<Vec<Document>> {
+        self.store.query_documents(&self.table, prefix).await
+    }
+
+    async fn put_config(&self, document: &Document) -> StoreResult<Put> {
+        self.store.save_document(&self.table, document).await
+    }
+
+    async fn delete_config(&self, name: &str) -> StoreResult<()> {
+        let request = self.store.client.delete_item().table_name(&self.table);
+        let key = self.store.key(DOCUMENTS, name);
+        request.set_key(Some(key)).send().await.map_err(failed)?;
+        Ok(())
+    }
+}
