@@ -5,13 +5,13 @@ use mirror_pipeline::{Settings, SyncScope, load_related};
 use vendor_simulator::{Action, Config, Platform, SocialStatus, SyncStatus, Verification};
 
 use crate::harness::actions::{post, review, submit};
-use crate::harness::{World, account, only};
+use crate::harness::{Scenario, account, only};
 
 fn rules() -> AlertRules {
     AlertRules::new(AlertKind::ALL.iter().copied(), 2)
 }
 
-async fn notices(world: &World) -> Vec<Notice> {
+async fn notices(world: &Scenario) -> Vec<Notice> {
     let mut notices = Vec::new();
     for change in world.changes() {
         let wanted = Notice::related(&change, &rules());
@@ -22,7 +22,7 @@ async fn notices(world: &World) -> Vec<Notice> {
 }
 
 /// The kinds of trouble that the records are in now.
-async fn standing(world: &World) -> Vec<AlertKind> {
+async fn standing(world: &Scenario) -> Vec<AlertKind> {
     let mut kinds = Vec::new();
     for record in world.records() {
         let wanted = Notice::related_to_record(&record, &rules());
@@ -33,14 +33,14 @@ async fn standing(world: &World) -> Vec<AlertKind> {
 }
 
 /// Prepares a failure, and returns the action that causes it.
-type Failure = fn(&World) -> Action;
+type Failure = fn(&Scenario) -> Action;
 
 fn verification(status: Verification) -> Action {
     let location = 7001;
     Action::SetVerification { location, status }
 }
 
-fn failing_social_post(world: &World) -> Action {
+fn failing_social_post(world: &Scenario) -> Action {
     let post = world.perform(Action::CreateSocialPost {
         brand: world.ids(Kind::Brand).remove(0),
         content: "Rye is back.".into(),
@@ -133,7 +133,7 @@ async fn each_failure_gives_one_notice_that_names_its_stores() {
         for is_lost in [false, true] {
             let mut account = account();
             account.readings.partial_social_failure_reads_published = is_lost;
-            let world = World::backfilled(account, Settings::default()).await;
+            let world = Scenario::backfilled(account, Settings::default()).await;
             world.perform(submit(SyncStatus::InProgress));
             let action = failure(&world);
             world.sync(SyncScope::Everything).await;
@@ -172,7 +172,7 @@ async fn each_failure_gives_one_notice_that_names_its_stores() {
 
 #[tokio::test(start_paused = true)]
 async fn lost_access_with_no_webhook_names_the_stores_that_it_may_be() {
-    let world = World::backfilled(account(), only("connections")).await;
+    let world = Scenario::backfilled(account(), only("connections")).await;
     let (location, platform) = (7001, Platform::Google);
     world.perform_unannounced(Action::LoseListingAccess { location, platform });
     world.run_for(HOUR * 2).await;
@@ -195,7 +195,7 @@ async fn trouble_that_is_imported_gives_no_notice_but_stands() {
         reviews_per_location: 30,
         ..account()
     };
-    let world = World::new(account, Settings::default());
+    let world = Scenario::new(account, Settings::default());
     world.perform_unannounced(submit(SyncStatus::Failed));
     world.perform_unannounced(verification(Verification::Suspended));
     let account = world.google_account();

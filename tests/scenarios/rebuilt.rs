@@ -13,7 +13,7 @@ use vendor_simulator::{
 };
 
 use crate::harness::actions::{edit_review, post, reply, review, set_phone, submit};
-use crate::harness::{World, account, only};
+use crate::harness::{Scenario, account, only};
 
 /// What an original may have and its rebuilt event lack. `docs/rebuilt-events.md` has this list.
 const MAY_BE_LEFT_OUT: &[(&str, &[&str])] = &[
@@ -38,7 +38,7 @@ const MAY_BE_LEFT_OUT: &[(&str, &[&str])] = &[
 
 /// A mirror that gets no webhooks, and the twin that says what they were.
 struct Twins {
-    world: World,
+    world: Scenario,
     twin: Simulator,
     changes_seen: usize,
     account_id: Option<u64>,
@@ -55,7 +55,7 @@ impl Twins {
             faults,
             ..config.clone()
         };
-        let world = World::backfilled(lossy, settings).await;
+        let world = Scenario::backfilled(lossy, settings).await;
         Self {
             changes_seen: world.changes().len(),
             world,
@@ -329,7 +329,7 @@ async fn every_lost_webhook_is_rebuilt_as_it_was_sent_but_for_the_documented_gap
 
 #[tokio::test(start_paused = true)]
 async fn nothing_is_rebuilt_for_an_import_or_for_a_webhook_that_came() {
-    let world = World::backfilled(account(), Settings::default()).await;
+    let world = Scenario::backfilled(account(), Settings::default()).await;
     world.perform(review(1, "Burnt."));
     world.perform(set_phone("2025550199"));
     world.run_for(HOUR * 2).await;
@@ -340,7 +340,7 @@ async fn nothing_is_rebuilt_for_an_import_or_for_a_webhook_that_came() {
 
 #[tokio::test(start_paused = true)]
 async fn a_post_keeps_the_item_id_that_an_earlier_webhook_gave() {
-    let world = World::backfilled(account(), only("local_posts")).await;
+    let world = Scenario::backfilled(account(), only("local_posts")).await;
     let id = world.perform(post(&[7001])).parse().unwrap();
     world.run_for(MINUTE * 5).await;
     let (_, lost) = world.intercept(Action::RejectPost {

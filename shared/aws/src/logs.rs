@@ -8,11 +8,12 @@ use tracing_subscriber::prelude::*;
 use crate::variable;
 
 /// Prefixes of our own crates' log targets.
-const OURS: [&str; 6] = [
+const OURS: [&str; 7] = [
     "ingest",
     "consumer",
     "reconciler",
     "publisher",
+    "relay",
     "mirror_",
     "listings_mirror",
 ];

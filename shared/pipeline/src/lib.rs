@@ -46,8 +46,10 @@ pub use publish::{AlertSink, Alerting, Bus, BusEvent, LogEntry, Publisher};
 pub use purge::Purge;
 pub use reconcile::RunReport;
 pub use related::load_related;
-pub use settings::{Settings, alert_max_rating_from_env};
-pub use status::{Backfill, DeliveryCounts, FamilyStatus, Loss, PendingReads, Status, SweepStatus};
+pub use settings::{DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env};
+pub use status::{
+    Backfill, DeliveryCounts, FamilyStatus, Loss, PendingReads, Problem, Status, SweepStatus,
+};
 pub use store::{Batch, Document, Listing, Put, Span, Store, StoreError, StoreResult};
 pub use sync::{SyncProgress, SyncScope, SyncTicket};
 pub use vendor::{RateLimit, Reply, Vendor};

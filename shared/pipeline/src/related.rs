@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use futures::TryStreamExt;
 use mirror_model::{Kind, LocationId, Record, Related};
 
-use crate::{Listing, Store, StoreResult};
+use crate::{Listing, Store, StoreResult, pages};
 
 const PAGE_SIZE: usize = 100;
 
@@ -21,20 +22,13 @@ pub async fn load_related(store: &dyn Store, related: &Related) -> StoreResult<V
 /// No index leads from a connected account to its connections, so this reads them all. An account
 /// can have thousands of stores, so each record is cut down to what is used.
 async fn stores_of(store: &dyn Store, account: &str) -> StoreResult<Vec<Record>> {
-    let (mut found, mut after) = (Vec::new(), None);
-    loop {
-        let listing = Listing::ById(Kind::Connection);
-        let page = store.list(listing, after.as_deref(), PAGE_SIZE).await?;
-        for mut connection in page.items {
-            let linked_to = connection.text("connected_account_id");
-            if linked_to.is_none() || linked_to == Some(account) {
-                connection.notes.clear();
-                found.push(connection);
-            }
-        }
-        after = page.next;
-        if after.is_none() {
-            break;
+    let mut found = Vec::new();
+    let mut connections = pages::records(store, Listing::ById(Kind::Connection));
+    while let Some(mut connection) = connections.try_next().await? {
+        let linked_to = connection.text("connected_account_id");
+        if linked_to.is_none() || linked_to == Some(account) {
+            connection.notes.clear();
+            found.push(connection);
         }
     }
 

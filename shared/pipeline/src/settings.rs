@@ -46,9 +46,11 @@ impl Settings {
     }
 }
 
+pub const DEFAULT_ALERT_MAX_RATING: u8 = 2;
+
 /// The most stars that a review can have and still send an alert. With 0, none does.
 pub fn alert_max_rating_from_env() -> Result<u8, InvalidInput> {
-    within("MIRROR_ALERT_MAX_RATING", 0..=5, 2)
+    within("MIRROR_ALERT_MAX_RATING", 0..=5, DEFAULT_ALERT_MAX_RATING)
 }
 
 fn variable(name: &str) -> Option<String> {

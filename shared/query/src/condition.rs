@@ -69,6 +69,19 @@ impl Condition {
         })
     }
 
+    /// Refuses a value that could never be compared, for a condition that is kept for later and so
+    /// meets no row now. Columns have no declared types, so this knows only the common ones.
+    pub fn check_type(&self) -> Result<(), QueryError> {
+        let sample = match self.field {
+            "rating" | "version" => Value::from(0),
+            "deleted" | "confirmed" => Value::from(false),
+            // This is read as a time in a column of times, and as text in any other.
+            _ => Value::from(Time::MIN.to_string()),
+        };
+        let row = State::from_iter([(self.field.to_owned(), sample)]);
+        self.holds_for(&row).map(drop)
+    }
+
     /// Whether the row meets the condition, or `None` if it has no value to compare.
     pub fn holds_for(&self, row: &State) -> Result<Option<bool>, QueryError> {
         let has_content = |value: &&Value| !value.is_null() && *value != "";

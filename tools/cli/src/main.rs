@@ -23,8 +23,8 @@ use clap::{CommandFactory, Parser};
 
 use args::RecordArgs;
 use commands::{
-    alert, changes, deliveries, erase, explain, export, get, list, purge, replay, send, serve,
-    status, sync,
+    alert, changes, deliveries, destination, erase, explain, export, get, list, purge, replay,
+    send, serve, status, sync,
 };
 
 /// A correct copy of a Listings API account, and a feed of every change to it
@@ -59,6 +59,9 @@ enum Command {
     Erase(erase::Args),
     /// Remove a location with everything under it, and tell subscribers
     Purge(purge::Args),
+    /// Send changes, webhooks and alerts to your receiver, Slack, Teams or email
+    #[command(subcommand)]
+    Destination(Box<destination::Command>),
     /// Check that alerts arrive
     #[command(subcommand)]
     Alert(alert::Command),
@@ -105,6 +108,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Replay(args) => return replay::run(args).await,
         Command::Erase(args) => erase::run(args).await?,
         Command::Purge(args) => purge::run(args).await?,
+        Command::Destination(command) => destination::run(*command).await?,
         Command::Alert(command) => alert::run(command).await?,
         Command::Status(args) => return status::run(args).await,
         Command::Setup(args) => stack::setup::run(args).await?,

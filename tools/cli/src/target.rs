@@ -4,8 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mirror_pipeline::{Bus, Mirror, SystemClock};
+use mirror_aws::SecretSource;
+use mirror_model::{Account, Time};
+use mirror_pipeline::feed::Feed;
+use mirror_pipeline::{Bus, Mirror, StoreResult, SystemClock};
+use mirror_relay::{Network, Relay};
 use mirror_server::DataDir;
+use mirror_store::{DynamoConfig, DynamoStore};
 
 use crate::stack::Stack;
 
@@ -25,6 +30,8 @@ pub(crate) struct TargetArgs {
 pub(crate) struct Target {
     pub mirror: Mirror,
     pub place: Place,
+    account: Account,
+    store: Arc<DynamoStore>,
 }
 
 pub(crate) enum Place {
@@ -34,16 +41,82 @@ pub(crate) enum Place {
 
 impl TargetArgs {
     pub(crate) async fn open(&self) -> Result<Target> {
-        let Some(path) = &self.data_dir else {
-            let stack = Stack::open(self.stack.as_deref().unwrap_or_default()).await?;
-            let (mirror, place) = (stack.mirror().await?, Place::Deployed(Box::new(stack)));
-            return Ok(Target { mirror, place });
+        let ((account, store), place) = match &self.data_dir {
+            Some(path) => {
+                let dir = DataDir::open(path)?;
+                ((dir.account.clone(), dir.store()), Place::Local(dir))
+            }
+            None => {
+                let stack = Stack::open(self.stack.as_deref().unwrap_or_default()).await?;
+                (stack.store()?, Place::Deployed(Box::new(stack)))
+            }
         };
-        let dir = DataDir::open(path)?;
-        let mirror =
-            Mirror::attach(dir.store(), Arc::new(SystemClock), dir.account.clone()).await?;
-        let place = Place::Local(dir);
-        Ok(Target { mirror, place })
+        let mirror = Mirror::attach(store.clone(), Arc::new(SystemClock), account.clone()).await?;
+        Ok(Target {
+            mirror,
+            place,
+            account,
+            store,
+        })
+    }
+}
+
+impl Target {
+    pub(crate) fn local(dir: DataDir, mirror: Mirror) -> Self {
+        Self {
+            mirror,
+            account: dir.account.clone(),
+            store: dir.store(),
+            place: Place::Local(dir),
+        }
+    }
+
+    /// False for a stack that predates the relay, and so has no feed and no destinations.
+    pub(crate) fn has_relay(&self) -> bool {
+        match &self.place {
+            Place::Local(_) => true,
+            Place::Deployed(stack) => stack.optional_output("ConfigTable").is_some(),
+        }
+    }
+
+    pub(crate) fn feed(&self) -> Feed {
+        Feed::new(
+            self.store.clone(),
+            self.store.clone(),
+            Arc::new(SystemClock),
+        )
+    }
+
+    /// Numbers what has been logged in a directory while `serve` was not running.
+    pub(crate) async fn number_pending(&self) -> StoreResult<()> {
+        if let Place::Local(dir) = &self.place
+            && !dir.is_served()
+        {
+            self.feed().repair(Time::MAX).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn relay(&self) -> Result<Relay> {
+        let network = Network::new(None);
+        let stack = match &self.place {
+            Place::Local(dir) => {
+                let secret = mirror_aws::variable("LISTINGSAPI_WEBHOOK_SECRET");
+                return dir.relay(network, secret.as_deref()).await;
+            }
+            Place::Deployed(stack) => stack,
+        };
+        let config = Arc::new(DynamoConfig::new(&self.store, stack.output("ConfigTable")?));
+        let secret = SecretSource::stored(&stack.config, stack.output("WebhookSecretArn")?);
+        let (account, store) = (self.account.clone(), self.store.clone());
+        let relay = Relay::new(
+            account,
+            store,
+            config,
+            Arc::new(SystemClock),
+            Arc::new(network),
+        );
+        Ok(relay.with_signing_secret(Arc::new(relay::CachedSecret::new(secret))))
     }
 }
 

@@ -14,8 +14,11 @@ use mirror_local::bus::Bus;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_local::queue::Queue;
 use mirror_model::Account;
+use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{Mirror, Settings, SystemClock};
-use mirror_store::{DynamoStore, Tables};
+use mirror_relay::{Network, Relay};
+use mirror_signature::Secret;
+use mirror_store::{DynamoConfig, DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
 use tokio::time::sleep;
 
 use crate::outputs::LocalBus;
@@ -60,6 +63,7 @@ impl DataDir {
 
         let dir = Self::connect(path)?;
         mirror_store::create_tables(&dir.dynamodb.client(), &Tables::embedded()).await?;
+        dir.feed().begin().await?;
         // This file is written last, because `open` takes it to mean that the mirror is ready.
         if !path.join(ACCOUNT).exists() {
             dir.remember_account().with_context(failed)?;
@@ -95,6 +99,27 @@ impl DataDir {
         let mut settings = settings.clone();
         settings.account = self.account.clone();
         Mirror::new(self.store(), Arc::new(SystemClock), settings)
+    }
+
+    pub fn feed(&self) -> Feed {
+        Feed::new(self.store(), self.store(), Arc::new(SystemClock))
+    }
+
+    /// The relay of this directory's account. A directory from before there were destinations gets
+    /// its `config` table here.
+    pub async fn relay(&self, network: Network, signing_secret: Option<&str>) -> Result<Relay> {
+        mirror_store::create_config_table(&self.dynamodb.client(), EMBEDDED_CONFIG_TABLE).await?;
+        let (account, store) = (self.account.clone(), self.store());
+        let config = Arc::new(DynamoConfig::new(&store, EMBEDDED_CONFIG_TABLE));
+        let secret = signing_secret.and_then(|text| Secret::new(text).ok());
+        let relay = Relay::new(
+            account,
+            store,
+            config,
+            Arc::new(SystemClock),
+            Arc::new(network),
+        );
+        Ok(relay.with_signing_secret(Arc::new(secret)))
     }
 
     /// Each account has its own queue, because a message does not name its account.

@@ -1,6 +1,6 @@
 //! The whole mirror in one process, with no AWS account. This is what `listings-mirror serve` runs.
 //!
-//! The four functions' handlers are the ones that Lambda runs, so a local mirror behaves like a
+//! The five functions' handlers are the ones that Lambda runs, so a local mirror behaves like a
 //! deployed one. This crate supplies what AWS would otherwise put around them:
 //!
 //! | On AWS | Here |
@@ -8,7 +8,8 @@
 //! | The tables, the queue and the bus | Files in a [`DataDir`], through `mirror-local` |
 //! | The Function URL | An HTTP listener, in `webhooks` |
 //! | The queue's trigger, the stream's trigger and the schedule | One loop each, in `triggers` |
-//! | EventBridge and SNS | A file and a mailer, in `outputs` |
+//! | The relay's invocations and its lease | One run that lasts as long as the server |
+//! | EventBridge and SNS | A file, in `outputs`, and a mailer |
 //!
 //! Each step is on disk before the next begins, so the process may be killed at any moment.
 
@@ -21,5 +22,5 @@ mod triggers;
 mod webhooks;
 
 pub use data_dir::DataDir;
-pub use options::{Alerts, Options, vendor_from_env};
+pub use options::{Options, vendor_from_env};
 pub use server::Server;

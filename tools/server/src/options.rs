@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use mirror_aws::variable;
 use mirror_local::mail::Mailer;
-use mirror_pipeline::Settings;
+use mirror_pipeline::{DEFAULT_ALERT_MAX_RATING, Settings};
 use mirror_vendor::{Client, base_url_from_env};
 
 /// Start from [`Options::from_env`], then set the fields that you need.
@@ -20,14 +20,10 @@ pub struct Options {
     pub webhook_secret: Option<String>,
     /// Without a REST client, nothing is imported or recovered.
     pub vendor: Option<Client>,
-    pub alerts: Option<Alerts>,
-}
-
-/// How alerts are sent, and for which reviews.
-pub struct Alerts {
-    pub mailer: Mailer,
-    /// A review with this many stars or fewer sends an alert.
-    pub max_rating: u8,
+    /// Where the mirror's own alert email goes, if anywhere.
+    pub alert_email: Option<Mailer>,
+    /// A review with this many stars or fewer sends an alert, to any destination that gets alerts.
+    pub alert_max_rating: u8,
 }
 
 impl Options {
@@ -39,7 +35,8 @@ impl Options {
             settings: Settings::from_env()?,
             webhook_secret: variable("LISTINGSAPI_WEBHOOK_SECRET"),
             vendor: vendor_from_env()?,
-            alerts: None,
+            alert_email: None,
+            alert_max_rating: DEFAULT_ALERT_MAX_RATING,
         })
     }
 }

@@ -8,12 +8,13 @@ use anyhow::{Context, Result};
 use ingest::Ingest;
 use mirror_aws::SecretSource;
 use mirror_local::endpoint::{Endpoint, Services};
-use mirror_pipeline::{Alerting, Publisher};
+use mirror_model::Time;
+use mirror_pipeline::{Clock, Publisher, SystemClock};
+use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, Signals};
 use tokio::net::TcpListener;
 
 use crate::data_dir::DataDir;
 use crate::options::Options;
-use crate::outputs::Mail;
 use crate::shutdown::Shutdown;
 use crate::triggers::{self, QueueTrigger, Schedule, StreamTrigger};
 use crate::webhooks;
@@ -30,12 +31,13 @@ pub struct Server {
     dir: DataDir,
     listener: TcpListener,
     options: Options,
+    relay: Relay,
     _claim: File,
 }
 
 impl Server {
     /// Fails if another server is using the directory or one of the ports.
-    pub async fn bind(dir: DataDir, options: Options) -> Result<Self> {
+    pub async fn bind(dir: DataDir, mut options: Options) -> Result<Self> {
         let claim = dir.claim_for_serve().await?;
         let address = options.listen;
         let listener = TcpListener::bind(address)
@@ -44,6 +46,7 @@ impl Server {
         // Whether there is an API key decides how the consumer treats the very first webhook.
         let vendor = options.vendor.as_ref().map(|client| client as _);
         dir.mirror(&options.settings).note_key(vendor).await?;
+        let relay = start_relay(&dir, &mut options).await?;
 
         let mut aws_url = None;
         if let Some(address) = options.aws_listen {
@@ -61,6 +64,7 @@ impl Server {
             dir,
             listener,
             options,
+            relay,
             _claim: claim,
         })
     }
@@ -72,14 +76,11 @@ impl Server {
         let mirror = &dir.mirror(&options.settings);
         let publisher = Publisher {
             bus: dir.event_bus(),
-            alerting: options.alerts.map(|alerts| Alerting {
-                sink: Arc::new(Mail(alerts.mailer)),
-                store: dir.store(),
-                max_rating: alerts.max_rating,
-            }),
+            alerting: None,
         };
         let queue = QueueTrigger::new(dir.queue()?);
-        let stream = StreamTrigger::new(dir.dynamodb.clone(), publisher);
+        let signals = Arc::new(Signals::default());
+        let stream = StreamTrigger::new(dir, publisher, signals.clone());
         let vendor = options.vendor.as_ref().map(|client| client as _);
         let schedule = Schedule {
             dir,
@@ -92,6 +93,10 @@ impl Server {
         // On a task of its own, so that no trigger's work delays an answer to the vendor.
         let listening = tokio::spawn(webhooks::serve(self.listener, ingest, shutdown.clone()));
 
+        // So is the relay, so that a large backlog and the triggers do not slow each other.
+        let (relay, relay_signals) = (self.relay, signals.clone());
+        let relaying = tokio::spawn(async move { relay.run_until_stopped(&relay_signals).await });
+
         let after_batch = || {
             stream.wake();
             dir.wake_serve();
@@ -101,13 +106,20 @@ impl Server {
             tokio::join!(consuming, stream.run(&shutdown));
             // The consumer may have logged more after the stream trigger stopped.
             stream.drain().await;
+            signals.stop();
         };
         let triggers = async {
             let expiring = triggers::expire(&dir.dynamodb, &shutdown);
             tokio::join!(feed, schedule.run(&shutdown), expiring);
             Ok(())
         };
-        let work = async { tokio::try_join!(async { listening.await? }, triggers) };
+        let work = async {
+            tokio::try_join!(
+                async { listening.await? },
+                async { Ok(relaying.await?) },
+                triggers
+            )
+        };
         let grace_ends = async {
             stop.await;
             tracing::info!("stopping");
@@ -115,9 +127,26 @@ impl Server {
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
-            ended = work => drop(ended?),
+            ended = work => return ended.map(|_| ()),
             () = grace_ends => tracing::info!("work that is under way resumes at the next start"),
         }
         Ok(())
     }
+}
+
+async fn start_relay(dir: &DataDir, options: &mut Options) -> Result<Relay> {
+    let mailer = options.alert_email.take();
+    let alerts = AlertSettings {
+        max_rating: options.alert_max_rating,
+        alert_email_since: mailer.is_some().then(|| SystemClock.now()),
+    };
+    let network = Network::new(mailer.map(|mailer| Arc::new(mailer) as Arc<dyn AlertEmail>));
+    let relay = dir
+        .relay(network, options.webhook_secret.as_deref())
+        .await?;
+    relay.start_with(alerts).await?;
+    // After a long stop, expiry is about to delete the feed's last page. The shortest repair pass
+    // notes that page's number first.
+    relay.feed().repair(Time::MIN).await?;
+    Ok(relay)
 }

@@ -8,6 +8,7 @@ mod report;
 use futures::TryStreamExt;
 use mirror_model::{DAY, Family, Outcome, Sweep, Time, sweeps};
 
+pub use self::problems::Problem;
 pub use self::report::*;
 use crate::budget::Budget;
 use crate::health::Health;
@@ -22,6 +23,30 @@ use crate::{Span, StoreResult, pages};
 const DAYS_COUNTED: u32 = 7;
 
 pub(crate) async fn gather(ledger: &Ledger) -> StoreResult<Status> {
+    let (mut status, problems) = assess(ledger).await?;
+    status.deliveries = count_deliveries(ledger, status.counted_since).await?;
+    status.pending_reads = count_pending_reads(ledger).await?;
+    let newest = Span {
+        newest_first: true,
+        ..Span::ALL
+    };
+    let last_delivery = ledger
+        .store()
+        .deliveries(newest, None, 1)
+        .await?
+        .items
+        .pop();
+    status.last_delivery_at = last_delivery.map(|last| last.received_at);
+    let (lost, applied) = (status.loss.recovered, status.deliveries.applied);
+    status.loss.share = (lost + applied > 0).then(|| lost as f64 / (lost + applied) as f64);
+    status.problems = problems.into_iter().map(|problem| problem.text).collect();
+    status.problems.extend(problems::of_deliveries(&status));
+    status.healthy = status.problems.is_empty();
+    Ok(status)
+}
+
+/// The part of the status that the `control` table alone can tell.
+pub(crate) async fn assess(ledger: &Ledger) -> StoreResult<(Status, Vec<Problem>)> {
     let (store, now) = (ledger.store(), ledger.now());
     let health = Health::load(store).await?.value;
     let (budget, schedule) = (
@@ -33,26 +58,7 @@ pub(crate) async fn gather(ledger: &Ledger) -> StoreResult<Status> {
     let readable = health.readable(&ledger.settings);
     let day = DAY.as_millis() as i64;
     let counted_since = Time::from_millis(now.millis() / day * day) - DAY * (DAYS_COUNTED - 1);
-    let deliveries = count_deliveries(ledger, counted_since).await?;
     let recovered = store.recovered(counted_since).await?;
-    let lost: u64 = recovered.iter().map(|(_, count)| count).sum();
-    let newest = Span {
-        newest_first: true,
-        ..Span::ALL
-    };
-
-    let mut pending_reads = PendingReads::default();
-    let mut waiting = crate::sync::pending_reads(store);
-    while let Some(record) = waiting.try_next().await? {
-        if let Some(pending) = record.tracking.pending
-            && readable.reads(record.key.kind)
-        {
-            pending_reads.count += 1;
-            pending_reads.failing += u64::from(pending.failures >= ATTEMPTS);
-            let earliest = pending_reads.earliest_due_at.get_or_insert(pending.due);
-            *earliest = pending.due.min(*earliest);
-        }
-    }
 
     let family = |&family: &Family| {
         let reads_it = |sweep: &&Sweep| {
@@ -78,7 +84,7 @@ pub(crate) async fn gather(ledger: &Ledger) -> StoreResult<Status> {
             sweeps,
         }
     };
-    let mut status = Status {
+    let status = Status {
         account: ledger.settings.account.clone(),
         checked_at: now,
         healthy: true,
@@ -90,41 +96,45 @@ pub(crate) async fn gather(ledger: &Ledger) -> StoreResult<Status> {
             (Some(_), Some(_)) => "rejected",
         },
         last_run_at: health.last_run_at,
-        last_delivery_at: store
-            .deliveries(newest, None, 1)
-            .await?
-            .items
-            .pop()
-            .map(|last| last.received_at),
+        last_delivery_at: None,
         counted_since,
         loss: Loss {
-            recovered: lost,
-            share: Some(lost as f64 / (lost + deliveries.applied) as f64)
-                .filter(|share| share.is_finite()),
+            recovered: recovered.iter().map(|(_, count)| count).sum(),
+            share: None,
         },
-        deliveries,
-        pending_reads,
+        deliveries: DeliveryCounts::default(),
+        pending_reads: PendingReads::default(),
         budget: budget.usage(ledger.settings.budget_share, now),
         paused_until: Some(budget.paused_until).filter(|until| now < *until),
         families: Family::ALL.iter().map(family).collect(),
     };
+    let mut found = Vec::new();
     if let Some(key) = &health.key_fingerprint {
         let held_back_until = budget.held_back_until(ledger.settings.budget_share, now);
-        status.problems.extend(identity.key_problem(key, Time::MIN));
-        status.problems.extend(identity.webhook_problem());
-        status
-            .problems
-            .extend(problems::of_calls(held_back_until, &troubles, now));
-        status
-            .problems
-            .extend(problems::of_reconciler(&status, &health));
+        found.extend(problems::of_identity(&identity, key));
+        found.extend(problems::of_calls(held_back_until, &troubles, now));
+        found.extend(problems::of_reconciler(&status, &health));
     }
-    status
-        .problems
-        .extend(problems::of_sweeps(&status.families, &schedule));
-    status.problems.extend(problems::of_deliveries(&status));
-    status.healthy = status.problems.is_empty();
-    Ok(status)
+    found.extend(problems::of_sweeps(&status.families, &schedule));
+    Ok((status, found))
+}
+
+async fn count_pending_reads(ledger: &Ledger) -> StoreResult<PendingReads> {
+    let health = Health::load(ledger.store()).await?.value;
+    let readable = health.readable(&ledger.settings);
+    let mut counts = PendingReads::default();
+    let mut waiting = crate::sync::pending_reads(ledger.store());
+    while let Some(record) = waiting.try_next().await? {
+        if let Some(pending) = record.tracking.pending
+            && readable.reads(record.key.kind)
+        {
+            counts.count += 1;
+            counts.failing += u64::from(pending.failures >= ATTEMPTS);
+            let earliest = counts.earliest_due_at.get_or_insert(pending.due);
+            *earliest = pending.due.min(*earliest);
+        }
+    }
+    Ok(counts)
 }
 
 async fn count_deliveries(ledger: &Ledger, since: Time) -> StoreResult<DeliveryCounts> {

@@ -4,53 +4,83 @@ use mirror_model::{DAY, MINUTE, Time, sweeps};
 
 use super::report::{FamilyStatus, Status};
 use crate::health::{Health, KEY_REJECTED, NO_SHARE};
+use crate::identity::Identity;
 use crate::schedule::Schedule;
 use crate::troubles::{Fault, Troubles};
 
 /// A wait for the vendor's rate limit is a problem if it has longer than this to go.
 const LONG_PAUSE: std::time::Duration = MINUTE.saturating_mul(15);
 
+/// Something that needs a person.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// Stays the same for as long as the problem lasts, though its text may not.
+    pub id: String,
+    /// What is wrong, and the fix.
+    pub text: String,
+}
+
+impl Problem {
+    pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
+        let (id, text) = (id.into(), text.into());
+        Self { id, text }
+    }
+}
+
+/// Whether the API key, or the webhooks, belong to another account.
+pub(super) fn of_identity(identity: &Identity, key: &str) -> impl Iterator<Item = Problem> {
+    let of_key = identity.key_problem(key, Time::MIN);
+    let of_webhooks = identity.webhook_problem();
+    let of_key = of_key.map(|text| Problem::new("key_account", text));
+    let of_webhooks = of_webhooks.map(|text| Problem::new("webhook_account", text));
+    of_key.into_iter().chain(of_webhooks)
+}
+
 /// Why the vendor answers no call, or none on some route.
-pub(super) fn of_calls(held_back_until: Time, troubles: &Troubles, now: Time) -> Vec<String> {
+pub(super) fn of_calls(held_back_until: Time, troubles: &Troubles, now: Time) -> Vec<Problem> {
     let mut problems = Vec::new();
     if held_back_until > now + LONG_PAUSE {
-        problems.push(format!(
+        let text = format!(
             "the vendor's rate limit allows no call until {held_back_until}, so lost webhooks are not recovered: check which other programs use the account's allowance"
-        ));
+        );
+        problems.push(Problem::new("rate_limit", text));
     }
     for (route, (fault, error)) in troubles.broken_routes(now) {
-        problems.push(match fault {
+        let text = match fault {
             Fault::Failed => format!(
                 "every call to {route} fails ({error}): it is tried again by itself, so if this lasts, report it to the vendor"
             ),
             _ => format!(
                 "calls to {route} are refused ({error}): check the API key's permissions and the account's plan, or leave the family out of MIRROR_FAMILIES"
             ),
-        });
+        };
+        problems.push(Problem::new(format!("route:{route}"), text));
     }
     problems
 }
 
 /// Why a reconciler that has a key makes no call.
-pub(super) fn of_reconciler(status: &Status, health: &Health) -> Vec<String> {
+pub(super) fn of_reconciler(status: &Status, health: &Health) -> Vec<Problem> {
     let mut problems = Vec::new();
     if health.key_rejected_at.is_some() {
-        problems.push(KEY_REJECTED.to_owned());
+        problems.push(Problem::new("key_rejected", KEY_REJECTED));
     }
     if status.budget[0].allowed == 0 {
-        problems.push(NO_SHARE.to_owned());
+        problems.push(Problem::new("no_share", NO_SHARE));
     }
     if let Some(at) = health.last_run_at
         && status.checked_at > at + MINUTE * 10
     {
-        problems.push(format!(
+        let text = format!(
             "the reconciler has not run since {at}: start `listings-mirror serve`, or for a stack run `listings-mirror doctor`"
-        ));
+        );
+        problems.push(Problem::new("reconciler_stopped", text));
     }
     problems
 }
 
-pub(super) fn of_sweeps(families: &[FamilyStatus], schedule: &Schedule) -> Vec<String> {
+pub(super) fn of_sweeps(families: &[FamilyStatus], schedule: &Schedule) -> Vec<Problem> {
     let mut problems = Vec::new();
     for sweep in sweeps() {
         let (name, progress) = (sweep.name, schedule.of(sweep.id));
@@ -60,22 +90,25 @@ pub(super) fn of_sweeps(families: &[FamilyStatus], schedule: &Schedule) -> Vec<S
         };
         let left_out = (status.problems.last()).map(|it| format!("{}: {}", it.what, it.cause));
         let has_broken_list = progress.last.iter().any(|last| last.tally.has_broken_list);
-        if progress.disappearance.is_some() {
-            problems.push(format!(
+        let text = if progress.disappearance.is_some() {
+            format!(
                 "the {name} sweep stopped at {}",
                 left_out.unwrap_or_default()
-            ));
+            )
         } else if status.behind {
             let otherwise =
                 "if the reconciler runs, raise MIRROR_BUDGET_SHARE or switch off a family";
             let cause = (status.last_error.clone().or(left_out)).unwrap_or(otherwise.into());
-            problems.push(format!("the {name} sweep is behind: {cause}"));
+            format!("the {name} sweep is behind: {cause}")
         } else if has_broken_list && progress.incomplete_in_a_row > 1 {
-            problems.push(format!(
+            format!(
                 "the {name} sweep keeps failing at {}. It reads all else that it can, so report this to the vendor",
                 left_out.unwrap_or_default()
-            ));
-        }
+            )
+        } else {
+            continue;
+        };
+        problems.push(Problem::new(format!("sweep:{name}"), text));
     }
     problems
 }

@@ -11,7 +11,7 @@ use mirror_model::{Account, Change, Delivery, Record, RecordKey, Time};
 use mirror_pipeline::{Mirror, Settings, Span, Store};
 use mirror_queue::Message;
 use mirror_signature::{Secret, Signature};
-use mirror_store::{DynamoStore, Tables, create_tables};
+use mirror_store::{DynamoConfig, DynamoStore, Tables, create_config_table, create_tables};
 use mirror_testbed::JumpingClock;
 
 use crate::fixtures::at;
@@ -51,6 +51,13 @@ impl Embedded {
             Tables::embedded(),
             account.parse().unwrap(),
         )
+    }
+
+    pub(crate) async fn config_of(&self, account: &str) -> DynamoConfig {
+        create_config_table(&self.database.client(), "config")
+            .await
+            .unwrap();
+        DynamoConfig::new(&self.store_of(account), "config")
     }
 
     /// Returns the ids of the messages that go back to the queue.

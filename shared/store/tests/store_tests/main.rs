@@ -5,5 +5,6 @@ mod contract;
 mod embedded;
 mod fixtures;
 mod format_1;
+mod format_relay;
 mod publishing;
 mod reconciling;

@@ -2,9 +2,13 @@
 
 pub(crate) mod mock;
 
+use std::sync::Arc;
+
 use aws_lambda_events::dynamodb::Event;
 use mirror_model::{Kind, Origin};
+use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{Put, Store};
+use mirror_testbed::JumpingClock;
 use serde_json::{Value, json};
 
 use self::mock::{Aws, Fault};
@@ -184,4 +188,46 @@ async fn no_webhook_makes_an_event_that_the_bus_refuses() {
         world.receive(body).await;
         assert_eq!(world.publish(&aws).await, 0, "{label}");
     }
+}
+
+#[tokio::test]
+async fn a_bus_that_is_down_holds_up_no_numbering_and_repeats_none() {
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
+    world.log_reviews(&[4, 4, 4], "Fine").await;
+    let clock = Arc::new(JumpingClock::starting_at(at(0)));
+    let feed = Feed::new(world.store.clone(), world.store.clone(), clock);
+    let publisher = aws.publisher(world.store.clone());
+    aws.fail(Fault::BusDown, usize::MAX);
+
+    for _ in 0..2 {
+        let mut woken_for = 0;
+        let wake = async |entries: &[_]| woken_for = entries.len();
+        let response = publisher::number_and_publish(&publisher, &feed, wake, world.stream()).await;
+        assert_eq!((woken_for, response.batch_item_failures.len()), (3, 1));
+        let numbered = feed.read(feed.start().await.unwrap(), 10).await.unwrap();
+        assert_eq!(numbered.entries.len(), 3);
+    }
+}
+
+#[tokio::test]
+async fn a_feed_that_fails_keeps_nothing_from_the_bus_and_has_the_batch_retried() {
+    let (world, aws) = (Embedded::new().await, Aws::start().await);
+    world.log_reviews(&[4, 4], "Fine").await;
+    let client = world.database.client();
+    client
+        .delete_table()
+        .table_name("control")
+        .send()
+        .await
+        .unwrap();
+    let clock = Arc::new(JumpingClock::starting_at(at(0)));
+    let feed = Feed::new(world.store.clone(), world.store.clone(), clock);
+
+    let (publisher, event) = (aws.publisher(world.store.clone()), world.stream());
+    let wake = async |_: &[_]| panic!("nothing was numbered");
+    let response = publisher::number_and_publish(&publisher, &feed, wake, event.clone()).await;
+
+    assert_eq!(published(&aws), [0, 1]);
+    let first = &event.records[0].change.sequence_number;
+    assert_eq!(response.batch_item_failures[0].item_identifier, *first);
 }

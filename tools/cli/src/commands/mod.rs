@@ -3,6 +3,7 @@
 pub(crate) mod alert;
 pub(crate) mod changes;
 pub(crate) mod deliveries;
+pub(crate) mod destination;
 pub(crate) mod erase;
 pub(crate) mod explain;
 pub(crate) mod export;

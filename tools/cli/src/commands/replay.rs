@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use mirror_local::queue::Queued;
-use mirror_pipeline::Mirror;
+use mirror_model::Delivery;
 use mirror_query::{DeliveryFilter, find_delivery};
 
 use super::deliveries;
@@ -55,7 +55,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     let failures = if args.dead_letters {
         redrive(&target, printer).await?
     } else {
-        replay(&target.mirror, &args.ids, &filter, args.dry_run, printer).await?
+        replay(&target, &args.ids, &filter, args.dry_run, printer).await?
     };
     target.place.wake_reconciler();
     for failure in &failures {
@@ -67,12 +67,13 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
 /// Replays the deliveries that match the filter: among those named, or else in the whole log.
 /// One failure does not stop the rest. Returns the failures.
 async fn replay(
-    mirror: &Mirror,
+    target: &Target,
     ids: &[String],
     filter: &DeliveryFilter,
     dry_run: bool,
     mut printer: Printer,
 ) -> Result<Vec<anyhow::Error>> {
+    let mirror = &target.mirror;
     let (mut named, mut failures) = (Vec::new(), Vec::new());
     for id in ids {
         match find_delivery(mirror.store(), id).await {
@@ -90,7 +91,7 @@ async fn replay(
             deliveries::print(&mut printer, &delivery)?;
             continue;
         }
-        let replayed = mirror.replay(&delivery).await;
+        let replayed = replay_one(target, &delivery).await;
         match replayed.with_context(|| format!("{} was not replayed", delivery.id)) {
             Ok(replayed) => deliveries::print(&mut printer, &replayed)?,
             Err(error) => failures.push(error),
@@ -100,6 +101,15 @@ async fn replay(
     let verb = if dry_run { "Would replay" } else { "Replayed" };
     note(format!("{verb} {total}."));
     Ok(failures)
+}
+
+/// The log's stream passes over an entry that is rewritten, so it is put in the feed from here.
+async fn replay_one(target: &Target, delivery: &Delivery) -> Result<Delivery> {
+    let replayed = target.mirror.replay(delivery).await?;
+    if target.has_relay() {
+        target.feed().append_replayed(&replayed).await?;
+    }
+    Ok(replayed)
 }
 
 /// Applies each dead letter in this process, as the consumer would. If it were sent to the queue

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use mirror_pipeline::alert_max_rating_from_env;
-use mirror_server::{Alerts, DataDir, Options, Server};
+use mirror_server::{DataDir, Options, Server};
 
 use crate::mail::MailArgs;
 use crate::output::note;
@@ -46,13 +46,12 @@ fn address(text: &str) -> Result<SocketAddr> {
 pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
     let mut options = Options::from_env(args.listen)?;
-    let max_rating = match args.alert_max_rating {
+    options.alert_max_rating = match args.alert_max_rating {
         Some(rating) => rating,
         None => alert_max_rating_from_env()?,
     };
     let dir = DataDir::create(&args.data_dir).await?;
-    let mailer = args.mail.mailer(&dir)?;
-    options.alerts = mailer.map(|mailer| Alerts { mailer, max_rating });
+    options.alert_email = args.mail.mailer(&dir)?;
     options.aws_listen = args.aws_listen;
     let (has_secret, has_key) = (options.webhook_secret.is_some(), options.vendor.is_some());
 

@@ -11,9 +11,9 @@ use mirror_query::text::one_line;
 use serde_json::json;
 
 use crate::output::{
-    self, Format, OutputArgs, count, exit_code, is_closed_pipe, json_line, say, span,
+    self, Format, OutputArgs, count, exit_code, is_closed_pipe, json_line, note, say, span,
 };
-use crate::target::TargetArgs;
+use crate::target::{Place, TargetArgs};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -34,6 +34,21 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
             "{} could not be applied: once the cause in the consumer's log is fixed, run `listings-mirror replay --dead-letters`",
             count(dead_letters, "delivery")
         ));
+    }
+    if target.has_relay() {
+        match (target.relay().await?.problems().await, &target.place) {
+            (Ok(problems), _) => {
+                status.healthy &= problems.is_empty();
+                status
+                    .problems
+                    .extend(problems.into_iter().map(|problem| problem.text));
+            }
+            // The config table holds secrets, so whoever monitors a stack may have no access to it.
+            (Err(error), Place::Deployed(_)) => note(format!(
+                "warning: the destinations were not checked (needs dynamodb:Query on the config table): {error}"
+            )),
+            (Err(error), Place::Local(_)) => return Err(error.into()),
+        }
     }
     match print(&status, dead_letters, &args.output) {
         // A closed pipe must not turn an unhealthy mirror into exit code 0.

@@ -113,8 +113,7 @@ async fn open_to_reconcile(path: &Path) -> Result<Target> {
         dir.dynamodb.expire()?;
         dir.mirror(&settings)
     };
-    let place = Place::Local(dir);
-    Ok(Target { mirror, place })
+    Ok(Target::local(dir, mirror))
 }
 
 /// Opens a mirror whose reconciler runs elsewhere. A local one must have a `serve` with a key.

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
+use aws_sdk_lambda::types::InvocationType;
 use aws_sdk_sqs::types::QueueAttributeName;
 use mirror_model::Account;
 use mirror_pipeline::{Mirror, SystemClock};
@@ -92,7 +93,8 @@ impl Stack {
         Ok(counts.filter_map(|count| count.parse::<u64>().ok()).sum())
     }
 
-    pub(crate) async fn mirror(&self) -> Result<Mirror> {
+    /// The stack's account, and that account's part of its tables.
+    pub(crate) fn store(&self) -> Result<(Account, Arc<DynamoStore>)> {
         let account: Account = self.output("Account")?.parse()?;
         let tables = Tables {
             records: self.output("RecordsTable")?.into(),
@@ -100,7 +102,21 @@ impl Stack {
             control: self.output("ControlTable")?.into(),
         };
         let store = DynamoStore::connect(&self.config, tables, account.clone());
-        Ok(Mirror::attach(Arc::new(store), Arc::new(SystemClock), account).await?)
+        Ok((account, Arc::new(store)))
+    }
+
+    pub(crate) async fn mirror(&self) -> Result<Mirror> {
+        let (account, store) = self.store()?;
+        Ok(Mirror::attach(store, Arc::new(SystemClock), account).await?)
+    }
+
+    /// This only saves time, so a failure is ignored: the relay also runs every minute.
+    pub(crate) async fn wake_relay(&self) {
+        let invoke = aws_sdk_lambda::Client::new(&self.config).invoke();
+        let invoke =
+            invoke.set_function_name(self.optional_output("RelayFunction").map(Into::into));
+        let invoke = invoke.payload(b"{}".to_vec().into());
+        let _ = invoke.invocation_type(InvocationType::Event).send().await;
     }
 
     /// An output that every stack has.

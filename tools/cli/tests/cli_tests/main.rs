@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod demo;
+mod destinations;
 mod format_1;
 mod input;
 mod output;

@@ -1,13 +1,18 @@
 //! The loop that feeds the publisher from the log table's stream.
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 use mirror_local::dynamodb::DynamoDb;
 use mirror_model::{MINUTE, SECOND};
 use mirror_pipeline::Publisher;
+use mirror_pipeline::feed::Feed;
+use mirror_relay::Signals;
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 
 use super::retry::{POLL, log_failure};
+use crate::data_dir::DataDir;
 use crate::shutdown::Shutdown;
 
 const LOG_TABLE: &str = "log";
@@ -16,14 +21,18 @@ const BATCH_SIZE: usize = 100;
 pub(crate) struct StreamTrigger {
     dynamodb: DynamoDb,
     publisher: Publisher,
+    feed: Feed,
+    relay: Arc<Signals>,
     entry_logged: Notify,
 }
 
 impl StreamTrigger {
-    pub(crate) fn new(dynamodb: DynamoDb, publisher: Publisher) -> Self {
+    pub(crate) fn new(dir: &DataDir, publisher: Publisher, relay: Arc<Signals>) -> Self {
         Self {
-            dynamodb,
+            dynamodb: dir.dynamodb.clone(),
             publisher,
+            feed: dir.feed(),
+            relay,
             entry_logged: Notify::new(),
         }
     }
@@ -38,7 +47,7 @@ impl StreamTrigger {
         let mut backoff = None;
         loop {
             // A retry puts its whole batch on the bus again. So while something fails, such as a
-            // mail server that is down, entries are taken one at a time.
+            // disk that is full, entries are taken one at a time.
             let limit = if backoff.is_some() { 1 } else { BATCH_SIZE };
             let published = self.publish_batch(limit).await;
             let wait = backoff.map_or(SECOND, |last| MINUTE.min(last * 2));
@@ -71,7 +80,9 @@ impl StreamTrigger {
         if numbers.is_empty() {
             return Ok(0);
         }
-        let response = publisher::handle(&self.publisher, event).await;
+        let wake_relay = async |_: &[_]| self.relay.wake();
+        let response =
+            publisher::number_and_publish(&self.publisher, &self.feed, wake_relay, event).await;
         let failure = response.batch_item_failures.first();
         let failed_number = failure.map(|failure| &failure.item_identifier);
         let is_before_failure = |number: &&Option<String>| Some(*number) != failed_number;

@@ -20,6 +20,7 @@ macro_rules! on_both_stores {
 }
 
 mod control;
+mod feed;
 mod listings;
 mod log;
 mod records;

@@ -1,0 +1,225 @@
+//! Decides which messages the feed's entries call for at one destination.
+
+use mirror_model::{
+    AlertKind, AlertRules, Change, Delivery, Notice, Origin, RebuiltEvent, RecordKey,
+};
+use mirror_pipeline::feed::{Cursor, EntryKey, FeedError};
+use mirror_pipeline::{Alerting, LogEntry, StoreResult, load_related};
+use tokio::sync::OnceCell;
+
+use crate::destination::{Destination, DestinationType};
+use crate::error::RelayError;
+use crate::filter::Matcher;
+use crate::progress::{Place, Progress};
+use crate::relay::Relay;
+
+/// Entries read at a time. It bounds a turn's memory.
+const ENTRIES_PER_READ: usize = 100;
+
+/// What a message says, before it is put in a destination's format.
+#[derive(Clone)]
+pub(crate) enum Content {
+    Change(Box<Change>),
+    Webhook {
+        event: String,
+        body: Vec<u8>,
+        rebuilt: bool,
+    },
+    Alert(Box<Notice>),
+    Summary(Vec<Notice>),
+    Digest(Vec<Notice>),
+    Test,
+}
+
+/// A message that an entry of the feed calls for.
+#[derive(Clone)]
+pub(crate) struct Item {
+    pub(crate) place: Place,
+    /// The position from which this item would be read again.
+    pub(crate) before: Cursor,
+    pub(crate) entry: EntryKey,
+    /// The records that it is about. Messages about one record are never in flight together.
+    pub(crate) records: Vec<RecordKey>,
+    pub(crate) content: Content,
+}
+
+/// The unsent messages in a stretch of the feed.
+pub(crate) struct Stretch {
+    pub(crate) items: Vec<Item>,
+    pub(crate) end: Cursor,
+    pub(crate) more: bool,
+    pub(crate) skipped_expired: bool,
+}
+
+pub(crate) struct Composer<'a> {
+    relay: &'a Relay,
+    destination: &'a Destination,
+    matcher: Matcher,
+    rules: AlertRules,
+    vendor_account: OnceCell<Option<u64>>,
+}
+
+impl<'a> Composer<'a> {
+    pub(crate) fn new(
+        relay: &'a Relay,
+        destination: &'a Destination,
+        max_rating: u8,
+    ) -> Result<Self, RelayError> {
+        let rules = match &destination.setup.alerts {
+            _ if destination.name.is_alert_email() => AlertRules::for_alert_email(max_rating),
+            Some(kinds) => AlertRules::new(kinds.iter().copied(), max_rating),
+            None => AlertRules::new(AlertKind::ALL.iter().copied(), max_rating),
+        };
+        Ok(Self {
+            relay,
+            destination,
+            matcher: destination.setup.filter.compile()?,
+            rules,
+            vendor_account: OnceCell::new(),
+        })
+    }
+
+    pub(crate) async fn read(
+        &self,
+        after: Cursor,
+        progress: &Progress,
+    ) -> Result<Stretch, FeedError> {
+        let batch = self
+            .relay
+            .feed
+            .read_surviving(after, ENTRIES_PER_READ)
+            .await?;
+        let (mut items, mut before) = (Vec::new(), after);
+        for entry in &batch.entries {
+            let cursor = entry.cursor;
+            if progress.scope.includes(entry) {
+                for (index, content) in self.messages(&entry.entry).await? {
+                    items.push(Item {
+                        place: Place { cursor, index },
+                        before,
+                        entry: EntryKey::of(&entry.entry),
+                        records: match &entry.entry {
+                            LogEntry::Change(change) => vec![change.key.clone()],
+                            LogEntry::Delivery(delivery) => delivery.records.clone(),
+                        },
+                        content,
+                    });
+                }
+            }
+            before = cursor;
+        }
+        items.retain(|item| !progress.done_ahead.contains(&item.place));
+        Ok(Stretch {
+            items,
+            end: batch.next,
+            more: batch.more,
+            skipped_expired: batch.skipped_expired,
+        })
+    }
+
+    /// Every unsent alert after one cursor, up to and including another.
+    pub(crate) async fn alerts_between(
+        &self,
+        mut after: Cursor,
+        until: Cursor,
+        progress: &Progress,
+    ) -> Result<Vec<Notice>, FeedError> {
+        let mut notices = Vec::new();
+        loop {
+            let stretch = self.read(after, progress).await?;
+            for item in stretch.items {
+                if let Content::Alert(notice) = item.content
+                    && item.place.cursor <= until
+                {
+                    notices.push(*notice);
+                }
+            }
+            after = stretch.end;
+            if !stretch.more || after >= until {
+                return Ok(notices);
+            }
+        }
+    }
+
+    /// Each message has an index within its entry, which the filters do not affect.
+    pub(crate) async fn messages(&self, entry: &LogEntry) -> StoreResult<Vec<(usize, Content)>> {
+        use DestinationType::{Changes, Email, Slack, Teams, Vendor};
+        let only = match (self.destination.destination_type(), entry) {
+            (Vendor, LogEntry::Change(change)) => return self.rebuilt_webhooks(change).await,
+            (Vendor, LogEntry::Delivery(delivery)) => self.webhook(delivery),
+            (Changes, LogEntry::Change(change)) => self.change(change),
+            (Slack | Teams | Email, LogEntry::Change(change)) => self.alert(change).await?,
+            (_, LogEntry::Delivery(_)) => None,
+        };
+        Ok(Vec::from_iter(only.map(|content| (0, content))))
+    }
+
+    fn change(&self, change: &Change) -> Option<Content> {
+        // An import would otherwise send every record that the account has ever had.
+        if change.origin == Origin::Backfill && self.destination.setup.filter.origins.is_empty() {
+            return None;
+        }
+        let is_wanted =
+            self.matcher.takes_change(change) && self.matcher.takes_location(change.location_id);
+        is_wanted.then(|| Content::Change(Box::new(change.clone())))
+    }
+
+    /// A delivery with no event name may not have come from the vendor, so it is never signed.
+    fn webhook(&self, delivery: &Delivery) -> Option<Content> {
+        let event = delivery.event.clone()?;
+        let kinds = delivery.records.iter().map(|key| key.kind);
+        let is_wanted = self.matcher.takes_webhook(&event, Origin::Webhook, kinds)
+            && self.matcher.takes_location(delivery.location_id);
+        (is_wanted && !delivery.body.is_empty()).then(|| Content::Webhook {
+            event,
+            body: delivery.bytes().into_owned(),
+            rebuilt: false,
+        })
+    }
+
+    async fn rebuilt_webhooks(&self, change: &Change) -> StoreResult<Vec<(usize, Content)>> {
+        if change.origin != Origin::Recovered {
+            return Ok(Vec::new());
+        }
+        let related = load_related(self.relay.store(), &RebuiltEvent::related(change)).await?;
+        let load_account = async || -> StoreResult<_> {
+            let id = self.relay.mirror.vendor_account().await?;
+            Ok(id.and_then(|id| id.parse().ok()))
+        };
+        let account = *self.vendor_account.get_or_try_init(load_account).await?;
+        let is_wanted = |(_, event): &(usize, RebuiltEvent)| {
+            let kinds = [change.key.kind].into_iter();
+            self.matcher
+                .takes_webhook(event.name, Origin::Recovered, kinds)
+                && self.matcher.takes_location(event.location_id)
+        };
+        let content = |event: RebuiltEvent| Content::Webhook {
+            event: event.name.into(),
+            body: event.body.into_bytes(),
+            rebuilt: true,
+        };
+        let events = RebuiltEvent::for_change(change, account, &related).into_iter();
+        let wanted = events.enumerate().filter(is_wanted);
+        Ok(wanted
+            .map(|(index, event)| (index, content(event)))
+            .collect())
+    }
+
+    async fn alert(&self, change: &Change) -> StoreResult<Option<Content>> {
+        if !self.matcher.takes_change(change) {
+            return Ok(None);
+        }
+        let store = self.relay.store();
+        let related = load_related(store, &Notice::related(change, &self.rules)).await?;
+        // A connection's change has no location, but its notice names the stores that it serves.
+        let Some(notice) = Notice::for_change(change, &self.rules, &related)
+            .and_then(|notice| notice.at_locations(&self.destination.setup.filter.locations))
+        else {
+            return Ok(None);
+        };
+        if self.destination.name.is_alert_email() && Alerting::was_sent(store, change).await? {
+            return Ok(None);
+        }
+        Ok(Some(Content::Alert(Box::new(notice))))
+    }
+}

@@ -1,0 +1,283 @@
+//! A destination as the user set it up.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
+
+use mirror_alerts::DigestSchedule;
+use mirror_alerts::mail::parse_mailboxes;
+use mirror_model::{AlertKind, InvalidInput, Origin, Time, closest};
+use serde::{Deserialize, Serialize};
+
+use crate::address;
+use crate::filter::Filter;
+
+/// The destination that stands for `--alert-email` and the stack's `alertEmail`.
+const ALERT_EMAIL: &str = "alert-email";
+
+const LONGEST_NAME: usize = 64;
+
+/// Letters, digits, `-` and `_`, in lower case.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct DestinationName(String);
+
+impl DestinationName {
+    pub(crate) fn alert_email() -> Self {
+        Self(ALERT_EMAIL.into())
+    }
+
+    pub(crate) fn is_alert_email(&self) -> bool {
+        self.0 == ALERT_EMAIL
+    }
+}
+
+impl FromStr for DestinationName {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        let name = text.trim().to_ascii_lowercase();
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        if name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.len() <= LONGEST_NAME
+            && name.chars().all(is_plain)
+        {
+            return Ok(Self(name));
+        }
+        // It is not quoted, since it may be a URL given in the wrong place.
+        Err(InvalidInput(format!(
+            "a destination's name is up to {LONGEST_NAME} letters, digits, '-' or '_', and starts with a letter or digit"
+        )))
+    }
+}
+
+impl fmt::Display for DestinationName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DestinationType {
+    /// The mirror's changes, as Standard Webhooks.
+    #[default]
+    Changes,
+    /// The vendor's webhooks, and rebuilt ones for those that were lost.
+    Vendor,
+    Slack,
+    Teams,
+    Email,
+}
+
+impl DestinationType {
+    const ALL: &[Self] = &[
+        Self::Changes,
+        Self::Vendor,
+        Self::Slack,
+        Self::Teams,
+        Self::Email,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Changes => "changes",
+            Self::Vendor => "vendor",
+            Self::Slack => "slack",
+            Self::Teams => "teams",
+            Self::Email => "email",
+        }
+    }
+
+    pub fn gets_alerts(self) -> bool {
+        matches!(self, Self::Slack | Self::Teams | Self::Email)
+    }
+}
+
+impl fmt::Display for DestinationType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for DestinationType {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        let typed = text.trim().to_lowercase();
+        if let Some(found) = Self::ALL.iter().find(|one| one.name() == typed) {
+            return Ok(*found);
+        }
+        let names: Vec<_> = Self::ALL.iter().map(|one| one.name()).collect();
+        let hint = closest(&typed, names.iter().copied())
+            .map(|guess| format!(" did you mean {guess}?"))
+            .unwrap_or_default();
+        Err(InvalidInput(format!(
+            "unknown type {text:?}:{hint} Choose from {}",
+            names.join(", ")
+        )))
+    }
+}
+
+/// A URL, a header's value or a secret: text that `Debug` does not show.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Hidden(String);
+
+impl Hidden {
+    /// Takes it as pasted: whitespace around it is not part of it.
+    pub fn new(text: &str) -> Self {
+        Self(text.trim().to_owned())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Hidden {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[hidden]")
+    }
+}
+
+/// What `destination add` and `destination edit` set.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Setup {
+    #[serde(rename = "type")]
+    pub(crate) destination_type: DestinationType,
+    /// An HTTPS URL, or for `email` an SMTP one.
+    pub url: Hidden,
+    /// Whether the URL may be unencrypted although it is not on this machine.
+    pub allow_http: bool,
+    /// Sent with every request. The names are in lower case.
+    pub headers: BTreeMap<String, Hidden>,
+    /// The recipients of an `email` destination, separated by commas.
+    pub to: Option<String>,
+    /// The sender. By default it is the first recipient.
+    pub from: Option<String>,
+    pub filter: Filter,
+    /// Unset for every kind, including those that later versions add.
+    pub alerts: Option<BTreeSet<AlertKind>>,
+    pub digest: Option<DigestSchedule>,
+}
+
+impl Setup {
+    pub fn new(destination_type: DestinationType, url: &str) -> Self {
+        Self {
+            destination_type,
+            url: Hidden::new(url),
+            ..Self::default()
+        }
+    }
+
+    /// Takes `Name: value`. With no value, it removes the header.
+    pub fn set_header(&mut self, line: &str) -> Result<(), InvalidInput> {
+        match address::parse_header(line)? {
+            (name, "") => self.headers.remove(&name),
+            (name, value) => self.headers.insert(name, Hidden::new(value)),
+        };
+        Ok(())
+    }
+
+    /// Refuses whatever could not work, or would be ignored.
+    pub(crate) fn check(&self) -> Result<(), InvalidInput> {
+        use DestinationType::{Email, Vendor};
+        let own_type = self.destination_type;
+        let (is_email, gets_alerts) = (own_type == Email, own_type.gets_alerts());
+        let misplaced = [
+            ("--to", self.to.is_some() && !is_email),
+            ("--from", self.from.is_some() && !is_email),
+            ("--header", !self.headers.is_empty() && is_email),
+            ("--alerts", self.alerts.is_some() && !gets_alerts),
+            ("--digest", self.digest.is_some() && !gets_alerts),
+            // A webhook holds only part of a record, under the vendor's own names.
+            (
+                "--where",
+                !self.filter.conditions.is_empty() && own_type == Vendor,
+            ),
+        ];
+        if let Some((flag, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
+            return Err(InvalidInput(format!(
+                "{flag} does not apply to a destination of type {own_type}: leave it out, or choose another --type"
+            )));
+        }
+        let can_occur = |origin: &Origin| match origin {
+            Origin::Webhook | Origin::Recovered => true,
+            Origin::Polled => own_type != Vendor,
+            Origin::Backfill | Origin::Erasure => own_type != Vendor && !gets_alerts,
+        };
+        if let Some(origin) = self.filter.origins.iter().find(|one| !can_occur(one)) {
+            return Err(InvalidInput(format!(
+                "a destination of type {own_type} gets nothing of origin {origin}: leave it out of --origin"
+            )));
+        }
+        self.filter.compile()?;
+        if !is_email {
+            return address::check_http(self.url.expose(), self.allow_http);
+        }
+        address::check_smtp(self.url.expose(), self.allow_http)?;
+        let Some(to) = &self.to else {
+            return Err(InvalidInput(
+                "an email destination needs recipients: add --to ADDR".into(),
+            ));
+        };
+        parse_mailboxes(to)?;
+        match self.from.as_deref().map(parse_mailboxes).transpose()? {
+            Some(senders) if senders.len() > 1 => {
+                Err(InvalidInput("--from takes one address".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// An item of the `config` table.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Destination {
+    pub(crate) name: DestinationName,
+    /// Names its progress, so that one added under a removed one's name starts afresh.
+    pub(crate) id: String,
+    pub(crate) added_at: Time,
+    #[serde(default)]
+    pub(crate) paused: bool,
+    pub(crate) setup: Setup,
+    /// The Standard Webhooks secrets of a `changes` destination, the current one first.
+    #[serde(default)]
+    pub(crate) secrets: Vec<WebhookSecret>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WebhookSecret {
+    pub(crate) secret: Hidden,
+    /// Set once it has been rotated out.
+    pub(crate) signs_until: Option<Time>,
+}
+
+impl WebhookSecret {
+    pub(crate) fn signs_at(&self, time: Time) -> bool {
+        self.signs_until.is_none_or(|until| time < until)
+    }
+}
+
+impl Destination {
+    pub(crate) fn destination_type(&self) -> DestinationType {
+        self.setup.destination_type
+    }
+
+    pub(crate) fn gets_alerts(&self) -> bool {
+        self.destination_type().gets_alerts()
+    }
+
+    /// One that is limited to some stores is for their staff, who cannot mend the mirror.
+    pub(crate) fn gets_mirror_problems(&self) -> bool {
+        let asked = match &self.setup.alerts {
+            Some(kinds) => kinds.contains(&AlertKind::MirrorProblem),
+            None => self.setup.filter.locations.is_empty(),
+        };
+        asked && self.gets_alerts() && !self.name.is_alert_email()
+    }
+}

@@ -1,0 +1,25 @@
+use mirror_model::InvalidInput;
+use mirror_pipeline::StoreError;
+use mirror_pipeline::feed::FeedError;
+
+/// No message holds a URL, a secret or a review's text.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RelayError {
+    #[error(transparent)]
+    Invalid(#[from] InvalidInput),
+    #[error("there is no destination named {0}: see `listings-mirror destination list`")]
+    NotFound(String),
+    #[error(
+        "a destination named {0} exists: choose another name, or change it with `listings-mirror destination edit {0}`"
+    )]
+    Exists(String),
+    #[error(
+        "{0} is the mirror's own alert email: change it with `serve --alert-email` or the stack's alertEmail"
+    )]
+    BuiltIn(String),
+    #[error(transparent)]
+    Feed(#[from] FeedError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

@@ -1,0 +1,131 @@
+//! A destination's filters. They are the command line's own, kept as the user typed them.
+
+use mirror_model::{Change, InvalidInput, Kind, LocationId, Origin, Time};
+use mirror_query::{ChangeFilter, Columns, Condition, EventPattern, LogFilter};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+/// An empty list accepts everything, except that backfill must be asked for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Filter {
+    pub kinds: Vec<Kind>,
+    /// Names of the vendor's webhooks, or the parts before their dots.
+    pub events: Vec<String>,
+    pub locations: Vec<LocationId>,
+    pub origins: Vec<Origin>,
+    /// Conditions on the record as it is after a change, such as `rating<=2`.
+    #[serde(rename = "where")]
+    pub conditions: Vec<String>,
+}
+
+/// A filter that has been parsed.
+pub(crate) struct Matcher {
+    /// Without the locations, which each type of destination looks for in its own place.
+    changes: ChangeFilter,
+    locations: Vec<LocationId>,
+    conditions: Vec<String>,
+    columns: Columns,
+}
+
+impl Filter {
+    pub(crate) fn compile(&self) -> Result<Matcher, InvalidInput> {
+        let kinds = if self.kinds.is_empty() {
+            Kind::ALL
+        } else {
+            &self.kinds
+        };
+        let mut columns = Columns::of_kinds(kinds);
+        // A change does not have these two.
+        columns
+            .all
+            .retain(|name| !["confirmed", "updated_at"].contains(name));
+        for text in &self.conditions {
+            let checked =
+                Condition::parse(text, &columns, Time::MIN).and_then(|one| one.check_type());
+            checked.map_err(|error| InvalidInput(format!("--where: {error}")))?;
+        }
+        let events = self.events.iter().map(|text| known_event(text));
+        let log = LogFilter {
+            events: events.collect::<Result<_, _>>()?,
+            kinds: self.kinds.clone(),
+            ..LogFilter::default()
+        };
+        let changes = ChangeFilter {
+            log,
+            origins: self.origins.clone(),
+            ..ChangeFilter::default()
+        };
+        Ok(Matcher {
+            changes,
+            locations: self.locations.clone(),
+            conditions: self.conditions.clone(),
+            columns,
+        })
+    }
+}
+
+/// A mistyped name would make a destination that silently gets nothing.
+fn known_event(text: &str) -> Result<EventPattern, InvalidInput> {
+    let pattern = EventPattern::new(text);
+    if pattern.is_known() {
+        return Ok(pattern);
+    }
+    let before_dot = text.split('.').next().unwrap_or_default();
+    let hint = match (pattern.closest(), before_dot.parse::<Kind>()) {
+        (_, Ok(kind)) => format!("for every change of that kind, write --kind {kind}"),
+        (Some(guess), _) => format!("did you mean {guess}?"),
+        (None, _) => "write one such as interaction.review".into(),
+    };
+    Err(InvalidInput(format!(
+        "--event {text:?} is not one of the vendor's webhooks: {hint}"
+    )))
+}
+
+impl Matcher {
+    pub(crate) fn takes_location(&self, location: Option<LocationId>) -> bool {
+        self.locations.is_empty() || location.is_some_and(|id| self.locations.contains(&id))
+    }
+
+    pub(crate) fn takes_change(&self, change: &Change) -> bool {
+        self.changes.matches(change) && self.meets_conditions(change)
+    }
+
+    pub(crate) fn takes_webhook(
+        &self,
+        event: &str,
+        origin: Origin,
+        mut kinds: impl Iterator<Item = Kind>,
+    ) -> bool {
+        let ChangeFilter { log, origins, .. } = &self.changes;
+        (log.events.is_empty() || log.events.iter().any(|wanted| wanted.matches(event)))
+            && (log.kinds.is_empty() || kinds.any(|kind| log.kinds.contains(&kind)))
+            && (origins.is_empty() || origins.contains(&origin))
+    }
+
+    fn meets_conditions(&self, change: &Change) -> bool {
+        if self.conditions.is_empty() {
+            return true;
+        }
+        let mut row = change.after.clone();
+        let identity = [
+            ("kind", json!(change.key.kind)),
+            ("id", json!(change.key.id)),
+            ("location_id", json!(change.location_id)),
+            ("location_name", json!(change.location_name)),
+            ("deleted", json!(change.deleted)),
+            ("version", json!(change.version)),
+            ("account", json!(change.account)),
+        ];
+        row.extend(identity.map(|(name, value)| (name.to_owned(), value)));
+        // An age such as `date>7d` counts back from the change, so a resend picks the same ones.
+        self.conditions.iter().all(|text| {
+            let condition = Condition::parse(text, &self.columns, change.changed_at);
+            matches!(
+                condition.and_then(|one| one.holds_for(&row)),
+                Ok(Some(true))
+            )
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! Sends the feed to the user's destinations: their own receivers, Slack, Teams and email.
+//!
+//! A destination is a position in the feed, not a queue of copies. So a pause or an outage stores
+//! nothing, a resend moves the position back, and a dead receiver costs one attempt for each wait.
+//!
+//! - `destination` is what the user set up, kept in the `config` table, and `manage` edits it.
+//! - `progress` is how far a destination has got, kept in the `control` table.
+//! - `run` starts a *turn* for each destination that has something due. Turns run side by side,
+//!   so no destination waits for another.
+//! - `turn` sends for a few seconds and then saves the progress. A crash repeats at most one turn.
+//! - `compose` decides which messages a log entry calls for, and `request` signs and addresses them.
+//!
+//! Storage, time, the network and randomness are all handed in, so a test can run a day's outage
+//! on a virtual clock.
+
+mod address;
+mod backoff;
+mod compose;
+mod destination;
+mod error;
+mod filter;
+mod lease;
+mod manage;
+mod network;
+mod pace;
+mod progress;
+mod relay;
+mod report;
+mod request;
+mod roster;
+mod run;
+mod signing;
+mod transport;
+mod turn;
+
+pub use destination::{DestinationName, DestinationType, Hidden, Setup};
+pub use error::RelayError;
+pub use filter::Filter;
+pub use manage::AlertSettings;
+pub use network::{AlertEmail, Network};
+pub use progress::Attempt;
+pub use relay::{Random, Relay, SigningSecret};
+pub use report::{DestinationState, DestinationSummary};
+pub use roster::has_destinations;
+pub use run::{RelayReport, Signals};
+pub use transport::{Answer, Outgoing, Transport, Verdict};

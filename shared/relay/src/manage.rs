@@ -1,0 +1,349 @@
+//! What users do to destinations. These only write to the tables: the running relay sees the change.
+
+use mirror_model::{DAY, InvalidInput, Time};
+use mirror_pipeline::feed::{Cursor, LOG_RETENTION};
+use mirror_pipeline::{Put, StoreError, StoreResult};
+
+use crate::compose::Content;
+use crate::destination::{
+    Destination, DestinationName, DestinationType, Hidden, Setup, WebhookSecret,
+};
+use crate::error::RelayError;
+use crate::progress::{Attempt, Progress, Retry, Source};
+use crate::relay::Relay;
+use crate::roster::{Stored, destination_document, progress_document};
+use crate::signing::secret_from;
+
+/// Every look for work reads them all, and a run may have a batch of each in memory.
+const MOST_DESTINATIONS: usize = 200;
+
+/// How often an edit starts again because someone else wrote first.
+const MAX_CONFLICTS: usize = 20;
+
+/// The mirror's own alert settings, which come from `serve`'s flags or the stack.
+#[derive(Debug, Clone, Copy)]
+pub struct AlertSettings {
+    /// The most stars that a poor review has.
+    pub max_rating: u8,
+    /// Set if there is an `--alert-email` or an `alertEmail`. If the last start had none, alerts
+    /// begin with the changes of this time.
+    pub alert_email_since: Option<Time>,
+}
+
+impl Relay {
+    /// Records the alert settings. Call it when the process starts, before anything is published.
+    pub async fn start_with(&self, alerts: AlertSettings) -> StoreResult<()> {
+        for _ in 0..MAX_CONFLICTS {
+            let mut settings = self.settings().await?;
+            let before = settings.value.clone();
+            settings.value.max_rating = alerts.max_rating;
+            if alerts.alert_email_since.is_none() {
+                settings.value.alert_email = None;
+            } else if let (Some(since), None) = (alerts.alert_email_since, &before.alert_email) {
+                // The first relay takes over from a publisher that sent alerts itself, so all that
+                // the feed has is still to be sent. When the email is set later, only news is.
+                let position = match settings.is_new() {
+                    true => self.feed.start().await?,
+                    false => self.feed.cursor_before(since).await?,
+                };
+                let setup = Setup::new(DestinationType::Email, "");
+                let destination = self.new_destination(DestinationName::alert_email(), setup);
+                self.start_progress(&destination, position, None).await?;
+                settings.value.alert_email = Some(destination);
+            }
+            if !settings.is_new() && settings.value == before {
+                return Ok(());
+            }
+            if self.store().put_document(&settings.next_revision()).await? == Put::Stored {
+                if let (Some(old), None) = (&before.alert_email, &settings.value.alert_email) {
+                    self.discard_progress(old).await?;
+                }
+                return Ok(());
+            }
+        }
+        Err(contended())
+    }
+
+    /// Starts from now, or from `since`. Returns the secret of a `changes` destination.
+    pub async fn add(
+        &self,
+        name: &DestinationName,
+        setup: Setup,
+        since: Option<Time>,
+    ) -> Result<Option<Hidden>, RelayError> {
+        if name.is_alert_email() {
+            return Err(RelayError::BuiltIn(name.to_string()));
+        }
+        setup.check()?;
+        since.map(|since| self.check_since(since)).transpose()?;
+        let existing = self.roster().await?.tracked;
+        if existing.iter().any(|other| other.destination.name == *name) {
+            return Err(RelayError::Exists(name.to_string()));
+        }
+        if existing.len() >= MOST_DESTINATIONS {
+            return Err(InvalidInput(format!(
+                "an account can have {MOST_DESTINATIONS} destinations: remove one first"
+            ))
+            .into());
+        }
+
+        let mut destination = self.new_destination(name.clone(), setup);
+        if destination.destination_type() == DestinationType::Changes {
+            destination.secrets.push(self.new_secret());
+        }
+        self.start_progress(&destination, self.feed.end().await?, since)
+            .await?;
+        let stored = Stored::new(destination_document(name), destination);
+        if self.config.put_config(&stored.next_revision()).await? == Put::Conflict {
+            // The store may have retried a write that had succeeded.
+            let found = Stored::<Destination>::read(self.destination_item(name).await?)?;
+            if found.value.id != stored.value.id {
+                self.discard_progress(&stored.value).await?;
+                return Err(RelayError::Exists(name.to_string()));
+            }
+        }
+        Ok(stored.value.secrets.first().map(|one| one.secret.clone()))
+    }
+
+    /// Changes the setup and keeps the position. What was failing is tried again at once.
+    pub async fn edit(
+        &self,
+        name: &DestinationName,
+        edit: impl Fn(&mut Setup) -> Result<(), InvalidInput>,
+    ) -> Result<(), RelayError> {
+        let mut schedule_changed = false;
+        self.change_destination(name, |destination| {
+            let schedule = destination.setup.digest.clone();
+            edit(&mut destination.setup)?;
+            schedule_changed = destination.setup.digest != schedule;
+            destination.setup.check()
+        })
+        .await?;
+        let now = self.now();
+        self.change_progress(name, |progress| {
+            progress.hurry(now);
+            if schedule_changed {
+                progress.outage = None;
+                progress.alerts.digest_at = None;
+                for notice in std::mem::take(&mut progress.alerts.problems_for_digest) {
+                    let source = Source::Problem(Box::new(notice));
+                    progress.retries.push(Retry::untried(source, now));
+                }
+            }
+        })
+        .await
+    }
+
+    pub async fn pause(&self, name: &DestinationName) -> Result<(), RelayError> {
+        self.set_paused(name, true).await
+    }
+
+    /// Goes on from where a paused, disabled or failing destination stopped, at once.
+    pub async fn resume(&self, name: &DestinationName) -> Result<(), RelayError> {
+        let now = self.now();
+        self.change_progress(name, |progress| {
+            if progress.disabled_at.take().is_some() {
+                progress.outage = None;
+            }
+            progress.hurry(now);
+            progress.saved_at = now;
+        })
+        .await?;
+        if name.is_alert_email() {
+            return Ok(());
+        }
+        self.set_paused(name, false).await
+    }
+
+    /// Returns a new secret. The old one signs beside it for a day.
+    pub async fn rotate(&self, name: &DestinationName) -> Result<Hidden, RelayError> {
+        let (new, now) = (self.new_secret(), self.now());
+        self.change_destination(name, |destination| {
+            let advice = match destination.destination_type() {
+                DestinationType::Changes => None,
+                DestinationType::Vendor => Some("it is signed with the account's signing secret"),
+                _ => {
+                    Some("its URL is its secret, which `listings-mirror destination edit` replaces")
+                }
+            };
+            if let Some(advice) = advice {
+                return Err(InvalidInput(format!(
+                    "{name} has no secret to rotate: {advice}"
+                )));
+            }
+            destination
+                .secrets
+                .retain(|old| old.signs_at(now) && old.secret != new.secret);
+            for old in &mut destination.secrets {
+                old.signs_until.get_or_insert(now + DAY);
+            }
+            destination.secrets.insert(0, new.clone());
+            Ok(())
+        })
+        .await?;
+        Ok(new.secret)
+    }
+
+    pub async fn remove(&self, name: &DestinationName) -> Result<(), RelayError> {
+        let item = self.destination_item(name).await?;
+        self.config.delete_config(&item.name).await?;
+        if let Ok(stored) = Stored::read(item) {
+            self.discard_progress(&stored.value).await?;
+        }
+        Ok(())
+    }
+
+    /// Sends again everything dated `since` or later, with the same ids.
+    pub async fn resend(&self, name: &DestinationName, since: Time) -> Result<(), RelayError> {
+        self.check_since(since)?;
+        let position = self.feed.cursor_before(since).await?;
+        self.change_progress(name, |progress| progress.rewind(position, since))
+            .await
+    }
+
+    /// Tries now, without their waits, the failed messages dated `since` or later. Returns how many.
+    pub async fn resend_failed(
+        &self,
+        name: &DestinationName,
+        since: Time,
+    ) -> Result<usize, RelayError> {
+        let now = self.now();
+        self.change_progress(name, |progress| {
+            let mut count = 0;
+            if let Some(outage) = &mut progress.outage {
+                (outage.failures, outage.retry_at) = (0, now);
+                count += 1;
+            }
+            for retry in &mut progress.retries {
+                let time = match &retry.source {
+                    Source::SetAside { entry, .. } => entry.time(),
+                    _ => retry.since,
+                };
+                if time >= since {
+                    retry.retry_at = now;
+                    count += 1;
+                }
+            }
+            progress.retries_held_until = Time::MIN;
+            count
+        })
+        .await
+    }
+
+    /// Gives up on the messages that are failing now. Returns how many.
+    pub async fn skip(&self, name: &DestinationName) -> Result<usize, RelayError> {
+        self.change_progress(name, |progress| {
+            let before = progress.retries.len();
+            progress.retries.retain(|retry| retry.failures == 0);
+            let mut count = before - progress.retries.len();
+            if let Some(outage) = progress.outage.take() {
+                progress.done_ahead.insert(outage.message);
+                count += 1;
+            }
+            count
+        })
+        .await
+    }
+
+    /// Sends a test message from this process, whatever the destination's state.
+    pub async fn test(&self, name: &DestinationName) -> Result<Attempt, RelayError> {
+        let destination = self.tracked(name).await?.destination;
+        let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
+        Ok(self.attempt(&destination, id, &Content::Test).await.0)
+    }
+
+    fn check_since(&self, since: Time) -> Result<(), InvalidInput> {
+        // A day's grace lets `30d` and the date 30 days ago mean all that there is.
+        if since + LOG_RETENTION + DAY < self.now() {
+            return Err(InvalidInput(format!(
+                "--since is {since}, but the log keeps 30 days: give 30d for all of it"
+            )));
+        }
+        if since > self.now() {
+            return Err(InvalidInput(format!(
+                "--since is {since}, which is in the future: give an earlier time"
+            )));
+        }
+        Ok(())
+    }
+
+    fn new_destination(&self, name: DestinationName, setup: Setup) -> Destination {
+        Destination {
+            name,
+            id: hex::encode(self.random_bytes::<8>()),
+            added_at: self.now(),
+            paused: false,
+            setup,
+            secrets: Vec::new(),
+        }
+    }
+
+    fn new_secret(&self) -> WebhookSecret {
+        WebhookSecret {
+            secret: secret_from(self.random_bytes()),
+            signs_until: None,
+        }
+    }
+
+    async fn start_progress(
+        &self,
+        destination: &Destination,
+        position: Cursor,
+        since: Option<Time>,
+    ) -> StoreResult<()> {
+        let mut progress = Progress::starting_after(position, self.now());
+        if let Some(since) = since {
+            progress.rewind(self.feed.cursor_before(since).await?, since);
+        }
+        if let Some(schedule) = &destination.setup.digest {
+            progress.alerts.digest_at = Some(schedule.next_after(self.now()));
+        }
+        // The id is new, so a conflict can only be with this very write, retried.
+        let mut stored = Stored::new(progress_document(destination), progress);
+        self.save_progress(&mut stored).await.map(drop)
+    }
+
+    async fn set_paused(&self, name: &DestinationName, paused: bool) -> Result<(), RelayError> {
+        self.change_destination(name, |destination| {
+            destination.paused = paused;
+            Ok(())
+        })
+        .await
+    }
+
+    async fn change_destination(
+        &self,
+        name: &DestinationName,
+        mut edit: impl FnMut(&mut Destination) -> Result<(), InvalidInput>,
+    ) -> Result<(), RelayError> {
+        for _ in 0..MAX_CONFLICTS {
+            let mut stored = Stored::read(self.destination_item(name).await?)?;
+            edit(&mut stored.value)?;
+            if self.config.put_config(&stored.next_revision()).await? == Put::Stored {
+                return Ok(());
+            }
+        }
+        Err(contended().into())
+    }
+
+    /// An edit with no effect writes nothing, since a write makes a turn under way repeat itself.
+    async fn change_progress<R>(
+        &self,
+        name: &DestinationName,
+        edit: impl Fn(&mut Progress) -> R,
+    ) -> Result<R, RelayError> {
+        for _ in 0..MAX_CONFLICTS {
+            let mut progress = self.tracked(name).await?.progress;
+            let before = progress.value.clone();
+            let result = edit(&mut progress.value);
+            if progress.value == before || self.save_progress(&mut progress).await? == Put::Stored {
+                return Ok(result);
+            }
+        }
+        Err(contended().into())
+    }
+}
+
+fn contended() -> StoreError {
+    StoreError::Unavailable("the destination kept changing while it was being written".into())
+}

@@ -1,0 +1,193 @@
+//! The real transport: HTTP and SMTP, each bounded in time and in how much it reads.
+
+use std::error::Error;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use mirror_alerts::mail::{Mailer, parse_mailboxes};
+use mirror_model::{Alert, InvalidInput};
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Client, Response, Url};
+
+use crate::address::is_loopback;
+use crate::transport::{Answer, Outgoing, Transport, Verdict};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// An answer that is read to its end leaves the connection fit for the next request. A longer or
+/// slower one is dropped with its connection.
+const MAX_ANSWER_BYTES: usize = 16 * 1024;
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Where `--alert-email` or `alertEmail` leads: a mail server, a directory or an SNS topic.
+#[async_trait]
+pub trait AlertEmail: Send + Sync {
+    async fn send_alert(&self, alert: &Alert) -> Answer;
+}
+
+#[async_trait]
+impl AlertEmail for Mailer {
+    async fn send_alert(&self, alert: &Alert) -> Answer {
+        match self.deliver(&alert.subject, &alert.body).await {
+            Ok(sent) if sent.refused.is_empty() => Answer::taken(),
+            // Sending it again would repeat it for the others.
+            Ok(sent) => {
+                let refused: Vec<_> = sent.refused.iter().map(ToString::to_string).collect();
+                Answer {
+                    text: format!("taken, but not for {}", refused.join(", ")),
+                    ..Answer::taken()
+                }
+            }
+            Err(error) => {
+                let verdict = match error.code() {
+                    _ if error.is_refusal() => Verdict::Refused,
+                    Some(_) => Verdict::Failed,
+                    None => Verdict::Unavailable,
+                };
+                Answer {
+                    status: error.code(),
+                    ..Answer::not_taken(verdict, error.to_string())
+                }
+            }
+        }
+    }
+}
+
+/// Keeps its connections open between messages.
+pub struct Network {
+    /// Each is built at its first use, since loading the trusted roots takes longer than an idle
+    /// run does. The one for loopback ignores the proxy variables.
+    remote: OnceLock<reqwest::Result<Client>>,
+    loopback: OnceLock<reqwest::Result<Client>>,
+    timeout: Duration,
+    alert_email: Option<Arc<dyn AlertEmail>>,
+}
+
+impl Network {
+    pub fn new(alert_email: Option<Arc<dyn AlertEmail>>) -> Self {
+        Self {
+            remote: OnceLock::new(),
+            loopback: OnceLock::new(),
+            timeout: TIMEOUT,
+            alert_email,
+        }
+    }
+
+    /// How long a receiver has to answer. It is 15 seconds by default.
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    fn client(&self, url: &Url) -> &reqwest::Result<Client> {
+        let builder = || {
+            Client::builder()
+                .user_agent(concat!("listings-mirror/", env!("CARGO_PKG_VERSION")))
+                .timeout(self.timeout)
+                .connect_timeout(CONNECT_TIMEOUT)
+                // A redirect could lead the message and its headers to another host.
+                .redirect(reqwest::redirect::Policy::none())
+        };
+        if is_loopback(url) {
+            self.loopback.get_or_init(|| builder().no_proxy().build())
+        } else {
+            self.remote.get_or_init(|| builder().build())
+        }
+    }
+
+    async fn post(&self, url: &str, headers: Vec<(String, String)>, body: Vec<u8>) -> Answer {
+        let Ok(url) = Url::parse(url) else {
+            return Answer::not_taken(Verdict::Unavailable, "the URL cannot be read");
+        };
+        let client = match self.client(&url) {
+            Ok(client) => client,
+            Err(error) => {
+                let error = format!("the HTTP client cannot start: {}", root_cause(error));
+                return Answer::not_taken(Verdict::Unavailable, error);
+            }
+        };
+        let mut request = client.post(url).body(body);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        match request.send().await.map_err(reqwest::Error::without_url) {
+            Ok(response) => read_answer(response).await,
+            Err(error) if error.is_connect() => Answer::not_taken(
+                Verdict::Unavailable,
+                format!("could not connect: {}", root_cause(&error)),
+            ),
+            Err(error) if error.is_timeout() => Answer::not_taken(
+                Verdict::Failed,
+                format!("no answer within {:?}", self.timeout),
+            ),
+            Err(error) => Answer::not_taken(
+                Verdict::Failed,
+                format!("the request failed: {}", root_cause(&error)),
+            ),
+        }
+    }
+
+    fn mailer(&self, server: &str, from: Option<&str>, to: &str) -> Result<Mailer, InvalidInput> {
+        let sender = parse_mailboxes(from.unwrap_or(to))?.swap_remove(0);
+        let mailer = Mailer::new(sender, parse_mailboxes(to)?, &server.parse()?);
+        Ok(mailer.with_timeout(self.timeout))
+    }
+}
+
+#[async_trait]
+impl Transport for Network {
+    async fn send(&self, message: Outgoing) -> Answer {
+        match message {
+            Outgoing::Post { url, headers, body } => self.post(url.expose(), headers, body).await,
+            Outgoing::Mail {
+                server,
+                from,
+                to,
+                alert,
+            } => match self.mailer(server.expose(), from.as_deref(), &to) {
+                Ok(mailer) => mailer.send_alert(&alert).await,
+                Err(error) => Answer::not_taken(Verdict::Unavailable, error.to_string()),
+            },
+            Outgoing::AlertEmail(alert) => match &self.alert_email {
+                Some(recipient) => recipient.send_alert(&alert).await,
+                None => Answer::not_taken(Verdict::Unavailable, "no alert email is set"),
+            },
+        }
+    }
+}
+
+/// The status alone decides the verdict, whatever becomes of the body.
+async fn read_answer(mut response: Response) -> Answer {
+    let mut answer = Answer::of_http_status(response.status().as_u16());
+    let retry_after = response.headers().get(RETRY_AFTER);
+    answer.retry_after = retry_after.and_then(|value| parse_retry_after(value.to_str().ok()?));
+    let mut body = Vec::new();
+    let read = async {
+        while body.len() < MAX_ANSWER_BYTES
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    };
+    let _ = tokio::time::timeout(ANSWER_TIMEOUT, read).await;
+    body.truncate(MAX_ANSWER_BYTES);
+    answer.text = String::from_utf8_lossy(&body).into_owned();
+    answer
+}
+
+/// A number of seconds, or an HTTP date.
+fn parse_retry_after(text: &str) -> Option<Duration> {
+    if let Ok(seconds) = text.trim().parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let until = DateTimeParser::new().parse_timestamp(text.trim()).ok()?;
+    until.duration_since(Timestamp::now()).try_into().ok()
+}
+
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.last().unwrap_or(error).to_string()
+}

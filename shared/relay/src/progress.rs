@@ -1,0 +1,283 @@
+//! How far a destination has got, and when it next has something to do.
+//!
+//! Every message up to `position` has been taken, or is in `retries`. A message that fails holds
+//! the position and starts an [`Outage`], during which the destination gets one attempt for each
+//! wait. Now and then that attempt is a *probe*: a later message, to learn whether the receiver is
+//! down or only objects to the first. A message that fails after a later one was taken is *set
+//! aside* in `retries`, and the position moves on.
+
+use std::collections::BTreeSet;
+
+use mirror_model::{Notice, RecordKey, Time};
+use mirror_pipeline::feed::{Cursor, EntryKey, FeedEntry, Numbering};
+use serde::{Deserialize, Serialize};
+
+use crate::destination::Destination;
+use crate::pace::Pace;
+
+/// With more, the document would near DynamoDB's size limit. The position then waits instead.
+const MOST_SET_ASIDE: usize = 1000;
+
+/// Of successes and of failures each, so that a busy destination keeps its last failures.
+const ATTEMPTS_KEPT: usize = 20;
+
+/// A message's place in the feed. One entry may call for several messages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub(crate) cursor: Cursor,
+    pub(crate) index: usize,
+}
+
+/// A document of the `control` table.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub(crate) position: Cursor,
+    pub(crate) scope: Scope,
+    /// Messages beyond the position that need no more sending from there.
+    pub(crate) done_ahead: BTreeSet<Place>,
+    /// The furthest message that the receiver has taken.
+    pub(crate) furthest_taken: Option<Place>,
+    /// Probes that were taken, with their records. If an earlier message about one of those is taken
+    /// afterwards, the probe is sent again in its place, so that the receiver ends on the later state.
+    pub(crate) overtakers: Vec<(Place, Vec<RecordKey>)>,
+    /// Messages set aside since one was last taken.
+    pub(crate) set_aside_in_a_row: u32,
+    pub(crate) outage: Option<Outage>,
+    pub(crate) retries: Vec<Retry>,
+    /// While the receiver takes nothing at all, its retries share one wait.
+    pub(crate) retries_held_until: Time,
+    /// When the receiver answered 410.
+    pub(crate) disabled_at: Option<Time>,
+    /// When entries were last found to have expired before they were sent.
+    pub(crate) missed_at: Option<Time>,
+    pub(crate) alerts: AlertProgress,
+    pub(crate) last_success_at: Option<Time>,
+    /// Oldest first.
+    pub(crate) attempts: Vec<Attempt>,
+    pub(crate) saved_at: Time,
+}
+
+/// Which entries are the destination's, before its filters: the news since it was added, and
+/// whatever past it has asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    pub(crate) news_after: Cursor,
+    /// Set by `--since`.
+    pub(crate) past_since: Option<Time>,
+}
+
+impl Scope {
+    pub(crate) fn includes(&self, entry: &FeedEntry) -> bool {
+        let is_news = entry.cursor > self.news_after && entry.numbering != Numbering::History;
+        let is_asked_for = |since| EntryKey::of(&entry.entry).time() >= since;
+        is_news || self.past_since.is_some_and(is_asked_for)
+    }
+}
+
+/// The message at the position has failed, and nothing has been taken since.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Outage {
+    pub(crate) since: Time,
+    pub(crate) message: Place,
+    pub(crate) refused: bool,
+    pub(crate) failures: u32,
+    pub(crate) retry_at: Time,
+    /// The earliest time for a probe. Unset while no other message could do better.
+    pub(crate) probe_at: Option<Time>,
+    /// Messages after this have not been looked at for a probe.
+    pub(crate) probe_after: Cursor,
+    /// The first few probes do not wait for `retry_at`, so that one bad message delays the rest
+    /// by little even if they come much later.
+    pub(crate) early_probes_left: u8,
+}
+
+impl Outage {
+    pub(crate) fn early_probe_at(&self, end: Cursor) -> Option<Time> {
+        if self.early_probes_left == 0 || self.probe_after >= end {
+            return None;
+        }
+        self.probe_at
+    }
+}
+
+/// A message that is sent on a schedule of its own, not from the position.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Retry {
+    pub(crate) source: Source,
+    pub(crate) since: Time,
+    pub(crate) failures: u32,
+    pub(crate) refused: bool,
+    pub(crate) retry_at: Time,
+}
+
+impl Retry {
+    pub(crate) fn untried(source: Source, now: Time) -> Self {
+        Self {
+            source,
+            since: now,
+            failures: 0,
+            refused: false,
+            retry_at: now,
+        }
+    }
+}
+
+/// What a retry's message is made from. None holds a review's text, so an erasure reaches them all.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    SetAside {
+        entry: EntryKey,
+        index: usize,
+    },
+    Problem(Box<Notice>),
+    Digest {
+        after: Cursor,
+        until: Cursor,
+        problems: Vec<Notice>,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct AlertProgress {
+    pub(crate) pace: Pace,
+    /// The ids of the mirror's current problems that have been alerted on.
+    pub(crate) known_problems: BTreeSet<String>,
+    pub(crate) digest_at: Option<Time>,
+    pub(crate) problems_for_digest: Vec<Notice>,
+}
+
+/// One request or mail. Serialized as is for the CLI.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Attempt {
+    pub time: Time,
+    /// The same for every attempt at one message.
+    pub message_id: String,
+    /// The event, the kind of alert, `summary`, `digest` or `test`.
+    pub event: String,
+    pub status: Option<u16>,
+    pub duration_ms: u64,
+    /// Unset if the message was taken.
+    pub error: Option<String>,
+    /// The start of what the receiver said.
+    pub answer: String,
+}
+
+impl Progress {
+    pub(crate) fn starting_after(position: Cursor, now: Time) -> Self {
+        Self {
+            position,
+            scope: Scope {
+                news_after: position,
+                past_since: None,
+            },
+            done_ahead: BTreeSet::new(),
+            furthest_taken: None,
+            overtakers: Vec::new(),
+            set_aside_in_a_row: 0,
+            outage: None,
+            retries: Vec::new(),
+            retries_held_until: Time::MIN,
+            disabled_at: None,
+            missed_at: None,
+            alerts: AlertProgress::default(),
+            last_success_at: None,
+            attempts: Vec::new(),
+            saved_at: now,
+        }
+    }
+
+    pub(crate) fn advance_to(&mut self, position: Cursor) {
+        self.position = position;
+        self.done_ahead.retain(|place| place.cursor > position);
+        self.overtakers.retain(|(place, _)| place.cursor > position);
+    }
+
+    /// Goes back to `position`, to send again whatever is dated `since` or later.
+    pub(crate) fn rewind(&mut self, position: Cursor, since: Time) {
+        // An earlier rewind that is still under way keeps what it has yet to send.
+        let earlier_since = match self.scope.past_since {
+            Some(earlier) if self.position < self.scope.news_after => earlier,
+            _ => since,
+        };
+        self.scope = Scope {
+            news_after: self.scope.news_after.max(self.position),
+            past_since: Some(since.min(earlier_since)),
+        };
+        self.position = self.position.min(position);
+        self.forget_places();
+    }
+
+    /// For when the position has jumped.
+    pub(crate) fn forget_places(&mut self) {
+        self.done_ahead.clear();
+        self.overtakers.clear();
+        self.furthest_taken = None;
+        self.outage = None;
+    }
+
+    /// Ends every wait, for when the user has mended something.
+    pub(crate) fn hurry(&mut self, now: Time) {
+        if let Some(outage) = &mut self.outage {
+            (outage.failures, outage.retry_at) = (0, now);
+        }
+        for retry in &mut self.retries {
+            retry.retry_at = retry.retry_at.min(now);
+        }
+        self.retries_held_until = Time::MIN;
+    }
+
+    pub(crate) fn can_set_aside(&self) -> bool {
+        self.retries.len() < MOST_SET_ASIDE
+    }
+
+    pub(crate) fn record(&mut self, attempt: Attempt) {
+        let is_alike = |other: &Attempt| other.error.is_some() == attempt.error.is_some();
+        if self.attempts.iter().filter(|other| is_alike(other)).count() >= ATTEMPTS_KEPT
+            && let Some(oldest) = self.attempts.iter().position(is_alike)
+        {
+            self.attempts.remove(oldest);
+        }
+        self.attempts.push(attempt);
+    }
+
+    pub(crate) fn last_error(&self) -> Option<&str> {
+        let mut latest_first = self.attempts.iter().rev();
+        latest_first.find_map(|attempt| attempt.error.as_deref())
+    }
+
+    /// When a turn would next have work, given the feed's end. It may be in the past.
+    pub(crate) fn due_at(&self, destination: &Destination, end: Cursor) -> Option<Time> {
+        if destination.paused || self.disabled_at.is_some() {
+            return None;
+        }
+        let from_position = match &self.outage {
+            _ if destination.setup.digest.is_some() => {
+                Some(self.alerts.digest_at.unwrap_or_default())
+            }
+            Some(outage) => {
+                let early_probe = outage.early_probe_at(end).unwrap_or(Time::MAX);
+                Some(outage.retry_at.min(early_probe))
+            }
+            None if self.position == end => None,
+            None => Some(self.alerts.pace.news_at()),
+        };
+        let retry = self.next_retry().map(|(_, due)| due);
+        let due = from_position.into_iter().chain(retry).min()?;
+        Some(due.max(self.alerts.pace.ready_at()))
+    }
+
+    /// The index of the retry that is due first, and when. During an outage, those that have
+    /// failed before take turns with the outage's own attempts instead.
+    pub(crate) fn next_retry(&self) -> Option<(usize, Time)> {
+        let due = |(index, retry): (usize, &Retry)| match retry.failures {
+            0 => Some((index, retry.retry_at)),
+            _ if self.outage.is_some() => None,
+            _ => Some((index, retry.retry_at.max(self.retries_held_until))),
+        };
+        let all = self.retries.iter().enumerate().filter_map(due);
+        all.min_by_key(|(index, due)| (*due, self.retries[*index].retry_at))
+    }
+}

@@ -1,0 +1,108 @@
+//! One account's relay, and what it is made of.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mirror_model::{Account, Time};
+use mirror_pipeline::feed::{Feed, FeedStore};
+use mirror_pipeline::{Clock, ConfigStore, Mirror, Settings, Store};
+use mirror_signature::Secret;
+
+use crate::transport::Transport;
+
+/// The source of secrets, ids and jitter.
+pub trait Random: Send + Sync {
+    fn fill(&self, bytes: &mut [u8]);
+}
+
+struct SystemRandom;
+
+impl Random for SystemRandom {
+    fn fill(&self, bytes: &mut [u8]) {
+        getrandom::fill(bytes).expect("the operating system gives random bytes");
+    }
+}
+
+/// The account's signing secret, with which `vendor` destinations are signed.
+#[async_trait]
+pub trait SigningSecret: Send + Sync {
+    /// `None` if it is not set, or cannot be read at the moment.
+    async fn current(&self) -> Option<Secret>;
+}
+
+#[async_trait]
+impl SigningSecret for Option<Secret> {
+    async fn current(&self) -> Option<Secret> {
+        self.clone()
+    }
+}
+
+pub struct Relay {
+    pub(crate) account: Account,
+    pub(crate) mirror: Mirror,
+    pub(crate) feed: Feed,
+    pub(crate) config: Arc<dyn ConfigStore>,
+    pub(crate) transport: Arc<dyn Transport>,
+    pub(crate) signing_secret: Arc<dyn SigningSecret>,
+    random: Arc<dyn Random>,
+}
+
+impl Relay {
+    /// The stores are those of `account`.
+    pub fn new(
+        account: Account,
+        store: Arc<impl Store + FeedStore + 'static>,
+        config: Arc<dyn ConfigStore>,
+        clock: Arc<dyn Clock>,
+        transport: Arc<dyn Transport>,
+    ) -> Self {
+        let settings = Settings {
+            account: account.clone(),
+            ..Settings::default()
+        };
+        Self {
+            account,
+            mirror: Mirror::new(store.clone(), clock.clone(), settings),
+            feed: Feed::new(store.clone(), store, clock),
+            config,
+            transport,
+            signing_secret: Arc::new(None),
+            random: Arc::new(SystemRandom),
+        }
+    }
+
+    pub fn with_signing_secret(self, signing_secret: Arc<dyn SigningSecret>) -> Self {
+        Self {
+            signing_secret,
+            ..self
+        }
+    }
+
+    /// For a test that must go the same way each time.
+    pub fn with_random(self, random: Arc<dyn Random>) -> Self {
+        Self { random, ..self }
+    }
+
+    pub fn feed(&self) -> &Feed {
+        &self.feed
+    }
+
+    pub(crate) fn store(&self) -> &dyn Store {
+        self.mirror.store()
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.mirror.now()
+    }
+
+    pub(crate) fn random_bytes<const N: usize>(&self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.random.fill(&mut bytes);
+        bytes
+    }
+
+    /// At least 0, and less than 1.
+    pub(crate) fn chance(&self) -> f64 {
+        f64::from(u16::from_le_bytes(self.random_bytes())) / 65_536.0
+    }
+}

@@ -1,0 +1,215 @@
+//! How the destinations are doing, for `destination list`, `status` and the alarm.
+
+use std::time::Duration;
+
+use mirror_model::{DAY, MINUTE, Time};
+use mirror_pipeline::feed::FeedError;
+use mirror_pipeline::{Problem, StoreResult};
+use serde::Serialize;
+
+use crate::compose::Composer;
+use crate::destination::{DestinationName, DestinationType};
+use crate::error::RelayError;
+use crate::filter::Filter;
+use crate::progress::{Attempt, Retry, Source};
+use crate::relay::Relay;
+use crate::roster::{Roster, Tracked};
+
+/// Failing for less than this is ordinary: a deploy, or a restart.
+const TOLERATED: Duration = MINUTE.saturating_mul(15);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DestinationState {
+    Active,
+    Paused,
+    Failing,
+    /// The receiver answered 410.
+    Disabled,
+}
+
+/// A row of `destination list`. It holds no URL and no secret.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DestinationSummary {
+    pub name: DestinationName,
+    #[serde(rename = "type")]
+    pub destination_type: DestinationType,
+    pub state: DestinationState,
+    /// Messages that have yet to be taken, those set aside included.
+    pub waiting: u64,
+    pub set_aside: u64,
+    pub last_success_at: Option<Time>,
+    /// Unset once everything that failed has been taken.
+    pub last_error: Option<String>,
+    pub filter: Filter,
+    pub alerts: Option<Vec<mirror_model::AlertKind>>,
+    pub digest: Option<String>,
+}
+
+impl Relay {
+    /// Reads the feed from each destination's position, to count what waits.
+    pub async fn list(&self) -> Result<Vec<DestinationSummary>, RelayError> {
+        let mut rows = Vec::new();
+        for tracked in self.roster().await?.tracked {
+            let (destination, progress) = (&tracked.destination, &tracked.progress.value);
+            let is_set_aside = |retry: &&Retry| matches!(retry.source, Source::SetAside { .. });
+            let has_failed = progress.retries.iter().any(|retry| retry.failures > 0);
+            let is_troubled = has_failed || progress.outage.is_some();
+            rows.push(DestinationSummary {
+                name: destination.name.clone(),
+                destination_type: destination.destination_type(),
+                state: tracked.state(),
+                waiting: self.count_unsent(&tracked).await? + progress.retries.len() as u64,
+                set_aside: progress.retries.iter().filter(is_set_aside).count() as u64,
+                last_success_at: progress.last_success_at,
+                last_error: progress
+                    .last_error()
+                    .filter(|_| is_troubled)
+                    .map(str::to_owned),
+                filter: destination.setup.filter.clone(),
+                alerts: destination.setup.alerts.clone().map(Vec::from_iter),
+                digest: destination.setup.digest.as_ref().map(ToString::to_string),
+            });
+        }
+        Ok(rows)
+    }
+
+    /// The latest successes and failures, oldest first.
+    pub async fn attempts(&self, name: &DestinationName) -> Result<Vec<Attempt>, RelayError> {
+        Ok(self.tracked(name).await?.progress.value.attempts)
+    }
+
+    /// What `status` should say of the destinations. Each problem names its fix.
+    pub async fn problems(&self) -> StoreResult<Vec<Problem>> {
+        let roster = self.roster().await?;
+        let mut problems = roster.problems(self.now());
+        for tracked in &roster.tracked {
+            if let Some(since) = self.overdue_since(tracked).await? {
+                problems.push(Problem::new(
+                    "relay_stopped",
+                    format!("nothing has been sent to destination {} since {since}, though it is due: start `listings-mirror serve`, or for a stack run `listings-mirror doctor`", tracked.destination.name),
+                ));
+                break;
+            }
+        }
+        Ok(problems)
+    }
+
+    /// When a turn fell due, if that was long ago and none has come.
+    async fn overdue_since(&self, tracked: &Tracked) -> StoreResult<Option<Time>> {
+        let progress = &tracked.progress.value;
+        let end = self.feed.end().await?;
+        let Some(due) = progress.due_at(&tracked.destination, end) else {
+            return Ok(None);
+        };
+        let mut due = due.max(progress.saved_at);
+        match self.feed.read_surviving(progress.position, 1).await {
+            Ok(next) => due = due.max(next.next.numbered_at()),
+            Err(FeedError::Store(error)) => return Err(error),
+            Err(_) => {}
+        }
+        Ok((self.now() >= due + TOLERATED).then_some(due))
+    }
+
+    async fn count_unsent(&self, tracked: &Tracked) -> Result<u64, RelayError> {
+        let composer = Composer::new(self, &tracked.destination, tracked.max_rating)?;
+        let progress = &tracked.progress.value;
+        let (mut after, mut count) = (progress.position, 0);
+        loop {
+            let stretch = match composer.read(after, progress).await {
+                // The relay's next turn finds the destination a place in the restored feed.
+                Err(FeedError::Foreign) => return Ok(count),
+                other => other?,
+            };
+            count += stretch.items.len() as u64;
+            after = stretch.end;
+            if !stretch.more {
+                return Ok(count);
+            }
+        }
+    }
+}
+
+impl Roster {
+    pub(crate) fn problems(&self, now: Time) -> Vec<Problem> {
+        let unreadable = self.unreadable.iter();
+        let unreadable =
+            unreadable.map(|error| Problem::new("unreadable_destination", error.to_string()));
+        let failing = self
+            .tracked
+            .iter()
+            .filter_map(|tracked| tracked.problem(now));
+        unreadable.chain(failing).collect()
+    }
+}
+
+impl Tracked {
+    fn state(&self) -> DestinationState {
+        let progress = &self.progress.value;
+        let is_stuck =
+            |retry: &Retry| retry.failures > 0 && !matches!(retry.source, Source::SetAside { .. });
+        if self.destination.paused {
+            DestinationState::Paused
+        } else if progress.disabled_at.is_some() {
+            DestinationState::Disabled
+        } else if progress.outage.is_some() || progress.retries.iter().any(is_stuck) {
+            DestinationState::Failing
+        } else {
+            DestinationState::Active
+        }
+    }
+
+    /// The id of this destination's problem, whatever that is.
+    pub(crate) fn problem_id(&self) -> String {
+        format!("destination:{}", self.destination.name)
+    }
+
+    fn problem(&self, now: Time) -> Option<Problem> {
+        let (name, progress) = (&self.destination.name, &self.progress.value);
+        if self.destination.paused {
+            return None;
+        }
+        let cause = progress.last_error().unwrap_or("no cause is known");
+        let see = format!("see `listings-mirror destination attempts {name}`");
+        let skip = format!("or give up with `listings-mirror destination skip {name}`");
+        // Someone is waiting for an alert, and one that was refused is unlikely to get through.
+        let is_urgent = |refused: bool| refused && self.destination.gets_alerts();
+        let is_stuck = |retry: &&Retry| {
+            retry.failures > 0 && (is_urgent(retry.refused) || now >= retry.since + TOLERATED)
+        };
+        let stuck = progress.retries.iter().filter(is_stuck).count();
+        let outage = progress.outage.as_ref();
+
+        let text = if progress.disabled_at.is_some() {
+            format!(
+                "destination {name} is disabled, because its receiver answered 410: mend the receiver or the URL, then run `listings-mirror destination resume {name}`"
+            )
+        } else if outage.is_some_and(|outage| is_urgent(outage.refused)) {
+            format!("destination {name} refused an alert ({cause}): {see}, {skip}")
+        } else if let Some(outage) = outage.filter(|outage| now >= outage.since + TOLERATED) {
+            format!(
+                "destination {name} has been failing since {} ({cause}): {see}",
+                outage.since
+            )
+        } else if stuck > 0 {
+            let what = if self.destination.gets_alerts() {
+                "alert"
+            } else {
+                "message"
+            };
+            let plural = if stuck == 1 { "" } else { "s" };
+            format!(
+                "destination {name} has refused {stuck} {what}{plural} ({cause}): {see}, {skip}"
+            )
+        } else if progress.missed_at.is_some_and(|at| now < at + DAY) {
+            format!(
+                "destination {name} missed messages that were over 30 days old: bring its receiver up to date from `listings-mirror export`"
+            )
+        } else {
+            return None;
+        };
+        Some(Problem::new(self.problem_id(), text))
+    }
+}

@@ -1,0 +1,206 @@
+//! Loads and saves destinations and their progress.
+
+use std::collections::BTreeMap;
+
+use mirror_pipeline::{
+    ConfigStore, DEFAULT_ALERT_MAX_RATING, Document, Put, StoreError, StoreResult,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::destination::{Destination, DestinationName};
+use crate::error::RelayError;
+use crate::progress::Progress;
+use crate::relay::Relay;
+
+const DESTINATION: &str = "destination#";
+const PROGRESS: &str = "relay#progress#";
+const SETTINGS: &str = "relay#settings";
+
+/// Whether the user has added any destination. If not, the publisher need not wake the relay.
+pub async fn has_destinations(config: &dyn ConfigStore) -> StoreResult<bool> {
+    Ok(!config.configs(DESTINATION).await?.is_empty())
+}
+
+/// A value and the revision that it was read at, which is 0 if it has never been stored.
+#[derive(Debug, Clone)]
+pub(crate) struct Stored<T> {
+    name: String,
+    revision: u64,
+    pub(crate) value: T,
+}
+
+impl<T: Serialize + DeserializeOwned> Stored<T> {
+    pub(crate) fn new(name: String, value: T) -> Self {
+        Self {
+            name,
+            revision: 0,
+            value,
+        }
+    }
+
+    pub(crate) fn read(document: Document) -> StoreResult<Self> {
+        // The parser's message may quote a URL or a secret.
+        let value = serde_json::from_value(document.body).map_err(|_| StoreError::Corrupt {
+            item: document.name.clone(),
+            cause: "it may have been written by a newer listings-mirror: upgrade this one".into(),
+        })?;
+        Ok(Self {
+            name: document.name,
+            revision: document.revision,
+            value,
+        })
+    }
+
+    pub(crate) fn is_new(&self) -> bool {
+        self.revision == 0
+    }
+
+    pub(crate) fn next_revision(&self) -> Document {
+        Document {
+            name: self.name.clone(),
+            revision: self.revision + 1,
+            body: json!(self.value),
+            expires_at: None,
+        }
+    }
+}
+
+/// What the relay was last started with, so that the command line sees the same.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RelaySettings {
+    pub(crate) max_rating: u8,
+    pub(crate) alert_email: Option<Destination>,
+}
+
+impl Default for RelaySettings {
+    fn default() -> Self {
+        Self {
+            max_rating: DEFAULT_ALERT_MAX_RATING,
+            alert_email: None,
+        }
+    }
+}
+
+/// A destination, with all that a turn needs to know of it.
+#[derive(Debug, Clone)]
+pub(crate) struct Tracked {
+    pub(crate) destination: Destination,
+    pub(crate) progress: Stored<Progress>,
+    pub(crate) max_rating: u8,
+}
+
+#[derive(Default)]
+pub(crate) struct Roster {
+    pub(crate) tracked: Vec<Tracked>,
+    /// A destination that cannot be read does not stop the others.
+    pub(crate) unreadable: Vec<StoreError>,
+}
+
+pub(crate) fn destination_document(name: &DestinationName) -> String {
+    format!("{DESTINATION}{name}")
+}
+
+pub(crate) fn progress_document(destination: &Destination) -> String {
+    format!("{PROGRESS}{}", destination.id)
+}
+
+impl Relay {
+    pub(crate) async fn settings(&self) -> StoreResult<Stored<RelaySettings>> {
+        match self.store().document(SETTINGS).await? {
+            Some(document) => Stored::read(document),
+            None => Ok(Stored::new(SETTINGS.into(), RelaySettings::default())),
+        }
+    }
+
+    pub(crate) async fn roster(&self) -> StoreResult<Roster> {
+        let settings = self.settings().await?.value;
+        let mut roster = Roster::default();
+        let mut destinations = Vec::from_iter(settings.alert_email);
+        for document in self.config.configs(DESTINATION).await? {
+            match Stored::read(document) {
+                Ok(stored) => destinations.push(stored.value),
+                Err(error) => roster.unreadable.push(error),
+            }
+        }
+        if destinations.is_empty() {
+            return Ok(roster);
+        }
+        let documents = self.store().documents(PROGRESS).await?.into_iter();
+        let mut documents: BTreeMap<_, _> = documents.map(|one| (one.name.clone(), one)).collect();
+        for destination in destinations {
+            let progress = match documents.remove(&progress_document(&destination)) {
+                // It has been removed since the destinations were read.
+                Some(document) if document.body.is_null() => continue,
+                Some(document) => Stored::read(document),
+                None => Ok(self.progress_from_the_start(&destination).await?),
+            };
+            match progress {
+                Ok(progress) => roster.tracked.push(Tracked {
+                    destination,
+                    progress,
+                    max_rating: settings.max_rating,
+                }),
+                Err(error) => roster.unreadable.push(error),
+            }
+        }
+        Ok(roster)
+    }
+
+    /// For a destination whose progress is lost, as when only the `config` table was restored.
+    async fn progress_from_the_start(
+        &self,
+        destination: &Destination,
+    ) -> StoreResult<Stored<Progress>> {
+        let position = self.feed.cursor_before(destination.added_at).await?;
+        let progress = Progress::starting_after(position, self.now());
+        Ok(Stored::new(progress_document(destination), progress))
+    }
+
+    pub(crate) async fn tracked(&self, name: &DestinationName) -> Result<Tracked, RelayError> {
+        let mut all = self.roster().await?.tracked.into_iter();
+        all.find(|tracked| tracked.destination.name == *name)
+            .ok_or_else(|| RelayError::NotFound(name.to_string()))
+    }
+
+    /// The item of the `config` table, as it is stored.
+    pub(crate) async fn destination_item(
+        &self,
+        name: &DestinationName,
+    ) -> Result<Document, RelayError> {
+        if name.is_alert_email() {
+            return Err(RelayError::BuiltIn(name.to_string()));
+        }
+        let wanted = destination_document(name);
+        let mut documents = self.config.configs(&wanted).await?.into_iter();
+        documents
+            .find(|document| document.name == wanted)
+            .ok_or_else(|| RelayError::NotFound(name.to_string()))
+    }
+
+    pub(crate) async fn save_progress(&self, progress: &mut Stored<Progress>) -> StoreResult<Put> {
+        progress.value.saved_at = self.now();
+        self.store().put_document(&progress.next_revision()).await
+    }
+
+    /// Empties the progress of a removed destination, and leaves it to expire.
+    pub(crate) async fn discard_progress(&self, destination: &Destination) -> StoreResult<()> {
+        let name = progress_document(destination);
+        loop {
+            let Some(stored) = self.store().document(&name).await? else {
+                return Ok(());
+            };
+            let emptied = Document {
+                revision: stored.revision + 1,
+                body: Value::Null,
+                expires_at: Some(self.now()),
+                ..stored
+            };
+            if self.store().put_document(&emptied).await? == Put::Stored {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,368 @@
+//! Starts a turn for each destination that has something due, and keeps the feed repaired.
+//!
+//! [`Relay::run_until_stopped`] is for `serve`, and [`Relay::run_once`] for Lambda. Both go round
+//! the same loop: look for work, start the turns that are due, and wait for one to end. Turns and
+//! the repair pass go on while the loop looks, so a slow one delays nothing else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use mirror_model::{MINUTE, SECOND, Time};
+use mirror_pipeline::feed::Cursor;
+use mirror_pipeline::{Problem, StoreResult};
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use crate::destination::DestinationName;
+use crate::error::RelayError;
+use crate::lease::Lease;
+use crate::relay::Relay;
+use crate::roster::Tracked;
+use crate::turn::{Tally, take_turn};
+
+/// How soon work is noticed that nobody signalled, such as a destination added by another process.
+const LOOK_EVERY: Duration = SECOND;
+const CHECK_PROBLEMS_EVERY: Duration = SECOND.saturating_mul(10);
+const REPAIR_EVERY: Duration = MINUTE.saturating_mul(5);
+const REPAIR_FOR: Duration = SECOND.saturating_mul(45);
+const AFTER_STORE_ERROR: Duration = SECOND.saturating_mul(5);
+
+/// On Lambda, a wait this short passes inside the run. A longer one is left to the schedule.
+const SHORT_WAIT: Duration = SECOND.saturating_mul(35);
+
+/// With the last attempts and their writes, a run then ends within the function's five minutes.
+const LONGEST_RUN: Duration = MINUTE.saturating_mul(4);
+
+/// Each turn holds a batch of entries, and each of its requests a connection.
+const MOST_TURNS_AT_ONCE: usize = 64;
+
+/// Lets the process that runs a relay hurry it, or stop it.
+#[derive(Default)]
+pub struct Signals {
+    woken: Notify,
+    stopping: AtomicBool,
+}
+
+impl Signals {
+    /// Says that the feed has grown. This only saves time.
+    pub fn wake(&self) {
+        self.woken.notify_one();
+    }
+
+    /// No more attempts start. The run ends once those under way are recorded.
+    pub fn stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+        self.wake();
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RelayReport {
+    pub taken: u64,
+    pub failed: u64,
+    /// Destinations that `status` reports as a problem.
+    pub destinations_failing: u64,
+    /// Turns that ended early because the store failed.
+    pub turns_failed: u64,
+    /// There was work, and another run had the lease.
+    pub yielded: bool,
+}
+
+/// The turns that are due, and when another next will be.
+struct Work {
+    due: Vec<(Tracked, Option<Vec<Problem>>)>,
+    next_due: Option<Time>,
+    end: Option<Cursor>,
+}
+
+type Ended = (DestinationName, Result<Tally, RelayError>);
+
+/// The turns under way.
+#[derive(Default)]
+struct Turns<'a> {
+    running: FuturesUnordered<BoxFuture<'a, Ended>>,
+    names: BTreeSet<DestinationName>,
+    /// Destinations whose last turn met a store error, and when they may have another.
+    resting: BTreeMap<DestinationName, Time>,
+    /// A turn has ended since the last look began, so what that look found may be out of date.
+    any_ended: bool,
+    report: RelayReport,
+}
+
+impl Turns<'_> {
+    fn note_end(&mut self, (name, result): Ended, now: Time) {
+        self.names.remove(&name);
+        self.any_ended = true;
+        match result {
+            Ok(tally) => {
+                self.report.taken += tally.taken;
+                self.report.failed += tally.failed;
+            }
+            Err(error) => {
+                tracing::error!(destination = %name, %error, "sending was interrupted");
+                self.report.turns_failed += 1;
+                self.resting.insert(name, now + AFTER_STORE_ERROR);
+            }
+        }
+    }
+
+    /// Awaits `other`, and keeps the turns going meanwhile.
+    async fn alongside<T>(&mut self, relay: &Relay, other: impl Future<Output = T>) -> T {
+        let mut other = pin!(other);
+        loop {
+            tokio::select! {
+                biased;
+                Some(ended) = self.running.next() => self.note_end(ended, relay.now()),
+                result = &mut other => return result,
+            }
+        }
+    }
+}
+
+/// Finds out what is due.
+struct Lookout<'a> {
+    relay: &'a Relay,
+    mirror_problems: Vec<Problem>,
+    problems_expire_at: Time,
+    destinations_failing: u64,
+}
+
+impl Lookout<'_> {
+    async fn look(&mut self) -> StoreResult<Work> {
+        let (relay, roster) = (self.relay, self.relay.roster().await?);
+        let mut problems = roster.problems(relay.now());
+        self.destinations_failing = problems.len() as u64;
+        let mut work = Work {
+            due: Vec::new(),
+            next_due: None,
+            end: None,
+        };
+        if roster.tracked.is_empty() {
+            return Ok(work);
+        }
+        let is_listening = |tracked: &Tracked| {
+            let destination = &tracked.destination;
+            let is_stopped = destination.paused || tracked.progress.value.disabled_at.is_some();
+            destination.gets_mirror_problems() && !is_stopped
+        };
+        if relay.now() >= self.problems_expire_at && roster.tracked.iter().any(is_listening) {
+            self.mirror_problems = relay.mirror.problems().await?;
+            self.problems_expire_at = relay.now() + CHECK_PROBLEMS_EVERY;
+        }
+        problems.extend(self.mirror_problems.iter().cloned());
+
+        let end = relay.feed.end().await?;
+        work.end = Some(end);
+        for tracked in roster.tracked {
+            let progress = &tracked.progress.value;
+            // A destination is not told that it is failing itself.
+            let own_id = tracked.problem_id();
+            let others = problems.iter().filter(|problem| problem.id != own_id);
+            let ids: BTreeSet<_> = others.clone().map(|problem| problem.id.clone()).collect();
+            if is_listening(&tracked) && ids != progress.alerts.known_problems {
+                work.due.push((tracked, Some(others.cloned().collect())));
+                continue;
+            }
+            match progress.due_at(&tracked.destination, end) {
+                Some(due) if due <= relay.now() => work.due.push((tracked, None)),
+                Some(due) => work.wait_for(due),
+                None => {}
+            }
+        }
+        // Longest unserved first, in case there are more than may run at once.
+        work.due
+            .sort_by_key(|(tracked, _)| tracked.progress.value.saved_at);
+        Ok(work)
+    }
+}
+
+impl Work {
+    fn wait_for(&mut self, due: Time) {
+        self.next_due = Some(due.min(self.next_due.unwrap_or(Time::MAX)));
+    }
+}
+
+struct Run<'a> {
+    relay: &'a Relay,
+    signals: &'a Signals,
+    lookout: Lookout<'a>,
+    turns: Turns<'a>,
+}
+
+impl<'a> Run<'a> {
+    fn new(relay: &'a Relay, signals: &'a Signals) -> Self {
+        let lookout = Lookout {
+            relay,
+            mirror_problems: Vec::new(),
+            problems_expire_at: Time::MIN,
+            destinations_failing: 0,
+        };
+        Self {
+            relay,
+            signals,
+            lookout,
+            turns: Turns::default(),
+        }
+    }
+
+    /// Leaves out the destinations whose turn was under way, since their progress was in flux.
+    async fn look(&mut self) -> StoreResult<Work> {
+        let busy = self.turns.names.clone();
+        self.turns.any_ended = false;
+        let mut work = self
+            .turns
+            .alongside(self.relay, self.lookout.look())
+            .await?;
+        let (now, resting) = (self.relay.now(), &mut self.turns.resting);
+        resting.retain(|_, until| now < *until);
+        work.due.retain(|(tracked, _)| {
+            let name = &tracked.destination.name;
+            !busy.contains(name) && !resting.contains_key(name)
+        });
+        resting.values().for_each(|until| work.wait_for(*until));
+        Ok(work)
+    }
+
+    /// Starts what is due, and returns when it is time to look again.
+    async fn start_and_wait(&mut self, work: Work) {
+        let (relay, signals, turns) = (self.relay, self.signals, &mut self.turns);
+        if let Some(end) = work.end {
+            let room = MOST_TURNS_AT_ONCE - turns.names.len();
+            for (tracked, problems) in work.due.into_iter().take(room) {
+                let name = tracked.destination.name.clone();
+                turns.names.insert(name.clone());
+                let turn = take_turn(relay, tracked, end, problems, &signals.stopping);
+                turns
+                    .running
+                    .push(turn.map(|result| (name, result)).boxed());
+            }
+        }
+        if turns.any_ended {
+            return;
+        }
+        let until = work
+            .next_due
+            .unwrap_or(Time::MAX)
+            .min(relay.now() + LOOK_EVERY);
+        tokio::select! {
+            biased;
+            Some(ended) = turns.running.next() => turns.note_end(ended, relay.now()),
+            () = signals.woken.notified() => {}
+            () = relay.mirror.clock().sleep_until(until) => {}
+        }
+    }
+
+    /// Goes round under the lease until nothing is due soon.
+    async fn work_while_due(&mut self, lease: &mut Lease<'_>) -> StoreResult<()> {
+        let relay = self.relay;
+        let deadline = relay.now() + LONGEST_RUN;
+        while relay.now() < deadline {
+            let work = self.look().await?;
+            let is_busy = !self.turns.names.is_empty() || self.turns.any_ended;
+            let is_due_soon = work
+                .next_due
+                .is_some_and(|due| due <= relay.now() + SHORT_WAIT);
+            let had_lease = lease.is_held();
+            if work.due.is_empty() && !is_busy && !is_due_soon {
+                if !had_lease {
+                    break;
+                }
+                // An invocation that came just now has yielded to this run, so look once more.
+                lease.release().await?;
+            } else if !self.turns.alongside(relay, lease.hold()).await? {
+                self.turns.report.yielded = true;
+                break;
+            } else if had_lease {
+                // What was found before the lease was taken may have been sent by its last holder.
+                self.start_and_wait(work).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn finish(mut self) -> RelayReport {
+        self.signals.stop();
+        while let Some(ended) = self.turns.running.next().await {
+            self.turns.note_end(ended, self.relay.now());
+        }
+        RelayReport {
+            destinations_failing: self.lookout.destinations_failing,
+            ..self.turns.report
+        }
+    }
+}
+
+impl Relay {
+    /// Sends until [`Signals::stop`]. It takes no lease, so the caller must be the only relay.
+    pub async fn run_until_stopped(&self, signals: &Signals) -> RelayReport {
+        let clock = self.mirror.clock();
+        let mut run = Run::new(self, signals);
+        let send = async {
+            while !signals.stopping.load(Ordering::Relaxed) {
+                let work = run.look().await.unwrap_or_else(|error| {
+                    tracing::error!(%error, "the destinations could not be read");
+                    Work {
+                        due: Vec::new(),
+                        next_due: None,
+                        end: None,
+                    }
+                });
+                run.start_and_wait(work).await;
+            }
+            run.finish().await
+        };
+        let repair = async {
+            loop {
+                if let Err(error) = self.repair(Time::MAX).await {
+                    tracing::error!(%error, "the feed could not be repaired");
+                }
+                clock.sleep_until(self.now() + REPAIR_EVERY).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            report = send => report,
+            never = repair => never,
+        }
+    }
+
+    /// One invocation: sends what is due or soon will be. With nothing to do, it writes nothing.
+    /// It repairs the feed when five minutes have passed since `repaired_at`, and then updates that.
+    pub async fn run_once(&self, repaired_at: &mut Time) -> StoreResult<RelayReport> {
+        let now = self.now();
+        let mut repaired = Ok(0);
+        let send = async || {
+            let (signals, mut lease) = (Signals::default(), Lease::new(self));
+            let mut run = Run::new(self, &signals);
+            let worked = run.work_while_due(&mut lease).await;
+            let report = run.finish().await;
+            worked.and(lease.release().await).map(|()| report)
+        };
+        let repair = async {
+            if now >= *repaired_at + REPAIR_EVERY {
+                *repaired_at = now;
+                repaired = self.repair(now + REPAIR_FOR).await;
+            }
+        };
+        // What the repair numbers after the sending has ended goes out in the next run.
+        let ((), report) = futures::join!(repair, send());
+        repaired.and(report)
+    }
+
+    async fn repair(&self, deadline: Time) -> StoreResult<usize> {
+        let numbered = self.feed.repair(deadline).await?;
+        if numbered > 0 {
+            tracing::info!(
+                numbered,
+                "numbered log entries that the stream had not brought"
+            );
+        }
+        Ok(numbered)
+    }
+}

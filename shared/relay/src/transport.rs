@@ -1,0 +1,99 @@
+//! What the relay needs from the network.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mirror_model::Alert;
+
+use crate::destination::Hidden;
+
+/// One message, ready to leave. It has no `Debug`, since it holds secrets and reviews.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Outgoing {
+    Post {
+        url: Hidden,
+        headers: Vec<(String, String)>,
+        body: Vec<u8>,
+    },
+    Mail {
+        server: Hidden,
+        from: Option<String>,
+        to: String,
+        alert: Alert,
+    },
+    /// For the recipient of `--alert-email` or `alertEmail`.
+    AlertEmail(Alert),
+}
+
+/// What an attempt says about the message and about the receiver.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Taken,
+    /// The receiver objects to this message, and may well take others.
+    Refused,
+    /// It may be this message or it may be the receiver.
+    Failed,
+    /// No other message would have done better.
+    Unavailable,
+    /// The receiver wants no more: HTTP 410.
+    Gone,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Answer {
+    pub verdict: Verdict,
+    /// The HTTP status or SMTP code, if one came.
+    pub status: Option<u16>,
+    /// Why it was not taken, in our own words.
+    pub error: Option<String>,
+    /// The start of what the receiver said.
+    pub text: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl Answer {
+    pub fn taken() -> Self {
+        Self {
+            verdict: Verdict::Taken,
+            status: None,
+            error: None,
+            text: String::new(),
+            retry_after: None,
+        }
+    }
+
+    pub fn not_taken(verdict: Verdict, error: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            error: Some(error.into()),
+            ..Self::taken()
+        }
+    }
+
+    pub fn of_http_status(status: u16) -> Self {
+        let failure = |verdict| Self::not_taken(verdict, format!("HTTP {status}"));
+        let answer = match status {
+            200..=299 => Self::taken(),
+            300..=399 => Self::not_taken(
+                Verdict::Failed,
+                format!("HTTP {status}, a redirect, which is not followed"),
+            ),
+            400 | 413 | 422 => failure(Verdict::Refused),
+            410 => failure(Verdict::Gone),
+            429 => failure(Verdict::Unavailable),
+            _ => failure(Verdict::Failed),
+        };
+        Self {
+            status: Some(status),
+            ..answer
+        }
+    }
+}
+
+#[async_trait]
+pub trait Transport: Send + Sync {
+    /// Makes one attempt, and gives up on it within 20 seconds.
+    async fn send(&self, message: Outgoing) -> Answer;
+}

@@ -1,0 +1,196 @@
+//! One turn of one destination: a few seconds of sending, and then one write of its progress.
+//!
+//! `news` sends from the position, `outage` decides what to try while that fails, and `retries`
+//! sends what has a schedule of its own. See `progress` for the terms.
+
+mod news;
+mod outage;
+mod retries;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use mirror_model::{MINUTE, SECOND, Time};
+use mirror_pipeline::Problem;
+use mirror_pipeline::feed::{Cursor, FeedError};
+
+use crate::backoff;
+use crate::compose::{Composer, Content, Item, Stretch};
+use crate::destination::Destination;
+use crate::error::RelayError;
+use crate::progress::{Attempt, Progress, Scope, Source};
+use crate::relay::Relay;
+use crate::roster::Tracked;
+use crate::transport::{Answer, Verdict};
+
+/// A turn starts no attempt after this long. It bounds what a crash repeats, and how long a pause
+/// or an edit takes to apply.
+const TURN: Duration = SECOND.saturating_mul(2);
+
+/// After a restore, a destination goes back this much further than it had got.
+const RESTORE_MARGIN: Duration = MINUTE.saturating_mul(5);
+
+/// How many attempts ended each way.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub(crate) taken: u64,
+    pub(crate) failed: u64,
+}
+
+struct Turn<'a> {
+    relay: &'a Relay,
+    destination: &'a Destination,
+    composer: Composer<'a>,
+    progress: &'a mut Progress,
+    /// The feed's end when the turn was started.
+    end: Cursor,
+    ends_at: Time,
+    stopping: &'a AtomicBool,
+    tally: Tally,
+}
+
+/// `problems` are the mirror's current ones, if the destination is to hear of them.
+pub(crate) async fn take_turn(
+    relay: &Relay,
+    mut tracked: Tracked,
+    end: Cursor,
+    problems: Option<Vec<Problem>>,
+    stopping: &AtomicBool,
+) -> Result<Tally, RelayError> {
+    let before = tracked.progress.value.clone();
+    let mut turn = Turn {
+        relay,
+        destination: &tracked.destination,
+        composer: Composer::new(relay, &tracked.destination, tracked.max_rating)?,
+        progress: &mut tracked.progress.value,
+        end,
+        ends_at: relay.now() + TURN,
+        stopping,
+        tally: Tally::default(),
+    };
+    if let Some(problems) = problems {
+        turn.note_problems(&problems);
+    }
+    let worked = match turn.work().await {
+        Err(FeedError::Foreign) => turn.rejoin_feed().await,
+        other => other,
+    };
+    let tally = turn.tally;
+    // What was sent is saved even if the turn then failed. A conflict means that the user has just
+    // changed the progress. Theirs stands, and what this turn sent may be sent again.
+    if tracked.progress.value != before {
+        let _ = relay.save_progress(&mut tracked.progress).await?;
+    }
+    worked?;
+    Ok(tally)
+}
+
+impl Turn<'_> {
+    async fn work(&mut self) -> Result<(), FeedError> {
+        if let Some(schedule) = &self.destination.setup.digest {
+            self.close_digest(schedule);
+        } else if self.progress.outage.is_some() {
+            self.try_during_outage().await?;
+        } else if self.progress.position != self.end {
+            self.send_news().await?;
+        }
+        self.send_retries().await
+    }
+
+    /// The position is not one of this feed's, which has been restored or replaced. Going by time
+    /// instead may repeat messages, and misses none that the feed has.
+    async fn rejoin_feed(&mut self) -> Result<(), FeedError> {
+        let progress = &mut *self.progress;
+        let mut reached = progress.position.numbered_at();
+        let mut held = Vec::new();
+        progress
+            .retries
+            .retain_mut(|retry| match &mut retry.source {
+                Source::Digest {
+                    after, problems, ..
+                } => {
+                    reached = reached.min(after.numbered_at());
+                    held.append(problems);
+                    false
+                }
+                _ => true,
+            });
+        progress.alerts.problems_for_digest.append(&mut held);
+        let since = (reached - RESTORE_MARGIN).max(self.destination.added_at);
+        progress.position = self.relay.feed.cursor_before(since).await?;
+        progress.scope = Scope {
+            news_after: progress.position,
+            past_since: Some(since),
+        };
+        progress.forget_places();
+        tracing::warn!(destination = %self.destination.name, %since, "the feed was restored, so sending starts again");
+        Ok(())
+    }
+
+    fn now(&self) -> Time {
+        self.relay.now()
+    }
+
+    fn has_time(&self) -> bool {
+        self.now() < self.ends_at
+    }
+
+    /// Whether an attempt may start now.
+    fn may_send(&self) -> bool {
+        let pace = &self.progress.alerts.pace;
+        !self.stopping.load(Ordering::Relaxed)
+            && self.progress.disabled_at.is_none()
+            && self.now() >= pace.ready_at()
+    }
+
+    async fn read(&self, after: Cursor) -> Result<Stretch, FeedError> {
+        self.composer.read(after, self.progress).await
+    }
+
+    async fn attempt_item(&self, item: &Item) -> (Attempt, Answer) {
+        let id = self.relay.message_id(&item.entry, item.place.index);
+        self.relay
+            .attempt(self.destination, id, &item.content)
+            .await
+    }
+
+    async fn send(&mut self, id: String, content: &Content) -> Answer {
+        let (attempt, answer) = self.relay.attempt(self.destination, id, content).await;
+        self.record(attempt, &answer, content);
+        answer
+    }
+
+    /// Notes what holds for any kind of message.
+    fn record(&mut self, attempt: Attempt, answer: &Answer, content: &Content) {
+        let (now, progress) = (self.relay.now(), &mut *self.progress);
+        if answer.verdict == Verdict::Taken {
+            self.tally.taken += 1;
+            progress.last_success_at = Some(now);
+            progress.outage = None;
+            progress.set_aside_in_a_row = 0;
+            progress.retries_held_until = Time::MIN;
+            match content {
+                Content::Alert(_) | Content::Digest(_) => progress.alerts.pace.note_single(now),
+                Content::Summary(_) => progress.alerts.pace.note_summary(now),
+                _ => {}
+            }
+        } else {
+            self.tally.failed += 1;
+            tracing::warn!(
+                destination = %self.destination.name,
+                message_id = attempt.message_id,
+                cause = attempt.error,
+                "a message was not taken"
+            );
+        }
+        if answer.verdict == Verdict::Gone {
+            progress.disabled_at = Some(now);
+        }
+        progress.record(attempt);
+    }
+
+    /// When to try again after this many failures in a row.
+    fn retry_time(&self, failures: u32, answer: &Answer) -> Time {
+        self.now() + backoff::wait(failures, answer.retry_after, self.relay.chance())
+    }
+}

@@ -1,0 +1,144 @@
+//! Sends the messages that have a schedule of their own: those that were set aside, digests, and
+//! alerts on the mirror's own problems.
+
+use std::time::Duration;
+
+use mirror_alerts::DigestSchedule;
+use mirror_model::{MINUTE, Notice};
+use mirror_pipeline::Problem;
+use mirror_pipeline::feed::{FeedError, LOG_RETENTION};
+use serde_json::json;
+
+use super::Turn;
+use crate::compose::Content;
+use crate::progress::{Retry, Source};
+use crate::transport::{Answer, Verdict};
+
+/// A receiver that has taken nothing for this long may be down, so its retries share one wait.
+const SILENCE: Duration = MINUTE.saturating_mul(5);
+
+impl Turn<'_> {
+    /// Queues one alert for each problem that is new. One that ends and comes back is new again.
+    pub(super) fn note_problems(&mut self, problems: &[Problem]) {
+        let (now, progress) = (self.relay.now(), &mut *self.progress);
+        for problem in problems {
+            if progress.alerts.known_problems.contains(&problem.id) || !progress.can_set_aside() {
+                continue;
+            }
+            let notice = Notice::mirror_problem(&problem.text, now);
+            if self.destination.setup.digest.is_some() {
+                progress.alerts.problems_for_digest.push(notice);
+            } else {
+                let source = Source::Problem(Box::new(notice));
+                progress.retries.push(Retry::untried(source, now));
+            }
+        }
+        progress.alerts.known_problems = problems.iter().map(|one| one.id.clone()).collect();
+    }
+
+    /// At the digest's time, queues one message for all that has come since the last.
+    pub(super) fn close_digest(&mut self, schedule: &DigestSchedule) {
+        let (now, progress) = (self.relay.now(), &mut *self.progress);
+        match progress.alerts.digest_at {
+            Some(due) if now < due => return,
+            Some(_) => {
+                let source = Source::Digest {
+                    after: progress.position,
+                    until: self.end,
+                    problems: std::mem::take(&mut progress.alerts.problems_for_digest),
+                };
+                progress.retries.push(Retry::untried(source, now));
+                progress.advance_to(self.end);
+            }
+            None => {}
+        }
+        progress.alerts.digest_at = Some(schedule.next_after(now));
+    }
+
+    /// Sends at least one if any is due, so that a long backlog does not starve them.
+    pub(super) async fn send_retries(&mut self) -> Result<(), FeedError> {
+        while let Some((index, due)) = self.progress.next_retry()
+            && due <= self.now()
+            && self.may_send()
+        {
+            self.send_retry(index).await?;
+            if !self.has_time() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if nothing was sent.
+    pub(super) async fn send_oldest_retry(&mut self) -> Result<Option<Answer>, FeedError> {
+        let retries = self.progress.retries.iter().enumerate();
+        match retries.min_by_key(|(_, retry)| retry.retry_at) {
+            Some((index, _)) => self.send_retry(index).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn send_retry(&mut self, index: usize) -> Result<Option<Answer>, FeedError> {
+        let mut retry = self.progress.retries[index].clone();
+        let Some((id, content)) = self.message_of(&retry.source).await? else {
+            self.progress.retries.remove(index);
+            return Ok(None);
+        };
+        // Unlike a probe, this message says nothing about the one at the position. Its outage goes
+        // on, so that `status` still knows how long that has been failing.
+        let outage = self.progress.outage.clone();
+        let answer = self.send(id, &content).await;
+        self.progress.outage = outage;
+        if answer.verdict == Verdict::Taken {
+            self.progress.retries.remove(index);
+            return Ok(Some(answer));
+        }
+        retry.failures += 1;
+        retry.refused = answer.verdict == Verdict::Refused;
+        retry.retry_at = self.retry_time(retry.failures, &answer);
+        let last_success_at = self.progress.last_success_at.unwrap_or_default();
+        if answer.verdict == Verdict::Unavailable || self.now() > last_success_at + SILENCE {
+            self.progress.retries_held_until = retry.retry_at;
+        }
+        self.progress.retries[index] = retry;
+        Ok(Some(answer))
+    }
+
+    /// `None` if there is nothing to send any more.
+    async fn message_of(
+        &mut self,
+        source: &Source,
+    ) -> Result<Option<(String, Content)>, FeedError> {
+        match source {
+            Source::SetAside { entry, index } => {
+                let Some(logged) = self.relay.feed.entry(entry).await? else {
+                    if entry.time() + LOG_RETENTION <= self.now() {
+                        self.progress.missed_at = Some(self.now());
+                    }
+                    return Ok(None);
+                };
+                let mut messages = self.composer.messages(&logged).await?.into_iter();
+                let message = messages.find(|(own_index, _)| own_index == index);
+                Ok(message.map(|(_, content)| (self.relay.message_id(entry, *index), content)))
+            }
+            Source::Problem(notice) => {
+                let id = self.relay.id_for(&format!("problem/{}", json!(notice)));
+                Ok(Some((id, Content::Alert(notice.clone()))))
+            }
+            Source::Digest {
+                after,
+                until,
+                problems,
+            } => {
+                let mut notices = problems.clone();
+                notices.extend(
+                    self.composer
+                        .alerts_between(*after, *until, self.progress)
+                        .await?,
+                );
+                let id = self.relay.id_for(&format!("digest/{after}/{until}"));
+                Ok((!notices.is_empty()).then_some((id, Content::Digest(notices))))
+            }
+        }
+    }
+}

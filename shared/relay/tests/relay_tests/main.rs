@@ -1,0 +1,10 @@
+//! The feed and the relay on a virtual clock, and the HTTP transport on real sockets.
+
+mod alerts;
+mod failure;
+mod feed;
+mod lambda;
+mod sending;
+mod setup;
+mod sockets;
+mod world;

@@ -1,0 +1,320 @@
+//! `destination`: where the mirror sends its changes, the vendor's webhooks and its alerts.
+//!
+//! These commands write to the mirror's tables, and its relay does the sending. Only `test` sends
+//! from this process.
+
+mod setup;
+
+use anyhow::{Context, Result, bail, ensure};
+use mirror_model::Time;
+use mirror_pipeline::{Clock, SystemClock};
+use mirror_query::{Columns, parse_since};
+use mirror_relay::{DestinationName, DestinationType, Hidden, Relay, Setup};
+use serde_json::json;
+
+use crate::output::{Format, OutputArgs, count, json_line, note, say};
+use crate::target::{Place, Target, TargetArgs};
+use setup::{Part, SetupArgs};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Start sending to a receiver, a chat or a mailbox
+    Add(AddArgs),
+    /// Show each destination's state, and how much is waiting for it
+    List {
+        #[command(flatten)]
+        target: TargetArgs,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
+    /// Show the latest attempts, and what the receiver answered
+    Attempts(Named),
+    /// Send a test message from this machine; exits 1 if it is not taken
+    Test(Named),
+    /// Change the URL, the filters or the alerts, and keep the position
+    Edit(EditArgs),
+    /// Stop sending, and keep the position
+    Pause(Named),
+    /// Go on at once with one that is paused, disabled or failing
+    Resume(Named),
+    /// Make a new signing secret. The old one signs beside it for a day
+    Rotate(Named),
+    /// Stop sending for good, and forget the URL and the secret
+    Remove(Named),
+    /// Send again what was sent since a time
+    Resend(ResendArgs),
+    /// Give up on the messages that are failing now
+    Skip(Named),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Named {
+    /// The destination's name: letters, digits, '-' or '_'
+    name: String,
+
+    #[command(flatten)]
+    target: TargetArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct AddArgs {
+    /// changes (signed by Standard Webhooks), vendor (the vendor's own webhooks), slack, teams or email
+    #[arg(long = "type", value_name = "TYPE", default_value = "changes")]
+    destination_type: DestinationType,
+
+    /// Also send what happened since then: an age (90m, 7d), a UTC date or a time
+    #[arg(long, value_name = "WHEN", value_parser = since)]
+    since: Option<Time>,
+
+    #[command(flatten)]
+    setup: SetupArgs,
+
+    #[command(flatten)]
+    named: Named,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct EditArgs {
+    /// Put these back to their defaults
+    #[arg(long, value_name = "FLAG,…", value_delimiter = ',', ignore_case = true)]
+    clear: Vec<Part>,
+
+    #[command(flatten)]
+    setup: SetupArgs,
+
+    #[command(flatten)]
+    named: Named,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ResendArgs {
+    /// From this time on: an age (90m, 7d), a UTC date (2026-03-02) or a time (2026-03-02T09:14Z)
+    #[arg(long, value_name = "WHEN", value_parser = since, required_unless_present = "failed")]
+    since: Option<Time>,
+
+    /// Only the messages that have failed, without waiting for their next retry
+    #[arg(long)]
+    failed: bool,
+
+    #[command(flatten)]
+    named: Named,
+}
+
+fn since(text: &str) -> Result<Time, mirror_query::InvalidTime> {
+    parse_since(text, SystemClock.now())
+}
+
+/// A destination's name, and the mirror that it belongs to.
+struct Opened {
+    name: DestinationName,
+    target: Target,
+    relay: Relay,
+}
+
+impl Named {
+    async fn open(&self) -> Result<Opened> {
+        let name = self.name.parse()?;
+        let target = self.target.open().await?;
+        let relay = target.relay().await?;
+        Ok(Opened {
+            name,
+            target,
+            relay,
+        })
+    }
+}
+
+impl Opened {
+    /// Says what was done, and has it take effect soon.
+    async fn done(&self, remark: String) {
+        note(remark);
+        match &self.target.place {
+            Place::Local(dir) if dir.is_served() => {}
+            Place::Local(_) => note("Nothing is sent until `listings-mirror serve` runs."),
+            Place::Deployed(stack) => stack.wake_relay().await,
+        }
+    }
+}
+
+pub(crate) async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Add(args) => add(args).await?,
+        Command::List { target, output } => list(&target, &output).await?,
+        Command::Attempts(named) => attempts(&named).await?,
+        Command::Test(named) => test(&named).await?,
+        Command::Edit(args) => edit(args).await?,
+        Command::Resend(args) => resend(&args).await?,
+        Command::Rotate(named) => rotate(&named).await?,
+        Command::Pause(named) => {
+            let Opened { name, relay, .. } = named.open().await?;
+            relay.pause(&name).await?;
+            note(format!(
+                "Paused {name}. What it has not got is kept for 30 days."
+            ));
+        }
+        Command::Resume(named) => {
+            let opened = named.open().await?;
+            opened.relay.resume(&opened.name).await?;
+            opened.done(format!("Resumed {}.", opened.name)).await;
+        }
+        Command::Remove(named) => {
+            let Opened { name, relay, .. } = named.open().await?;
+            relay.remove(&name).await?;
+            note(format!("Removed {name}."));
+        }
+        Command::Skip(named) => {
+            let opened = named.open().await?;
+            let skipped = opened.relay.skip(&opened.name).await?;
+            opened
+                .done(format!("Gave up on {}.", count(skipped as u64, "message")))
+                .await;
+        }
+    }
+    Ok(())
+}
+
+async fn add(mut args: AddArgs) -> Result<()> {
+    args.setup.read_url_if_asked()?;
+    let url = args
+        .setup
+        .url
+        .as_deref()
+        .context("say where to send: add --url URL")?;
+    let mut setup = Setup::new(args.destination_type, url);
+    args.setup.apply(&mut setup)?;
+    let opened = args.named.open().await?;
+    // Otherwise what was logged earlier, and is numbered later, would count as news.
+    opened.target.number_pending().await?;
+    let secret = opened.relay.add(&opened.name, setup, args.since).await?;
+    print_secret(
+        &args.named.output,
+        &opened.name,
+        args.destination_type,
+        secret,
+    )?;
+    let name = &opened.name;
+    opened
+        .done(format!(
+            "Added {name}. Try it with `listings-mirror destination test {name}`."
+        ))
+        .await;
+    Ok(())
+}
+
+async fn rotate(named: &Named) -> Result<()> {
+    let Opened { name, relay, .. } = named.open().await?;
+    let secret = relay.rotate(&name).await?;
+    print_secret(&named.output, &name, DestinationType::Changes, Some(secret))?;
+    note("For a day, each message is signed with both the old secret and this one.");
+    Ok(())
+}
+
+/// The secret is shown only here, so it is printed whole whatever the terminal's width.
+fn print_secret(
+    output: &OutputArgs,
+    name: &DestinationName,
+    destination_type: DestinationType,
+    secret: Option<Hidden>,
+) -> Result<()> {
+    let secret = secret.as_ref().map(Hidden::expose);
+    let row = json!({ "name": name, "type": destination_type, "secret": secret });
+    match (output.format, secret) {
+        (Format::Json | Format::Jsonl, _) => say(json_line(&row))?,
+        (Format::Csv, _) => {
+            let names = "name type secret";
+            output.print_all(Columns::from_names(names, names), &[row])?;
+        }
+        (Format::Table, Some(secret)) => {
+            note("Give your receiver this signing secret. It is not shown again:");
+            say(secret)?;
+        }
+        (Format::Table, None) => {}
+    }
+    Ok(())
+}
+
+async fn list(target: &TargetArgs, output: &OutputArgs) -> Result<()> {
+    let mut printer = output.printer(Columns::from_names(
+        "name type state waiting set_aside last_success_at last_error filter alerts digest",
+        "name type state waiting last_success_at last_error",
+    ))?;
+    let target = target.open().await?;
+    target.number_pending().await?;
+    for row in target.relay().await?.list().await? {
+        printer.item(&row)?;
+    }
+    printer.finish("There are no destinations. Add one with `listings-mirror destination add`.")?;
+    Ok(())
+}
+
+fn attempt_columns() -> Columns {
+    Columns::from_names(
+        "time message_id event status duration_ms error answer",
+        "time event status duration_ms error answer",
+    )
+}
+
+async fn attempts(named: &Named) -> Result<()> {
+    let mut printer = named.output.printer(attempt_columns())?;
+    let Opened { name, relay, .. } = named.open().await?;
+    for attempt in relay.attempts(&name).await? {
+        printer.item(&attempt)?;
+    }
+    printer
+        .finish(&format!("Nothing has been sent to {name} yet."))
+        .map(drop)
+}
+
+async fn test(named: &Named) -> Result<()> {
+    let Opened { name, relay, .. } = named.open().await?;
+    let attempt = relay.test(&name).await?;
+    match named.output.format {
+        Format::Json | Format::Jsonl => say(json_line(&json!(attempt)))?,
+        _ => named.output.print_all(attempt_columns(), &[&attempt])?,
+    }
+    if let Some(error) = attempt.error {
+        bail!("{name} did not take the test message: {error}");
+    }
+    Ok(())
+}
+
+async fn edit(mut args: EditArgs) -> Result<()> {
+    ensure!(
+        args.setup != SetupArgs::default() || !args.clear.is_empty(),
+        "say what to change, such as --url or --kind: see `listings-mirror destination edit --help`"
+    );
+    args.setup.read_url_if_asked()?;
+    let opened = args.named.open().await?;
+    let edit = |setup: &mut Setup| {
+        args.clear.iter().for_each(|part| part.clear(setup));
+        args.setup.apply(setup)
+    };
+    opened.relay.edit(&opened.name, edit).await?;
+    opened.done(format!("Changed {}.", opened.name)).await;
+    Ok(())
+}
+
+async fn resend(args: &ResendArgs) -> Result<()> {
+    let opened = args.named.open().await?;
+    let Opened { name, relay, .. } = &opened;
+    let remark = match args.since {
+        Some(since) if !args.failed => {
+            relay.resend(name, since).await?;
+            format!("{name} will get everything since {since} again.")
+        }
+        since => {
+            let failed = relay
+                .resend_failed(name, since.unwrap_or(Time::MIN))
+                .await?;
+            format!(
+                "{} will be tried now.",
+                count(failed as u64, "failed message")
+            )
+        }
+    };
+    opened.done(remark).await;
+    Ok(())
+}

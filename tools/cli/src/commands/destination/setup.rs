@@ -1,0 +1,191 @@
+//! The flags that `destination add` and `destination edit` share.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use mirror_alerts::DigestSchedule;
+use mirror_model::{AlertKind, InvalidInput};
+use mirror_relay::{Hidden, Setup};
+
+// Values are read here and not by clap, whose errors quote them: a URL or a header may be a secret.
+#[derive(clap::Args, Default, PartialEq)]
+pub(crate) struct SetupArgs {
+    /// Where to send: an HTTPS URL, or for email smtps://USER:PASSWORD@HOST. `-` reads it from standard input
+    #[arg(long)]
+    pub url: Option<String>,
+
+    /// Allow a URL that is not encrypted, although it is not on this machine
+    #[arg(long)]
+    allow_http: bool,
+
+    /// Send this header too. Repeat it for more
+    #[arg(long, short = 'H', value_name = "'NAME: VALUE'")]
+    header: Vec<String>,
+
+    /// Only these kinds of record
+    #[arg(
+        long,
+        value_name = "KIND,…",
+        value_delimiter = ',',
+        help_heading = "Filters"
+    )]
+    kind: Vec<String>,
+
+    /// Only these webhook events. `interaction.*` or `interaction` takes all that start so
+    #[arg(
+        long,
+        value_name = "NAME,…",
+        value_delimiter = ',',
+        help_heading = "Filters"
+    )]
+    event: Vec<String>,
+
+    /// Only these locations
+    #[arg(
+        long,
+        value_name = "ID,…",
+        value_delimiter = ',',
+        help_heading = "Filters"
+    )]
+    location: Vec<String>,
+
+    /// Only changes after which this holds, as in 'rating<=2'. Repeat it for more
+    #[arg(long = "where", value_name = "CONDITION", help_heading = "Filters")]
+    conditions: Vec<String>,
+
+    /// Only these origins: webhook, recovered, polled, backfill, erasure [default: all but backfill]
+    #[arg(
+        long,
+        value_name = "ORIGIN,…",
+        value_delimiter = ',',
+        help_heading = "Filters"
+    )]
+    origin: Vec<String>,
+
+    /// Only these alerts, such as poor_review,listing_failed [default: all]
+    #[arg(long, value_name = "ALERT,…", help_heading = "Alerts")]
+    alerts: Vec<String>,
+
+    /// Send one message a day at this time, as in 08:00
+    #[arg(long, value_name = "TIME", help_heading = "Alerts")]
+    digest: Option<String>,
+
+    /// The digest's time zone, as in Europe/Paris
+    #[arg(
+        long,
+        value_name = "ZONE",
+        requires = "digest",
+        help_heading = "Alerts"
+    )]
+    time_zone: Option<String>,
+
+    /// Who gets the email
+    #[arg(long, value_name = "ADDR,…", help_heading = "Alerts")]
+    to: Vec<String>,
+
+    /// Who the email is from [default: the first recipient]
+    #[arg(long, value_name = "ADDR", help_heading = "Alerts")]
+    from: Option<String>,
+}
+
+/// A part of the setup that `destination edit --clear` puts back to its default.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Part {
+    Kind,
+    Event,
+    Location,
+    Where,
+    Origin,
+    Alerts,
+    Digest,
+    Header,
+    From,
+}
+
+impl Part {
+    pub(super) fn clear(self, setup: &mut Setup) {
+        match self {
+            Self::Kind => setup.filter.kinds.clear(),
+            Self::Event => setup.filter.events.clear(),
+            Self::Location => setup.filter.locations.clear(),
+            Self::Where => setup.filter.conditions.clear(),
+            Self::Origin => setup.filter.origins.clear(),
+            Self::Alerts => setup.alerts = None,
+            Self::Digest => setup.digest = None,
+            Self::Header => setup.headers.clear(),
+            Self::From => setup.from = None,
+        }
+    }
+}
+
+impl SetupArgs {
+    /// Lets a URL that is a secret stay out of the shell's history.
+    pub(super) fn read_url_if_asked(&mut self) -> std::io::Result<()> {
+        if let Some(url) = self.url.as_mut().filter(|url| *url == "-") {
+            url.clear();
+            std::io::stdin().read_line(url)?;
+        }
+        Ok(())
+    }
+
+    /// Sets the parts that were given, and leaves the others.
+    pub(super) fn apply(&self, setup: &mut Setup) -> Result<(), InvalidInput> {
+        if let Some(url) = &self.url {
+            setup.url = Hidden::new(url);
+            // Leave to use plain HTTP is for one URL, and does not pass to the next.
+            setup.allow_http = self.allow_http;
+        }
+        for line in &self.header {
+            setup.set_header(line)?;
+        }
+        let filter = &mut setup.filter;
+        replace(&mut filter.kinds, "--kind", &self.kind)?;
+        replace(&mut filter.events, "--event", &self.event)?;
+        replace(&mut filter.locations, "--location", &self.location)?;
+        replace(&mut filter.conditions, "--where", &self.conditions)?;
+        replace(&mut filter.origins, "--origin", &self.origin)?;
+        if !self.alerts.is_empty() {
+            let kinds: BTreeSet<_> = AlertKind::parse_list(&self.alerts.join(","))?;
+            setup.alerts = Some(kinds);
+        }
+        if let Some(time) = &self.digest {
+            let zone = self.time_zone.as_deref().ok_or_else(|| {
+                InvalidInput(
+                    "--digest needs --time-zone, as in --time-zone Europe/Paris or --time-zone UTC"
+                        .into(),
+                )
+            })?;
+            setup.digest = Some(DigestSchedule::parse(time, zone)?);
+        }
+        if !self.to.is_empty() {
+            setup.to = Some(self.to.join(","));
+        }
+        if self.from.is_some() {
+            setup.from.clone_from(&self.from);
+        }
+        Ok(())
+    }
+}
+
+/// A stray comma is ignored. A flag with nothing in it is refused, since it often comes from an
+/// unset shell variable, and no filter means everything.
+fn replace<T>(list: &mut Vec<T>, flag: &str, typed: &[String]) -> Result<(), InvalidInput>
+where
+    T: FromStr<Err: std::fmt::Display>,
+{
+    if typed.is_empty() {
+        return Ok(());
+    }
+    let values = typed
+        .iter()
+        .map(|text| text.trim())
+        .filter(|text| !text.is_empty());
+    let parsed: Result<_, T::Err> = values.map(str::parse).collect();
+    *list = parsed.map_err(|error| InvalidInput(format!("{flag}: {error}")))?;
+    if list.is_empty() {
+        return Err(InvalidInput(format!(
+            "{flag} is empty: give it a value, or leave it out"
+        )));
+    }
+    Ok(())
+}
