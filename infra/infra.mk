@@ -8,7 +8,7 @@ CODE_DIR ?=
 BUILD_FLAGS ?= --release
 CDK_FLAGS ?=
 
-FUNCTIONS := ingest consumer reconciler publisher
+FUNCTIONS := ingest consumer reconciler publisher relay
 code_dir := $(abspath $(or $(CODE_DIR),target/lambda))
 built_code := $(if $(CODE_DIR),,build)
 node_modules := infra/node_modules/.installed
@@ -24,7 +24,7 @@ $(node_modules): infra/package-lock.json
 	cd infra && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
-build: $(VENV)/.installed $(node_modules) ## Build the four functions for Lambda, into target/lambda
+build: $(VENV)/.installed $(node_modules) ## Build the functions for Lambda, into target/lambda
 	architecture=$$(infra/node_modules/.bin/tsx infra/bin/build-flag.ts $(SETTINGS)) && \
 	$(cargo_lambda) build $$architecture $(BUILD_FLAGS) --locked --lambda-dir "$(code_dir)" \
 		$(foreach name,$(FUNCTIONS),--package $(name) --bin $(name))
@@ -42,14 +42,19 @@ deploy: $(built_code) $(VENV)/.installed $(node_modules) ## Create or upgrade th
 
 deploy-code: $(built_code) $(VENV)/.installed ## Replace only the functions' code, with cargo lambda deploy
 	@# The names come from the stack: given one that does not exist, cargo lambda would create it.
-	@set -e; for output in Ingest Consumer Reconciler Publisher; do \
-		function=$$($(stack_output) "$(STACK)" $${output}Function); \
+	@set -e; for output in Ingest Consumer Reconciler Publisher Relay; do \
+		function=$$($(stack_output) "$(STACK)" $${output}Function) || { \
+			[ $$? -eq 4 ] && [ $$output = Relay ] || exit 1; \
+			echo "This stack has no relay yet. It works as before; for destinations, run: make deploy STACK=$(STACK)"; \
+			continue; }; \
 		$(cargo_lambda) deploy --lambda-dir "$(code_dir)" --binary-name "$${function##*-}" \
 			$${AWS_ENDPOINT_URL:+--endpoint-url "$$AWS_ENDPOINT_URL"} "$$function"; \
 	done
 
-destroy: $(VENV)/.installed $(node_modules) ## Delete the stack and its URL; the records table stays
+destroy: $(VENV)/.installed $(node_modules) ## Delete the stack and its URL; the records and config tables stay
 	@table=$$($(stack_output) "$(STACK)" RecordsTable) && echo "The records will stay, in the table $$table."
+	@if table=$$($(stack_output) "$(STACK)" ConfigTable 2>/dev/null); then \
+		echo "The destinations and their secrets will stay, in the table $$table."; fi
 	$(cdk) destroy $(cdk_context) $(CDK_FLAGS)
 
 lint-infra: $(VENV)/.installed $(node_modules) ## Run eslint, tsc, cdk-nag and cfn-lint on the stack

@@ -2,6 +2,7 @@ import { Duration, Validations } from 'aws-cdk-lib';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
+import * as destinations from 'aws-cdk-lib/aws-lambda-destinations';
 import * as sources from 'aws-cdk-lib/aws-lambda-event-sources';
 import type * as sns from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
@@ -90,33 +91,70 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
   const once = { retryAttempts: 0, maxEventAge: Duration.minutes(1) };
   reconciler.function.configureAsyncInvoke(once);
   const schedule = new events.Rule(reconciler, 'Schedule', {
-    description: 'Runs the listings-mirror reconciler',
+    description: 'Runs the listings-mirror reconciler and relay',
     schedule: events.Schedule.rate(Duration.minutes(1)),
     targets: [new targets.LambdaFunction(reconciler.function, once)],
   });
   return { function: reconciler.function, schedule: pin(schedule, 'Schedule') };
 }
 
-export function publisher(scope: Construct, wiring: Wiring): lambda.Function {
-  const { settings, codeDirectory, tables, queues, bus, alertTopic } = wiring;
+export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): lambda.Function {
+  const { settings, codeDirectory, tables, queues, alertTopic, webhookSecretArn } = wiring;
+  const relay = new MirrorFunction(scope, 'Relay', {
+    settings,
+    codeDirectory,
+    description: 'Sends changes, vendor events and alerts to their destinations',
+    memorySize: 128,
+    // A run starts nothing new in its last minute.
+    timeout: Duration.minutes(5),
+    environment: {
+      ...storeEnvironment(wiring),
+      ...alertEnvironment(wiring),
+      MIRROR_CONFIG_TABLE: tables.config.tableName,
+      LISTINGSAPI_WEBHOOK_SECRET_ARN: webhookSecretArn,
+    },
+  });
+  // A `vendor` destination's requests are signed as the vendor signs them.
+  relay.allow(['secretsmanager:GetSecretValue'], webhookSecretArn);
+  relay.allow(['dynamodb:BatchGetItem', 'dynamodb:Query'], tables.records.tableArn, tables.log.tableArn);
+  relay.allow(['dynamodb:GetItem', 'dynamodb:Query'], tables.config.tableArn);
+  relay.allow(['dynamodb:Query'], ...tables.recordIndexArns());
+  relay.allow(['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'], tables.control.tableArn);
+  if (alertTopic) relay.allow(['sns:Publish'], alertTopic.topicArn);
+
+  relay.function.configureAsyncInvoke({
+    // The next run is a minute away at most, and resumes the same work.
+    retryAttempts: 0,
+    // A run that crashes cannot report that itself. This queue has an alarm already, so noting
+    // the failure there costs nothing. So that a short throttle raises no alarm, a call may wait.
+    onFailure: new destinations.SqsDestination(queues.publisherFailures),
+    maxEventAge: Duration.minutes(15),
+  });
+  schedule.addTarget(new targets.LambdaFunction(relay.function, { retryAttempts: 0, maxEventAge: Duration.minutes(1) }));
+  return relay.function;
+}
+
+export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunction): lambda.Function {
+  const { settings, codeDirectory, tables, queues, bus } = wiring;
   const publisher = new MirrorFunction(scope, 'Publisher', {
     settings,
     codeDirectory,
-    description: 'Copies new log entries to the event bus, and sends alerts',
+    description: 'Numbers new log entries, copies them to the event bus, and wakes the relay',
     memorySize: 128,
     timeout: Duration.seconds(60),
     environment: {
       MIRROR_CONTROL_TABLE: tables.control.tableName,
       MIRROR_EVENT_BUS: bus.eventBusName,
-      MIRROR_ALERT_MAX_RATING: String(settings.alertMaxRating),
-      ...(alertTopic && { MIRROR_ALERT_TOPIC_ARN: alertTopic.topicArn }),
+      // It wakes the relay only if there is a destination, or an alert to send.
+      MIRROR_RELAY_FUNCTION: relay.functionName,
+      MIRROR_CONFIG_TABLE: tables.config.tableName,
+      ...alertEnvironment(wiring),
     },
   });
   publisher.allow(['events:PutEvents'], bus.eventBusArn);
-  if (alertTopic) {
-    publisher.allow(['sns:Publish'], alertTopic.topicArn);
-    publisher.allow(['dynamodb:GetItem', 'dynamodb:PutItem'], tables.control.tableArn);
-  }
+  publisher.allow(['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'], tables.control.tableArn);
+  publisher.allow(['dynamodb:Query'], tables.config.tableArn);
+  publisher.allow(['lambda:InvokeFunction'], relay.functionArn);
   publisher.function.addEventSource(
     new sources.DynamoEventSource(tables.log, {
       startingPosition: lambda.StartingPosition.TRIM_HORIZON,
@@ -135,6 +173,13 @@ export function publisher(scope: Construct, wiring: Wiring): lambda.Function {
     reason: 'dynamodb:ListStreams, which a stream trigger needs, cannot be limited to a resource.',
   });
   return publisher.function;
+}
+
+function alertEnvironment({ settings, alertTopic }: Wiring): Record<string, string> {
+  return {
+    MIRROR_ALERT_MAX_RATING: String(settings.alertMaxRating),
+    ...(alertTopic && { MIRROR_ALERT_TOPIC_ARN: alertTopic.topicArn }),
+  };
 }
 
 function storeEnvironment({ settings, tables }: Wiring): Record<string, string> {

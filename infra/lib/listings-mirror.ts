@@ -20,14 +20,14 @@ const MAX_STACK_NAME = 53;
 
 export interface ListingsMirrorProps extends MirrorSettings {
   /**
-   * Where `cargo lambda build` put the four functions.
+   * Where `cargo lambda build` put the functions.
    * @default the template takes each function's S3 bucket and key as parameters
    */
   readonly codeDirectory?: string;
   /** @default a new bus, named after the stack */
   readonly eventBus?: events.IEventBus;
   /**
-   * Receives alarms and alerts. Its policy must let CloudWatch publish.
+   * Receives alerts, and alarms unless `alarmEmail` is set. Its policy must let CloudWatch publish.
    * @default a new topic
    */
   readonly topic?: sns.ITopic;
@@ -36,6 +36,11 @@ export interface ListingsMirrorProps extends MirrorSettings {
    * @default a new table
    */
   readonly recordsTable?: dynamodb.ITable;
+  /**
+   * A table of destinations that was restored from a backup, or left by an earlier stack.
+   * @default a new table
+   */
+  readonly configTable?: dynamodb.ITable;
 }
 
 /**
@@ -48,27 +53,34 @@ export class ListingsMirror extends Construct {
   readonly recordsTable: dynamodb.ITable;
   /** Carries changes and vendor events. */
   readonly eventBus: events.IEventBus;
-  /** Carries alarms and alerts. */
+  /** Carries alerts, and alarms unless `alarmEmail` is set. */
   readonly topic: sns.ITopic;
+  /** Carries alarms. Without `alarmEmail` it is `topic`. */
+  readonly alarmTopic: sns.ITopic;
   /** Lets a website query a location's records, and nothing else. */
   readonly websiteReadPolicy: iam.IManagedPolicy;
   readonly alarms: cloudwatch.IAlarm[];
 
   constructor(scope: Construct, id: string, props: ListingsMirrorProps = {}) {
     super(scope, id);
-    const { codeDirectory, eventBus, topic, recordsTable, ...given } = props;
+    const { codeDirectory, eventBus, topic, recordsTable, configTable, ...given } = props;
     const settings = check(mirrorSettings, given, this.node.path);
     const { stackName } = Stack.of(this);
     if (!Token.isUnresolved(stackName) && stackName.length > MAX_STACK_NAME) {
       throw new SettingsError(`the stack name ${stackName} is too long: use at most ${MAX_STACK_NAME} characters`);
     }
 
-    const tables = new Tables(this, 'Tables', recordsTable);
+    const tables = new Tables(this, 'Tables', { records: recordsTable, config: configTable });
     const queues = new Queues(this, 'Queues', settings.emulator);
     this.recordsTable = tables.records;
     this.eventBus = eventBus ?? this.newBus(stackName);
-    this.topic = topic ?? this.newTopic(settings.emulator);
+    this.topic = topic ?? this.newTopic('Topic', settings.emulator);
     if (settings.alertEmail) this.topic.addSubscription(new EmailSubscription(settings.alertEmail));
+    this.alarmTopic = this.topic;
+    if (settings.alarmEmail) {
+      this.alarmTopic = this.newTopic('AlarmTopic', settings.emulator);
+      this.alarmTopic.addSubscription(new EmailSubscription(settings.alarmEmail));
+    }
 
     const wiring: functions.Wiring = {
       settings,
@@ -83,7 +95,8 @@ export class ListingsMirror extends Construct {
     const ingest = functions.ingest(this, wiring);
     const consumer = functions.consumer(this, wiring);
     const { function: reconciler, schedule } = functions.reconciler(this, wiring);
-    const publisher = functions.publisher(this, wiring);
+    const relay = functions.relay(this, wiring, schedule);
+    const publisher = functions.publisher(this, wiring, relay);
 
     // The vendor cannot sign requests for IAM; ingest checks the vendor's own signature.
     this.webhookUrl = pin(ingest.addFunctionUrl({ authType: FunctionUrlAuthType.NONE }), 'IngestUrl').url;
@@ -101,8 +114,9 @@ export class ListingsMirror extends Construct {
       consumer,
       reconciler,
       publisher,
+      relay,
       queues,
-      topic: this.topic,
+      topic: this.alarmTopic,
       settings,
     }).alarms;
 
@@ -112,13 +126,14 @@ export class ListingsMirror extends Construct {
       RecordsTable: tables.records.tableName,
       LogTable: tables.log.tableName,
       ControlTable: tables.control.tableName,
+      ConfigTable: tables.config.tableName,
       QueueUrl: queues.deliveries.queueUrl,
       DeadLetterQueueUrl: queues.deadLetters.queueUrl,
       PublisherFailureQueueUrl: queues.publisherFailures.queueUrl,
       EventBusName: this.eventBus.eventBusName,
       WebhookSecretArn: wiring.webhookSecretArn,
       ApiKeySecretArn: wiring.apiKeySecretArn,
-      AlarmTopicArn: this.topic.topicArn,
+      AlarmTopicArn: this.alarmTopic.topicArn,
       AlertTopicArn: wiring.alertTopic?.topicArn,
       AlertMaxRating: String(settings.alertMaxRating),
       WebsiteReadPolicyArn: this.websiteReadPolicy.managedPolicyArn,
@@ -126,6 +141,7 @@ export class ListingsMirror extends Construct {
       ConsumerFunction: consumer.functionName,
       ReconcilerFunction: reconciler.functionName,
       PublisherFunction: publisher.functionName,
+      RelayFunction: relay.functionName,
       ScheduleRule: schedule.ruleName,
       VendorBaseUrl: settings.vendorBaseUrl,
       BudgetShare: String(settings.budgetShare),
@@ -141,8 +157,8 @@ export class ListingsMirror extends Construct {
     return pin(new events.EventBus(this, 'EventBus', { eventBusName }), 'EventBus');
   }
 
-  private newTopic(emulator: boolean): sns.Topic {
-    const topic = new sns.Topic(this, 'Topic', { displayName: 'listings-mirror', enforceSSL: !emulator });
+  private newTopic(id: string, emulator: boolean): sns.Topic {
+    const topic = new sns.Topic(this, id, { displayName: 'listings-mirror', enforceSSL: !emulator });
     // A topic policy replaces the default one, which is what would have let alarms through.
     topic.addToResourcePolicy(
       new iam.PolicyStatement({
@@ -155,7 +171,7 @@ export class ListingsMirror extends Construct {
     if (emulator) {
       Validations.of(topic).acknowledge({ id: 'AwsSolutions-SNS3', reason: 'An emulator speaks plain HTTP.' });
     }
-    return pin(topic, 'Topic');
+    return pin(topic, id);
   }
 
   /** The vendor issues the signing secret only once the URL exists, and CDK's `Secret` would make one up. */

@@ -16,7 +16,7 @@ export interface MirrorFunctionProps {
   readonly environment: Record<string, string>;
 }
 
-/** One of the four Rust functions, with a log group and a role that at first can only write to it. */
+/** One of the Rust functions, with a log group and a role that at first can only write to it. */
 export class MirrorFunction extends Construct {
   readonly function: lambda.Function;
 

@@ -13,13 +13,20 @@ export interface MonitoringProps {
   readonly consumer: lambda.IFunction;
   readonly reconciler: lambda.IFunction;
   readonly publisher: lambda.IFunction;
+  readonly relay: lambda.IFunction;
   readonly queues: Queues;
   readonly topic: sns.ITopic;
   readonly settings: Settings;
 }
 
 /** The metrics that the functions write to their logs. Each is billed by the month, so there are few. */
-type CustomMetric = 'BadSignatures' | 'SweepsBehind' | 'KeyRejected' | 'MassDisappearance' | 'Recovered';
+type CustomMetric =
+  | 'BadSignatures'
+  | 'SweepsBehind'
+  | 'KeyRejected'
+  | 'MassDisappearance'
+  | 'Recovered'
+  | 'DestinationsFailing';
 
 interface AlarmDefinition extends Partial<cloudwatch.AlarmProps> {
   readonly metric: cloudwatch.IMetric;
@@ -94,8 +101,16 @@ export class Monitoring extends Construct {
       PublisherFailures: {
         metric: queues.publisherFailures.metricApproximateNumberOfMessagesVisible(),
         alarmDescription:
-          `Events did not reach the bus, or an alert was not sent. Find the cause in ${logs('publisher')}, ` +
-          `run ${run('changes --republish --since 1d')}, then purge the queue in the stack's output PublisherFailureQueueUrl.`,
+          `Events did not reach the bus, or a run of the relay failed. Find the cause in ${logs('publisher')} or ${logs('relay')}. ` +
+          `The relay catches up by itself; for the bus, run ${run('changes --republish --since 1d')}. ` +
+          "Then purge the queue in the stack's output PublisherFailureQueueUrl.",
+      },
+      DestinationFailing: {
+        // The relay writes this only while it is above zero, so a healthy stack does not pay for it.
+        metric: this.custom('DestinationsFailing', 'Maximum', quarterHour),
+        alarmDescription:
+          'A destination has been failing for 15 minutes, was disabled by a 410, or refused an alert. What it has not got ' +
+          `is kept for 30 days. Run ${run('destination list')} to see which, and ${run('destination attempts NAME')} to see why.`,
       },
       StaleSweep: {
         metric: this.custom('SweepsBehind', 'Minimum', quarterHour),
@@ -137,10 +152,10 @@ export class Monitoring extends Construct {
     };
   }
 
-  private addDashboard({ ingest, consumer, reconciler, publisher, queues }: MonitoringProps): void {
+  private addDashboard({ ingest, consumer, reconciler, publisher, relay, queues }: MonitoringProps): void {
     const graph = (title: string, ...left: cloudwatch.IMetric[]): cloudwatch.IWidget =>
       new cloudwatch.GraphWidget({ title, left, width: 8 });
-    const functions = Object.entries({ ingest, consumer, reconciler, publisher });
+    const functions = Object.entries({ ingest, consumer, reconciler, publisher, relay });
 
     const dashboard = new cloudwatch.Dashboard(this, 'Dashboard', {
       // Dashboard names are global, while stack names are per region.

@@ -7,12 +7,14 @@ const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days
 
 const text = z.string().trim();
 const word = text.toLowerCase();
+const tableName = text.regex(/^[\w.-]{3,255}$/, 'give the name of a DynamoDB table, not its ARN');
 
 /** Settings that the construct and the app share. docs/deploy.md describes each. */
 export const mirrorSettings = z.strictObject({
   account: word.regex(/^[a-z0-9_-]{1,64}$/, 'use 1 to 64 of a-z, 0-9, - and _').default('default'),
   architecture: word.pipe(z.enum(['x86_64', 'arm64'])).default('x86_64'),
   alertEmail: text.pipe(z.email('give one email address')).optional(),
+  alarmEmail: text.pipe(z.email('give one email address')).optional(),
   alertMaxRating: z.int().min(1).max(5).default(2),
   budgetShare: z.number().gt(0).max(1, 'give a share of at most 1: half is 0.5').default(0.5),
   families: z.array(word.pipe(z.enum(FAMILIES))).min(1, 'name a family, or leave this out for all').optional(),
@@ -30,7 +32,8 @@ export const mirrorSettings = z.strictObject({
 export const stackSettings = mirrorSettings.extend({
   eventBusName: text.regex(/^[\w./-]{1,256}$/, 'give the name of a bus in this account and region, not its ARN').optional(),
   topicArn: text.regex(/^arn:[\w-]+:sns:[\w-]+:\d{12}:[\w-]+$/, 'give the ARN of a standard SNS topic').optional(),
-  recordsTableName: text.regex(/^[\w.-]{3,255}$/, 'give the name of a DynamoDB table, not its ARN').optional(),
+  recordsTableName: tableName.optional(),
+  configTableName: tableName.optional(),
 });
 
 export type MirrorSettings = z.input<typeof mirrorSettings>;

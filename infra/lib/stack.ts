@@ -22,13 +22,14 @@ export class ListingsMirrorStack extends Stack {
       synthesizer: new CliCredentialsStackSynthesizer(),
       ...props,
     });
-    const { eventBusName, topicArn, recordsTableName, ...mirrorSettings } = settings;
+    const { eventBusName, topicArn, recordsTableName, configTableName, ...mirrorSettings } = settings;
     this.mirror = new ListingsMirror(this, 'Mirror', {
       ...mirrorSettings,
       codeDirectory,
       eventBus: eventBusName ? EventBus.fromEventBusName(this, 'ExistingBus', eventBusName) : undefined,
       topic: topicArn ? Topic.fromTopicArn(this, 'ExistingTopic', topicArn) : undefined,
       recordsTable: recordsTableName ? Table.fromTableName(this, 'ExistingRecords', recordsTableName) : undefined,
+      configTable: configTableName ? Table.fromTableName(this, 'ExistingConfig', configTableName) : undefined,
     });
   }
 }

@@ -16,16 +16,25 @@ interface TableDefinition extends Keys {
   stream?: string;
 }
 
+/** Tables that were restored from a backup, or left by an earlier stack. */
+export interface ExistingTables {
+  readonly records?: dynamodb.ITable;
+  readonly config?: dynamodb.ITable;
+}
+
 export class Tables extends Construct {
   readonly records: dynamodb.ITable;
   readonly log: dynamodb.ITable;
   readonly control: dynamodb.ITable;
+  /** Destinations, with their URLs and secrets. */
+  readonly config: dynamodb.ITable;
 
-  constructor(scope: Construct, id: string, existingRecords?: dynamodb.ITable) {
+  constructor(scope: Construct, id: string, existing: ExistingTables) {
     super(scope, id);
-    this.records = existingRecords ?? this.table('RecordsTable', definitions.records, { keep: true });
+    this.records = existing.records ?? this.table('RecordsTable', definitions.records, { keep: true });
     this.log = this.table('LogTable', definitions.log, { keep: false });
     this.control = this.table('ControlTable', definitions.control, { keep: false });
+    this.config = existing.config ?? this.table('ConfigTable', definitions.config, { keep: true });
   }
 
   /** The ARNs of the records table's indexes: the one named, or all. */

@@ -1,4 +1,7 @@
-"""Print one output of a CloudFormation stack. The exit status is 3 if there is no such stack."""
+"""Print one output of a CloudFormation stack.
+
+The exit status is 3 if there is no such stack, and 4 if the stack has no such output.
+"""
 
 import os
 import sys
@@ -7,6 +10,7 @@ import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
 NO_SUCH_STACK = 3
+NO_SUCH_OUTPUT = 4
 
 
 def main(stack: str, key: str) -> int:
@@ -24,8 +28,8 @@ def main(stack: str, key: str) -> int:
         if output["OutputKey"] == key:
             print(output["OutputValue"])
             return 0
-    print(f"The stack {stack} has no output {key}; check its name and status.", file=sys.stderr)
-    return 1
+    print(f"The stack {stack} has no output {key}.", file=sys.stderr)
+    return NO_SUCH_OUTPUT
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ const PINNED = {
   RecordsTable: 'AWS::DynamoDB::Table',
   LogTable: 'AWS::DynamoDB::Table',
   ControlTable: 'AWS::DynamoDB::Table',
+  ConfigTable: 'AWS::DynamoDB::Table',
   Queue: 'AWS::SQS::Queue',
   DeadLetterQueue: 'AWS::SQS::Queue',
   WebhookSecret: 'AWS::SecretsManager::Secret',
@@ -48,10 +49,12 @@ test('no setting changes a table, a queue or a secret', () => {
   }
 });
 
-test('the records outlive the stack and can be restored to a point in time', () => {
-  const { DeletionPolicy, UpdateReplacePolicy, Properties } = resource(plain, 'RecordsTable');
-  assert.deepEqual([DeletionPolicy, UpdateReplacePolicy], ['Retain', 'Retain']);
-  assert.deepEqual(Properties.PointInTimeRecoverySpecification, { PointInTimeRecoveryEnabled: true });
+test('the records and the destinations outlive the stack and can be restored to a point in time', () => {
+  for (const id of ['RecordsTable', 'ConfigTable']) {
+    const { DeletionPolicy, UpdateReplacePolicy, Properties } = resource(plain, id);
+    assert.deepEqual([DeletionPolicy, UpdateReplacePolicy], ['Retain', 'Retain']);
+    assert.deepEqual(Properties.PointInTimeRecoverySpecification, { PointInTimeRecoveryEnabled: true });
+  }
 });
 
 test('the tables are those that the embedded store makes', () => {
@@ -59,8 +62,9 @@ test('the tables are those that the embedded store makes', () => {
     { AttributeName: keys.partitionKey, KeyType: 'HASH' },
     { AttributeName: keys.sortKey, KeyType: 'RANGE' },
   ];
-  const { records, log, control } = definitions;
-  assert.deepEqual(Object.keys(definitions), ['records', 'log', 'control']);
+  const { records, log, control, config } = definitions;
+  assert.deepEqual(Object.keys(definitions), ['records', 'log', 'control', 'config']);
+  assert.deepEqual(resource(plain, 'ConfigTable').Properties.KeySchema, schema(config));
   plain.hasResourceProperties('AWS::DynamoDB::Table', {
     KeySchema: schema(records),
     GlobalSecondaryIndexes: records.indexes.map((index) => ({
@@ -100,12 +104,13 @@ test('each of the other functions reaches only what its job needs', () => {
   );
   assert.deepEqual(reach('PublisherRole'), [
     '*',
+    'ConfigTable',
     'ControlTable',
     'EventBus',
     'LogTable',
     'PublisherFailureQueue',
     'PublisherLogs',
-    'Topic',
+    'Relay',
   ]);
   assert.equal(allowedToRole(full, 'PublisherRole')['*'], 'dynamodb:ListStreams');
   full.allResourcesProperties('AWS::IAM::Role', { ManagedPolicyArns: Match.absent() });
@@ -174,7 +179,7 @@ test('the reconciler runs every minute and is never retried', () => {
 
 test('settings reach the functions that use them', () => {
   const picked = (id: string, ...names: string[]): unknown[] => names.map((name) => environment(full, id)[name]);
-  for (const id of ['Ingest', 'Consumer', 'Reconciler', 'Publisher']) {
+  for (const id of ['Ingest', 'Consumer', 'Reconciler', 'Publisher', 'Relay']) {
     assert.deepEqual(picked(id, 'MIRROR_STACK', 'MIRROR_ACCOUNT'), ['prod', 'acme']);
     assert.deepEqual(resource(full, id).Properties.Architectures, ['arm64']);
     assert.equal(resource(full, `${id}Logs`).Properties.RetentionInDays, 7);
@@ -183,7 +188,9 @@ test('settings reach the functions that use them', () => {
     assert.deepEqual(picked(id, 'MIRROR_FAMILIES', 'MIRROR_API_LAG_SECONDS'), ['locations,reviews', '45']);
   }
   assert.deepEqual(picked('Reconciler', 'MIRROR_BUDGET_SHARE', 'LISTINGSAPI_BASE_URL'), ['0.25', 'https://vendor.example.com']);
-  assert.deepEqual(picked('Publisher', 'MIRROR_ALERT_MAX_RATING', 'MIRROR_ALERT_TOPIC_ARN'), ['3', { Ref: 'Topic' }]);
+  for (const id of ['Publisher', 'Relay']) {
+    assert.deepEqual(picked(id, 'MIRROR_ALERT_MAX_RATING', 'MIRROR_ALERT_TOPIC_ARN'), ['3', { Ref: 'Topic' }]);
+  }
   full.hasResourceProperties('AWS::SNS::Subscription', { Protocol: 'email', Endpoint: 'reviews@example.com' });
   full.resourceCountIs('AWS::CloudWatch::Dashboard', 1);
 });
@@ -229,15 +236,15 @@ test('the stack for an emulator lacks only the TLS policies and the alarm on met
   );
 });
 
-test('the alarms are billed for 11 metrics, 5 of them custom', () => {
+test('the alarms are billed for 12 metrics, 6 of them custom', () => {
   type Metric = { Namespace: string; MetricName: string };
   const watched = Object.values(resources(plain, 'AWS::CloudWatch::Alarm')).flatMap(({ Properties }) => {
     const queries = Properties.Metrics as { MetricStat?: { Metric: Metric } }[] | undefined;
     return queries?.flatMap(({ MetricStat }) => MetricStat?.Metric ?? []) ?? [Properties as Metric];
   });
-  assert.equal(watched.length, 11);
+  assert.equal(watched.length, 12);
   assert.deepEqual(
     watched.filter(({ Namespace }) => Namespace === 'ListingsMirror').map(({ MetricName }) => MetricName),
-    ['BadSignatures', 'SweepsBehind', 'KeyRejected', 'MassDisappearance', 'Recovered'],
+    ['BadSignatures', 'DestinationsFailing', 'SweepsBehind', 'KeyRejected', 'MassDisappearance', 'Recovered'],
   );
 });

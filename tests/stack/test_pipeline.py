@@ -1,4 +1,4 @@
-"""Webhooks and sweeps, through the four functions to a subscriber."""
+"""Webhooks and sweeps, through the functions to a subscriber."""
 
 import contextlib
 import json

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from deployment import Deployment
 from emulator import Aws
-from support import PATIENCE_SECONDS, eventually
+from support import PATIENCE_SECONDS, eventually, free_port
 from vendor import API_KEY, Vendor, simulated_vendor
 
 
@@ -182,11 +182,18 @@ def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> Non
         assert fix in doctor
 
 
-def test_the_records_outlive_the_stack_and_a_new_one_adopts_them(fresh: Deployment) -> None:
-    records, table = fresh.rows("list", "location"), fresh.outputs["RecordsTable"]
-    assert table in fresh.make("destroy", "--force").stdout
+def test_user_data_outlives_the_stack_and_a_new_one_adopts_it(fresh: Deployment) -> None:
+    fresh.cli("destination", "add", "kept", "--url", f"http://127.0.0.1:{free_port()}/")
+    records = fresh.rows("list", "location")
+    kept = {
+        "recordsTableName": fresh.outputs["RecordsTable"],
+        "configTableName": fresh.outputs["ConfigTable"],
+    }
+    printed = fresh.make("destroy", "--force").stdout
+    assert all(table in printed for table in kept.values())
     tables = fresh.aws["dynamodb"].list_tables()["TableNames"]
-    assert [name for name in tables if name.startswith("fresh-")] == [table]
+    assert {name for name in tables if name.startswith("fresh-")} == set(kept.values())
 
-    fresh.settings["recordsTableName"] = table
+    fresh.settings |= kept
     assert fresh.deploy().rows("list", "location") == records != []
+    assert [row["name"] for row in fresh.rows("destination", "list")] == ["kept"]
