@@ -5,7 +5,7 @@ use mirror_pipeline::{Settings, SyncScope, load_related};
 use vendor_simulator::{Action, Config, Platform, SocialStatus, SyncStatus, Verification};
 
 use crate::harness::actions::{post, review, submit};
-use crate::harness::{Scenario, account, only};
+use crate::harness::{Scenario, account, key, only};
 
 fn rules() -> AlertRules {
     AlertRules::new(AlertKind::ALL.iter().copied(), 2)
@@ -168,6 +168,21 @@ async fn each_failure_gives_one_notice_that_names_its_stores() {
             }
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn lost_access_names_the_store_that_its_webhook_names() {
+    let world = Scenario::backfilled(account(), only("connections")).await;
+    let (location, platform) = (7002, Platform::Google);
+    world.perform(Action::LoseListingAccess { location, platform });
+    world.run_for(DAY + HOUR).await;
+
+    let [notice] = &notices(&world).await[..] else {
+        panic!("{:#?}", notices(&world).await)
+    };
+    assert_eq!(notice.record, Some(key(Kind::Connection, "7002:google")));
+    assert!(notice.body().contains("handed to another manager"));
+    assert_eq!(standing(&world).await, [AlertKind::ConnectionInaccessible]);
 }
 
 #[tokio::test(start_paused = true)]

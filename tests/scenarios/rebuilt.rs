@@ -2,8 +2,6 @@
 //!
 //! A twin simulator with the same seed loses nothing, and so gives the originals.
 
-use std::collections::BTreeSet;
-
 use mirror_model::{DAY, HOUR, Kind, MINUTE, RebuiltEvent, event_names};
 use mirror_pipeline::{Settings, SyncScope, load_related};
 use serde_json::{Value, json};
@@ -34,6 +32,10 @@ const MAY_BE_LEFT_OUT: &[(&str, &[&str])] = &[
         &["vendor_post_id", "rejection_reason", "archived_at"],
     ),
     ("social_connection.", &["reason"]),
+    (
+        "review_analytics.",
+        &["average_rating", "previous_average_rating"],
+    ),
 ];
 
 /// A mirror that gets no webhooks, and the twin that says what they were.
@@ -42,7 +44,7 @@ struct Twins {
     twin: Simulator,
     changes_seen: usize,
     account_id: Option<u64>,
-    compared: BTreeSet<String>,
+    compared: Vec<Value>,
 }
 
 impl Twins {
@@ -61,7 +63,7 @@ impl Twins {
             world,
             twin: Simulator::new(config),
             account_id: None,
-            compared: BTreeSet::new(),
+            compared: Vec::new(),
         }
     }
 
@@ -105,12 +107,15 @@ impl Twins {
             if original["event"] == "social_connection.disconnected" {
                 original["event"] = "social_connection.archived".into();
             }
-            let Some(index) = rebuilt.iter().position(|event| is_copy(&original, event)) else {
+            let gaps = gaps_of(original["event"].as_str().unwrap());
+            let Some(index) = rebuilt
+                .iter()
+                .position(|event| agrees(&original, event, &gaps))
+            else {
                 let seed = self.twin.config().seed;
                 panic!("seed {seed}: {original} is not among {:#}", json!(rebuilt));
             };
-            let name = rebuilt.remove(index)["event"].take();
-            self.compared.insert(name.as_str().unwrap().to_owned());
+            self.compared.push(rebuilt.remove(index));
         }
         assert!(rebuilt.is_empty(), "never owed: {:#}", json!(rebuilt));
     }
@@ -122,13 +127,11 @@ impl Twins {
     }
 }
 
-fn is_copy(original: &Value, rebuilt: &Value) -> bool {
-    let name = original["event"].as_str().unwrap();
+fn gaps_of(event: &str) -> Vec<&'static str> {
     let of_event = MAY_BE_LEFT_OUT
         .iter()
-        .filter(|(prefix, _)| name.starts_with(prefix));
-    let gaps: Vec<&str> = of_event.flat_map(|(_, fields)| *fields).copied().collect();
-    agrees(original, rebuilt, &gaps)
+        .filter(|(prefix, _)| event.starts_with(prefix));
+    of_event.flat_map(|(_, fields)| *fields).copied().collect()
 }
 
 fn agrees(original: &Value, rebuilt: &Value, gaps: &[&str]) -> bool {
@@ -177,7 +180,6 @@ fn config(seed: u64) -> Config {
             // Under the other readings of these, REST cannot tell whether an event was owed.
             archiving: [Archiving::Immediate, Archiving::ScheduledAndAnnounced][seed as usize % 2],
             site_stats_cover_first_location_only: false,
-            overview_rating_is_all_time: false,
             ..Readings::random(seed)
         },
         ..account()
@@ -301,30 +303,45 @@ async fn lose_social_events(twins: &mut Twins) {
     twins.step(Action::DisconnectChannel { channel }).await;
 }
 
-/// The account starts on a Sunday, so the night brings both kinds of snapshot.
+/// The account starts on a Sunday, so the first night brings both kinds of snapshot. The mirror
+/// gives an average only once it has seen that the overview's rating is the period's own.
 async fn lose_snapshots(twins: &mut Twins) {
-    twins.step(review(5, "Lovely.")).await;
-    twins.step(review(2, "Dry.")).await;
-    twins.world.run_for(DAY).await;
-    twins.check().await;
+    for rating in 1..=3 {
+        twins.step(review(5, "Lovely.")).await;
+        twins.step(review(rating, "Dry.")).await;
+        twins.world.run_for(DAY).await;
+        twins.check().await;
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn every_lost_webhook_is_rebuilt_as_it_was_sent_but_for_the_documented_gaps() {
-    let mut compared = BTreeSet::new();
+    let mut compared = Vec::new();
     for seed in 1..=12 {
-        let mut twins = Twins::new(config(seed), Settings::default()).await;
+        let mut twins = Twins::new(
+            config(seed),
+            only("listings,connections,reviews,local_posts,social"),
+        )
+        .await;
         lose_location_events(&mut twins).await;
         lose_connection_events(&mut twins).await;
         lose_review_and_post_events(&mut twins).await;
         lose_social_events(&mut twins).await;
+        compared.extend(twins.compared);
+    }
+    for seed in 1..=4 {
+        let mut twins = Twins::new(config(seed), only("reviews,review_stats")).await;
         lose_snapshots(&mut twins).await;
         compared.extend(twins.compared);
     }
     let never: Vec<_> = event_names()
-        .filter(|name| !compared.contains(*name))
+        .filter(|name| !compared.iter().any(|event| event["event"] == *name))
         .collect();
     assert_eq!(never, ["social_connection.disconnected"]);
+    for field in ["average_rating", "previous_average_rating"] {
+        let is_rated = |event: &Value| event["data"][field].as_f64() > Some(0.0);
+        assert!(compared.iter().any(is_rated), "no {field} was compared");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -110,7 +110,7 @@ impl Mirror {
     /// The problems of [`Self::status`], but for a quarantined delivery. It reads neither the log
     /// nor the records, and so is cheap enough to call every minute.
     pub async fn problems(&self) -> StoreResult<Vec<status::Problem>> {
-        Ok(status::assess(&self.ledger).await?.1)
+        Ok(status::assess(&self.0).await?.1)
     }
 
     /// Asks the reconciler to read now. With `accept_deletions`, records that have vanished all at
