@@ -1,5 +1,6 @@
 """Both ways of upgrading leave a working stack at the same URL."""
 
+import json
 from typing import Any
 
 from deployment import Deployment
@@ -42,3 +43,18 @@ def test_a_new_setting_takes_effect_and_replaces_nothing(
     review = vendor.add_review(3, "Middling.")
     assert mirror.first_change(review)["origin"] == "webhook"
     eventually(lambda: topic.holding(review), "an alert at the new threshold")
+
+
+def test_code_can_be_deployed_to_a_stack_from_before_the_relay(mirror: Deployment) -> None:
+    names = [f"{name.capitalize()}Function" for name in FUNCTIONS if name != "relay"]
+    template = {
+        "Resources": {"Queue": {"Type": "AWS::SQS::Queue"}},
+        "Outputs": {name: {"Value": mirror.outputs[name]} for name in names},
+    }
+    stacks = mirror.aws["cloudformation"]
+    stacks.create_stack(StackName="older", TemplateBody=json.dumps(template))
+    eventually(
+        lambda: stacks.describe_stacks(StackName="older")["Stacks"][0].get("Outputs"), "the stack"
+    )
+    older = Deployment(mirror.aws, "older", mirror.code, mirror.directory)
+    assert "This stack has no relay yet" in older.make("deploy-code").stdout
