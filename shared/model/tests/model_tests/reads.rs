@@ -456,12 +456,8 @@ fn a_replica_that_lacks_todays_review_teaches_nothing_about_the_end_date() {
     let fields = shown(read(api, &yesterday))["1:daily:2026-03-01"].take();
     assert_eq!(fields["new_reviews_in_period"], 0);
 
-    // Neither totals that agree nor totals of the range alone are a sign of lag.
-    for (overviews, count) in [
-        ([(0, 7), (1, 8), (0, 8)], 1),
-        ([(0, 7), (1, 8), (2, 9)], 0),
-        ([(0, 0), (1, 1), (0, 0)], 1),
-    ] {
+    // Totals that agree are no sign of lag.
+    for (overviews, count) in [([(0, 7), (1, 8), (0, 8)], 1), ([(0, 7), (1, 8), (2, 9)], 0)] {
         let answer = read(
             Script::default().answering(overviews.map(stats)),
             &yesterday,
@@ -469,6 +465,18 @@ fn a_replica_that_lacks_todays_review_teaches_nothing_about_the_end_date() {
         let fields = shown(answer)["1:daily:2026-03-01"].take();
         assert_eq!(fields["new_reviews_in_period"], count, "{overviews:?}");
     }
+
+    // This is a location's first review on a lagging replica, or a total of the range alone. Only
+    // the latter happens for another period too.
+    let api = &mut Script::default();
+    let overviews = || [(0, 0), (1, 1), (0, 0)].map(stats);
+    for _ in 0..2 {
+        let answer = read(api.answering(overviews()), &yesterday);
+        assert!(matches!(answer, Err(ApiError::Failed(_))));
+    }
+    let another = targets(Kind::ReviewStats, &["1:daily:2026-02-20"]);
+    let fields = shown(read(api.answering(overviews()), &another));
+    assert_eq!(fields["1:daily:2026-02-20"]["new_reviews_in_period"], 1);
 }
 
 #[test]
