@@ -91,10 +91,22 @@ pub struct Reader {
     pub batch: usize,
     /// The owner and the part of a target's [`Subject`].
     pub(crate) asks_about: fn(&Target) -> (String, String),
-    pub(crate) read: for<'a> fn(&'a mut dyn Api, &'a [Target]) -> Call<'a, Answer>,
+    pub(crate) read: Fetch,
 }
 
+type Fetch = for<'a> fn(&'a mut dyn Api, &'a [Target]) -> Call<'a, Answer>;
+
 impl Reader {
+    /// For a route that gives one record.
+    pub(crate) const fn by_id(route: &'static str, read: Fetch) -> Self {
+        Self {
+            route,
+            batch: 1,
+            asks_about: Target::itself,
+            read,
+        }
+    }
+
     /// Whether one call can answer both.
     pub fn shares_call(a: &Target, b: &Target) -> bool {
         let reader = a.key.kind.reader();

@@ -13,6 +13,7 @@ use crate::{
     Subject, SweepName, Target, Time, Unreadable, json,
 };
 
+type Routes = &'static [&'static str];
 type Fetch = for<'a> fn(&'a mut dyn Api, &'a PageRequest) -> Call<'a, Page>;
 
 pub struct Sweep {
@@ -23,33 +24,16 @@ pub struct Sweep {
     pub over: Scope,
     /// The kinds that it reads.
     pub kinds: &'static [Kind],
-    pub(crate) coverage: Coverage,
+    coverage: Coverage,
     /// The sweep whose records this one needs, and the same as text.
     pub needs: Option<SweepName>,
     pub after: Option<&'static str>,
-    pub(crate) list: List,
+    /// The path of each list that it reads in turn, with `ID` where one goes.
+    routes: Routes,
+    fetch: Fetch,
+    way_round: fn(&Position) -> Option<Position>,
     /// Another way to the same records, for when this sweep's list breaks off.
     pub detour: Option<&'static Sweep>,
-}
-
-/// How a sweep's pages are fetched.
-pub(crate) struct List {
-    /// The path of each list that it reads in turn, with `ID` where one goes.
-    pub(crate) routes: &'static [&'static str],
-    pub(crate) fetch: Fetch,
-    /// Where to go on from when the page at a position cannot be read.
-    pub(crate) way_round: fn(&Position) -> Option<Position>,
-}
-
-impl List {
-    /// A list that ends at a page that cannot be read, unless its pages are numbered.
-    pub(crate) const fn new(routes: &'static [&'static str], fetch: Fetch) -> Self {
-        Self {
-            routes,
-            fetch,
-            way_round: |position| position.size.and(position.past_this_page()),
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,7 +47,7 @@ pub enum Scope {
 }
 
 #[derive(PartialEq)]
-pub(crate) enum Coverage {
+enum Coverage {
     /// Only what is most likely to have changed.
     Recent,
     /// All that the mirror should have, but not all that it may hold.
@@ -73,34 +57,54 @@ pub(crate) enum Coverage {
 }
 
 impl Sweep {
-    /// A sweep that has no list until [`Self::over`] gives it one.
-    pub(crate) const fn new(
-        id: SweepName,
-        every: Duration,
-        kinds: &'static [Kind],
-        coverage: Coverage,
-    ) -> Self {
+    /// A sweep of all that there is. [`Self::of_account`] or [`Self::for_each`] gives it its list.
+    pub(crate) const fn full(id: SweepName, every: Duration, kinds: &'static [Kind]) -> Self {
         Self {
             id,
             name: id.name(),
             every,
             over: Scope::InFlight(kinds[0]),
             kinds,
-            coverage,
+            coverage: Coverage::Everything,
             needs: None,
             after: None,
-            list: List::new(&[], |_, _| Box::pin(async { Ok(Page::default()) })),
+            routes: &[],
+            fetch: |_, _| Box::pin(async { Ok(Page::default()) }),
+            // A list ends at a page that cannot be read, unless its pages are numbered.
+            way_round: |position| position.size.and(position.past_this_page()),
             detour: None,
         }
     }
 
-    /// A sweep of the records in flight, which are read by id.
-    pub(crate) const fn in_flight(id: SweepName, every: Duration, kinds: &'static [Kind]) -> Self {
-        Self::new(id, every, kinds, Coverage::Recent)
+    /// A sweep of what is most likely to have changed. With no list, that is the records in flight.
+    pub(crate) const fn recent(id: SweepName, every: Duration, kinds: &'static [Kind]) -> Self {
+        let mut sweep = Self::full(id, every, kinds);
+        sweep.coverage = Coverage::Recent;
+        sweep
     }
 
-    pub(crate) const fn over(self, over: Scope, list: List) -> Self {
-        Self { over, list, ..self }
+    pub(crate) const fn without_finding_deletions(mut self) -> Self {
+        self.coverage = Coverage::Window;
+        self
+    }
+
+    pub(crate) const fn of_account(mut self, routes: Routes, fetch: Fetch) -> Self {
+        (self.over, self.routes, self.fetch) = (Scope::Account, routes, fetch);
+        self
+    }
+
+    /// One list for each location or brand, once the sweep that finds those has run.
+    pub(crate) const fn for_each(mut self, owner: Kind, routes: Routes, fetch: Fetch) -> Self {
+        (self.over, self.routes, self.fetch) = (Scope::Each(owner), routes, fetch);
+        self.after(match owner {
+            Kind::Brand => SweepName::Brands,
+            _ => SweepName::Locations,
+        })
+    }
+
+    pub(crate) const fn with_way_round(mut self, way: fn(&Position) -> Option<Position>) -> Self {
+        self.way_round = way;
+        self
     }
 
     pub(crate) const fn after(mut self, other: SweepName) -> Self {
@@ -131,7 +135,7 @@ impl Sweep {
     }
 
     pub async fn page(&self, api: &mut dyn Api, request: &PageRequest) -> Result<Page, ApiError> {
-        (self.list.fetch)(api, request).await
+        (self.fetch)(api, request).await
     }
 
     /// What the call for a page asks about.
@@ -144,14 +148,14 @@ impl Sweep {
             0 => String::new(),
             pages => format!("page {}", pages + 1),
         };
-        let route = self.list.routes.get(usize::from(position.list));
+        let route = self.routes.get(usize::from(position.list));
         let route = (*route.unwrap_or(&self.name)).into();
         Subject { route, owner, part }
     }
 
     /// Where to go on from when the page at `position` cannot be read.
     pub fn way_round(&self, position: &Position) -> Option<Position> {
-        (self.list.way_round)(position)
+        (self.way_round)(position)
     }
 }
 

@@ -39,12 +39,10 @@ pub(super) fn observe(node: &Value) -> Option<Observation> {
     Some(Observation::new(key, None, fields))
 }
 
-pub(super) static DETAILS: Reader = Reader {
-    route: "/connected-accounts/ID/details",
-    batch: 1,
-    asks_about: Target::itself,
-    read: |api, targets| Box::pin(read(api, targets)),
-};
+pub(super) static DETAILS: Reader =
+    Reader::by_id("/connected-accounts/ID/details", |api, targets| {
+        Box::pin(read(api, targets))
+    });
 
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
     let path = format!("/connected-accounts/{}/details", targets[0].key.id);

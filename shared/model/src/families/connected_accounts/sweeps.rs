@@ -2,21 +2,16 @@
 
 use super::rest::observe;
 use crate::paging::by_offset;
-use crate::sweep::{Coverage, List};
-use crate::{Api, ApiError, HOUR, Kind, Page, PageRequest, Request, Scope, Sweep, SweepName};
+use crate::{Api, ApiError, HOUR, Kind, Page, PageRequest, Request, Sweep, SweepName};
 
-pub(super) const SWEEPS: &[Sweep] = &[Sweep::new(
+pub(super) const SWEEPS: &[Sweep] = &[Sweep::full(
     SweepName::ConnectedAccounts,
     HOUR,
     &[Kind::ConnectedAccount],
-    Coverage::Everything,
 )
-.over(
-    Scope::Account,
-    List::new(&["/connected-accounts"], |api, page| {
-        Box::pin(list(api, page))
-    }),
-)];
+.of_account(&["/connected-accounts"], |api, page| {
+    Box::pin(list(api, page))
+})];
 
 async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
     let request = Request::new("/connected-accounts", &["connectedAccountsInfo"]);

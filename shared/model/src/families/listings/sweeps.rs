@@ -3,20 +3,16 @@
 use super::rest::{ROUTE, fetch};
 use crate::families::locations::rest::location_in;
 use crate::quirks::Choice;
-use crate::sweep::{Coverage, List};
-use crate::{Api, ApiError, DAY, Kind, Page, PageRequest, Scope, Sweep, SweepName};
+use crate::{Api, ApiError, DAY, Kind, Page, PageRequest, Sweep, SweepName};
 
-pub(super) const SWEEPS: &[Sweep] = &[Sweep::new(
-    SweepName::Listings,
-    DAY,
-    &[Kind::Listing, Kind::Connection],
-    Coverage::Everything,
-)
-.over(
-    Scope::Each(Kind::Location),
-    List::new(&[ROUTE], |api, page| Box::pin(list(api, page))),
-)
-.after(SweepName::Locations)];
+pub(super) const SWEEPS: &[Sweep] =
+    &[
+        Sweep::full(SweepName::Listings, DAY, &[Kind::Listing, Kind::Connection]).for_each(
+            Kind::Location,
+            &[ROUTE],
+            |api, page| Box::pin(list(api, page)),
+        ),
+    ];
 
 async fn list(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {
     // Stray refusals can lead to a way that hides listings, and its answers never show that. So each

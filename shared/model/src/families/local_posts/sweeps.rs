@@ -6,32 +6,23 @@ use super::rest::{locations_of, observe};
 use crate::change::is_one_of;
 use crate::families::locations::rest::location_in;
 use crate::paging::{ChoiceOf, by_offset};
-use crate::sweep::{Coverage, List};
 use crate::{
     Api, ApiError, DAY, HOUR, Kind, LocationId, Lookup, Next, Page, PageRequest, Position, Request,
-    Scope, Sweep, SweepName, Target,
+    Sweep, SweepName, Target,
 };
 
 pub(super) const SWEEPS: &[Sweep] = &[
-    Sweep::in_flight(SweepName::PostsInFlight, HOUR, &[Kind::LocalPost]),
-    Sweep::new(
-        SweepName::LocalPosts,
-        DAY,
-        &[Kind::LocalPost],
-        Coverage::Everything,
-    )
-    .over(
-        Scope::Each(Kind::Location),
-        List {
-            routes: &["/locations/ID/posts", "/locations/ID/bulk-posts"],
-            fetch: |api, page| Box::pin(list(api, page)),
-            way_round: |position| {
-                let bulk_list = (position.list == 0).then(|| Position::start_of(1));
-                position.past_this_page().or(bulk_list)
-            },
-        },
-    )
-    .after(SweepName::Locations),
+    Sweep::recent(SweepName::PostsInFlight, HOUR, &[Kind::LocalPost]),
+    Sweep::full(SweepName::LocalPosts, DAY, &[Kind::LocalPost])
+        .for_each(
+            Kind::Location,
+            &["/locations/ID/posts", "/locations/ID/bulk-posts"],
+            |api, page| Box::pin(list(api, page)),
+        )
+        .with_way_round(|position| {
+            let bulk_list = (position.list == 0).then(|| Position::start_of(1));
+            position.past_this_page().or(bulk_list)
+        }),
 ];
 
 /// Reads a location's posts, then its bulk posts unless the first list is known to have them too.

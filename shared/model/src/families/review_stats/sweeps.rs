@@ -7,27 +7,21 @@ use jiff::civil::Weekday;
 
 use super::rest::Period;
 use crate::families::locations::rest::location_in;
-use crate::sweep::{Coverage, List};
-use crate::{
-    ApiError, DAY, HOUR, Kind, Lookup, Page, PageRequest, Scope, Sweep, SweepName, Target,
-};
+use crate::{ApiError, DAY, HOUR, Kind, Lookup, Page, PageRequest, Sweep, SweepName, Target};
 
 const DAYS_BACK: u32 = 30;
 
 /// How long after a period ends its snapshot is given to arrive. The vendor sends at 02:00 UTC.
 const GRACE: Duration = HOUR.saturating_mul(6);
 
-pub(super) const SWEEPS: &[Sweep] = &[Sweep::new(
-    SweepName::ReviewStats,
-    DAY,
-    &[Kind::ReviewStats],
-    Coverage::Window,
-)
-.over(
-    Scope::Each(Kind::Location),
-    List::new(&[], |_, page| Box::pin(async { periods(page) })),
-)
-.after(SweepName::Locations)];
+pub(super) const SWEEPS: &[Sweep] =
+    &[
+        Sweep::full(SweepName::ReviewStats, DAY, &[Kind::ReviewStats])
+            .without_finding_deletions()
+            .for_each(Kind::Location, &[], |_, page| {
+                Box::pin(async { periods(page) })
+            }),
+    ];
 
 /// The periods that should have figures by now, days first. This takes no call.
 fn periods(page: &PageRequest) -> Result<Page, ApiError> {

@@ -8,10 +8,9 @@ use super::rest::{observe, reply_count};
 use crate::families::locations::rest::location_in;
 use crate::paging::{ChoiceOf, Listed, by_cursor};
 use crate::quirks::{OrderSpelling, ReviewPage};
-use crate::sweep::{Coverage, List};
 use crate::{
     Api, ApiError, DAY, HOUR, Kind, LocationId, Lookup, MINUTE, Next, Observation, Page,
-    PageRequest, Position, Request, Scope, Sweep, SweepName, Target, Time,
+    PageRequest, Position, Request, Sweep, SweepName, Target, Time,
 };
 
 /// How far the sweep for new reviews reads back past the last one, since the vendor dates a
@@ -19,47 +18,32 @@ use crate::{
 const OVERLAP: Duration = HOUR.saturating_mul(2);
 
 pub(super) const SWEEPS: &[Sweep] = &[
-    Sweep::new(
+    Sweep::recent(
         SweepName::NewReviews,
         MINUTE.saturating_mul(15),
         &[Kind::Review, Kind::Reply],
-        Coverage::Recent,
     )
-    .over(
-        Scope::Account,
-        List::new(&[ROLLUP], |api, page| Box::pin(list_new(api, page))),
-    )
+    .of_account(&[ROLLUP], |api, page| Box::pin(list_new(api, page)))
     .after(SweepName::Locations),
-    Sweep::in_flight(SweepName::RepliesInFlight, HOUR, &[Kind::Reply]),
+    Sweep::recent(SweepName::RepliesInFlight, HOUR, &[Kind::Reply]),
     BY_LOCATION
-        .over(
-            Scope::Account,
-            List::new(&[ROLLUP], |api, page| Box::pin(list_all(api, page))),
-        )
+        .of_account(&[ROLLUP], |api, page| Box::pin(list_all(api, page)))
         .with_detour(&BY_LOCATION),
 ];
 
 const ROLLUP: &str = "/rollup_interactions";
 
 /// Each location's reviews, newest first. If a page fails, the list is read from its other end.
-const BY_LOCATION: Sweep = Sweep::new(
-    SweepName::AllReviews,
-    DAY,
-    &[Kind::Review, Kind::Reply],
-    Coverage::Everything,
-)
-.over(
-    Scope::Each(Kind::Location),
-    List {
-        routes: &[
+const BY_LOCATION: Sweep = Sweep::full(SweepName::AllReviews, DAY, &[Kind::Review, Kind::Reply])
+    .for_each(
+        Kind::Location,
+        &[
             "/locations/ID/reviews",
             "/locations/ID/reviews, oldest first",
         ],
-        fetch: |api, page| Box::pin(list_at_location(api, page)),
-        way_round: |position| (position.list == 0).then(|| Position::start_of(1)),
-    },
-)
-.after(SweepName::Locations);
+        |api, page| Box::pin(list_at_location(api, page)),
+    )
+    .with_way_round(|position| (position.list == 0).then(|| Position::start_of(1)));
 
 async fn list(
     api: &mut dyn Api,

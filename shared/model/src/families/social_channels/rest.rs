@@ -56,12 +56,9 @@ pub(super) async fn channels_of(api: &mut dyn Api, brand: &str) -> Result<Page, 
     ))
 }
 
-pub(super) static BRAND_BY_ID: Reader = Reader {
-    route: "/social/brands/ID",
-    batch: 1,
-    asks_about: Target::itself,
-    read: |api, targets| Box::pin(read_brand(api, targets)),
-};
+pub(super) static BRAND_BY_ID: Reader = Reader::by_id("/social/brands/ID", |api, targets| {
+    Box::pin(read_brand(api, targets))
+});
 
 async fn read_brand(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
     let request = Request::new(

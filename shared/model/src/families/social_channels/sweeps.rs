@@ -4,35 +4,18 @@ use serde_json::json;
 
 use super::rest::{CHANNELS, channels_of, observe_brand};
 use crate::paging::by_offset;
-use crate::sweep::{Coverage, List};
-use crate::{Api, ApiError, HOUR, Kind, Next, Page, PageRequest, Request, Scope, Sweep, SweepName};
+use crate::{Api, ApiError, HOUR, Kind, Next, Page, PageRequest, Request, Sweep, SweepName};
 
 pub(super) const SWEEPS: &[Sweep] = &[
-    Sweep::new(
-        SweepName::Brands,
-        HOUR,
-        &[Kind::Brand],
-        Coverage::Everything,
-    )
-    .over(
-        Scope::Account,
-        List::new(&["/social/brands"], |api, page| {
+    Sweep::full(SweepName::Brands, HOUR, &[Kind::Brand])
+        .of_account(&["/social/brands"], |api, page| {
             Box::pin(list_brands(api, page))
         }),
+    Sweep::full(SweepName::SocialChannels, HOUR, &[Kind::SocialChannel]).for_each(
+        Kind::Brand,
+        &[CHANNELS],
+        |api, page| Box::pin(channels_of(api, &page.owner)),
     ),
-    Sweep::new(
-        SweepName::SocialChannels,
-        HOUR,
-        &[Kind::SocialChannel],
-        Coverage::Everything,
-    )
-    .over(
-        Scope::Each(Kind::Brand),
-        List::new(&[CHANNELS], |api, page| {
-            Box::pin(channels_of(api, &page.owner))
-        }),
-    )
-    .after(SweepName::Brands),
 ];
 
 async fn list_brands(api: &mut dyn Api, page: &PageRequest) -> Result<Page, ApiError> {

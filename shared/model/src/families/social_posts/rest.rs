@@ -52,12 +52,9 @@ pub(super) fn summary(node: &Value) -> Fields<'_> {
         .map("scheduled_at", "globalPostSchedule", instant)
 }
 
-pub(super) static BY_ID: Reader = Reader {
-    route: "/social/posts/ID",
-    batch: 1,
-    asks_about: Target::itself,
-    read: |api, targets| Box::pin(read(api, targets)),
-};
+pub(super) static BY_ID: Reader = Reader::by_id("/social/posts/ID", |api, targets| {
+    Box::pin(read(api, targets))
+});
 
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
     let target = &targets[0];

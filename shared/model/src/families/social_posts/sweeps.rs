@@ -6,9 +6,8 @@ use super::rest::{STATUSES, summary};
 use crate::change::is_one_of;
 use crate::fields::{Fields, instant, number};
 use crate::paging::by_offset;
-use crate::sweep::{Coverage, List};
 use crate::{
-    Api, ApiError, DAY, HOUR, Kind, Lookup, Page, PageRequest, RecordKey, Request, Scope, Sweep,
+    Api, ApiError, DAY, HOUR, Kind, Lookup, Page, PageRequest, RecordKey, Request, Sweep,
     SweepName, Target,
 };
 
@@ -16,32 +15,16 @@ pub(super) const EDITABLE: &[&str] = STATUSES.split_at(3).0;
 const POSTS_OF_BRAND: &str = "/social/brands/ID/posts";
 
 pub(super) const SWEEPS: &[Sweep] = &[
-    Sweep::new(
-        SweepName::RecentSocialPosts,
-        HOUR,
-        &[Kind::SocialPost],
-        Coverage::Recent,
-    )
-    .over(
-        Scope::Each(Kind::Brand),
-        List::new(&[POSTS_OF_BRAND], |api, page| {
-            Box::pin(list(api, page, true))
-        }),
-    )
-    .after(SweepName::Brands),
-    Sweep::new(
-        SweepName::AllSocialPosts,
-        DAY,
-        &[Kind::SocialPost],
-        Coverage::Everything,
-    )
-    .over(
-        Scope::Each(Kind::Brand),
-        List::new(&[POSTS_OF_BRAND], |api, page| {
-            Box::pin(list(api, page, false))
-        }),
-    )
-    .after(SweepName::Brands),
+    Sweep::recent(SweepName::RecentSocialPosts, HOUR, &[Kind::SocialPost]).for_each(
+        Kind::Brand,
+        &[POSTS_OF_BRAND],
+        |api, page| Box::pin(list(api, page, true)),
+    ),
+    Sweep::full(SweepName::AllSocialPosts, DAY, &[Kind::SocialPost]).for_each(
+        Kind::Brand,
+        &[POSTS_OF_BRAND],
+        |api, page| Box::pin(list(api, page, false)),
+    ),
 ];
 
 async fn list(api: &mut dyn Api, page: &PageRequest, recent_only: bool) -> Result<Page, ApiError> {
