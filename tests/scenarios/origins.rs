@@ -134,6 +134,17 @@ async fn review_that_a_reply_marks_as_answered_is_no_loss() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn lost_review_is_recovered_although_its_reply_is_announced() {
+    let world = Scenario::backfilled(account(), only("reviews")).await;
+    let id = world.perform_unannounced(review(3, "Dry."));
+    world.perform(reply(&id, "Sorry."));
+    world.run_for(MINUTE * 3).await;
+
+    assert_eq!(origins(&world, Kind::Review, &id)[0], Origin::Recovered);
+    assert_eq!(world.status().await.loss.recovered, 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn review_written_during_the_backfill_is_recovered_and_not_imported() {
     let mut account = account();
     (account.page_size, account.plan) = (Cap::Truncate(1), Plan::LAUNCH);

@@ -167,7 +167,9 @@ impl Recorder<'_> {
             if let Some(source) = seen.source().and_then(|key| stored.get(&key)) {
                 seen.follow(stored.get(&seen.key), source);
             }
-            let follows_webhook = announced_containers.contains(&seen.key);
+            // A reply's webhook explains a change to its review, but not a review that is new to us.
+            let is_published = stored.get(&seen.key).is_some_and(|it| it.version > 0);
+            let follows_webhook = is_published && announced_containers.contains(&seen.key);
             match self.record_one(&seen, stored, follows_webhook, read).await {
                 Ok(written) => {
                     if let Some(record) = written.as_ref().or(stored.get(&seen.key)) {
