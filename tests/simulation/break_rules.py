@@ -24,6 +24,7 @@ class Break:
     file: str
     old: str
     new: str
+    """Behaves as `old` does, unless BROKEN is true."""
 
 
 BREAKS = [
@@ -32,49 +33,51 @@ BREAKS = [
         "the note that is handled last wins",
         "shared/model/src/rules/event.rs",
         "earlier => earlier < Some(&received_at),",
-        "_ => true,",
+        "earlier => BROKEN || earlier < Some(&received_at),",
     ),
     Break(
         2,
         "an event sets state after REST has spoken",
         "shared/model/src/rules/event.rs",
         "if record.tracking.read_at.is_none() || !readable {",
-        "if true {",
+        "if BROKEN || record.tracking.read_at.is_none() || !readable {",
     ),
     Break(
         3,
         "a read is believed however soon it comes",
         "shared/model/src/rules/read.rs",
         "(read.started_at < trusted_from).then_some(trusted_from)",
-        "None",
+        "(!BROKEN && read.started_at < trusted_from).then_some(trusted_from)",
     ),
     Break(
         4,
         "there is no second read for edits that the vendor suppresses",
         "shared/model/src/rules/event.rs",
         "let settle = visible + claim.settle_margin;",
-        "let settle = visible;",
+        "let settle = if BROKEN { visible } else { visible + claim.settle_margin };",
     ),
     Break(
         5,
         "the overview replaces a snapshot",
         "shared/model/src/rules/read.rs",
         "if has_snapshot(&record) {",
-        "if false {",
+        "if !BROKEN && has_snapshot(&record) {",
     ),
     Break(
         6,
         "a record that REST no longer has is not flagged",
         "shared/model/src/rules/absence.rs",
         "record.tracking.gone = true;",
-        "",
+        "record.tracking.gone |= !BROKEN;",
     ),
     Break(
         7,
         "a write replaces whatever is stored",
         "shared/pipeline/src/ledger.rs",
         "if self.store.write(&write).await? == Put::Stored {",
+        "if BROKEN {"
         "write.record.revision = self.record(key).await?.map_or(0, |it| it.revision) + 1;"
+        "}"
         "if self.store.write(&write).await? == Put::Stored {",
     ),
 ]
@@ -95,19 +98,28 @@ def copy_sources(scratch: Path) -> None:
 
 
 def build(scratch: Path) -> Path:
+    """One program serves for all the rules: a variable says which of them to break."""
+    for broken in BREAKS:
+        path = scratch / broken.file
+        source = path.read_text()
+        if source.count(broken.old) != 1:
+            sys.exit(f"rule {broken.rule}: {broken.file} must have this once: {broken.old}")
+        is_broken = f'std::env::var_os("BREAK_RULE_{broken.rule}").is_some()'
+        path.write_text(source.replace(broken.old, broken.new.replace("BROKEN", is_broken)))
     cargo = "cargo build --quiet --locked --profile simulation -p mirror-simulation"
-    command = [*cargo.split(), "--target-dir", "target"]
-    # A broken rule leaves unused code behind, so the compiler is heard only if it fails.
-    result = subprocess.run(command, cwd=scratch, check=False, capture_output=True, text=True)
-    if result.returncode != 0:
-        sys.exit(result.stderr)
+    subprocess.run([*cargo.split(), "--target-dir", "target"], cwd=scratch, check=True)
     return scratch / "target/simulation/simulate"
 
 
-def first_failure(program: Path, first_seed: int, seeds: int) -> tuple[int, str] | None:
+def first_failure(
+    program: Path, first_seed: int, seeds: int, broken: Break | None
+) -> tuple[int, str] | None:
     """The seed that failed, and the promise that it broke."""
     command = [str(program), f"--first-seed={first_seed}", f"--seeds={seeds}", "--fail-fast"]
-    result = subprocess.run(command, check=False, capture_output=True, text=True)
+    variables = {f"BREAK_RULE_{broken.rule}": "1"} if broken else {}
+    result = subprocess.run(
+        command, env=os.environ | variables, check=False, capture_output=True, text=True
+    )
     if result.returncode == 0:
         return None
     failure = re.search(r"seed (\d+) failed:\s+(promise [^:]+)", result.stdout)
@@ -116,17 +128,12 @@ def first_failure(program: Path, first_seed: int, seeds: int) -> tuple[int, str]
     return int(failure[1]), failure[2]
 
 
-def is_noticed(broken: Break, scratch: Path, intact: Path) -> bool:
-    path = scratch / broken.file
-    source = path.read_text()
-    path.write_text(source.replace(broken.old, broken.new))
-    failure = first_failure(build(scratch), 1, SEEDS)
-    path.write_text(source)
-
+def is_noticed(broken: Break, program: Path) -> bool:
+    failure = first_failure(program, 1, SEEDS, broken)
     noticed = False
     if failure is None:
         verdict = f"NOT NOTICED in {SEEDS} seeds"
-    elif first_failure(intact, failure[0], 1):
+    elif first_failure(program, failure[0], 1, None):
         verdict = f"NOT SHOWN, since seed {failure[0]} also fails with the rule intact"
     else:
         noticed, verdict = True, f"seed {failure[0]} breaks {failure[1]}"
@@ -135,14 +142,11 @@ def is_noticed(broken: Break, scratch: Path, intact: Path) -> bool:
 
 
 def main() -> None:
-    for broken in BREAKS:
-        if (ROOT / broken.file).read_text().count(broken.old) != 1:
-            sys.exit(f"rule {broken.rule}: {broken.file} must have this once: {broken.old}")
     with tempfile.TemporaryDirectory() as directory:
         scratch = Path(directory)
         copy_sources(scratch)
-        intact = Path(shutil.copy2(build(scratch), scratch / "simulate-intact"))
-        noticed = [is_noticed(broken, scratch, intact) for broken in BREAKS]
+        program = build(scratch)
+        noticed = [is_noticed(broken, program) for broken in BREAKS]
     sys.exit(0 if all(noticed) else 1)
 
 
