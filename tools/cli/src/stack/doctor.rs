@@ -14,7 +14,7 @@ use super::credential::{Credential, account_problem, vendor_accepts};
 use super::endpoint::{Target, handshake};
 use crate::output::exit_code;
 
-/// The consumer, reconciler and publisher use up to about 10 of these between them. The rest lets
+/// The other functions use up to about 10 of these between them. The rest lets
 /// ingest take a burst of webhooks.
 const COMFORTABLE_CONCURRENCY: i32 = 50;
 
@@ -195,7 +195,7 @@ async fn unpublished(stack: &Stack) -> Result<Finding> {
     match stack.queue_depth("PublisherFailureQueueUrl").await? {
         0 => fine("nothing has failed"),
         count => failure(
-            format!("batches that did not reach the bus: {count}"),
+            format!("batches that did not reach the bus, or failed runs of the relay: {count}"),
             format!(
                 "run {}, then `aws sqs purge-queue --queue-url {queue}`",
                 command(stack, "changes --republish --since 1d")
@@ -206,8 +206,13 @@ async fn unpublished(stack: &Stack) -> Result<Finding> {
 
 async fn concurrency(stack: &Stack) -> Result<Finding> {
     let lambda = aws_sdk_lambda::Client::new(&stack.config);
+    let mut functions = Vec::new();
     for role in ["Ingest", "Consumer", "Reconciler", "Publisher"] {
-        let function = stack.output(&format!("{role}Function"))?;
+        functions.push(stack.output(&format!("{role}Function"))?);
+    }
+    // A stack from before there were destinations has no relay.
+    functions.extend(stack.output("RelayFunction").ok());
+    for function in functions {
         let reserved = lambda
             .get_function_concurrency()
             .function_name(function)
