@@ -132,8 +132,8 @@ fn a_webhook_crowded_with_small_objects_takes_under_40_mib() {
         &server,
         &[review(2, 4, "Crowded.").replacen('{', &crowd, 1)],
     );
-    eventually("both events on the bus", || {
-        (sandbox.published().len() == 4).then_some(())
+    eventually("both webhooks and their changes on the bus", || {
+        (sandbox.read("mirror/bus.jsonl").lines().count() == 4).then_some(())
     });
 
     assert_eq!(sandbox.rows("list review").len(), 2);
