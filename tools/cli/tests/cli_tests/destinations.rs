@@ -301,3 +301,20 @@ fn mistakes_are_refused_and_add_nothing() {
     let expected = json!({ "kinds": ["review"], "events": [], "locations": [], "origins": ["recovered"], "where": [] });
     assert_eq!(*filter, expected);
 }
+
+#[test]
+fn republish_restores_the_vendors_events_too() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    sandbox.deliver(&server, &[review(1, 4, "Fine")]);
+    assert!(server.stop("TERM").success());
+    let events = || {
+        let events = json_lines(&sandbox.read("mirror/bus.jsonl")).into_iter();
+        Vec::from_iter(events.map(|event| (event["source"].clone(), event["detail"].clone())))
+    };
+    let first_time = events();
+    assert_eq!(first_time[1].0, "listings-mirror.vendor");
+
+    sandbox.run("changes --republish --since 1h");
+    assert_eq!(events()[2..], first_time);
+}
