@@ -7,6 +7,9 @@
 
 mod baseline;
 mod clock;
+mod forwarding;
+mod owed;
+mod receiver;
 mod schedule;
 mod store;
 mod vendor;
@@ -14,6 +17,9 @@ mod world;
 
 pub use baseline::Baseline;
 pub use clock::{JumpingClock, VirtualClock};
+pub use forwarding::Forwarding;
+pub use owed::{Coverage, Owed};
+pub use receiver::{Inbox, Received};
 pub use schedule::Schedule;
 pub use store::MemoryStore;
 pub use vendor::SimulatedVendor;

@@ -1,4 +1,4 @@
-//! Triggers a world's consumer and reconciler as AWS would, but skips the idle minutes.
+//! Triggers a world's functions as AWS would, but skips the idle minutes.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +10,7 @@ use mirror_pipeline::{Settings, Span, SyncScope, pages};
 use vendor_simulator::{Config, Webhook};
 
 use crate::clock::JumpingClock;
+use crate::forwarding::Forwarding;
 use crate::store::MemoryStore;
 use crate::world::World;
 
@@ -17,6 +18,7 @@ pub struct Schedule {
     pub world: World,
     /// The webhooks that ingest has taken.
     pub acknowledged: Vec<Webhook>,
+    pub receivers: Forwarding,
     is_reconciling: bool,
     /// When the reconciler next has work of any sort, and next has a pending read.
     work_due: Time,
@@ -24,16 +26,17 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(account: Config) -> Self {
+    pub async fn new(account: Config) -> Result<Self> {
         let clock = Arc::new(JumpingClock::starting_at(Time::from_millis(account.start)));
         let store = Arc::new(MemoryStore::new(clock.clone(), Duration::ZERO));
-        Self {
+        Ok(Self {
+            receivers: Forwarding::begin(&account.secret, store.clone(), clock.clone()).await?,
             world: World::new(account, Settings::default(), clock, store),
             acknowledged: Vec::new(),
             is_reconciling: true,
             work_due: Time::MIN,
             read_due: None,
-        }
+        })
     }
 
     pub async fn stop_reconciling(&mut self) -> Result<()> {
@@ -57,15 +60,18 @@ impl Schedule {
             .await;
         for webhook in world.arrived() {
             world.deliver(&webhook).await?;
+            self.receivers.post_directly(&webhook);
             self.acknowledged.push(webhook);
             let lag = Duration::from_secs(Settings::default().api_lag_seconds);
             self.work_due = self.work_due.min(world.now() + lag);
         }
+        self.receivers.publish().await?;
         let started_at = world.now();
         if started_at < next_run {
             return Ok(Vec::new());
         }
         let report = world.mirror.reconcile(Some(&*world.vendor)).await?;
+        self.receivers.publish().await?;
         self.work_due = (report.next_due.unwrap_or(Time::MAX)).max(started_at + SECOND);
         self.read_due = report.next_read_due;
         let changes = pages::changes(world.mirror.store(), Span::since(started_at));

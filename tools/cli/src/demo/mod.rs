@@ -2,11 +2,12 @@
 //!
 //! `mirror_demo` runs the account and its mirror. This module tells the story.
 
+mod receivers;
 mod recoveries;
 mod summary;
 
 use anyhow::{Result, bail};
-use mirror_demo::{Baseline, Schedule};
+use mirror_demo::{Baseline, Owed, Schedule};
 use mirror_model::{DAY, MINUTE, Record, Time};
 use vendor_simulator::{Config, Faults, Plan};
 
@@ -73,7 +74,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         count(args.locations.into(), "location"),
         args.drop * 100.0,
     ))?;
-    let mut day = Schedule::new(args.account());
+    let mut day = Schedule::new(args.account()).await?;
 
     say("1. Import the account over REST")?;
     let started_at = day.world.now();
@@ -94,7 +95,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     say("2. Live through a day, and watch some lost webhooks being recovered\n")?;
     let mut recoveries = Recoveries::begin()?;
     day.world.set_quiet(false);
-    let evening = day.world.now() + DAY;
+    let morning = day.world.now();
+    let evening = morning + DAY;
     while day.world.now() < evening {
         for change in day.step(evening).await? {
             recoveries.show(&change, &day.world.simulator())?;
@@ -103,6 +105,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
     say("\n3. Let the account go quiet, sweep once more, and compare every field\n")?;
     day.world.set_quiet(true);
+    let busy = morning..day.world.now();
     day.run_until(evening + MINUTE * 5).await?;
     if !args.no_reconcile {
         day.sweep_everything().await?;
@@ -118,6 +121,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let wrong = vendor.differences(now, records.iter().map(Record::to_json));
     summary::print_families(vendor.webhooks(), &recovered, &wrong_without_rest, &wrong)?;
     summary::print_calls(&vendor, import_calls)?;
+
+    say("4. Count what your present receiver gets, unchanged, checking each signature\n")?;
+    let owed = Owed::by(&vendor, busy, Time::from_millis(now))?;
+    receivers::print(&owed, &day.receivers)?;
 
     if !wrong.is_empty() {
         (wrong.iter().take(DIFFERENCES_SHOWN)).for_each(|difference| note(difference.to_string()));

@@ -16,8 +16,9 @@ fn demo(arguments: &[&str]) -> (Output, String) {
     (output, text)
 }
 
-/// Sent, lost, recovered, wrong with webhooks alone, and wrong in the mirror.
-fn figures(text: &str, row: &str) -> [u64; 5] {
+/// The row `total` has sent, lost, recovered, wrong with webhooks alone, and wrong in the mirror.
+/// The row `all events` has owed, received from the vendor, and received through the mirror.
+fn figures<const N: usize>(text: &str, row: &str) -> [u64; N] {
     let line = text.lines().find_map(|line| line.trim().strip_prefix(row));
     let cells = line
         .expect(text)
@@ -39,6 +40,11 @@ fn demo_recovers_what_webhooks_alone_would_miss() {
     );
     assert!(text.contains("-star review"), "{text}");
     assert!(text.contains("; 0 refused with 429"), "{text}");
+
+    // The vendor repeats some webhooks, and those count once.
+    let [owed, direct, mirrored] = figures(&text, "all events ");
+    assert_eq!((owed, direct), (sent, sent - lost), "{text}");
+    assert!((direct + lost / 2..=owed).contains(&mirrored), "{text}");
 }
 
 #[test]
@@ -46,8 +52,19 @@ fn demo_passes_with_every_webhook_lost() {
     let (output, text) = demo(&["--locations", "3", "--drop", "1", "--seed", "7"]);
 
     assert!(output.status.success(), "{text}");
-    let [sent, lost, ..] = figures(&text, "total ");
+    let [sent, lost, ..] = figures::<5>(&text, "total ");
     assert!(sent > 0 && lost == sent, "{text}");
+    let [owed, direct, mirrored] = figures(&text, "all events ");
+    assert!(direct == 0 && mirrored > owed / 2, "{text}");
+}
+
+#[test]
+fn demo_passes_on_every_webhook_when_none_is_lost() {
+    let (output, text) = demo(&["--locations", "3", "--drop", "0"]);
+
+    assert!(output.status.success(), "{text}");
+    let [owed, direct, mirrored] = figures(&text, "all events ");
+    assert!(owed > 0 && direct == owed && mirrored == owed, "{text}");
 }
 
 #[test]
@@ -60,8 +77,12 @@ fn demo_fails_when_the_mirror_is_wrong() {
         "{text}"
     );
     // The real consumer, on its own, does no better than the figure given for webhooks alone.
-    let [.., wrong_without_rest, wrong] = figures(&text, "total ");
+    let [.., wrong_without_rest, wrong] = figures::<5>(&text, "total ");
     assert!((1..=wrong).contains(&wrong_without_rest), "{text}");
+    // With no reads there is nothing to rebuild an event from.
+    let [owed, direct, mirrored] = figures(&text, "all events ");
+    assert!(mirrored == direct && direct < owed, "{text}");
+    assert_eq!(figures(&text, "never owed "), [0, 0], "{text}");
 }
 
 #[test]
