@@ -4,7 +4,16 @@ BENCH_PARTS ?= calls event-cost monthly-cost scale
 # Holds the tables, up to 8 GB. In memory, so that the disk's speed is not what is measured.
 BENCH_TMPDIR ?= /dev/shm
 
-.PHONY: bench-pipeline
+.PHONY: bench-pipeline bench-relay
 
 bench-pipeline: $(built_code) ## Count REST calls and costs, and run the functions at scale (Linux)
 	TMPDIR=$(BENCH_TMPDIR) cargo run --release --locked -p mirror-bench -- --code-dir "$(code_dir)" $(BENCH_PARTS)
+
+RELAY_PARTS ?= relay-latency relay-backlog relay-outage relay-cost
+# `dev` shares its build with the tests, and is several times slower.
+BENCH_PROFILE ?= release
+profile_dir := $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(BENCH_PROFILE))
+
+bench-relay: ## Time the relay, and count what an outage and the feed cost (Linux)
+	cargo build --workspace --locked --profile $(BENCH_PROFILE) --bin listings-mirror --bin bench-pipeline
+	TMPDIR=$(BENCH_TMPDIR) "$(profile_dir)/bench-pipeline" --cli "$(profile_dir)/listings-mirror" $(RELAY_PARTS)

@@ -1,6 +1,6 @@
 //! DynamoDB, SQS and EventBridge on loopback, counting what AWS would bill.
 
-use std::ops::Sub;
+use std::ops::{AddAssign, Sub};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
@@ -13,11 +13,15 @@ use axum::routing::post;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_local::queue::Message;
 use mirror_model::Account;
-use mirror_store::{DynamoStore, Tables};
+use mirror_store::{DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::loopback::serve;
+
+/// The stack's batch sizes.
+pub(crate) const QUEUE_BATCH: usize = 10;
+pub(crate) const STREAM_BATCH: usize = 25;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Usage {
@@ -38,6 +42,15 @@ impl Sub for Usage {
             write_units: self.write_units - earlier.write_units,
             bus_events: self.bus_events - earlier.bus_events,
         }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.requests += more.requests;
+        self.read_units += more.read_units;
+        self.write_units += more.write_units;
+        self.bus_events += more.bus_events;
     }
 }
 
@@ -67,7 +80,9 @@ impl Aws {
             dynamodb: DynamoDb::open(&directory.path().join("tables.sqlite"))?,
             ledger: Arc::default(),
         };
-        mirror_store::create_tables(&services.dynamodb.client(), &Tables::embedded()).await?;
+        let client = services.dynamodb.client();
+        mirror_store::create_tables(&client, &Tables::embedded()).await?;
+        mirror_store::create_config_table(&client, EMBEDDED_CONFIG_TABLE).await?;
         let routes = Router::new().fallback(post(answer));
         let url = format!(
             "http://{}",
@@ -91,6 +106,10 @@ impl Aws {
     pub(crate) fn store(&self) -> Arc<DynamoStore> {
         let store = DynamoStore::connect(&self.config, Tables::embedded(), Account::default());
         Arc::new(store)
+    }
+
+    pub(crate) fn config(&self) -> &SdkConfig {
+        &self.config
     }
 
     pub(crate) fn dynamodb(&self) -> &DynamoDb {

@@ -3,20 +3,20 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use futures::TryStreamExt;
-use mirror_model::{DAY, Kind, MINUTE, RecordKey, SECOND};
-use mirror_pipeline::{Span, pages};
+use mirror_model::{Kind, MINUTE, RecordKey, SECOND};
 use mirror_store::Tables;
 use vendor_simulator::{Action, Config};
 
-use crate::aws::{Aws, Usage};
+use crate::aws::{Aws, STREAM_BATCH, Usage};
+use crate::downstream::Downstream;
 use crate::prices::{self, Bill};
 use crate::schedule::{Activity, Schedule, USUAL_PACE, account};
 
 const DAYS_A_MONTH: u32 = 30;
+const MINUTES_A_DAY: u32 = 24 * 60;
 
 /// A review of ordinary length.
-const REVIEW: &str = "We came in on a Saturday morning and the queue moved quickly. The rye was \
+pub(crate) const REVIEW: &str = "We came in on a Saturday morning and the queue moved quickly. The rye was \
     still warm and the staff took time to explain the flours, though the coffee was only fair. \
     We will be back.";
 
@@ -36,22 +36,40 @@ pub(crate) async fn report_events() -> Result<()> {
     Ok(())
 }
 
-pub(crate) async fn report_months() -> Result<()> {
-    let idle = Config {
-        brands: 0,
-        ..account(0)
-    };
-    let mut cases = Vec::new();
-    for (title, config, days) in [
-        ("Idle", idle, 1),
-        ("25 locations", account(25), 7),
-        ("1000 locations", account(1000), 1),
-    ] {
+pub(crate) async fn report_months(sizes: &[usize]) -> Result<()> {
+    eprintln!("Idle");
+    let mut cases = vec![("Idle".to_owned(), month(idle_account(), 1).await?)];
+    for &locations in sizes {
+        let title = format!("{locations} locations");
         eprintln!("{title}");
-        cases.push((title.to_owned(), month(config, days).await?));
+        // A small account's days differ more from each other.
+        let days = if locations <= 25 { 7 } else { 1 };
+        cases.push((title, month(account(locations), days).await?));
     }
     crate::print_table("Dollars a month", &cases);
     Ok(())
+}
+
+pub(crate) async fn report_relay() -> Result<()> {
+    // Old reviews only make the import longer.
+    let small = Config {
+        reviews_per_location: 4,
+        ..account(25)
+    };
+    let mut cases = Vec::new();
+    for (title, config) in [("Idle", idle_account()), ("25 locations", small)] {
+        eprintln!("the feed and the relay: {title}");
+        cases.push((title.to_owned(), added_by_relay(config).await?));
+    }
+    crate::print_table("With no destination", &cases);
+    Ok(())
+}
+
+fn idle_account() -> Config {
+    Config {
+        brands: 0,
+        ..account(0)
+    }
 }
 
 async fn imported(config: Config) -> Result<(Aws, Schedule)> {
@@ -60,28 +78,111 @@ async fn imported(config: Config) -> Result<(Aws, Schedule)> {
     Ok((aws, world))
 }
 
-async fn run(aws: &Aws, world: &mut Schedule, days: u32) -> Result<(Activity, Usage)> {
-    let (since, before) = (world.mirror.now(), aws.usage());
-    let activity = world.run_for(DAY * days).await?;
-    let mut usage = aws.usage() - before;
-    // No publisher runs here. It would send one event for each entry of the log.
-    usage.bus_events = activity.webhooks;
-    let mut changes = pages::changes(world.mirror.store(), Span::since(since));
-    while changes.try_next().await?.is_some() {
-        usage.bus_events += 1;
+/// Publishes the import, in full batches, so that it counts towards no later day.
+async fn caught_up<'a>(aws: &'a Aws, world: &Schedule) -> Result<Downstream<'a>> {
+    let mut downstream = Downstream::new(aws, world.clock.clone());
+    downstream.publish(STREAM_BATCH).await?;
+    downstream.run_relay().await?;
+    Ok(downstream)
+}
+
+#[derive(Default)]
+struct Measured {
+    activity: Activity,
+    usage: Usage,
+    /// The parts of `usage` that are the publisher's and the relay's.
+    publisher: Usage,
+    relay: Usage,
+}
+
+/// Each log entry is a batch of its own, which is the dearest case.
+async fn run(
+    aws: &Aws,
+    world: &mut Schedule,
+    downstream: &mut Downstream<'_>,
+    days: u32,
+) -> Result<Measured> {
+    let (before, mut measured) = (aws.usage(), Measured::default());
+    for _ in 0..days * MINUTES_A_DAY {
+        measured.activity += world.run_for(MINUTE).await?;
+        measured.publisher += downstream.publish(1).await?;
+        measured.relay += downstream.run_relay().await?;
+        measured.activity.relay_runs += 1;
     }
-    Ok((activity, usage))
+    measured.usage = aws.usage() - before;
+    Ok(measured)
+}
+
+/// What the feed and the relay add to a month, scaled from one day.
+async fn added_by_relay(config: Config) -> Result<Vec<(&'static str, String)>> {
+    let (aws, mut world) = imported(config).await?;
+    let mut downstream = caught_up(&aws, &world).await?;
+    let control_before = aws.stored_bytes(&Tables::embedded().control)?;
+    world.set_quiet(false);
+    let day = run(&aws, &mut world, &mut downstream, 1).await?;
+    let page_bytes = aws.stored_bytes(&Tables::embedded().control)? - control_before;
+
+    // The publisher was invoked, and the bus paid for, before there was a feed.
+    let entries = day.publisher.bus_events as f64;
+    let feed = Usage {
+        bus_events: 0,
+        ..day.publisher
+    };
+    let relay_runs = Activity {
+        relay_runs: day.activity.relay_runs,
+        ..Activity::default()
+    };
+    let days = f64::from(DAYS_A_MONTH);
+    let feed_dollars = Bill::of(&Activity::default(), &feed).total() * days
+        + prices::storage_a_month(0.0, page_bytes * days);
+    let relay_dollars = Bill::of(&relay_runs, &day.relay).total() * days;
+    let total = feed_dollars + relay_dollars + prices::RELAY_ALARM_A_MONTH;
+
+    let each = |usage: Usage, count: f64| {
+        if count == 0.0 {
+            return String::new();
+        }
+        let (reads, writes) = (usage.read_units / count, usage.write_units / count);
+        format!("{reads:.2}, {writes:.3}")
+    };
+    let runs = relay_runs.relay_runs as f64;
+    Ok(vec![
+        ("Log entries a day", entries.to_string()),
+        (
+            "The feed: read and write units an entry",
+            each(feed, entries),
+        ),
+        (
+            "The relay: read and write units a run",
+            each(day.relay, runs),
+        ),
+        ("The feed: dollars a month", format!("{feed_dollars:.3}")),
+        ("The relay: dollars a month", format!("{relay_dollars:.3}")),
+        (
+            "Its alarm: dollars a month",
+            format!("{:.3}", prices::RELAY_ALARM_A_MONTH),
+        ),
+        ("**Added to a month**", format!("**{total:.2}**")),
+    ])
 }
 
 async fn month(config: Config, days: u32) -> Result<Vec<(&'static str, String)>> {
     let (aws, mut world) = imported(config).await?;
+    let mut downstream = caught_up(&aws, &world).await?;
     let import = aws.usage().write_units * prices::WRITE_UNIT;
-    let log_before = aws.stored_bytes(&Tables::embedded().log)?;
+    // The feed's pages are in the control table, and are kept as long as the log.
+    let expiring_bytes = || -> Result<f64> {
+        let tables = Tables::embedded();
+        Ok(aws.stored_bytes(&tables.log)? + aws.stored_bytes(&tables.control)?)
+    };
+    let log_before = expiring_bytes()?;
     world.set_quiet(false);
-    let (activity, usage) = run(&aws, &mut world, days).await?;
+    let Measured {
+        activity, usage, ..
+    } = run(&aws, &mut world, &mut downstream, days).await?;
 
     let to_month = f64::from(DAYS_A_MONTH) / f64::from(days);
-    let log_bytes = (aws.stored_bytes(&Tables::embedded().log)? - log_before) * to_month;
+    let log_bytes = (expiring_bytes()? - log_before) * to_month;
     let storage =
         prices::storage_a_month(aws.stored_bytes(&Tables::embedded().records)?, log_bytes);
     let mut bill = Bill::of(&activity, &usage);
@@ -104,10 +205,15 @@ async fn million_events() -> Result<Vec<(&'static str, String)>> {
         ..account(1000)
     })
     .await?;
-    let (activity, usage) = run(&aws, &mut world, 1).await?;
+    let mut downstream = caught_up(&aws, &world).await?;
+    let Measured {
+        activity, usage, ..
+    } = run(&aws, &mut world, &mut downstream, 1).await?;
     let (mut quiet, quiet_units) = (Bill::of(&activity, &usage), usage.write_units);
     world.set_quiet(false);
-    let (activity, usage) = run(&aws, &mut world, 1).await?;
+    let Measured {
+        activity, usage, ..
+    } = run(&aws, &mut world, &mut downstream, 1).await?;
     let events = activity.webhooks as f64;
     let mut bill = Bill::of(&activity, &usage);
     for (busy, quiet) in bill.amounts().zip(quiet.amounts()) {

@@ -1,7 +1,7 @@
 //! Runs a built function under a local Lambda Runtime API.
 
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,7 @@ use tokio::sync::{Mutex, mpsc};
 
 use crate::aws::Aws;
 use crate::loopback::serve;
+use crate::process::Process;
 
 /// The longest timeout that the stack gives a function.
 const TIMEOUT: Duration = Duration::from_secs(180);
@@ -27,7 +28,7 @@ struct Runtime {
 }
 
 pub(crate) struct Function {
-    process: Child,
+    pub(crate) process: Process,
     events: mpsc::UnboundedSender<String>,
     answers: mpsc::UnboundedReceiver<Bytes>,
     /// The time of all its invocations so far.
@@ -80,7 +81,7 @@ impl Function {
             .spawn()
             .with_context(|| format!("cannot start {}: run `make build`", binary.display()))?;
         Ok(Self {
-            process,
+            process: Process(process),
             events,
             answers,
             busy: Duration::ZERO,
@@ -99,19 +100,6 @@ impl Function {
             "an invocation failed: {answer}"
         );
         Ok(answer)
-    }
-
-    pub(crate) fn peak_mib(&self) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-        let kib = line.context("no VmHWM")?.trim_end_matches("kB").trim();
-        Ok(kib.parse::<f64>()? / 1024.0)
-    }
-}
-
-impl Drop for Function {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }
 

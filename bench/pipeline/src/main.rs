@@ -1,16 +1,20 @@
 //! Measures the pipeline, and prints the tables of `docs/performance.md` as Markdown.
 //!
 //! `calls` and `cost` run the handlers in this process, against a simulated vendor on a clock that
-//! jumps, and count what they use. `scale` times the built Lambda binaries on the real clock.
+//! jumps, and count what they use. `scale` times the built Lambda binaries on the real clock,
+//! and `relay` the built command line.
 //! Ingest's speed has a benchmark of its own, in `bench/ingest`.
 
 mod aws;
 mod baseline;
 mod calls;
 mod cost;
+mod downstream;
 mod lambda;
 mod loopback;
 mod prices;
+mod process;
+mod relay;
 mod scale;
 mod schedule;
 
@@ -23,8 +27,14 @@ struct Options {
     /// Holds <function>/bootstrap for each function
     #[arg(long, default_value = "target/lambda")]
     code_dir: PathBuf,
-    /// The sizes of account for which calls are counted
-    #[arg(long, value_delimiter = ',', default_value = "25,1000")]
+    /// The built command line
+    #[arg(long, default_value = "target/release/listings-mirror")]
+    cli: PathBuf,
+    /// How many changes wait for the relay
+    #[arg(long, default_value_t = 10_000)]
+    backlog: usize,
+    /// The sizes of account for which calls are counted and months are priced
+    #[arg(long, value_delimiter = ',', num_args = 0.., default_value = "25,1000")]
     locations: Vec<usize>,
     #[arg(required = true)]
     parts: Vec<Part>,
@@ -40,6 +50,14 @@ enum Part {
     MonthlyCost,
     /// Time, requests and memory of the built functions as the work grows tenfold
     Scale,
+    /// The time from a change to its request, in `serve`
+    RelayLatency,
+    /// The speed and memory with which `serve` drains a backlog
+    RelayBacklog,
+    /// The attempts at a receiver that is down for a day
+    RelayOutage,
+    /// What the feed and the relay add to a stack that has no destination
+    RelayCost,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -49,8 +67,14 @@ async fn main() -> anyhow::Result<()> {
         match part {
             Part::Calls => calls::report(&options.locations).await?,
             Part::EventCost => cost::report_events().await?,
-            Part::MonthlyCost => cost::report_months().await?,
+            Part::MonthlyCost => cost::report_months(&options.locations).await?,
             Part::Scale => scale::report(&options.code_dir).await?,
+            Part::RelayLatency => relay::speed::report_latency(&options.cli).await?,
+            Part::RelayBacklog => {
+                relay::speed::report_backlog(&options.cli, options.backlog).await?
+            }
+            Part::RelayOutage => relay::outage::report().await?,
+            Part::RelayCost => cost::report_relay().await?,
         }
     }
     Ok(())

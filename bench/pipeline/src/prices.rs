@@ -10,18 +10,21 @@ const GB: f64 = (1 << 30) as f64;
 
 const AWS_CALL_SECONDS: f64 = 0.008;
 const VENDOR_CALL_SECONDS: f64 = 0.3;
-/// The stack's sizes: ingest, and the other three.
+/// The stack's sizes: ingest, and the other four.
 const INGEST_GB: f64 = 0.25;
 const FUNCTION_GB: f64 = 0.125;
-/// Lambda's START, END and REPORT lines and one of ours, of which the publisher writes none.
+/// Lambda's START, END and REPORT lines and one of ours, of which the publisher and an idle
+/// relay write none.
 const PLATFORM_LOG_BYTES: f64 = 330.0;
 const OWN_LOG_BYTES: f64 = 330.0;
 /// Lambda polls an idle queue with five pollers, each of which waits 20 s per request.
 const QUEUE_POLLS_A_MINUTE: f64 = 15.0;
 
 pub(crate) const WRITE_UNIT: f64 = 0.625 / MILLION;
-/// Eleven alarm metrics and five custom ones.
-pub(crate) const ALARMS_A_MONTH: f64 = 11.0 * 0.10 + 5.0 * 0.30;
+/// The alarm on failing destinations. Its metric is written, and so billed, only while one fails.
+pub(crate) const RELAY_ALARM_A_MONTH: f64 = 0.10;
+/// Twelve alarm metrics and five custom ones.
+pub(crate) const ALARMS_A_MONTH: f64 = 12.0 * 0.10 + 5.0 * 0.30;
 pub(crate) const SECRETS_A_MONTH: f64 = 2.0 * 0.40;
 
 /// With point-in-time recovery for the records.
@@ -43,13 +46,14 @@ impl Bill {
     pub(crate) fn of(activity: &Activity, usage: &Usage) -> Self {
         let (webhooks, runs) = (activity.webhooks as f64, activity.runs as f64);
         let entries = usage.bus_events as f64;
-        let invocations = 2.0 * webhooks + runs + entries;
+        let with_own_log = 2.0 * webhooks + runs;
+        let invocations = with_own_log + entries + activity.relay_runs as f64;
         let queue_requests = 3.0 * webhooks + runs * QUEUE_POLLS_A_MINUTE;
         let seconds = (usage.requests as f64 + runs + entries) * AWS_CALL_SECONDS
             + activity.calls as f64 * VENDOR_CALL_SECONDS
             + activity.waited.as_secs_f64();
         let gb_seconds = webhooks * AWS_CALL_SECONDS * INGEST_GB + seconds * FUNCTION_GB;
-        let log_bytes = invocations * PLATFORM_LOG_BYTES + (invocations - entries) * OWN_LOG_BYTES;
+        let log_bytes = invocations * PLATFORM_LOG_BYTES + with_own_log * OWN_LOG_BYTES;
         Self {
             counted: vec![
                 ("Lambda requests", invocations * 0.20 / MILLION),
@@ -69,6 +73,10 @@ impl Bill {
     pub(crate) fn amounts(&mut self) -> impl Iterator<Item = &mut f64> {
         let lines = self.counted.iter_mut().chain(&mut self.estimated);
         lines.map(|(_, dollars)| dollars)
+    }
+
+    pub(crate) fn total(mut self) -> f64 {
+        self.amounts().map(|dollars| *dollars).sum()
     }
 
     pub(crate) fn rows(self) -> Vec<(&'static str, String)> {

@@ -13,15 +13,11 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use vendor_simulator::{Config, Plan, SIGNATURE_HEADER, Simulator, Webhook};
 
-use crate::aws::Aws;
+use crate::aws::{Aws, QUEUE_BATCH, STREAM_BATCH};
 use crate::lambda::Function;
 use crate::schedule::account;
 
 const SAMPLE_REQUEST: &str = include_str!("../../../events/lambda/ingest-review.json");
-
-/// The stack's batch sizes.
-const QUEUE_BATCH: usize = 10;
-const STREAM_BATCH: usize = 25;
 
 type Rows = Vec<(&'static str, String)>;
 
@@ -191,7 +187,7 @@ fn request(webhook: &Webhook) -> Result<String> {
 }
 
 fn peak_memory(function: &Function) -> Result<String> {
-    Ok(format!("{:.1}", function.peak_mib()?))
+    Ok(format!("{:.1}", function.process.peak_mib()?))
 }
 
 fn seconds(time: Duration) -> String {

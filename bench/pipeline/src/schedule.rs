@@ -31,14 +31,27 @@ pub(crate) fn account(locations: usize) -> Config {
 #[derive(Default)]
 pub(crate) struct Activity {
     pub(crate) webhooks: u64,
+    /// Runs of the reconciler.
     pub(crate) runs: u64,
+    pub(crate) relay_runs: u64,
     pub(crate) calls: u64,
     /// How long reconciler runs slept, waiting for a read to fall due.
     pub(crate) waited: Duration,
 }
 
+impl std::ops::AddAssign for Activity {
+    fn add_assign(&mut self, more: Self) {
+        self.webhooks += more.webhooks;
+        self.runs += more.runs;
+        self.relay_runs += more.relay_runs;
+        self.calls += more.calls;
+        self.waited += more.waited;
+    }
+}
+
 pub(crate) struct Schedule {
     world: World,
+    pub(crate) clock: Arc<dyn Clock>,
     next_run: Time,
 }
 
@@ -59,7 +72,13 @@ impl Schedule {
         let start = Time::from_millis(account.start);
         let clock = Arc::new(JumpingClock::starting_at(start));
         let mut world = Self {
-            world: World::new(account, Settings::default(), clock.clone(), store(clock)),
+            world: World::new(
+                account,
+                Settings::default(),
+                clock.clone(),
+                store(clock.clone()),
+            ),
+            clock,
             // A schedule's phase is arbitrary. This one is clear of the rate limit's boundaries.
             next_run: start + SECOND * 10,
         };

@@ -1,0 +1,64 @@
+//! The publisher and the relay of a stack that has no destination, and what they use.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use mirror_model::{Account, Time};
+use mirror_pipeline::{Clock, Publisher};
+use mirror_relay::{Network, Relay, has_destinations};
+use mirror_store::{DynamoConfig, EMBEDDED_CONFIG_TABLE, Tables};
+use publisher::EventBridge;
+
+use crate::aws::{Aws, Usage};
+
+pub(crate) struct Downstream<'a> {
+    aws: &'a Aws,
+    publisher: Publisher,
+    relay: Relay,
+    config: Arc<DynamoConfig>,
+    repaired_at: Time,
+}
+
+impl<'a> Downstream<'a> {
+    pub(crate) fn new(aws: &'a Aws, clock: Arc<dyn Clock>) -> Self {
+        let (store, network) = (aws.store(), Arc::new(Network::new(None)));
+        let config = Arc::new(DynamoConfig::new(&store, EMBEDDED_CONFIG_TABLE));
+        Self {
+            aws,
+            publisher: Publisher {
+                bus: Arc::new(EventBridge::new(aws.config(), "bus")),
+                alerting: None,
+            },
+            relay: Relay::new(Account::default(), store, config.clone(), clock, network),
+            config,
+            repaired_at: Time::MIN,
+        }
+    }
+
+    /// Empties the log's stream. All that the publisher asks of DynamoDB is for the feed.
+    pub(crate) async fn publish(&self, batch_size: usize) -> Result<Usage> {
+        let (dynamodb, table) = (self.aws.dynamodb(), Tables::embedded().log);
+        let before = self.aws.usage();
+        loop {
+            let event = dynamodb.read_stream(&table, batch_size)?;
+            let count = event.records.len();
+            if count == 0 {
+                return Ok(self.aws.usage() - before);
+            }
+            // The function asks this to learn whether it must invoke the relay.
+            let numbered = async |_: &[_]| drop(has_destinations(&*self.config).await);
+            let feed = self.relay.feed();
+            let answer =
+                publisher::number_and_publish(&self.publisher, feed, numbered, event).await;
+            ensure!(answer.batch_item_failures.is_empty(), "publishing failed");
+            dynamodb.acknowledge_stream(&table, count)?;
+        }
+    }
+
+    /// One scheduled run.
+    pub(crate) async fn run_relay(&mut self) -> Result<Usage> {
+        let before = self.aws.usage();
+        self.relay.run_once(&mut self.repaired_at).await?;
+        Ok(self.aws.usage() - before)
+    }
+}

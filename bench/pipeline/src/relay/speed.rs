@@ -1,0 +1,146 @@
+//! How soon and how fast `serve` sends changes to a receiver on loopback, on the real clock.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::extract::State;
+use axum::routing::post;
+use axum::{Json, Router};
+use mirror_model::Time;
+use mirror_pipeline::{Clock, SystemClock};
+use serde::Deserialize;
+
+use super::server::{LocalMirror, wait_for};
+use crate::loopback;
+
+const TIMED_CHANGES: usize = 200;
+
+/// Not a round number, so that the webhooks fall at every point of the server's polls.
+const BETWEEN_WEBHOOKS: Duration = Duration::from_millis(237);
+
+pub(crate) async fn report_latency(cli: &Path) -> Result<()> {
+    let (mirror, receiver) = (LocalMirror::new(cli)?, Receiver::default());
+    let server = mirror.serve().await?;
+    receiver.add_to(&mirror).await?;
+    for number in 0..TIMED_CHANGES {
+        server.post_review(number).await?;
+        tokio::time::sleep(BETWEEN_WEBHOOKS).await;
+    }
+    let arrivals = receiver.wait_for(TIMED_CHANGES).await?;
+
+    let mut delays = Vec::from_iter(arrivals.iter().map(|one| one.at.since(one.changed_at)));
+    delays.sort();
+    let percentile = |percent: usize| {
+        let rank = (delays.len() * percent).div_ceil(100);
+        delays[rank - 1].as_millis().to_string()
+    };
+    let rows = vec![
+        ("Median (ms)", percentile(50)),
+        ("p95 (ms)", percentile(95)),
+        ("Longest (ms)", percentile(100)),
+    ];
+    let title = format!("{TIMED_CHANGES} changes");
+    crate::print_table("From a change to its request", &[(title, rows)]);
+    Ok(())
+}
+
+pub(crate) async fn report_backlog(cli: &Path, count: usize) -> Result<()> {
+    let (mirror, receiver) = (LocalMirror::new(cli)?, Receiver::default());
+    let server = mirror.serve().await?;
+    receiver.add_to(&mirror).await?;
+    mirror.run(&["destination", "pause", "app"])?;
+    eprintln!("building a backlog of {count}");
+    for number in 0..count {
+        server.post_review(number).await?;
+    }
+    mirror.settle().await?;
+
+    // A new process, so that its memory and time are those of the drain.
+    eprintln!("draining it");
+    drop(server);
+    let server = mirror.serve().await?;
+    let busy_before = server.process.processor_time()?;
+    mirror.run(&["destination", "resume", "app"])?;
+    let arrivals = receiver.wait_for(count).await?;
+    let busy = server.process.processor_time()? - busy_before;
+
+    let times = arrivals.iter().map(|arrival| arrival.at);
+    let (first, last) = (times.clone().min(), times.max());
+    let elapsed = last.unwrap_or_default().since(first.unwrap_or_default());
+    let rate = |time: Duration| format!("{:.0}", count as f64 / time.as_secs_f64());
+    let rows = vec![
+        ("Messages a second", rate(elapsed)),
+        ("Messages a second of processor time", rate(busy)),
+        (
+            "Peak memory (MiB)",
+            format!("{:.1}", server.process.peak_mib()?),
+        ),
+        ("Sent twice", receiver.log().repeats.to_string()),
+    ];
+    crate::print_table("A backlog", &[(format!("{count} changes"), rows)]);
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Arrival {
+    at: Time,
+    /// The mirror takes this time just before it writes the change.
+    changed_at: Time,
+}
+
+#[derive(Default)]
+struct Log {
+    by_review: BTreeMap<String, Arrival>,
+    repeats: u64,
+}
+
+/// Answers 200 at once.
+#[derive(Clone, Default)]
+struct Receiver(Arc<Mutex<Log>>);
+
+impl Receiver {
+    /// Starts to listen, and becomes the `changes` destination `app`.
+    async fn add_to(&self, mirror: &LocalMirror) -> Result<()> {
+        let routes = Router::new().fallback(post(receive));
+        let address = loopback::serve(routes.with_state(self.clone())).await?;
+        let url = format!("http://{address}");
+        mirror.run(&["destination", "add", "app", "--url", &url])
+    }
+
+    /// Waits for the changes of this many different reviews.
+    async fn wait_for(&self, count: usize) -> Result<Vec<Arrival>> {
+        wait_for("the receiver's requests", || {
+            let arrivals = &self.log().by_review;
+            Ok((arrivals.len() >= count).then(|| arrivals.values().copied().collect()))
+        })
+        .await
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.0.lock().expect("a panic ends the benchmark")
+    }
+}
+
+#[derive(Deserialize)]
+struct Message {
+    timestamp: Time,
+    data: Changed,
+}
+
+#[derive(Deserialize)]
+struct Changed {
+    id: String,
+}
+
+async fn receive(State(receiver): State<Receiver>, Json(message): Json<Message>) {
+    let arrival = Arrival {
+        at: SystemClock.now(),
+        changed_at: message.timestamp,
+    };
+    let mut log = receiver.log();
+    let earlier = log.by_review.insert(message.data.id, arrival);
+    log.repeats += u64::from(earlier.is_some());
+}
