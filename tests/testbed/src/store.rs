@@ -6,13 +6,17 @@ use async_trait::async_trait;
 use mirror_demo::MemoryStore;
 use mirror_model::rules::Write;
 use mirror_model::{Change, Delivery, Family, Record, RecordKey, Time};
-use mirror_pipeline::{Batch, Document, Listing, Put, Span, Store, StoreResult};
+use mirror_pipeline::feed::{EntryKey, FeedPage, FeedStore};
+use mirror_pipeline::{
+    Batch, ConfigStore, Document, Listing, LogEntry, Put, Span, Store, StoreResult,
+};
 
 #[derive(Clone, Copy)]
 pub enum Call<'a> {
     Read,
     WriteRecord(&'a Write),
     LogDelivery(&'a Delivery),
+    PutPage(&'a FeedPage),
     OtherWrite,
 }
 
@@ -133,5 +137,42 @@ impl<M: Mishaps> Store for FaultyStore<M> {
 
     async fn documents(&self, prefix: &str) -> StoreResult<Vec<Document>> {
         self.reading().await?.documents(prefix).await
+    }
+}
+
+#[async_trait]
+impl<M: Mishaps> FeedStore for FaultyStore<M> {
+    async fn put_page(&self, page: &FeedPage) -> StoreResult<Put> {
+        self.writing(Call::PutPage(page), self.inner.put_page(page))
+            .await
+    }
+
+    async fn pages(&self, from: u64, limit: usize) -> StoreResult<Vec<FeedPage>> {
+        self.reading().await?.pages(from, limit).await
+    }
+
+    async fn last_pages(&self, limit: usize) -> StoreResult<Vec<FeedPage>> {
+        self.reading().await?.last_pages(limit).await
+    }
+
+    async fn log_entries(&self, keys: &[EntryKey]) -> StoreResult<Vec<LogEntry>> {
+        self.reading().await?.log_entries(keys).await
+    }
+}
+
+#[async_trait]
+impl<M: Mishaps> ConfigStore for FaultyStore<M> {
+    async fn configs(&self, prefix: &str) -> StoreResult<Vec<Document>> {
+        self.reading().await?.configs(prefix).await
+    }
+
+    async fn put_config(&self, document: &Document) -> StoreResult<Put> {
+        self.writing(Call::OtherWrite, self.inner.put_config(document))
+            .await
+    }
+
+    async fn delete_config(&self, name: &str) -> StoreResult<()> {
+        let write = async { self.inner.delete_config(name).await.map(|()| Put::Stored) };
+        self.writing(Call::OtherWrite, write).await.map(drop)
     }
 }
