@@ -154,6 +154,7 @@ async fn replay_quarantined(world: &Arc<FaultyWorld>) -> Result<(), Violation> {
     }
     let failed = |error| Promise::NotesSurvive.broken("operator", format!("replay: {error}"));
     let mirror = Process::new(world, "operator").mirror();
+    let feed = world.feed();
     let log = world
         .store
         .deliveries(Span::ALL, None, usize::MAX)
@@ -165,7 +166,8 @@ async fn replay_quarantined(world: &Arc<FaultyWorld>) -> Result<(), Violation> {
         .filter(|delivery| delivery.outcome == Outcome::Quarantined)
     {
         world.journal().totals.replayed_deliveries += 1;
-        mirror.replay(delivery).await.map_err(failed)?;
+        let replayed = mirror.replay(delivery).await.map_err(failed)?;
+        feed.append_replayed(&replayed).await.map_err(failed)?;
     }
     Ok(())
 }

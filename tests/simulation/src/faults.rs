@@ -14,9 +14,9 @@ use mirror_pipeline::{
 use mirror_queue::Message;
 use mirror_signature::Secret;
 use mirror_testbed::{Call, FaultyStore, Mishaps, SimulatedVendor};
-use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use crate::life::Life;
 use crate::world::FaultyWorld;
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub(crate) struct Process {
     name: &'static str,
     /// A process reads the API key once, when it starts.
     has_foreign_key: bool,
-    crashed: Arc<Notify>,
+    life: Life,
 }
 
 impl Process {
@@ -34,7 +34,7 @@ impl Process {
             world: world.clone(),
             name,
             has_foreign_key: world.state().has_foreign_key,
-            crashed: Arc::default(),
+            life: Life::default(),
         }
     }
 
@@ -63,11 +63,7 @@ impl Process {
 
     /// Runs one invocation. `None` if the process died in the middle of it.
     pub(crate) async fn invoke<T>(&self, invocation: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            () = self.crashed.notified() => None,
-            result = invocation => Some(result),
-        }
+        self.life.invoke(invocation).await
     }
 
     fn trace(&self, line: impl FnOnce() -> String) {
@@ -101,7 +97,7 @@ impl Process {
         });
         let applied = (self.world.now(), delivery.clone());
         self.world.journal().applied.push(applied);
-        self.world.logged.notify_one();
+        self.world.announce_log_entry();
     }
 
     fn witness(&self, Write { record, change }: &Write, put: Put) {
@@ -143,7 +139,7 @@ impl Process {
         journal
             .changes
             .push((change.clone(), record.tracking.clone()));
-        self.world.logged.notify_one();
+        self.world.announce_log_entry();
     }
 }
 
@@ -166,8 +162,7 @@ impl Mishaps for Process {
         if self.world.happens(|odds| odds.crash) {
             self.world.journal().totals.crashes += 1;
             self.trace(|| "crashes".into());
-            self.crashed.notify_one();
-            return std::future::pending().await;
+            return self.life.end().await;
         }
         if self.world.happens(|odds| odds.lost_reply) {
             return self.fail("succeeds but times out");

@@ -1,4 +1,4 @@
-//! The real ingest, consumer, reconciler and publisher in a simulated world, from one seed.
+//! The real ingest, consumer, reconciler, publisher and relay in a simulated world, from one seed.
 //!
 //! A run is a storm, in which the account changes and everything that can go wrong does, and then
 //! a calm, in which the mirror gets one pass of each sweep. Its promises are then checked against
@@ -8,9 +8,11 @@
 mod calm;
 mod checks;
 mod culprit;
+mod downstream;
 mod faults;
 mod flurry;
 mod functions;
+mod life;
 mod plan;
 mod queue;
 mod storm;
@@ -21,6 +23,7 @@ use std::sync::Arc;
 
 pub use checks::Violation;
 
+use crate::downstream::Downstream;
 use crate::plan::Plan;
 use crate::world::FaultyWorld;
 
@@ -58,6 +61,21 @@ pub struct Totals {
     pub liveness_checks_under_fault: u64,
     pub replayed_deliveries: u64,
     pub flurries: u64,
+    pub abandoned_batches: u64,
+    pub daily_repairs_needed: u64,
+    pub doubled_batches: u64,
+    pub races_for_a_page: u64,
+    pub messages_taken: u64,
+    pub rebuilt_events: u64,
+    pub chat_alerts: u64,
+    pub receiver_refusals: u64,
+    pub refusals_of_poison: u64,
+    pub receiver_timeouts: u64,
+    pub receiver_outages: u64,
+    pub disabled_destinations: u64,
+    pub relay_crashes: u64,
+    pub relay_crashes_mid_send: u64,
+    pub overlapping_relay_runs: u64,
 }
 
 pub fn run(seed: u64, with_trace: bool) -> Run {
@@ -69,9 +87,15 @@ pub fn run(seed: u64, with_trace: bool) -> Run {
         .expect("a runtime without I/O always starts");
     runtime.block_on(async {
         let world = Arc::new(FaultyWorld::new(Plan::from_seed(seed), with_trace));
-        let mut violations = storm::live_through(&world).await;
-        violations.extend(checks::of_the_whole_run(&world).await);
+        let downstream = Downstream::start(&world).await;
+        let (mut violations, mut functions) = storm::live_through(&world).await;
+        violations.extend(checks::of_the_mirror(&world).await);
+        functions.shutdown().await;
+        downstream.settle().await;
+        violations.extend(checks::of_what_left_the_mirror(&downstream).await);
         let totals = world.totals();
+        violations.extend(checks::of_a_month_later(&downstream).await);
+        checks::trace_the_truth(&world);
         let trace = world.journal().trace.take().unwrap_or_default();
         Run {
             seed,
@@ -105,6 +129,21 @@ impl std::ops::AddAssign for Totals {
         self.liveness_checks_under_fault += other.liveness_checks_under_fault;
         self.replayed_deliveries += other.replayed_deliveries;
         self.flurries += other.flurries;
+        self.abandoned_batches += other.abandoned_batches;
+        self.daily_repairs_needed += other.daily_repairs_needed;
+        self.doubled_batches += other.doubled_batches;
+        self.races_for_a_page += other.races_for_a_page;
+        self.messages_taken += other.messages_taken;
+        self.rebuilt_events += other.rebuilt_events;
+        self.chat_alerts += other.chat_alerts;
+        self.receiver_refusals += other.receiver_refusals;
+        self.refusals_of_poison += other.refusals_of_poison;
+        self.receiver_timeouts += other.receiver_timeouts;
+        self.receiver_outages += other.receiver_outages;
+        self.disabled_destinations += other.disabled_destinations;
+        self.relay_crashes += other.relay_crashes;
+        self.relay_crashes_mid_send += other.relay_crashes_mid_send;
+        self.overlapping_relay_runs += other.overlapping_relay_runs;
     }
 }
 

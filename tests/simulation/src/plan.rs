@@ -51,7 +51,7 @@ pub(crate) struct Mishaps {
     pub(crate) flurry: f64,
 }
 
-fn seldom(rng: &mut Rng, one_seed_in: u8, at_most: f64) -> f64 {
+pub(crate) fn seldom(rng: &mut Rng, one_seed_in: u8, at_most: f64) -> f64 {
     if rng.u8(..one_seed_in) == 0 {
         at_most * rng.f64()
     } else {
@@ -59,7 +59,7 @@ fn seldom(rng: &mut Rng, one_seed_in: u8, at_most: f64) -> f64 {
     }
 }
 
-fn sometimes(rng: &mut Rng, at_most: f64) -> f64 {
+pub(crate) fn sometimes(rng: &mut Rng, at_most: f64) -> f64 {
     if rng.bool() { at_most * rng.f64() } else { 0.0 }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ingest::Ingest;
 use mirror_model::{HOUR, Kind, MINUTE, SECOND};
 use mirror_pipeline::SyncScope;
+use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use crate::calm::calm;
@@ -15,7 +16,8 @@ use crate::flurry::flurry;
 use crate::functions::{self, Door};
 use crate::world::{FaultyWorld, Function};
 
-pub(crate) async fn live_through(world: &Arc<FaultyWorld>) -> Vec<Violation> {
+/// Also returns the functions' triggers, which are still running.
+pub(crate) async fn live_through(world: &Arc<FaultyWorld>) -> (Vec<Violation>, JoinSet<()>) {
     let ingest = Process::new(world, "ingest");
     let door = Arc::new(Ingest::new("default", ingest.clone(), ingest));
     world
@@ -23,13 +25,12 @@ pub(crate) async fn live_through(world: &Arc<FaultyWorld>) -> Vec<Violation> {
         .note_key(Some(&*world.vendor))
         .await
         .expect("the bare store does not fail");
-    let tasks = [
-        tokio::spawn(functions::send_webhooks(world.clone(), door.clone())),
-        tokio::spawn(functions::consume(Process::new(world, "consumer 1"))),
-        tokio::spawn(functions::consume(Process::new(world, "consumer 2"))),
-        tokio::spawn(functions::schedule(world.clone())),
-        tokio::spawn(functions::publish(Process::new(world, "publisher"))),
-    ];
+    let mut tasks = JoinSet::new();
+    tasks.spawn(functions::send_webhooks(world.clone(), door.clone()));
+    tasks.spawn(functions::consume(Process::new(world, "consumer 1")));
+    tasks.spawn(functions::consume(Process::new(world, "consumer 2")));
+    tasks.spawn(functions::schedule(world.clone()));
+    tasks.spawn(functions::publish(Process::new(world, "publisher")));
 
     let calm_at = world.now() + world.plan.storm;
     let mut culprit = None;
@@ -39,10 +40,10 @@ pub(crate) async fn live_through(world: &Arc<FaultyWorld>) -> Vec<Violation> {
         culprit = next_culprit(world, culprit);
     }
     let mut violations = calm(world, culprit).await;
-    if tasks.iter().any(tokio::task::JoinHandle::is_finished) {
+    if tasks.try_join_next().is_some() {
         violations.push(Promise::Converges.broken("", "a function panicked"));
     }
-    violations
+    (violations, tasks)
 }
 
 /// There is one culprit at a time, for an hour and a half on average.

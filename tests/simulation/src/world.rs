@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use mirror_model::{Change, Delivery, Time, Tracking};
+use mirror_pipeline::feed::Feed;
 use mirror_testbed::{MemoryStore, SimulatedVendor, VirtualClock, World};
 use tokio::sync::Notify;
 use vendor_simulator::{Config, Faults, Kind, Simulator};
@@ -34,6 +35,8 @@ pub(crate) struct FaultyWorld {
     /// Wake the tasks that would otherwise poll through hours in which nothing happens.
     pub(crate) queued: Notify,
     pub(crate) logged: Notify,
+    /// As `logged`, for the several tasks that follow the log downstream.
+    pub(crate) log_grew: Notify,
     pub(crate) asked: Notify,
     pub(crate) edited: Notify,
     state: Mutex<State>,
@@ -107,6 +110,7 @@ impl FaultyWorld {
             store,
             queued: Notify::new(),
             logged: Notify::new(),
+            log_grew: Notify::new(),
             asked: Notify::new(),
             edited: Notify::new(),
             state: Mutex::new(State {
@@ -136,6 +140,11 @@ impl FaultyWorld {
         self.journal.lock().expect("a task panicked")
     }
 
+    /// The feed as an operator's CLI sees it, through no faults.
+    pub(crate) fn feed(&self) -> Feed {
+        Feed::new(self.store.clone(), self.store.clone(), self.clock.clone())
+    }
+
     pub(crate) fn happens(&self, odds_of: fn(&Odds) -> f64) -> bool {
         let mut state = self.state();
         state.rng.f64() < odds_of(&state.odds)
@@ -157,6 +166,11 @@ impl FaultyWorld {
     pub(crate) fn ask(&self) {
         self.state().asked_at = self.now();
         self.asked.notify_one();
+    }
+
+    pub(crate) fn announce_log_entry(&self) {
+        self.logged.notify_one();
+        self.log_grew.notify_waiters();
     }
 
     pub(crate) fn redrive_dead_letters(&self) {

@@ -2,15 +2,19 @@
 
 mod changes;
 mod deliveries;
+mod destinations;
+mod feed;
 pub(crate) mod liveness;
 mod loss;
 
 use std::fmt;
+use std::sync::Arc;
 
 use mirror_model::{Change, Record, RecordKey};
 use vendor_simulator::{Difference, Key, Problem, Revision, Simulator};
 
 use crate::culprit::FailingCalls;
+use crate::downstream::Downstream;
 use crate::world::{FaultyWorld, Journal, LastingFault};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +36,8 @@ pub(crate) enum Promise {
     NeverBackwards,
     LossIsVisible,
     NeverStuck,
+    FeedMissesNothing,
+    DestinationsGetAll,
 }
 
 impl Promise {
@@ -50,6 +56,8 @@ impl Promise {
             Self::NeverBackwards => "6 changes never go backwards",
             Self::LossIsVisible => "7 loss is visible",
             Self::NeverStuck => "2 nothing stops a sweep for good",
+            Self::FeedMissesNothing => "8 a reader of the feed misses nothing",
+            Self::DestinationsGetAll => "9 every destination gets all that it asked for",
         };
         let (subject, detail) = (subject.to_owned(), detail.to_string());
         Violation {
@@ -96,7 +104,8 @@ pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -
         .collect()
 }
 
-pub(crate) async fn of_the_whole_run(world: &FaultyWorld) -> Vec<Violation> {
+/// Promises 1 to 7, over the whole run.
+pub(crate) async fn of_the_mirror(world: &FaultyWorld) -> Vec<Violation> {
     // Lets a delivery or a change of the last moment get through.
     tokio::time::sleep(mirror_model::MINUTE).await;
     let mut violations = loss::counted(world).await;
@@ -107,8 +116,22 @@ pub(crate) async fn of_the_whole_run(world: &FaultyWorld) -> Vec<Violation> {
     violations.extend(changes::published(world));
     violations.extend(changes::in_order(world));
     violations.extend(loss::attributed(world));
-    trace_the_truth(world);
     violations
+}
+
+/// Promises 8 and 9, once the downstream side has settled.
+pub(crate) async fn of_what_left_the_mirror(side: &Arc<Downstream>) -> Vec<Violation> {
+    let log = side.world.store.stream(0, usize::MAX);
+    let mut violations = feed::followed(side, &log);
+    violations.extend(feed::joined_late(side).await);
+    violations.extend(destinations::got_everything(side, &log));
+    violations.extend(destinations::are_up_to_date(side).await);
+    violations
+}
+
+/// The rest of promise 8. It lets the log expire, so it comes last.
+pub(crate) async fn of_a_month_later(side: &Downstream) -> Vec<Violation> {
+    feed::refuses_stale_cursors(side).await
 }
 
 /// Records are never removed, so one that is not there now has never been stored.
@@ -184,7 +207,7 @@ fn history<'a>(vendor: &'a Simulator, key: &RecordKey) -> &'a [Revision] {
 }
 
 /// Adds what really happened at the vendor to the trace, in its place in time.
-fn trace_the_truth(world: &FaultyWorld) {
+pub(crate) fn trace_the_truth(world: &FaultyWorld) {
     let (vendor, mut journal) = (world.vendor.simulator(), world.journal());
     let Some(trace) = &mut journal.trace else {
         return;

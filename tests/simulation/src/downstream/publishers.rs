@@ -1,0 +1,127 @@
+//! The log's stream in two shards, whose publishers race to number its entries.
+//!
+//! The bus that they write to keeps nothing. The entries of an abandoned batch never reach it, so
+//! promise 6 is checked on a publisher of its own, whose stream never gives up.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_lambda_events::dynamodb::{Event, EventRecord};
+use mirror_pipeline::feed::EntryKey;
+use mirror_pipeline::{Bus, BusEvent, LogEntry, Publisher};
+use serde_dynamo::{AttributeValue, Item};
+
+use super::Downstream;
+use super::worker::{Role, Worker};
+
+pub(super) const SHARDS: usize = 2;
+
+/// These two are the settings of the stack's trigger.
+const BATCH_SIZE: usize = 25;
+const RETRIES: usize = 20;
+
+/// The share of the publishers' invocations of the relay that arrive. They only save time, and
+/// each costs the simulation a run.
+const WAKES_ARRIVING: f64 = 0.05;
+
+pub(super) async fn publish_shard(side: Arc<Downstream>, shard: usize) {
+    let (world, mut position) = (&side.world, 0);
+    loop {
+        while world.store.stream(position, 1).is_empty() {
+            world.log_grew.notified().await;
+        }
+        side.next_window().await;
+        let entries = world.store.stream(position, usize::MAX);
+        let numbered = (position..).zip(entries);
+        let mut ours = Vec::new();
+        for (number, entry) in numbered {
+            position = number + 1;
+            if number % SHARDS == shard {
+                ours.push(entry);
+            }
+        }
+        for batch in ours.chunks(BATCH_SIZE) {
+            deliver(&side, batch).await;
+        }
+    }
+}
+
+async fn deliver(side: &Arc<Downstream>, mut batch: &[LogEntry]) {
+    if side.happens(|odds| odds.abandoned_batch) {
+        return abandon(side, batch);
+    }
+    if side.happens(|odds| odds.doubled_batch) {
+        side.count(|totals| totals.doubled_batches += 1);
+        let (other, batch) = (side.clone(), batch.to_vec());
+        side.spawn(async move {
+            invoke(&other, &batch).await;
+        });
+    }
+    for _ in 0..=RETRIES {
+        batch = &batch[invoke(side, batch).await..];
+        if batch.is_empty() {
+            return;
+        }
+    }
+    abandon(side, batch);
+}
+
+fn abandon(side: &Downstream, batch: &[LogEntry]) {
+    side.count(|totals| totals.abandoned_batches += 1);
+    for key in batch.iter().map(EntryKey::of) {
+        (side.world).trace(|| format!("the stream gives up on {key}"));
+        side.state().abandoned.insert(key);
+    }
+}
+
+/// Returns how many of the entries need not be delivered again.
+async fn invoke(side: &Arc<Downstream>, batch: &[LogEntry]) -> usize {
+    let worker = Worker::new(side, Role::Publisher);
+    let publisher = Publisher {
+        bus: Arc::new(worker.clone()),
+        alerting: None,
+    };
+    let mut event = Event::default();
+    event.records = batch.iter().enumerate().map(stream_record).collect();
+    let wake_relay = async |_: &[LogEntry]| {
+        if side.chance(WAKES_ARRIVING) {
+            side.relay_invoked.notify_one();
+        }
+    };
+    let feed = worker.feed();
+    let handler = publisher::number_and_publish(&publisher, &feed, wake_relay, event);
+    let Some(response) = worker.life.invoke(handler).await else {
+        return 0;
+    };
+    match response.batch_item_failures.first() {
+        None => batch.len(),
+        Some(failure) => (failure.item_identifier.as_deref())
+            .and_then(|number| number.parse().ok())
+            .expect("a failure names one of the batch's records"),
+    }
+}
+
+fn stream_record((index, entry): (usize, &LogEntry)) -> EventRecord {
+    let (partition, image) = match entry {
+        LogEntry::Change(change) => ("change", serde_dynamo::to_item(change)),
+        LogEntry::Delivery(delivery) => ("delivery", serde_dynamo::to_item(delivery)),
+    };
+    let mut image: Item = image.expect("a log entry is an item");
+    image.insert("pk".into(), AttributeValue::S(partition.into()));
+    let mut record = EventRecord::default();
+    record.event_name = "INSERT".into();
+    record.change.sequence_number = Some(index.to_string());
+    record.change.new_image = image;
+    record
+}
+
+#[async_trait]
+impl Bus for Worker {
+    async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
+        let put = |_| match self.side.happens(|odds| odds.bus_failure) {
+            true => Err("InternalFailure".into()),
+            false => Ok(()),
+        };
+        events.iter().map(put).collect()
+    }
+}
