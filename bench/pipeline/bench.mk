@@ -10,7 +10,7 @@ bench-pipeline: $(built_code) ## Count REST calls and costs, and run the functio
 	TMPDIR=$(BENCH_TMPDIR) cargo run --release --locked -p mirror-bench -- --code-dir "$(code_dir)" $(BENCH_PARTS)
 
 RELAY_PARTS ?= relay-latency relay-backlog relay-outage relay-cost
-# `dev` shares its build with the tests, and is several times slower.
+# `dev` shares its build with the tests, but is not optimised.
 BENCH_PROFILE ?= release
 profile_dir := $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(BENCH_PROFILE))
 
