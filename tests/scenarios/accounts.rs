@@ -146,6 +146,12 @@ async fn other_id_in_webhooks_is_learned_from_a_known_location() {
     let status = world.status().await;
     assert_eq!((status.deliveries.applied, status.healthy), (2, true));
     assert_eq!(world.mirror.vendor_account().await, Ok(Some("77".into())));
+
+    // A rebuilt event carries the id that the latest webhook did.
+    (world.simulator()).set_webhook_account_id(world.now().millis(), 5150);
+    world.perform(review(4, "Fine."));
+    world.run_for(MINUTE).await;
+    assert_eq!(world.mirror.vendor_account().await, Ok(Some("5150".into())));
 }
 
 #[tokio::test(start_paused = true)]

@@ -43,7 +43,14 @@ pub(crate) async fn stranger_behind(
         )));
     }
     if named.is_some() {
+        let is_new_sender = identity.value.webhook_account() != Some(&sender);
+        if is_new_sender {
+            ledger.trusted_senders.clear();
+        }
         let note = |identity: &mut Identity| {
+            if is_new_sender {
+                identity.last_sender = Some(sender.clone());
+            }
             if !is_known && identity.webhook_accounts.len() < WEBHOOK_ACCOUNTS_KEPT {
                 identity.webhook_accounts.insert(sender.clone());
             }

@@ -22,6 +22,8 @@ pub(crate) struct Identity {
     /// Other ids with which webhooks about the account's own records have come. That the two
     /// sides use the same id is only inferred.
     pub(super) webhook_accounts: BTreeSet<String>,
+    /// The id on the latest webhook that was taken, unless that has always been `account`.
+    pub(super) last_sender: Option<String>,
     /// The account whose webhooks are being quarantined, until one of our own arrives.
     pub(super) stranger: Option<String>,
     /// When that last ended. A stranger's webhook from before then is only being replayed.
@@ -70,7 +72,7 @@ impl Identity {
 
     /// The id that the account's webhooks carry.
     pub(crate) fn webhook_account(&self) -> Option<&String> {
-        self.webhook_accounts.first().or(self.account.as_ref())
+        self.last_sender.as_ref().or(self.account.as_ref())
     }
 
     /// When to check a key, unless it is known for good to be the account's. The longer a finding
