@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::event::claims_in_order;
 use super::write::{Context, Publish, Write, conclude, draft, overlay};
 use crate::claim::{Claim, Weight};
@@ -75,8 +77,11 @@ pub fn apply_read(
         record.tracking.active_since = Some(read.ended_at);
     }
     let outstanding = &record.tracking.outstanding;
-    let is_borne_out = !outstanding.is_empty() && agrees(&claimed(&record, outstanding), seen);
-    if is_borne_out {
+    let awaited = claimed(&record, outstanding);
+    let is_borne_out =
+        !outstanding.is_empty() && agrees(&awaited, seen) && !awaits_list(&record, &awaited, seen);
+    // A read that finds nothing new says nothing of the fields that its route lacks.
+    if is_borne_out && (is_news || !lacks_fields(&record, seen)) {
         record.tracking.outstanding.clear();
     }
     record.tracking.added_fields_shown |= seen.key.kind.added_fields_in(&seen.fields);
@@ -147,6 +152,36 @@ fn agrees(claimed: &State, seen: &Observation) -> bool {
     (claimed.iter()).all(|(name, value)| seen.fields.get(name).is_none_or(|v| v == value))
 }
 
+/// Whether another route has shown fields of the record that this read does not have.
+fn lacks_fields(record: &Record, seen: &Observation) -> bool {
+    record.tracking.added_fields_shown & !seen.key.kind.added_fields_in(&seen.fields) != 0
+}
+
+/// Whether the events claim a new value for a field that only the list shows.
+fn awaits_list(record: &Record, claimed: &State, seen: &Observation) -> bool {
+    let is_unchecked_news = |(name, value): (&String, &Value)| {
+        !seen.fields.contains_key(name) && record.state.get(name).is_some_and(|held| held != value)
+    };
+    seen.completed_by.is_some() && claimed.iter().any(is_unchecked_news)
+}
+
+/// The events that a later read may yet bear out, although this one was their last.
+fn unconfirmed(record: &Record, events: BTreeSet<String>, seen: &Observation) -> BTreeSet<String> {
+    // A route that lacks some fields may have missed the very edit that an event announced.
+    if lacks_fields(record, seen) {
+        let mut unrefuted = events.clone();
+        unrefuted.retain(|event| agrees(&claimed(record, &[event.clone()].into()), seen));
+        if !unrefuted.is_empty() {
+            return unrefuted;
+        }
+    }
+    let claimed = claimed(record, &events);
+    if agrees(&claimed, seen) && !awaits_list(record, &claimed, seen) {
+        return BTreeSet::new();
+    }
+    events
+}
+
 /// What a read means for the request that is pending on its record.
 enum Progress {
     /// The read is the last word, so the request ends.
@@ -193,11 +228,9 @@ fn settle_request(record: &mut Record, seen: &Observation, read: Read, context: 
     let claimed = claimed(record, &pending.events);
     match progress_of(&pending, &claimed, seen, read) {
         Progress::Final => {
-            // A route that lacks some fields may have missed the very edit that was announced.
-            let lacks_fields =
-                record.tracking.added_fields_shown != seen.key.kind.added_fields_in(&seen.fields);
-            if !agrees(&claimed, seen) || lacks_fields {
-                record.tracking.outstanding = pending.events;
+            let unconfirmed = unconfirmed(record, pending.events, seen);
+            if !unconfirmed.is_empty() {
+                record.tracking.outstanding = unconfirmed;
             }
             // Where REST has said nothing of a field, the events' value is the best there is.
             for (name, value) in claimed {

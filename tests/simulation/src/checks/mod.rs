@@ -10,7 +10,7 @@ mod loss;
 use std::fmt;
 use std::sync::Arc;
 
-use mirror_model::{Change, Record, RecordKey};
+use mirror_model::{Change, Kind, Record, RecordKey};
 use vendor_simulator::{Difference, Key, Problem, Revision, Simulator};
 
 use crate::culprit::FailingCalls;
@@ -91,13 +91,25 @@ pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -
         difference.dormant
             && matches!(&difference.problem, Problem::Wrong { field, found: Some(serde_json::Value::Null), .. } if field == "location_id")
     };
+    // The answer that showed an account may have been lost, and lists may hide it once it is disconnected.
+    let is_gone_unseen = |difference: &Difference| {
+        let (kind, id) = (Kind::ConnectedAccount, difference.id.clone());
+        let key = RecordKey { kind, id };
+        difference.problem == Problem::Missing
+            && difference.kind == key.kind.name()
+            && world.plan.vendor.readings.lists_hide_disconnected_accounts
+            && history(&vendor, &key)
+                .last()
+                .is_some_and(|last| last.record.state["status"] == "disconnected")
+    };
     let is_hidden = |difference: &Difference| {
         failing
             .is_some_and(|failing| liveness::is_hidden(&vendor, failing, difference, &differences))
     };
     differences
         .iter()
-        .filter(|difference| !is_unknowable(difference) && !is_hidden(difference))
+        .filter(|difference| !is_unknowable(difference) && !is_gone_unseen(difference))
+        .filter(|difference| !is_hidden(difference))
         .map(|difference| {
             Promise::Converges.broken(&subject(&difference.kind, &difference.id), difference)
         })
