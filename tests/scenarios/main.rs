@@ -8,6 +8,7 @@ mod deletions;
 mod erasure;
 mod feed;
 mod fields;
+mod frozen;
 mod harness;
 mod lasting_faults;
 mod merging;

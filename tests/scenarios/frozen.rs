@@ -1,0 +1,61 @@
+//! Later code reads the items in `tests/format-1-faults`, and acts on what they say.
+//!
+//! They are from a mirror whose webhooks carry the account id 77, and whose list of locations has
+//! been forbidden for two hours. Its location 7002 was purged.
+
+use mirror_model::rules::Write;
+use mirror_model::{HOUR, Kind, Record};
+use mirror_pipeline::{Document, Put, Store};
+use mirror_testbed::format_1::{self, losses};
+use serde_json::Value;
+
+use crate::harness::{Scenario, account, only};
+
+fn samples(name: &str) -> Vec<Value> {
+    format_1::lines(&format!("../format-1-faults/{name}.jsonl"))
+}
+
+#[tokio::test(start_paused = true)]
+async fn records_with_added_fields_and_purged_ones_are_read_whole() {
+    let world = Scenario::new(account(), only("locations"));
+    for old in samples("records") {
+        let mut record: Record = serde_json::from_value(old.clone()).unwrap();
+        assert_eq!(
+            losses(&old, &serde_json::to_value(&record).unwrap()),
+            [""; 0]
+        );
+        record.revision = 1;
+        let write = Write {
+            record,
+            change: None,
+        };
+        assert_eq!(world.store.write(&write).await, Ok(Put::Stored));
+    }
+    assert!(!world.record(Kind::Location, "7001").is_purged());
+    assert!(world.record(Kind::Location, "7002").is_purged());
+}
+
+#[tokio::test(start_paused = true)]
+async fn pinned_account_and_lasting_faults_are_still_known() {
+    let world = Scenario::new(account(), only("locations"));
+    tokio::time::sleep(HOUR * 2).await;
+    for old in samples("control") {
+        let document = Document {
+            name: old["name"].as_str().unwrap().into(),
+            revision: 1,
+            body: old["body"].clone(),
+            expires_at: None,
+        };
+        assert_eq!(world.store.put_document(&document).await, Ok(Put::Stored));
+    }
+
+    assert_eq!(world.mirror.vendor_account().await, Ok(Some("77".into())));
+    let status = world.status().await;
+    assert_eq!(status.api_key, "set");
+    let problem = &status.problems[0];
+    assert!(
+        problem.starts_with("calls to /locations are refused"),
+        "{problem}"
+    );
+    assert!(world.sweep("locations").await.last_complete_at.is_some());
+}
