@@ -1,6 +1,7 @@
 //! What a family tells the rules and the reconciler, which know no family themselves.
 
 use crate::claim::EventSpec;
+use crate::field_type::FieldTypes;
 use crate::ids::parse_uuid;
 use crate::notice::AlertSpec;
 use crate::rebuilt::Rebuilder;
@@ -19,6 +20,10 @@ pub(crate) struct KindSpec {
     pub(crate) family: Family,
     /// The names in its state. Tables show the first four, so the most telling come first.
     pub(crate) fields: &'static [&'static str],
+    /// The types of those of `fields` that are not text. SQL tables have these, so none may change.
+    pub(crate) types: FieldTypes,
+    /// The fields in which the vendor writes 0 when there was nothing to measure.
+    pub(crate) zero_means_none: &'static [&'static str],
     /// The last of `fields`: those that format 1 did not have. A record remembers by position
     /// which of them REST has shown, so this list only grows at its end.
     pub(crate) added_fields: &'static [&'static str],
@@ -65,6 +70,8 @@ impl KindSpec {
             kind,
             family,
             fields: &[],
+            types: &[],
+            zero_means_none: &[],
             added_fields: &[],
             list_only_fields: &[],
             id_form: "a UUID",

@@ -29,6 +29,18 @@ pub fn record_pages(
     pages(move |after| async move { store.list(listing, after.as_deref(), PAGE_SIZE).await })
 }
 
+/// The pages of [`Store::list_undated`].
+pub fn undated_pages(
+    store: &dyn Store,
+    listing: Listing,
+) -> impl Stream<Item = StoreResult<Vec<Record>>> + Unpin + Send {
+    pages(move |after| async move {
+        store
+            .list_undated(listing, after.as_deref(), PAGE_SIZE)
+            .await
+    })
+}
+
 /// Every delivery that was received within the span.
 pub fn deliveries(
     store: &dyn Store,

@@ -102,6 +102,19 @@ pub trait Store: Send + Sync {
         limit: usize,
     ) -> StoreResult<Batch<Record>>;
 
+    /// The end of a listing that is newest first: its records that have no date. A store that can
+    /// go straight to them should, since this reads the whole listing.
+    async fn list_undated(
+        &self,
+        listing: Listing,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        let mut batch = self.list(listing, after, limit).await?;
+        batch.items.retain(|record| record.date().is_none());
+        Ok(batch)
+    }
+
     /// Stores a delivery, over any other with its id.
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()>;
 

@@ -1,17 +1,17 @@
 //! A condition on one column of a row, written as `FIELD<OP>VALUE`, such as `rating<=2`.
 //!
-//! Columns have no declared types. So the value in a condition stays text until it meets a stored
-//! value, and is then read as the same type: a flag, a number, a time or text.
+//! The value in a condition is read as its column's type: a flag, a number, a time or text. Text is
+//! folded on both sides, so that `won't` finds `Won’t` and `creme` finds `crème`.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use mirror_model::{DAY, LocationId, State, Time};
+use mirror_model::{DAY, FieldType, LocationId, State, Time};
 use serde_json::Value;
 
 use crate::error::QueryError;
 use crate::period::{is_day, parse_since};
-use crate::rows::Columns;
-use crate::text::cell;
+use crate::rows::{Columns, column_type};
+use crate::text::{fold, plain};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Operator {
@@ -38,11 +38,15 @@ const OPERATORS: [(&str, Operator); 11] = [
     ("~", Operator::Contains),
 ];
 
+/// Those that a word processor makes are here too, for a command that was pasted from one.
+const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
+
 #[derive(Debug, Clone)]
 pub struct Condition {
     pub field: &'static str,
+    field_type: Option<FieldType>,
     operator: Operator,
-    /// In lower case. Empty stands for "no value".
+    /// Folded. Empty stands for "no value".
     value: String,
     /// The time that an age such as `7d` counts back from.
     now: Time,
@@ -53,33 +57,43 @@ impl Condition {
         let (field, operator, value) =
             split(text).ok_or_else(|| QueryError::NoComparison(text.into()))?;
         let field = columns.named(field)?;
-        let value = match value.trim().trim_matches(['"', '\'']) {
+        let value = match value.trim().trim_matches(QUOTES) {
             "" | "null" => String::new(),
             id if field == "location_id" => id.parse::<LocationId>()?.to_string(),
-            value => value.to_lowercase(),
+            value => fold(value),
         };
         if value.is_empty() && !matches!(operator, EQUAL | NOT_EQUAL) {
             return Err(QueryError::NoValue(text.into()));
         }
         Ok(Self {
             field,
+            field_type: column_type(field),
             operator,
             value,
             now,
         })
     }
 
-    /// Refuses a value that could never be compared, for a condition that is kept for later and so
-    /// meets no row now. Columns have no declared types, so this knows only the common ones.
+    /// Refuses a value that is not of the column's type. [`Self::holds_for`] does so too, but only
+    /// once it meets a row that has a value there.
     pub fn check_type(&self) -> Result<(), QueryError> {
-        let sample = match self.field {
-            "rating" | "version" => Value::from(0),
-            "deleted" | "confirmed" => Value::from(false),
-            // This is read as a time in a column of times, and as text in any other.
-            _ => Value::from(Time::MIN.to_string()),
+        if self.value.is_empty() || self.operator == Operator::Contains {
+            return Ok(());
+        }
+        let order = match self.field_type {
+            Some(FieldType::Flag) => self.compare_flag(false),
+            Some(FieldType::Integer | FieldType::Number) => self.compare_number(0.0),
+            Some(FieldType::Time | FieldType::Date) => self.compare_time(Time::MIN),
+            _ => return Ok(()),
         };
-        let row = State::from_iter([(self.field.to_owned(), sample)]);
-        self.holds_for(&row).map(drop)
+        order.map(drop)
+    }
+
+    /// The text that it looks for, if it asks for a column of text to equal or contain some.
+    pub(crate) fn text_sought(&self) -> Option<&str> {
+        let is_search = matches!(self.operator, EQUAL | Operator::Contains);
+        let is_text = self.field_type == Some(FieldType::Text) && !self.value.is_empty();
+        (is_search && is_text).then_some(&self.value)
     }
 
     /// Whether the row meets the condition, or `None` if it has no value to compare.
@@ -93,40 +107,64 @@ impl Condition {
         Ok(Some(match (stored, self.operator) {
             (None, NOT_EQUAL) => true,
             (None, _) => return Ok(None),
-            (Some(stored), Operator::Contains) => cell(stored).to_lowercase().contains(&self.value),
+            (Some(stored), Operator::Contains) => fold(&plain(stored)).contains(&self.value),
             (Some(stored), Operator::Is(orders)) => orders.contains(&self.compare(stored)?),
         }))
     }
 
-    /// How the stored value compares with the typed one.
+    /// How the stored value compares with the typed one. One that does not fit its column's type is
+    /// compared as what it is.
     fn compare(&self, stored: &Value) -> Result<Ordering, QueryError> {
-        let (field, typed) = (self.field, &self.value);
         if let Some(flag) = stored.as_bool() {
-            return match typed.as_str() {
-                "true" | "yes" | "1" => Ok(flag.cmp(&true)),
-                "false" | "no" | "0" => Ok(flag.cmp(&false)),
-                _ => Err(QueryError::NotTrueOrFalse(field, typed.clone())),
-            };
+            return self.compare_flag(flag);
         }
         if let Some(number) = stored.as_f64() {
-            let order = typed.parse().ok().and_then(|n| number.partial_cmp(&n));
-            return order.ok_or_else(|| QueryError::NotANumber(field, typed.clone()));
+            return self.compare_number(number);
         }
-        let text = cell(stored);
-        let is_time = ["date", "_at", "_on"]
-            .iter()
-            .any(|ending| field.ends_with(ending));
-        if is_time && let Ok(time) = text.parse::<Time>() {
-            let start = parse_since(typed, self.now)
-                .map_err(|cause| QueryError::NotATime(field, typed.clone(), cause))?;
-            let is_that_day = is_day(typed) && (start..start + DAY).contains(&time);
-            return Ok(if is_that_day { Equal } else { time.cmp(&start) });
+        let text = plain(stored);
+        match self.field_type {
+            Some(FieldType::Integer | FieldType::Number) if let Ok(number) = text.parse() => {
+                self.compare_number(number)
+            }
+            Some(FieldType::Time | FieldType::Date) if let Ok(time) = text.parse() => {
+                self.compare_time(time)
+            }
+            // Ids are stored as text, but 9 should still come before 10.
+            Some(FieldType::Id)
+                if let (Ok(id), Ok(typed)) = (text.parse::<u64>(), self.value.parse()) =>
+            {
+                Ok(id.cmp(&typed))
+            }
+            _ => Ok(fold(&text).cmp(&self.value)),
         }
-        // Ids are stored as text, but 9 should still come before 10.
-        Ok(match (text.parse::<u64>(), typed.parse::<u64>()) {
-            (Ok(id), Ok(typed)) => id.cmp(&typed),
-            _ => text.trim().to_lowercase().cmp(typed),
-        })
+    }
+
+    fn compare_flag(&self, stored: bool) -> Result<Ordering, QueryError> {
+        match self.value.as_str() {
+            "true" | "yes" | "1" => Ok(stored.cmp(&true)),
+            "false" | "no" | "0" => Ok(stored.cmp(&false)),
+            _ => Err(QueryError::NotTrueOrFalse(self.field, self.value.clone())),
+        }
+    }
+
+    fn compare_number(&self, stored: f64) -> Result<Ordering, QueryError> {
+        let typed = self.value.parse().ok();
+        let order = typed.and_then(|typed| stored.partial_cmp(&typed));
+        order.ok_or_else(|| QueryError::NotANumber(self.field, self.value.clone()))
+    }
+
+    fn compare_time(&self, stored: Time) -> Result<Ordering, QueryError> {
+        let typed = &self.value;
+        let may_start_a_date = typed.chars().all(|c| c.is_ascii_digit() || c == '-');
+        match parse_since(typed, self.now) {
+            Ok(start) if is_day(typed) && (start..start + DAY).contains(&stored) => Ok(Equal),
+            Ok(start) => Ok(stored.cmp(&start)),
+            // Dates sort as their text does, so `period>=2026-03` has a meaning.
+            Err(_) if self.field_type == Some(FieldType::Date) && may_start_a_date => {
+                Ok(stored.date().to_string().cmp(typed))
+            }
+            Err(cause) => Err(QueryError::NotATime(self.field, typed.clone(), cause)),
+        }
     }
 }
 

@@ -27,6 +27,8 @@ pub enum QueryError {
     NotANumber(&'static str, String),
     #[error("{0} is a time, and {1:?} is not: {2}")]
     NotATime(&'static str, String, InvalidTime),
+    #[error("{0:?} is not a direction: write asc or desc")]
+    NotADirection(String),
     #[error("the start ({since}) is not before the end ({until}): swap them")]
     EmptyPeriod { since: Time, until: Time },
     #[error("no delivery has the id {0:?}")]

@@ -9,6 +9,7 @@
 //! |---|---|
 //! | List the records of one kind | [`RecordQuery`], with [`Condition`]s and a [`Period`] |
 //! | Read records as flat rows | [`Rows`], [`Row`], [`Columns`] |
+//! | Sort rows | [`Order`] |
 //! | List the log | [`DeliveryFilter`], [`ChangeFilter`], [`find_delivery`] |
 //! | Explain one record | [`timeline`] |
 //!
@@ -18,19 +19,23 @@
 mod condition;
 mod error;
 mod log;
+mod order;
 mod period;
 mod records;
 mod rows;
 pub mod text;
 mod timeline;
+mod vocabulary;
 
 pub use condition::Condition;
 pub use error::{InvalidTime, QueryError};
 pub use log::{ChangeFilter, DeliveryFilter, EventPattern, LogFilter, find_delivery};
+pub use order::{Order, SortKey};
 pub use period::{Period, parse_since, parse_until};
 pub use records::{Matches, RecordQuery};
-pub use rows::{Columns, Row, Rows};
+pub use rows::{Columns, Row, Rows, column_type};
 pub use timeline::{Step, StepKind, timeline};
+pub use vocabulary::Vocabulary;
 
 #[cfg(test)]
 mod tests;

@@ -9,6 +9,10 @@ use crate::condition::Condition;
 use crate::error::QueryError;
 use crate::period::Period;
 use crate::rows::{Columns, Row, Rows};
+use crate::vocabulary::Vocabulary;
+
+/// The field that says when a review or reply was written.
+const DATE: &str = "date";
 
 #[derive(Debug, Clone)]
 pub struct RecordQuery {
@@ -22,6 +26,17 @@ pub struct RecordQuery {
     pub period: Period,
 }
 
+/// What a query makes of one row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Match,
+    NoMatch,
+    /// It fails only because it has no value for this field.
+    LeftOut(&'static str),
+    /// It is older than the period, in a listing that is newest first. No later row can match.
+    PastTheEnd,
+}
+
 impl RecordQuery {
     pub fn columns(&self) -> Columns {
         let mut columns = Columns::of_kinds(&[self.kind]);
@@ -33,16 +48,51 @@ impl RecordQuery {
 
     /// The matching records: newest first if the kind is dated, and otherwise in order of id.
     pub fn list<'a>(&'a self, store: &'a dyn Store) -> Matches<'a> {
-        let listing = match self.location {
+        Matches {
+            query: self,
+            store,
+            rows: Rows::new(store, self.listing()),
+            left_out: BTreeMap::new(),
+            vocabularies: self.conditions.iter().filter_map(Vocabulary::of).collect(),
+        }
+    }
+
+    /// Tests a row of the query's listing against the period, `deleted` and the conditions.
+    pub(crate) fn judge(&self, row: &Row) -> Result<Verdict, QueryError> {
+        let mut missing = None;
+        if self.period != Period::default() {
+            match time_of(&row.record) {
+                Some(time) if self.period.contains(time) => {}
+                Some(time) if self.is_newest_first() && time < self.period.span().from => {
+                    return Ok(Verdict::PastTheEnd);
+                }
+                Some(_) => return Ok(Verdict::NoMatch),
+                None => missing = Some(DATE),
+            }
+        }
+        if self.hides(&row.record) {
+            return Ok(Verdict::NoMatch);
+        }
+        for condition in &self.conditions {
+            match condition.holds_for(&row.cells)? {
+                Some(true) => {}
+                Some(false) => return Ok(Verdict::NoMatch),
+                None => missing = Some(condition.field),
+            }
+        }
+        Ok(missing.map_or(Verdict::Match, Verdict::LeftOut))
+    }
+
+    pub(crate) fn listing(&self) -> Listing {
+        match self.location {
             Some(location) => Listing::AtLocation(self.kind, location),
             None if self.is_newest_first() => Listing::Newest(self.kind),
             None => Listing::ById(self.kind),
-        };
-        Matches {
-            query: self,
-            rows: Rows::new(store, listing),
-            left_out: BTreeMap::new(),
         }
+    }
+
+    fn hides(&self, record: &Record) -> bool {
+        record.deleted && !self.shows_deleted()
     }
 
     fn is_newest_first(&self) -> bool {
@@ -58,50 +108,49 @@ impl RecordQuery {
 /// The rows that match a [`RecordQuery`].
 pub struct Matches<'a> {
     query: &'a RecordQuery,
+    store: &'a dyn Store,
     rows: Rows<'a>,
     /// For each field, how many records so far failed only because they have no value for it.
     /// People tend to expect those in the result, so it is worth telling them.
     pub left_out: BTreeMap<&'static str, u64>,
+    /// Emptied at the first match, since they only explain why there is none.
+    vocabularies: Vec<Vocabulary<'a>>,
 }
 
 impl Matches<'_> {
     pub async fn try_next(&mut self) -> Result<Option<Row>, QueryError> {
-        let (query, period) = (self.query, self.query.period);
         while let Some(row) = self.rows.try_next().await? {
-            let in_period = match time_of(&row.record) {
-                // Every record after this one is older still.
-                Some(time) if query.is_newest_first() && time < period.span().from => break,
-                _ if period == Period::default() => true,
-                time => time.is_some_and(|time| period.contains(time)),
-            };
-            let is_shown = !row.record.deleted || query.shows_deleted();
-            if in_period && is_shown && self.meets_conditions(&row)? {
-                return Ok(Some(row));
+            match self.query.judge(&row)? {
+                Verdict::Match => {
+                    self.vocabularies.clear();
+                    return Ok(Some(row));
+                }
+                Verdict::NoMatch => {}
+                Verdict::LeftOut(field) => *self.left_out.entry(field).or_default() += 1,
+                // The records with no date come after all the older ones, and are still counted.
+                Verdict::PastTheEnd => {
+                    self.rows = Rows::undated(self.store, self.query.listing());
+                    continue;
+                }
+            }
+            if !self.query.hides(&row.record) {
+                self.vocabularies.retain_mut(|words| words.note(&row.cells));
             }
         }
         Ok(None)
     }
 
-    fn meets_conditions(&mut self, row: &Row) -> Result<bool, QueryError> {
-        let mut missing = None;
-        for condition in &self.query.conditions {
-            match condition.holds_for(&row.cells)? {
-                Some(true) => {}
-                Some(false) => return Ok(false),
-                None => missing = Some(condition.field),
-            }
-        }
-        if let Some(field) = missing {
-            *self.left_out.entry(field).or_default() += 1;
-        }
-        Ok(missing.is_none())
+    /// If nothing has matched: for each word that was asked for and that no record has, the words
+    /// that its field has instead.
+    pub fn vocabularies(&self) -> impl Iterator<Item = &Vocabulary<'_>> {
+        self.vocabularies.iter().filter(|words| !words.is_empty())
     }
 }
 
 /// When a review or reply was written, or when any other record last changed.
 fn time_of(record: &Record) -> Option<Time> {
-    if record.key.kind.fields().contains(&"date") {
-        return record.text("date")?.parse().ok();
+    if record.key.kind.fields().contains(&DATE) {
+        return record.text(DATE)?.parse().ok();
     }
     Some(record.updated_at)
 }

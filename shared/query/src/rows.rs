@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use mirror_model::{Kind, LocationId, Record, RecordKey, State, closest};
+use mirror_model::{FieldType, Kind, LocationId, Record, RecordKey, State, closest};
 use mirror_pipeline::{Listing, Store, StoreResult, pages};
 use serde_json::{Value, json};
 
@@ -67,6 +67,20 @@ impl Columns {
     }
 }
 
+/// The type of a record's column, which is the same in every kind that has it. Of the columns of
+/// other rows, such as deliveries, only the times are known.
+pub fn column_type(name: &str) -> Option<FieldType> {
+    let declared = Kind::ALL.iter().find_map(|kind| kind.field_type(name));
+    declared.or(match name {
+        "id" | "location_id" => Some(FieldType::Id),
+        "kind" | "location_name" | "account" => Some(FieldType::Text),
+        "deleted" | "confirmed" => Some(FieldType::Flag),
+        "version" => Some(FieldType::Integer),
+        _ if name == "time" || name.ends_with("_at") => Some(FieldType::Time),
+        _ => None,
+    })
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Row {
     pub record: Record,
@@ -111,6 +125,11 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub fn new(store: &'a dyn Store, listing: Listing) -> Self {
         Self::of_pages(store, pages::record_pages(store, listing).boxed())
+    }
+
+    /// The end of a listing that is newest first: the records that have no date.
+    pub(crate) fn undated(store: &'a dyn Store, listing: Listing) -> Self {
+        Self::of_pages(store, pages::undated_pages(store, listing).boxed())
     }
 
     fn of_pages(store: &'a dyn Store, pages: BoxStream<'a, StoreResult<Vec<Record>>>) -> Self {

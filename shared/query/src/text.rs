@@ -1,7 +1,10 @@
 //! Stored values as plain text. Conditions compare this text and timelines quote it, so both agree
 //! with what a listing shows.
 
+use caseless::Caseless;
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::canonical_combining_class;
 
 /// Whether a character can move a terminal's cursor, start an escape sequence, or reverse the text
 /// after it. Strangers write the reviews, so such characters are never shown as they are.
@@ -34,4 +37,45 @@ pub fn plain(value: &Value) -> String {
 /// A value as one printable line.
 pub fn cell(value: &Value) -> String {
     one_line(&plain(value))
+}
+
+/// Text as it is searched and sorted: without letter case, accents or invisible characters, with
+/// plain quotes and dashes, and with one space between words. Text that looks the same to a person,
+/// or that they would type the same way, folds to the same.
+pub(crate) fn fold(text: &str) -> String {
+    // `´` stands in for an apostrophe on many keyboards, and would decompose into a space.
+    let text = text.replace('´', "'");
+    let mut folded = String::with_capacity(text.len());
+    for c in text.nfkd().default_case_fold().nfkd() {
+        match plain_spelling(c) {
+            Some(spelling) => folded.push_str(spelling),
+            // This leaves the vowel signs of Indic scripts, which are letters to their readers.
+            None if canonical_combining_class(c) != 0 => {}
+            None => folded.push(c),
+        }
+    }
+    let words: Vec<_> = folded.split_whitespace().collect();
+    // Korean syllables are put together again, so that a search cannot match half of one.
+    words.join(" ").nfc().collect()
+}
+
+/// What people type for the characters that Unicode does not decompose.
+fn plain_spelling(c: char) -> Option<&'static str> {
+    Some(match c {
+        '‘' | '’' | '‚' | '‛' | '′' | 'ʼ' | 'ʻ' | '`' | '‹' | '›' => "'",
+        '“' | '”' | '„' | '‟' | '«' | '»' => "\"",
+        '\u{2010}'..='\u{2015}' | '−' => "-",
+        'æ' => "ae",
+        'đ' | 'ð' => "d",
+        'ħ' => "h",
+        'ı' => "i",
+        'ł' => "l",
+        'ø' => "o",
+        'œ' => "oe",
+        // The soft hyphen, the Arabic stretching stroke, and characters with no width.
+        '\u{AD}' | '\u{640}' | '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}' => "",
+        // Controls of direction, and the selectors of an emoji's style.
+        '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FE00}'..='\u{FE0F}' => "",
+        _ => return None,
+    })
 }

@@ -104,7 +104,17 @@ impl Store for DynamoStore {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        self.list_records(listing, after, limit).await
+        self.list_records(listing, "", after, limit).await
+    }
+
+    async fn list_undated(
+        &self,
+        listing: Listing,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        self.list_records(listing, records::NO_DATE, after, limit)
+            .await
     }
 
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {

@@ -22,6 +22,9 @@ const ROUNDS_WITHOUT_PROGRESS: u32 = 5;
 /// Sorts after any id, so the range from `prefix` to `prefix~` holds every key with that prefix.
 const LAST: char = '~';
 
+/// What follows the kind in the sort key of a record whose date is missing.
+pub(crate) const NO_DATE: &str = "#";
+
 /// An index, and the part of it that a listing covers.
 struct IndexRange {
     index: &'static str,
@@ -147,13 +150,15 @@ impl DynamoStore {
         of_transaction(request.set_transact_items(Some(steps)).send().await)
     }
 
+    /// In an index, it lists only the sort keys that have `prefix` after their kind.
     pub(crate) async fn list_records(
         &self,
         listing: Listing,
+        prefix: &str,
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        let of_kind = |kind| (format!("{kind}#"), format!("{kind}#{LAST}"));
+        let of_kind = |kind| (format!("{kind}#{prefix}"), format!("{kind}#{prefix}{LAST}"));
         let range = match listing {
             Listing::ById(kind) => return self.list_by_id(kind, after, limit).await,
             Listing::Newest(kind) => IndexRange {

@@ -11,7 +11,7 @@ mod sweeps;
 
 use self::rest::{DETAILS, ISSUES};
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Family, Kind, State, SweepName};
+use crate::{Family, FieldType, Kind, State, SweepName};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&CONNECTED_ACCOUNT],
@@ -28,6 +28,7 @@ static CONNECTED_ACCOUNT: KindSpec = KindSpec {
         "connected_locations_count",
         "client_name",
     ],
+    types: &[(FieldType::Integer, &["connected_locations_count"])],
     owes_webhook: |change| {
         // The vendor sends these events once for each location, so an account with none gets none.
         change

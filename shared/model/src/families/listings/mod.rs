@@ -14,7 +14,7 @@ use crate::change::is_one_of;
 use crate::fields::uuid;
 use crate::ids::parse_numeric_id;
 use crate::spec::{FamilySpec, Follows, KindSpec};
-use crate::{Action, Family, Kind, Record, State};
+use crate::{Action, Family, FieldType, Kind, Record, State};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&LISTING, &CONNECTION],
@@ -36,6 +36,11 @@ static LISTING: KindSpec = KindSpec {
         "action_required",
         "verified",
         "last_update",
+    ],
+    types: &[
+        (FieldType::Id, &["site_id"]),
+        (FieldType::Flag, &["action_required", "verified"]),
+        (FieldType::Time, &["last_update"]),
     ],
     added_fields: &["last_update"],
     id_form: "LOCATION:SITE, such as 7001:42",

@@ -14,7 +14,7 @@ use crate::change::is_one_of;
 use crate::fields::members;
 use crate::ids::parse_numeric_id;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Family, HOUR, Kind, State, Time};
+use crate::{Action, Family, FieldType, HOUR, Kind, State, Time};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&LOCAL_POST],
@@ -24,6 +24,29 @@ pub(super) static FAMILY: FamilySpec = FamilySpec {
 
 static LOCAL_POST: KindSpec = KindSpec {
     fields: FIELDS,
+    types: &[
+        (FieldType::Id, &["post_id"]),
+        (
+            FieldType::Date,
+            &[
+                "created_at",
+                "scheduled_start_date",
+                "scheduled_end_date",
+                "expired_at",
+                "deleted_at",
+            ],
+        ),
+        (
+            FieldType::Json,
+            &[
+                "sites",
+                "media",
+                "call_to_action",
+                "context_info",
+                "publish_details",
+            ],
+        ),
+    ],
     added_fields: ADDED_FIELDS,
     id_form: "POST:LOCATION, such as 88:7001",
     parse_id: |text| {

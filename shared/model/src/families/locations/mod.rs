@@ -14,7 +14,7 @@ use serde_json::Value;
 use self::rest::{ADDED_FIELDS, BY_IDS, FIELDS, UNEDITED, VERIFICATION, VERIFICATION_WORDS};
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Change, Family, Kind, LocationId, Time};
+use crate::{Action, Change, Family, FieldType, Kind, LocationId, Time};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&LOCATION],
@@ -26,6 +26,39 @@ const ANNOUNCED_VERIFICATIONS: &[&str] = VERIFICATION_WORDS.split_at(4).0;
 
 static LOCATION: KindSpec = KindSpec {
     fields: FIELDS,
+    types: &[
+        (
+            FieldType::Integer,
+            &["category_id", "sub_category_id", "year_of_incorporation"],
+        ),
+        (FieldType::Number, &["latitude", "longitude"]),
+        (
+            FieldType::Flag,
+            &["temporarily_closed", "hide_address", "archived"],
+        ),
+        (FieldType::Time, &["archival_scheduled_at"]),
+        (
+            FieldType::Json,
+            &[
+                "business_hours",
+                "additional_phones",
+                "additional_category_ids",
+                "additional_gbp_site_category_ids",
+                "more_hours",
+                "service_area",
+                "service_items",
+                "payment_methods",
+                "publisher_attributes",
+                "enabled_site_ids",
+                "videos",
+                "tags",
+                "biz_url_utm",
+                "place_action_links",
+                "custom_attributes",
+                "location_photos",
+            ],
+        ),
+    ],
     added_fields: ADDED_FIELDS,
     list_only_fields: &[
         VERIFICATION,

@@ -13,13 +13,15 @@ use serde_json::Value;
 
 use self::rest::{OVERVIEW, Period};
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Family, Kind, State};
+use crate::{Family, FieldType, Kind, State};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&REVIEW_STATS],
     events: events::EVENTS,
     sweeps: sweeps::SWEEPS,
 };
+
+const AVERAGES: &[&str] = &["average_rating", "previous_average_rating"];
 
 static REVIEW_STATS: KindSpec = KindSpec {
     fields: &[
@@ -31,6 +33,15 @@ static REVIEW_STATS: KindSpec = KindSpec {
         "status",
         "previous_average_rating",
     ],
+    types: &[
+        (FieldType::Date, &["period"]),
+        (
+            FieldType::Integer,
+            &["new_reviews_in_period", "total_reviews"],
+        ),
+        (FieldType::Number, AVERAGES),
+    ],
+    zero_means_none: AVERAGES,
     id_form: "LOCATION:daily:DATE or LOCATION:weekly:DATE, such as 7001:daily:2026-03-01",
     parse_id: |text| Some(Period::parse(text)?.key().id),
     owes_webhook: |change| {

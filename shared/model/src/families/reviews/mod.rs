@@ -12,7 +12,7 @@ mod sweeps;
 use self::rest::DETAILS;
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Family, Kind, Time};
+use crate::{Action, Family, FieldType, Kind, Time};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&REVIEW, &REPLY],
@@ -38,6 +38,12 @@ static REVIEW: KindSpec = KindSpec {
         "notes",
         "flagged_reason",
     ],
+    types: &[
+        (FieldType::Time, &["date"]),
+        (FieldType::Number, &["rating"]),
+        (FieldType::Integer, &["response_count"]),
+        (FieldType::Flag, &["responded", "can_respond"]),
+    ],
     added_fields: &["notes", "flagged_reason"],
     dated_by: Some("date"),
     owes_webhook: |change| {
@@ -59,6 +65,10 @@ static REPLY: KindSpec = KindSpec {
         "remarks",
         "responded_by",
         "responded_with",
+    ],
+    types: &[
+        (FieldType::Time, &["date"]),
+        (FieldType::Integer, &["responded_by"]),
     ],
     added_fields: &["remarks", "responded_by", "responded_with"],
     parent: Some(("parent_id", Kind::Review)),

@@ -13,7 +13,7 @@ use serde_json::Value;
 use self::rest::{BRAND_BY_ID, CHANNELS_OF_BRAND};
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Family, Kind};
+use crate::{Action, Family, FieldType, Kind};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&BRAND, &SOCIAL_CHANNEL],
@@ -23,6 +23,7 @@ pub(super) static FAMILY: FamilySpec = FamilySpec {
 
 static BRAND: KindSpec = KindSpec {
     fields: &["name", "timezone", "archived"],
+    types: &[(FieldType::Flag, &["archived"])],
     is_deleted: |state| state.get("archived") == Some(&Value::Bool(true)),
     ..KindSpec::plain(Kind::Brand, Family::Social, &BRAND_BY_ID)
 };

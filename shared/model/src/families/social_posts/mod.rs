@@ -13,7 +13,7 @@ mod sweeps;
 use self::rest::{BY_ID, STATUSES};
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Family, Kind};
+use crate::{Action, Family, FieldType, Kind};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&SOCIAL_POST],
@@ -33,6 +33,11 @@ static SOCIAL_POST: KindSpec = KindSpec {
         "items",
         "social_profile_id",
         "created_by",
+    ],
+    types: &[
+        (FieldType::Time, &["published_on", "scheduled_at"]),
+        (FieldType::Integer, &["created_by"]),
+        (FieldType::Json, &["items"]),
     ],
     list_only_fields: &["social_profile_id", "created_by", "published_on"],
     parent: Some(("social_profile_id", Kind::Brand)),
