@@ -1,11 +1,15 @@
-//! The function that moves each destination's position in the feed forward.
+//! The function that moves every position in the feed forward: each destination's, and that of the
+//! summaries behind reports.
 //!
 //! The publisher invokes it when the feed has grown, and a schedule does so every minute for
-//! retries, digests and the feed's repair. The work is in `mirror-relay`. This crate has the two
-//! AWS services that it needs: the alert topic and the stored signing secret.
+//! retries, digests, the summaries and the feed's repair. The work is in `mirror-relay` and
+//! `mirror-query`. This crate has the AWS services that it needs: the alert topic, the stored signing
+//! secret and the dead-letter queue.
 
+mod dead_letters;
 mod secret;
 mod topic;
 
+pub use dead_letters::{SqsDeadLetters, queue_depth};
 pub use secret::CachedSecret;
 pub use topic::AlertTopic;

@@ -1,18 +1,25 @@
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use mirror_aws::{SecretSource, variable};
 use mirror_model::{MINUTE, Time};
 use mirror_pipeline::{Clock, Settings, SystemClock, alert_max_rating_from_env};
+use mirror_query::{Queries, SummarySettings, time_zone_from_env};
 use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, RelayReport};
 use mirror_store::{DynamoConfig, DynamoStore, Tables, config_table_from_env};
-use relay::{AlertTopic, CachedSecret};
+use relay::{AlertTopic, CachedSecret, SqsDeadLetters};
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
 /// A turn that the store interrupts is tried again within the run. More than this many are a
 /// lasting fault, such as a missing permission, and fail the invocation so that its alarm fires.
 const TOLERATED_STORE_FAILURES: u64 = 5;
+
+/// A build that takes longer goes on in the next minute's run.
+const SUMMARIZE_FOR: Duration = Duration::from_secs(50);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
@@ -36,15 +43,47 @@ async fn main() -> Result<(), Error> {
     };
     let secret = CachedSecret::new(SecretSource::from_env("LISTINGSAPI_WEBHOOK_SECRET", &aws));
     let network = Arc::new(Network::new(topic));
-    let relay = Relay::new(account, store, config, Arc::new(SystemClock), network)
+    let queries = Queries::attach(account.clone(), store.clone(), Arc::new(SystemClock)).await?;
+    let mut relay = Relay::new(account, store, config, Arc::new(SystemClock), network)
         .with_signing_secret(Arc::new(secret));
+    // A stack whose code alone has been upgraded does not name the queue.
+    if let Ok(dead_letters) = SqsDeadLetters::from_env(&aws) {
+        relay = relay.watching(queries.clone(), Arc::new(dead_letters));
+    }
     relay.start_with(alerts).await?;
 
     let repaired_at = Mutex::new(Time::MIN);
-    lambda_runtime::run(service_fn(|_: LambdaEvent<IgnoredAny>| {
-        run(&relay, &repaired_at)
+    let time_zone = time_zone_from_env()?.unwrap_or(TimeZone::UTC);
+    let settings = SummarySettings::new(Some(time_zone), Some(alerts.max_rating));
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| {
+        let summarized = summarize(&queries, &settings, event.payload);
+        let relayed = run(&relay, &repaired_at);
+        async {
+            let (summarized, report) = tokio::join!(summarized, relayed);
+            summarized?;
+            report
+        }
     }))
     .await
+}
+
+/// The schedule's event has a `source`. The publisher's is empty.
+#[derive(Deserialize)]
+struct Invocation {
+    source: Option<IgnoredAny>,
+}
+
+/// Once a minute is enough, and is far fewer writes: a reader applies what came since.
+async fn summarize(
+    queries: &Queries,
+    settings: &SummarySettings,
+    invocation: Invocation,
+) -> Result<(), Error> {
+    if invocation.source.is_some() {
+        let deadline = queries.now() + SUMMARIZE_FOR;
+        queries.keep_summaries(settings, deadline).await?;
+    }
+    Ok(())
 }
 
 async fn run(relay: &Relay, repaired_at: &Mutex<Time>) -> Result<RelayReport, Error> {

@@ -24,6 +24,7 @@ pub mod pages;
 mod progress;
 mod publish;
 mod purge;
+mod query_store;
 mod recent;
 mod reconcile;
 mod related;
@@ -44,11 +45,13 @@ pub use follow::Follower;
 pub use mirror::{KeyRefusal, Mirror};
 pub use publish::{AlertSink, Alerting, Bus, BusEvent, LogEntry, Publisher};
 pub use purge::Purge;
+pub use query_store::{MOST_ITEMS_COMMITTED, QueryStore};
 pub use reconcile::RunReport;
 pub use related::load_related;
 pub use settings::{DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env};
 pub use status::{
-    Backfill, DeliveryCounts, FamilyStatus, Loss, PendingReads, Problem, Status, SweepStatus,
+    Backfill, DeadLetters, DeliveryCounts, FamilyStatus, Loss, PendingReads, Problem, Status,
+    SweepStatus,
 };
 pub use store::{Batch, Document, Listing, Put, Span, Store, StoreError, StoreResult};
 pub use sync::{SyncProgress, SyncScope, SyncTicket};

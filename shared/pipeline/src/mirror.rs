@@ -103,8 +103,14 @@ impl Mirror {
         apply::log(&self.0, delivery).await
     }
 
+    /// It reads a week of the log. [`Self::status_with`] does not.
     pub async fn status(&self) -> StoreResult<Status> {
-        status::gather(&self.0).await
+        status::gather(&self.0, None).await
+    }
+
+    /// The status, given the counts of the deliveries since [`Status::counts_from`].
+    pub async fn status_with(&self, deliveries: status::DeliveryCounts) -> StoreResult<Status> {
+        status::gather(&self.0, Some(deliveries)).await
     }
 
     /// The problems of [`Self::status`], but for a quarantined delivery. It reads neither the log

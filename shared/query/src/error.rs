@@ -1,8 +1,12 @@
 //! What can be wrong with a query. The messages name no flag or parameter, because each front end
 //! has its own names for those.
 
+use jiff::civil::Date;
 use mirror_model::{InvalidInput, Time};
 use mirror_pipeline::StoreError;
+use mirror_pipeline::feed::FeedError;
+
+use crate::viewer::MOST_LOCATIONS;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -35,6 +39,17 @@ pub enum QueryError {
     NoSuchDelivery(String),
     #[error("{matches} deliveries begin with {typed:?}: give the whole id")]
     AmbiguousDelivery { typed: String, matches: usize },
+    /// It does not exist, or it is outside the viewer's scope. The two look the same on purpose.
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    #[error("{0} locations are named, and the most is {MOST_LOCATIONS}")]
+    TooManyLocations(usize),
+    #[error("the first day ({since}) is after the last ({until}): swap them")]
+    NoDays { since: Date, until: Date },
+    #[error("the summaries that reports are read from are still being built")]
+    NotSummarized,
+    #[error(transparent)]
+    Feed(#[from] FeedError),
     #[error(transparent)]
     InvalidId(#[from] InvalidInput),
     #[error(transparent)]

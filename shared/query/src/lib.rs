@@ -1,8 +1,8 @@
 //! The questions that people ask of a mirror: which records, deliveries or changes match a
 //! filter, and what happened to one record.
 //!
-//! The command line is one user of this crate, so nothing here parses arguments or prints. Nothing
-//! reads the clock either: a function that needs the time is given it. Filters take text as people
+//! The command line and the API both use this crate, so nothing here parses arguments or prints.
+//! Nothing reads the system clock either: the time is handed in. Filters take text as people
 //! type it, and a [`QueryError`] says what was wrong with it.
 //!
 //! | To | Use |
@@ -11,30 +11,44 @@
 //! | Read records as flat rows | [`Rows`], [`Row`], [`Columns`] |
 //! | Sort rows | [`Order`] |
 //! | List the log | [`DeliveryFilter`], [`ChangeFilter`], [`find_delivery`] |
-//! | Explain one record | [`timeline`] |
+//! | Explain one record | [`Queries::timeline`] |
+//! | Read a page, or a report, as someone who may see only some locations | [`Viewer`] |
+//! | Keep the summaries that reports are read from | [`Queries::keep_summaries`] |
 //!
 //! The store can narrow a listing only by kind, location and time. Every other filter is applied
 //! here, a page at a time, so no listing holds the whole account in memory.
 
+mod attention;
 mod condition;
 mod error;
 mod log;
 mod order;
+mod page;
 mod period;
+mod queries;
+mod ratings;
 mod records;
 mod rows;
+mod summary;
 pub mod text;
 mod timeline;
+mod viewer;
 mod vocabulary;
 
+pub use attention::{Attention, AttentionPage};
 pub use condition::Condition;
 pub use error::{InvalidTime, QueryError};
 pub use log::{ChangeFilter, DeliveryFilter, EventPattern, LogFilter, find_delivery};
 pub use order::{Order, SortKey};
-pub use period::{Period, parse_since, parse_until};
+pub use page::{ChangePage, Place, RecordPage};
+pub use period::{Period, parse_expiry, parse_since, parse_until};
+pub use queries::Queries;
+pub use ratings::{Day, Grouping, Rating, Ratings, RatingsQuery};
 pub use records::{Matches, RecordQuery};
 pub use rows::{Columns, Row, Rows, column_type};
+pub use summary::{DayCounts, SummarySettings, time_zone_from_env, time_zone_named};
 pub use timeline::{Step, StepKind, timeline};
+pub use viewer::{MOST_LOCATIONS, Scope, Viewer};
 pub use vocabulary::Vocabulary;
 
 #[cfg(test)]

@@ -47,11 +47,7 @@ pub fn parse_since(text: &str, now: Time) -> Result<Time, InvalidTime> {
     match (typed.as_str(), typed.parse::<jiff::Span>()) {
         ("today", _) => Ok(today),
         ("yesterday", _) => Ok(today - DAY),
-        (_, Ok(age)) => {
-            let now = TimeZone::UTC.to_datetime(Timestamp::from_millisecond(now.millis())?);
-            let then = TimeZone::UTC.to_timestamp(now.checked_sub(age.abs())?)?;
-            Ok(Time::from_millis(then.as_millisecond()))
-        }
+        (_, Ok(age)) => shifted(now, -age.abs()),
         _ => text.parse().map_err(|_| InvalidTime::Unreadable),
     }
 }
@@ -60,6 +56,25 @@ pub fn parse_since(text: &str, now: Time) -> Result<Time, InvalidTime> {
 pub fn parse_until(text: &str, now: Time) -> Result<Time, InvalidTime> {
     let start = parse_since(text, now)?;
     Ok(if is_day(text) { start + DAY } else { start })
+}
+
+/// Reads when something ends. An age such as `90d` counts forward from now.
+pub fn parse_expiry(text: &str, now: Time) -> Result<Time, InvalidTime> {
+    let Ok(life) = text.trim().to_lowercase().parse::<jiff::Span>() else {
+        return parse_until(text, now);
+    };
+    shifted(now, life)
+}
+
+fn shifted(time: Time, by: jiff::Span) -> Result<Time, InvalidTime> {
+    let time = TimeZone::UTC.to_datetime(Timestamp::from_millisecond(time.millis())?);
+    let shifted = TimeZone::UTC.to_timestamp(time.checked_add(by)?)?;
+    Ok(Time::from_millis(shifted.as_millisecond()))
+}
+
+/// What a clock in `zone` shows at that time.
+pub(crate) fn local(time: Time, zone: &TimeZone) -> jiff::civil::DateTime {
+    zone.to_datetime(Timestamp::from_millisecond(time.millis()).unwrap_or(Timestamp::MAX))
 }
 
 /// Whether `text` names a whole day rather than an instant.

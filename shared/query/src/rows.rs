@@ -132,7 +132,10 @@ impl<'a> Rows<'a> {
         Self::of_pages(store, pages::undated_pages(store, listing).boxed())
     }
 
-    fn of_pages(store: &'a dyn Store, pages: BoxStream<'a, StoreResult<Vec<Record>>>) -> Self {
+    pub(crate) fn of_pages(
+        store: &'a dyn Store,
+        pages: BoxStream<'a, StoreResult<Vec<Record>>>,
+    ) -> Self {
         Self {
             store,
             pages,

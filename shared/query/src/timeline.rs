@@ -1,24 +1,27 @@
 //! Everything that happened to one record, in order.
-//!
-//! The log has no index by record, so this reads all 30 days of it.
 
-use futures::TryStreamExt;
+use futures::future::ready;
+use futures::{StreamExt, TryStreamExt};
 use mirror_model::{Change, Delivery, Origin, Outcome, Pending, Record, RecordKey, Time};
-use mirror_pipeline::{Mirror, Span, StoreResult, pages};
+use mirror_pipeline::feed::EntryKey;
+use mirror_pipeline::{LogEntry, Mirror, Span, StoreResult, pages};
 use serde::Serialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use crate::text::cell;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[non_exhaustive]
 pub struct Step {
+    #[schema(value_type = String, format = DateTime)]
     pub time: Time,
     #[serde(rename = "step")]
     pub kind: StepKind,
     /// What happened, in a sentence.
     pub summary: String,
     /// The delivery, the change or the pending read, as JSON.
+    #[schema(value_type = Object)]
     pub detail: Value,
 }
 
@@ -33,7 +36,7 @@ impl Step {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StepKind {
@@ -46,22 +49,38 @@ pub enum StepKind {
 }
 
 /// The steps in order of time, with a pending read last. There are none for an unknown record.
+///
+/// It reads all 30 days of the log. [`Queries::timeline`](crate::Queries::timeline) does not.
 pub async fn timeline(mirror: &Mirror, key: &RecordKey) -> StoreResult<Vec<Step>> {
-    let mut steps = Vec::new();
-    let mut deliveries = pages::deliveries(mirror.store(), Span::ALL);
-    while let Some(delivery) = deliveries.try_next().await? {
-        // A delivery that was not applied lists no records, yet it may explain a missing one.
-        let mentions = delivery.outcome != Outcome::Applied && delivery.body.contains(&key.id);
-        if mentions || delivery.records.contains(key) {
-            steps.push(delivered(&delivery));
+    let deliveries = pages::deliveries(mirror.store(), Span::ALL).map_ok(LogEntry::Delivery);
+    let changes = pages::changes(mirror.store(), Span::ALL).map_ok(LogEntry::Change);
+    let about_it = (deliveries.chain(changes)).try_filter(|entry| ready(is_about(entry, key)));
+    steps(mirror, key, about_it.try_collect().await?).await
+}
+
+pub(crate) fn is_about(entry: &LogEntry, key: &RecordKey) -> bool {
+    match entry {
+        LogEntry::Change(change) => change.key == *key,
+        LogEntry::Delivery(delivery) => {
+            // A delivery that was not applied lists no records, yet it may explain a missing one.
+            let mentions = delivery.outcome != Outcome::Applied && delivery.body.contains(&key.id);
+            mentions || delivery.records.contains(key)
         }
     }
-    let mut changes = pages::changes(mirror.store(), Span::ALL);
-    while let Some(change) = changes.try_next().await? {
-        if change.key == *key {
-            steps.push(changed(&change));
-        }
-    }
+}
+
+/// The steps for a record's log entries, and for its reads.
+pub(crate) async fn steps(
+    mirror: &Mirror,
+    key: &RecordKey,
+    mut entries: Vec<LogEntry>,
+) -> StoreResult<Vec<Step>> {
+    // A delivery comes before a change of the same instant.
+    entries.sort_by_cached_key(|entry| (matches!(entry, LogEntry::Change(_)), EntryKey::of(entry)));
+    let mut steps = Vec::from_iter(entries.iter().map(|entry| match entry {
+        LogEntry::Delivery(delivery) => delivered(delivery),
+        LogEntry::Change(change) => changed(change),
+    }));
     if let Some(record) = mirror.record(key).await? {
         steps.push(last_read(&record));
         if let Some(pending) = &record.tracking.pending {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::{Feed, FeedStore};
-use mirror_pipeline::{Clock, ConfigStore, Mirror, Settings, Store};
+use mirror_pipeline::{
+    Clock, ConfigStore, DeadLetters, Mirror, Problem, Settings, Store, StoreResult,
+};
+use mirror_query::Queries;
 use mirror_signature::Secret;
 
 use crate::transport::Transport;
@@ -45,6 +48,7 @@ pub struct Relay {
     pub(crate) transport: Arc<dyn Transport>,
     pub(crate) signing_secret: Arc<dyn SigningSecret>,
     random: Arc<dyn Random>,
+    deliveries: Option<(Queries, Arc<dyn DeadLetters>)>,
 }
 
 impl Relay {
@@ -68,6 +72,7 @@ impl Relay {
             transport,
             signing_secret: Arc::new(None),
             random: Arc::new(SystemRandom),
+            deliveries: None,
         }
     }
 
@@ -76,6 +81,24 @@ impl Relay {
             signing_secret,
             ..self
         }
+    }
+
+    /// Quarantined deliveries and dead letters then raise alerts too.
+    pub fn watching(self, queries: Queries, dead_letters: Arc<dyn DeadLetters>) -> Self {
+        Self {
+            deliveries: Some((queries, dead_letters)),
+            ..self
+        }
+    }
+
+    /// The mirror's problems, other than those of the destinations.
+    pub(crate) async fn mirror_problems(&self) -> StoreResult<Vec<Problem>> {
+        let mut problems = self.mirror.problems().await?;
+        if let Some((queries, dead_letters)) = &self.deliveries {
+            problems.extend(queries.problems().await?);
+            problems.extend(Problem::of_dead_letters(dead_letters.count().await?));
+        }
+        Ok(problems)
     }
 
     /// For a test that must go the same way each time.

@@ -128,7 +128,8 @@ impl Turns<'_> {
 /// Finds out what is due.
 struct Lookout<'a> {
     relay: &'a Relay,
-    mirror_problems: Vec<Problem>,
+    /// Unset until they have been read.
+    mirror_problems: Option<Vec<Problem>>,
     problems_expire_at: Time,
     destinations_failing: u64,
 }
@@ -152,10 +153,14 @@ impl Lookout<'_> {
             destination.gets_mirror_problems() && !is_stopped
         };
         if relay.now() >= self.problems_expire_at && roster.tracked.iter().any(is_listening) {
-            self.mirror_problems = relay.mirror.problems().await?;
+            // Sending goes on even if these cannot be read.
+            match relay.mirror_problems().await {
+                Ok(problems) => self.mirror_problems = Some(problems),
+                Err(error) => tracing::error!(%error, "the mirror's problems could not be read"),
+            }
             self.problems_expire_at = relay.now() + CHECK_PROBLEMS_EVERY;
         }
-        problems.extend(self.mirror_problems.iter().cloned());
+        problems.extend(self.mirror_problems.iter().flatten().cloned());
 
         let end = relay.feed.end().await?;
         work.end = Some(end);
@@ -165,7 +170,8 @@ impl Lookout<'_> {
             let own_id = tracked.problem_id();
             let others = problems.iter().filter(|problem| problem.id != own_id);
             let ids: BTreeSet<_> = others.clone().map(|problem| problem.id.clone()).collect();
-            if is_listening(&tracked) && ids != progress.alerts.known_problems {
+            let has_news = self.mirror_problems.is_some() && ids != progress.alerts.known_problems;
+            if is_listening(&tracked) && has_news {
                 work.due.push((tracked, Some(others.cloned().collect())));
                 continue;
             }
@@ -199,7 +205,7 @@ impl<'a> Run<'a> {
     fn new(relay: &'a Relay, signals: &'a Signals) -> Self {
         let lookout = Lookout {
             relay,
-            mirror_problems: Vec::new(),
+            mirror_problems: None,
             problems_expire_at: Time::MIN,
             destinations_failing: 0,
         };

@@ -25,7 +25,7 @@ struct Stored {
     expires_at: Option<i64>,
 }
 
-fn document_in(item: Item) -> StoreResult<Document> {
+pub(crate) fn document_in(item: Item) -> StoreResult<Document> {
     let stored: Stored = decode(item)?;
     let body = serde_json::from_str(&stored.body).map_err(|error| StoreError::Corrupt {
         item: stored.sk.clone(),
@@ -76,19 +76,23 @@ impl DynamoStore {
         all(query, document_in).await
     }
 
-    pub(crate) async fn save_document(&self, table: &str, document: &Document) -> StoreResult<Put> {
+    pub(crate) fn document_item(&self, partition: &str, document: &Document) -> StoreResult<Item> {
         let stored = Stored {
             sk: document.name.clone(),
             revision: document.revision,
             body: document.body.to_string(),
             expires_at: document.expires_at.map(Time::seconds),
         };
+        encode(self.key(partition, &document.name), &stored)
+    }
+
+    pub(crate) async fn save_document(&self, table: &str, document: &Document) -> StoreResult<Put> {
         let (condition, values) = follows(document.revision);
         let request = self
             .client
             .put_item()
             .table_name(table)
-            .set_item(Some(encode(self.key(DOCUMENTS, &document.name), &stored)?))
+            .set_item(Some(self.document_item(DOCUMENTS, document)?))
             .condition_expression(condition)
             .set_expression_attribute_values(values);
         of_put(request.send().await)

@@ -15,6 +15,7 @@ mod feed;
 mod item;
 mod log;
 mod records;
+mod summaries;
 mod tables;
 
 use std::fmt::Display;

@@ -42,6 +42,13 @@ fn queue_name(work: Work) -> String {
     }
 }
 
+fn location_sort_key(kind: Kind, date: &str, id: &str) -> String {
+    match kind.dated_by() {
+        Some(_) => format!("{kind}#{date}#{id}"),
+        None => format!("{kind}#{id}"),
+    }
+}
+
 fn key_in_index(item: &Item) -> Option<RecordKey> {
     let kind: Kind = text_in(item, "pk")?.rsplit('#').next()?.parse().ok()?;
     let id = text_in(item, "sk")?.to_owned();
@@ -59,16 +66,32 @@ impl DynamoStore {
         self.key(key.kind, &key.id)
     }
 
+    /// DynamoDB starts a query after any key, whether or not an item has it.
+    pub(crate) fn start_key(&self, listing: Listing, date: &str, id: &str) -> String {
+        let (kind, index_key, partition) = match listing {
+            Listing::ById(_) | Listing::Queue(..) => return id.to_owned(),
+            Listing::Newest(kind) => (kind, "newest_pk", self.partition(kind)),
+            Listing::AtLocation(kind, location) => (kind, "location_pk", self.partition(location)),
+        };
+        let key = serde_json::json!({
+            "pk": self.partition(kind),
+            "sk": id,
+            index_key: partition,
+            "location_sk": location_sort_key(kind, date, id),
+        });
+        key.to_string()
+    }
+
     fn record_item(&self, record: &Record) -> StoreResult<Item> {
         let RecordKey { kind, id } = &record.key;
         let mut item = encode(self.record_key(&record.key), record)?;
         let mut set = |name: &str, value: String| item.insert(name.into(), text(value));
         if kind.dated_by().is_some() {
             set("newest_pk", self.partition(kind));
+        }
+        if kind.dated_by().is_some() || record.location_id.is_some() {
             let date = record.date().unwrap_or_default();
-            set("location_sk", format!("{kind}#{date}#{id}"));
-        } else if record.location_id.is_some() {
-            set("location_sk", format!("{kind}#{id}"));
+            set("location_sk", location_sort_key(*kind, date, id));
         }
         if let Some(location) = record.location_id {
             set("location_pk", self.partition(location));

@@ -1,1 +1,21 @@
+//! The HTTP API of one mirror, as an axum router. `serve`, `listings-mirror web` and the `web`
+//! function all run it.
+//!
+//! - `keys` makes and stores the API keys, and `keyring` recognises them.
+//! - `caller` turns a request's key into a [`mirror_query::Viewer`], within its rate limit. Handlers
+//!   read only through that, so none decides for itself what a key may see.
+//! - `api` has the routes, and the OpenAPI document that is generated from them.
+//!
+//! It never calls the vendor, and has no access to the vendor's secrets.
 
+mod api;
+mod caller;
+mod keyring;
+mod keys;
+mod params;
+mod problem;
+mod seal;
+mod site;
+
+pub use keys::{Grant, KeyError, KeyName, KeySummary, Keys};
+pub use site::{Site, WebOptions};

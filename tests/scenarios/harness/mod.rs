@@ -2,6 +2,7 @@
 
 pub(crate) mod actions;
 mod mishaps;
+mod queries;
 mod wire;
 
 use std::sync::Arc;

@@ -8,7 +8,7 @@ use mirror_model::rules::Write;
 use mirror_model::{Change, Delivery, Family, Record, RecordKey, Time};
 use mirror_pipeline::feed::{EntryKey, FeedPage, FeedStore};
 use mirror_pipeline::{
-    Batch, ConfigStore, Document, Listing, LogEntry, Put, Span, Store, StoreResult,
+    Batch, ConfigStore, Document, Listing, LogEntry, Put, QueryStore, Span, Store, StoreResult,
 };
 
 #[derive(Clone, Copy)]
@@ -174,5 +174,37 @@ impl<M: Mishaps> ConfigStore for FaultyStore<M> {
     async fn delete_config(&self, name: &str) -> StoreResult<()> {
         let write = async { self.inner.delete_config(name).await.map(|()| Put::Stored) };
         self.writing(Call::OtherWrite, write).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl<M: Mishaps> QueryStore for FaultyStore<M> {
+    async fn summaries(&self, names: &[String]) -> StoreResult<Vec<Document>> {
+        self.reading().await?.summaries(names).await
+    }
+
+    async fn summary_range(
+        &self,
+        first: &str,
+        last: &str,
+        limit: usize,
+    ) -> StoreResult<Batch<Document>> {
+        let batch = (self.reading().await?.summary_range(first, last, limit)).await?;
+        self.mishaps.count_listed(batch.items.len());
+        Ok(batch)
+    }
+
+    async fn commit_summaries(
+        &self,
+        head: &Document,
+        puts: &[Document],
+        deletes: &[String],
+    ) -> StoreResult<Put> {
+        let commit = self.inner.commit_summaries(head, puts, deletes);
+        self.writing(Call::OtherWrite, commit).await
+    }
+
+    fn cursor_after(&self, listing: Listing, date: &str, id: &str) -> String {
+        self.inner.cursor_after(listing, date, id)
     }
 }

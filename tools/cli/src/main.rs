@@ -23,8 +23,8 @@ use clap::{CommandFactory, Parser};
 
 use args::RecordArgs;
 use commands::{
-    alert, changes, deliveries, destination, erase, explain, export, get, list, purge, replay,
-    send, serve, status, sync,
+    alert, changes, deliveries, destination, erase, explain, export, get, key, list, purge, replay,
+    report, send, serve, status, sync, web,
 };
 
 /// A correct copy of a Listings API account, and a feed of every change to it
@@ -51,6 +51,14 @@ enum Command {
     Changes(changes::Args),
     /// Show everything that happened to one record, in order
     Explain(RecordArgs),
+    /// See what needs attention, and the ratings by store or period
+    #[command(subcommand)]
+    Report(report::Command),
+    /// Serve the HTTP API of a directory or a stack from this machine
+    Web(web::Args),
+    /// Make and revoke the keys of the HTTP API
+    #[command(subcommand)]
+    Key(key::Command),
     /// Read from the vendor now, within the budget
     Sync(sync::Args),
     /// Apply logged deliveries or dead letters again, without undoing newer state
@@ -104,6 +112,9 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Deliveries(args) => deliveries::run(args).await?,
         Command::Changes(args) => changes::run(args).await?,
         Command::Explain(args) => explain::run(args).await?,
+        Command::Report(command) => report::run(command).await?,
+        Command::Web(args) => web::run(args).await?,
+        Command::Key(command) => key::run(command).await?,
         Command::Sync(args) => return sync::run(args).await,
         Command::Replay(args) => return replay::run(args).await,
         Command::Erase(args) => erase::run(args).await?,

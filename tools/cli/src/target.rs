@@ -4,13 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mirror_aws::SecretSource;
+use mirror_aws::{SecretSource, variable};
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
-use mirror_pipeline::{Bus, Mirror, StoreResult, SystemClock};
+use mirror_pipeline::{Bus, DeadLetters, Mirror, StoreResult, SystemClock};
+use mirror_query::{Queries, SummarySettings, time_zone_from_env};
 use mirror_relay::{Network, Relay};
 use mirror_server::DataDir;
 use mirror_store::{DynamoConfig, DynamoStore};
+use mirror_web::Keys;
 
 use crate::stack::Stack;
 
@@ -97,25 +99,45 @@ impl Target {
         Ok(())
     }
 
-    pub(crate) async fn relay(&self) -> Result<Relay> {
-        let network = Network::new(None);
-        let stack = match &self.place {
-            Place::Local(dir) => {
-                let secret = mirror_aws::variable("LISTINGSAPI_WEBHOOK_SECRET");
-                return dir.relay(network, secret.as_deref()).await;
-            }
-            Place::Deployed(stack) => stack,
-        };
-        let config = Arc::new(DynamoConfig::new(&self.store, stack.output("ConfigTable")?));
-        let secret = SecretSource::stored(&stack.config, stack.output("WebhookSecretArn")?);
+    /// A directory that no server is running on is first brought up to date.
+    pub(crate) async fn queries(&self) -> Result<Queries> {
+        self.catch_up().await?;
         let (account, store) = (self.account.clone(), self.store.clone());
-        let relay = Relay::new(
-            account,
-            store,
-            config,
-            Arc::new(SystemClock),
-            Arc::new(network),
-        );
+        Ok(Queries::attach(account, store, Arc::new(SystemClock)).await?)
+    }
+
+    pub(crate) async fn catch_up(&self) -> Result<()> {
+        if let Place::Local(dir) = &self.place {
+            let settings = SummarySettings::new(time_zone_from_env()?, None);
+            dir.catch_up(&settings).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn keys(&self) -> Result<Keys> {
+        Ok(Keys::new(self.config().await?, Arc::new(SystemClock)))
+    }
+
+    async fn config(&self) -> Result<Arc<DynamoConfig>> {
+        match &self.place {
+            Place::Local(dir) => dir.config().await,
+            Place::Deployed(stack) => {
+                let table = stack.output("ConfigTable")?;
+                Ok(Arc::new(DynamoConfig::new(&self.store, table)))
+            }
+        }
+    }
+
+    pub(crate) async fn relay(&self) -> Result<Relay> {
+        let secret = match &self.place {
+            Place::Local(_) => SecretSource::fixed(variable("LISTINGSAPI_WEBHOOK_SECRET")),
+            Place::Deployed(stack) => {
+                SecretSource::stored(&stack.config, stack.output("WebhookSecretArn")?)
+            }
+        };
+        let (account, store) = (self.account.clone(), self.store.clone());
+        let (config, network) = (self.config().await?, Arc::new(Network::new(None)));
+        let relay = Relay::new(account, store, config, Arc::new(SystemClock), network);
         Ok(relay.with_signing_secret(Arc::new(relay::CachedSecret::new(secret))))
     }
 }
@@ -135,6 +157,16 @@ impl Place {
         match self {
             Self::Local(dir) => Ok(dir.queue()?.depth()?.dead_letters),
             Self::Deployed(stack) => stack.queue_depth("DeadLetterQueueUrl").await,
+        }
+    }
+
+    pub(crate) fn dead_letter_queue(&self) -> Result<Arc<dyn DeadLetters>> {
+        match self {
+            Self::Local(dir) => dir.dead_letters(),
+            Self::Deployed(stack) => {
+                let url = stack.output("DeadLetterQueueUrl")?;
+                Ok(Arc::new(relay::SqsDeadLetters::new(&stack.config, url)))
+            }
         }
     }
 

@@ -10,8 +10,8 @@ use mirror_model::rules::Write;
 use mirror_model::{Change, Delivery, Family, Origin, Record, RecordKey, Time};
 use mirror_pipeline::feed::{EntryKey, FeedPage, FeedStore, LOG_RETENTION, LogPart};
 use mirror_pipeline::{
-    Batch, Clock, ConfigStore, Document, Listing, LogEntry, Put, Span, Store, StoreError,
-    StoreResult,
+    Batch, Clock, ConfigStore, Document, Listing, LogEntry, MOST_ITEMS_COMMITTED, Put, QueryStore,
+    Span, Store, StoreError, StoreResult,
 };
 
 const MAX_ITEM_BYTES: usize = 400 * 1024;
@@ -32,6 +32,7 @@ struct Tables {
     stream: Vec<LogEntry>,
     feed: BTreeMap<u64, FeedPage>,
     config: BTreeMap<String, Document>,
+    summaries: BTreeMap<String, Document>,
 }
 
 pub struct MemoryStore {
@@ -406,5 +407,51 @@ impl FeedStore for MemoryStore {
                 .map(LogEntry::Delivery),
         };
         Ok(keys.iter().filter_map(entry).collect())
+    }
+}
+
+#[async_trait]
+impl QueryStore for MemoryStore {
+    async fn summaries(&self, names: &[String]) -> StoreResult<Vec<Document>> {
+        let tables = self.tables();
+        let found = names.iter().filter_map(|name| tables.summaries.get(name));
+        Ok(found.cloned().collect())
+    }
+
+    async fn summary_range(
+        &self,
+        first: &str,
+        last: &str,
+        limit: usize,
+    ) -> StoreResult<Batch<Document>> {
+        let range = first.to_owned()..=last.to_owned();
+        Ok(batch(self.tables().summaries.range(range), limit))
+    }
+
+    async fn commit_summaries(
+        &self,
+        head: &Document,
+        puts: &[Document],
+        deletes: &[String],
+    ) -> StoreResult<Put> {
+        if 1 + puts.len() + deletes.len() > MOST_ITEMS_COMMITTED {
+            return Err(StoreError::Refused("the commit has too many items".into()));
+        }
+        let summaries = &mut self.tables().summaries;
+        if put_next_revision(summaries, head)? == Put::Conflict {
+            return Ok(Put::Conflict);
+        }
+        summaries.extend(puts.iter().map(|put| (put.name.clone(), put.clone())));
+        for name in deletes {
+            summaries.remove(name);
+        }
+        Ok(Put::Stored)
+    }
+
+    fn cursor_after(&self, listing: Listing, date: &str, id: &str) -> String {
+        match listing {
+            Listing::ById(_) => id.to_owned(),
+            _ => format!("{date}#{id}"),
+        }
     }
 }

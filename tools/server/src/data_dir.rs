@@ -13,15 +13,16 @@ use anyhow::{Context, Result, bail, ensure};
 use mirror_local::bus::Bus;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_local::queue::Queue;
-use mirror_model::Account;
+use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
-use mirror_pipeline::{Mirror, Settings, SystemClock};
+use mirror_pipeline::{DeadLetters, Mirror, Settings, SystemClock};
+use mirror_query::{Queries, SummarySettings};
 use mirror_relay::{Network, Relay};
 use mirror_signature::Secret;
 use mirror_store::{DynamoConfig, DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
 use tokio::time::sleep;
 
-use crate::outputs::LocalBus;
+use crate::outputs::{LocalBus, LocalDeadLetters};
 
 const DATABASE: &str = "tables.sqlite";
 /// Holds the label of the account last served, so that other commands need not be told it.
@@ -105,12 +106,39 @@ impl DataDir {
         Feed::new(self.store(), self.store(), Arc::new(SystemClock))
     }
 
-    /// The relay of this directory's account. A directory from before there were destinations gets
-    /// its `config` table here.
-    pub async fn relay(&self, network: Network, signing_secret: Option<&str>) -> Result<Relay> {
-        mirror_store::create_config_table(&self.dynamodb.client(), EMBEDDED_CONFIG_TABLE).await?;
+    pub async fn queries(&self) -> Result<Queries> {
         let (account, store) = (self.account.clone(), self.store());
-        let config = Arc::new(DynamoConfig::new(&store, EMBEDDED_CONFIG_TABLE));
+        Ok(Queries::attach(account, store, Arc::new(SystemClock)).await?)
+    }
+
+    /// A directory from before there were destinations gets its `config` table here.
+    pub async fn config(&self) -> Result<Arc<DynamoConfig>> {
+        mirror_store::create_config_table(&self.dynamodb.client(), EMBEDDED_CONFIG_TABLE).await?;
+        let config = DynamoConfig::new(&self.store(), EMBEDDED_CONFIG_TABLE);
+        Ok(Arc::new(config))
+    }
+
+    /// Does what a server would have done: numbers the log's new entries, and brings the summaries
+    /// up to date. It does nothing while a server is running.
+    pub async fn catch_up(&self, settings: &SummarySettings) -> Result<()> {
+        if self.is_served() {
+            return Ok(());
+        }
+        if !self.dynamodb.read_stream("log", 1)?.records.is_empty() {
+            self.feed().repair(Time::MAX).await?;
+        }
+        let queries = self.queries().await?;
+        queries.keep_summaries(settings, Time::MAX).await?;
+        Ok(())
+    }
+
+    pub fn dead_letters(&self) -> Result<Arc<dyn DeadLetters>> {
+        Ok(Arc::new(LocalDeadLetters(self.queue()?)))
+    }
+
+    /// The relay of this directory's account.
+    pub async fn relay(&self, network: Network, signing_secret: Option<&str>) -> Result<Relay> {
+        let (account, store, config) = (self.account.clone(), self.store(), self.config().await?);
         let secret = signing_secret.and_then(|text| Secret::new(text).ok());
         let relay = Relay::new(
             account,

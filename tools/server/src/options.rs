@@ -3,10 +3,13 @@
 use std::net::SocketAddr;
 
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use mirror_aws::variable;
 use mirror_local::mail::Mailer;
 use mirror_pipeline::{DEFAULT_ALERT_MAX_RATING, Settings};
+use mirror_query::{SummarySettings, time_zone_from_env};
 use mirror_vendor::{Client, base_url_from_env};
+use mirror_web::WebOptions;
 
 /// Start from [`Options::from_env`], then set the fields that you need.
 #[non_exhaustive]
@@ -15,7 +18,12 @@ pub struct Options {
     pub listen: SocketAddr,
     /// Where to serve the embedded services to AWS SDKs, if anywhere.
     pub aws_listen: Option<SocketAddr>,
+    /// Where to serve the HTTP API, if anywhere.
+    pub web_listen: Option<SocketAddr>,
+    pub web: WebOptions,
     pub settings: Settings,
+    /// The account's, in which reports count days.
+    pub time_zone: TimeZone,
     /// Without the signing secret, every webhook is answered 503.
     pub webhook_secret: Option<String>,
     /// Without a REST client, nothing is imported or recovered.
@@ -32,12 +40,19 @@ impl Options {
         Ok(Self {
             listen,
             aws_listen: None,
+            web_listen: None,
+            web: WebOptions::default(),
             settings: Settings::from_env()?,
+            time_zone: time_zone_from_env()?.unwrap_or(TimeZone::UTC),
             webhook_secret: variable("LISTINGSAPI_WEBHOOK_SECRET"),
             vendor: vendor_from_env()?,
             alert_email: None,
             alert_max_rating: DEFAULT_ALERT_MAX_RATING,
         })
+    }
+
+    pub(crate) fn summary_settings(&self) -> SummarySettings {
+        SummarySettings::new(Some(self.time_zone.clone()), Some(self.alert_max_rating))
     }
 }
 

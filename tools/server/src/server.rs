@@ -8,15 +8,19 @@ use anyhow::{Context, Result};
 use ingest::Ingest;
 use mirror_aws::SecretSource;
 use mirror_local::endpoint::{Endpoint, Services};
-use mirror_model::Time;
+use mirror_model::{SECOND, Time};
 use mirror_pipeline::{Clock, Publisher, SystemClock};
+use mirror_query::Queries;
 use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, Signals};
+use mirror_web::{Keys, Site};
 use tokio::net::TcpListener;
+use tokio::task::AbortHandle;
 
 use crate::data_dir::DataDir;
 use crate::options::Options;
 use crate::shutdown::Shutdown;
 use crate::triggers::{self, QueueTrigger, Schedule, StreamTrigger};
+use crate::web::WebServer;
 use crate::webhooks;
 
 /// How long requests and other work under way get to finish once the server is told to stop.
@@ -28,6 +32,10 @@ pub struct Server {
     pub url: String,
     /// Where it serves the embedded services to AWS SDKs, if it was asked to.
     pub aws_url: Option<String>,
+    /// Where it serves the HTTP API, if it was asked to.
+    pub web_url: Option<String>,
+    web: Option<WebServer>,
+    queries: Queries,
     dir: DataDir,
     listener: TcpListener,
     options: Options,
@@ -46,7 +54,24 @@ impl Server {
         // Whether there is an API key decides how the consumer treats the very first webhook.
         let vendor = options.vendor.as_ref().map(|client| client as _);
         dir.mirror(&options.settings).note_key(vendor).await?;
+        let queries = dir.queries().await?;
         let relay = start_relay(&dir, &mut options).await?;
+        let relay = relay.watching(queries.clone(), dir.dead_letters()?);
+
+        let mut web = None;
+        if let Some(address) = options.web_listen {
+            let site = Site::new(
+                queries.clone(),
+                Keys::new(dir.config().await?, Arc::new(SystemClock)),
+                dir.relay(Network::new(None), None).await?,
+                dir.dead_letters()?,
+                options.web.clone(),
+            );
+            web = Some(WebServer::bind(address, site).await?);
+        }
+        // So that a new mirror's reports work from the start. A long build goes on once it runs.
+        let (settings, soon) = (options.summary_settings(), queries.now() + SECOND);
+        queries.keep_summaries(&settings, soon).await?;
 
         let mut aws_url = None;
         if let Some(address) = options.aws_listen {
@@ -61,6 +86,9 @@ impl Server {
         Ok(Self {
             url: format!("http://{}", listener.local_addr()?),
             aws_url,
+            web_url: web.as_ref().map(|web| web.url.clone()),
+            web,
+            queries,
             dir,
             listener,
             options,
@@ -87,6 +115,11 @@ impl Server {
             mirror,
             vendor,
         };
+
+        let settings = options.summary_settings();
+        let summarizing = triggers::summarize(self.queries, settings, shutdown.clone());
+        let summarizing = tokio::spawn(summarizing);
+        let web = self.web.map(|web| tokio::spawn(web.run()).abort_handle());
 
         let secret = SecretSource::fixed(options.webhook_secret);
         let ingest = Ingest::new(&dir.account.to_string(), queue.clone(), secret);
@@ -117,6 +150,7 @@ impl Server {
             tokio::try_join!(
                 async { listening.await? },
                 async { Ok(relaying.await?) },
+                async { Ok(summarizing.await?) },
                 triggers
             )
         };
@@ -124,6 +158,7 @@ impl Server {
             stop.await;
             tracing::info!("stopping");
             shutdown.request();
+            web.inspect(AbortHandle::abort);
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {

@@ -127,7 +127,7 @@ impl Feed {
             return Ok(());
         }
         let last = oldest_recent.number - 1;
-        let Some(first) = self.first_page_that(may_list_one, last).await? else {
+        let Some(first) = self.first_page_that(may_list_one, 1..=last).await? else {
             return Ok(());
         };
         let (mut from, mut limit) = (first.number, RECENT_PAGES);

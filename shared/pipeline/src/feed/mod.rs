@@ -16,6 +16,7 @@ mod page;
 mod read;
 mod repair;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use mirror_model::Time;
@@ -75,21 +76,42 @@ impl Feed {
     /// The latest cursor that every entry dated `time` or later comes after. Some older entries
     /// may come after it too.
     pub async fn cursor_before(&self, time: Time) -> StoreResult<Cursor> {
-        let end = self.end().await?;
-        let reaches = |page: &FeedPage| page.newest.change.max(page.newest.delivery) >= time;
-        Ok(match self.first_page_that(reaches, end.page).await? {
-            Some(page) => Cursor::after_page(end.epoch, page.previous()),
-            None => end,
-        })
+        self.search_for(time, 1, self.end().await?).await
     }
 
-    /// A binary search up to page `last`, for a test that stays true once it has become true.
+    /// The same cursor, for a time that is moments ago. It searches back from the end, so it costs
+    /// no more in a long feed than in a short one.
+    pub async fn cursor_shortly_before(&self, time: Time) -> StoreResult<Cursor> {
+        let end = self.end().await?;
+        let (mut first, mut stride) = (end.page, 1);
+        while first > 1
+            && let Some(page) = self.pages.pages(first, 1).await?.pop()
+            && page.reaches(time)
+        {
+            first = first.saturating_sub(stride);
+            stride *= 4;
+        }
+        self.search_for(time, first.max(1), end).await
+    }
+
+    async fn search_for(&self, time: Time, first_page: u64, end: Cursor) -> StoreResult<Cursor> {
+        let reaches = |page: &FeedPage| page.reaches(time);
+        Ok(
+            match self.first_page_that(reaches, first_page..=end.page).await? {
+                Some(page) => Cursor::after_page(end.epoch, page.previous()),
+                None => end,
+            },
+        )
+    }
+
+    /// A binary search, for a test that stays true once it has become true.
     async fn first_page_that(
         &self,
         test: impl Fn(&FeedPage) -> bool,
-        last: u64,
+        among: RangeInclusive<u64>,
     ) -> StoreResult<Option<FeedPage>> {
-        let (mut low, mut high, mut found) = (1, last, None);
+        let (first, last) = among.into_inner();
+        let (mut low, mut high, mut found) = (first, last, None);
         while low <= high {
             let middle = low + (high - low) / 2;
             // If that page has expired, this is the next one that has not.
@@ -113,5 +135,12 @@ impl Feed {
         let begin = |head: &mut Head| *head.began_at.get_or_insert(now);
         head.update(&*self.store, begin).await?;
         Ok(head)
+    }
+}
+
+impl FeedPage {
+    /// Whether this page or an earlier one has an entry dated `time` or later.
+    fn reaches(&self, time: Time) -> bool {
+        self.newest.change.max(self.newest.delivery) >= time
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Feed;
 use super::cursor::Cursor;
 use super::page::{EntryKey, FeedPage, Numbering};
-use crate::{LogEntry, StoreError, StoreResult};
+use crate::{LogEntry, Span, StoreError, StoreResult};
 
 /// Pages hold from one entry to a hundred, so a read asks for a few and then for more.
 const FIRST_PAGES_READ: usize = 4;
@@ -98,6 +98,21 @@ impl Feed {
     pub async fn entry(&self, key: &EntryKey) -> StoreResult<Option<LogEntry>> {
         let keys = std::slice::from_ref(key);
         Ok(self.pages.log_entries(keys).await?.pop())
+    }
+
+    /// Log entries that are later than any in the feed, and so wait for their number: up to `limit`
+    /// changes and as many deliveries.
+    pub async fn unnumbered(&self, limit: usize) -> StoreResult<Vec<LogEntry>> {
+        let last = self.pages.last_pages(1).await?.pop();
+        let newest = last.map(|page| page.newest).unwrap_or_default();
+        let after = |time: mirror_model::Time| Span::since(time.next());
+        let (deliveries, changes) = futures::try_join!(
+            self.store.deliveries(after(newest.delivery), None, limit),
+            self.store.changes(after(newest.change), None, limit),
+        )?;
+        let deliveries = deliveries.items.into_iter().map(LogEntry::Delivery);
+        let changes = changes.items.into_iter().map(LogEntry::Change);
+        Ok(deliveries.chain(changes).collect())
     }
 
     async fn list(&self, after: Cursor, limit: usize) -> Result<Listed, FeedError> {

@@ -8,7 +8,7 @@ mod report;
 use futures::TryStreamExt;
 use mirror_model::{DAY, Family, Outcome, Sweep, Time, sweeps};
 
-pub use self::problems::Problem;
+pub use self::problems::{DeadLetters, Problem};
 pub use self::report::*;
 use crate::budget::Budget;
 use crate::health::Health;
@@ -22,9 +22,13 @@ use crate::{Span, StoreResult, pages};
 /// Deliveries and losses are counted over this many UTC days, today included.
 const DAYS_COUNTED: u32 = 7;
 
-pub(crate) async fn gather(ledger: &Ledger) -> StoreResult<Status> {
-    let (mut status, problems) = assess(ledger).await?;
-    status.deliveries = count_deliveries(ledger, status.counted_since).await?;
+/// Without `counts`, it reads the log to count the deliveries.
+pub(crate) async fn gather(ledger: &Ledger, counts: Option<DeliveryCounts>) -> StoreResult<Status> {
+    let (mut status, mut problems) = assess(ledger).await?;
+    status.deliveries = match counts {
+        Some(counts) => counts,
+        None => count_deliveries(ledger, status.counted_since).await?,
+    };
     status.pending_reads = count_pending_reads(ledger).await?;
     let newest = Span {
         newest_first: true,
@@ -39,10 +43,30 @@ pub(crate) async fn gather(ledger: &Ledger) -> StoreResult<Status> {
     status.last_delivery_at = last_delivery.map(|last| last.received_at);
     let (lost, applied) = (status.loss.recovered, status.deliveries.applied);
     status.loss.share = (lost + applied > 0).then(|| lost as f64 / (lost + applied) as f64);
-    status.problems = problems.into_iter().map(|problem| problem.text).collect();
-    status.problems.extend(problems::of_deliveries(&status));
-    status.healthy = status.problems.is_empty();
+    problems.extend(status.deliveries.problem(status.checked_at));
+    status.add_problems(problems);
     Ok(status)
+}
+
+impl Status {
+    /// The start of the days whose deliveries and losses a status at `now` counts.
+    pub fn counts_from(now: Time) -> Time {
+        let day = DAY.as_millis() as i64;
+        Time::from_millis(now.millis() / day * day) - DAY * (DAYS_COUNTED - 1)
+    }
+
+    pub fn add_problems(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        let texts = problems.into_iter().map(|problem| problem.text);
+        self.problems.extend(texts);
+        self.healthy = self.problems.is_empty();
+    }
+
+    /// As `status --format json` prints it.
+    pub fn to_json(&self, dead_letters: u64) -> serde_json::Value {
+        let mut whole = serde_json::json!(self);
+        whole["dead_letters"] = dead_letters.into();
+        whole
+    }
 }
 
 /// The part of the status that the `control` table alone can tell.
@@ -56,8 +80,7 @@ pub(crate) async fn assess(ledger: &Ledger) -> StoreResult<(Status, Vec<Problem>
     let identity = Identity::load(store).await?.value;
     let troubles = Learned::load(store).await?.value.troubles;
     let readable = health.readable(&ledger.settings);
-    let day = DAY.as_millis() as i64;
-    let counted_since = Time::from_millis(now.millis() / day * day) - DAY * (DAYS_COUNTED - 1);
+    let counted_since = Status::counts_from(now);
     let recovered = store.recovered(counted_since).await?;
 
     let family = |&family: &Family| {
@@ -123,6 +146,9 @@ async fn count_pending_reads(ledger: &Ledger) -> StoreResult<PendingReads> {
     let health = Health::load(ledger.store()).await?.value;
     let readable = health.readable(&ledger.settings);
     let mut counts = PendingReads::default();
+    if readable.is_empty() {
+        return Ok(counts);
+    }
     let mut waiting = crate::sync::pending_reads(ledger.store());
     while let Some(record) = waiting.try_next().await? {
         if let Some(pending) = record.tracking.pending

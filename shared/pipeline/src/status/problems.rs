@@ -1,8 +1,10 @@
 //! What makes a mirror unhealthy. Each problem is a sentence that names its cause and its fix.
 
+use async_trait::async_trait;
 use mirror_model::{DAY, MINUTE, Time, sweeps};
 
-use super::report::{FamilyStatus, Status};
+use super::report::{DeliveryCounts, FamilyStatus, Status};
+use crate::StoreResult;
 use crate::health::{Health, KEY_REJECTED, NO_SHARE};
 use crate::identity::Identity;
 use crate::schedule::Schedule;
@@ -26,6 +28,24 @@ impl Problem {
         let (id, text) = (id.into(), text.into());
         Self { id, text }
     }
+
+    pub fn of_dead_letters(count: u64) -> Option<Self> {
+        let deliveries = match count {
+            0 => return None,
+            1 => "delivery",
+            _ => "deliveries",
+        };
+        let text = format!(
+            "{count} {deliveries} could not be applied: once the cause in the consumer's log is fixed, run `listings-mirror replay --dead-letters`"
+        );
+        Some(Self::new("dead_letters", text))
+    }
+}
+
+/// The queue of the webhooks that the consumer gave up on.
+#[async_trait]
+pub trait DeadLetters: Send + Sync {
+    async fn count(&self) -> StoreResult<u64>;
 }
 
 /// Whether the API key, or the webhooks, belong to another account.
@@ -113,7 +133,10 @@ pub(super) fn of_sweeps(families: &[FamilyStatus], schedule: &Schedule) -> Vec<P
     problems
 }
 
-pub(super) fn of_deliveries(status: &Status) -> Option<String> {
-    let is_recent = status.checked_at < status.deliveries.last_quarantined_at? + DAY;
-    is_recent.then(|| "a delivery was quarantined in the last day: see `listings-mirror deliveries --outcome quarantined`".into())
+impl DeliveryCounts {
+    pub fn problem(&self, now: Time) -> Option<Problem> {
+        let text = "a delivery was quarantined in the last day: see `listings-mirror deliveries --outcome quarantined`";
+        let is_recent = now < self.last_quarantined_at? + DAY;
+        is_recent.then(|| Problem::new("quarantined", text))
+    }
 }

@@ -1,14 +1,14 @@
 //! `explain`: everything that happened to one record, in order.
 
 use anyhow::{Result, ensure};
-use mirror_query::{Columns, timeline};
+use mirror_query::Columns;
 
 use crate::args::RecordArgs;
 
 pub(crate) async fn run(args: RecordArgs) -> Result<()> {
     let key = args.key.parse()?;
-    let mirror = args.target.open().await?.mirror;
-    let steps = timeline(&mirror, &key).await?;
+    let queries = args.target.open().await?.queries().await?;
+    let steps = queries.timeline(&key).await?;
     ensure!(
         !steps.is_empty(),
         "the mirror has no {key}, and no webhook of the last 30 days names it. Either the id is wrong, \

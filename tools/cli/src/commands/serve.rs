@@ -24,6 +24,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDR", value_parser = address)]
     aws_listen: Option<SocketAddr>,
 
+    /// Also serve the HTTP API here
+    #[arg(long, value_name = "ADDR", env = "MIRROR_WEB_LISTEN", value_parser = address)]
+    web_listen: Option<SocketAddr>,
+
     #[command(flatten)]
     mail: MailArgs,
 
@@ -33,7 +37,7 @@ pub(crate) struct Args {
 }
 
 /// Reads `HOST:PORT`, a URL, or a port alone, which means that port on loopback.
-fn address(text: &str) -> Result<SocketAddr> {
+pub(super) fn address(text: &str) -> Result<SocketAddr> {
     let text = text.trim().trim_start_matches("http://");
     let text = text.trim_end_matches('/');
     if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
@@ -52,17 +56,21 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     };
     let dir = DataDir::create(&args.data_dir).await?;
     options.alert_email = args.mail.mailer(&dir)?;
-    options.aws_listen = args.aws_listen;
+    (options.aws_listen, options.web_listen) = (args.aws_listen, args.web_listen);
     let (has_secret, has_key) = (options.webhook_secret.is_some(), options.vendor.is_some());
 
     mirror_aws::init_logs();
     let account = dir.account.clone();
     let server = Server::bind(dir, options).await?;
     let (url, aws_url) = (&server.url, server.aws_url.as_deref());
-    tracing::info!(url, aws_url, %account, "listening");
+    let web_url = server.web_url.as_deref();
+    tracing::info!(url, aws_url, web_url, %account, "listening");
     note(format!("Receiving webhooks at {url}"));
     if let Some(aws_url) = aws_url {
         note(format!("AWS endpoint at {aws_url}"));
+    }
+    if let Some(web_url) = web_url {
+        note(format!("HTTP API at {web_url}"));
     }
     if !has_secret {
         note("warning: LISTINGSAPI_WEBHOOK_SECRET is not set, so every webhook is answered 503");
@@ -78,7 +86,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 /// Completes on Ctrl-C or SIGTERM. It listens from the moment it is called, so that a signal during
 /// start-up also gives an orderly stop.
 #[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -91,6 +99,6 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 #[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use mirror_model::Time;
-use mirror_pipeline::{Backfill, FamilyStatus, Status, SweepStatus};
+use mirror_pipeline::{Backfill, FamilyStatus, Problem, Status, SweepStatus};
 use mirror_query::Columns;
 use mirror_query::text::one_line;
-use serde_json::json;
 
 use crate::output::{
-    self, Format, OutputArgs, count, exit_code, is_closed_pipe, json_line, note, say, span,
+    self, Format, OutputArgs, exit_code, is_closed_pipe, json_line, note, say, span,
 };
 use crate::target::{Place, TargetArgs};
 
@@ -26,23 +25,12 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     let target = args.target.open().await?;
-    let mut status = target.mirror.status().await?;
+    let mut status = target.queries().await?.status().await?;
     let dead_letters = target.place.dead_letters().await?;
-    if dead_letters > 0 {
-        status.healthy = false;
-        status.problems.push(format!(
-            "{} could not be applied: once the cause in the consumer's log is fixed, run `listings-mirror replay --dead-letters`",
-            count(dead_letters, "delivery")
-        ));
-    }
+    status.add_problems(Problem::of_dead_letters(dead_letters));
     if target.has_relay() {
         match (target.relay().await?.problems().await, &target.place) {
-            (Ok(problems), _) => {
-                status.healthy &= problems.is_empty();
-                status
-                    .problems
-                    .extend(problems.into_iter().map(|problem| problem.text));
-            }
+            (Ok(problems), _) => status.add_problems(problems),
             // The config table holds secrets, so whoever monitors a stack may have no access to it.
             (Err(error), Place::Deployed(_)) => note(format!(
                 "warning: the destinations were not checked (needs dynamodb:Query on the config table): {error}"
@@ -59,11 +47,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
 
 fn print(status: &Status, dead_letters: u64, output: &OutputArgs) -> Result<()> {
     match output.format {
-        Format::Json | Format::Jsonl => {
-            let mut whole = json!(status);
-            whole["dead_letters"] = dead_letters.into();
-            Ok(say(json_line(&whole))?)
-        }
+        Format::Json | Format::Jsonl => Ok(say(json_line(&status.to_json(dead_letters)))?),
         Format::Table if !output.has_columns() => at_a_glance(status),
         Format::Table | Format::Csv => {
             let names = "family enabled behind last_complete_at recovered";

@@ -16,7 +16,6 @@ use anyhow::{Context, Result, anyhow, bail};
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
 use aws_sdk_lambda::types::InvocationType;
-use aws_sdk_sqs::types::QueueAttributeName;
 use mirror_model::Account;
 use mirror_pipeline::{Mirror, SystemClock};
 use mirror_store::{DynamoStore, Tables};
@@ -81,16 +80,9 @@ impl Stack {
 
     /// How many messages are in the queue that an output names. SQS's figure can trail by a minute.
     pub(crate) async fn queue_depth(&self, output: &str) -> Result<u64> {
-        let counted = aws_sdk_sqs::Client::new(&self.config)
-            .get_queue_attributes()
-            .queue_url(self.output(output)?)
-            .attribute_names(QueueAttributeName::ApproximateNumberOfMessages)
-            .attribute_names(QueueAttributeName::ApproximateNumberOfMessagesNotVisible)
-            .send()
-            .await
-            .context("could not count the messages (needs sqs:GetQueueAttributes)")?;
-        let counts = counted.attributes.unwrap_or_default().into_values();
-        Ok(counts.filter_map(|count| count.parse::<u64>().ok()).sum())
+        let client = aws_sdk_sqs::Client::new(&self.config);
+        let counted = relay::queue_depth(&client, self.output(output)?).await;
+        counted.context("could not count the messages (needs sqs:GetQueueAttributes)")
     }
 
     /// The stack's account, and that account's part of its tables.

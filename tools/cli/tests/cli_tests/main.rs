@@ -1,6 +1,7 @@
 //! Drives the real executable, on loopback only.
 #![cfg(unix)]
 
+mod api;
 mod demo;
 mod destinations;
 mod format_1;
@@ -8,7 +9,9 @@ mod input;
 mod output;
 mod recipes;
 mod repair;
+mod reports;
 mod serve;
 mod support;
 mod sync;
 mod vendor;
+mod web;

@@ -257,12 +257,15 @@ impl Running {
     }
 
     pub(crate) fn url(&self) -> String {
-        eventually("the server's URL", || {
+        self.announced("Receiving webhooks at ")
+    }
+
+    /// The rest of the line on standard error that has this text.
+    pub(crate) fn announced(&self, text: &str) -> String {
+        eventually(text, || {
             let stderr = fs::read_to_string(&self.stderr).unwrap();
             assert!(!stderr.contains("error:"), "{stderr}");
-            let (url, _) = stderr
-                .strip_prefix("Receiving webhooks at ")?
-                .split_once('\n')?;
+            let (url, _) = stderr.split_once(text)?.1.split_once('\n')?;
             Some(url.to_owned())
         })
     }

@@ -11,7 +11,8 @@ mod schedule;
 mod stream;
 
 use mirror_local::dynamodb::DynamoDb;
-use mirror_model::HOUR;
+use mirror_model::{HOUR, SECOND};
+use mirror_query::{Queries, SummarySettings};
 use tokio::task::spawn_blocking;
 
 use crate::shutdown::Shutdown;
@@ -28,6 +29,21 @@ pub(crate) async fn expire(dynamodb: &DynamoDb, shutdown: &Shutdown) {
             log_failure("expired items were not removed", &error, HOUR);
         }
         if !shutdown.sleep(HOUR).await {
+            return;
+        }
+    }
+}
+
+/// Keeps the summaries up. A reader applies what came since, so a short pause costs it nothing.
+pub(crate) async fn summarize(queries: Queries, settings: SummarySettings, shutdown: Shutdown) {
+    loop {
+        let kept = queries.keep_summaries(&settings, queries.now() + SECOND);
+        let wait = match kept.await {
+            Ok(true) => SECOND,
+            Ok(false) => SECOND / 100,
+            Err(error) => log_failure("the summaries are held up", &error.into(), SECOND * 5),
+        };
+        if !shutdown.sleep(wait).await {
             return;
         }
     }

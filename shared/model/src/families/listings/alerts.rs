@@ -1,7 +1,7 @@
 //! The alerts for a failed listing, and for one location's link to Google or Facebook.
 //!
-//! A connection that needs re-authorizing raises nothing here. Its connected account raises one
-//! alert, which names all of its stores.
+//! A connection that needs re-authorizing sends no alert. Its connected account sends one, which
+//! names all of its stores. The connection's own notice is for a report on that one store.
 
 use crate::families::connected_accounts::alerts::{is_removed, platform_name};
 use crate::notice::{AlertSpec, Case, Condition};
@@ -25,6 +25,7 @@ pub(super) static CONNECTION: AlertSpec = AlertSpec {
     },
     describe: |case| match case.kind {
         AlertKind::ConnectionUnlinked => unlinked(case),
+        AlertKind::ReauthRequired => case.change.is_none().then(|| needs_reauthorizing(case)),
         _ => Some(inaccessible(case)),
     },
 };
@@ -46,6 +47,8 @@ fn connection_trouble(connection: Condition) -> Option<AlertKind> {
         Some(AlertKind::ConnectionUnlinked)
     } else if connection.is_live_and("status", &["listing_inaccessible"]) {
         Some(AlertKind::ConnectionInaccessible)
+    } else if connection.is_live_and("status", &["reauth_required"]) {
+        Some(AlertKind::ReauthRequired)
     } else {
         None
     }
@@ -80,6 +83,15 @@ fn unlinked(case: &Case) -> Option<Notice> {
         "If that was not intended, link it again in the Listings API dashboard.",
     );
     Some(notice.with_summary("Its listing, reviews and posts no longer sync there."))
+}
+
+fn needs_reauthorizing(case: &Case) -> Notice {
+    let (platform, store) = (platform_name(case), case.store_label());
+    case.notice(
+        &format!("The {platform} connection of {store} needs re-authorizing"),
+        "Re-authorize it in the Listings API dashboard.",
+    )
+    .with_summary("The account's credentials no longer work, so nothing syncs for this store.")
 }
 
 fn inaccessible(case: &Case) -> Notice {

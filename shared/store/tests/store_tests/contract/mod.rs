@@ -24,6 +24,7 @@ mod feed;
 mod listings;
 mod log;
 mod records;
+mod summaries;
 
 use std::sync::Arc;
 use std::time::Duration;

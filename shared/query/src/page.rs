@@ -1,0 +1,241 @@
+//! One page of records or changes, for a caller that comes back later for the next.
+//!
+//! A page stops at its limit, at a size that any HTTP front can pass on, or after a fixed amount of
+//! reading. So a page with a narrow filter may be short, or empty, and still have more after it.
+
+use std::cmp::Ordering;
+
+use futures::future::{ready, try_join_all};
+use futures::{FutureExt, StreamExt};
+use mirror_model::{Change, LocationId, Record, SECOND, Time};
+use mirror_pipeline::feed::Cursor;
+use mirror_pipeline::{Listing, LogEntry, StoreError};
+use serde::{Deserialize, Serialize};
+
+use crate::error::QueryError;
+use crate::queries::Queries;
+use crate::records::{RecordQuery, Verdict};
+use crate::rows::{Row, Rows};
+
+/// No further read starts for a page once it has read this many records or feed entries.
+const MOST_READ: usize = 2000;
+/// Lambda refuses an answer over 6 MB, and counts it after escaping it once more.
+const MOST_BYTES: usize = 2 << 20;
+/// How many are read at a time when the first read has not filled the page.
+const FURTHER_READ: usize = 400;
+
+/// A place in a listing: just after where this record is, or was.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// Empty unless the kind is listed by date and the record has one.
+    date: String,
+    id: String,
+}
+
+impl Place {
+    fn of(record: &Record) -> Self {
+        Self {
+            date: record.date().unwrap_or_default().to_owned(),
+            id: record.key.id.clone(),
+        }
+    }
+
+    /// Ahead of every record from before `time`, in a listing that has the newest first.
+    fn ahead_of(time: Time) -> Self {
+        Self {
+            date: (time + SECOND).to_string(),
+            id: "~".into(),
+        }
+    }
+
+    fn order(&self, other: &Self, newest_first: bool) -> Ordering {
+        let order = (&self.date, &self.id).cmp(&(&other.date, &other.id));
+        if newest_first { order.reverse() } else { order }
+    }
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RecordPage {
+    pub rows: Vec<Row>,
+    /// Where to go on from, if there may be more.
+    pub next: Option<Place>,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ChangePage {
+    pub changes: Vec<Change>,
+    pub next: Cursor,
+    /// Whether to ask again at once.
+    pub more: bool,
+}
+
+/// What a page can still take.
+struct Room {
+    items: usize,
+    bytes: usize,
+}
+
+impl Room {
+    fn for_items(items: usize) -> Self {
+        let bytes = MOST_BYTES;
+        Self { items, bytes }
+    }
+
+    fn take(&mut self, item: &impl Serialize) {
+        let size = serde_json::to_vec(item).map_or(0, |json| json.len());
+        self.items = self.items.saturating_sub(1);
+        self.bytes = self.bytes.saturating_sub(size);
+    }
+
+    fn is_full(&self) -> bool {
+        self.items == 0 || self.bytes == 0
+    }
+}
+
+/// The next records of several listings, merged.
+struct Stretch {
+    records: Vec<Record>,
+    /// Unset if every listing has ended.
+    end: Option<Place>,
+    read: usize,
+}
+
+impl Queries {
+    pub(crate) async fn record_page(
+        &self,
+        query: &RecordQuery,
+        locations: &[LocationId],
+        mut after: Option<Place>,
+        limit: usize,
+    ) -> Result<RecordPage, QueryError> {
+        let (kind, until) = (query.kind, query.period.span().until);
+        let newest_first = kind.dated_by().is_some();
+        let listings = match locations {
+            [] if newest_first => vec![Listing::Newest(kind)],
+            [] => vec![Listing::ById(kind)],
+            _ => Vec::from_iter(locations.iter().map(|id| Listing::AtLocation(kind, *id))),
+        };
+        if newest_first && after.is_none() && until < Time::MAX {
+            after = Some(Place::ahead_of(until));
+        }
+
+        let (mut rows, mut room) = (Vec::new(), Room::for_items(limit));
+        let (mut read, mut wanted) = (0, limit);
+        loop {
+            let stretch = self.stretch(&listings, after.as_ref(), wanted, newest_first);
+            let stretch = stretch.await?;
+            let records = ready(Ok(stretch.records)).into_stream().boxed();
+            let mut candidates = Rows::of_pages(self.store(), records);
+            while let Some(row) = candidates.try_next().await? {
+                match query.judge(&row)? {
+                    Verdict::PastTheEnd => return Ok(RecordPage { rows, next: None }),
+                    Verdict::NoMatch | Verdict::LeftOut(_) => {}
+                    Verdict::Match if room.is_full() => {
+                        let next = rows.last().map(|row: &Row| Place::of(&row.record));
+                        return Ok(RecordPage { rows, next });
+                    }
+                    Verdict::Match => {
+                        room.take(&row.record);
+                        rows.push(row);
+                    }
+                }
+            }
+            read += stretch.read;
+            if stretch.end.is_none() || room.is_full() || read >= MOST_READ {
+                let next = stretch.end;
+                return Ok(RecordPage { rows, next });
+            }
+            (after, wanted) = (stretch.end, FURTHER_READ);
+        }
+    }
+
+    /// About `wanted` records. They end where the first listing that has more stopped, since its
+    /// unread records may come before those of the others.
+    async fn stretch(
+        &self,
+        listings: &[Listing],
+        after: Option<&Place>,
+        wanted: usize,
+        newest_first: bool,
+    ) -> Result<Stretch, QueryError> {
+        let order = |a: &Place, b: &Place| a.order(b, newest_first);
+        let each = match listings.len() {
+            1 => wanted + 1,
+            several => 2 * wanted / several + 3,
+        };
+        let batches = listings.iter().map(|&listing| async move {
+            let cursor = after.map(|at| self.summaries.cursor_after(listing, &at.date, &at.id));
+            self.store().list(listing, cursor.as_deref(), each).await
+        });
+        let batches = try_join_all(batches).await?;
+
+        let (mut merged, mut end, mut read) = (Vec::new(), None::<Place>, 0);
+        for (listing, mut batch) in listings.iter().zip(batches) {
+            read += batch.items.len().max(1);
+            // An index that lags can give a record that has since moved to another store or date.
+            if let Listing::AtLocation(_, location) = listing {
+                (batch.items).retain(|record| record.location_id == Some(*location));
+            }
+            let placed = batch.items.into_iter().map(|it| (Place::of(&it), it));
+            let mut placed = Vec::from_iter(placed);
+            placed.retain(|(place, _)| after.is_none_or(|after| order(place, after).is_gt()));
+            placed.sort_by(|a, b| order(&a.0, &b.0));
+            if batch.next.is_some() {
+                // The last is read again next time, so one that has moved cannot carry `end` along.
+                if placed.len() > 1 {
+                    placed.pop();
+                }
+                let ends = placed.last().map(|(place, _)| place.clone());
+                let ends = ends.ok_or(StoreError::Unavailable("an index is catching up".into()))?;
+                end = end.into_iter().chain([ends]).min_by(order);
+            }
+            merged.append(&mut placed);
+        }
+        merged.retain(|(place, _)| end.as_ref().is_none_or(|end| order(place, end).is_le()));
+        merged.sort_by(|a, b| order(&a.0, &b.0));
+        let records = merged.into_iter().map(|(_, record)| record).collect();
+        Ok(Stretch { records, end, read })
+    }
+
+    pub(crate) async fn change_page(
+        &self,
+        is_shown: impl Fn(&Change) -> bool,
+        after: Option<Cursor>,
+        limit: usize,
+    ) -> Result<ChangePage, QueryError> {
+        let mut page = ChangePage {
+            changes: Vec::new(),
+            next: match after {
+                Some(cursor) => cursor,
+                None => self.feed.start().await?,
+            },
+            more: true,
+        };
+        let (mut room, mut read) = (Room::for_items(limit), 0);
+        while page.more && !room.is_full() && read < MOST_READ {
+            // The feed has about one delivery for each change.
+            let wanted = if read == 0 { limit * 2 } else { FURTHER_READ };
+            let batch = match after {
+                Some(_) => self.feed.read(page.next, wanted).await?,
+                None => self.feed.read_surviving(page.next, wanted).await?,
+            };
+            for entry in batch.entries {
+                if let LogEntry::Change(change) = entry.entry
+                    && is_shown(&change)
+                {
+                    if room.is_full() {
+                        return Ok(page);
+                    }
+                    room.take(&change);
+                    page.changes.push(change);
+                }
+                page.next = entry.cursor;
+            }
+            (page.next, page.more) = (batch.next, batch.more);
+            read += wanted;
+        }
+        Ok(page)
+    }
+}

@@ -1,0 +1,312 @@
+//! Ratings by store or by period, with the trend against the period before.
+//!
+//! They come from the reviews themselves, and not from the vendor's statistics, whose days without
+//! a review have an average of 0. A review counts if it has stars and is not deleted. Periods are
+//! whole days in the account's time zone.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Span, ToSpan};
+use mirror_model::{InvalidInput, LocationId, Time};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::error::{InvalidTime, QueryError};
+use crate::period::{is_day, local};
+use crate::queries::Queries;
+use crate::summary::{Draft, Tally, UNDATED};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Grouping {
+    #[default]
+    Location,
+    Day,
+    /// From Monday.
+    Week,
+    Month,
+}
+
+impl FromStr for Grouping {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        match text.trim().to_lowercase().trim_end_matches('s') {
+            "location" | "store" => Ok(Self::Location),
+            "day" | "daily" => Ok(Self::Day),
+            "week" | "weekly" => Ok(Self::Week),
+            "month" | "monthly" => Ok(Self::Month),
+            _ => Err(InvalidInput(format!(
+                "{text:?} is not a grouping: choose from location, day, week, month"
+            ))),
+        }
+    }
+}
+
+impl Grouping {
+    /// The first day of the period that `day` is in.
+    fn period_of(self, day: Date) -> Date {
+        match self {
+            Self::Location | Self::Day => day,
+            Self::Week => day.saturating_sub(day.weekday().to_monday_zero_offset().days()),
+            Self::Month => day.first_of_month(),
+        }
+    }
+
+    fn period_before(self, day: Date) -> Date {
+        self.period_of(self.period_of(day).saturating_sub(1.day()))
+    }
+}
+
+/// A day as people write it. Which day that is can depend on the account's time zone.
+#[derive(Debug, Clone, Copy)]
+pub struct Day(Written);
+
+#[derive(Debug, Clone, Copy)]
+enum Written {
+    Date(Date),
+    Ago(Span),
+    Instant(Time),
+}
+
+impl FromStr for Day {
+    type Err = InvalidTime;
+
+    fn from_str(text: &str) -> Result<Self, InvalidTime> {
+        let typed = text.trim().to_lowercase();
+        Ok(Self(match (typed.as_str(), typed.parse::<Span>()) {
+            ("today", _) => Written::Ago(Span::new()),
+            ("yesterday", _) => Written::Ago(1.day()),
+            (_, Ok(age)) => Written::Ago(age.abs()),
+            _ if is_day(&typed) => Written::Date(typed.parse()?),
+            _ => Written::Instant(text.parse().map_err(|_| InvalidTime::Unreadable)?),
+        }))
+    }
+}
+
+impl Day {
+    /// As the end of a period, an instant is excluded, so midnight means the day that it ends.
+    fn date(self, now: Time, zone: &TimeZone, is_end: bool) -> Date {
+        let date = match self.0 {
+            Written::Date(date) => date,
+            Written::Ago(age) => local(now, zone).saturating_sub(age).date(),
+            Written::Instant(time) => {
+                local(Time::from_millis(time.millis() - i64::from(is_end)), zone).date()
+            }
+        };
+        date.max(UNDATED.saturating_add(1.year()))
+    }
+}
+
+/// Start from the default, which is all time by location.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct RatingsQuery {
+    /// Empty for all.
+    pub locations: Vec<LocationId>,
+    /// The first day.
+    pub since: Option<Day>,
+    /// The last day.
+    pub until: Option<Day>,
+    pub by: Grouping,
+}
+
+/// The reviews of one store, or of one period.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Rating {
+    /// Set when grouped by location, but for the reviews that have none.
+    #[schema(value_type = Option<String>)]
+    pub location_id: Option<LocationId>,
+    pub location_name: Option<String>,
+    /// The period's first day. Set when grouped by time, but for the reviews that have no date.
+    #[schema(value_type = Option<String>, format = Date)]
+    pub period: Option<Date>,
+    pub count: u32,
+    pub average: Option<f64>,
+    /// How many reviews have each number of stars, from "1" to "5".
+    pub stars: BTreeMap<String, u32>,
+    pub answered: u32,
+    /// From 0 to 1.
+    pub share_answered: Option<f64>,
+    /// Of the period before: by location, as many days again before `since`.
+    pub previous_count: u32,
+    pub previous_average: Option<f64>,
+    /// `average` less `previous_average`.
+    pub trend: Option<f64>,
+}
+
+impl Rating {
+    fn new(tally: Tally, previous: Tally) -> Self {
+        let rounded = |number: f64| (number * 10_000.0).round() / 10_000.0;
+        let (count, answered) = (tally.count(), tally.answered());
+        let stars = (1..).zip(tally.by_stars());
+        let averages = tally.average().zip(previous.average());
+        Self {
+            location_id: None,
+            location_name: None,
+            period: None,
+            count,
+            average: tally.average().map(rounded),
+            stars: stars.map(|(n, count)| (format!("{n}"), *count)).collect(),
+            answered,
+            share_answered: (count > 0).then(|| rounded(f64::from(answered) / f64::from(count))),
+            previous_count: previous.count(),
+            previous_average: previous.average().map(rounded),
+            trend: averages.map(|(now, before)| rounded(now - before)),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Ratings {
+    /// In order of location id, or of time. What has no review in either period is left out.
+    pub data: Vec<Rating>,
+    /// The first and last day that count, if the question set them.
+    #[schema(value_type = Option<String>, format = Date)]
+    pub since: Option<Date>,
+    #[schema(value_type = Option<String>, format = Date)]
+    pub until: Option<Date>,
+    pub time_zone: String,
+}
+
+/// The days that were asked for.
+#[derive(Clone, Copy)]
+struct Days {
+    since: Option<Date>,
+    until: Option<Date>,
+}
+
+impl Days {
+    fn has(self, day: Date) -> bool {
+        if day == UNDATED {
+            return self.since.is_none() && self.until.is_none();
+        }
+        self.since.is_none_or(|since| day >= since) && day <= self.last()
+    }
+
+    fn last(self) -> Date {
+        self.until.unwrap_or(Date::MAX)
+    }
+
+    /// The first of as many days again, just before these. An open end is today.
+    fn first_of_those_before(self, today: Date) -> Date {
+        let Some(since) = self.since else {
+            return UNDATED;
+        };
+        let length = (self.until.unwrap_or(today) - since).get_days().max(0);
+        let first = since.saturating_sub(length.days()).saturating_sub(1.day());
+        first.max(UNDATED.saturating_add(1.day()))
+    }
+}
+
+impl Queries {
+    pub(crate) async fn ratings(
+        &self,
+        query: &RatingsQuery,
+        locations: &[LocationId],
+    ) -> Result<Ratings, QueryError> {
+        let mut draft = self.view().await?.draft;
+        let (now, zone) = (self.now(), draft.head.zone());
+        let days = Days {
+            since: query.since.map(|day| day.date(now, &zone, false)),
+            until: query.until.map(|day| day.date(now, &zone, true)),
+        };
+        if let (Some(since), Some(until)) = (days.since, days.until)
+            && since > until
+        {
+            return Err(QueryError::NoDays { since, until });
+        }
+        let data = match query.by {
+            Grouping::Location => {
+                let rows =
+                    by_location(&mut draft, locations, days, local(now, &zone).date()).await?;
+                self.with_names(rows).await?
+            }
+            by => by_period(&mut draft, locations, days, by).await?,
+        };
+        Ok(Ratings {
+            data,
+            since: days.since,
+            until: days.until,
+            time_zone: draft.head.time_zone,
+        })
+    }
+
+    async fn with_names(&self, mut rows: Vec<Rating>) -> Result<Vec<Rating>, QueryError> {
+        for rows in rows.chunks_mut(100) {
+            let keys = rows.iter().filter_map(|row| Some(row.location_id?.key()));
+            for location in self.store().records(&Vec::from_iter(keys)).await? {
+                let id = location.key.id.parse().ok();
+                if let Some(row) = rows.iter_mut().find(|row| row.location_id == id) {
+                    row.location_name = location.text("name").map(str::to_owned);
+                }
+            }
+        }
+        Ok(rows)
+    }
+}
+
+async fn by_location(
+    draft: &mut Draft,
+    locations: &[LocationId],
+    days: Days,
+    today: Date,
+) -> Result<Vec<Rating>, QueryError> {
+    let first = days.first_of_those_before(today);
+    let mut stores = BTreeMap::<_, (Tally, Tally)>::new();
+    let add = |location, day, tally| {
+        if days.has(day) {
+            stores.entry(location).or_default().0.add(tally);
+        } else if days
+            .since
+            .is_some_and(|since| (first..since).contains(&day))
+        {
+            stores.entry(location).or_default().1.add(tally);
+        }
+    };
+    (draft.store_days(locations, (first, days.last()), add)).await?;
+    let row = |(location_id, (tally, previous))| Rating {
+        location_id,
+        ..Rating::new(tally, previous)
+    };
+    Ok(stores.into_iter().map(row).collect())
+}
+
+/// A period at the edge counts only the days that were asked for. The one before it counts whole.
+async fn by_period(
+    draft: &mut Draft,
+    locations: &[LocationId],
+    days: Days,
+    by: Grouping,
+) -> Result<Vec<Rating>, QueryError> {
+    let (mut asked, mut whole) = (BTreeMap::<_, Tally>::new(), BTreeMap::<_, Tally>::new());
+    let mut add = |day, tally| {
+        let period = (day != UNDATED).then(|| by.period_of(day));
+        whole.entry(period).or_default().add(tally);
+        if days.has(day) {
+            asked.entry(period).or_default().add(tally);
+        }
+    };
+    let first = days.since.map_or(UNDATED, |day| by.period_before(day));
+    let read = (first, days.last());
+    if locations.is_empty() {
+        draft.account_days(read, add).await?;
+    } else {
+        let add = |_, day, tally| add(day, tally);
+        draft.store_days(locations, read, add).await?;
+    }
+    let row = |(period, tally): (Option<Date>, Tally)| {
+        let previous = period.and_then(|day| whole.get(&Some(by.period_before(day))));
+        Rating {
+            period,
+            ..Rating::new(tally, previous.copied().unwrap_or_default())
+        }
+    };
+    Ok(asked.into_iter().map(row).collect())
+}

@@ -1,0 +1,185 @@
+//! The mirror as someone may see it: the whole account, or only some locations.
+//!
+//! This is the one place that decides what is inside a scope. The API's handlers are given a
+//! [`Viewer`] and no store, so none of them can forget to ask. Whatever is outside the scope is
+//! [`QueryError::NotFound`], exactly as if it did not exist.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::civil::Date;
+use mirror_model::{Change, Kind, LocationId, MINUTE, RecordKey, Time};
+use mirror_pipeline::LogEntry;
+use mirror_pipeline::feed::Cursor;
+
+use crate::attention::AttentionPage;
+use crate::error::QueryError;
+use crate::log::ChangeFilter;
+use crate::page::{ChangePage, Place, RecordPage};
+use crate::queries::Queries;
+use crate::ratings::{Ratings, RatingsQuery};
+use crate::records::RecordQuery;
+use crate::rows::Row;
+use crate::summary::DayCounts;
+use crate::timeline::{Step, steps};
+
+/// How many locations a scope or a question may name. Each costs a read.
+pub const MOST_LOCATIONS: usize = 250;
+
+/// How many of its latest log entries a record's timeline shows.
+const MOST_STEPS: usize = 200;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Scope {
+    Account,
+    /// Their records, and none that belongs to the whole account.
+    Locations(BTreeSet<LocationId>),
+}
+
+impl Scope {
+    fn has(&self, location: Option<LocationId>) -> bool {
+        match self {
+            Self::Account => true,
+            Self::Locations(own) => location.is_some_and(|location| own.contains(&location)),
+        }
+    }
+
+    fn has_kind(&self, kind: Kind) -> bool {
+        use Kind::{Brand, ConnectedAccount, SocialChannel, SocialPost};
+        let is_account_wide = matches!(kind, ConnectedAccount | Brand | SocialPost | SocialChannel);
+        *self == Self::Account || !is_account_wide
+    }
+
+    /// The locations to read for a question that names `asked`, or none. Empty is the whole account.
+    fn narrow(&self, asked: &[LocationId]) -> Result<Vec<LocationId>, QueryError> {
+        let mut locations = BTreeSet::from_iter(asked.iter().copied());
+        if locations.len() > MOST_LOCATIONS {
+            return Err(QueryError::TooManyLocations(locations.len()));
+        }
+        if let Self::Locations(own) = self {
+            if own.is_empty() || !locations.is_subset(own) {
+                return Err(QueryError::NotFound("location"));
+            }
+            if locations.is_empty() {
+                locations = own.clone();
+            }
+        }
+        Ok(locations.into_iter().collect())
+    }
+}
+
+#[derive(Clone)]
+pub struct Viewer {
+    queries: Queries,
+    scope: Scope,
+}
+
+impl Viewer {
+    pub(crate) fn new(queries: Queries, scope: Scope) -> Self {
+        Self { queries, scope }
+    }
+
+    pub fn now(&self) -> Time {
+        self.queries.now()
+    }
+
+    pub fn sees_whole_account(&self) -> bool {
+        self.scope == Scope::Account
+    }
+
+    /// For what only a viewer of the whole account may know, such as its status.
+    pub fn whole_account(&self) -> Result<&Queries, QueryError> {
+        match self.scope {
+            Scope::Account => Ok(&self.queries),
+            Scope::Locations(_) => Err(QueryError::NotFound("page")),
+        }
+    }
+
+    pub async fn record(&self, key: &RecordKey) -> Result<Row, QueryError> {
+        let row = Row::get(self.queries.store(), key).await?;
+        row.filter(|row| self.scope.has_kind(key.kind) && self.scope.has(row.record.location_id))
+            .ok_or(QueryError::NotFound("record"))
+    }
+
+    /// Up to `limit` matching records at `locations` and the query's own, or at all if there is none.
+    pub async fn records(
+        &self,
+        query: &RecordQuery,
+        locations: &[LocationId],
+        after: Option<Place>,
+        limit: usize,
+    ) -> Result<RecordPage, QueryError> {
+        if !self.scope.has_kind(query.kind) {
+            return Err(QueryError::NotFound("kind of record"));
+        }
+        let asked = [locations, query.location.as_slice()].concat();
+        let locations = self.scope.narrow(&asked)?;
+        (self.queries.record_page(query, &locations, after, limit)).await
+    }
+
+    /// The latest steps of one record's life, in order of time.
+    pub async fn timeline(&self, key: &RecordKey) -> Result<Vec<Step>, QueryError> {
+        // A webhook that was not applied may explain why a record is missing, but it cannot show
+        // whose that record is.
+        if !self.sees_whole_account() {
+            self.record(key).await?;
+        }
+        let view = self.queries.view().await?;
+        let mut entries = self.queries.entries_about(&view, key, MOST_STEPS).await?;
+        entries.retain(|entry| match entry {
+            LogEntry::Change(change) => self.scope.has(change.location_id),
+            LogEntry::Delivery(delivery) => {
+                let names_it = self.sees_whole_account() || delivery.records.contains(key);
+                names_it && self.scope.has(delivery.location_id)
+            }
+        });
+        let steps = steps(&self.queries.mirror, key, entries).await?;
+        if steps.is_empty() {
+            return Err(QueryError::NotFound("record"));
+        }
+        Ok(steps)
+    }
+
+    /// Where to follow from after a listing that starts now. Indexes lag, so it is a minute back.
+    ///
+    /// A cursor shows how busy the whole account is. Hide its text from a limited viewer.
+    pub async fn cursor_for_listing(&self) -> Result<Cursor, QueryError> {
+        let feed = &self.queries.feed;
+        Ok(feed.cursor_shortly_before(self.now() - MINUTE).await?)
+    }
+
+    /// Up to `limit` matching changes after the cursor, or from the oldest that is kept.
+    pub async fn changes(
+        &self,
+        filter: &ChangeFilter,
+        after: Option<Cursor>,
+        limit: usize,
+    ) -> Result<ChangePage, QueryError> {
+        let mut filter = filter.clone();
+        filter.log.locations = self.scope.narrow(&filter.log.locations)?;
+        let is_shown =
+            |change: &Change| filter.matches(change) && self.scope.has_kind(change.key.kind);
+        self.queries.change_page(is_shown, after, limit).await
+    }
+
+    /// What needs a person now, most urgent first.
+    pub async fn attention(
+        &self,
+        locations: &[LocationId],
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<AttentionPage, QueryError> {
+        let locations = self.scope.narrow(locations)?;
+        self.queries.attention(&locations, after, limit).await
+    }
+
+    pub async fn ratings(&self, query: &RatingsQuery) -> Result<Ratings, QueryError> {
+        let locations = self.scope.narrow(&query.locations)?;
+        self.queries.ratings(query, &locations).await
+    }
+
+    /// The deliveries and the recovered changes of each UTC day that has any.
+    pub async fn days(&self, since: Time) -> Result<BTreeMap<Date, DayCounts>, QueryError> {
+        let view = self.whole_account()?.view().await?;
+        Ok(view.draft.days(since).await?)
+    }
+}

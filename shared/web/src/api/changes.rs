@@ -1,0 +1,113 @@
+//! `/v1/changes`, which can wait for the next one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use mirror_model::Change;
+use mirror_pipeline::StoreResult;
+use mirror_pipeline::feed::{Cursor, Feed};
+use mirror_query::ChangeFilter;
+use serde::Serialize;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout_at};
+use utoipa::ToSchema;
+
+use super::document;
+use crate::caller::Caller;
+use crate::params::Params;
+use crate::problem::Problem;
+use crate::site::Site;
+
+pub(crate) const LONGEST_WAIT_SECONDS: u64 = 60;
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+
+/// The end of the feed. All waiting requests share it, so many cost the store no more than one.
+pub(crate) struct FeedWatch {
+    feed: Feed,
+    last_look: Mutex<Option<(Instant, Cursor)>>,
+}
+
+impl FeedWatch {
+    pub(crate) fn new(feed: Feed) -> Self {
+        let last_look = Mutex::new(None);
+        Self { feed, last_look }
+    }
+
+    async fn end(&self) -> StoreResult<Cursor> {
+        let mut last_look = self.last_look.lock().await;
+        match *last_look {
+            Some((at, end)) if at.elapsed() < LOOK_EVERY => Ok(end),
+            _ => Ok(last_look.insert((Instant::now(), self.feed.end().await?)).1),
+        }
+    }
+
+    async fn passes(&self, cursor: Cursor) -> StoreResult<()> {
+        loop {
+            sleep(LOOK_EVERY).await;
+            if self.end().await? > cursor {
+                return Ok(());
+            }
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Changes {
+    /// A change may repeat, with the same `kind`, `id` and `version`.
+    #[schema(value_type = Vec<document::Change>)]
+    data: Vec<Change>,
+    /// Pass it as `after` in the next request. It is good for 30 days.
+    next: String,
+    /// Whether to ask again at once.
+    more: bool,
+}
+
+/// Follow the changes
+#[utoipa::path(
+    get,
+    path = "/v1/changes",
+    operation_id = "list_changes",
+    params(
+        ("after" = Option<String>, Query, description = "A `next`, or a listing's `changes_after`. Without it, the changes of the last 30 days."),
+        ("kind" = Option<String>, Query, description = "Kinds of record, separated by commas"),
+        ("location" = Option<String>, Query, description = "Location ids, separated by commas"),
+        ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given"),
+        ("wait" = Option<u32>, Query, minimum = 0, maximum = 60, description = "How many seconds to wait for a change, if there is none yet. The answer may come sooner, and empty."),
+    ),
+    responses(
+        (status = 200, description = "A page, in the feed's order", body = Changes),
+        (status = 410, description = "The cursor is too old, or from before a restore", body = Problem, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn changes(
+    caller: Caller,
+    State(site): State<Arc<Site>>,
+    params: Params,
+) -> Result<Json<Changes>, Problem> {
+    params.only(&["after", "kind", "location", "limit", "wait"])?;
+    let mut filter = ChangeFilter::default();
+    filter.log.kinds = params.list("kind")?;
+    filter.log.locations = params.list("location")?;
+    let (after, limit) = (params.one::<String>("after")?, params.limit()?);
+    let after = after.map(|text| caller.cursor_in(&text)).transpose()?;
+    let wait = params.number("wait", 0..=LONGEST_WAIT_SECONDS)?;
+    let wait = Duration::from_secs(wait.unwrap_or(0)).min(site.options.longest_wait);
+    let deadline = Instant::now() + wait;
+
+    let mut page = caller.viewer.changes(&filter, after, limit).await?;
+    // What the filter or the key leaves out does not end the wait.
+    while page.changes.is_empty() && !page.more && Instant::now() < deadline {
+        match timeout_at(deadline, site.feed_watch.passes(page.next)).await {
+            Ok(looked) => looked?,
+            Err(_) => break,
+        }
+        page = (caller.viewer.changes(&filter, Some(page.next), limit)).await?;
+    }
+    Ok(Json(Changes {
+        data: page.changes,
+        next: caller.cursor_text(page.next),
+        more: page.more,
+    }))
+}

@@ -1,0 +1,57 @@
+//! The routes of the API. Each handler's attribute is also its entry in the OpenAPI document.
+
+mod changes;
+mod document;
+mod records;
+mod reports;
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Json, Router};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub(crate) use changes::{FeedWatch, LONGEST_WAIT_SECONDS};
+
+use crate::problem::Problem;
+use crate::site::Site;
+
+pub(crate) fn router() -> Router<Arc<Site>> {
+    let (router, mut openapi) = OpenApiRouter::with_openapi(document::outline())
+        .routes(routes!(records::list))
+        .routes(routes!(records::get))
+        .routes(routes!(records::timeline))
+        .routes(routes!(changes::changes))
+        .routes(routes!(reports::attention))
+        .routes(routes!(reports::ratings))
+        .routes(routes!(reports::status))
+        .routes(routes!(healthz))
+        .split_for_parts();
+    document::add_shared_responses(&mut openapi);
+    let openapi = Arc::new(openapi);
+    router
+        .route(
+            "/openapi.json",
+            get(async move || axum::response::IntoResponse::into_response(Json(&*openapi))),
+        )
+        .method_not_allowed_fallback(async || {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "the API only reads: use GET",
+            )
+        })
+        .fallback(async || {
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                "there is no such route: /openapi.json lists them",
+            )
+        })
+}
+
+/// Whether the server is running
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, description = "It is", body = String)))]
+async fn healthz() -> &'static str {
+    "ok\n"
+}

@@ -1,0 +1,101 @@
+//! `/v1/attention`, `/v1/ratings` and `/v1/status`.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use mirror_query::{Attention, Grouping, Ratings, RatingsQuery};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::document::Status;
+use crate::caller::Caller;
+use crate::params::Params;
+use crate::problem::Problem;
+use crate::site::Site;
+
+const ATTENTION: &str = "attention";
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct AttentionList {
+    data: Vec<Attention>,
+    /// Pass it as `after`, with the same locations, until it is null.
+    #[schema(required)]
+    next: Option<String>,
+}
+
+/// See what needs a person now
+///
+/// Broken connections come first, then blocked locations, failed listings and posts, and last the
+/// unanswered poor reviews, newest first.
+#[utoipa::path(
+    get,
+    path = "/v1/attention",
+    operation_id = "list_attention",
+    params(
+        ("location" = Option<String>, Query, description = "Location ids, separated by commas"),
+        ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given"),
+        ("after" = Option<String>, Query, description = "The `next` of the page before"),
+    ),
+    responses((status = 200, description = "A page", body = AttentionList)),
+)]
+pub(super) async fn attention(
+    caller: Caller,
+    params: Params,
+) -> Result<Json<AttentionList>, Problem> {
+    params.only(&["location", "limit", "after"])?;
+    let (locations, limit) = (params.list("location")?, params.limit()?);
+    let after = params.one::<String>("after")?;
+    let after = after.map(|token| caller.place_in::<String>(ATTENTION, &token));
+    let after = after.transpose()?;
+    let page = caller.viewer.attention(&locations, after.as_deref(), limit);
+    let page = page.await?;
+    Ok(Json(AttentionList {
+        data: page.items,
+        next: page.next.map(|place| caller.page_token(ATTENTION, &place)),
+    }))
+}
+
+/// Get ratings by location or by period
+///
+/// They are computed from the reviews themselves, over whole days in the account's time zone.
+#[utoipa::path(
+    get,
+    path = "/v1/ratings",
+    operation_id = "get_ratings",
+    params(
+        ("location" = Option<String>, Query, description = "Location ids, separated by commas"),
+        ("since" = Option<String>, Query, description = "The first day: a date, or an age such as `30d`"),
+        ("until" = Option<String>, Query, description = "The last day"),
+        ("by" = inline(Option<Grouping>), Query, description = "`location` unless given"),
+    ),
+    responses((status = 200, description = "A row for each location or period", body = Ratings)),
+)]
+pub(super) async fn ratings(caller: Caller, params: Params) -> Result<Json<Ratings>, Problem> {
+    params.only(&["location", "since", "until", "by"])?;
+    let mut query = RatingsQuery::default();
+    query.locations = params.list("location")?;
+    (query.since, query.until) = (params.one("since")?, params.one("until")?);
+    query.by = params.one("by")?.unwrap_or_default();
+    Ok(Json(caller.viewer.ratings(&query).await?))
+}
+
+/// See whether the mirror can be trusted right now
+///
+/// It answers 200 even when the mirror is unhealthy, and 404 to a key that is limited to locations.
+#[utoipa::path(
+    get,
+    path = "/v1/status",
+    operation_id = "get_status",
+    responses((status = 200, description = "The status", body = Status)),
+)]
+pub(super) async fn status(
+    caller: Caller,
+    State(site): State<Arc<Site>>,
+    params: Params,
+) -> Result<Json<Value>, Problem> {
+    params.only(&[])?;
+    let (status, dead_letters) = site.status(caller.viewer.whole_account()?).await?;
+    Ok(Json(status.to_json(dead_letters)))
+}

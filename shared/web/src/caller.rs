@@ -1,0 +1,109 @@
+//! Who is asking: a request's key, checked and counted against its rate limit.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use mirror_pipeline::feed::Cursor;
+use mirror_query::Viewer;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::keyring::Recognized;
+use crate::keys::hash_of;
+use crate::problem::Problem;
+use crate::seal::Seal;
+use crate::site::Site;
+
+const PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
+const BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
+
+const FEED_CURSOR: &str = "feed cursor";
+/// Longer than any cursor, whose length would otherwise show how long the feed is.
+const PADDED_CURSOR_LENGTH: usize = 52;
+
+pub(crate) fn rate_limiter() -> DefaultKeyedRateLimiter<String> {
+    RateLimiter::keyed(Quota::per_second(PER_SECOND).allow_burst(BURST))
+}
+
+pub(crate) struct Caller {
+    pub(crate) viewer: Viewer,
+    seal: Seal,
+}
+
+impl FromRequestParts<Arc<Site>> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Problem> {
+        let refused = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
+        let header = request.headers.get(header::AUTHORIZATION);
+        let words = header.and_then(|value| value.to_str().ok()?.trim().split_once(' '));
+        let Some((_, key)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return Err(refused(
+                "send `Authorization: Bearer KEY`, with a key from `listings-mirror key create`",
+            ));
+        };
+        let recognized = match hash_of(key.trim()) {
+            Some(hash) => site.keyring.recognize(&hash).await?,
+            None => None,
+        };
+        Self::admit(
+            site,
+            recognized.ok_or_else(|| refused("the key is unknown, revoked or expired"))?,
+        )
+    }
+}
+
+impl Caller {
+    pub(crate) fn admit(
+        site: &Site,
+        Recognized { key, seal }: Recognized,
+    ) -> Result<Self, Problem> {
+        if site.rates.check_key(&key.name.to_string()).is_err() {
+            let detail = format!("a key may make {PER_SECOND} requests a second: wait a moment");
+            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, detail));
+        }
+        let viewer = site.viewer(key.grant.scope());
+        Ok(Self { viewer, seal })
+    }
+
+    /// A feed cursor counts the whole account's entries, so a limited key gets it sealed. Any other
+    /// gets the text that the command line uses.
+    pub(crate) fn cursor_text(&self, cursor: Cursor) -> String {
+        let text = cursor.to_string();
+        if self.viewer.sees_whole_account() {
+            return text;
+        }
+        let padded = format!("{text:PADDED_CURSOR_LENGTH$}");
+        self.seal.close(FEED_CURSOR, &padded)
+    }
+
+    pub(crate) fn cursor_in(&self, text: &str) -> Result<Cursor, Problem> {
+        let plain = self.viewer.sees_whole_account().then(|| text.to_owned());
+        let text = self.seal.open(FEED_CURSOR, text).or(plain);
+        text.and_then(|text| text.parse().ok()).ok_or_else(|| {
+            let detail = "is not a cursor for this key: pass `next` or `changes_after` whole";
+            Problem::bad_parameter("after", detail)
+        })
+    }
+
+    /// The `next` of a listing. It is refused by any listing of another name.
+    pub(crate) fn page_token(&self, listing: &str, place: &impl Serialize) -> String {
+        let text = serde_json::json!(place).to_string();
+        self.seal.close(listing, &text)
+    }
+
+    pub(crate) fn place_in<T: DeserializeOwned>(
+        &self,
+        listing: &str,
+        token: &str,
+    ) -> Result<T, Problem> {
+        let text = self.seal.open(listing, token);
+        text.and_then(|text| serde_json::from_str(&text).ok())
+            .ok_or_else(|| Problem::bad_parameter("after", "is not the `next` of this listing"))
+    }
+}

@@ -1,0 +1,74 @@
+//! Recognises keys, from a copy of the stored ones that is never more than a few seconds old.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mirror_pipeline::StoreResult;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+use crate::keys::{KeySummary, Keys};
+use crate::seal::Seal;
+
+/// A revoked key works for this long at most.
+const COPY_LASTS: Duration = Duration::from_secs(10);
+
+/// An unknown key may be a new one, so it makes the copy be read again, but no more often than this.
+const REREAD_EVERY: Duration = Duration::from_millis(500);
+
+struct Snapshot {
+    /// When the read began.
+    taken_at: Instant,
+    by_hash: HashMap<String, KeySummary>,
+    seal: Option<Seal>,
+}
+
+/// A key that is in force.
+pub(crate) struct Recognized {
+    pub(crate) key: KeySummary,
+    pub(crate) seal: Seal,
+}
+
+pub(crate) struct Keyring {
+    pub(crate) keys: Keys,
+    snapshot: Mutex<Option<Arc<Snapshot>>>,
+}
+
+impl Keyring {
+    pub(crate) fn new(keys: Keys) -> Self {
+        let snapshot = Mutex::new(None);
+        Self { keys, snapshot }
+    }
+
+    /// `None` for a key that is unknown, revoked or expired.
+    pub(crate) async fn recognize(&self, hash: &str) -> StoreResult<Option<Recognized>> {
+        let asked_at = Instant::now();
+        let is_recent = |snapshot: &Snapshot| snapshot.taken_at.elapsed() < COPY_LASTS;
+        let mut snapshot = self.snapshot(is_recent).await?;
+        if !snapshot.by_hash.contains_key(hash) && snapshot.taken_at < asked_at {
+            sleep_until(snapshot.taken_at + REREAD_EVERY).await;
+            snapshot = self.snapshot(|new| new.taken_at >= asked_at).await?;
+        }
+        let key = snapshot.by_hash.get(hash).cloned();
+        let key = key.filter(|key| !key.grant.has_expired(self.keys.now()));
+        let found = key.zip(snapshot.seal.clone());
+        Ok(found.map(|(key, seal)| Recognized { key, seal }))
+    }
+
+    async fn snapshot(&self, will_do: impl Fn(&Snapshot) -> bool) -> StoreResult<Arc<Snapshot>> {
+        let mut held = self.snapshot.lock().await;
+        if let Some(snapshot) = held.as_ref().filter(|snapshot| will_do(snapshot)) {
+            return Ok(snapshot.clone());
+        }
+        let taken_at = Instant::now();
+        let stored = self.keys.load().await?;
+        let keys = stored.keys.into_iter();
+        let snapshot = Arc::new(Snapshot {
+            taken_at,
+            by_hash: keys.map(|key| (key.sha256, key.summary)).collect(),
+            seal: stored.secret.as_deref().map(Seal::new),
+        });
+        Ok(held.insert(snapshot).clone())
+    }
+}

@@ -1,0 +1,239 @@
+//! API keys: making, listing and revoking them. They are kept in the `config` table.
+//!
+//! A key is 256 random bits, so its plain SHA-256 is enough to store: there is nothing to guess.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use mirror_model::{InvalidInput, LocationId, Time};
+use mirror_pipeline::{Clock, ConfigStore, Document, Put, StoreError, StoreResult};
+use mirror_query::{MOST_LOCATIONS, Scope};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+const KEY_ITEM: &str = "key#";
+/// The account's own secret, from which cursors are sealed. It outlives any one key.
+const SECRET_ITEM: &str = "keys#secret";
+/// Both names start so, which lets one query read them.
+const EITHER_ITEM: &str = "key";
+
+/// Lets people, and scanners for leaked secrets, tell a key from other text.
+const PREFIX: &str = "lmk_";
+
+/// Every refresh of a server's keys reads them all.
+const MOST_KEYS: usize = 1000;
+const LONGEST_NAME: usize = 64;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum KeyError {
+    #[error("there is a key named {0} already: choose another name, or revoke it first")]
+    Exists(KeyName),
+    #[error("there is no key named {0}")]
+    NotFound(KeyName),
+    #[error(transparent)]
+    Invalid(#[from] InvalidInput),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Letters, digits, `-`, `_`, `.` and `@`, in lower case, so that it can be an email address.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct KeyName(String);
+
+impl FromStr for KeyName {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        let name = text.trim().to_ascii_lowercase();
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.@".contains(c);
+        let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
+        if starts_well && name.len() <= LONGEST_NAME && name.chars().all(is_plain) {
+            return Ok(Self(name));
+        }
+        // It is not quoted, since it may be a key given in the wrong place.
+        Err(InvalidInput(format!(
+            "a key's name is up to {LONGEST_NAME} letters, digits, '-', '_', '.' or '@', and starts with a letter or digit"
+        )))
+    }
+}
+
+impl fmt::Display for KeyName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What a key may do. The default reads the whole account, for good.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Grant {
+    /// Empty for the whole account.
+    pub locations: BTreeSet<LocationId>,
+    /// It may act in the console, as well as read.
+    pub admin: bool,
+    pub expires_at: Option<Time>,
+}
+
+impl Grant {
+    pub(crate) fn scope(&self) -> Scope {
+        if self.locations.is_empty() {
+            return Scope::Account;
+        }
+        Scope::Locations(self.locations.clone())
+    }
+
+    pub(crate) fn has_expired(&self, now: Time) -> bool {
+        self.expires_at.is_some_and(|at| at <= now)
+    }
+
+    fn check(&self, now: Time) -> Result<(), InvalidInput> {
+        let fault = if self.admin && !self.locations.is_empty() {
+            "an admin key acts on the whole account, so it cannot be limited to locations".into()
+        } else if self.locations.len() > MOST_LOCATIONS {
+            format!("a key can be limited to {MOST_LOCATIONS} locations at most")
+        } else if self.has_expired(now) {
+            "the key would have expired already: give a time in the future".into()
+        } else {
+            return Ok(());
+        };
+        Err(InvalidInput(fault))
+    }
+}
+
+/// A row of `key list`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KeySummary {
+    pub name: KeyName,
+    #[serde(flatten)]
+    pub grant: Grant,
+    pub created_at: Time,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StoredKey {
+    #[serde(flatten)]
+    pub(crate) summary: KeySummary,
+    pub(crate) sha256: String,
+}
+
+#[derive(Default)]
+pub(crate) struct StoredKeys {
+    pub(crate) keys: Vec<StoredKey>,
+    /// Set once there has been a key.
+    pub(crate) secret: Option<String>,
+}
+
+/// The stored form of a key. `None` if the text cannot be one.
+pub(crate) fn hash_of(key: &str) -> Option<String> {
+    let is_a_key = key.starts_with(PREFIX) && key.len() == PREFIX.len() + 64;
+    is_a_key.then(|| hex::encode(Sha256::digest(key)))
+}
+
+pub(crate) fn random_hex() -> String {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the operating system gives random bytes");
+    hex::encode(bytes)
+}
+
+/// One account's keys.
+#[derive(Clone)]
+pub struct Keys {
+    config: Arc<dyn ConfigStore>,
+    clock: Arc<dyn Clock>,
+}
+
+impl Keys {
+    pub fn new(config: Arc<dyn ConfigStore>, clock: Arc<dyn Clock>) -> Self {
+        Self { config, clock }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    /// Returns the key, which cannot be had again.
+    pub async fn create(&self, name: &KeyName, grant: Grant) -> Result<String, KeyError> {
+        grant.check(self.now())?;
+        let existing = self.load().await?;
+        if existing.keys.len() >= MOST_KEYS {
+            let full = format!("an account can have {MOST_KEYS} keys: revoke one first");
+            return Err(InvalidInput(full).into());
+        }
+        if existing.secret.is_none() {
+            // On a conflict, another process has just made it.
+            let _ = self.insert(SECRET_ITEM.into(), random_hex()).await?;
+        }
+
+        let key = format!("{PREFIX}{}", random_hex());
+        let stored = StoredKey {
+            sha256: hash_of(&key).unwrap_or_default(),
+            summary: KeySummary {
+                name: name.clone(),
+                grant,
+                created_at: self.now(),
+            },
+        };
+        if self.insert(format!("{KEY_ITEM}{name}"), &stored).await? == Put::Conflict {
+            // The store may have retried a write that had succeeded.
+            let keys = self.load().await?.keys;
+            if !keys.iter().any(|other| other.sha256 == stored.sha256) {
+                return Err(KeyError::Exists(name.clone()));
+            }
+        }
+        Ok(key)
+    }
+
+    /// In order of name, expired ones included.
+    pub async fn list(&self) -> StoreResult<Vec<KeySummary>> {
+        let keys = self.load().await?.keys.into_iter();
+        Ok(keys.map(|key| key.summary).collect())
+    }
+
+    /// Every server refuses the key within 30 seconds.
+    pub async fn revoke(&self, name: &KeyName) -> Result<(), KeyError> {
+        let item = format!("{KEY_ITEM}{name}");
+        let found = self.config.configs(&item).await?;
+        if !found.iter().any(|document| document.name == item) {
+            return Err(KeyError::NotFound(name.clone()));
+        }
+        Ok(self.config.delete_config(&item).await?)
+    }
+
+    pub(crate) async fn load(&self) -> StoreResult<StoredKeys> {
+        let mut stored = StoredKeys::default();
+        for document in self.config.configs(EITHER_ITEM).await? {
+            if document.name == SECRET_ITEM {
+                stored.secret = read(document);
+            } else if document.name.starts_with(KEY_ITEM) {
+                stored.keys.extend(read(document));
+            }
+        }
+        Ok(stored)
+    }
+
+    async fn insert(&self, name: String, body: impl Serialize) -> StoreResult<Put> {
+        let document = Document {
+            name,
+            revision: 1,
+            body: json!(body),
+            expires_at: None,
+        };
+        self.config.put_config(&document).await
+    }
+}
+
+/// A key that cannot be read opens nothing, and does not lock the others out.
+fn read<T: DeserializeOwned>(document: Document) -> Option<T> {
+    let value = serde_json::from_value(document.body).ok();
+    if value.is_none() {
+        tracing::warn!(item = document.name, "a config item cannot be read");
+    }
+    value
+}

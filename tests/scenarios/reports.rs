@@ -1,0 +1,182 @@
+//! What the attention and ratings reports say.
+
+use mirror_model::{AlertKind, Kind, MINUTE, Time};
+use mirror_pipeline::{Settings, SyncScope};
+use mirror_query::{Grouping, RatingsQuery, Scope, SummarySettings, Viewer, time_zone_named};
+use serde_json::{Value, json};
+use vendor_simulator::{Action, Config, SyncStatus};
+
+use crate::harness::actions::{reply, review, submit};
+use crate::harness::{Scenario, account, key, only};
+
+async fn add_review(world: &Scenario, location: &str, rating: Value, date: Option<&str>) {
+    let id = format!("review-{}", world.records().len());
+    let interaction = json!({ "id": id, "rating": rating, "date": date });
+    let data = json!({ "interaction": interaction });
+    let body = json!({ "event": "interaction.review", "location_id": location, "data": data });
+    world.apply(body.to_string().as_bytes()).await;
+}
+
+async fn ratings(
+    viewer: &Viewer,
+    by: Grouping,
+    days: [Option<&str>; 2],
+    columns: &[&str],
+) -> Value {
+    let mut query = RatingsQuery::default();
+    [query.since, query.until] = days.map(|day| day.map(|day| day.parse().unwrap()));
+    query.by = by;
+    let rows = viewer.ratings(&query).await.unwrap().data;
+    let cells = |row| Value::from_iter(columns.iter().map(|name| json!(row)[name].clone()));
+    rows.iter().map(cells).collect()
+}
+
+async fn attention(viewer: &Viewer) -> Vec<(AlertKind, Kind, usize)> {
+    let items = viewer.attention(&[], None, 100).await.unwrap().items;
+    let brief = items.iter().map(|it| (it.alert, it.kind, it.stores.len()));
+    brief.collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn ratings_compare_a_period_with_as_many_days_before_it() {
+    let world = Scenario::without_key();
+    for (location, rating, date) in [
+        ("7001", json!(1), Some("2026-01-21T12:00:00Z")),
+        ("7001", json!(5), Some("2026-01-22T00:00:00Z")),
+        ("7001", json!(2), Some("2026-02-01T00:00:00Z")),
+        ("7001", json!(3), Some("2026-02-10T23:59:59Z")),
+        ("7001", json!(null), Some("2026-02-05T12:00:00Z")),
+        ("7001", json!(4), Some("2026-02-11T00:00:00Z")),
+        ("7002", json!(4), Some("2026-01-31T12:00:00Z")),
+        ("7002", json!(1), None),
+    ] {
+        add_review(&world, location, rating, date).await;
+    }
+    let viewer = world.viewer(&[]).await;
+    let ten_days = [Some("2026-02-01"), Some("2026-02-10")];
+    let columns = ["location_id", "count", "average", "previous_count", "trend"];
+    assert_eq!(
+        ratings(&viewer, Grouping::Location, ten_days, &columns).await,
+        json!([["7001", 2, 2.5, 1, -2.5], ["7002", 0, null, 1, null]])
+    );
+    assert_eq!(
+        ratings(&viewer, Grouping::Location, [None; 2], &columns).await,
+        json!([["7001", 5, 3.0, 0, null], ["7002", 2, 2.5, 0, null]])
+    );
+
+    let columns = ["period", "count", "previous_count"];
+    assert_eq!(
+        ratings(&viewer, Grouping::Month, [None; 2], &columns).await,
+        json!([[null, 1, 0], ["2026-01-01", 3, 0], ["2026-02-01", 3, 3]])
+    );
+    assert_eq!(
+        ratings(&viewer, Grouping::Week, ten_days, &columns).await,
+        json!([["2026-01-26", 1, 2], ["2026-02-09", 1, 0]])
+    );
+    let one_store = world.viewer(&["7002"]).await;
+    assert_eq!(
+        ratings(&one_store, Grouping::Month, [None; 2], &columns).await,
+        json!([[null, 1, 0], ["2026-01-01", 1, 0]])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_review_counts_on_its_day_in_the_account_s_time_zone() {
+    let world = Scenario::without_key();
+    add_review(&world, "7001", json!(5), Some("2026-01-01T03:00:00Z")).await;
+    let queries = world.summarized().await;
+    for (zone, day) in [("america/new york", "2025-12-31"), ("UTC", "2026-01-01")] {
+        let settings = SummarySettings::new(time_zone_named(zone).ok(), None);
+        assert_eq!(queries.keep_summaries(&settings, Time::MAX).await, Ok(true));
+        let (viewer, columns) = (queries.seen_by(Scope::Account), ["period", "count"]);
+        for days in [[None; 2], [Some(day); 2]] {
+            let rows = ratings(&viewer, Grouping::Day, days, &columns).await;
+            assert_eq!(rows, json!([[day, 1]]));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_poor_review_needs_attention_until_it_is_answered_with_or_without_a_key() {
+    let no_reviews = Config {
+        reviews_per_location: 0,
+        ..account()
+    };
+    let keyed = Scenario::backfilled(no_reviews, only("reviews")).await;
+    for world in [Scenario::without_key(), keyed] {
+        let id = world.perform(review(2, "Cold soup."));
+        world.perform(review(3, "Fair."));
+        world.run_for(MINUTE * 2).await;
+        let poor = (AlertKind::PoorReview, Kind::Review, 1);
+        assert_eq!(attention(&world.viewer(&[]).await).await, [poor]);
+
+        world.perform(reply(&id, "Sorry."));
+        world.run_for(MINUTE * 30).await;
+        let viewer = world.viewer(&[]).await;
+        assert_eq!(attention(&viewer).await, []);
+        let answered = ratings(&viewer, Grouping::Location, [None; 2], &["share_answered"]);
+        assert_eq!(answered.await, json!([[0.5]]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_broken_account_is_one_row_with_its_stores_and_a_store_sees_only_its_own_link() {
+    let world = Scenario::backfilled(account(), Settings::default()).await;
+    let before = attention(&world.viewer(&[]).await).await;
+    world.perform(submit(SyncStatus::Failed));
+    world.perform(Action::InvalidateCredentials {
+        account: world.google_account(),
+    });
+    world.run_for(MINUTE * 5).await;
+    world.sync(SyncScope::Everything).await;
+
+    let rows = attention(&world.viewer(&[]).await).await;
+    let reauth = AlertKind::ReauthRequired;
+    assert_eq!(rows[0], (reauth, Kind::ConnectedAccount, 2));
+    assert_eq!(rows[1], (AlertKind::ListingFailed, Kind::Listing, 1));
+    assert_eq!(rows.len(), before.len() + 2);
+    let rows = attention(&world.viewer(&["7002"]).await).await;
+    assert_eq!(rows[0], (reauth, Kind::Connection, 1));
+    assert!(rows.iter().all(|row| row.1 != Kind::ConnectedAccount));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_erasure_and_a_purge_reach_the_reports() {
+    let world = Scenario::without_key();
+    let id = world.perform(review(1, "I am Sam."));
+    world.run_for(MINUTE).await;
+    let viewer = world.viewer(&[]).await;
+    let report = async || json!(viewer.attention(&[], None, 10).await.unwrap().items).to_string();
+    assert!(report().await.contains("I am Sam."));
+    let review = key(Kind::Review, &id);
+    world.mirror.erase_review(&review).await.unwrap();
+    assert!(report().await.contains(&id) && !report().await.contains("Sam"));
+
+    let purged = ["7001".parse().unwrap()];
+    world.mirror.purge_locations(&purged).await.unwrap();
+    let viewer = world.viewer(&[]).await;
+    assert_eq!(attention(&viewer).await, []);
+    let rows = ratings(&viewer, Grouping::Month, [None; 2], &["count"]).await;
+    assert_eq!(rows, json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_report_s_reads_grow_with_its_rows_and_not_with_the_account() {
+    let mut costs = Vec::new();
+    for stores in [10, 100] {
+        let world = Scenario::without_key();
+        for store in 0..stores {
+            let location = (7001 + store).to_string();
+            add_review(&world, &location, json!(1), Some("2026-02-01T12:00:00Z")).await;
+        }
+        world.summarized().await;
+        let (queries, store) = world.metered().await;
+        let viewer = queries.seen_by(Scope::Account);
+        let page = viewer.attention(&[], None, 5).await.unwrap();
+        assert_eq!(page.items.len(), 5);
+        let by_month = ratings(&viewer, Grouping::Month, [None; 2], &["count"]).await;
+        assert_eq!(by_month, json!([[stores]]));
+        costs.push(store.mishaps.take_reads());
+    }
+    assert_eq!(costs[0], costs[1]);
+}

@@ -1,0 +1,107 @@
+//! `key`: the keys of the HTTP API.
+
+use anyhow::{Context, Result};
+use mirror_model::{LocationId, Time};
+use mirror_pipeline::{Clock, SystemClock};
+use mirror_query::{Columns, parse_expiry};
+use mirror_web::{Grant, KeyName};
+use serde_json::json;
+
+use crate::output::{Format, OutputArgs, json_line, note, say};
+use crate::target::TargetArgs;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a key. It is shown once
+    Create(CreateArgs),
+    /// Show each key's name and what it may do
+    List(Common),
+    /// Stop a key from working, within 30 seconds
+    Revoke {
+        name: String,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Common {
+    #[command(flatten)]
+    target: TargetArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CreateArgs {
+    /// Who or what it is for: letters, digits, '-', '_', '.' or '@'
+    name: String,
+
+    /// Limit it to these locations
+    #[arg(long, value_name = "ID,…", value_delimiter = ',')]
+    location: Vec<LocationId>,
+
+    /// Let it act in the console, as well as read
+    #[arg(long, conflicts_with = "location")]
+    admin: bool,
+
+    /// When it stops working: from now (90d), at the end of a UTC date (2027-03-02), or at a time
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| parse_expiry(text, SystemClock.now()))]
+    expires: Option<Time>,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+pub(crate) async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Create(args) => create(args).await,
+        Command::List(Common { target, output }) => {
+            let keys = target.open().await?.keys().await?.list().await?;
+            let names = "name locations admin expires_at created_at";
+            let mut printer = output.printer(Columns::from_names(names, names))?;
+            keys.iter().try_for_each(|key| printer.item(key))?;
+            let none = "No keys yet: `listings-mirror key create NAME` makes one.";
+            printer.finish(none).map(drop)
+        }
+        Command::Revoke { name, common } => {
+            let name: KeyName = name.parse()?;
+            let keys = common.target.open().await?.keys().await?;
+            keys.revoke(&name).await.context("nothing was revoked")?;
+            note(format!("Revoked {name}. It stops working within 30 s."));
+            Ok(())
+        }
+    }
+}
+
+async fn create(args: CreateArgs) -> Result<()> {
+    let name: KeyName = args.name.parse()?;
+    let target = args.common.target.open().await?;
+    let mut grant = Grant::default();
+    grant.locations = args.location.into_iter().collect();
+    (grant.admin, grant.expires_at) = (args.admin, args.expires);
+
+    let locations = Vec::from_iter(grant.locations.iter().map(|id| id.key()));
+    let known = target.mirror.store().records(&locations).await?;
+    let key = target.keys().await?.create(&name, grant).await?;
+    for location in locations {
+        if !known.iter().any(|record| record.key == location) {
+            note(format!("warning: the mirror has no {location} yet"));
+        }
+    }
+
+    let created = json!({ "name": name, "key": key });
+    match args.common.output.format {
+        Format::Json | Format::Jsonl => say(json_line(&created))?,
+        Format::Table => {
+            note(format!("Created {name}. This is its key, shown only now:"));
+            say(key)?;
+        }
+        _ => {
+            let columns = Columns::from_names("name key", "name key");
+            args.common.output.print_all(columns, &[created])?;
+        }
+    }
+    Ok(())
+}
