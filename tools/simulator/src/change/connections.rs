@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Change, Outcome, open, require};
+use super::{Change, Outcome, find, open, require};
 use crate::{
     Kind, Platform, Refused,
     account::Login,
@@ -156,11 +156,7 @@ impl Change<'_> {
     }
 
     fn connected(&self, id: &str) -> Result<&Login, Refused> {
-        let login = self
-            .account
-            .logins
-            .get(id)
-            .ok_or(Refused("no such connected account"))?;
+        let login = find(&self.account.logins, id, "no such connected account")?;
         require(!login.disconnected, "the account is disconnected")?;
         Ok(login)
     }

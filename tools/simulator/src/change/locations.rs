@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{Change, Event, Outcome, open, require};
+use super::{Change, Event, Outcome, find, open, require};
 use crate::{
-    Archiving, Kind, LocationEdit, Platform, Refused, SyncStatus, Verification,
+    Archiving, Kind, LocationEdit, Platform, SyncStatus, Verification,
     account::{Feed, Listing, Location, Site},
     ids::{global_id, uuid},
     sample::{TOWNS, pick},
@@ -71,57 +71,33 @@ impl Change<'_> {
     }
 
     pub(super) fn edit_location(&mut self, id: u64, edit: LocationEdit, source: &str) -> Outcome {
+        use LocationEdit::*;
         self.active(id)?;
         let location = self.update_location(id);
         let field = match edit {
-            LocationEdit::Name(name) => {
-                location.name = name;
-                "name"
+            Name(name) => set("name", &mut location.name, name),
+            Phone(phone) => set("phone", &mut location.phone, phone),
+            Street(street) => set("address1", &mut location.street, street),
+            Description(text) => set("description", &mut location.description, text),
+            TemporarilyClosed(closed) => set(
+                "temporarily_closed",
+                &mut location.temporarily_closed,
+                closed,
+            ),
+            OpenLate(true) => set("business_hours", &mut location.closes_at, "09:30pm"),
+            OpenLate(false) => set("business_hours", &mut location.closes_at, "05:00pm"),
+            Tagline(tagline) => set("tagline", &mut location.tagline, tagline),
+            AdditionalPhones(phones) => {
+                set("additional_phones", &mut location.additional_phones, phones)
             }
-            LocationEdit::Phone(phone) => {
-                location.phone = phone;
-                "phone"
-            }
-            LocationEdit::Street(street) => {
-                location.street = street;
-                "address1"
-            }
-            LocationEdit::Description(description) => {
-                location.description = description;
-                "description"
-            }
-            LocationEdit::TemporarilyClosed(closed) => {
-                location.temporarily_closed = closed;
-                "temporarily_closed"
-            }
-            LocationEdit::OpenLate(late) => {
-                location.closes_at = if late { "09:30pm" } else { "05:00pm" };
-                "business_hours"
-            }
-            LocationEdit::Tagline(tagline) => {
-                location.tagline = tagline;
-                "tagline"
-            }
-            LocationEdit::AdditionalPhones(phones) => {
-                location.additional_phones = phones;
-                "additional_phones"
-            }
-            LocationEdit::AdditionalCategories(ids) => {
-                location.additional_categories = ids;
-                "additional_category_ids"
-            }
-            LocationEdit::MoreHours(has_them) => {
-                location.has_more_hours = has_them;
-                "more_hours"
-            }
-            LocationEdit::ServiceArea(has_one) => {
-                location.has_service_area = has_one;
-                "service_area"
-            }
-            LocationEdit::OrderLink(link) => {
-                location.order_link = link;
-                "place_action_links"
-            }
+            AdditionalCategories(ids) => set(
+                "additional_category_ids",
+                &mut location.additional_categories,
+                ids,
+            ),
+            MoreHours(has_them) => set("more_hours", &mut location.has_more_hours, has_them),
+            ServiceArea(has_one) => set("service_area", &mut location.has_service_area, has_one),
+            OrderLink(link) => set("place_action_links", &mut location.order_link, link),
         };
         let data = json!({"source": source, "changed_fields": [field]});
         self.announce("profile.updated", Some(id), Kind::Location.key(id), data);
@@ -167,11 +143,7 @@ impl Change<'_> {
     }
 
     pub(super) fn restore_location(&mut self, id: u64) -> Outcome {
-        let location = self
-            .account
-            .locations
-            .get(&id)
-            .ok_or(Refused("no such location"))?;
+        let location = find(&self.account.locations, &id, "no such location")?;
         if location.is_archived() {
             self.set_archived(id, false);
         } else {
@@ -293,4 +265,10 @@ impl Change<'_> {
         location.updated_at = self.now;
         location
     }
+}
+
+/// Sets a field, and returns its name as the vendor's `changed_fields` has it.
+fn set<T>(name: &'static str, field: &mut T, value: T) -> &'static str {
+    *field = value;
+    name
 }

@@ -8,6 +8,9 @@ mod posts;
 mod reviews;
 mod social;
 
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -181,11 +184,7 @@ impl<'a> Change<'a> {
 
     /// A location that can still change.
     fn active(&self, location: u64) -> Result<&Location, Refused> {
-        let found = self
-            .account
-            .locations
-            .get(&location)
-            .ok_or(Refused("no such location"))?;
+        let found = find(&self.account.locations, &location, "no such location")?;
         require(!found.is_archived(), "the location is archived")?;
         Ok(found)
     }
@@ -195,9 +194,17 @@ fn require(condition: bool, otherwise: &'static str) -> Result<(), Refused> {
     condition.then_some(()).ok_or(Refused(otherwise))
 }
 
+fn find<'a, K: Borrow<Id> + Ord, Id: Ord + ?Sized, T>(
+    things: &'a BTreeMap<K, T>,
+    id: &Id,
+    otherwise: &'static str,
+) -> Result<&'a T, Refused> {
+    things.get(id).ok_or(Refused(otherwise))
+}
+
 /// Opens for writing something that the caller has already looked up.
 fn open<'a, K: Ord, T: Clone>(
-    things: &'a mut std::collections::BTreeMap<K, crate::timeline::Timeline<T>>,
+    things: &'a mut BTreeMap<K, crate::timeline::Timeline<T>>,
     id: &K,
     now: Millis,
 ) -> &'a mut T {

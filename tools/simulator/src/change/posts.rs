@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Change, Outcome, open, require};
+use super::{Change, Outcome, find, open, require};
 use crate::{
     Kind, Platform, PostType, Refused,
     account::Post,
@@ -69,7 +69,7 @@ impl Change<'_> {
     /// Takes every item that can go there, or only the one at `location`, to the stage `to`.
     pub(super) fn move_post(&mut self, id: u64, location: Option<u64>, to: ItemStatus) -> Outcome {
         use ItemStatus::*;
-        let post = self.account.posts.get(&id).ok_or(Refused("no such post"))?;
+        let post = find(&self.account.posts, &id, "no such post")?;
         for location in post.items.keys() {
             self.active(*location)?;
         }

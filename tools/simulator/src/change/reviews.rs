@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Change, Event, Outcome, require};
+use super::{Change, Event, Outcome, find, require};
 use crate::{
     Interaction, InteractionLocationId, Key, Kind, Millis, Refused, ReplyStatus,
     account::{Reply, Review},
@@ -194,11 +194,7 @@ impl Change<'_> {
     }
 
     fn live_review(&self, id: &str) -> Result<usize, Refused> {
-        let number = *self
-            .account
-            .review_numbers
-            .get(id)
-            .ok_or(Refused("no such review"))?;
+        let number = *find(&self.account.review_numbers, id, "no such review")?;
         let review = &self.account.reviews[number];
         require(!review.deleted, "the review is deleted")?;
         self.active(review.location)?;

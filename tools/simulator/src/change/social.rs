@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Change, Outcome, open, require};
+use super::{Change, Outcome, find, open, require};
 use crate::{
     Kind, Millis, Network, Platform, Refused, Social, SocialStatus,
     account::{Brand, Channel, SocialPost, Target},
@@ -77,11 +77,7 @@ impl Change<'_> {
 
     /// Brings a channel back or takes it offline, whichever `event` announces.
     pub(super) fn switch_channel(&mut self, id: String, event: &'static str) -> Outcome {
-        let channel = self
-            .account
-            .channels
-            .get(&id)
-            .ok_or(Refused("no such channel"))?;
+        let channel = find(&self.account.channels, &id, "no such channel")?;
         self.active_brand(&channel.brand)?;
         let offline = event != CONNECTED;
         require(
@@ -205,11 +201,7 @@ impl Change<'_> {
     }
 
     fn active_brand(&self, id: &str) -> Result<&Brand, Refused> {
-        let brand = self
-            .account
-            .brands
-            .get(id)
-            .ok_or(Refused("no such brand"))?;
+        let brand = find(&self.account.brands, id, "no such brand")?;
         require(!brand.archived, "the brand is archived")?;
         Ok(brand)
     }
@@ -219,11 +211,7 @@ impl Change<'_> {
         id: &String,
         allowed: impl Fn(SocialStatus) -> bool,
     ) -> Result<&mut SocialPost, Refused> {
-        let post = self
-            .account
-            .social_posts
-            .get(id)
-            .ok_or(Refused("no such social post"))?;
+        let post = find(&self.account.social_posts, id, "no such social post")?;
         self.active_brand(&post.brand)?;
         require(
             allowed(post.status),

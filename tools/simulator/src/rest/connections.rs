@@ -85,17 +85,13 @@ pub(super) fn list(read: &mut Read<'_>) -> Answer {
         .filter_map(|(id, login)| Some((id, login.at(read.as_of).filter(|it| wanted(it))?)))
         .collect();
     let page = read.offset_page("perPage", 100, logins)?;
-    let records: Value = page
-        .items
-        .iter()
-        .map(|(id, login)| record(read, id, login))
-        .collect();
+    let records = page.rows(|(id, login)| record(read, id, login));
     Ok(json!({"pageInfo": page.info(), "records": records}))
 }
 
 pub(super) fn details(read: &mut Read<'_>) -> Answer {
-    let login = (read.account.logins.get(&read.id))
-        .and_then(|login| login.at(read.as_of))
+    let login = read
+        .find(&read.account.logins, &read.id)
         .filter(|login| !(login.disconnected && read.readings.disconnected_account_is_not_found))
         .ok_or(Failure {
             status: 200,

@@ -47,12 +47,7 @@ pub(super) fn by_ids(read: &mut Read<'_>) -> Answer {
     for id in ids.ok_or(Failure::malformed("A required parameter is missing"))? {
         let id =
             parse_global_id("Location", &id).ok_or(Failure::malformed("An id is not valid"))?;
-        if let Some(location) = read
-            .account
-            .locations
-            .get(&id)
-            .and_then(|it| it.at(read.as_of))
-        {
+        if let Some(location) = read.find(&read.account.locations, &id) {
             nodes.push(node(read, id, location, read.readings.by_ids_is_abridged));
         }
     }

@@ -15,6 +15,11 @@ pub(super) struct OffsetPage<T> {
 }
 
 impl<T> OffsetPage<T> {
+    /// The items as a JSON array.
+    pub(super) fn rows(&self, row: impl FnMut(&T) -> Value) -> Value {
+        self.items.iter().map(row).collect()
+    }
+
     pub(super) fn info(&self) -> Value {
         json!({
             "totalPages": self.total.div_ceil(self.size),

@@ -31,8 +31,8 @@ pub(super) fn by_id(read: &mut Read<'_>) -> Answer {
     let id = bare
         .or_else(|| parse_global_id("SocialPost", &read.id))
         .ok_or(read.not_found())?;
-    let post = (read.account.posts.get(&id))
-        .and_then(|post| post.at(read.as_of))
+    let post = read
+        .find(&read.account.posts, &id)
         .filter(|post| !(is_deleted(post) && read.readings.deleted_post_is_not_found))
         .ok_or(read.not_found())?;
     read.shown.extend(
@@ -75,11 +75,7 @@ fn list(read: &mut Read<'_>, bulk: bool) -> Answer {
             .iter()
             .map(|(id, _)| Kind::LocalPost.pair(id, location)),
     );
-    let records: Value = page
-        .items
-        .iter()
-        .map(|(id, post)| record(read, *id, post))
-        .collect();
+    let records = page.rows(|(id, post)| record(read, *id, post));
     Ok(json!({"pageInfo": page.info(), "records": records}))
 }
 

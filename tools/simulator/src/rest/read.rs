@@ -11,6 +11,7 @@ use crate::{
     ids::parse_global_id,
     stats::{Overview, Period},
     time::{self, DAY},
+    timeline::Timeline,
 };
 
 pub(super) type Answer = Result<Value, Failure>;
@@ -91,6 +92,15 @@ impl<'a> Read<'a> {
         Failure::not_found(self.readings)
     }
 
+    /// One of the account's things, as the answering replica has it.
+    pub(super) fn find<K: Ord, T: Clone>(
+        &self,
+        things: &'a BTreeMap<K, Timeline<T>>,
+        id: &K,
+    ) -> Option<&'a T> {
+        things.get(id)?.at(self.as_of)
+    }
+
     pub(super) fn text(&self, name: &str) -> Option<&str> {
         self.query.get(name).map(String::as_str)
     }
@@ -121,13 +131,8 @@ impl<'a> Read<'a> {
             .parse()
             .ok()
             .or_else(|| parse_global_id("Location", &self.id));
-        let exists = |id: &u64| {
-            self.account
-                .locations
-                .get(id)
-                .and_then(|it| it.at(self.as_of))
-        };
-        id.filter(|id| self.readings.unknown_location_is_empty || exists(id).is_some())
+        let exists = |id: &u64| self.find(&self.account.locations, id).is_some();
+        id.filter(|id| self.readings.unknown_location_is_empty || exists(id))
             .ok_or(self.not_found())
     }
 

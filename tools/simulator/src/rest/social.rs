@@ -33,11 +33,7 @@ pub(super) fn brands(read: &mut Read<'_>) -> Answer {
         })
         .collect();
     let page = read.offset_page("size", usize::MAX, brands)?;
-    let profiles: Value = page
-        .items
-        .iter()
-        .map(|(id, brand)| profile(read, id, brand))
-        .collect();
+    let profiles = page.rows(|(id, brand)| profile(read, id, brand));
     Ok(json!({"profiles": profiles, "pageInfo": page.social_info()}))
 }
 
@@ -96,21 +92,13 @@ pub(super) fn posts(read: &mut Read<'_>) -> Answer {
         .collect();
     posts.sort_by_key(|(_, post)| -post.created_at);
     let page = read.offset_page("size", usize::MAX, posts)?;
-    let rows: Value = page
-        .items
-        .iter()
-        .map(|(id, post)| row(read, id, post))
-        .collect();
+    let rows = page.rows(|(id, post)| row(read, id, post));
     Ok(json!({"socialPosts": rows, "pageInfo": page.social_info()}))
 }
 
 pub(super) fn post(read: &mut Read<'_>) -> Answer {
     check_access(read)?;
-    let post = read
-        .account
-        .social_posts
-        .get(&read.id)
-        .and_then(|post| post.at(read.as_of));
+    let post = read.find(&read.account.social_posts, &read.id);
     let post = post.ok_or(read.not_found())?;
     read.shown.push(Kind::SocialPost.key(&read.id));
     Ok(json!({
@@ -141,11 +129,7 @@ fn check_access(read: &Read<'_>) -> Result<(), Failure> {
 
 fn find_brand<'a>(read: &Read<'a>) -> Result<&'a Brand, Failure> {
     check_access(read)?;
-    let brand = read
-        .account
-        .brands
-        .get(&read.id)
-        .and_then(|brand| brand.at(read.as_of));
+    let brand = read.find(&read.account.brands, &read.id);
     brand.ok_or(read.not_found())
 }
 

@@ -5,7 +5,7 @@ mod truth;
 mod webhooks;
 
 use serde_json::Value;
-use vendor_simulator::{Action, Config, LocationEdit, Millis, Plan, Response, Simulator};
+use vendor_simulator::{Action, Config, LocationEdit, Millis, Plan, Readings, Response, Simulator};
 
 const SECOND: Millis = 1_000;
 const MINUTE: Millis = 60 * SECOND;
@@ -31,6 +31,21 @@ fn busy(seed: u64) -> Config {
         events_per_location_per_day: 60.0,
         ..quiet()
     }
+}
+
+fn reading(readings: Readings) -> Simulator {
+    Simulator::new(Config {
+        readings,
+        ..quiet()
+    })
+}
+
+fn without_reviews(readings: Readings) -> Simulator {
+    Simulator::new(Config {
+        readings,
+        reviews_per_location: 0,
+        ..quiet()
+    })
 }
 
 fn get(simulator: &mut Simulator, now: Millis, path: &str) -> Response {

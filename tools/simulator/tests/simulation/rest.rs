@@ -7,13 +7,6 @@ use vendor_simulator::{
 
 use crate::*;
 
-fn reading(readings: Readings) -> Simulator {
-    Simulator::new(Config {
-        readings,
-        ..quiet()
-    })
-}
-
 fn len(list: &Value) -> usize {
     list.as_array().unwrap().len()
 }
@@ -227,14 +220,9 @@ fn sort_order_follows_its_reading() {
 #[test]
 fn an_exclusive_end_date_leaves_its_day_out() {
     for (end_date_is_exclusive, new) in [(false, 1.0), (true, 0.0)] {
-        let readings = Readings {
+        let mut simulator = without_reviews(Readings {
             end_date_is_exclusive,
             ..Readings::default()
-        };
-        let mut simulator = Simulator::new(Config {
-            readings,
-            reviews_per_location: 0,
-            ..quiet()
         });
         simulator.perform(START, add_review(3)).unwrap();
         let dates = "startDate=2026-03-01&endDate=2026-03-01";

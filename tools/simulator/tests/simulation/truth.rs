@@ -94,13 +94,9 @@ fn a_deleted_review_may_be_flagged_or_absent_but_not_live() {
 
 #[test]
 fn an_archived_locations_listing_is_required_only_once_rest_has_shown_it() {
-    let readings = Readings {
+    let mut simulator = reading(Readings {
         archiving: Archiving::Immediate,
         ..Readings::default()
-    };
-    let mut simulator = Simulator::new(Config {
-        readings,
-        ..quiet()
     });
     simulator
         .perform(START, Action::ArchiveLocation { location: LOCATION })
@@ -116,10 +112,7 @@ fn an_archived_locations_listing_is_required_only_once_rest_has_shown_it() {
 
 #[test]
 fn stats_must_be_a_snapshot_that_was_made_or_an_overview_that_was_or_would_be_given() {
-    let mut simulator = Simulator::new(Config {
-        reviews_per_location: 0,
-        ..quiet()
-    });
+    let mut simulator = without_reviews(Readings::default());
     simulator.perform(START, add_review(4)).unwrap();
     let now = START + DAY;
     let path = "/locations/7001/review-analytics-overview?startDate=2026-03-01&endDate=2026-03-01";
@@ -283,14 +276,9 @@ fn a_connection_shows_its_accounts_trouble_and_lost_access_may_go_unnoticed() {
 
 #[test]
 fn an_overviews_average_is_the_periods_or_is_left_out() {
-    let readings = Readings {
+    let mut simulator = without_reviews(Readings {
         overview_rating_is_all_time: true,
         ..Readings::default()
-    };
-    let mut simulator = Simulator::new(Config {
-        readings,
-        reviews_per_location: 0,
-        ..quiet()
     });
     simulator.perform(START, add_review(4)).unwrap();
     let now = START + DAY;

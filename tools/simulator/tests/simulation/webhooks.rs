@@ -132,10 +132,7 @@ fn webhooks_beyond_the_plans_minute_are_lost() {
 
 #[test]
 fn snapshots_go_out_at_two_and_only_where_there_were_reviews() {
-    let mut simulator = Simulator::new(Config {
-        reviews_per_location: 0,
-        ..quiet()
-    });
+    let mut simulator = without_reviews(Readings::default());
     for rating in [5, 5, 4] {
         simulator
             .perform_unannounced(START, add_review(rating))
