@@ -1,10 +1,11 @@
 //! When a daily digest is due.
 
 use std::fmt;
+use std::str::FromStr;
 
 use jiff::tz::{self, TimeZone};
 use jiff::{Timestamp, ToSpan, civil};
-use mirror_model::{InvalidInput, Time, closest};
+use mirror_model::{InvalidInput, Time, closest, stored_as_text};
 use serde::{Deserialize, Serialize};
 
 /// A time of day on the clocks of one zone. Written, and stored, as `08:00 Europe/Paris`.
@@ -85,17 +86,13 @@ impl fmt::Display for DigestSchedule {
     }
 }
 
-impl From<DigestSchedule> for String {
-    fn from(schedule: DigestSchedule) -> Self {
-        schedule.to_string()
-    }
-}
+impl FromStr for DigestSchedule {
+    type Err = InvalidInput;
 
-impl TryFrom<String> for DigestSchedule {
-    type Error = InvalidInput;
-
-    fn try_from(text: String) -> Result<Self, InvalidInput> {
-        let (time, zone) = text.split_once(' ').unwrap_or((&text, ""));
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        let (time, zone) = text.split_once(' ').unwrap_or((text, ""));
         Self::parse(time, zone)
     }
 }
+
+stored_as_text!(DigestSchedule);

@@ -12,7 +12,7 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::names::stored_as_text;
+use crate::stored_as_text;
 use crate::{InvalidInput, Kind};
 
 const MAX_ID_LENGTH: usize = 128;

@@ -74,7 +74,9 @@ pub(crate) fn by_name<T: Copy>(
     )))
 }
 
-/// Has serde store a type as the text that it displays and parses.
+/// Has serde store a type as the text that it displays and parses. The type also needs
+/// `#[serde(into = "String", try_from = "String")]`.
+#[macro_export]
 macro_rules! stored_as_text {
     ($type:ident) => {
         impl From<$type> for String {
@@ -92,4 +94,3 @@ macro_rules! stored_as_text {
         }
     };
 }
-pub(crate) use stored_as_text;

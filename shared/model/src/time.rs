@@ -10,7 +10,7 @@ use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
 
 use crate::InvalidInput;
-use crate::names::stored_as_text;
+use crate::stored_as_text;
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const MINUTE: Duration = Duration::from_secs(60);

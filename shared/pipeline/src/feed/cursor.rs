@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use mirror_model::{InvalidInput, Time};
+use mirror_model::{InvalidInput, Time, stored_as_text};
 use serde::{Deserialize, Serialize};
 
 use super::page::{FeedPage, PageMark};
@@ -97,16 +97,4 @@ impl FromStr for Cursor {
     }
 }
 
-impl From<Cursor> for String {
-    fn from(cursor: Cursor) -> Self {
-        cursor.to_string()
-    }
-}
-
-impl TryFrom<String> for Cursor {
-    type Error = InvalidInput;
-
-    fn try_from(text: String) -> Result<Self, InvalidInput> {
-        text.parse()
-    }
-}
+stored_as_text!(Cursor);

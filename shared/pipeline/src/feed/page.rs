@@ -1,10 +1,11 @@
 //! The feed's pages, and what the feed needs from storage.
 
 use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mirror_model::{DAY, InvalidInput, Time};
+use mirror_model::{DAY, InvalidInput, Time, stored_as_text};
 use serde::{Deserialize, Serialize};
 
 use crate::{LogEntry, Put, StoreResult};
@@ -63,16 +64,10 @@ impl fmt::Display for EntryKey {
     }
 }
 
-impl From<EntryKey> for String {
-    fn from(key: EntryKey) -> Self {
-        key.to_string()
-    }
-}
+impl FromStr for EntryKey {
+    type Err = InvalidInput;
 
-impl TryFrom<String> for EntryKey {
-    type Error = InvalidInput;
-
-    fn try_from(text: String) -> Result<Self, InvalidInput> {
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
         let (part, id) = match text.split_once('/') {
             Some(("change", id)) => (LogPart::Change, id.to_owned()),
             Some(("delivery", id)) => (LogPart::Delivery, id.to_owned()),
@@ -81,6 +76,8 @@ impl TryFrom<String> for EntryKey {
         Ok(Self { part, id })
     }
 }
+
+stored_as_text!(EntryKey);
 
 /// Why a page's entries were numbered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
