@@ -56,6 +56,16 @@ impl<M: Mishaps> FaultyStore<M> {
         };
         self.mishaps.after_write(call, result).await
     }
+
+    /// A write that has no condition, and so cannot lose a race.
+    async fn overwriting(
+        &self,
+        call: Call<'_>,
+        write: impl Future<Output = StoreResult<()>>,
+    ) -> StoreResult<()> {
+        let write = async { write.await.map(|()| Put::Stored) };
+        self.writing(call, write).await.map(drop)
+    }
 }
 
 #[async_trait]
@@ -66,25 +76,13 @@ impl<M: Mishaps> Store for FaultyStore<M> {
     }
 
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {
-        let write = async {
-            self.inner
-                .log_delivery(delivery)
-                .await
-                .map(|()| Put::Stored)
-        };
-        self.writing(Call::LogDelivery(delivery), write)
-            .await
-            .map(drop)
+        let write = self.inner.log_delivery(delivery);
+        self.overwriting(Call::LogDelivery(delivery), write).await
     }
 
     async fn rewrite_change(&self, change: &Change) -> StoreResult<()> {
-        let write = async {
-            self.inner
-                .rewrite_change(change)
-                .await
-                .map(|()| Put::Stored)
-        };
-        self.writing(Call::OtherWrite, write).await.map(drop)
+        let write = self.inner.rewrite_change(change);
+        self.overwriting(Call::OtherWrite, write).await
     }
 
     async fn put_document(&self, document: &Document) -> StoreResult<Put> {

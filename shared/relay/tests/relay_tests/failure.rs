@@ -7,7 +7,7 @@ use mirror_relay::DestinationType::Changes;
 use mirror_relay::{Answer, DestinationState, Hidden, Verdict};
 use tokio::time::sleep;
 
-use crate::world::{Request, World, assert_has, name, review, setup, sorted};
+use crate::world::{Request, World, assert_has, name, review, setup};
 
 fn waits(requests: &[Request]) -> Vec<Duration> {
     requests
@@ -60,7 +60,7 @@ async fn a_day_down_costs_under_400_attempts_and_loses_nothing() {
 
         world.answer(|_| 204);
         world.schedule_for(MINUTE * 6).await;
-        assert_eq!(sorted(world.reviews_taken_by("app")), Vec::from_iter(0..72));
+        world.assert_took_each_once("app", 0..72);
     }
 }
 
@@ -141,10 +141,7 @@ async fn a_run_of_bad_messages_does_not_block_the_rest() {
     world.answer(|request| if request.review() < 120 { 500 } else { 200 });
     world.receive_reviews(0..130, 4).await;
     world.schedule_for(HOUR).await;
-    assert_eq!(
-        sorted(world.reviews_taken_by("app")),
-        Vec::from_iter(120..130)
-    );
+    world.assert_took_each_once("app", 120..130);
 
     // However many are failing, they share one wait while the receiver takes nothing.
     let before = world.requests().len();
@@ -155,10 +152,7 @@ async fn a_run_of_bad_messages_does_not_block_the_rest() {
     let hurried = world.relay.resend_failed(&name("app"), Time::MIN).await;
     assert!(hurried.unwrap() > 25);
     world.invoke().await;
-    assert_eq!(
-        sorted(world.reviews_taken_by("app")),
-        Vec::from_iter(0..130)
-    );
+    world.assert_took_each_once("app", 0..130);
 }
 
 #[tokio::test(start_paused = true)]
@@ -171,10 +165,7 @@ async fn a_flaky_receiver_ends_up_with_each_message_once() {
     });
     world.receive_reviews(0..300, 4).await;
     world.schedule_for(HOUR * 2).await;
-    assert_eq!(
-        sorted(world.reviews_taken_by("app")),
-        Vec::from_iter(0..300)
-    );
+    world.assert_took_each_once("app", 0..300);
 }
 
 #[tokio::test(start_paused = true)]

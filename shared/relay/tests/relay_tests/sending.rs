@@ -228,7 +228,7 @@ async fn the_log_from_before_an_upgrade_is_sent_only_if_asked_for() {
     world.serve_for(SECOND * 5).await;
 
     assert_eq!(world.reviews_taken_by("news"), [3]);
-    assert_eq!(sorted(world.reviews_taken_by("past")), [2, 3]);
+    world.assert_took_each_once("past", 2..4);
 }
 
 #[tokio::test(start_paused = true)]

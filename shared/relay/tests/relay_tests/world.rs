@@ -1,6 +1,7 @@
 //! A mirror in memory, with a receiver whose behaviour can change in the middle of a test.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -304,6 +305,12 @@ impl World {
 
     pub(crate) fn reviews_taken_by(&self, name: &str) -> Vec<u32> {
         self.taken_by(name).iter().map(Request::review).collect()
+    }
+
+    /// In any order.
+    #[track_caller]
+    pub(crate) fn assert_took_each_once(&self, name: &str, reviews: Range<u32>) {
+        assert_eq!(sorted(self.reviews_taken_by(name)), Vec::from_iter(reviews));
     }
 
     pub(crate) async fn row(&self, text: &str) -> DestinationSummary {

@@ -304,10 +304,7 @@ fn mistakes_are_refused_and_add_nothing() {
 
 #[test]
 fn republish_restores_the_vendors_events_too() {
-    let sandbox = Sandbox::new();
-    let server = sandbox.serve();
-    sandbox.deliver(&server, &[review(1, 4, "Fine")]);
-    assert!(server.stop("TERM").success());
+    let sandbox = Sandbox::stopped_after(&[review(1, 4, "Fine")]);
     let events = || {
         let events = json_lines(&sandbox.read("mirror/bus.jsonl")).into_iter();
         Vec::from_iter(events.map(|event| (event["source"].clone(), event["detail"].clone())))

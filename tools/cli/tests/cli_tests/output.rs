@@ -77,13 +77,10 @@ fn a_review_cannot_command_the_terminal_or_overflow_it() {
 
 #[test]
 fn a_closed_pipe_is_no_error_and_cuts_no_work_short() {
-    let sandbox = Sandbox::new();
-    let server = sandbox.serve();
     let reviews: Vec<_> = (1..=12)
         .map(|number| review(number, 3, &"Long. ".repeat(2000)))
         .collect();
-    sandbox.deliver(&server, &reviews);
-    assert!(server.stop("TERM").success());
+    let sandbox = Sandbox::stopped_after(&reviews);
 
     for words in [
         "list review",

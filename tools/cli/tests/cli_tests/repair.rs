@@ -73,10 +73,7 @@ fn a_replay_runs_at_once_with_its_first_receipt_time_and_undoes_nothing() {
 
 #[test]
 fn what_was_logged_while_nothing_served_is_published_at_the_next_start() {
-    let sandbox = Sandbox::new();
-    let server = sandbox.serve();
-    sandbox.deliver(&server, &[review(1, 2, "Private.")]);
-    assert!(server.stop("TERM").success());
+    let sandbox = Sandbox::stopped_after(&[review(1, 2, "Private.")]);
     sandbox.run(&format!("erase review {} --yes", review_id(1)));
     assert_eq!(sandbox.published().len(), 1);
 

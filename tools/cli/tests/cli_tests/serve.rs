@@ -7,6 +7,17 @@ use mirror_signature::{HEADER, Secret};
 
 use crate::support::*;
 
+impl Sandbox {
+    /// A sandbox in which `serve` has applied these webhooks, and then been stopped.
+    pub(crate) fn stopped_after(webhooks: &[String]) -> Self {
+        let sandbox = Self::new();
+        let server = sandbox.serve();
+        sandbox.deliver(&server, webhooks);
+        assert!(server.stop("TERM").success());
+        sandbox
+    }
+}
+
 #[test]
 fn every_sample_event_is_applied_and_relayed() {
     let sandbox = Sandbox::new();
@@ -67,10 +78,7 @@ fn an_acknowledged_delivery_survives_kill_9() {
 
 #[test]
 fn a_restart_repeats_nothing_and_still_drops_a_duplicate() {
-    let sandbox = Sandbox::new();
-    let server = sandbox.serve();
-    sandbox.deliver(&server, &[review(1, 4, "One.")]);
-    assert!(server.stop("TERM").success());
+    let sandbox = Sandbox::stopped_after(&[review(1, 4, "One.")]);
 
     let server = sandbox.serve();
     sandbox.post(&server, &[review(1, 4, "One."), review(2, 4, "Two.")]);
