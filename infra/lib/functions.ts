@@ -6,16 +6,13 @@ import * as destinations from 'aws-cdk-lib/aws-lambda-destinations';
 import * as sources from 'aws-cdk-lib/aws-lambda-event-sources';
 import type * as sns from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { MirrorFunction } from './mirror-function';
+import { type CommonProps, MirrorFunction } from './mirror-function';
 import { pin } from './pin';
 import { CONSUMER_TIMEOUT, type Queues } from './queues';
-import type { Settings } from './settings';
 import type { Tables } from './tables';
 
 /** What the functions are connected to. */
-export interface Wiring {
-  readonly settings: Settings;
-  readonly codeDirectory: string | undefined;
+export interface Wiring extends CommonProps {
   readonly tables: Tables;
   readonly queues: Queues;
   readonly bus: events.IEventBus;
@@ -24,10 +21,9 @@ export interface Wiring {
   readonly apiKeySecretArn: string;
 }
 
-export function ingest(scope: Construct, { settings, codeDirectory, queues, webhookSecretArn }: Wiring): lambda.Function {
-  const ingest = new MirrorFunction(scope, 'Ingest', {
-    settings,
-    codeDirectory,
+export function ingest(scope: Construct, wiring: Wiring): lambda.Function {
+  const { queues, webhookSecretArn } = wiring;
+  const ingest = new MirrorFunction(scope, 'Ingest', wiring, {
     description: 'Verifies Listings API webhooks and queues them',
     // Memory buys processor time, and this is the one function that the vendor waits for.
     memorySize: 256,
@@ -41,10 +37,8 @@ export function ingest(scope: Construct, { settings, codeDirectory, queues, webh
 }
 
 export function consumer(scope: Construct, wiring: Wiring): lambda.Function {
-  const { settings, codeDirectory, tables, queues } = wiring;
-  const consumer = new MirrorFunction(scope, 'Consumer', {
-    settings,
-    codeDirectory,
+  const { tables, queues } = wiring;
+  const consumer = new MirrorFunction(scope, 'Consumer', wiring, {
     description: 'Applies queued webhooks to the records',
     memorySize: 128,
     timeout: CONSUMER_TIMEOUT,
@@ -66,10 +60,8 @@ export function consumer(scope: Construct, wiring: Wiring): lambda.Function {
 }
 
 export function reconciler(scope: Construct, wiring: Wiring): { function: lambda.Function; schedule: events.Rule } {
-  const { settings, codeDirectory, tables, apiKeySecretArn } = wiring;
-  const reconciler = new MirrorFunction(scope, 'Reconciler', {
-    settings,
-    codeDirectory,
+  const { settings, tables, apiKeySecretArn } = wiring;
+  const reconciler = new MirrorFunction(scope, 'Reconciler', wiring, {
     description: 'Reads Listings API, within budget, to confirm and complete the records',
     memorySize: 128,
     timeout: Duration.seconds(180),
@@ -99,10 +91,8 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
 }
 
 export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): lambda.Function {
-  const { settings, codeDirectory, tables, queues, alertTopic, webhookSecretArn } = wiring;
-  const relay = new MirrorFunction(scope, 'Relay', {
-    settings,
-    codeDirectory,
+  const { tables, queues, alertTopic, webhookSecretArn } = wiring;
+  const relay = new MirrorFunction(scope, 'Relay', wiring, {
     description: 'Sends changes, vendor events and alerts to their destinations',
     memorySize: 128,
     // A run starts nothing new in its last minute.
@@ -135,10 +125,8 @@ export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): 
 }
 
 export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunction): lambda.Function {
-  const { settings, codeDirectory, tables, queues, bus } = wiring;
-  const publisher = new MirrorFunction(scope, 'Publisher', {
-    settings,
-    codeDirectory,
+  const { tables, queues, bus } = wiring;
+  const publisher = new MirrorFunction(scope, 'Publisher', wiring, {
     description: 'Numbers new log entries, copies them to the event bus, and wakes the relay',
     memorySize: 128,
     timeout: Duration.seconds(60),

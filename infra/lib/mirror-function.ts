@@ -7,9 +7,13 @@ import { builtCode } from './code';
 import { pin } from './pin';
 import type { Settings } from './settings';
 
-export interface MirrorFunctionProps {
+/** What is the same for every function of a stack. */
+export interface CommonProps {
   readonly settings: Settings;
   readonly codeDirectory: string | undefined;
+}
+
+export interface MirrorFunctionProps {
   readonly description: string;
   readonly memorySize: number;
   readonly timeout: Duration;
@@ -21,7 +25,7 @@ export class MirrorFunction extends Construct {
   readonly function: lambda.Function;
 
   /** @param id the binary's name, capitalised */
-  constructor(scope: Construct, id: string, { settings, codeDirectory, environment, ...props }: MirrorFunctionProps) {
+  constructor(scope: Construct, id: string, { settings, codeDirectory }: CommonProps, { environment, ...props }: MirrorFunctionProps) {
     super(scope, id);
     const binary = id.toLowerCase();
     const { stackName } = Stack.of(this);
