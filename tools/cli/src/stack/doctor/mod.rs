@@ -3,6 +3,8 @@
 //! Each check is a function that returns a [`Finding`]. A check that cannot run, for lack of a
 //! permission for example, counts as failed, and the others still run.
 
+mod concurrency;
+
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -13,10 +15,6 @@ use super::Stack;
 use super::credential::{Credential, account_problem, vendor_accepts};
 use super::endpoint::{Target, handshake};
 use crate::output::exit_code;
-
-/// The other functions use up to about 10 of these between them. The rest lets
-/// ingest take a burst of webhooks.
-const COMFORTABLE_CONCURRENCY: i32 = 50;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 1 if a check fails; warnings leave the status 0.")]
@@ -46,7 +44,7 @@ fn failure(problem: impl Into<String>, fix: impl Into<String>) -> Result<Finding
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     let (stack, url) = args.target.open().await?;
-    let passed = [
+    let mut passed = vec![
         report("signing secret", signing_secret(&stack).await),
         report("URL", endpoint(&stack, &url).await),
         report("API key", api_key(&stack).await),
@@ -56,9 +54,13 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         report("schedule", schedule(&stack).await),
         report("dead letters", unapplied(&stack).await),
         report("publishing", unpublished(&stack).await),
-        report("concurrency", concurrency(&stack).await),
+        report("concurrency", concurrency::quota(&stack).await),
         report("alarms", subscribers(&stack).await),
     ];
+    if let Some(function) = stack.optional_output("WebFunction") {
+        let cap = concurrency::web_cap(&stack, function).await;
+        passed.push(report("web concurrency", cap));
+    }
     Ok(exit_code(!passed.contains(&false)))
 }
 
@@ -202,46 +204,6 @@ async fn unpublished(stack: &Stack) -> Result<Finding> {
             ),
         ),
     }
-}
-
-async fn concurrency(stack: &Stack) -> Result<Finding> {
-    let lambda = aws_sdk_lambda::Client::new(&stack.config);
-    let mut functions = Vec::new();
-    for role in ["Ingest", "Consumer", "Reconciler", "Publisher"] {
-        functions.push(stack.output(&format!("{role}Function"))?);
-    }
-    // A stack from before there were destinations has no relay.
-    functions.extend(stack.output("RelayFunction").ok());
-    for function in functions {
-        let reserved = lambda
-            .get_function_concurrency()
-            .function_name(function)
-            .send()
-            .await
-            .context("could not read it (needs lambda:GetFunctionConcurrency)")?;
-        if reserved.reserved_concurrent_executions() == Some(0) {
-            return failure(
-                format!("{function} is throttled to zero"),
-                format!("run `aws lambda delete-function-concurrency --function-name {function}`"),
-            );
-        }
-    }
-    let settings = lambda
-        .get_account_settings()
-        .send()
-        .await
-        .context("could not read the quota (needs lambda:GetAccountSettings)")?;
-    let available = settings
-        .account_limit()
-        .and_then(|limit| limit.unreserved_concurrent_executions())
-        .context("Lambda did not state the quota")?;
-    if available < COMFORTABLE_CONCURRENCY {
-        return warning(
-            format!("only {available} functions can run at once, and a throttled webhook is lost"),
-            "raise the Lambda quota \"Concurrent executions\" in Service Quotas, which costs nothing",
-        );
-    }
-    fine(format!("{available} functions can run at once"))
 }
 
 async fn subscribers(stack: &Stack) -> Result<Finding> {
