@@ -8,15 +8,17 @@ CODE_DIR ?=
 BUILD_FLAGS ?= --release
 CDK_FLAGS ?=
 
-FUNCTIONS := ingest consumer reconciler publisher relay
+FUNCTIONS := ingest consumer reconciler publisher relay web
 code_dir := $(abspath $(or $(CODE_DIR),target/lambda))
 built_code := $(if $(CODE_DIR),,build)
 node_modules := infra/node_modules/.installed
+tsx := infra/node_modules/.bin/tsx
 cdk := cd infra && CDK_DISABLE_CLI_TELEMETRY=true node_modules/.bin/cdk
 cdk_context := -c "stack=$(STACK)" $(if $(SETTINGS),-c "settings=$(abspath $(SETTINGS))")
 # cargo-lambda finds zig, its linker, through the venv's python.
 cargo_lambda := PATH="$(abspath $(VENV))/bin:$$PATH" cargo lambda
 stack_output := $(VENV)/bin/python infra/scripts/stack_output.py
+reservable_concurrency := $(VENV)/bin/python infra/scripts/reservable_concurrency.py
 
 .PHONY: build synth deploy deploy-code destroy lint-infra test-infra test-stack
 
@@ -25,7 +27,7 @@ $(node_modules): infra/package-lock.json
 	touch $@
 
 build: $(VENV)/.installed $(node_modules) ## Build the functions for Lambda, into target/lambda
-	architecture=$$(infra/node_modules/.bin/tsx infra/bin/build-flag.ts $(SETTINGS)) && \
+	architecture=$$($(tsx) infra/bin/build-flag.ts $(SETTINGS)) && \
 	$(cargo_lambda) build $$architecture $(BUILD_FLAGS) --locked --lambda-dir "$(code_dir)" \
 		$(foreach name,$(FUNCTIONS),--package $(name) --bin $(name))
 
@@ -37,16 +39,20 @@ deploy: $(built_code) $(VENV)/.installed $(node_modules) ## Create or upgrade th
 	@# Bootstrap only an account that has never been: a customised bootstrap is not ours to update.
 	@$(stack_output) CDKToolkit BucketName >/dev/null; status=$$?; \
 	if [ $$status -eq 3 ]; then $(cdk) bootstrap $(cdk_context) $(CDK_FLAGS); else exit $$status; fi
-	$(cdk) deploy $(cdk_context) -c "code=$(code_dir)" $(CDK_FLAGS)
+	@# The web function is capped only as far as the account's quota allows, so look that up.
+	@set -e; quota=; wants_cap=$$($(tsx) infra/bin/wants-web-cap.ts $(SETTINGS)); \
+	if [ $$wants_cap = yes ]; then quota="-c reservable=$$($(reservable_concurrency) "$(STACK)-web")"; fi; \
+	$(cdk) deploy $(cdk_context) -c "code=$(code_dir)" $$quota $(CDK_FLAGS)
 	@echo "For a new stack, go on with: listings-mirror setup --stack $(STACK)"
 
 deploy-code: $(built_code) $(VENV)/.installed ## Replace only the functions' code, with cargo lambda deploy
 	@# The names come from the stack: given one that does not exist, cargo lambda would create it.
-	@set -e; for output in Ingest Consumer Reconciler Publisher Relay; do \
-		function=$$($(stack_output) "$(STACK)" $${output}Function) || { \
-			[ $$? -eq 4 ] && [ $$output = Relay ] || exit 1; \
-			echo "This stack has no relay yet. It works as before; for destinations, run: make deploy STACK=$(STACK)"; \
-			continue; }; \
+	@set -e; for output in Ingest Consumer Reconciler Publisher Relay Web; do \
+		function=$$($(stack_output) "$(STACK)" $${output}Function) || case $$?-$$output in \
+			4-Relay) echo "This stack has no relay yet. It works as before; for destinations, run: make deploy STACK=$(STACK)"; continue;; \
+			4-Web) echo "The setting web is off, so there is no web function to update."; continue;; \
+			*) exit 1;; \
+		esac; \
 		$(cargo_lambda) deploy --lambda-dir "$(code_dir)" --binary-name "$${function##*-}" \
 			$${AWS_ENDPOINT_URL:+--endpoint-url "$$AWS_ENDPOINT_URL"} "$$function"; \
 	done

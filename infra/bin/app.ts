@@ -1,8 +1,10 @@
-// The CDK app. Its context: `stack` (the name), `settings` (a JSON file), `code` (the built functions).
+// The CDK app. Its context: `stack` (the name), `settings` (a JSON file), `code` (the built functions),
+// `reservable` (how much Lambda concurrency the account can reserve for the web function).
 import { App, Validations } from 'aws-cdk-lib';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { ListingsMirrorStack } from '../lib';
 import { readSettings, SettingsError } from '../lib/settings';
+import { fitWebConcurrency } from '../lib/web-concurrency';
 import { reportingMistakes } from './mistakes';
 
 reportingMistakes(() => {
@@ -12,6 +14,14 @@ reportingMistakes(() => {
   if (!/^[A-Za-z][A-Za-z0-9-]*$/.test(name)) {
     throw new SettingsError(`"${name}" cannot name a stack: start with a letter, and use letters, digits and -`);
   }
-  new ListingsMirrorStack(app, name, { settings: readSettings(context('settings')), codeDirectory: context('code') });
+  const settings = readSettings(context('settings'));
+  const reservable = context('reservable');
+  if (reservable) {
+    settings.webConcurrency = fitWebConcurrency(settings.webConcurrency, Number(reservable));
+    if (!settings.webConcurrency) {
+      console.error(`This account's Lambda quota is too low to cap the web function. \`listings-mirror doctor --stack ${name}\` has the fix.`);
+    }
+  }
+  new ListingsMirrorStack(app, name, { settings, codeDirectory: context('code') });
   Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
 });

@@ -11,6 +11,8 @@ import { pin } from './pin';
 import { CONSUMER_TIMEOUT, type Queues } from './queues';
 import type { Tables } from './tables';
 
+const READ = ['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:Query'];
+
 /** What the functions are connected to. */
 export interface Wiring extends CommonProps {
   readonly tables: Tables;
@@ -91,7 +93,7 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
 }
 
 export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): lambda.Function {
-  const { tables, queues, alertTopic, webhookSecretArn } = wiring;
+  const { settings, tables, queues, alertTopic, webhookSecretArn } = wiring;
   const relay = new MirrorFunction(scope, 'Relay', wiring, {
     description: 'Sends changes, vendor events and alerts to their destinations',
     memorySize: 128,
@@ -101,15 +103,19 @@ export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): 
       ...storeEnvironment(wiring),
       ...alertEnvironment(wiring),
       MIRROR_CONFIG_TABLE: tables.config.tableName,
+      MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl,
+      MIRROR_TIME_ZONE: settings.timeZone,
       LISTINGSAPI_WEBHOOK_SECRET_ARN: webhookSecretArn,
     },
   });
   // A `vendor` destination's requests are signed as the vendor signs them.
   relay.allow(['secretsmanager:GetSecretValue'], webhookSecretArn);
-  relay.allow(['dynamodb:BatchGetItem', 'dynamodb:Query'], tables.records.tableArn, tables.log.tableArn);
+  relay.allow(READ, tables.records.tableArn, tables.log.tableArn);
   relay.allow(['dynamodb:GetItem', 'dynamodb:Query'], tables.config.tableArn);
   relay.allow(['dynamodb:Query'], ...tables.recordIndexArns());
-  relay.allow(['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'], tables.control.tableArn);
+  // Beside its positions it keeps the reports' summaries there, and deletes those that have emptied.
+  relay.allow([...READ, 'dynamodb:PutItem', 'dynamodb:DeleteItem'], tables.control.tableArn);
+  relay.allow(['sqs:GetQueueAttributes'], queues.deadLetters.queueArn);
   if (alertTopic) relay.allow(['sns:Publish'], alertTopic.topicArn);
 
   relay.function.configureAsyncInvoke({
@@ -163,6 +169,31 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
   return publisher.function;
 }
 
+export function web(scope: Construct, wiring: Wiring): { function: lambda.Function; url: string; cap: number | undefined } {
+  const { settings, tables, queues } = wiring;
+  const cap = settings.webConcurrency === false ? undefined : settings.webConcurrency;
+  const web = new MirrorFunction(scope, 'Web', wiring, {
+    description: 'Serves the HTTP API',
+    memorySize: 256,
+    timeout: Duration.seconds(30),
+    reservedConcurrentExecutions: cap,
+    environment: {
+      ...tableEnvironment(wiring),
+      MIRROR_CONFIG_TABLE: tables.config.tableName,
+      MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl,
+      // A request that waits for changes holds a copy of the function. Without a cap, such requests
+      // could take the concurrency that ingest needs, so the function then answers at once.
+      ...(cap !== undefined && { MIRROR_WEB_CAPPED: 'true' }),
+    },
+  });
+  web.allow(READ, tables.records.tableArn, tables.log.tableArn, tables.control.tableArn, tables.config.tableArn);
+  web.allow(['dynamodb:Query'], ...tables.recordIndexArns());
+  web.allow(['sqs:GetQueueAttributes'], queues.deadLetters.queueArn);
+  // Callers have no AWS credentials; the function checks their bearer keys.
+  const { url } = pin(web.function.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }), 'WebFunctionUrl');
+  return { function: web.function, url, cap };
+}
+
 function alertEnvironment({ settings, alertTopic }: Wiring): Record<string, string> {
   return {
     MIRROR_ALERT_MAX_RATING: String(settings.alertMaxRating),
@@ -170,11 +201,18 @@ function alertEnvironment({ settings, alertTopic }: Wiring): Record<string, stri
   };
 }
 
-function storeEnvironment({ settings, tables }: Wiring): Record<string, string> {
+function tableEnvironment({ tables }: Wiring): Record<string, string> {
   return {
     MIRROR_RECORDS_TABLE: tables.records.tableName,
     MIRROR_LOG_TABLE: tables.log.tableName,
     MIRROR_CONTROL_TABLE: tables.control.tableName,
+  };
+}
+
+function storeEnvironment(wiring: Wiring): Record<string, string> {
+  const { settings } = wiring;
+  return {
+    ...tableEnvironment(wiring),
     MIRROR_API_LAG_SECONDS: String(settings.apiLagSeconds),
     ...(settings.families && { MIRROR_FAMILIES: settings.families.join(',') }),
   };

@@ -37,7 +37,7 @@ export interface ListingsMirrorProps extends MirrorSettings {
    */
   readonly recordsTable?: dynamodb.ITable;
   /**
-   * A table of destinations that was restored from a backup, or left by an earlier stack.
+   * A table of destinations and API keys that was restored from a backup, or left by an earlier stack.
    * @default a new table
    */
   readonly configTable?: dynamodb.ITable;
@@ -50,6 +50,8 @@ export interface ListingsMirrorProps extends MirrorSettings {
 export class ListingsMirror extends Construct {
   /** The URL to give the vendor. */
   readonly webhookUrl: string;
+  /** The HTTP API's URL, if `web` is on. */
+  readonly webUrl: string | undefined;
   readonly recordsTable: dynamodb.ITable;
   /** Carries changes and vendor events. */
   readonly eventBus: events.IEventBus;
@@ -97,6 +99,8 @@ export class ListingsMirror extends Construct {
     const { function: reconciler, schedule } = functions.reconciler(this, wiring);
     const relay = functions.relay(this, wiring, schedule);
     const publisher = functions.publisher(this, wiring, relay);
+    const web = settings.web ? functions.web(this, wiring) : undefined;
+    this.webUrl = web?.url;
 
     // The vendor cannot sign requests for IAM; ingest checks the vendor's own signature.
     this.webhookUrl = pin(ingest.addFunctionUrl({ authType: FunctionUrlAuthType.NONE }), 'IngestUrl').url;
@@ -115,6 +119,7 @@ export class ListingsMirror extends Construct {
       reconciler,
       publisher,
       relay,
+      web: web?.function,
       queues,
       topic: this.alarmTopic,
       settings,
@@ -122,6 +127,7 @@ export class ListingsMirror extends Construct {
 
     this.addOutputs({
       WebhookUrl: this.webhookUrl,
+      WebUrl: this.webUrl,
       Account: settings.account,
       RecordsTable: tables.records.tableName,
       LogTable: tables.log.tableName,
@@ -142,6 +148,8 @@ export class ListingsMirror extends Construct {
       ReconcilerFunction: reconciler.functionName,
       PublisherFunction: publisher.functionName,
       RelayFunction: relay.functionName,
+      WebFunction: web?.function.functionName,
+      WebConcurrency: web?.cap?.toString(),
       ScheduleRule: schedule.ruleName,
       VendorBaseUrl: settings.vendorBaseUrl,
       BudgetShare: String(settings.budgetShare),

@@ -17,6 +17,7 @@ export interface MirrorFunctionProps {
   readonly description: string;
   readonly memorySize: number;
   readonly timeout: Duration;
+  readonly reservedConcurrentExecutions?: number;
   readonly environment: Record<string, string>;
 }
 

@@ -14,6 +14,7 @@ export interface MonitoringProps {
   readonly reconciler: lambda.IFunction;
   readonly publisher: lambda.IFunction;
   readonly relay: lambda.IFunction;
+  readonly web: lambda.IFunction | undefined;
   readonly queues: Queues;
   readonly topic: sns.ITopic;
   readonly settings: Settings;
@@ -59,7 +60,7 @@ export class Monitoring extends Construct {
     if (props.settings.dashboard) this.addDashboard(props);
   }
 
-  private definitions({ ingest, queues }: MonitoringProps): Record<string, AlarmDefinition> {
+  private definitions({ ingest, web, queues }: MonitoringProps): Record<string, AlarmDefinition> {
     const run = (command: string): string => `\`listings-mirror ${command} --stack ${this.stackName}\``;
     const logs = (name: string): string => `the log group /aws/lambda/${this.stackName}-${name}`;
     const quarterHour = Duration.minutes(15);
@@ -149,13 +150,23 @@ export class Monitoring extends Construct {
           'In 6 hours no webhook arrived, yet sweeps found changes that should have had one. On the Webhooks page of ' +
           `the vendor's dashboard, check that the URL is the one that ${run('doctor')} prints, and press Verify.`,
       },
+      ...(web && {
+        WebErrors: {
+          metric: web.metric('Url5xxCount', { statistic: 'Sum' }),
+          // On a new stack the reports answer 503 until the relay has first run.
+          evaluationPeriods: 3,
+          alarmDescription:
+            'The HTTP API has been answering with errors for 15 minutes. Webhooks do not pass through it. ' +
+            `Run ${run('doctor')} and read ${logs('web')}.`,
+        },
+      }),
     };
   }
 
-  private addDashboard({ ingest, consumer, reconciler, publisher, relay, queues }: MonitoringProps): void {
+  private addDashboard({ ingest, consumer, reconciler, publisher, relay, web, queues }: MonitoringProps): void {
     const graph = (title: string, ...left: cloudwatch.IMetric[]): cloudwatch.IWidget =>
       new cloudwatch.GraphWidget({ title, left, width: 8 });
-    const functions = Object.entries({ ingest, consumer, reconciler, publisher, relay });
+    const functions = Object.entries({ ingest, consumer, reconciler, publisher, relay, ...(web && { web }) });
 
     const dashboard = new cloudwatch.Dashboard(this, 'Dashboard', {
       // Dashboard names are global, while stack names are per region.
@@ -183,6 +194,13 @@ export class Monitoring extends Construct {
         ],
       ],
     });
+    if (web) {
+      dashboard.addWidgets(
+        graph('API requests', web.metric('UrlRequestCount', { statistic: 'Sum' })),
+        graph('API copies running', web.metric('ConcurrentExecutions', { statistic: 'Maximum' })),
+        graph('API requests that failed', web.metric('Url5xxCount', { statistic: 'Sum' }), web.metricThrottles()),
+      );
+    }
     pin(dashboard, 'Dashboard');
   }
 

@@ -4,10 +4,23 @@ import { z } from 'zod';
 
 const FAMILIES = ['locations', 'listings', 'connections', 'reviews', 'local_posts', 'review_stats', 'social'] as const;
 const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days === 'number');
+const WEB_CONCURRENCY_HINT = 'give a whole number from 1, or false for no cap';
 
 const text = z.string().trim();
 const word = text.toLowerCase();
 const tableName = text.regex(/^[\w.-]{3,255}$/, 'give the name of a DynamoDB table, not its ARN');
+const timeZone = text.refine(isTimeZone, 'give an IANA time zone, such as Europe/Paris, America/New_York or UTC');
+
+function isTimeZone(name: string): boolean {
+  // Intl also takes offsets and abbreviations such as PST, which the functions do not know.
+  if (!name.includes('/')) return name.toUpperCase() === 'UTC';
+  try {
+    new Intl.DateTimeFormat('en', { timeZone: name });
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 /** Settings that the construct and the app share. docs/deploy.md describes each. */
 export const mirrorSettings = z.strictObject({
@@ -23,6 +36,11 @@ export const mirrorSettings = z.strictObject({
     .regex(/^https?:\/\/[^/\s]+(\/api\/v4)?\/?$/i, 'give an origin, such as https://listingsapi.com')
     .transform((url) => new URL(url).origin)
     .default('https://listingsapi.com'),
+  timeZone: timeZone.default('UTC'),
+  web: z.boolean().default(false),
+  webConcurrency: z
+    .union([z.int().min(1, WEB_CONCURRENCY_HINT), z.literal(false)], WEB_CONCURRENCY_HINT)
+    .optional(),
   dashboard: z.boolean().default(false),
   logRetentionDays: z.literal(RETENTION_DAYS).default(RetentionDays.ONE_MONTH),
   emulator: z.boolean().default(false),

@@ -26,7 +26,7 @@ export class Tables extends Construct {
   readonly records: dynamodb.ITable;
   readonly log: dynamodb.ITable;
   readonly control: dynamodb.ITable;
-  /** Destinations, with their URLs and secrets. */
+  /** Destinations, with their URLs and secrets, and the hashes of the HTTP API's keys. */
   readonly config: dynamodb.ITable;
 
   constructor(scope: Construct, id: string, existing: ExistingTables) {

@@ -14,24 +14,31 @@ function access(template: typeof plain, target: string): Record<string, string> 
   return Object.fromEntries(allowed.filter(([, actions]) => actions)) as Record<string, string>;
 }
 
-test('the relay reads what it sends, and writes only its positions', () => {
+test('the relay reads what it sends, and writes only to the control table', () => {
   const permissions = Object.entries(allowedToRole(plain, 'RelayRole'));
   assert.deepEqual(Object.fromEntries(permissions.filter(([arn]) => !arn.startsWith('RecordsTable/index/'))), {
     RelayLogs: 'logs:CreateLogStream logs:PutLogEvents',
     WebhookSecret: 'secretsmanager:GetSecretValue',
-    RecordsTable: 'dynamodb:BatchGetItem dynamodb:Query',
-    LogTable: 'dynamodb:BatchGetItem dynamodb:Query',
+    RecordsTable: 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query',
+    LogTable: 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query',
     ConfigTable: 'dynamodb:GetItem dynamodb:Query',
-    ControlTable: 'dynamodb:GetItem dynamodb:PutItem dynamodb:Query',
+    ControlTable: 'dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query',
+    DeadLetterQueue: 'sqs:GetQueueAttributes',
     PublisherFailureQueue: 'sqs:GetQueueAttributes sqs:GetQueueUrl sqs:SendMessage',
   });
 });
 
-test('no function can change a destination, and only two can read them', () => {
+test('no function can change a destination, and without web only two can read them', () => {
   assert.deepEqual(access(alerting, 'ConfigTable'), {
     PublisherRole: 'dynamodb:Query',
     RelayRole: 'dynamodb:GetItem dynamodb:Query',
   });
+});
+
+test('the relay is told the time zone and the dead-letter queue', () => {
+  assert.equal(environment(plain, 'Relay').MIRROR_TIME_ZONE, 'UTC');
+  assert.equal(environment(synthesize({ timeZone: ' Asia/Kolkata ' }), 'Relay').MIRROR_TIME_ZONE, 'Asia/Kolkata');
+  assert.deepEqual(environment(plain, 'Relay').MIRROR_DEAD_LETTER_QUEUE_URL, { Ref: 'DeadLetterQueue' });
 });
 
 test('the publisher and the schedule start the relay', () => {

@@ -42,6 +42,11 @@ test('a mistake is refused with the setting and the fix', () => {
     ['{"logRetentionDays": 10}', /logRetentionDays: .*7\|14/],
     ['{"eventBusName": "arn:aws:events:eu-west-1:111122223333:event-bus/a"}', /eventBusName: .*not its ARN/],
     ['{"topicArn": "on-call"}', /topicArn: give the ARN/],
+    ['{"timeZone": "Europe/Pariss"}', /timeZone: give an IANA time zone/],
+    ['{"timeZone": "PST"}', /timeZone: give an IANA time zone/],
+    ['{"timeZone": "+02:00"}', /timeZone: give an IANA time zone/],
+    ['{"webConcurrency": 0}', /webConcurrency: .*or false for no cap/],
+    ['{"webConcurrency": "10"}', /webConcurrency: .*or false for no cap/],
     ['{"dashboard": true,}', /prod\.json must be a UTF-8 JSON file/],
   ];
   for (const [text, message] of mistakes) assert.throws(() => read(text), message);

@@ -116,7 +116,7 @@ test('each of the other functions reaches only what its job needs', () => {
   full.allResourcesProperties('AWS::IAM::Role', { ManagedPolicyArns: Match.absent() });
 });
 
-test('no function can scan, delete an item, or do more to the log than add to it', () => {
+test('no function that writes records can scan, delete an item, or do more to the log than add to it', () => {
   for (const role of ['ConsumerRole', 'ReconcilerRole']) {
     const permissions = allowedToRole(full, role);
     assert.doesNotMatch(Object.values(permissions).join(' '), /Scan|Delete(Item|Table)|BatchWrite|\*/);
@@ -130,7 +130,7 @@ test("the website's policy allows one query and nothing else", () => {
 
 test('two stacks in one account share no name', () => {
   const names = (stack: string): string[] =>
-    Object.values(resources(synthesize({ dashboard: true }, stack))).flatMap(({ Type, Properties }) =>
+    Object.values(resources(synthesize({ dashboard: true, web: true }, stack))).flatMap(({ Type, Properties }) =>
       Object.entries(Properties)
         .filter(([key]) => /Name$/.test(key) && !['MetricName', 'DisplayName', 'PolicyName'].includes(key))
         .filter(([key, value]) => typeof value === 'string' || key === 'DashboardName')
@@ -179,7 +179,7 @@ test('the reconciler runs every minute and is never retried', () => {
 
 test('settings reach the functions that use them', () => {
   const picked = (id: string, ...names: string[]): unknown[] => names.map((name) => environment(full, id)[name]);
-  for (const id of ['Ingest', 'Consumer', 'Reconciler', 'Publisher', 'Relay']) {
+  for (const id of ['Ingest', 'Consumer', 'Reconciler', 'Publisher', 'Relay', 'Web']) {
     assert.deepEqual(picked(id, 'MIRROR_STACK', 'MIRROR_ACCOUNT'), ['prod', 'acme']);
     assert.deepEqual(resource(full, id).Properties.Architectures, ['arm64']);
     assert.equal(resource(full, `${id}Logs`).Properties.RetentionInDays, 7);
