@@ -47,7 +47,9 @@ def deployed(aws: Aws, vendor: Vendor, code: Path, directory: Path) -> Deploymen
         "alertEmail": "owner@example.com",
         "apiLagSeconds": 0,
         "dashboard": True,
+        "timeZone": "Europe/Paris",
         "vendorBaseUrl": vendor.url,
+        "web": True,
     }
     return Deployment(aws, "prod", code, directory, **settings).deploy()
 

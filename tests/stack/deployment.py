@@ -48,11 +48,14 @@ class Deployment:
         self.outputs = {output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}
         return self
 
+    def served_at(self, output: str) -> str:
+        """Where the emulator serves a Function URL. The one it reports is a real AWS host name."""
+        url_id = urlsplit(self.outputs[output]).netloc.split(".")[0]
+        return f"{self.aws.endpoint}/_aws/lambda-url/{url_id}/"
+
     @property
     def url(self) -> str:
-        """Where the emulator serves the Function URL. The one it reports is a real AWS host name."""
-        url_id = urlsplit(self.outputs["WebhookUrl"]).netloc.split(".")[0]
-        return f"{self.aws.endpoint}/_aws/lambda-url/{url_id}/"
+        return self.served_at("WebhookUrl")
 
     @property
     def env(self) -> dict[str, str]:
@@ -68,10 +71,13 @@ class Deployment:
         output = self.cli(*words, "--format", "jsonl").stdout
         return [json.loads(line) for line in output.split("\n") if line]
 
-    def reconcile(self) -> None:
-        """Runs the reconciler now, to save waiting a minute for its schedule."""
-        answer = self.aws["lambda"].invoke(FunctionName=self.outputs["ReconcilerFunction"])
+    def invoke(self, output: str) -> None:
+        """Runs a function now, to save waiting a minute for its schedule."""
+        answer = self.aws["lambda"].invoke(FunctionName=self.outputs[output])
         assert "FunctionError" not in answer, answer["Payload"].read()
+
+    def reconcile(self) -> None:
+        self.invoke("ReconcilerFunction")
 
     def sync(self, *scope: str) -> None:
         with ThreadPoolExecutor() as background:

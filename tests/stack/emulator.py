@@ -13,6 +13,7 @@ import boto3
 from support import free_port, server
 
 REGION = "us-east-1"
+LAMBDA_QUOTA = 200
 INHERITED = ["PATH", "HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "LANG"]
 
 
@@ -94,6 +95,8 @@ def emulated_aws(directory: Path) -> Iterator[Aws]:
         "GATEWAY_PORT": str(port),
         "IOT_MTLS_ENABLED": "0",
         "SFTP_ENABLED": "0",
+        # Left alone, the quota depends on the machine's memory.
+        "LAMBDA_ACCOUNT_CONCURRENCY": str(LAMBDA_QUOTA),
         # If it finds Docker, ministack removes the containers of other ministack runs.
         "DOCKER_HOST": f"unix://{directory}/no-docker",
     }

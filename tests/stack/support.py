@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARIES = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
-FUNCTIONS = ["ingest", "consumer", "reconciler", "publisher", "relay"]
+FUNCTIONS = ["ingest", "consumer", "reconciler", "publisher", "relay", "web"]
 
 # It only ends a test that would hang, so it is several runs of the reconciler long.
 PATIENCE_SECONDS = 300

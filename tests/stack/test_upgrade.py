@@ -46,7 +46,7 @@ def test_a_new_setting_takes_effect_and_replaces_nothing(
 
 
 def test_code_can_be_deployed_to_a_stack_from_before_the_relay(mirror: Deployment) -> None:
-    names = [f"{name.capitalize()}Function" for name in FUNCTIONS if name != "relay"]
+    names = [f"{name.capitalize()}Function" for name in FUNCTIONS if name not in ("relay", "web")]
     template = {
         "Resources": {"Queue": {"Type": "AWS::SQS::Queue"}},
         "Outputs": {name: {"Value": mirror.outputs[name]} for name in names},
@@ -57,4 +57,6 @@ def test_code_can_be_deployed_to_a_stack_from_before_the_relay(mirror: Deploymen
         lambda: stacks.describe_stacks(StackName="older")["Stacks"][0].get("Outputs"), "the stack"
     )
     older = Deployment(mirror.aws, "older", mirror.code, mirror.directory)
-    assert "This stack has no relay yet" in older.make("deploy-code").stdout
+    printed = older.make("deploy-code").stdout
+    assert "This stack has no relay yet" in printed
+    assert "no web function to update" in printed

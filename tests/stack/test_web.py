@@ -1,0 +1,94 @@
+"""The HTTP API behind its own Function URL, under its own role. These tests run in order."""
+
+import json
+from typing import Any
+
+import pytest
+from deployment import Deployment, request
+from emulator import LAMBDA_QUOTA
+from support import eventually
+
+
+@pytest.fixture(scope="module")
+def key(mirror: Deployment) -> str:
+    created = json.loads(mirror.cli("key", "create", "website", "--format", "json").stdout)
+    assert created["name"] == "website"
+    return created["key"]
+
+
+def get(mirror: Deployment, path: str, key: str | None = None) -> tuple[int, str]:
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return request("GET", mirror.served_at("WebUrl") + path, None, headers)
+
+
+def read(mirror: Deployment, path: str, key: str) -> Any:
+    status, body = get(mirror, path, key)
+    assert status == 200, body
+    return json.loads(body)
+
+
+def is_told_it_is_capped(mirror: Deployment) -> bool:
+    function = mirror.aws["lambda"].get_function_configuration(FunctionName="prod-web")
+    return "MIRROR_WEB_CAPPED" in function["Environment"]["Variables"]
+
+
+def reserve(mirror: Deployment, function: str, concurrency: int) -> None:
+    mirror.aws["lambda"].put_function_concurrency(
+        FunctionName=function, ReservedConcurrentExecutions=concurrency
+    )
+
+
+def test_records_need_a_key_and_the_health_check_does_not(mirror: Deployment, key: str) -> None:
+    assert get(mirror, "healthz")[0] == 200
+    assert get(mirror, "v1/records/review")[0] == 401
+
+    page = read(mirror, "v1/records/location", key)
+    assert page.keys() == {"data", "next", "changes_after"}
+    locations = {record["id"] for record in mirror.rows("list", "location")}
+    assert {record["id"] for record in page["data"]} == locations != set()
+    assert {record["kind"] for record in read(mirror, "v1/records/review", key)["data"]} == {
+        "review"
+    }
+
+
+def test_the_reports_answer_once_the_relay_has_run(mirror: Deployment, key: str) -> None:
+    def summarized() -> bool:
+        # A run does nothing if the schedule's own is under way.
+        mirror.invoke("RelayFunction")
+        return get(mirror, "v1/ratings", key)[0] != 503
+
+    eventually(summarized, "the relay's summaries")
+    assert read(mirror, "v1/ratings", key)["data"] != []
+    assert isinstance(read(mirror, "v1/attention", key)["data"], list)
+    assert read(mirror, "v1/status", key)["account"] == "bakery"
+
+
+def test_deploy_caps_web_and_doctor_notices_when_the_cap_is_gone(mirror: Deployment) -> None:
+    assert mirror.outputs["WebConcurrency"] == "20"
+    assert is_told_it_is_capped(mirror)
+
+    mirror.aws["lambda"].delete_function_concurrency(FunctionName="prod-web")
+    doctor = mirror.cli("doctor").stdout
+    assert "warn  web concurrency: not capped" in doctor
+    assert "--function-name prod-web --reserved-concurrent-executions 20" in doctor
+    reserve(mirror, "prod-web", 20)
+    assert "ok    web concurrency: capped at 20" in mirror.cli("doctor").stdout
+
+
+def test_an_account_that_can_reserve_nothing_still_deploys(mirror: Deployment, key: str) -> None:
+    url = mirror.outputs["WebUrl"]
+    # This leaves the 10 that a new account has.
+    mirror.aws["lambda"].delete_function_concurrency(FunctionName="prod-web")
+    reserve(mirror, "prod-ingest", LAMBDA_QUOTA - 10)
+    try:
+        mirror.deploy()
+        doctor = mirror.cli("doctor").stdout
+    finally:
+        mirror.aws["lambda"].delete_function_concurrency(FunctionName="prod-ingest")
+
+    assert "WebConcurrency" not in mirror.outputs
+    assert not is_told_it_is_capped(mirror)
+    assert "warn  web concurrency: not capped" in doctor
+    assert "which costs nothing, then run `make deploy STACK=prod`" in doctor
+    assert mirror.outputs["WebUrl"] == url
+    assert read(mirror, "v1/records/location", key)["data"] != []
