@@ -27,14 +27,14 @@ demo: ## Watch lost webhooks being recovered over a simulated day; needs only Ru
 install: ## Install the listings-mirror command
 	cargo install --locked --path tools/cli
 
-test: lint test-rust test-python test-infra test-stack ## Run every linter and test; needs Rust, Python 3.11 and Node 20
+test: lint test-rust test-python test-infra test-stack ## Run every linter and test; needs Rust, Python 3.11, Node 20 and Postgres 15
 
 test-rust: ## Run the Rust tests, with a few dozen simulated seeds
 	cargo test --workspace --locked
 
-test-python: $(VENV)/.installed ## Drive the simulator with the vendor's SDK, and run the website example
+test-python: $(VENV)/.installed ## Drive the simulator with the vendor's SDK, read workbooks, and run the website example
 	cargo build --workspace --locked --bins
-	$(VENV)/bin/pytest tools/simulator/tests examples
+	$(VENV)/bin/pytest tools/simulator/tests tools/cli/tests examples
 
 lint: lint-rust lint-python lint-infra lint-bench ## Run every formatter check, linter and type checker
 

@@ -22,6 +22,18 @@ pub fn one_line(text: &str) -> String {
     text.chars().map(printable).collect()
 }
 
+/// Text for a spreadsheet's cell. It keeps its lines and tabs, and other control characters, and
+/// the two that XML does not allow, become `�`.
+pub fn printable_lines(text: &str) -> String {
+    let is_unwanted = |c: char| match c {
+        '\n' | '\t' => false,
+        '\u{FFFE}' | '\u{FFFF}' => true,
+        _ => c.is_control(),
+    };
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    text.replace(is_unwanted, "\u{FFFD}")
+}
+
 /// A value without JSON's quotes. Null is empty, and a list of texts is joined with commas.
 pub fn plain(value: &Value) -> String {
     match value {

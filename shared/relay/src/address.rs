@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use mirror_alerts::mail::SmtpUrl;
 use mirror_model::InvalidInput;
+use mirror_sql::PostgresUrl;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
@@ -28,11 +29,19 @@ fn invalid(message: &str) -> InvalidInput {
     InvalidInput(message.to_owned())
 }
 
-pub(crate) fn check_http(text: &str, allow_http: bool) -> Result<(), InvalidInput> {
+fn check_length(text: &str) -> Result<(), InvalidInput> {
     if text.len() > LONGEST_URL {
         return Err(InvalidInput(format!(
             "--url is longer than {LONGEST_URL} bytes"
         )));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_http(text: &str, allow_http: bool) -> Result<(), InvalidInput> {
+    check_length(text)?;
+    if PostgresUrl::is_meant_by(text) {
+        return Err(invalid("--url is a database's: add --type postgres"));
     }
     // The parser would drop a line break and encode a space, and so hide a bad paste.
     if text.contains(char::is_whitespace) {
@@ -71,6 +80,16 @@ pub(crate) fn check_smtp(text: &str, allow_unencrypted: bool) -> Result<(), Inva
     }
     Err(invalid(
         "--url would send mail unencrypted: use smtps:// or add ?tls=required, or add --allow-http",
+    ))
+}
+
+pub(crate) fn check_postgres(text: &str, allow_unencrypted: bool) -> Result<(), InvalidInput> {
+    check_length(text)?;
+    if text.parse::<PostgresUrl>()?.is_private() || allow_unencrypted {
+        return Ok(());
+    }
+    Err(invalid(
+        "--url could send the records unencrypted: add ?sslmode=verify-full or ?sslmode=require to it, or add --allow-http",
     ))
 }
 

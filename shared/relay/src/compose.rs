@@ -143,11 +143,13 @@ impl<'a> Composer<'a> {
 
     /// Each message has an index within its entry, which the filters do not affect.
     pub(crate) async fn messages(&self, entry: &LogEntry) -> StoreResult<Vec<(usize, Content)>> {
-        use DestinationType::{Changes, Email, Slack, Teams, Vendor};
+        use DestinationType::{Changes, Email, Postgres, Slack, Teams, Vendor};
         let only = match (self.destination.destination_type(), entry) {
             (Vendor, LogEntry::Change(change)) => return self.rebuilt_webhooks(change).await,
             (Vendor, LogEntry::Delivery(delivery)) => self.webhook(delivery),
             (Changes, LogEntry::Change(change)) => self.change(change),
+            // These are only counted, as what is waiting.
+            (Postgres, LogEntry::Change(change)) => Some(Content::Change(Box::new(change.clone()))),
             (Slack | Teams | Email, LogEntry::Change(change)) => self.alert(change).await?,
             (_, LogEntry::Delivery(_)) => None,
         };

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use mirror_alerts::DigestSchedule;
 use mirror_alerts::mail::parse_mailboxes;
 use mirror_model::{AlertKind, InvalidInput, Origin, Time, closest};
+use mirror_sql::{Address, PostgresUrl, TlsFiles};
 use serde::{Deserialize, Serialize};
 
 use crate::address;
@@ -16,6 +17,9 @@ use crate::filter::Filter;
 const ALERT_EMAIL: &str = "alert-email";
 
 const LONGEST_NAME: usize = 64;
+
+/// Every look for work reads every destination, and so its files.
+const MOST_TLS_KIB: usize = 32;
 
 /// Letters, digits, `-` and `_`, in lower case.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -69,6 +73,8 @@ pub enum DestinationType {
     Slack,
     Teams,
     Email,
+    /// The records, as a table for each kind.
+    Postgres,
 }
 
 impl DestinationType {
@@ -78,6 +84,7 @@ impl DestinationType {
         Self::Slack,
         Self::Teams,
         Self::Email,
+        Self::Postgres,
     ];
 
     pub fn name(self) -> &'static str {
@@ -87,6 +94,7 @@ impl DestinationType {
             Self::Slack => "slack",
             Self::Teams => "teams",
             Self::Email => "email",
+            Self::Postgres => "postgres",
         }
     }
 
@@ -149,7 +157,7 @@ impl fmt::Debug for Hidden {
 pub struct Setup {
     #[serde(rename = "type")]
     pub(crate) destination_type: DestinationType,
-    /// An HTTPS URL, or for `email` an SMTP one.
+    /// An HTTPS URL, or for `email` an SMTP one, or for `postgres` the database's.
     pub url: Hidden,
     /// Whether the URL may be unencrypted although it is not on this machine.
     pub allow_http: bool,
@@ -163,6 +171,9 @@ pub struct Setup {
     /// Unset for every kind, including those that later versions add.
     pub alerts: Option<BTreeSet<AlertKind>>,
     pub digest: Option<DigestSchedule>,
+    /// The certificates that a `postgres` URL names, as they were when it was given.
+    #[serde(skip_serializing_if = "TlsFiles::is_empty")]
+    tls_files: TlsFiles,
 }
 
 impl Setup {
@@ -183,15 +194,44 @@ impl Setup {
         Ok(())
     }
 
+    /// Checks the setup, and takes in the files that its URL names.
+    pub(crate) fn complete(&mut self) -> Result<(), InvalidInput> {
+        self.check()?;
+        if self.destination_type == DestinationType::Postgres {
+            self.tls_files = self.url.expose().parse::<PostgresUrl>()?.read_tls_files()?;
+        }
+        if self.tls_files.len() > MOST_TLS_KIB * 1024 {
+            return Err(InvalidInput(format!(
+                "the certificates in --url are over {MOST_TLS_KIB} KiB: name a file with only your server's authority, such as its region's"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Where a `postgres` destination writes.
+    pub(crate) fn database(&self) -> Result<Address, InvalidInput> {
+        let url = self.url.expose().parse()?;
+        Ok(Address::postgres(url, self.tls_files.clone()))
+    }
+
     /// Refuses whatever could not work, or would be ignored.
-    pub(crate) fn check(&self) -> Result<(), InvalidInput> {
-        use DestinationType::{Email, Vendor};
+    fn check(&self) -> Result<(), InvalidInput> {
+        use DestinationType::{Email, Postgres, Vendor};
         let own_type = self.destination_type;
         let (is_email, gets_alerts) = (own_type == Email, own_type.gets_alerts());
+        let is_postgres = own_type == Postgres;
+        if is_postgres && self.filter != Filter::default() {
+            return Err(InvalidInput(
+                "a postgres destination keeps every record, so it takes no filter: leave that out, and filter in SQL".into(),
+            ));
+        }
         let misplaced = [
             ("--to", self.to.is_some() && !is_email),
             ("--from", self.from.is_some() && !is_email),
-            ("--header", !self.headers.is_empty() && is_email),
+            (
+                "--header",
+                !self.headers.is_empty() && (is_email || is_postgres),
+            ),
             ("--alerts", self.alerts.is_some() && !gets_alerts),
             ("--digest", self.digest.is_some() && !gets_alerts),
             // A webhook holds only part of a record, under the vendor's own names.
@@ -215,7 +255,10 @@ impl Setup {
                 "a destination of type {own_type} gets nothing of origin {origin}: leave it out of --origin"
             )));
         }
-        self.filter.compile()?;
+        self.filter.check()?;
+        if is_postgres {
+            return address::check_postgres(self.url.expose(), self.allow_http);
+        }
         if !is_email {
             return address::check_http(self.url.expose(), self.allow_http);
         }
@@ -270,6 +313,10 @@ impl Destination {
 
     pub(crate) fn gets_alerts(&self) -> bool {
         self.destination_type().gets_alerts()
+    }
+
+    pub(crate) fn keeps_tables(&self) -> bool {
+        self.destination_type() == DestinationType::Postgres
     }
 
     /// One that is limited to some stores is for their staff, who cannot mend the mirror.

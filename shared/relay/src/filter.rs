@@ -30,6 +30,18 @@ pub(crate) struct Matcher {
 }
 
 impl Filter {
+    /// Refuses a filter that could never work. One that is already stored is not held to this, since
+    /// an earlier version may have let it through.
+    pub(crate) fn check(&self) -> Result<(), InvalidInput> {
+        let columns = self.compile()?.columns;
+        for text in &self.conditions {
+            let checked =
+                Condition::parse(text, &columns, Time::MIN).and_then(|one| one.check_type());
+            checked.map_err(|error| InvalidInput(format!("--where: {error}")))?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn compile(&self) -> Result<Matcher, InvalidInput> {
         let kinds = if self.kinds.is_empty() {
             Kind::ALL
@@ -41,11 +53,6 @@ impl Filter {
         columns
             .all
             .retain(|name| !["confirmed", "updated_at"].contains(name));
-        for text in &self.conditions {
-            let checked =
-                Condition::parse(text, &columns, Time::MIN).and_then(|one| one.check_type());
-            checked.map_err(|error| InvalidInput(format!("--where: {error}")))?;
-        }
         let events = self.events.iter().map(|text| known_event(text));
         let log = LogFilter {
             events: events.collect::<Result<_, _>>()?,

@@ -1,4 +1,4 @@
-//! Sends the feed to the user's destinations: their own receivers, Slack, Teams and email.
+//! Sends the feed to the user's destinations: their own receivers, Slack, Teams, email and Postgres.
 //!
 //! A destination is a position in the feed, not a queue of copies. So a pause or an outage stores
 //! nothing, a resend moves the position back, and a dead receiver costs one attempt for each wait.
@@ -8,6 +8,7 @@
 //! - `run` starts a *turn* for each destination that has something due. Turns run side by side,
 //!   so no destination waits for another.
 //! - `turn` sends for a few seconds and then saves the progress. A crash repeats at most one turn.
+//!   A `postgres` destination has no messages: its turn is a few steps of `mirror-sql`.
 //! - `compose` decides which messages a log entry calls for, and `request` signs and addresses them.
 //!
 //! Storage, time, the network and randomness are all handed in, so a test can run a day's outage

@@ -9,10 +9,11 @@ use crate::destination::{
     Destination, DestinationName, DestinationType, Hidden, Setup, WebhookSecret,
 };
 use crate::error::RelayError;
-use crate::progress::{Attempt, Progress, Retry, Source};
+use crate::progress::{Attempt, Progress, Retry, Source, TablesState};
 use crate::relay::Relay;
 use crate::roster::{Stored, destination_document, progress_document};
 use crate::signing::secret_from;
+use crate::transport::{Answer, Verdict};
 
 /// Every look for work reads them all, and a run may have a batch of each in memory.
 const MOST_DESTINATIONS: usize = 200;
@@ -68,13 +69,20 @@ impl Relay {
     pub async fn add(
         &self,
         name: &DestinationName,
-        setup: Setup,
+        mut setup: Setup,
         since: Option<Time>,
     ) -> Result<Option<Hidden>, RelayError> {
         if name.is_alert_email() {
             return Err(RelayError::BuiltIn(name.to_string()));
         }
-        setup.check()?;
+        setup.complete()?;
+        if since.is_some() && setup.destination_type == DestinationType::Postgres {
+            return Err(InvalidInput(
+                "a postgres destination starts with a copy of every record: leave out --since"
+                    .into(),
+            )
+            .into());
+        }
         since.map(|since| self.check_since(since)).transpose()?;
         let existing = self.roster().await?.tracked;
         if existing.iter().any(|other| other.destination.name == *name) {
@@ -116,7 +124,7 @@ impl Relay {
             let schedule = destination.setup.digest.clone();
             edit(&mut destination.setup)?;
             schedule_changed = destination.setup.digest != schedule;
-            destination.setup.check()
+            destination.setup.complete()
         })
         .await?;
         let now = self.now();
@@ -193,9 +201,17 @@ impl Relay {
         Ok(())
     }
 
-    /// Sends again everything dated `since` or later, with the same ids.
+    /// Sends again everything dated `since` or later, with the same ids. A `postgres` destination
+    /// gets a fresh copy of every record.
     pub async fn resend(&self, name: &DestinationName, since: Time) -> Result<(), RelayError> {
         self.check_since(since)?;
+        if self.tracked(name).await?.destination.keeps_tables() {
+            let copy_afresh = |progress: &mut Progress| {
+                progress.tables = TablesState::ToCopyAfresh;
+                progress.hurry(self.now());
+            };
+            return self.change_progress(name, copy_afresh).await;
+        }
         let position = self.feed.cursor_before(since).await?;
         self.change_progress(name, |progress| progress.rewind(position, since))
             .await
@@ -232,6 +248,12 @@ impl Relay {
 
     /// Gives up on the messages that are failing now. Returns how many.
     pub async fn skip(&self, name: &DestinationName) -> Result<usize, RelayError> {
+        if self.tracked(name).await?.destination.keeps_tables() {
+            return Err(InvalidInput(format!(
+                "{name} keeps tables equal to the mirror, so it can skip nothing: mend the database, then run `listings-mirror destination resume {name}`"
+            ))
+            .into());
+        }
         self.change_progress(name, |progress| {
             let before = progress.retries.len();
             progress.retries.retain(|retry| retry.failures == 0);
@@ -245,9 +267,18 @@ impl Relay {
         .await
     }
 
-    /// Sends a test message from this process, whatever the destination's state.
+    /// Sends a test message from this process, whatever the destination's state. A database is
+    /// asked whether it would take the tables, and is left as it was.
     pub async fn test(&self, name: &DestinationName) -> Result<Attempt, RelayError> {
         let destination = self.tracked(name).await?.destination;
+        if destination.keeps_tables() {
+            let time = self.now();
+            let answer = match destination.setup.database()?.check().await {
+                Ok(()) => Answer::taken(),
+                Err(error) => Answer::not_taken(Verdict::Unavailable, error.to_string()),
+            };
+            return Ok(self.attempt_on_tables(time, "test", &answer));
+        }
         let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
         Ok(self.attempt(&destination, id, &Content::Test).await.0)
     }

@@ -21,6 +21,8 @@ const MOST_SET_ASIDE: usize = 1000;
 /// Of successes and of failures each, so that a busy destination keeps its last failures.
 const ATTEMPTS_KEPT: usize = 20;
 
+pub(crate) const EARLY_PROBES: u8 = 3;
+
 /// A message's place in the feed. One entry may call for several messages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Place {
@@ -55,6 +57,27 @@ pub(crate) struct Progress {
     /// Oldest first.
     pub(crate) attempts: Vec<Attempt>,
     pub(crate) saved_at: Time,
+    #[serde(default, skip_serializing_if = "TablesState::is_unchecked")]
+    pub(crate) tables: TablesState,
+}
+
+/// What is known of a `postgres` destination's database.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TablesState {
+    /// It may lack records, so a turn is due whether or not there is news.
+    #[default]
+    Unchecked,
+    /// It has every record as of the position.
+    Copied,
+    /// `resend` has asked for every record again.
+    ToCopyAfresh,
+}
+
+impl TablesState {
+    fn is_unchecked(&self) -> bool {
+        *self == Self::Unchecked
+    }
 }
 
 /// Which entries are the destination's, before its filters: the news since it was added, and
@@ -92,6 +115,20 @@ pub(crate) struct Outage {
 }
 
 impl Outage {
+    /// Before its first failure is counted. `before` is the position from which `message` is read.
+    pub(crate) fn beginning(now: Time, message: Place, before: Cursor) -> Self {
+        Self {
+            since: now,
+            message,
+            refused: false,
+            failures: 0,
+            retry_at: now,
+            probe_at: None,
+            probe_after: before,
+            early_probes_left: EARLY_PROBES,
+        }
+    }
+
     pub(crate) fn early_probe_at(&self, end: Cursor) -> Option<Time> {
         if self.early_probes_left == 0 || self.probe_after >= end {
             return None;
@@ -186,6 +223,7 @@ impl Progress {
             last_success_at: None,
             attempts: Vec::new(),
             saved_at: now,
+            tables: TablesState::default(),
         }
     }
 
@@ -227,6 +265,15 @@ impl Progress {
             retry.retry_at = retry.retry_at.min(now);
         }
         self.retries_held_until = Time::MIN;
+        // The URL may now be that of another database.
+        if self.tables == TablesState::Copied {
+            self.tables = TablesState::Unchecked;
+        }
+    }
+
+    /// Whether its tables are waiting for a copy, or for the rest of one.
+    pub(crate) fn awaits_copy(&self, destination: &Destination) -> bool {
+        destination.keeps_tables() && self.tables != TablesState::Copied
     }
 
     pub(crate) fn can_set_aside(&self) -> bool {
@@ -261,7 +308,7 @@ impl Progress {
                 let early_probe = outage.early_probe_at(end).unwrap_or(Time::MAX);
                 Some(outage.retry_at.min(early_probe))
             }
-            None if self.position == end => None,
+            None if self.position == end && !self.awaits_copy(destination) => None,
             None => Some(self.alerts.pace.news_at()),
         };
         let retry = self.next_retry().map(|(_, due)| due);

@@ -116,7 +116,8 @@ impl Relay {
     async fn count_unsent(&self, tracked: &Tracked) -> Result<u64, RelayError> {
         let composer = Composer::new(self, &tracked.destination, tracked.max_rating)?;
         let progress = &tracked.progress.value;
-        let (mut after, mut count) = (progress.position, 0);
+        let copies = u64::from(progress.awaits_copy(&tracked.destination));
+        let (mut after, mut count) = (progress.position, copies);
         loop {
             let stretch = match composer.read(after, progress).await {
                 // The relay's next turn finds the destination a place in the restored feed.

@@ -3,6 +3,7 @@
 use mirror_alerts::Message;
 use mirror_model::{Time, json};
 use mirror_pipeline::feed::EntryKey;
+use mirror_query::text::one_line;
 use reqwest::Url;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -69,6 +70,21 @@ impl Relay {
             answer: fit_to_keep(&answer.text, destination),
         };
         (attempt, answer)
+    }
+
+    /// The record of a turn or a test of a `postgres` destination. `mirror-sql` keeps the URL out of
+    /// its errors, so there is nothing to hide.
+    pub(crate) fn attempt_on_tables(&self, time: Time, event: &str, answer: &Answer) -> Attempt {
+        let shortened = |error| json::cut(&one_line(error), 2 * ANSWER_BYTES_KEPT);
+        Attempt {
+            time,
+            message_id: self.id_for(&format!("tables/{time}")),
+            event: event.into(),
+            status: None,
+            duration_ms: self.now().since(time).as_millis() as u64,
+            error: answer.error.as_deref().map(shortened),
+            answer: answer.text.clone(),
+        }
     }
 
     /// `None` if it needs the signing secret and there is none.

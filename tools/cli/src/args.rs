@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValue, TypedValueParser};
 use mirror_model::{InvalidInput, Kind, RecordKey};
+use mirror_query::Columns;
 
 use crate::output::{OutputArgs, Printer};
 use crate::target::TargetArgs;
@@ -73,6 +74,10 @@ pub(crate) struct ListingArgs {
 }
 
 impl ListingArgs {
+    pub(crate) fn printer(&self, columns: Columns) -> anyhow::Result<Printer> {
+        self.output.printer_of_first(self.limit, columns)
+    }
+
     pub(crate) fn wants_more(&self, printer: &Printer) -> bool {
         self.limit != Some(printer.rows())
     }

@@ -73,6 +73,10 @@ impl Target {
         }
     }
 
+    pub(crate) fn account(&self) -> &Account {
+        &self.account
+    }
+
     /// False for a stack that predates the relay, and so has no feed and no destinations.
     pub(crate) fn has_relay(&self) -> bool {
         match &self.place {

@@ -1,11 +1,13 @@
 //! One turn of one destination: a few seconds of sending, and then one write of its progress.
 //!
 //! `news` sends from the position, `outage` decides what to try while that fails, and `retries`
-//! sends what has a schedule of its own. See `progress` for the terms.
+//! sends what has a schedule of its own. `tables` is the whole turn of a `postgres` destination.
+//! See `progress` for the terms.
 
 mod news;
 mod outage;
 mod retries;
+mod tables;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -87,6 +89,9 @@ pub(crate) async fn take_turn(
 
 impl Turn<'_> {
     async fn work(&mut self) -> Result<(), FeedError> {
+        if self.destination.keeps_tables() {
+            return self.fill_tables().await;
+        }
         if let Some(schedule) = &self.destination.setup.digest {
             self.close_digest(schedule);
         } else if self.progress.outage.is_some() {
@@ -162,6 +167,17 @@ impl Turn<'_> {
 
     /// Notes what holds for any kind of message.
     fn record(&mut self, attempt: Attempt, answer: &Answer, content: &Content) {
+        let (now, pace) = (self.relay.now(), &mut self.progress.alerts.pace);
+        match content {
+            _ if answer.verdict != Verdict::Taken => {}
+            Content::Alert(_) | Content::Digest(_) => pace.note_single(now),
+            Content::Summary(_) => pace.note_summary(now),
+            _ => {}
+        }
+        self.record_attempt(attempt, answer);
+    }
+
+    fn record_attempt(&mut self, attempt: Attempt, answer: &Answer) {
         let (now, progress) = (self.relay.now(), &mut *self.progress);
         if answer.verdict == Verdict::Taken {
             self.tally.taken += 1;
@@ -169,11 +185,6 @@ impl Turn<'_> {
             progress.outage = None;
             progress.set_aside_in_a_row = 0;
             progress.retries_held_until = Time::MIN;
-            match content {
-                Content::Alert(_) | Content::Digest(_) => progress.alerts.pace.note_single(now),
-                Content::Summary(_) => progress.alerts.pace.note_summary(now),
-                _ => {}
-            }
         } else {
             self.tally.failed += 1;
             tracing::warn!(

@@ -7,34 +7,23 @@ use mirror_pipeline::feed::FeedError;
 
 use super::Turn;
 use crate::compose::Item;
-use crate::progress::Outage;
+use crate::progress::{EARLY_PROBES, Outage};
 use crate::transport::{Answer, Verdict};
 
 /// An outage shorter than this ends with every message still in order.
 const PATIENCE: Duration = SECOND.saturating_mul(20);
 
-const EARLY_PROBES: u8 = 3;
-
 impl Turn<'_> {
     pub(super) fn note_failure_at_position(&mut self, item: &Item, answer: &Answer) {
-        let now = self.now();
-        let outage = self.progress.outage.get_or_insert(Outage {
-            since: now,
-            message: item.place,
-            refused: false,
-            failures: 0,
-            retry_at: now,
-            probe_at: None,
-            probe_after: item.before,
-            early_probes_left: EARLY_PROBES,
-        });
+        let beginning = Outage::beginning(self.now(), item.place, item.before);
+        let outage = self.progress.outage.get_or_insert(beginning);
         outage.message = item.place;
         outage.refused = answer.verdict == Verdict::Refused;
         self.prolong_outage(answer);
     }
 
     /// Starts the next wait.
-    fn prolong_outage(&mut self, answer: &Answer) {
+    pub(super) fn prolong_outage(&mut self, answer: &Answer) {
         let Some(mut outage) = self.progress.outage.take() else {
             return;
         };

@@ -29,7 +29,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> Result<()> {
     let filter = args.filter.filter()?;
     let mirror = args.listing.target.open().await?.mirror;
-    let mut printer = args.listing.output.printer(columns())?;
+    let mut printer = args.listing.printer(columns())?;
     let mut deliveries = filter.list(mirror.store(), args.newest_first);
     while args.listing.wants_more(&printer)
         && let Some(delivery) = deliveries.try_next().await?

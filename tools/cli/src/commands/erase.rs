@@ -38,7 +38,7 @@ pub(super) struct Consent {
 impl Consent {
     pub(super) fn check_format(&self) -> Result<()> {
         ensure!(
-            self.format != Format::Csv,
+            !self.format.is_spreadsheet(),
             "the result is not a table: use --format json"
         );
         Ok(())
@@ -106,7 +106,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 fn out_of_reach(place: &Place) -> Vec<String> {
     let mut places = vec![
         "the review itself, at Listings API and on the site where it was written".to_owned(),
-        "alerts already sent, exports, and whatever the bus's subscribers have kept".to_owned(),
+        "alerts already sent, exports, SQL tables until they next catch up, and whatever the bus's subscribers have kept".to_owned(),
         "deliveries still in the queue or among the dead letters, which are cleared as they are applied".to_owned(),
     ];
     match place {

@@ -3,11 +3,14 @@
 use anyhow::Result;
 use mirror_model::{Kind, LocationId};
 use mirror_pipeline::{Clock, SystemClock};
-use mirror_query::{Columns, Condition, RecordQuery, Row};
+use mirror_query::{Columns, Condition, RecordQuery, Row, Vocabulary};
 
 use crate::args::{KindParser, ListingArgs};
 use crate::filters::{PeriodArgs, in_terms_of_flags};
 use crate::output::{count, note};
+
+/// How many of a field's words are named when nothing matches.
+const WORDS_SHOWN: usize = 12;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -44,8 +47,12 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         conditions: args.conditions.iter().map(parse).collect::<Result<_>>()?,
         period: args.period.period()?,
     };
+    query
+        .conditions
+        .iter()
+        .try_for_each(Condition::check_type)?;
     let mirror = args.listing.target.open().await?.mirror;
-    let mut printer = args.listing.output.printer(query.columns())?;
+    let mut printer = args.listing.printer(query.columns())?;
 
     let mut matches = query.list(mirror.store());
     while args.listing.wants_more(&printer)
@@ -58,6 +65,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         printer.row(&record.to_json(), &cells)?;
     }
     printer.finish(&format!("No {kind} records found."))?;
+    matches.vocabularies().map(describe).for_each(note);
     for (field, records) in matches.left_out {
         note(format!(
             "Left out for having no {field}: {}. `--where {field}=` lists such records.",
@@ -65,4 +73,20 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// `No status matches. The records have: success (40), incomplete (28).`
+fn describe(vocabulary: &Vocabulary) -> String {
+    let words = vocabulary.words();
+    let shown = words.iter().take(WORDS_SHOWN);
+    let mut shown = Vec::from_iter(shown.map(|(word, records)| format!("{word} ({records})")));
+    if words.len() > WORDS_SHOWN {
+        shown.push(format!("and {} more", words.len() - WORDS_SHOWN));
+    }
+    let (field, shown) = (vocabulary.field(), shown.join(", "));
+    let remark = format!("No {field} matches. The records have: {shown}.");
+    match vocabulary.guess() {
+        Some(guess) => format!("{remark} Did you mean {guess}?"),
+        None => remark,
+    }
 }

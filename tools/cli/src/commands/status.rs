@@ -49,7 +49,7 @@ fn print(status: &Status, dead_letters: u64, output: &OutputArgs) -> Result<()> 
     match output.format {
         Format::Json | Format::Jsonl => Ok(say(json_line(&status.to_json(dead_letters)))?),
         Format::Table if !output.has_columns() => at_a_glance(status),
-        Format::Table | Format::Csv => {
+        Format::Table | Format::Csv | Format::Xlsx => {
             let names = "family enabled behind last_complete_at recovered";
             output.print_all(Columns::from_names(names, names), &status.families)
         }

@@ -67,7 +67,7 @@ fn duration(text: &str) -> Result<Duration> {
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     ensure!(
-        args.format != Format::Csv,
+        !args.format.is_spreadsheet(),
         "the result is not a table: use --format json"
     );
     let scope = match (args.kind, &args.id) {

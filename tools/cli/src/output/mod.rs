@@ -3,19 +3,23 @@
 //! A command makes a [`Printer`] from its output flags and passes it one row at a time, so a listing
 //! of any length takes little memory. Data goes to standard output, and remarks to standard error.
 
+mod printer;
+mod sorted;
 mod table;
 mod text;
+mod workbook;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
-use mirror_model::State;
-use mirror_query::Columns;
-use mirror_query::text::{cell, one_line};
+use anyhow::{Context, Result, ensure};
+use mirror_query::text::one_line;
+use mirror_query::{Columns, Order};
 use serde::Serialize;
-use serde_json::Value;
 
+pub(crate) use printer::Printer;
+use printer::Sink;
+use sorted::Sorted;
 use table::Table;
 pub(crate) use text::{count, json_line, span};
 
@@ -29,6 +33,14 @@ pub(crate) enum Format {
     Json,
     /// For spreadsheets
     Csv,
+    /// An Excel workbook, with typed cells
+    Xlsx,
+}
+
+impl Format {
+    pub(crate) fn is_spreadsheet(self) -> bool {
+        matches!(self, Self::Csv | Self::Xlsx)
+    }
 }
 
 #[derive(clap::Args)]
@@ -42,6 +54,10 @@ pub(crate) struct OutputArgs {
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     columns: Vec<String>,
 
+    /// Sort by these columns. Write -rating or rating:desc for the largest first
+    #[arg(long, value_name = "NAME,…", allow_hyphen_values = true)]
+    sort: Vec<String>,
+
     /// What separates CSV cells. Excel expects ';' where decimals are written with a comma
     #[arg(long, value_parser = [",", ";"], default_value = ",")]
     delimiter: String,
@@ -49,10 +65,34 @@ pub(crate) struct OutputArgs {
 
 impl OutputArgs {
     pub(crate) fn printer(&self, columns: Columns) -> Result<Printer> {
-        self.printer_to(Box::new(io::stdout()), columns)
+        self.printer_of_first(None, columns)
+    }
+
+    /// With `--sort`, it prints only the first `limit` rows. Otherwise its caller stops at that.
+    pub(crate) fn printer_of_first(&self, limit: Option<u64>, columns: Columns) -> Result<Printer> {
+        self.check_standard_output()?;
+        self.build(Box::new(io::stdout()), columns, limit)
     }
 
     pub(crate) fn printer_to(&self, out: Box<dyn Write>, columns: Columns) -> Result<Printer> {
+        self.build(out, columns, None)
+    }
+
+    /// Refuses to write a workbook to a terminal.
+    pub(crate) fn check_standard_output(&self) -> Result<()> {
+        ensure!(
+            self.format != Format::Xlsx || !io::stdout().is_terminal(),
+            "a workbook cannot be shown in a terminal: add `> FILE.xlsx`"
+        );
+        Ok(())
+    }
+
+    fn build(&self, out: Box<dyn Write>, columns: Columns, limit: Option<u64>) -> Result<Printer> {
+        let mut sorted = None;
+        if self.is_sorted() {
+            let order = Order::parse(&self.sort.join(","), &columns).context("--sort")?;
+            sorted = Some(Sorted::new(order, limit));
+        }
         let chosen = self.columns.iter().filter(|name| !name.trim().is_empty());
         let chosen = chosen.map(|name| columns.named(name));
         let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
@@ -62,29 +102,8 @@ impl OutputArgs {
             Format::Table => columns.brief,
             _ => columns.all,
         };
-        let mut out = BufWriter::new(out);
-        let sink = match self.format {
-            Format::Table => Sink::Table(out, Table::new(&columns)),
-            Format::Jsonl => Sink::Jsonl(out),
-            Format::Json => Sink::Json(out),
-            Format::Csv => {
-                // Without a byte order mark, Excel reads the file in the machine's legacy encoding.
-                out.write_all("\u{FEFF}".as_bytes())?;
-                let mut csv = csv::WriterBuilder::new()
-                    .delimiter(self.delimiter.as_bytes()[0])
-                    .terminator(csv::Terminator::CRLF)
-                    .from_writer(out);
-                csv.write_record(&columns)?;
-                Sink::Csv(Box::new(csv))
-            }
-        };
-        Ok(Printer {
-            sink,
-            columns,
-            whole,
-            rows: 0,
-            outlives_reader: false,
-        })
+        let sink = Sink::new(out, self.format, &columns, self.delimiter.as_bytes()[0])?;
+        Ok(Printer::new(sink, columns, whole, sorted))
     }
 
     /// Prints items that are all at hand, and whose own members are their columns.
@@ -97,103 +116,9 @@ impl OutputArgs {
     pub(crate) fn has_columns(&self) -> bool {
         !self.columns.is_empty()
     }
-}
 
-type Out = BufWriter<Box<dyn Write>>;
-
-enum Sink {
-    Table(Out, Table),
-    Jsonl(Out),
-    Json(Out),
-    Csv(Box<csv::Writer<Out>>),
-}
-
-pub(crate) struct Printer {
-    sink: Sink,
-    columns: Vec<&'static str>,
-    /// True when `--columns` was not given. JSON then shows each item whole, and not flattened.
-    whole: bool,
-    rows: u64,
-    outlives_reader: bool,
-}
-
-impl Printer {
-    /// Prints an item whose own members are its columns.
-    pub(crate) fn item(&mut self, item: &impl Serialize) -> Result<()> {
-        let item = serde_json::to_value(item)?;
-        self.row(&item, item.as_object().unwrap_or(&State::new()))
-    }
-
-    /// Ignores a closed pipe from now on. A command that changes things calls this, so that
-    /// `| head` cannot stop it half way.
-    pub(crate) fn outlive_reader(&mut self) {
-        self.outlives_reader = true;
-    }
-
-    fn tolerate(&self, written: Result<()>) -> Result<()> {
-        match written {
-            Err(error) if self.outlives_reader && is_closed_pipe(&error) => Ok(()),
-            other => other,
-        }
-    }
-
-    /// Prints one item. `flat` holds its values by column name.
-    pub(crate) fn row(&mut self, item: &Value, flat: &State) -> Result<()> {
-        let written = self.write(item, flat);
-        self.rows += 1;
-        self.tolerate(written)
-    }
-
-    fn write(&mut self, item: &Value, flat: &State) -> Result<()> {
-        let cells = self.columns.iter();
-        let cells = cells.map(|name| (*name, flat.get(*name).unwrap_or(&Value::Null)));
-        let json = || match self.whole {
-            true => json_line(item),
-            false => json_line(&cells.clone().map(|(k, v)| (k, v.clone())).collect()),
-        };
-        match &mut self.sink {
-            Sink::Jsonl(out) => writeln!(out, "{}", json())?,
-            Sink::Json(out) if self.rows == 0 => write!(out, "[\n{}", json())?,
-            Sink::Json(out) => write!(out, ",\n{}", json())?,
-            Sink::Csv(csv) => {
-                csv.write_record(cells.map(|(_, value)| text::spreadsheet_cell(value)))?
-            }
-            Sink::Table(out, table) => {
-                table.push(out, cells.map(|(_, value)| cell(value)).collect())?
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn is_table(&self) -> bool {
-        matches!(self.sink, Sink::Table(..))
-    }
-
-    pub(crate) fn rows(&self) -> u64 {
-        self.rows
-    }
-
-    pub(crate) fn flush(&mut self) -> io::Result<()> {
-        match &mut self.sink {
-            Sink::Table(out, table) => table.flush(out).and_then(|()| out.flush()),
-            Sink::Jsonl(out) | Sink::Json(out) => out.flush(),
-            Sink::Csv(csv) => csv.flush(),
-        }
-    }
-
-    /// Ends the output and returns the number of rows. In place of an empty table, `if_empty` goes
-    /// to standard error.
-    pub(crate) fn finish(mut self, if_empty: &str) -> Result<u64> {
-        let mut ended = Ok(());
-        match (&mut self.sink, self.rows) {
-            (Sink::Json(out), 0) => ended = writeln!(out, "[]"),
-            (Sink::Json(out), _) => ended = writeln!(out, "\n]"),
-            (Sink::Table(..), 0) => note(if_empty),
-            _ => {}
-        }
-        let ended = ended.and_then(|()| self.flush());
-        self.tolerate(ended.map_err(Into::into))?;
-        Ok(self.rows)
+    pub(crate) fn is_sorted(&self) -> bool {
+        !self.sort.is_empty()
     }
 }
 

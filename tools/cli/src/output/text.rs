@@ -3,14 +3,12 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use mirror_query::text::{is_unprintable, plain};
+use mirror_query::text::{is_unprintable, plain, printable_lines};
 use serde_json::Value;
 
 /// A value for a CSV file. An apostrophe keeps a spreadsheet from running text as a formula.
 pub(super) fn spreadsheet_cell(value: &Value) -> String {
-    let unwanted = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-    let text = plain(value).replace("\r\n", "\n").replace('\r', "\n");
-    let text = text.replace(unwanted, "\u{FFFD}");
+    let text = printable_lines(&plain(value));
     let formula = text
         .trim_start()
         .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);

@@ -88,6 +88,14 @@ async fn reviews_are_listed_newest_first_and_undated_ones_last(store: &dyn Store
     write_all(store, reviews).await;
     let overall = ids(store, Listing::Newest(Kind::Review)).await;
     assert_eq!(overall, ["b", "d", "c", "a", "e", "f"]);
+    for listing in [
+        Listing::Newest(Kind::Review),
+        at_location(Kind::Review, "7001"),
+    ] {
+        let page = async |after: Option<&str>| store.list_undated(listing, after, 2).await;
+        let undated = every_page(2, page).await;
+        assert_eq!(Vec::from_iter(undated.iter().map(|r| &r.key.id)), ["f"]);
+    }
     let here = ids(store, at_location(Kind::Review, "7001")).await;
     assert_eq!(here, ["c", "a", "e", "f"]);
 }

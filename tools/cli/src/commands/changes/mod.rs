@@ -32,15 +32,15 @@ pub(crate) struct Args {
     newest_first: bool,
 
     /// Go on printing changes as they happen, each once
-    #[arg(long, short, conflicts_with_all = ["newest_first", "until", "republish"])]
+    #[arg(long, short, conflicts_with_all = ["newest_first", "until", "republish", "sort"])]
     follow: bool,
 
     /// Print each change with its cursor, for --after. It is implied by --after
-    #[arg(long, conflicts_with_all = ["newest_first", "republish"])]
+    #[arg(long, conflicts_with_all = ["newest_first", "republish", "sort"])]
     with_cursor: bool,
 
     /// Start after the change that was printed with this cursor, and miss none
-    #[arg(long, value_name = "CURSOR", conflicts_with_all = ["newest_first", "since", "republish"])]
+    #[arg(long, value_name = "CURSOR", conflicts_with_all = ["newest_first", "since", "republish", "sort"])]
     after: Option<Cursor>,
 
     /// Send them to the bus again, with the vendor's events of that time. No alert is repeated
@@ -56,6 +56,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     ensure!(
         !args.follow || listing.output.format != Format::Json,
         "one JSON document cannot be followed: use --format jsonl"
+    );
+    ensure!(
+        !args.follow || listing.output.format != Format::Xlsx,
+        "a workbook cannot be followed: use --format csv"
     );
     let filter = ChangeFilter {
         log: args.log.filter()?,
@@ -73,7 +77,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         columns.brief.insert(0, "cursor");
         columns.all.push("cursor");
     }
-    let mut printer = listing.output.printer(columns)?;
+    let mut printer = listing.printer(columns)?;
     let mut vendor_events = 0;
     if args.follow || with_cursor {
         let mut reader = Reader {

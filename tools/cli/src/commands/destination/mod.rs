@@ -1,4 +1,4 @@
-//! `destination`: where the mirror sends its changes, the vendor's webhooks and its alerts.
+//! `destination`: where the mirror sends its changes, the vendor's webhooks, alerts and records.
 //!
 //! These commands write to the mirror's tables, and its relay does the sending. Only `test` sends
 //! from this process.
@@ -18,7 +18,7 @@ use setup::{Part, SetupArgs};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Start sending to a receiver, a chat or a mailbox
+    /// Start sending to a receiver, a chat, a mailbox or a database
     Add(AddArgs),
     /// Show each destination's state, and how much is waiting for it
     List {
@@ -50,6 +50,7 @@ pub(crate) enum Command {
 #[derive(clap::Args)]
 pub(crate) struct Named {
     /// The destination's name: letters, digits, '-' or '_'
+    #[arg(help_heading = None)]
     name: String,
 
     #[command(flatten)]
@@ -61,7 +62,7 @@ pub(crate) struct Named {
 
 #[derive(clap::Args)]
 pub(crate) struct AddArgs {
-    /// changes (signed by Standard Webhooks), vendor (the vendor's own webhooks), slack, teams or email
+    /// changes (signed by Standard Webhooks), vendor (the vendor's own webhooks), slack, teams, email or postgres
     #[arg(long = "type", value_name = "TYPE", default_value = "changes")]
     destination_type: DestinationType,
 
@@ -116,6 +117,8 @@ struct Opened {
 
 impl Named {
     async fn open(&self) -> Result<Opened> {
+        // A secret is printed only once, so nothing is done unless it can be.
+        self.output.check_standard_output()?;
         let name = self.name.parse()?;
         let target = self.target.open().await?;
         let relay = target.relay().await?;
@@ -223,7 +226,7 @@ fn print_secret(
     let row = json!({ "name": name, "type": destination_type, "secret": secret });
     match (output.format, secret) {
         (Format::Json | Format::Jsonl, _) => say(json_line(&row))?,
-        (Format::Csv, _) => {
+        (Format::Csv | Format::Xlsx, _) => {
             let names = "name type secret";
             output.print_all(Columns::from_names(names, names), &[row])?;
         }

@@ -5,12 +5,12 @@ use std::str::FromStr;
 
 use mirror_alerts::DigestSchedule;
 use mirror_model::{AlertKind, InvalidInput};
-use mirror_relay::{Hidden, Setup};
+use mirror_relay::{Filter, Hidden, Setup};
 
 // Values are read here and not by clap, whose errors quote them: a URL or a header may be a secret.
 #[derive(clap::Args, Default, PartialEq)]
 pub(crate) struct SetupArgs {
-    /// Where to send: an HTTPS URL, or for email smtps://USER:PASSWORD@HOST. `-` reads it from standard input
+    /// Where to send: an HTTPS URL, smtps://USER:PASSWORD@HOST for email, or postgres://USER:PASSWORD@HOST/DATABASE. `-` reads it from standard input
     #[arg(long)]
     pub url: Option<String>,
 
@@ -22,69 +22,58 @@ pub(crate) struct SetupArgs {
     #[arg(long, short = 'H', value_name = "'NAME: VALUE'")]
     header: Vec<String>,
 
+    #[command(flatten)]
+    filter: FilterArgs,
+
+    #[command(flatten)]
+    alert: AlertArgs,
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Filters")]
+struct FilterArgs {
     /// Only these kinds of record
-    #[arg(
-        long,
-        value_name = "KIND,…",
-        value_delimiter = ',',
-        help_heading = "Filters"
-    )]
+    #[arg(long, value_name = "KIND,…", value_delimiter = ',')]
     kind: Vec<String>,
 
     /// Only these webhook events. `interaction.*` or `interaction` takes all that start so
-    #[arg(
-        long,
-        value_name = "NAME,…",
-        value_delimiter = ',',
-        help_heading = "Filters"
-    )]
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     event: Vec<String>,
 
     /// Only these locations
-    #[arg(
-        long,
-        value_name = "ID,…",
-        value_delimiter = ',',
-        help_heading = "Filters"
-    )]
+    #[arg(long, value_name = "ID,…", value_delimiter = ',')]
     location: Vec<String>,
 
     /// Only changes after which this holds, as in 'rating<=2'. Repeat it for more
-    #[arg(long = "where", value_name = "CONDITION", help_heading = "Filters")]
+    #[arg(long = "where", value_name = "CONDITION")]
     conditions: Vec<String>,
 
     /// Only these origins: webhook, recovered, polled, backfill, erasure [default: all but backfill]
-    #[arg(
-        long,
-        value_name = "ORIGIN,…",
-        value_delimiter = ',',
-        help_heading = "Filters"
-    )]
+    #[arg(long, value_name = "ORIGIN,…", value_delimiter = ',')]
     origin: Vec<String>,
+}
 
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Alerts")]
+struct AlertArgs {
     /// Only these alerts, such as poor_review,listing_failed [default: all]
-    #[arg(long, value_name = "ALERT,…", help_heading = "Alerts")]
+    #[arg(long, value_name = "ALERT,…")]
     alerts: Vec<String>,
 
     /// Send one message a day at this time, as in 08:00
-    #[arg(long, value_name = "TIME", help_heading = "Alerts")]
+    #[arg(long, value_name = "TIME")]
     digest: Option<String>,
 
     /// The digest's time zone, as in Europe/Paris
-    #[arg(
-        long,
-        value_name = "ZONE",
-        requires = "digest",
-        help_heading = "Alerts"
-    )]
+    #[arg(long, value_name = "ZONE", requires = "digest")]
     time_zone: Option<String>,
 
     /// Who gets the email
-    #[arg(long, value_name = "ADDR,…", help_heading = "Alerts")]
+    #[arg(long, value_name = "ADDR,…")]
     to: Vec<String>,
 
     /// Who the email is from [default: the first recipient]
-    #[arg(long, value_name = "ADDR", help_heading = "Alerts")]
+    #[arg(long, value_name = "ADDR")]
     from: Option<String>,
 }
 
@@ -138,12 +127,23 @@ impl SetupArgs {
         for line in &self.header {
             setup.set_header(line)?;
         }
-        let filter = &mut setup.filter;
+        self.filter.apply(&mut setup.filter)?;
+        self.alert.apply(setup)
+    }
+}
+
+impl FilterArgs {
+    fn apply(&self, filter: &mut Filter) -> Result<(), InvalidInput> {
         replace(&mut filter.kinds, "--kind", &self.kind)?;
         replace(&mut filter.events, "--event", &self.event)?;
         replace(&mut filter.locations, "--location", &self.location)?;
         replace(&mut filter.conditions, "--where", &self.conditions)?;
-        replace(&mut filter.origins, "--origin", &self.origin)?;
+        replace(&mut filter.origins, "--origin", &self.origin)
+    }
+}
+
+impl AlertArgs {
+    fn apply(&self, setup: &mut Setup) -> Result<(), InvalidInput> {
         if !self.alerts.is_empty() {
             let kinds: BTreeSet<_> = AlertKind::parse_list(&self.alerts.join(","))?;
             setup.alerts = Some(kinds);

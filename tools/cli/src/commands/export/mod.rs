@@ -1,4 +1,6 @@
-//! `export`: every record of every kind.
+//! `export`: every record of every kind, printed, in files or in a database.
+
+mod database;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use mirror_model::Kind;
 use mirror_pipeline::{Listing, Store};
 use mirror_query::{Columns, Rows};
+use mirror_sql::Address;
 
 use crate::output::{Format, OutputArgs, Printer, count, note};
 use crate::target::TargetArgs;
@@ -18,6 +21,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
 
+    // It is read by `Address` and not by clap, whose errors would quote its password.
+    /// Bring a table for each kind up to date in sqlite:FILE or postgres://USER@HOST/DATABASE. Reads PGPASSWORD
+    #[arg(long, value_name = "DATABASE", conflicts_with_all = ["out_dir", "format", "columns", "sort", "delimiter"])]
+    to: Option<String>,
+
+    /// With --to, keep running and write each change as it happens
+    #[arg(long, short, requires = "to")]
+    follow: bool,
+
     #[command(flatten)]
     target: TargetArgs,
 
@@ -26,6 +38,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
+    if let Some(to) = &args.to {
+        let password = std::env::var("PGPASSWORD").ok();
+        let address = Address::parse(to, password.as_deref()).context("--to")?;
+        return database::run(&args.target.open().await?, &address, args.follow).await;
+    }
     let mirror = args.target.open().await?.mirror;
     if let Some(directory) = &args.out_dir {
         return to_files(mirror.store(), &args.output, directory).await;
@@ -36,14 +53,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
 async fn to_files(store: &dyn Store, output: &OutputArgs, directory: &Path) -> Result<()> {
     ensure!(
-        !output.has_columns(),
-        "each kind has its own columns: drop --columns, or use `list KIND --columns`"
+        !output.has_columns() && !output.is_sorted(),
+        "each kind has its own columns: drop --columns and --sort, or give them to `list KIND`"
     );
     let extension = match output.format {
         Format::Csv => "csv",
         Format::Json => "json",
         Format::Jsonl => "jsonl",
-        Format::Table => bail!("--out-dir writes files: use --format csv, json or jsonl"),
+        Format::Xlsx => "xlsx",
+        Format::Table => bail!("--out-dir writes files: use --format csv, json, jsonl or xlsx"),
     };
     fs::create_dir_all(directory)
         .with_context(|| format!("could not create {}", directory.display()))?;
@@ -63,6 +81,7 @@ async fn to_files(store: &dyn Store, output: &OutputArgs, directory: &Path) -> R
 
 async fn write(store: &dyn Store, kinds: &[Kind], mut printer: Printer) -> Result<u64> {
     for &kind in kinds {
+        printer.start_sheet(kind.name(), Columns::of_kinds(&[kind]).all)?;
         let mut rows = Rows::new(store, Listing::ById(kind));
         while let Some(row) = rows.try_next().await? {
             printer.row(&row.record.to_json(), &row.cells)?;

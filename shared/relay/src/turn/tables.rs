@@ -1,0 +1,88 @@
+//! The turn of a `postgres` destination: a few seconds of `mirror-sql`'s steps.
+//!
+//! The database has the cursor that counts, beside its rows. The position in the progress is only
+//! a note of it, so that an idle relay need not connect to learn that there is nothing to do.
+
+use mirror_pipeline::feed::FeedError;
+use mirror_sql::{Export, SqlError};
+
+use super::Turn;
+use crate::progress::{Outage, Place, TablesState};
+use crate::transport::{Answer, Verdict};
+
+/// What a turn's steps came to.
+#[derive(Default)]
+struct Rows {
+    written: u64,
+    removed: u64,
+}
+
+impl Turn<'_> {
+    pub(super) async fn fill_tables(&mut self) -> Result<(), FeedError> {
+        if !self.may_send() {
+            return Ok(());
+        }
+        let (started_at, mut rows) = (self.now(), Rows::default());
+        let answer = match self.take_steps(&mut rows).await {
+            Ok(()) => Answer {
+                text: format!("{} rows written, {} removed", rows.written, rows.removed),
+                ..Answer::taken()
+            },
+            // That is the mirror's trouble, and not the destination's.
+            Err(SqlError::Store(error)) => return Err(error.into()),
+            Err(error) => Answer::not_taken(Verdict::Unavailable, error.to_string()),
+        };
+        let event = match self.progress.tables {
+            TablesState::Copied => "changes",
+            TablesState::Unchecked | TablesState::ToCopyAfresh => "copy",
+        };
+        let attempt = self.relay.attempt_on_tables(started_at, event, &answer);
+        self.record_attempt(attempt, &answer);
+        if answer.verdict != Verdict::Taken {
+            self.wait_for_database(&answer);
+        }
+        Ok(())
+    }
+
+    /// Takes one step at least, so that a slow connection still gets somewhere.
+    async fn take_steps(&mut self, rows: &mut Rows) -> Result<(), SqlError> {
+        let (relay, name) = (self.relay, &self.destination.name);
+        let address = self.destination.setup.database()?;
+        let mut export = Export::open(&address, &relay.account, &relay.mirror, &relay.feed).await?;
+        if self.progress.tables == TablesState::ToCopyAfresh {
+            export.copy_afresh().await?;
+            self.progress.tables = TablesState::Unchecked;
+        }
+        loop {
+            let step = export.step().await?;
+            rows.written += step.written;
+            rows.removed += step.removed;
+            if let Some(reason) = step.began_copy {
+                tracing::info!(destination = %name, %reason, "copying every record");
+            }
+            for column in &step.misfits {
+                tracing::warn!(destination = %name, column, "a value of another type was written as NULL");
+            }
+            match step.reached {
+                Some(cursor) => {
+                    self.progress.position = cursor;
+                    self.progress.tables = TablesState::Copied;
+                }
+                None => self.progress.tables = TablesState::Unchecked,
+            }
+            if !step.more || !self.has_time() || !self.may_send() {
+                export.close().await;
+                return Ok(());
+            }
+        }
+    }
+
+    /// An outage with no probes, since no later change could be written ahead of this one.
+    fn wait_for_database(&mut self, answer: &Answer) {
+        let (now, cursor) = (self.now(), self.progress.position);
+        let message = Place { cursor, index: 0 };
+        let begin = || Outage::beginning(now, message, cursor);
+        self.progress.outage.get_or_insert_with(begin);
+        self.prolong_outage(answer);
+    }
+}

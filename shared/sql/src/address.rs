@@ -1,0 +1,65 @@
+//! Which database to write to, as the user names it.
+
+use mirror_model::InvalidInput;
+
+use crate::connection::Connection;
+use crate::error::SqlError;
+use crate::postgres::{Postgres, PostgresUrl, TlsFiles};
+#[cfg(feature = "sqlite")]
+use crate::sqlite::{self, Sqlite};
+use crate::tables::Tables;
+
+/// It has no `Debug` and no `Display`, since it may hold a password.
+pub struct Address(Database);
+
+enum Database {
+    #[cfg(feature = "sqlite")]
+    Sqlite(std::path::PathBuf),
+    Postgres(Box<PostgresUrl>, TlsFiles),
+}
+
+impl Address {
+    /// Reads `sqlite:FILE` or `postgres://…`, and the certificates that a URL names.
+    /// `default_password` is for a URL that has none.
+    pub fn parse(text: &str, default_password: Option<&str>) -> Result<Self, InvalidInput> {
+        #[cfg(feature = "sqlite")]
+        if let Some((scheme, file)) = text.trim().split_once(':')
+            && ["sqlite", "sqlite3"].contains(&scheme.to_lowercase().as_str())
+        {
+            return Ok(Self(Database::Sqlite(sqlite::parse_path(file)?)));
+        }
+        if !PostgresUrl::is_meant_by(text) {
+            return Err(InvalidInput(
+                "write the database as sqlite:FILE or postgres://USER:PASSWORD@HOST/DATABASE"
+                    .into(),
+            ));
+        }
+        let mut url: PostgresUrl = text.parse()?;
+        if let Some(password) = default_password {
+            url.set_default_password(password);
+        }
+        let files = url.read_tls_files()?;
+        Ok(Self::postgres(url, files))
+    }
+
+    /// For a URL whose files were read earlier, perhaps on another machine.
+    pub fn postgres(url: PostgresUrl, files: TlsFiles) -> Self {
+        Self(Database::Postgres(Box::new(url), files))
+    }
+
+    /// Connects and creates whatever tables are missing, and then takes that back.
+    pub async fn check(&self) -> Result<(), SqlError> {
+        let mut tables = Tables::new(self.connect().await?);
+        let checked = tables.rehearse().await;
+        tables.close().await;
+        checked
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Box<dyn Connection>, SqlError> {
+        Ok(match &self.0 {
+            #[cfg(feature = "sqlite")]
+            Database::Sqlite(path) => Box::new(Sqlite::open(path)?),
+            Database::Postgres(url, files) => Box::new(Postgres::connect(url, files).await?),
+        })
+    }
+}

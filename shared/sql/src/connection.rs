@@ -1,0 +1,52 @@
+//! What SQLite and Postgres do differently. All other SQL is shared, and is in `tables`.
+
+use async_trait::async_trait;
+use mirror_model::FieldType;
+
+use crate::error::SqlError;
+use crate::row::Row;
+use crate::schema::Table;
+
+pub(crate) struct Dialect {
+    /// Starts a transaction that is going to write.
+    pub(crate) begin: &'static str,
+    /// Keeps others from changing the schema until the transaction ends, if `begin` does not.
+    pub(crate) lock_schema: Option<&'static str>,
+    /// Gives the table and column names of each table in the JSON list `$1`. Whatever has such a
+    /// name and lacks the constraint `$2` gives one row, with an empty column name.
+    pub(crate) list_columns: &'static str,
+    /// Selects the members of the JSON list of texts in `$2`.
+    pub(crate) members: &'static str,
+    pub(crate) type_name: fn(FieldType) -> &'static str,
+    /// Follows the type of an id, so that ids are in the store's order: that of their bytes.
+    pub(crate) byte_order: &'static str,
+}
+
+/// Parameters are written `$1`, `$2` and so on. They are all text, and so is each result.
+#[async_trait]
+pub(crate) trait Connection: Send {
+    fn dialect(&self) -> &'static Dialect;
+
+    /// Runs any number of statements that have no parameters.
+    async fn run(&mut self, statements: &str) -> Result<(), SqlError>;
+
+    /// Returns how many rows it changed.
+    async fn execute(&mut self, statement: &str, parameters: &[&str]) -> Result<u64, SqlError>;
+
+    async fn query(
+        &mut self,
+        statement: &str,
+        parameters: &[&str],
+    ) -> Result<Vec<Vec<String>>, SqlError>;
+
+    /// Inserts the rows under this `ON CONFLICT` clause, and returns how many it wrote.
+    async fn insert(
+        &mut self,
+        table: &Table,
+        rows: &[Row],
+        on_conflict: &str,
+    ) -> Result<u64, SqlError>;
+
+    /// Ends the session politely. A transaction that is still open is rolled back.
+    async fn close(self: Box<Self>) {}
+}

@@ -1,0 +1,211 @@
+//! Creates the tables and writes to them, in SQL that both databases understand.
+//!
+//! Every write first checks that the tables are ours and complete. It then moves the account's
+//! position, on condition that the position is still the one that its records were read at. So of
+//! two exports that race, one writes and the other reads again, and neither can bring back a row
+//! that the other has removed.
+
+use mirror_model::Account;
+use serde_json::json;
+
+use crate::connection::Connection;
+use crate::error::SqlError;
+use crate::position::Saved;
+use crate::row::Row;
+use crate::schema::{CURSOR_TABLE, MARK, TABLES, Table};
+
+/// What one step does to one table.
+pub(crate) struct Edit {
+    pub(crate) table: &'static Table,
+    pub(crate) rows: Vec<Row>,
+    pub(crate) extent: Extent,
+}
+
+pub(crate) enum Extent {
+    /// The rows are all that the mirror has with an id beyond `after`, up to `last` if that is set.
+    /// They replace whatever is there, since another mirror's versions cannot be compared with ours.
+    Page { after: String, last: Option<String> },
+    /// Each row replaces an older version of itself, and the ids in `purged` are removed.
+    Changes { purged: Vec<String> },
+}
+
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub(crate) written: u64,
+    pub(crate) removed: u64,
+}
+
+pub(crate) struct Tables {
+    connection: Box<dyn Connection>,
+}
+
+impl Tables {
+    pub(crate) fn new(connection: Box<dyn Connection>) -> Self {
+        Self { connection }
+    }
+
+    /// Creates the tables and columns that are missing.
+    pub(crate) async fn prepare(&mut self) -> Result<(), SqlError> {
+        if self.missing().await?.is_empty() {
+            return Ok(());
+        }
+        self.begin().await?;
+        self.connection.run("COMMIT").await
+    }
+
+    /// Does what a write does, without any effect.
+    pub(crate) async fn rehearse(&mut self) -> Result<(), SqlError> {
+        self.begin().await?;
+        let no_row = format!("DELETE FROM {CURSOR_TABLE} WHERE account = ''; ROLLBACK");
+        self.connection.run(&no_row).await
+    }
+
+    pub(crate) async fn position(&mut self, account: &Account) -> Result<Option<Saved>, SqlError> {
+        let select = format!(
+            "SELECT cursor, COALESCE(copying, ''), CAST(field_count AS TEXT)
+             FROM {CURSOR_TABLE} WHERE account = $1"
+        );
+        let account = account.to_string();
+        let row = self.connection.query(&select, &[&account]).await?.pop();
+        let row = row.and_then(|row| <[String; 3]>::try_from(row).ok());
+        Ok(row.map(|[cursor, copying, field_count]| Saved {
+            cursor,
+            copying,
+            field_count: field_count.parse().unwrap_or_default(),
+        }))
+    }
+
+    /// Makes the edits and moves the position, in one transaction. Returns `None`, having done
+    /// neither, if the position is no longer `from`.
+    pub(crate) async fn write(
+        &mut self,
+        account: &Account,
+        from: Option<&Saved>,
+        to: &Saved,
+        edits: &[Edit],
+    ) -> Result<Option<Counts>, SqlError> {
+        let account = account.to_string();
+        self.begin().await?;
+        let mut counts = None;
+        if self.move_position(&account, from, to).await? {
+            let counts = counts.insert(Counts::default());
+            for edit in edits {
+                counts.removed += self.remove_rows(&account, edit).await?;
+                counts.written += self.write_rows(edit).await?;
+            }
+        }
+        self.connection.run("COMMIT").await?;
+        Ok(counts)
+    }
+
+    pub(crate) async fn close(self) {
+        self.connection.close().await;
+    }
+
+    /// Starts a transaction in which every table and column exists.
+    async fn begin(&mut self) -> Result<(), SqlError> {
+        let dialect = self.connection.dialect();
+        self.connection.run(dialect.begin).await?;
+        let mut missing = self.missing().await?;
+        if let Some(lock) = dialect.lock_schema
+            && !missing.is_empty()
+        {
+            self.connection.run(lock).await?;
+            // Whoever had the lock may have created them.
+            missing = self.missing().await?;
+        }
+        if missing.is_empty() {
+            return Ok(());
+        }
+        // Only a fresh copy fills a new table or column, and every account needs one.
+        let statements = format!("{missing} UPDATE {CURSOR_TABLE} SET field_count = 0");
+        self.connection.run(&statements).await
+    }
+
+    /// The statements that would create what is missing. Fails if a name is taken by a table that
+    /// is not ours.
+    async fn missing(&mut self) -> Result<String, SqlError> {
+        let dialect = self.connection.dialect();
+        let names = json!(Vec::from_iter(TABLES.iter().map(|table| table.name))).to_string();
+        let found = (self.connection.query(dialect.list_columns, &[&names, MARK])).await?;
+        let mut statements = String::new();
+        for table in TABLES.iter() {
+            let of_table = found.iter().filter(|row| row[0] == table.name);
+            let present = Vec::from_iter(of_table.map(|row| row[1].as_str()));
+            if present.contains(&"") {
+                return Err(SqlError::NotOurs(table.name));
+            }
+            if present.is_empty() {
+                statements += &table.create(dialect);
+                continue;
+            }
+            for column in &table.columns {
+                if !present.contains(&column.name) {
+                    statements += &table.add_column(column, dialect);
+                }
+            }
+        }
+        Ok(statements)
+    }
+
+    async fn move_position(
+        &mut self,
+        account: &str,
+        from: Option<&Saved>,
+        to: &Saved,
+    ) -> Result<bool, SqlError> {
+        let mut parameters = vec![account, &to.cursor, &to.copying];
+        let field_count = to.field_count;
+        let statement = match from {
+            None => format!(
+                "INSERT INTO {CURSOR_TABLE} (account, cursor, copying, field_count)
+                 VALUES ($1, $2, NULLIF($3, ''), {field_count}) ON CONFLICT DO NOTHING"
+            ),
+            Some(from) => {
+                parameters.extend([from.cursor.as_str(), &from.copying]);
+                format!(
+                    "UPDATE {CURSOR_TABLE}
+                     SET cursor = $2, copying = NULLIF($3, ''), field_count = {field_count}
+                     WHERE account = $1 AND cursor = $4 AND COALESCE(copying, '') = $5
+                       AND field_count = {}",
+                    from.field_count
+                )
+            }
+        };
+        Ok(self.connection.execute(&statement, &parameters).await? == 1)
+    }
+
+    async fn remove_rows(&mut self, account: &str, edit: &Edit) -> Result<u64, SqlError> {
+        let members = self.connection.dialect().members;
+        let (ids, test, bounds) = match &edit.extent {
+            Extent::Changes { purged } if purged.is_empty() => return Ok(0),
+            Extent::Changes { purged } => (json!(purged), format!("id IN ({members})"), vec![]),
+            Extent::Page { after, last } => {
+                let kept = edit.rows.iter().map(|row| row["id"].clone()).collect();
+                let mut test = format!("id NOT IN ({members}) AND id > $3");
+                let mut bounds = vec![after.as_str()];
+                if let Some(last) = last {
+                    test += " AND id <= $4";
+                    bounds.push(last);
+                }
+                (kept, test, bounds)
+            }
+        };
+        let (table, ids) = (edit.table.name, ids.to_string());
+        let statement = format!(r#"DELETE FROM "{table}" WHERE account = $1 AND {test}"#);
+        let parameters = [vec![account, &ids], bounds].concat();
+        self.connection.execute(&statement, &parameters).await
+    }
+
+    async fn write_rows(&mut self, edit: &Edit) -> Result<u64, SqlError> {
+        let Edit { table, rows, .. } = edit;
+        if rows.is_empty() {
+            return Ok(0);
+        }
+        let mut on_conflict = table.replace_on_conflict();
+        if let Extent::Changes { .. } = edit.extent {
+            on_conflict += &format!(r#" WHERE excluded.version > "{}".version"#, table.name);
+        }
+        self.connection.insert(table, rows, &on_conflict).await
+    }
+}

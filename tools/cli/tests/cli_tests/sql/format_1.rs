@@ -1,0 +1,90 @@
+//! Later code writes the tables in `tests/format-1-sql`, goes on with them, and reads the items there.
+//!
+//! The tables hold the records of `tests/format-1`. One account's copy is complete, and the other's
+//! was interrupted near its end.
+
+use std::fs;
+
+use mirror_model::{Kind, Record};
+use mirror_pipeline::{ConfigStore, Document, Put, Store};
+use mirror_sql::CopyReason;
+use mirror_testbed::format_1::{self, losses};
+use serde_json::{Value, json};
+
+use super::database::Database;
+use super::memory::Memory;
+
+async fn mirror_of(account: &str) -> Memory {
+    let memory = Memory::new(account).await;
+    for item in format_1::items("records") {
+        if item["account"] == account {
+            memory
+                .plant(serde_json::from_value::<Record>(item).unwrap())
+                .await;
+        }
+    }
+    memory
+}
+
+fn contents(database: &Database) -> Value {
+    let rows = |kind: &str| database.rows(&format!("SELECT * FROM {kind} ORDER BY account, id"));
+    let columns = database.columns();
+    let names = Kind::ALL.iter().map(|kind| kind.name());
+    let present = names.filter(|kind| columns.get(format!("{kind}.id")).is_some());
+    present.map(|kind| (kind, rows(kind))).collect()
+}
+
+#[tokio::test]
+async fn the_tables_keep_their_columns_and_values_and_are_gone_on_with() {
+    for (frozen, name) in Database::both().into_iter().zip(["sqlite", "postgres"]) {
+        let dump = format_1::path(&format!("../format-1-sql/{name}.sql"));
+        frozen.run(&fs::read_to_string(dump).unwrap());
+        let (columns, rows, fresh) = (frozen.columns(), contents(&frozen), frozen.another());
+        for account in ["default", "keyed"] {
+            let memory = mirror_of(account).await;
+            memory.export(&fresh).await;
+            let reason = memory.export(&frozen).await.began_copy;
+            assert!(
+                matches!(reason, None | Some(CopyReason::NewColumns)),
+                "{reason:?}"
+            );
+        }
+        assert_eq!(losses(&columns, &fresh.columns()), [""; 0]);
+        assert_eq!(losses(&rows, &contents(&fresh)), [""; 0]);
+        assert_eq!(contents(&frozen), contents(&fresh));
+    }
+}
+
+fn documents(table: &str) -> Vec<Document> {
+    let document = |item: Value| Document {
+        name: item["sk"].as_str().unwrap().into(),
+        revision: 1,
+        body: serde_json::from_str(item["body"].as_str().unwrap()).unwrap(),
+        expires_at: None,
+    };
+    let items = format_1::lines(&format!("../format-1-sql/{table}.jsonl"));
+    items.into_iter().map(document).collect()
+}
+
+/// The members have defaults, so a renamed one would be lost without an error.
+#[tokio::test]
+async fn a_destination_is_listed_as_it_was_and_keeps_its_members() {
+    let memory = Memory::new("default").await;
+    for document in documents("config") {
+        assert_eq!(memory.store.put_config(&document).await, Ok(Put::Stored));
+    }
+    for document in documents("control") {
+        assert_eq!(memory.store.put_document(&document).await, Ok(Put::Stored));
+    }
+    let relay = memory.relay();
+    let listed = relay.list().await.unwrap();
+    let frozen = json!(format_1::lines("../format-1-sql/list.jsonl"));
+    assert_eq!(losses(&frozen, &json!(listed)), [""; 0]);
+
+    for (old, row) in documents("config").into_iter().zip(listed) {
+        relay.resume(&row.name).await.unwrap();
+        let new = memory.store.configs(&old.name).await.unwrap().remove(0);
+        assert!(new.revision > old.revision);
+        assert_eq!(losses(&old.body, &new.body), [""; 0]);
+    }
+}

@@ -1,0 +1,10 @@
+//! The SQL tables, in SQLite files and in a real Postgres server that each test starts.
+
+mod command;
+mod database;
+mod destination;
+mod format_1;
+mod memory;
+mod server;
+mod steps;
+mod tls;
