@@ -6,7 +6,7 @@ SEEDS ?= 100
 FIRST_SEED ?= 1
 
 # Whatever the shell has been set up for, these targets reach nothing but this machine.
-LOCAL_TARGETS := demo test test-rust test-python test-infra test-stack lint-infra simulate break-rules bench bench-ingest bench-pipeline bench-relay
+LOCAL_TARGETS := demo console test test-rust test-python test-web test-infra test-stack lint-infra simulate break-rules bench bench-ingest bench-pipeline bench-relay bench-reading
 $(LOCAL_TARGETS): export AWS_EC2_METADATA_DISABLED := true
 $(LOCAL_TARGETS): export AWS_ACCESS_KEY_ID := local
 $(LOCAL_TARGETS): export AWS_SECRET_ACCESS_KEY := local
@@ -14,7 +14,7 @@ $(LOCAL_TARGETS): export AWS_REGION := us-east-1
 $(LOCAL_TARGETS): export AWS_ENDPOINT_URL := http://127.0.0.1:9
 $(LOCAL_TARGETS): export LISTINGSAPI_BASE_URL := http://127.0.0.1:9
 
-.PHONY: help demo install test test-rust test-python lint lint-rust lint-python simulate break-rules bench
+.PHONY: help demo console install test test-rust test-python test-web lint lint-rust lint-python lint-console simulate break-rules bench
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{ printf "  %-15s %s\n", $$1, $$2 }'
@@ -24,10 +24,14 @@ demo: ## Watch lost webhooks being recovered over a simulated day; needs only Ru
 	cargo build --workspace --locked --bin listings-mirror
 	"$${CARGO_TARGET_DIR:-target}/debug/listings-mirror" demo
 
+console: ## Open the console of a simulated account with a month of history; needs only Rust
+	cargo build --workspace --locked --bin listings-mirror
+	"$${CARGO_TARGET_DIR:-target}/debug/listings-mirror" demo --console
+
 install: ## Install the listings-mirror command
 	cargo install --locked --path tools/cli
 
-test: lint test-rust test-python test-infra test-stack ## Run every linter and test; needs Rust, Python 3.11, Node 20 and Postgres 15
+test: lint test-rust test-python test-web test-infra test-stack ## Run every linter and test; needs Rust, Python 3.11, Node 20, Postgres 15 and Chromium
 
 test-rust: ## Run the Rust tests, with a few dozen simulated seeds
 	cargo test --workspace --locked
@@ -36,7 +40,11 @@ test-python: $(VENV)/.installed ## Drive the simulator with the vendor's SDK, re
 	cargo build --workspace --locked --bins
 	$(VENV)/bin/pytest tools/simulator/tests tools/cli/tests examples
 
-lint: lint-rust lint-python lint-infra lint-bench ## Run every formatter check, linter and type checker
+test-web: $(VENV)/.installed ## Test the console in Chromium, and the API with Schemathesis and the example client
+	cargo build --workspace --locked --bins
+	$(VENV)/bin/pytest tests/web
+
+lint: lint-rust lint-python lint-console lint-infra lint-bench ## Run every formatter check, linter and type checker
 
 lint-rust:
 	cargo fmt --all --check
@@ -45,7 +53,13 @@ lint-rust:
 lint-python: $(VENV)/.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy --strict --ignore-missing-imports examples/website_reviews.py infra/scripts tests/simulation
+	$(VENV)/bin/mypy --strict --ignore-missing-imports examples/website_reviews.py examples/follow_reviews.py infra/scripts tests/simulation
+
+# The script is served as it is written, so Node is needed only to check it.
+lint-console: infra/node_modules/.installed
+	cd shared/web/assets && ../../../infra/node_modules/.bin/eslint --max-warnings 0 --config ../../../infra/eslint.console.mjs .
+	infra/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2023 --module es2022 \
+		--moduleDetection force --lib es2023,dom,dom.iterable shared/web/assets/console.js
 
 simulate: ## Check the promises under random faults: SEEDS=100 FIRST_SEED=1 [TRACE=1]
 	cargo run --locked --profile simulation -p mirror-simulation -- \
@@ -54,7 +68,7 @@ simulate: ## Check the promises under random faults: SEEDS=100 FIRST_SEED=1 [TRA
 break-rules: ## Break each merge rule in a scratch copy, and see the simulation fail
 	python3 tests/simulation/break_rules.py
 
-bench: bench-ingest bench-pipeline bench-relay ## Run every benchmark of docs/performance.md
+bench: bench-ingest bench-pipeline bench-relay bench-reading ## Run every benchmark of docs/performance.md
 
 $(VENV)/.installed: tools/requirements.txt
 	python3 -m venv $(VENV)

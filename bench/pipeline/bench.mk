@@ -4,7 +4,7 @@ BENCH_PARTS ?= calls event-cost monthly-cost scale
 # Holds the tables, up to 8 GB. In memory, so that the disk's speed is not what is measured.
 BENCH_TMPDIR ?= /dev/shm
 
-.PHONY: bench-pipeline bench-relay
+.PHONY: bench-pipeline bench-relay bench-reading bench-binaries
 
 bench-pipeline: $(built_code) ## Count REST calls and costs, and run the functions at scale (Linux)
 	TMPDIR=$(BENCH_TMPDIR) cargo run --release --locked -p mirror-bench -- --code-dir "$(code_dir)" $(BENCH_PARTS)
@@ -14,6 +14,17 @@ RELAY_PARTS ?= relay-latency relay-backlog relay-outage relay-cost
 BENCH_PROFILE ?= release
 profile_dir := $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(BENCH_PROFILE))
 
-bench-relay: ## Time the relay, and count what an outage and the feed cost (Linux)
+bench_built := TMPDIR=$(BENCH_TMPDIR) "$(profile_dir)/bench-pipeline" --cli "$(profile_dir)/listings-mirror"
+
+bench-binaries:
 	cargo build --workspace --locked --profile $(BENCH_PROFILE) --bin listings-mirror --bin bench-pipeline
-	TMPDIR=$(BENCH_TMPDIR) "$(profile_dir)/bench-pipeline" --cli "$(profile_dir)/listings-mirror" $(RELAY_PARTS)
+
+bench-relay: bench-binaries ## Time the relay, and count what an outage and the feed cost (Linux)
+	$(bench_built) $(RELAY_PARTS)
+
+STORES ?= 100,1000
+# A scratch database, whose tables are overwritten.
+BENCH_POSTGRES ?=
+
+bench-reading: bench-binaries ## Time the API, the console and the SQL export: STORES=100,1000 (Linux)
+	$(bench_built) --stores $(STORES) $(if $(BENCH_POSTGRES),--postgres "$(BENCH_POSTGRES)") reading

@@ -173,7 +173,7 @@ export function web(scope: Construct, wiring: Wiring): { function: lambda.Functi
   const { settings, tables, queues } = wiring;
   const cap = settings.webConcurrency === false ? undefined : settings.webConcurrency;
   const web = new MirrorFunction(scope, 'Web', wiring, {
-    description: 'Serves the HTTP API',
+    description: 'Serves the HTTP API and the console',
     memorySize: 256,
     timeout: Duration.seconds(30),
     reservedConcurrentExecutions: cap,
@@ -186,10 +186,13 @@ export function web(scope: Construct, wiring: Wiring): { function: lambda.Functi
       ...(cap !== undefined && { MIRROR_WEB_CAPPED: 'true' }),
     },
   });
-  web.allow(READ, tables.records.tableArn, tables.log.tableArn, tables.control.tableArn, tables.config.tableArn);
+  // The writes are for an admin's actions in the console, such as a replay or a new destination.
+  const readAndPut = [...READ, 'dynamodb:PutItem'];
+  web.allow(readAndPut, tables.records.tableArn, tables.log.tableArn, tables.control.tableArn);
+  web.allow([...readAndPut, 'dynamodb:DeleteItem'], tables.config.tableArn);
   web.allow(['dynamodb:Query'], ...tables.recordIndexArns());
   web.allow(['sqs:GetQueueAttributes'], queues.deadLetters.queueArn);
-  // Callers have no AWS credentials; the function checks their bearer keys.
+  // Callers have no AWS credentials; the function checks their keys.
   const { url } = pin(web.function.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }), 'WebFunctionUrl');
   return { function: web.function, url, cap };
 }

@@ -31,17 +31,17 @@ test('the API has a public URL of its own, which no setting replaces', () => {
   }
 });
 
-test("web only reads, and cannot read the vendor's secrets", () => {
-  const read = 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query';
+test("web reaches the tables, and cannot read the vendor's secrets", () => {
+  const readAndPut = 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query';
   assert.deepEqual(allowedToRole(capped, 'WebRole'), {
     WebLogs: 'logs:CreateLogStream logs:PutLogEvents',
-    RecordsTable: read,
+    RecordsTable: readAndPut,
     'RecordsTable/index/by_location': 'dynamodb:Query',
     'RecordsTable/index/newest': 'dynamodb:Query',
     'RecordsTable/index/work': 'dynamodb:Query',
-    LogTable: read,
-    ControlTable: read,
-    ConfigTable: read,
+    LogTable: readAndPut,
+    ControlTable: readAndPut,
+    ConfigTable: 'dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query',
     DeadLetterQueue: 'sqs:GetQueueAttributes',
   });
 });

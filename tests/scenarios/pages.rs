@@ -120,11 +120,14 @@ async fn pages_of_changes_and_of_attention_add_up() {
         expected.sort();
         assert_eq!(changes, expected);
 
-        let whole = viewer.attention(&[], None, 1000).await.unwrap().items;
+        let whole = viewer.attention(None, &[], None, 1000).await.unwrap().items;
         assert!(whole.len() > 2 && whole.is_sorted_by(|a, b| a.since >= b.since));
         let (mut items, mut after) = (Vec::new(), None);
         while items.is_empty() || after.is_some() {
-            let page = viewer.attention(&[], after.as_deref(), 2).await.unwrap();
+            let page = viewer
+                .attention(None, &[], after.as_deref(), 2)
+                .await
+                .unwrap();
             items.extend(page.items);
             after = page.next;
         }

@@ -32,7 +32,7 @@ async fn ratings(
 }
 
 async fn attention(viewer: &Viewer) -> Vec<(AlertKind, Kind, usize)> {
-    let items = viewer.attention(&[], None, 100).await.unwrap().items;
+    let items = viewer.attention(None, &[], None, 100).await.unwrap().items;
     let brief = items.iter().map(|it| (it.alert, it.kind, it.stores.len()));
     brief.collect()
 }
@@ -146,7 +146,8 @@ async fn an_erasure_and_a_purge_reach_the_reports() {
     let id = world.perform(review(1, "I am Sam."));
     world.run_for(MINUTE).await;
     let viewer = world.viewer(&[]).await;
-    let report = async || json!(viewer.attention(&[], None, 10).await.unwrap().items).to_string();
+    let report =
+        async || json!(viewer.attention(None, &[], None, 10).await.unwrap().items).to_string();
     assert!(report().await.contains("I am Sam."));
     let review = key(Kind::Review, &id);
     world.mirror.erase_review(&review).await.unwrap();
@@ -172,7 +173,7 @@ async fn a_report_s_reads_grow_with_its_rows_and_not_with_the_account() {
         world.summarized().await;
         let (queries, store) = world.metered().await;
         let viewer = queries.seen_by(Scope::Account);
-        let page = viewer.attention(&[], None, 5).await.unwrap();
+        let page = viewer.attention(None, &[], None, 5).await.unwrap();
         assert_eq!(page.items.len(), 5);
         let by_month = ratings(&viewer, Grouping::Month, [None; 2], &["count"]).await;
         assert_eq!(by_month, json!([[stores]]));

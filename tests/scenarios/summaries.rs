@@ -54,11 +54,25 @@ async fn assert_true(world: &Scenario, queries: &Queries) {
         .iter()
         .filter(|it| stars(it).is_some_and(|n| n <= 2));
     let expected = Vec::from_iter(poor.filter(is_open).map(|it| it.key.id.clone()));
-    let mut items = viewer.attention(&[], None, 10_000).await.unwrap().items;
+    let mut items = viewer
+        .attention(None, &[], None, 10_000)
+        .await
+        .unwrap()
+        .items;
     items.retain(|item| item.alert == AlertKind::PoorReview);
     let mut reported = Vec::from_iter(items.into_iter().map(|item| item.id));
     reported.sort();
     assert_eq!(reported, expected);
+
+    let stores = viewer.stores(&[]).await.unwrap();
+    let counted = stores.troubles().get(&AlertKind::PoorReview).copied();
+    assert_eq!(counted.unwrap_or(0) as usize, expected.len());
+    let is_published_store = |it: &&Record| it.key.kind == Kind::Location && it.version > 0;
+    for location in records.iter().filter(is_published_store) {
+        let card = &stores.cards[&location.location_id.unwrap()];
+        let shown = (card.name.as_deref(), card.archived);
+        assert_eq!(shown, (location.text("name"), location.is_dormant()));
+    }
 
     let status = queries.status().await.unwrap();
     assert_eq!(
@@ -81,8 +95,8 @@ fn lively() -> Config {
         quiet: false,
         ..account()
     };
-    config.activity = 30.0;
-    config.webhook_faults.drop = 0.3;
+    config.events_per_location_per_day = 30.0;
+    config.faults.drop = 0.3;
     config
 }
 
@@ -161,7 +175,7 @@ async fn a_build_goes_on_where_its_deadline_stopped_it() {
             Ok(false)
         );
         let early = queries.seen_by(Scope::Account);
-        let early = early.attention(&[], None, 1).await;
+        let early = early.attention(None, &[], None, 1).await;
         assert!(matches!(early, Err(QueryError::NotSummarized)));
     }
     assert_true(&world, &world.summarized().await).await;

@@ -70,14 +70,22 @@ pub(crate) struct Aws {
     pub(crate) url: String,
     services: Services,
     config: SdkConfig,
-    _directory: TempDir,
+    _directory: Option<TempDir>,
 }
 
 impl Aws {
     pub(crate) async fn start() -> Result<Self> {
         let directory = TempDir::new()?;
+        let dynamodb = DynamoDb::open(&directory.path().join("tables.sqlite"))?;
+        Ok(Self {
+            _directory: Some(directory),
+            ..Self::over(dynamodb).await?
+        })
+    }
+
+    pub(crate) async fn over(dynamodb: DynamoDb) -> Result<Self> {
         let services = Services {
-            dynamodb: DynamoDb::open(&directory.path().join("tables.sqlite"))?,
+            dynamodb,
             ledger: Arc::default(),
         };
         let client = services.dynamodb.client();
@@ -99,7 +107,7 @@ impl Aws {
             url,
             services,
             config,
-            _directory: directory,
+            _directory: None,
         })
     }
 

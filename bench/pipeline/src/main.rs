@@ -2,7 +2,7 @@
 //!
 //! `calls` and `cost` run the handlers in this process, against a simulated vendor on a clock that
 //! jumps, and count what they use. `scale` times the built Lambda binaries on the real clock,
-//! and `relay` the built command line.
+//! and `relay` and `reading` the built command line.
 //! Ingest's speed has a benchmark of its own, in `bench/ingest`.
 
 mod aws;
@@ -11,14 +11,17 @@ mod calls;
 mod cost;
 mod downstream;
 mod lambda;
+mod local;
 mod loopback;
 mod prices;
 mod process;
+mod reading;
 mod relay;
 mod scale;
 mod schedule;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 
@@ -36,6 +39,12 @@ struct Options {
     /// The sizes of account for which calls are counted and months are priced
     #[arg(long, value_delimiter = ',', num_args = 0.., default_value = "25,1000")]
     locations: Vec<usize>,
+    /// The sizes of account whose API, console and SQL export are timed
+    #[arg(long, value_delimiter = ',', default_value = "100,1000")]
+    stores: Vec<usize>,
+    /// A scratch Postgres database, to time the export there as well as to SQLite
+    #[arg(long, value_name = "URL")]
+    postgres: Option<String>,
     #[arg(required = true)]
     parts: Vec<Part>,
 }
@@ -58,6 +67,8 @@ enum Part {
     RelayOutage,
     /// What the feed and the relay add to a stack that has no destination
     RelayCost,
+    /// The speed of the API, the console and the SQL export, and what they read
+    Reading,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -75,6 +86,9 @@ async fn main() -> anyhow::Result<()> {
             }
             Part::RelayOutage => relay::outage::report().await?,
             Part::RelayCost => cost::report_relay().await?,
+            Part::Reading => {
+                reading::report(&options.cli, &options.stores, options.postgres.as_deref()).await?
+            }
         }
     }
     Ok(())
@@ -89,4 +103,21 @@ fn print_table(corner: &str, cases: &[(String, Vec<(&str, String)>)]) {
         let cells: Vec<_> = cases.iter().map(|case| case.1[row].1.as_str()).collect();
         println!("| {name} | {} |", cells.join(" | "));
     }
+}
+
+/// The time that `percent` of these do not exceed.
+fn percentile(times: &mut [Duration], percent: usize) -> Duration {
+    times.sort();
+    times[(times.len() * percent).div_ceil(100) - 1]
+}
+
+fn percentiles(mut times: Vec<Duration>) -> Vec<(&'static str, String)> {
+    let rows = [("Median (ms)", 50), ("p95 (ms)", 95), ("Longest (ms)", 100)];
+    let row = |(name, percent)| {
+        (
+            name,
+            percentile(&mut times, percent).as_millis().to_string(),
+        )
+    };
+    rows.map(row).into()
 }

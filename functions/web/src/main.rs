@@ -14,6 +14,9 @@ use relay::SqsDeadLetters;
 /// Within the function's 30 seconds.
 const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
+/// Lambda refuses an answer over 6 MB, and counts it after escaping it once more.
+const LARGEST_DOWNLOAD_BYTES: usize = 4 << 20;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
@@ -36,6 +39,8 @@ async fn main() -> Result<(), Error> {
         Some("true") => LONGEST_WAIT,
         _ => Duration::ZERO,
     };
+    options.longest_download = LONGEST_WAIT;
+    options.largest_download_bytes = LARGEST_DOWNLOAD_BYTES;
     let site = Site::new(
         Queries::attach(account.clone(), store.clone(), clock.clone()).await?,
         Keys::new(config.clone(), clock.clone()),

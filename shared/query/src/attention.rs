@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 
 use crate::error::QueryError;
 use crate::queries::Queries;
-use crate::summary::{Draft, attention_range, linked_range};
+use crate::summary::{Draft, alert_range, attention_range, linked_range};
 
 /// One thing that needs a person. `summary` and `advice` are the mirror's own words. A stranger may
 /// have written any other text.
@@ -85,12 +85,13 @@ impl Attention {
 impl Queries {
     pub(crate) async fn attention(
         &self,
+        alert: Option<AlertKind>,
         locations: &[LocationId],
         after: Option<&str>,
         limit: usize,
     ) -> Result<AttentionPage, QueryError> {
         let draft = self.view().await?.draft;
-        let (keys, next) = candidates(&draft, locations, after, limit).await?;
+        let (keys, next) = candidates(&draft, alert, locations, after, limit).await?;
         let mut records = Records::new();
         self.load_with_locations(&mut records, keys.clone()).await?;
 
@@ -149,6 +150,7 @@ fn location_of<'a>(record: &Record, records: &'a Records) -> Option<&'a Record> 
 /// The first `limit` records that the summaries name, and the place of the last if there are more.
 async fn candidates(
     draft: &Draft,
+    alert: Option<AlertKind>,
     locations: &[LocationId],
     after: Option<&str>,
     limit: usize,
@@ -159,10 +161,10 @@ async fn candidates(
     };
     let of_scope = |scope| async move {
         let (whole, mut found) = (attention_range(scope), Vec::new());
-        let range = match after {
-            Some(place) => whole.after(&format!("{}{place}", whole.start())),
-            None => whole.clone(),
-        };
+        let mut range = alert.map_or(whole.clone(), |alert| alert_range(scope, alert));
+        if let Some(place) = after {
+            range = range.after(&format!("{}{place}", whole.start()));
+        }
         let add = |name: String, key: RecordKey| {
             found.push((name[whole.start().len()..].to_owned(), key));
         };

@@ -44,6 +44,8 @@ const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 #[derive(Debug, Clone)]
 pub struct Condition {
     pub field: &'static str,
+    /// A search looks in these too.
+    other_fields: &'static [&'static str],
     field_type: Option<FieldType>,
     operator: Operator,
     /// Folded. Empty stands for "no value".
@@ -67,10 +69,28 @@ impl Condition {
         }
         Ok(Self {
             field,
+            other_fields: &[],
             field_type: column_type(field),
             operator,
             value,
             now,
+        })
+    }
+
+    /// Holds if `field` or any of the others contains the text. `None` if there is nothing to look for.
+    pub(crate) fn search(
+        text: &str,
+        field: &'static str,
+        other_fields: &'static [&'static str],
+    ) -> Option<Self> {
+        let value = fold(text.trim().trim_matches(QUOTES));
+        (!value.is_empty()).then_some(Self {
+            field,
+            other_fields,
+            field_type: Some(FieldType::Text),
+            operator: Operator::Contains,
+            value,
+            now: Time::MIN,
         })
     }
 
@@ -98,6 +118,11 @@ impl Condition {
 
     /// Whether the row meets the condition, or `None` if it has no value to compare.
     pub fn holds_for(&self, row: &State) -> Result<Option<bool>, QueryError> {
+        let contains = |stored: &Value| fold(&plain(stored)).contains(&self.value);
+        let mut others = self.other_fields.iter().filter_map(|field| row.get(*field));
+        if others.any(contains) {
+            return Ok(Some(true));
+        }
         let has_content = |value: &&Value| !value.is_null() && *value != "";
         let stored = row.get(self.field).filter(has_content);
         if self.value.is_empty() {
@@ -107,7 +132,7 @@ impl Condition {
         Ok(Some(match (stored, self.operator) {
             (None, NOT_EQUAL) => true,
             (None, _) => return Ok(None),
-            (Some(stored), Operator::Contains) => fold(&plain(stored)).contains(&self.value),
+            (Some(stored), Operator::Contains) => contains(stored),
             (Some(stored), Operator::Is(orders)) => orders.contains(&self.compare(stored)?),
         }))
     }

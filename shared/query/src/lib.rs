@@ -1,7 +1,7 @@
 //! The questions that people ask of a mirror: which records, deliveries or changes match a
 //! filter, and what happened to one record.
 //!
-//! The command line and the API both use this crate, so nothing here parses arguments or prints.
+//! The command line, the API and the console all use this crate, so nothing here parses arguments or prints.
 //! Nothing reads the system clock either: the time is handed in. Filters take text as people
 //! type it, and a [`QueryError`] says what was wrong with it.
 //!
@@ -20,7 +20,9 @@
 
 mod attention;
 mod condition;
+mod day;
 mod error;
+mod inbox;
 mod log;
 mod order;
 mod page;
@@ -37,16 +39,21 @@ mod vocabulary;
 
 pub use attention::{Attention, AttentionPage};
 pub use condition::Condition;
+pub use day::{Day, period_of_days};
 pub use error::{InvalidTime, QueryError};
+pub use inbox::{InboxPage, InboxQuery, Thread};
 pub use log::{ChangeFilter, DeliveryFilter, EventPattern, LogFilter, find_delivery};
 pub use order::{Order, SortKey};
-pub use page::{ChangePage, Place, RecordPage};
+pub use page::{ChangePage, LogPage, Place, RecordPage};
 pub use period::{Period, parse_expiry, parse_since, parse_until};
 pub use queries::Queries;
-pub use ratings::{Day, Grouping, Rating, Ratings, RatingsQuery};
+pub use ratings::{Grouping, Rating, Ratings, RatingsQuery};
 pub use records::{Matches, RecordQuery};
 pub use rows::{Columns, Row, Rows, column_type};
-pub use summary::{DayCounts, SummarySettings, time_zone_from_env, time_zone_named};
+pub use summary::{
+    DayCounts, MOST_URGENT_FIRST, StoreCard, Stores, SummarySettings, time_zone_from_env,
+    time_zone_named,
+};
 pub use timeline::{Step, StepKind, timeline};
 pub use viewer::{MOST_LOCATIONS, Scope, Viewer};
 pub use vocabulary::Vocabulary;

@@ -49,7 +49,7 @@ pub struct LogFilter {
 }
 
 impl LogFilter {
-    fn span(&self, newest_first: bool) -> Span {
+    pub(crate) fn span(&self, newest_first: bool) -> Span {
         Span {
             newest_first,
             ..self.period.span()

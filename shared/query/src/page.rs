@@ -1,4 +1,4 @@
-//! One page of records or changes, for a caller that comes back later for the next.
+//! One page of records or of the log, for a caller that comes back later for the next.
 //!
 //! A page stops at its limit, at a size that any HTTP front can pass on, or after a fixed amount of
 //! reading. So a page with a narrow filter may be short, or empty, and still have more after it.
@@ -7,12 +7,13 @@ use std::cmp::Ordering;
 
 use futures::future::{ready, try_join_all};
 use futures::{FutureExt, StreamExt};
-use mirror_model::{Change, LocationId, Record, SECOND, Time};
+use mirror_model::{Change, Delivery, LocationId, Record, SECOND, Time};
 use mirror_pipeline::feed::Cursor;
-use mirror_pipeline::{Listing, LogEntry, StoreError};
+use mirror_pipeline::{Batch, Listing, LogEntry, StoreError, StoreResult};
 use serde::{Deserialize, Serialize};
 
 use crate::error::QueryError;
+use crate::log::{ChangeFilter, DeliveryFilter};
 use crate::queries::Queries;
 use crate::records::{RecordQuery, Verdict};
 use crate::rows::{Row, Rows};
@@ -69,6 +70,15 @@ pub struct ChangePage {
     pub next: Cursor,
     /// Whether to ask again at once.
     pub more: bool,
+}
+
+/// The newest part of the log that matches a filter.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LogPage<T> {
+    pub entries: Vec<T>,
+    /// Where to go on from, if there may be older ones.
+    pub next: Option<String>,
 }
 
 /// What a page can still take.
@@ -199,6 +209,34 @@ impl Queries {
         Ok(Stretch { records, end, read })
     }
 
+    pub async fn latest_deliveries(
+        &self,
+        filter: &DeliveryFilter,
+        after: Option<String>,
+        limit: usize,
+    ) -> StoreResult<LogPage<Delivery>> {
+        let span = filter.log.span(true);
+        let read = |after: Option<String>, limit| async move {
+            self.store().deliveries(span, after.as_deref(), limit).await
+        };
+        let place_if_shown = |it: &Delivery| filter.matches(it).then(|| it.id.clone());
+        log_page(read, place_if_shown, after, limit).await
+    }
+
+    pub async fn latest_changes(
+        &self,
+        filter: &ChangeFilter,
+        after: Option<String>,
+        limit: usize,
+    ) -> StoreResult<LogPage<Change>> {
+        let span = filter.log.span(true);
+        let read = |after: Option<String>, limit| async move {
+            self.store().changes(span, after.as_deref(), limit).await
+        };
+        let place_if_shown = |it: &Change| filter.matches(it).then(|| it.log_id());
+        log_page(read, place_if_shown, after, limit).await
+    }
+
     pub(crate) async fn change_page(
         &self,
         is_shown: impl Fn(&Change) -> bool,
@@ -238,4 +276,34 @@ impl Queries {
         }
         Ok(page)
     }
+}
+
+async fn log_page<T, Read: Future<Output = StoreResult<Batch<T>>>>(
+    read: impl Fn(Option<String>, usize) -> Read,
+    place_if_shown: impl Fn(&T) -> Option<String>,
+    mut next: Option<String>,
+    limit: usize,
+) -> StoreResult<LogPage<T>> {
+    let (mut entries, mut last_place) = (Vec::new(), None);
+    let (mut asked, mut wanted) = (0, limit + 1);
+    while asked < MOST_READ {
+        let batch = read(next, wanted).await?;
+        for entry in batch.items {
+            let Some(place) = place_if_shown(&entry) else {
+                continue;
+            };
+            if entries.len() == limit {
+                let next = last_place;
+                return Ok(LogPage { entries, next });
+            }
+            entries.push(entry);
+            last_place = Some(place);
+        }
+        next = batch.next;
+        if next.is_none() {
+            break;
+        }
+        (asked, wanted) = (asked + wanted, FURTHER_READ);
+    }
+    Ok(LogPage { entries, next })
 }

@@ -7,15 +7,15 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use jiff::ToSpan;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
-use jiff::{Span, ToSpan};
-use mirror_model::{InvalidInput, LocationId, Time};
+use mirror_model::{InvalidInput, LocationId};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::error::{InvalidTime, QueryError};
-use crate::period::{is_day, local};
+use crate::day::Day;
+use crate::error::QueryError;
+use crate::period::local;
 use crate::queries::Queries;
 use crate::summary::{Draft, Tally, UNDATED};
 
@@ -59,46 +59,6 @@ impl Grouping {
 
     fn period_before(self, day: Date) -> Date {
         self.period_of(self.period_of(day).saturating_sub(1.day()))
-    }
-}
-
-/// A day as people write it. Which day that is can depend on the account's time zone.
-#[derive(Debug, Clone, Copy)]
-pub struct Day(Written);
-
-#[derive(Debug, Clone, Copy)]
-enum Written {
-    Date(Date),
-    Ago(Span),
-    Instant(Time),
-}
-
-impl FromStr for Day {
-    type Err = InvalidTime;
-
-    fn from_str(text: &str) -> Result<Self, InvalidTime> {
-        let typed = text.trim().to_lowercase();
-        Ok(Self(match (typed.as_str(), typed.parse::<Span>()) {
-            ("today", _) => Written::Ago(Span::new()),
-            ("yesterday", _) => Written::Ago(1.day()),
-            (_, Ok(age)) => Written::Ago(age.abs()),
-            _ if is_day(&typed) => Written::Date(typed.parse()?),
-            _ => Written::Instant(text.parse().map_err(|_| InvalidTime::Unreadable)?),
-        }))
-    }
-}
-
-impl Day {
-    /// As the end of a period, an instant is excluded, so midnight means the day that it ends.
-    fn date(self, now: Time, zone: &TimeZone, is_end: bool) -> Date {
-        let date = match self.0 {
-            Written::Date(date) => date,
-            Written::Ago(age) => local(now, zone).saturating_sub(age).date(),
-            Written::Instant(time) => {
-                local(Time::from_millis(time.millis() - i64::from(is_end)), zone).date()
-            }
-        };
-        date.max(UNDATED.saturating_add(1.year()))
     }
 }
 
@@ -224,9 +184,7 @@ impl Queries {
         }
         let data = match query.by {
             Grouping::Location => {
-                let rows =
-                    by_location(&mut draft, locations, days, local(now, &zone).date()).await?;
-                self.with_names(rows).await?
+                by_location(&mut draft, locations, days, local(now, &zone).date()).await?
             }
             by => by_period(&mut draft, locations, days, by).await?,
         };
@@ -236,19 +194,6 @@ impl Queries {
             until: days.until,
             time_zone: draft.head.time_zone,
         })
-    }
-
-    async fn with_names(&self, mut rows: Vec<Rating>) -> Result<Vec<Rating>, QueryError> {
-        for rows in rows.chunks_mut(100) {
-            let keys = rows.iter().filter_map(|row| Some(row.location_id?.key()));
-            for location in self.store().records(&Vec::from_iter(keys)).await? {
-                let id = location.key.id.parse().ok();
-                if let Some(row) = rows.iter_mut().find(|row| row.location_id == id) {
-                    row.location_name = location.text("name").map(str::to_owned);
-                }
-            }
-        }
-        Ok(rows)
     }
 }
 
@@ -271,8 +216,10 @@ async fn by_location(
         }
     };
     (draft.store_days(locations, (first, days.last()), add)).await?;
-    let row = |(location_id, (tally, previous))| Rating {
+    let cards = draft.stores(locations).await?.cards;
+    let row = |(location_id, (tally, previous)): (Option<LocationId>, _)| Rating {
         location_id,
+        location_name: location_id.and_then(|id| cards.get(&id)?.name.clone()),
         ..Rating::new(tally, previous)
     };
     Ok(stores.into_iter().map(row).collect())

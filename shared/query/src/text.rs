@@ -1,6 +1,8 @@
 //! Stored values as plain text. Conditions compare this text and timelines quote it, so both agree
 //! with what a listing shows.
 
+use std::time::Duration;
+
 use caseless::Caseless;
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
@@ -34,6 +36,37 @@ pub fn printable_lines(text: &str) -> String {
     text.replace(is_unwanted, "\u{FFFD}")
 }
 
+/// A value for a CSV file. An apostrophe keeps a spreadsheet from running text as a formula.
+pub fn spreadsheet_cell(value: &Value) -> String {
+    let text = printable_lines(&plain(value));
+    let formula = text
+        .trim_start()
+        .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    match formula && !value.is_number() {
+        true => format!("'{text}"),
+        false => text,
+    }
+}
+
+/// `1 delivery`, `2 deliveries`.
+pub fn count(number: u64, noun: &str) -> String {
+    match (number, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}ies"),
+        (_, None) => format!("{number} {noun}s"),
+    }
+}
+
+/// A length of time, to the nearest unit that a person cares about.
+pub fn span(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}
+
 /// A value without JSON's quotes. Null is empty, and a list of texts is joined with commas.
 pub fn plain(value: &Value) -> String {
     match value {
@@ -54,7 +87,7 @@ pub fn cell(value: &Value) -> String {
 /// Text as it is searched and sorted: without letter case, accents or invisible characters, with
 /// plain quotes and dashes, and with one space between words. Text that looks the same to a person,
 /// or that they would type the same way, folds to the same.
-pub(crate) fn fold(text: &str) -> String {
+pub fn fold(text: &str) -> String {
     // `´` stands in for an apostrophe on many keyboards, and would decompose into a space.
     let text = text.replace('´', "'");
     let mut folded = String::with_capacity(text.len());

@@ -1,25 +1,26 @@
 //! The mirror as someone may see it: the whole account, or only some locations.
 //!
-//! This is the one place that decides what is inside a scope. The API's handlers are given a
+//! This is the one place that decides what is inside a scope. The web's handlers are given a
 //! [`Viewer`] and no store, so none of them can forget to ask. Whatever is outside the scope is
 //! [`QueryError::NotFound`], exactly as if it did not exist.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
-use mirror_model::{Change, Kind, LocationId, MINUTE, RecordKey, Time};
+use mirror_model::{AlertKind, Change, Kind, LocationId, MINUTE, RecordKey, Time};
 use mirror_pipeline::LogEntry;
 use mirror_pipeline::feed::Cursor;
 
 use crate::attention::AttentionPage;
 use crate::error::QueryError;
+use crate::inbox::{InboxPage, InboxQuery, Thread};
 use crate::log::ChangeFilter;
 use crate::page::{ChangePage, Place, RecordPage};
 use crate::queries::Queries;
 use crate::ratings::{Ratings, RatingsQuery};
 use crate::records::RecordQuery;
 use crate::rows::Row;
-use crate::summary::DayCounts;
+use crate::summary::{DayCounts, Stores};
 use crate::timeline::{Step, steps};
 
 /// How many locations a scope or a question may name. Each costs a read.
@@ -161,15 +162,41 @@ impl Viewer {
         self.queries.change_page(is_shown, after, limit).await
     }
 
-    /// What needs a person now, most urgent first.
+    /// What needs a person now, most urgent first: for one reason, or for any.
     pub async fn attention(
         &self,
+        alert: Option<AlertKind>,
         locations: &[LocationId],
         after: Option<&str>,
         limit: usize,
     ) -> Result<AttentionPage, QueryError> {
         let locations = self.scope.narrow(locations)?;
-        self.queries.attention(&locations, after, limit).await
+        self.queries
+            .attention(alert, &locations, after, limit)
+            .await
+    }
+
+    /// These stores, or all that the viewer may see.
+    pub async fn stores(&self, locations: &[LocationId]) -> Result<Stores, QueryError> {
+        let locations = self.scope.narrow(locations)?;
+        Ok(self.queries.view().await?.draft.stores(&locations).await?)
+    }
+
+    pub async fn inbox(
+        &self,
+        query: &InboxQuery,
+        after: Option<Place>,
+        limit: usize,
+    ) -> Result<InboxPage, QueryError> {
+        let locations = self.scope.narrow(&query.locations)?;
+        self.queries.inbox(query, &locations, after, limit).await
+    }
+
+    /// One review with its replies.
+    pub async fn thread(&self, review: &RecordKey) -> Result<Thread, QueryError> {
+        let review = self.record(review).await?;
+        let thread = self.queries.threads(vec![review]).await?.pop();
+        thread.ok_or(QueryError::NotFound("record"))
     }
 
     pub async fn ratings(&self, query: &RatingsQuery) -> Result<Ratings, QueryError> {

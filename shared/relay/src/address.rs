@@ -65,6 +65,10 @@ pub(crate) fn check_http(text: &str, allow_http: bool) -> Result<(), InvalidInpu
     }
 }
 
+pub(crate) fn host_of(url: &str) -> Option<String> {
+    Some(Url::parse(url).ok()?.host_str()?.to_owned())
+}
+
 pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {

@@ -5,13 +5,13 @@ use std::fmt;
 use std::str::FromStr;
 
 use mirror_alerts::DigestSchedule;
-use mirror_alerts::mail::parse_mailboxes;
+use mirror_alerts::mail::{SmtpUrl, parse_mailboxes};
 use mirror_model::{AlertKind, InvalidInput, Origin, Time, closest};
 use mirror_sql::{Address, PostgresUrl, TlsFiles};
 use serde::{Deserialize, Serialize};
 
-use crate::address;
 use crate::filter::Filter;
+use crate::{address, public};
 
 /// The destination that stands for `--alert-email` and the stack's `alertEmail`.
 const ALERT_EMAIL: &str = "alert-email";
@@ -31,7 +31,8 @@ impl DestinationName {
         Self(ALERT_EMAIL.into())
     }
 
-    pub(crate) fn is_alert_email(&self) -> bool {
+    /// The mirror's own alert email, which only its settings can change.
+    pub fn is_alert_email(&self) -> bool {
         self.0 == ALERT_EMAIL
     }
 }
@@ -78,7 +79,7 @@ pub enum DestinationType {
 }
 
 impl DestinationType {
-    const ALL: &[Self] = &[
+    pub const ALL: &[Self] = &[
         Self::Changes,
         Self::Vendor,
         Self::Slack,
@@ -161,6 +162,9 @@ pub struct Setup {
     pub url: Hidden,
     /// Whether the URL may be unencrypted although it is not on this machine.
     pub allow_http: bool,
+    /// Whether the URL may lead only to public addresses. The console sets this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub public_only: bool,
     /// Sent with every request. The names are in lower case.
     pub headers: BTreeMap<String, Hidden>,
     /// The recipients of an `email` destination, separated by commas.
@@ -183,6 +187,40 @@ impl Setup {
             url: Hidden::new(url),
             ..Self::default()
         }
+    }
+
+    pub fn destination_type(&self) -> DestinationType {
+        self.destination_type
+    }
+
+    /// The checks for someone who has no access to this machine. The URL may name none of its
+    /// files, and with `public_only` must resolve to public addresses.
+    pub async fn check_from_console(&self) -> Result<(), InvalidInput> {
+        self.check()?;
+        let is_postgres = self.destination_type == DestinationType::Postgres;
+        if is_postgres && self.url.expose().parse::<PostgresUrl>()?.names_files() {
+            return Err(InvalidInput(
+                "--url names a certificate file, which the console cannot read: use `sslrootcert=system`, or add it with `listings-mirror destination add`".into(),
+            ));
+        }
+        self.check_reach().await
+    }
+
+    /// With `public_only`, looks up the URL's hosts and refuses any that is not public.
+    pub(crate) async fn check_reach(&self) -> Result<(), InvalidInput> {
+        if !self.public_only {
+            return Ok(());
+        }
+        let url = self.url.expose();
+        let hosts = match self.destination_type {
+            DestinationType::Postgres => url.parse::<PostgresUrl>()?.hosts(),
+            DestinationType::Email => Some(vec![url.parse::<SmtpUrl>()?.host().to_owned()]),
+            _ => address::host_of(url).map(|host| vec![host]),
+        };
+        for host in hosts.ok_or_else(public::not_public)? {
+            public::addresses_of(&host).await?;
+        }
+        Ok(())
     }
 
     /// Takes `Name: value`. With no value, it removes the header.
@@ -209,7 +247,8 @@ impl Setup {
     }
 
     /// Where a `postgres` destination writes.
-    pub(crate) fn database(&self) -> Result<Address, InvalidInput> {
+    pub(crate) async fn database(&self) -> Result<Address, InvalidInput> {
+        self.check_reach().await?;
         let url = self.url.expose().parse()?;
         Ok(Address::postgres(url, self.tls_files.clone()))
     }

@@ -4,7 +4,6 @@ use mirror_model::{DAY, InvalidInput, Time};
 use mirror_pipeline::feed::{Cursor, LOG_RETENTION};
 use mirror_pipeline::{Put, StoreError, StoreResult};
 
-use crate::compose::Content;
 use crate::destination::{
     Destination, DestinationName, DestinationType, Hidden, Setup, WebhookSecret,
 };
@@ -13,7 +12,6 @@ use crate::progress::{Attempt, Progress, Retry, Source, TablesState};
 use crate::relay::Relay;
 use crate::roster::{Stored, destination_document, progress_document};
 use crate::signing::secret_from;
-use crate::transport::{Answer, Verdict};
 
 /// Every look for work reads them all, and a run may have a batch of each in memory.
 const MOST_DESTINATIONS: usize = 200;
@@ -267,20 +265,17 @@ impl Relay {
         .await
     }
 
-    /// Sends a test message from this process, whatever the destination's state. A database is
-    /// asked whether it would take the tables, and is left as it was.
+    /// Sends a test message from this process, whatever the destination's state.
     pub async fn test(&self, name: &DestinationName) -> Result<Attempt, RelayError> {
         let destination = self.tracked(name).await?.destination;
-        if destination.keeps_tables() {
-            let time = self.now();
-            let answer = match destination.setup.database()?.check().await {
-                Ok(()) => Answer::taken(),
-                Err(error) => Answer::not_taken(Verdict::Unavailable, error.to_string()),
-            };
-            return Ok(self.attempt_on_tables(time, "test", &answer));
-        }
-        let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
-        Ok(self.attempt(&destination, id, &Content::Test).await.0)
+        Ok(self.attempt_test(&destination).await)
+    }
+
+    /// Has the running relay send a test message, which then shows among the attempts.
+    pub async fn request_test(&self, name: &DestinationName) -> Result<(), RelayError> {
+        let now = self.now();
+        self.change_progress(name, |progress| progress.test_asked_at = Some(now))
+            .await
     }
 
     fn check_since(&self, since: Time) -> Result<(), InvalidInput> {

@@ -13,6 +13,7 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, Response, Url};
 
 use crate::address::is_loopback;
+use crate::public::PublicResolver;
 use crate::transport::{Answer, Outgoing, Transport, Verdict};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -57,12 +58,20 @@ impl AlertEmail for Mailer {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Anywhere,
+    Public,
+}
+
 /// Keeps its connections open between messages.
 pub struct Network {
     /// Each is built at its first use, since loading the trusted roots takes longer than an idle
     /// run does. The one for loopback ignores the proxy variables.
     remote: OnceLock<reqwest::Result<Client>>,
     loopback: OnceLock<reqwest::Result<Client>>,
+    /// So does this one, since a proxy would look the name up unchecked.
+    public_only: OnceLock<reqwest::Result<Client>>,
     timeout: Duration,
     alert_email: Option<Arc<dyn AlertEmail>>,
 }
@@ -72,6 +81,7 @@ impl Network {
         Self {
             remote: OnceLock::new(),
             loopback: OnceLock::new(),
+            public_only: OnceLock::new(),
             timeout: TIMEOUT,
             alert_email,
         }
@@ -82,7 +92,7 @@ impl Network {
         Self { timeout, ..self }
     }
 
-    fn client(&self, url: &Url) -> &reqwest::Result<Client> {
+    fn client(&self, url: &Url, reach: Reach) -> &reqwest::Result<Client> {
         let builder = || {
             Client::builder()
                 .user_agent(concat!("listings-mirror/", env!("CARGO_PKG_VERSION")))
@@ -91,18 +101,27 @@ impl Network {
                 // A redirect could lead the message and its headers to another host.
                 .redirect(reqwest::redirect::Policy::none())
         };
-        if is_loopback(url) {
+        if reach == Reach::Public {
+            let checked = || builder().no_proxy().dns_resolver(Arc::new(PublicResolver));
+            self.public_only.get_or_init(|| checked().build())
+        } else if is_loopback(url) {
             self.loopback.get_or_init(|| builder().no_proxy().build())
         } else {
             self.remote.get_or_init(|| builder().build())
         }
     }
 
-    async fn post(&self, url: &str, headers: Vec<(String, String)>, body: Vec<u8>) -> Answer {
+    async fn post(
+        &self,
+        url: &str,
+        reach: Reach,
+        headers: Vec<(String, String)>,
+        body: Vec<u8>,
+    ) -> Answer {
         let Ok(url) = Url::parse(url) else {
             return Answer::not_taken(Verdict::Unavailable, "the URL cannot be read");
         };
-        let client = match self.client(&url) {
+        let client = match self.client(&url, reach) {
             Ok(client) => client,
             Err(error) => {
                 let error = format!("the HTTP client cannot start: {}", root_cause(error));
@@ -135,13 +154,12 @@ impl Network {
         let mailer = Mailer::new(sender, parse_mailboxes(to)?, &server.parse()?);
         Ok(mailer.with_timeout(self.timeout))
     }
-}
 
-#[async_trait]
-impl Transport for Network {
-    async fn send(&self, message: Outgoing) -> Answer {
+    async fn send_within(&self, reach: Reach, message: Outgoing) -> Answer {
         match message {
-            Outgoing::Post { url, headers, body } => self.post(url.expose(), headers, body).await,
+            Outgoing::Post { url, headers, body } => {
+                self.post(url.expose(), reach, headers, body).await
+            }
             Outgoing::Mail {
                 server,
                 from,
@@ -156,6 +174,17 @@ impl Transport for Network {
                 None => Answer::not_taken(Verdict::Unavailable, "no alert email is set"),
             },
         }
+    }
+}
+
+#[async_trait]
+impl Transport for Network {
+    async fn send(&self, message: Outgoing) -> Answer {
+        self.send_within(Reach::Anywhere, message).await
+    }
+
+    async fn send_to_public(&self, message: Outgoing) -> Answer {
+        self.send_within(Reach::Public, message).await
     }
 }
 

@@ -59,6 +59,9 @@ pub(crate) struct Progress {
     pub(crate) saved_at: Time,
     #[serde(default, skip_serializing_if = "TablesState::is_unchecked")]
     pub(crate) tables: TablesState,
+    /// Set until the relay has sent the test message that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) test_asked_at: Option<Time>,
 }
 
 /// What is known of a `postgres` destination's database.
@@ -224,6 +227,7 @@ impl Progress {
             attempts: Vec::new(),
             saved_at: now,
             tables: TablesState::default(),
+            test_asked_at: None,
         }
     }
 
@@ -297,6 +301,9 @@ impl Progress {
 
     /// When a turn would next have work, given the feed's end. It may be in the past.
     pub(crate) fn due_at(&self, destination: &Destination, end: Cursor) -> Option<Time> {
+        if self.test_asked_at.is_some() {
+            return self.test_asked_at;
+        }
         if destination.paused || self.disabled_at.is_some() {
             return None;
         }

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use mirror_model::{DAY, MINUTE, Time};
 use mirror_pipeline::feed::FeedError;
 use mirror_pipeline::{Problem, StoreResult};
 use serde::Serialize;
 
 use crate::compose::Composer;
-use crate::destination::{DestinationName, DestinationType};
+use crate::destination::{DestinationName, DestinationType, Setup};
 use crate::error::RelayError;
 use crate::filter::Filter;
 use crate::progress::{Attempt, Retry, Source};
@@ -17,6 +18,9 @@ use crate::roster::{Roster, Tracked};
 
 /// Failing for less than this is ordinary: a deploy, or a restart.
 const TOLERATED: Duration = MINUTE.saturating_mul(15);
+
+/// How many reads of the feed a page may spend on counting one destination's backlog.
+const QUICK_READS: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,32 +52,73 @@ pub struct DestinationSummary {
     pub digest: Option<String>,
 }
 
+/// A destination as the console shows it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct DestinationDetails {
+    pub summary: DestinationSummary,
+    /// Counting stopped early, so more may be waiting than the summary says.
+    pub more_may_wait: bool,
+    pub setup: Setup,
+    /// Oldest first.
+    pub attempts: Vec<Attempt>,
+    pub awaits_test: bool,
+}
+
 impl Relay {
     /// Reads the feed from each destination's position, to count what waits.
     pub async fn list(&self) -> Result<Vec<DestinationSummary>, RelayError> {
         let mut rows = Vec::new();
         for tracked in self.roster().await?.tracked {
-            let (destination, progress) = (&tracked.destination, &tracked.progress.value);
-            let is_set_aside = |retry: &&Retry| matches!(retry.source, Source::SetAside { .. });
-            let has_failed = progress.retries.iter().any(|retry| retry.failures > 0);
-            let is_troubled = has_failed || progress.outage.is_some();
-            rows.push(DestinationSummary {
-                name: destination.name.clone(),
-                destination_type: destination.destination_type(),
-                state: tracked.state(),
-                waiting: self.count_unsent(&tracked).await? + progress.retries.len() as u64,
-                set_aside: progress.retries.iter().filter(is_set_aside).count() as u64,
-                last_success_at: progress.last_success_at,
-                last_error: progress
-                    .last_error()
-                    .filter(|_| is_troubled)
-                    .map(str::to_owned),
-                filter: destination.setup.filter.clone(),
-                alerts: destination.setup.alerts.clone().map(Vec::from_iter),
-                digest: destination.setup.digest.as_ref().map(ToString::to_string),
-            });
+            rows.push(self.describe(tracked, usize::MAX).await?.summary);
         }
         Ok(rows)
+    }
+
+    /// Every destination. It reads only the start of a long backlog.
+    pub async fn all_details(&self) -> Result<Vec<DestinationDetails>, RelayError> {
+        let all = self.roster().await?.tracked.into_iter();
+        try_join_all(all.map(|tracked| self.describe(tracked, QUICK_READS))).await
+    }
+
+    pub async fn details(&self, name: &DestinationName) -> Result<DestinationDetails, RelayError> {
+        self.describe(self.tracked(name).await?, QUICK_READS).await
+    }
+
+    async fn describe(
+        &self,
+        tracked: Tracked,
+        most_reads: usize,
+    ) -> Result<DestinationDetails, RelayError> {
+        let (unsent, more_may_wait) = self.count_unsent(&tracked, most_reads).await?;
+        let state = tracked.state();
+        let (destination, progress) = (tracked.destination, tracked.progress.value);
+        let is_set_aside = |retry: &&Retry| matches!(retry.source, Source::SetAside { .. });
+        let has_failed = progress.retries.iter().any(|retry| retry.failures > 0);
+        let is_troubled = has_failed || progress.outage.is_some();
+        let setup = destination.setup;
+        let summary = DestinationSummary {
+            name: destination.name,
+            destination_type: setup.destination_type,
+            state,
+            waiting: unsent + progress.retries.len() as u64,
+            set_aside: progress.retries.iter().filter(is_set_aside).count() as u64,
+            last_success_at: progress.last_success_at,
+            last_error: progress
+                .last_error()
+                .filter(|_| is_troubled)
+                .map(str::to_owned),
+            filter: setup.filter.clone(),
+            alerts: setup.alerts.clone().map(Vec::from_iter),
+            digest: setup.digest.as_ref().map(ToString::to_string),
+        };
+        Ok(DestinationDetails {
+            summary,
+            more_may_wait,
+            setup,
+            awaits_test: progress.test_asked_at.is_some(),
+            attempts: progress.attempts,
+        })
     }
 
     /// The latest successes and failures, oldest first.
@@ -113,23 +158,29 @@ impl Relay {
         Ok((self.now() >= due + TOLERATED).then_some(due))
     }
 
-    async fn count_unsent(&self, tracked: &Tracked) -> Result<u64, RelayError> {
+    /// Also says whether it stopped before the feed's end.
+    async fn count_unsent(
+        &self,
+        tracked: &Tracked,
+        most_reads: usize,
+    ) -> Result<(u64, bool), RelayError> {
         let composer = Composer::new(self, &tracked.destination, tracked.max_rating)?;
         let progress = &tracked.progress.value;
         let copies = u64::from(progress.awaits_copy(&tracked.destination));
         let (mut after, mut count) = (progress.position, copies);
-        loop {
+        for _ in 0..most_reads {
             let stretch = match composer.read(after, progress).await {
                 // The relay's next turn finds the destination a place in the restored feed.
-                Err(FeedError::Foreign) => return Ok(count),
+                Err(FeedError::Foreign) => return Ok((count, false)),
                 other => other?,
             };
             count += stretch.items.len() as u64;
             after = stretch.end;
             if !stretch.more {
-                return Ok(count);
+                return Ok((count, false));
             }
         }
+        Ok((count, true))
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::compose::Content;
-use crate::destination::{Destination, DestinationType};
+use crate::destination::{Destination, DestinationType, Setup};
 use crate::progress::Attempt;
 use crate::relay::Relay;
 use crate::signing::signatures;
@@ -54,7 +54,7 @@ impl Relay {
     ) -> (Attempt, Answer) {
         let time = self.now();
         let answer = match self.outgoing(destination, &message_id, content, time).await {
-            Some(outgoing) => self.transport.send(outgoing).await,
+            Some(outgoing) => self.send(&destination.setup, outgoing).await,
             None => Answer::not_taken(Verdict::Unavailable, NO_SIGNING_SECRET),
         };
         let attempt = Attempt {
@@ -70,6 +70,32 @@ impl Relay {
             answer: fit_to_keep(&answer.text, destination),
         };
         (attempt, answer)
+    }
+
+    async fn send(&self, setup: &Setup, outgoing: Outgoing) -> Answer {
+        if !setup.public_only {
+            return self.transport.send(outgoing).await;
+        }
+        match setup.check_reach().await {
+            Ok(()) => self.transport.send_to_public(outgoing).await,
+            Err(refusal) => Answer::not_taken(Verdict::Unavailable, refusal.0),
+        }
+    }
+
+    /// Sends a test message. A database is asked whether it would take the tables, and is left as
+    /// it was.
+    pub(crate) async fn attempt_test(&self, destination: &Destination) -> Attempt {
+        if !destination.keeps_tables() {
+            let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
+            return self.attempt(destination, id, &Content::Test).await.0;
+        }
+        let time = self.now();
+        let checked = async { destination.setup.database().await?.check().await };
+        let answer = match checked.await {
+            Ok(()) => Answer::taken(),
+            Err(error) => Answer::not_taken(Verdict::Unavailable, error.to_string()),
+        };
+        self.attempt_on_tables(time, "test", &answer)
     }
 
     /// The record of a turn or a test of a `postgres` destination. `mirror-sql` keeps the URL out of

@@ -96,4 +96,10 @@ impl Answer {
 pub trait Transport: Send + Sync {
     /// Makes one attempt, and gives up on it within 20 seconds.
     async fn send(&self, message: Outgoing) -> Answer;
+
+    /// The same for a destination that has just resolved to public addresses. A transport that looks
+    /// the name up again should connect to no other kind.
+    async fn send_to_public(&self, message: Outgoing) -> Answer {
+        self.send(message).await
+    }
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::keyring::Recognized;
-use crate::keys::hash_of;
+use crate::params::Params;
 use crate::problem::Problem;
 use crate::seal::Seal;
 use crate::site::Site;
@@ -29,6 +29,7 @@ pub(crate) fn rate_limiter() -> DefaultKeyedRateLimiter<String> {
     RateLimiter::keyed(Quota::per_second(PER_SECOND).allow_burst(BURST))
 }
 
+#[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) viewer: Viewer,
     seal: Seal,
@@ -47,28 +48,27 @@ impl FromRequestParts<Arc<Site>> for Caller {
                 "send `Authorization: Bearer KEY`, with a key from `listings-mirror key create`",
             ));
         };
-        let recognized = match hash_of(key.trim()) {
-            Some(hash) => site.keyring.recognize(&hash).await?,
-            None => None,
-        };
-        Self::admit(
-            site,
-            recognized.ok_or_else(|| refused("the key is unknown, revoked or expired"))?,
-        )
+        let recognized = site.keyring.recognize(key).await?;
+        let recognized =
+            recognized.ok_or_else(|| refused("the key is unknown, revoked or expired"))?;
+        Self::admit(site, &recognized)
     }
 }
 
 impl Caller {
+    pub(crate) fn new(viewer: Viewer, seal: Seal) -> Self {
+        Self { viewer, seal }
+    }
+
     pub(crate) fn admit(
         site: &Site,
-        Recognized { key, seal }: Recognized,
+        Recognized { key, seal }: &Recognized,
     ) -> Result<Self, Problem> {
         if site.rates.check_key(&key.name.to_string()).is_err() {
             let detail = format!("a key may make {PER_SECOND} requests a second: wait a moment");
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, detail));
         }
-        let viewer = site.viewer(key.grant.scope());
-        Ok(Self { viewer, seal })
+        Ok(Self::new(site.viewer(key.grant.scope()), seal.clone()))
     }
 
     /// A feed cursor counts the whole account's entries, so a limited key gets it sealed. Any other
@@ -97,13 +97,16 @@ impl Caller {
         self.seal.close(listing, &text)
     }
 
+    /// The place that the `after` parameter names, if it is given.
     pub(crate) fn place_in<T: DeserializeOwned>(
         &self,
         listing: &str,
-        token: &str,
-    ) -> Result<T, Problem> {
-        let text = self.seal.open(listing, token);
-        text.and_then(|text| serde_json::from_str(&text).ok())
-            .ok_or_else(|| Problem::bad_parameter("after", "is not the `next` of this listing"))
+        params: &Params,
+    ) -> Result<Option<T>, Problem> {
+        params.read("after", |token| {
+            let text = self.seal.open(listing, token);
+            let place = text.and_then(|text| serde_json::from_str(&text).ok());
+            place.ok_or("is not the `next` of this listing")
+        })
     }
 }

@@ -8,7 +8,7 @@ use mirror_pipeline::StoreResult;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-use crate::keys::{KeySummary, Keys};
+use crate::keys::{KeySummary, Keys, hash_of};
 use crate::seal::Seal;
 
 /// A revoked key works for this long at most.
@@ -42,18 +42,38 @@ impl Keyring {
     }
 
     /// `None` for a key that is unknown, revoked or expired.
-    pub(crate) async fn recognize(&self, hash: &str) -> StoreResult<Option<Recognized>> {
+    pub(crate) async fn recognize(&self, key: &str) -> StoreResult<Option<Recognized>> {
+        let Some(hash) = hash_of(key.trim()) else {
+            return Ok(None);
+        };
+        let recognized = self.find(|snapshot| {
+            let key = snapshot.by_hash.get(&hash)?.clone();
+            let seal = snapshot.seal.clone()?;
+            Some(Recognized { key, seal })
+        });
+        let recognized = recognized.await?;
+        Ok(recognized.filter(|found| !found.key.grant.has_expired(self.keys.now())))
+    }
+
+    /// The account's seal, once it has had a key.
+    pub(crate) async fn seal(&self) -> StoreResult<Option<Seal>> {
+        self.find(|snapshot| snapshot.seal.clone()).await
+    }
+
+    /// Makes a revocation count at once in this process.
+    pub(crate) async fn forget(&self) {
+        *self.snapshot.lock().await = None;
+    }
+
+    async fn find<T>(&self, look: impl Fn(&Snapshot) -> Option<T>) -> StoreResult<Option<T>> {
         let asked_at = Instant::now();
         let is_recent = |snapshot: &Snapshot| snapshot.taken_at.elapsed() < COPY_LASTS;
         let mut snapshot = self.snapshot(is_recent).await?;
-        if !snapshot.by_hash.contains_key(hash) && snapshot.taken_at < asked_at {
+        if look(&snapshot).is_none() && snapshot.taken_at < asked_at {
             sleep_until(snapshot.taken_at + REREAD_EVERY).await;
             snapshot = self.snapshot(|new| new.taken_at >= asked_at).await?;
         }
-        let key = snapshot.by_hash.get(hash).cloned();
-        let key = key.filter(|key| !key.grant.has_expired(self.keys.now()));
-        let found = key.zip(snapshot.seal.clone());
-        Ok(found.map(|(key, seal)| Recognized { key, seal }))
+        Ok(look(&snapshot))
     }
 
     async fn snapshot(&self, will_do: impl Fn(&Snapshot) -> bool) -> StoreResult<Arc<Snapshot>> {

@@ -16,7 +16,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 const KEY_ITEM: &str = "key#";
-/// The account's own secret, from which cursors are sealed. It outlives any one key.
+/// The account's own secret, with which cursors and sessions are sealed. It outlives any one key.
 const SECRET_ITEM: &str = "keys#secret";
 /// Both names start so, which lets one query read them.
 const EITHER_ITEM: &str = "key";

@@ -1,15 +1,17 @@
-//! The HTTP API of one mirror, as an axum router. `serve`, `listings-mirror web` and the `web`
-//! function all run it.
+//! The HTTP API and the console of one mirror, as an axum router. `serve`, `listings-mirror web` and
+//! the `web` function all run it.
 //!
-//! - `keys` makes and stores the API keys, and `keyring` recognises them.
-//! - `caller` turns a request's key into a [`mirror_query::Viewer`], within its rate limit. Handlers
-//!   read only through that, so none decides for itself what a key may see.
-//! - `api` has the routes, and the OpenAPI document that is generated from them.
+//! - `keys` makes and stores the keys, and `keyring` recognises them.
+//! - `caller` turns a key into a [`mirror_query::Viewer`], within its rate limit. Handlers read only
+//!   through that, so none decides for itself what a key may see.
+//! - `api` has the routes for programs, and the OpenAPI document that is generated from them.
+//! - `console` has the pages for people.
 //!
 //! It never calls the vendor, and has no access to the vendor's secrets.
 
 mod api;
 mod caller;
+mod console;
 mod keyring;
 mod keys;
 mod params;
@@ -18,4 +20,4 @@ mod seal;
 mod site;
 
 pub use keys::{Grant, KeyError, KeyName, KeySummary, Keys};
-pub use site::{Site, WebOptions};
+pub use site::{Site, Surroundings, WebOptions};

@@ -1,4 +1,4 @@
-//! A request's query string. Every refusal names the parameter at fault.
+//! A request's query string, or a posted form. Every refusal names the parameter at fault.
 
 use std::convert::Infallible;
 use std::fmt::Display;
@@ -58,6 +58,40 @@ impl Params {
     pub(crate) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         let named = self.0.iter().filter(move |(other, _)| other == name);
         named.map(|(_, value)| value.trim())
+    }
+
+    /// The first value of that name, or nothing.
+    pub(crate) fn text<'a>(&'a self, name: &'a str) -> &'a str {
+        self.all(name).next().unwrap_or_default()
+    }
+
+    pub(crate) fn has(&self, name: &str, value: impl Display) -> bool {
+        let value = value.to_string();
+        self.all(name).any(|other| other == value)
+    }
+
+    pub(crate) fn add(&mut self, name: &str, value: impl Display) {
+        self.0.push((name.to_owned(), value.to_string()));
+    }
+
+    pub(crate) fn without(&self, name: &str) -> Self {
+        let others = self.0.iter().filter(|(other, _)| other != name);
+        Self(others.cloned().collect())
+    }
+
+    pub(crate) fn with(&self, name: &str, value: impl Display) -> Self {
+        let mut params = self.without(name);
+        params.add(name, value);
+        params
+    }
+
+    /// A link to `path` with these as its query.
+    pub(crate) fn link(&self, path: &str) -> String {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        match query.extend_pairs(&self.0).finish() {
+            query if query.is_empty() => path.to_owned(),
+            query => format!("{path}?{query}"),
+        }
     }
 
     pub(crate) fn read<T, E: Display>(

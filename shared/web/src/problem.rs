@@ -2,18 +2,22 @@
 
 use std::fmt::Display;
 
-use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use mirror_model::InvalidInput;
 use mirror_pipeline::StoreError;
 use mirror_pipeline::feed::FeedError;
 use mirror_query::QueryError;
+use mirror_relay::RelayError;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::keys::KeyError;
+
 pub(crate) const MEDIA_TYPE: &str = "application/problem+json";
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub(crate) struct Problem {
     /// Always `about:blank`: the status says what sort of problem it is.
     r#type: &'static str,
@@ -44,6 +48,11 @@ impl Problem {
         }
     }
 
+    /// Whether it is about what someone typed, so that their form should be shown again.
+    pub(crate) fn is_refusal(&self) -> bool {
+        [400, 422].contains(&self.status)
+    }
+
     pub(crate) fn status(&self) -> StatusCode {
         StatusCode::from_u16(self.status).unwrap_or_default()
     }
@@ -67,6 +76,9 @@ impl From<QueryError> for Problem {
                 format!("{refusal}: list the records again, and follow from their `changes_after`"),
             ),
             QueryError::NotFound(_) => Self::new(StatusCode::NOT_FOUND, error.to_string()),
+            QueryError::NoSuchDelivery(_) | QueryError::AmbiguousDelivery { .. } => {
+                QueryError::NotFound("webhook").into()
+            }
             QueryError::NotSummarized => Self::new(
                 StatusCode::SERVICE_UNAVAILABLE,
                 format!("{error}: try again in a minute"),
@@ -81,11 +93,45 @@ impl From<QueryError> for Problem {
     }
 }
 
+impl From<InvalidInput> for Problem {
+    fn from(error: InvalidInput) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, error.0)
+    }
+}
+
+impl From<RelayError> for Problem {
+    fn from(error: RelayError) -> Self {
+        match error {
+            RelayError::Store(error) | RelayError::Feed(FeedError::Store(error)) => error.into(),
+            RelayError::NotFound(_) => QueryError::NotFound("destination").into(),
+            RelayError::Exists(name) => InvalidInput(format!(
+                "a destination named {name} exists: choose another name"
+            ))
+            .into(),
+            _ => InvalidInput(error.to_string()).into(),
+        }
+    }
+}
+
+impl From<KeyError> for Problem {
+    fn from(error: KeyError) -> Self {
+        match error {
+            KeyError::Store(error) => error.into(),
+            KeyError::NotFound(_) => QueryError::NotFound("key").into(),
+            _ => InvalidInput(error.to_string()).into(),
+        }
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = self.status();
-        let mut response =
-            (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
+        // The console finds the copy in the extensions, and draws it as a page.
+        let (media_type, copy) = (
+            [(header::CONTENT_TYPE, MEDIA_TYPE)],
+            Extension(self.clone()),
+        );
+        let mut response = (status, media_type, copy, Json(self)).into_response();
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
             StatusCode::TOO_MANY_REQUESTS => (header::RETRY_AFTER, "1"),

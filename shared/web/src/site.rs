@@ -1,5 +1,6 @@
 //! All that the routes share, and the router that joins them.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use mirror_relay::Relay;
 
 use crate::api::{self, FeedWatch};
 use crate::caller::rate_limiter;
+use crate::console::{self, Operator};
 use crate::keyring::Keyring;
 use crate::keys::Keys;
 
@@ -23,15 +25,39 @@ use crate::keys::Keys;
 pub struct WebOptions {
     /// The longest that `/v1/changes` waits, whatever it is asked.
     pub longest_wait: Duration,
+    /// Whether a destination from the console may lead to a loopback or private address.
+    pub allow_private_destinations: bool,
+    /// The console refuses to put more in a download, or to spend longer on one.
+    pub largest_download_bytes: usize,
+    pub longest_download: Duration,
+    /// The names under which a proxy passes requests to a console that listens on loopback.
+    pub hosts: Vec<String>,
 }
 
 impl Default for WebOptions {
     fn default() -> Self {
         Self {
             longest_wait: Duration::from_secs(api::LONGEST_WAIT_SECONDS),
+            allow_private_destinations: false,
+            largest_download_bytes: 32 << 20,
+            longest_download: Duration::from_secs(60),
+            hosts: Vec::new(),
         }
     }
 }
+
+/// What the place that holds the mirror does after an action in the console. A stack does nothing.
+pub trait Surroundings: Send + Sync {
+    /// There is new work for the reconciler. This only saves time.
+    fn wake_reconciler(&self) {}
+
+    /// Clears erased text from the store's unused space. It may block. Returns whether it could.
+    fn scrub(&self) -> bool {
+        true
+    }
+}
+
+impl Surroundings for () {}
 
 /// One account's mirror, as the web sees it.
 pub struct Site {
@@ -43,10 +69,13 @@ pub struct Site {
     pub(crate) keyring: Keyring,
     pub(crate) rates: DefaultKeyedRateLimiter<String>,
     pub(crate) feed_watch: FeedWatch,
+    pub(crate) surroundings: Arc<dyn Surroundings>,
+    pub(crate) operator: Option<Operator>,
+    pub(crate) is_on_loopback: bool,
 }
 
 impl Site {
-    /// The relay is only asked how the destinations are doing. It is not run.
+    /// The relay is only used to see and change the destinations. It sends nothing from here.
     pub fn new(
         queries: Queries,
         keys: Keys,
@@ -62,13 +91,44 @@ impl Site {
             options,
             keyring: Keyring::new(keys),
             rates: rate_limiter(),
+            surroundings: Arc::new(()),
+            operator: None,
+            is_on_loopback: false,
         }
     }
 
+    pub fn within(self, surroundings: Arc<dyn Surroundings>) -> Self {
+        Self {
+            surroundings,
+            ..self
+        }
+    }
+
+    /// Says where it listens. On loopback, the console answers only to this machine's own names and
+    /// to [`WebOptions::hosts`], so that a web page cannot reach it by pointing its own name there.
+    pub fn listening_on(self, address: SocketAddr) -> Self {
+        Self {
+            is_on_loopback: address.ip().is_loopback(),
+            ..self
+        }
+    }
+
+    /// The path of a link that signs in once, as an admin, for as long as this site runs.
+    pub fn invite_operator(&mut self) -> String {
+        self.operator.insert(Operator::new()).link()
+    }
+
     pub fn into_router(self) -> Router {
+        let site = Arc::new(self);
         api::router()
+            .merge(console::router(&site))
             .layer(map_response(keep_private))
-            .with_state(Arc::new(self))
+            .with_state(site)
+    }
+
+    /// `_account` is the proof that the caller may see the destinations.
+    pub(crate) fn relay(&self, _account: &Queries) -> &Relay {
+        &self.relay
     }
 
     pub(crate) fn viewer(&self, scope: mirror_query::Scope) -> mirror_query::Viewer {

@@ -54,9 +54,9 @@ enum Command {
     /// See what needs attention, and the ratings by store or period
     #[command(subcommand)]
     Report(report::Command),
-    /// Serve the HTTP API of a directory or a stack from this machine
+    /// Serve the console and the HTTP API of a directory or a stack from this machine
     Web(web::Args),
-    /// Make and revoke the keys of the HTTP API
+    /// Make and revoke the keys of the console and the HTTP API
     #[command(subcommand)]
     Key(key::Command),
     /// Read from the vendor now, within the budget

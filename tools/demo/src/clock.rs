@@ -1,10 +1,10 @@
 //! Clocks on which waiting takes no real time.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use async_trait::async_trait;
 use mirror_model::Time;
-use mirror_pipeline::Clock;
+use mirror_pipeline::{Clock, SystemClock};
 use tokio::time::Instant;
 
 /// Tokio's clock, from a chosen start. On a paused runtime it jumps whenever every task sleeps.
@@ -48,5 +48,43 @@ impl Clock for JumpingClock {
 
     async fn sleep_until(&self, time: Time) {
         self.0.fetch_max(time.millis(), Ordering::Relaxed);
+    }
+}
+
+/// Jumps through the past, and runs as the real clock does once it has reached the present.
+pub(crate) struct CatchingUpClock {
+    past: JumpingClock,
+    has_caught_up: AtomicBool,
+}
+
+impl CatchingUpClock {
+    pub(crate) fn starting_at(start: Time) -> Self {
+        Self {
+            past: JumpingClock::starting_at(start),
+            has_caught_up: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn catch_up(&self) {
+        self.has_caught_up.store(true, Ordering::Relaxed);
+    }
+
+    fn current(&self) -> &dyn Clock {
+        if self.has_caught_up.load(Ordering::Relaxed) {
+            &SystemClock
+        } else {
+            &self.past
+        }
+    }
+}
+
+#[async_trait]
+impl Clock for CatchingUpClock {
+    fn now(&self) -> Time {
+        self.current().now()
+    }
+
+    async fn sleep_until(&self, time: Time) {
+        self.current().sleep_until(time).await;
     }
 }

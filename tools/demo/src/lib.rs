@@ -2,7 +2,8 @@
 //!
 //! [`World`] is the one way to assemble one. Its handlers are those that are deployed. The vendor,
 //! the clock and by default the store are stand-ins, so nothing touches the network or the disk.
-//! `listings-mirror demo` runs a world on a [`Schedule`]. The scenarios, the simulation and the
+//! `listings-mirror demo` runs a world on a [`Schedule`], or with `--console` as a [`Showcase`].
+//! The scenarios, the simulation and the
 //! benchmarks wrap one with their own faults and counters.
 
 mod baseline;
@@ -11,6 +12,7 @@ mod forwarding;
 mod owed;
 mod receiver;
 mod schedule;
+mod showcase;
 mod store;
 mod vendor;
 mod world;
@@ -21,6 +23,7 @@ pub use forwarding::Forwarding;
 pub use owed::{Coverage, Owed};
 pub use receiver::{Inbox, Received};
 pub use schedule::Schedule;
+pub use showcase::Showcase;
 pub use store::MemoryStore;
 pub use vendor::SimulatedVendor;
 pub use world::World;

@@ -155,6 +155,12 @@ impl DataDir {
         Queue::open(&self.path.join(format!("queue.{}.sqlite", self.account)))
     }
 
+    /// Rewrites the database files, so that removed text is not left in their unused space.
+    pub fn compact(&self) -> Result<()> {
+        self.dynamodb.compact()?;
+        self.queue()?.compact()
+    }
+
     pub fn bus_file(&self) -> PathBuf {
         self.path.join("bus.jsonl")
     }

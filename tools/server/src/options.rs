@@ -18,7 +18,7 @@ pub struct Options {
     pub listen: SocketAddr,
     /// Where to serve the embedded services to AWS SDKs, if anywhere.
     pub aws_listen: Option<SocketAddr>,
-    /// Where to serve the HTTP API, if anywhere.
+    /// Where to serve the HTTP API and the console, if anywhere.
     pub web_listen: Option<SocketAddr>,
     pub web: WebOptions,
     pub settings: Settings,

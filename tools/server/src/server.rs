@@ -32,7 +32,7 @@ pub struct Server {
     pub url: String,
     /// Where it serves the embedded services to AWS SDKs, if it was asked to.
     pub aws_url: Option<String>,
-    /// Where it serves the HTTP API, if it was asked to.
+    /// Where it serves the HTTP API and the console, if it was asked to.
     pub web_url: Option<String>,
     web: Option<WebServer>,
     queries: Queries,
@@ -67,7 +67,7 @@ impl Server {
                 dir.dead_letters()?,
                 options.web.clone(),
             );
-            web = Some(WebServer::bind(address, site).await?);
+            web = Some(WebServer::bind(address, site.within(Arc::new(dir.clone()))).await?);
         }
         // So that a new mirror's reports work from the start. A long build goes on once it runs.
         let (settings, soon) = (options.summary_settings(), queries.now() + SECOND);

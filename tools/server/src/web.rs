@@ -4,8 +4,10 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
-use mirror_web::Site;
+use mirror_web::{Site, Surroundings};
 use tokio::net::TcpListener;
+
+use crate::data_dir::DataDir;
 
 /// A web server that has claimed its port.
 pub struct WebServer {
@@ -22,13 +24,34 @@ impl WebServer {
         Ok(Self {
             url: format!("http://{}", listener.local_addr()?),
             listener,
-            site,
+            site: site.listening_on(address),
         })
     }
 
-    /// Serves until it is dropped. It only answers questions, so nothing is lost by that.
+    /// A link that signs in to the console once, as an admin.
+    pub fn invite_operator(&mut self) -> String {
+        // A browser may refuse to open the address that stands for every interface.
+        let url = self.url.replace("//0.0.0.0:", "//127.0.0.1:");
+        url.replace("//[::]:", "//[::1]:") + &self.site.invite_operator()
+    }
+
+    /// Serves until it is dropped. An action that is cut short by that can be done again.
     pub async fn run(self) -> Result<()> {
         let listener = (self.listener).tap_io(|socket| drop(socket.set_nodelay(true)));
         Ok(axum::serve(listener, self.site.into_router()).await?)
+    }
+}
+
+impl Surroundings for DataDir {
+    fn wake_reconciler(&self) {
+        self.wake_serve();
+    }
+
+    fn scrub(&self) -> bool {
+        let scrubbed = self.compact();
+        if let Err(error) = &scrubbed {
+            tracing::error!(%error, "erased text may remain in the database files' unused space");
+        }
+        scrubbed.is_ok()
     }
 }

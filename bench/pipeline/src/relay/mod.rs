@@ -1,5 +1,4 @@
 //! How soon and how fast the relay sends, and what an outage costs. Its price is in `cost`.
 
 pub(crate) mod outage;
-mod server;
 pub(crate) mod speed;

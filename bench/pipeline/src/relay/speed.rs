@@ -13,7 +13,7 @@ use mirror_model::Time;
 use mirror_pipeline::{Clock, SystemClock};
 use serde::Deserialize;
 
-use super::server::{LocalMirror, wait_for};
+use crate::local::{LocalMirror, wait_for};
 use crate::loopback;
 
 const TIMED_CHANGES: usize = 200;
@@ -31,17 +31,8 @@ pub(crate) async fn report_latency(cli: &Path) -> Result<()> {
     }
     let arrivals = receiver.wait_for(TIMED_CHANGES).await?;
 
-    let mut delays = Vec::from_iter(arrivals.iter().map(|one| one.at.since(one.changed_at)));
-    delays.sort();
-    let percentile = |percent: usize| {
-        let rank = (delays.len() * percent).div_ceil(100);
-        delays[rank - 1].as_millis().to_string()
-    };
-    let rows = vec![
-        ("Median (ms)", percentile(50)),
-        ("p95 (ms)", percentile(95)),
-        ("Longest (ms)", percentile(100)),
-    ];
+    let delays = arrivals.iter().map(|one| one.at.since(one.changed_at));
+    let rows = crate::percentiles(delays.collect());
     let title = format!("{TIMED_CHANGES} changes");
     crate::print_table("From a change to its request", &[(title, rows)]);
     Ok(())

@@ -6,7 +6,8 @@
 //! | `ratings#…` | reviews by day and stars, for each store and for the account | `records` |
 //! | `attention#…` | the records that need a person, most urgent first | `records` |
 //! | `linked#…` | the connections of each connected account | `records` |
-//! | `counted#…` | what one record has added to the three above | `records` |
+//! | `store#…` | each store's name, and how many of its records need a person | `records` |
+//! | `counted#…` | what one record has added to the four above | `records` |
 //! | `trail#…` | the log entries about each record | `log` |
 //! | `day#…`, `outcome#…` | deliveries by day and outcome | `log` |
 //!
@@ -23,13 +24,16 @@ mod head;
 mod keeper;
 mod log;
 mod records;
+mod stores;
 mod tallies;
 
 pub(crate) use draft::Draft;
 pub use head::{SummarySettings, time_zone_from_env, time_zone_named};
 pub(crate) use keeper::View;
 pub use log::DayCounts;
-pub(crate) use records::{attention_range, linked_range};
+pub use records::MOST_URGENT_FIRST;
+pub(crate) use records::{alert_range, attention_range, linked_range};
+pub use stores::{StoreCard, Stores};
 pub(crate) use tallies::{Tally, UNDATED};
 
 /// Text that sorts later times first.

@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use mirror_model::{AlertKind, AlertRules, Kind, LocationId, Notice, Record, RecordKey, Time};
-use mirror_pipeline::Store;
+use mirror_pipeline::{Store, StoreResult};
 use serde::{Deserialize, Serialize};
 
 use super::countdown;
 use super::draft::{Draft, Halt, Range};
+use super::stores::card_item;
 use super::tallies::{Rated, UNDATED};
 
 /// What stops a whole store comes first. Poor reviews are last, since there can be thousands.
-const MOST_URGENT_FIRST: [AlertKind; 9] = [
+pub const MOST_URGENT_FIRST: [AlertKind; 9] = [
     AlertKind::ReauthRequired,
     AlertKind::LocationBlocked,
     AlertKind::ConnectionInaccessible,
@@ -32,6 +33,13 @@ pub(crate) fn attention_range(location: Option<LocationId>) -> Range {
     Range::prefix(&format!("attention#{scope}#"))
 }
 
+/// The part of [`attention_range`] that is for one reason.
+pub(crate) fn alert_range(location: Option<LocationId>, alert: AlertKind) -> Range {
+    let rank = MOST_URGENT_FIRST.iter().take_while(|it| **it != alert);
+    let whole = attention_range(location);
+    Range::prefix(&format!("{}{}#", whole.start(), rank.count()))
+}
+
 /// The items that name the connections of a connected account.
 pub(crate) fn linked_range(connected_account_id: &str) -> Range {
     Range::prefix(&format!("linked#{connected_account_id}#"))
@@ -43,6 +51,8 @@ pub(crate) fn linked_range(connected_account_id: &str) -> Range {
 struct Counted {
     #[serde(skip_serializing_if = "Option::is_none")]
     rated: Option<Rated>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trouble: Option<(Option<LocationId>, AlertKind)>,
     /// The items that name the record.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     listed_in: BTreeSet<String>,
@@ -69,24 +79,22 @@ fn rated(review: &Record, answered: bool, zone: &TimeZone) -> Option<Rated> {
     })
 }
 
-/// The `attention` items for a record. A report judges it again, with the records around it.
-fn attention_items(record: &Record, answered: bool, rules: &AlertRules) -> Vec<String> {
+/// Why a record needs a person. A report judges it again, with the records around it.
+fn trouble_of(record: &Record, rules: &AlertRules) -> Option<AlertKind> {
     let notice = Notice::for_record(record, None, rules, std::slice::from_ref(record));
-    let Some(alert) = notice.map(|notice| notice.kind).filter(|_| !answered) else {
-        return Vec::new();
-    };
-    let rank = MOST_URGENT_FIRST.iter().take_while(|it| **it != alert);
+    notice.map(|notice| notice.kind)
+}
+
+fn attention_items(record: &Record, alert: AlertKind) -> BTreeSet<String> {
     let written: Option<Time> = record.date().and_then(|date| date.parse().ok());
     let since = countdown(written.unwrap_or(record.updated_at));
     let RecordKey { kind, id } = &record.key;
-    let place = format!("{}#{since}#{kind}#{id}", rank.count());
-
     let mut scopes = Vec::from_iter(record.location_id.map(Some));
     // In the whole account's report, the connected account stands for all of its connections.
     if !(*kind == Kind::Connection && alert == AlertKind::ReauthRequired) {
         scopes.push(None);
     }
-    let item = |scope| format!("{}{place}", attention_range(scope).start());
+    let item = |scope| format!("{}{since}#{kind}#{id}", alert_range(scope, alert).start());
     scopes.into_iter().map(item).collect()
 }
 
@@ -99,7 +107,10 @@ impl Counted {
             let responded = record.state.get("responded").and_then(|it| it.as_bool());
             let answered = responded == Some(true) || !replies.is_empty();
             counted.rated = rated(record, answered, zone);
-            counted.listed_in = BTreeSet::from_iter(attention_items(record, answered, rules));
+            if let Some(alert) = trouble_of(record, rules).filter(|_| !answered) {
+                counted.trouble = Some((record.location_id, alert));
+                counted.listed_in = attention_items(record, alert);
+            }
         }
         if let Some(account) = record.source().filter(|_| !record.deleted) {
             let item = format!("{}{}", linked_range(&account.id).start(), record.key.id);
@@ -132,8 +143,12 @@ impl Draft {
         records.extend(touched.into_iter().map(|it| (it.key.clone(), it)));
 
         let (zone, rules) = (self.head.zone(), self.head.alert_rules());
+        let cards = records.values().map(|record| card_item(record.location_id));
+        self.prefetch(Vec::from_iter(cards)).await?;
         let mut changed = Vec::new();
         for (key, record) in records {
+            self.note_store(&record).await?;
+            self.commit_if_full().await?;
             let was: Counted = self.get(&counted_item(&key)).await?.unwrap_or_default();
             let is = Counted::of(&record, was.replies.clone(), &zone, &rules);
             if is != was {
@@ -152,6 +167,22 @@ impl Draft {
             self.commit_if_full().await?;
         }
         Ok(())
+    }
+
+    /// The replies to each of the reviews that only a webhook has shown.
+    pub(crate) async fn unread_replies(
+        &mut self,
+        reviews: &[RecordKey],
+    ) -> StoreResult<Vec<RecordKey>> {
+        let names = Vec::from_iter(reviews.iter().map(counted_item));
+        self.prefetch(names.clone()).await?;
+        let mut replies = Vec::new();
+        for name in names {
+            let counted: Counted = self.get(&name).await?.unwrap_or_default();
+            let (kind, ids) = (Kind::Reply, counted.replies.into_iter());
+            replies.extend(ids.map(|id| RecordKey { kind, id }));
+        }
+        Ok(replies)
     }
 
     /// Returns the reviews whose answer may have changed.
@@ -187,6 +218,13 @@ impl Draft {
             for (rated, step) in [(was.rated, -1), (is.rated, 1)] {
                 if let Some(rated) = rated {
                     self.tally(rated, step).await?;
+                }
+            }
+        }
+        if was.trouble != is.trouble {
+            for (trouble, step) in [(was.trouble, -1), (is.trouble, 1)] {
+                if let Some(trouble) = trouble {
+                    self.count_trouble(trouble, step).await?;
                 }
             }
         }

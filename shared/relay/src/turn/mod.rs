@@ -89,6 +89,12 @@ pub(crate) async fn take_turn(
 
 impl Turn<'_> {
     async fn work(&mut self) -> Result<(), FeedError> {
+        // A test has the turn to itself, since the destination may be paused.
+        if self.progress.test_asked_at.take().is_some() {
+            let attempt = self.relay.attempt_test(self.destination).await;
+            self.progress.record(attempt);
+            return Ok(());
+        }
         if self.destination.keeps_tables() {
             return self.fill_tables().await;
         }

@@ -47,7 +47,7 @@ impl Turn<'_> {
     /// Takes one step at least, so that a slow connection still gets somewhere.
     async fn take_steps(&mut self, rows: &mut Rows) -> Result<(), SqlError> {
         let (relay, name) = (self.relay, &self.destination.name);
-        let address = self.destination.setup.database()?;
+        let address = self.destination.setup.database().await?;
         let mut export = Export::open(&address, &relay.account, &relay.mirror, &relay.feed).await?;
         if self.progress.tables == TablesState::ToCopyAfresh {
             export.copy_afresh().await?;

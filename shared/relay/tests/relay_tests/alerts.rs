@@ -5,10 +5,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use mirror_alerts::DigestSchedule;
-use mirror_model::{Alert, AlertKind, ApiError, DAY, HOUR, MINUTE, Origin, SECOND};
-use mirror_pipeline::{AlertSink, Alerting, Bus, BusEvent, Publisher, Reply, Store, Vendor};
+use mirror_model::{Account, Alert, AlertKind, ApiError, DAY, HOUR, MINUTE, Origin, SECOND, Time};
+use mirror_pipeline::{
+    AlertSink, Alerting, Bus, BusEvent, DeadLetters, Publisher, Reply, Store, StoreResult, Vendor,
+};
+use mirror_query::{Queries, SummarySettings};
 use mirror_relay::DestinationType::{Changes, Email, Slack, Teams};
 use mirror_relay::{AlertSettings, Answer, Setup, Verdict};
+use mirror_testbed::VirtualClock;
 use tokio::time::sleep;
 
 use crate::world::{World, assert_has, name, review, review_at, setup};
@@ -270,4 +274,31 @@ async fn the_alert_email_still_reports_a_broken_connection_that_the_import_finds
 
     assert_eq!(world.requests().len(), 1);
     assert_has(&bodies(&world, "alert-email")[0], "re-authorizing");
+}
+
+struct ThreeDeadLetters;
+
+#[async_trait]
+impl DeadLetters for ThreeDeadLetters {
+    async fn count(&self) -> StoreResult<u64> {
+        Ok(3)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn dead_letters_and_a_quarantined_delivery_each_raise_one_alert() {
+    let mut world = World::with(Slack).await;
+    let clock = Arc::new(VirtualClock::starting_at(world.now()));
+    let queries = Queries::attach(Account::default(), world.store.clone(), clock);
+    let queries = queries.await.unwrap();
+    let settings = SummarySettings::default();
+    assert_eq!(queries.keep_summaries(&settings, Time::MAX).await, Ok(true));
+    world.relay = world.relay.watching(queries, Arc::new(ThreeDeadLetters));
+    world.receive("not a webhook").await;
+    world.schedule_for(MINUTE * 5).await;
+
+    let alerts = bodies(&world, "app");
+    assert_eq!(alerts.len(), 2);
+    assert_has(&alerts.concat(), "3 deliveries could not be applied");
+    assert_has(&alerts.concat(), "was quarantined");
 }

@@ -1,8 +1,10 @@
 //! What cannot work is refused when it is set up, in words that quote no secret.
 
-use mirror_model::{AlertKind, DAY, Kind, Origin};
+use mirror_model::{AlertKind, DAY, Kind, MINUTE, Origin};
 use mirror_relay::DestinationType::{Changes, Email, Slack, Vendor};
-use mirror_relay::{DestinationName, DestinationType, RelayError, Setup};
+use mirror_relay::{
+    DestinationName, DestinationType, Hidden, Network, Outgoing, RelayError, Setup, Transport,
+};
 
 use crate::world::{World, assert_has, name, setup};
 
@@ -174,4 +176,68 @@ async fn names_are_unique_in_any_letter_case_and_since_is_within_the_log() {
     for text in ["", "a b", "a#b", "-a", "é"] {
         assert!(text.parse::<DestinationName>().is_err());
     }
+}
+
+fn from_console(host: &str) -> Setup {
+    let mut setup = Setup::new(Changes, &format!("https://{host}/app"));
+    setup.public_only = true;
+    setup
+}
+
+/// These are numbers and not names, so nothing is looked up, and nothing is connected to.
+#[tokio::test]
+async fn only_addresses_of_the_internet_are_public() {
+    for host in [
+        "1.2.3.4",
+        "172.32.0.1",
+        "100.128.0.1",
+        "[2a00::1]",
+        "[::ffff:1.2.3.4]",
+    ] {
+        assert_eq!(
+            from_console(host).check_from_console().await,
+            Ok(()),
+            "{host}"
+        );
+    }
+    let private = "0.0.0.0 127.0.0.2 2130706433 10.1.2.3 172.31.0.1 192.168.0.1 169.254.0.1 100.64.0.1
+        255.255.255.255 [::] [::1] [::ffff:10.0.0.1] [fd00::1] [fe80::1] [64:ff9b::a00:1] [2002:a00:1::]";
+    for host in private.split_whitespace() {
+        let refusal = from_console(host).check_from_console().await.unwrap_err();
+        assert_has(&refusal.0, "private address");
+    }
+}
+
+/// `add` looks nothing up, so this stands for a name that has been pointed elsewhere since.
+#[tokio::test]
+async fn a_destination_from_the_console_is_checked_again_at_each_attempt() {
+    let world = World::new().await;
+    world.add("app", from_console("localhost")).await;
+    let attempt = world.relay.test(&name("app")).await.unwrap();
+    assert_has(&attempt.error.unwrap(), "private address");
+    assert!(world.requests().is_empty());
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://localhost:{}", listener.local_addr().unwrap().port());
+    let (url, headers, body) = (Hidden::new(&url), Vec::new(), Vec::new());
+    let network = Network::new(None);
+    let answer = network
+        .send_to_public(Outgoing::Post { url, headers, body })
+        .await;
+    assert_has(&answer.error.unwrap(), "private address");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_requested_test_is_sent_once_by_the_relay_even_while_paused() {
+    let world = World::with(Changes).await;
+    world.relay.pause(&name("app")).await.unwrap();
+    world.receive_reviews([1], 5).await;
+    world.relay.request_test(&name("app")).await.unwrap();
+    assert!(world.requests().is_empty());
+    world.schedule_for(MINUTE * 3).await;
+
+    let sent = Vec::from_iter(world.requests().iter().map(|it| it.json()["type"].clone()));
+    assert_eq!(sent, ["test"]);
+    let details = world.relay.details(&name("app")).await.unwrap();
+    assert_eq!((details.awaits_test, details.summary.waiting), (false, 1));
 }

@@ -92,6 +92,10 @@ pub(super) fn connector(
     mode: TlsMode,
     files: &TlsFiles,
 ) -> Result<MakeRustlsConnect, InvalidInput> {
+    #[expect(
+        deprecated,
+        reason = "all our TLS is on ring, as the root Cargo.toml explains"
+    )]
     let provider = Arc::new(crypto::ring::default_provider());
     let trusted = match (&files.root, mode) {
         (Some(pem), _) => Some(certificates("sslrootcert", pem)?),

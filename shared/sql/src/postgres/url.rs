@@ -149,6 +149,22 @@ impl PostgresUrl {
                 && addresses.iter().all(IpAddr::is_loopback))
     }
 
+    /// Every name and address that it may connect to. `None` if one is a socket file.
+    pub fn hosts(&self) -> Option<Vec<String>> {
+        let names = self.config.get_hosts().iter();
+        let names = names.map(|host| tcp_name(host).map(str::to_owned));
+        let addresses = self.config.get_hostaddrs().iter();
+        names
+            .chain(addresses.map(|ip| Some(ip.to_string())))
+            .collect()
+    }
+
+    pub fn names_files(&self) -> bool {
+        let tls = &self.tls;
+        let names_root = tls.root.is_some() && !tls.trusts_system();
+        names_root || tls.certificate.is_some() || tls.key.is_some()
+    }
+
     /// Reads the files that it names, or else libpq's `~/.postgresql/root.crt` if there is one.
     pub fn read_tls_files(&self) -> Result<TlsFiles, InvalidInput> {
         if self.tls_mode == TlsMode::Disable {

@@ -8,7 +8,7 @@ mod reports;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use axum::routing::get;
+use axum::routing::{any, get};
 use axum::{Json, Router};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -42,12 +42,12 @@ pub(crate) fn router() -> Router<Arc<Site>> {
                 "the API only reads: use GET",
             )
         })
-        .fallback(async || {
-            Problem::new(
-                StatusCode::NOT_FOUND,
-                "there is no such route: /openapi.json lists them",
-            )
-        })
+        .route("/v1/{*rest}", any(async || no_such_route()))
+}
+
+pub(crate) fn no_such_route() -> Problem {
+    let detail = "there is no such route: /openapi.json lists them";
+    Problem::new(StatusCode::NOT_FOUND, detail)
 }
 
 /// Whether the server is running

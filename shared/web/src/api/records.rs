@@ -90,11 +90,8 @@ pub(super) async fn list(
         period: params.period(viewer.now())?,
     };
     let (locations, limit) = (params.list("location")?, params.limit()?);
-    let (after, changes_after) = match params.one::<String>("after")? {
-        Some(token) => {
-            let Bookmark(place, changes_after) = caller.place_in(kind.name(), &token)?;
-            (Some(place), changes_after)
-        }
+    let (after, changes_after) = match caller.place_in(kind.name(), &params)? {
+        Some(Bookmark(place, changes_after)) => (Some(place), changes_after),
         None => (None, caller.cursor_text(viewer.cursor_for_listing().await?)),
     };
 

@@ -46,10 +46,10 @@ pub(super) async fn attention(
 ) -> Result<Json<AttentionList>, Problem> {
     params.only(&["location", "limit", "after"])?;
     let (locations, limit) = (params.list("location")?, params.limit()?);
-    let after = params.one::<String>("after")?;
-    let after = after.map(|token| caller.place_in::<String>(ATTENTION, &token));
-    let after = after.transpose()?;
-    let page = caller.viewer.attention(&locations, after.as_deref(), limit);
+    let after: Option<String> = caller.place_in(ATTENTION, &params)?;
+    let page = caller
+        .viewer
+        .attention(None, &locations, after.as_deref(), limit);
     let page = page.await?;
     Ok(Json(AttentionList {
         data: page.items,

@@ -128,7 +128,7 @@ pub(super) fn local_leftovers(dir: &DataDir) -> Vec<String> {
         format!("{bus} and its older part (.1), with any events that `serve` has yet to add"),
         format!("alerts in {outbox}, and any backups of the directory"),
     ];
-    if let Err(error) = dir.dynamodb.compact().and_then(|()| dir.queue()?.compact()) {
+    if let Err(error) = dir.compact() {
         places.push(format!(
             "unused space in the database files ({error}): run this again to clear it"
         ));

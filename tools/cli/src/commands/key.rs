@@ -1,4 +1,4 @@
-//! `key`: the keys of the HTTP API.
+//! `key`: the keys of the console and the HTTP API.
 
 use anyhow::{Context, Result};
 use mirror_model::{LocationId, Time};

@@ -109,7 +109,7 @@ async fn attention(args: AttentionArgs) -> Result<()> {
     ))?;
     let mut after = None;
     while listing.wants_more(&printer) {
-        let page = viewer.attention(&args.location, after.as_deref(), PAGE_SIZE);
+        let page = viewer.attention(None, &args.location, after.as_deref(), PAGE_SIZE);
         let page = page.await?;
         for item in &page.items {
             if listing.wants_more(&printer) {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use mirror_pipeline::alert_max_rating_from_env;
 use mirror_server::{DataDir, Options, Server};
 
+use super::web::ConsoleArgs;
 use crate::mail::MailArgs;
 use crate::output::note;
 
@@ -24,9 +25,12 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDR", value_parser = address)]
     aws_listen: Option<SocketAddr>,
 
-    /// Also serve the HTTP API here
+    /// Also serve the console and the HTTP API here
     #[arg(long, value_name = "ADDR", env = "MIRROR_WEB_LISTEN", value_parser = address)]
     web_listen: Option<SocketAddr>,
+
+    #[command(flatten)]
+    console: ConsoleArgs,
 
     #[command(flatten)]
     mail: MailArgs,
@@ -37,7 +41,7 @@ pub(crate) struct Args {
 }
 
 /// Reads `HOST:PORT`, a URL, or a port alone, which means that port on loopback.
-pub(super) fn address(text: &str) -> Result<SocketAddr> {
+pub(crate) fn address(text: &str) -> Result<SocketAddr> {
     let text = text.trim().trim_start_matches("http://");
     let text = text.trim_end_matches('/');
     if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
@@ -57,6 +61,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let dir = DataDir::create(&args.data_dir).await?;
     options.alert_email = args.mail.mailer(&dir)?;
     (options.aws_listen, options.web_listen) = (args.aws_listen, args.web_listen);
+    options.web = args.console.options();
     let (has_secret, has_key) = (options.webhook_secret.is_some(), options.vendor.is_some());
 
     mirror_aws::init_logs();
@@ -71,6 +76,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     }
     if let Some(web_url) = web_url {
         note(format!("HTTP API at {web_url}"));
+        note("The console is there too. Sign in with a key from `listings-mirror key create`.");
     }
     if !has_secret {
         note("warning: LISTINGSAPI_WEBHOOK_SECRET is not set, so every webhook is answered 503");
@@ -86,7 +92,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 /// Completes on Ctrl-C or SIGTERM. It listens from the moment it is called, so that a signal during
 /// start-up also gives an orderly stop.
 #[cfg(unix)]
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -99,6 +105,6 @@ pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 #[cfg(not(unix))]
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

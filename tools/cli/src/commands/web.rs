@@ -1,15 +1,16 @@
-//! `web`: serves the HTTP API of a directory or a stack from this machine.
+//! `web`: serves the console and the HTTP API of a directory or a stack from this machine.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use mirror_server::WebServer;
 use mirror_web::{Site, WebOptions};
 
 use super::serve::{address, stop_signal};
 use crate::output::note;
-use crate::target::{Target, TargetArgs};
+use crate::target::{Place, Target, TargetArgs};
 
 /// How soon it shows what another command has written, in a directory that has no server.
 const CATCH_UP_EVERY: Duration = Duration::from_millis(500);
@@ -21,28 +22,70 @@ pub(crate) struct Args {
     listen: SocketAddr,
 
     #[command(flatten)]
+    console: ConsoleArgs,
+
+    #[command(flatten)]
     target: TargetArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ConsoleArgs {
+    /// Let a destination made in the console lead to a loopback or private address
+    #[arg(long, env = "MIRROR_ALLOW_PRIVATE_DESTINATIONS", value_parser = clap::builder::BoolishValueParser::new())]
+    allow_private_destinations: bool,
+
+    /// A name under which a proxy passes requests to a console that listens on loopback
+    #[arg(long, value_name = "NAME,…", env = "MIRROR_WEB_HOST", value_delimiter = ',', value_parser = host_name)]
+    web_host: Vec<String>,
+}
+
+impl ConsoleArgs {
+    pub(super) fn options(self) -> WebOptions {
+        let mut options = WebOptions::default();
+        options.allow_private_destinations = self.allow_private_destinations;
+        options.hosts = self.web_host;
+        options
+    }
+}
+
+/// Reads a host's name, or takes it from a URL.
+fn host_name(text: &str) -> Result<String> {
+    let uri: Option<http::Uri> = text.trim().parse().ok();
+    let host = uri.as_ref().and_then(http::Uri::host);
+    Ok(host
+        .context("write a name, as in mirror.example.com")?
+        .to_owned())
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
     let target = args.target.open().await?;
-    let site = Site::new(
+    let mut site = Site::new(
         target.queries().await?,
         target.keys().await?,
         target.relay().await?,
         target.place.dead_letter_queue()?,
-        WebOptions::default(),
+        args.console.options(),
     );
+    if let Place::Local(dir) = &target.place {
+        site = site.within(Arc::new(dir.clone()));
+    }
     mirror_aws::init_logs();
-    let server = WebServer::bind(args.listen, site).await?;
+    let mut server = WebServer::bind(args.listen, site).await?;
     tracing::info!(web_url = server.url, "listening");
     note(format!("HTTP API at {}", server.url));
+    announce_console(&mut server);
     tokio::select! {
         ended = tokio::spawn(server.run()) => ended?,
         never = keep_up(&target) => never,
         () = signal => Ok(()),
     }
+}
+
+pub(crate) fn announce_console(server: &mut WebServer) {
+    let link = server.invite_operator();
+    note(format!("Open the console at {link}"));
+    note("That link signs you in as an admin. It works once, within an hour.");
 }
 
 async fn keep_up(target: &Target) -> Result<()> {

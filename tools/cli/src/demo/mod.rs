@@ -2,9 +2,12 @@
 //!
 //! `mirror_demo` runs the account and its mirror. This module tells the story.
 
+mod console;
 mod receivers;
 mod recoveries;
 mod summary;
+
+use std::net::SocketAddr;
 
 use anyhow::{Result, bail};
 use mirror_demo::{Baseline, Owed, Schedule};
@@ -12,6 +15,7 @@ use mirror_model::{DAY, MINUTE, Record, Time};
 use vendor_simulator::{Config, Faults, Plan};
 
 use self::recoveries::Recoveries;
+use crate::commands::serve::address;
 use crate::output::{count, note, say, span};
 
 const DIFFERENCES_SHOWN: usize = 10;
@@ -22,13 +26,17 @@ pub(crate) struct Args {
     #[arg(long, default_value_t = 1)]
     seed: u64,
 
-    /// How many locations the account has, up to 100
-    #[arg(long, value_name = "COUNT", default_value_t = 25, value_parser = clap::value_parser!(u8).range(1..=100))]
-    locations: u8,
+    /// How many locations the account has, up to 100 [default: 25, or 12 with --console]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(1..=100))]
+    locations: Option<u8>,
 
-    /// The share of webhooks that is lost, from 0 to 1
-    #[arg(long, value_name = "SHARE", default_value_t = 0.3, value_parser = share)]
-    drop: f64,
+    /// The share of webhooks that is lost, from 0 to 1 [default: 0.3, or 0.15 with --console]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    drop: Option<f64>,
+
+    /// Instead, serve the console of an account with a month of history, here or on a free port
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "127.0.0.1:0", value_parser = address, conflicts_with = "no_reconcile")]
+    console: Option<SocketAddr>,
 
     /// Stop reading REST after the first import, to see the final check fail
     #[arg(long)]
@@ -46,7 +54,7 @@ impl Args {
     fn account(&self) -> Config {
         Config {
             seed: self.seed,
-            locations: self.locations.into(),
+            locations: self.locations.unwrap_or(25).into(),
             reviews_per_location: 4,
             sites_per_location: 3,
             posts_per_location: 1,
@@ -55,7 +63,7 @@ impl Args {
             quiet: true,
             keep_history: true,
             faults: Faults {
-                drop: self.drop,
+                drop: self.drop.unwrap_or(0.3),
                 repeat: 0.03,
                 delay: 0.1,
                 max_delay_ms: 60_000,
@@ -68,13 +76,17 @@ impl Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
+    if let Some(listen) = args.console {
+        return console::run(args, listen).await;
+    }
+    let account = args.account();
     say(format!(
         "A simulated Listings API account with {} loses {:.0}% of its webhooks.\n\
          The mirror is the real one, on a store in memory and a fast clock.\n",
-        count(args.locations.into(), "location"),
-        args.drop * 100.0,
+        count(account.locations as u64, "location"),
+        account.faults.drop * 100.0,
     ))?;
-    let mut day = Schedule::new(args.account()).await?;
+    let mut day = Schedule::new(account).await?;
 
     say("1. Import the account over REST")?;
     let started_at = day.world.now();

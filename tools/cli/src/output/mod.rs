@@ -17,11 +17,12 @@ use mirror_query::text::one_line;
 use mirror_query::{Columns, Order};
 use serde::Serialize;
 
+pub(crate) use mirror_query::text::{count, span};
 pub(crate) use printer::Printer;
 use printer::Sink;
 use sorted::Sorted;
 use table::Table;
-pub(crate) use text::{count, json_line, span};
+pub(crate) use text::json_line;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {

@@ -4,13 +4,12 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use mirror_model::State;
-use mirror_query::text::cell;
+use mirror_query::text::{cell, spreadsheet_cell};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::sorted::Sorted;
 use super::table::Table;
-use super::text::spreadsheet_cell;
 use super::workbook::{LONGEST_CELL, ROWS_PER_SHEET, Workbook};
 use super::{Format, count, is_closed_pipe, json_line, note};
 

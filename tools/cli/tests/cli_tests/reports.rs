@@ -8,7 +8,7 @@ use crate::support::{Sandbox, assert_has, review};
 fn reports_work_with_and_without_a_server_and_follow_the_time_zone() {
     let mut sandbox = Sandbox::new();
     let server = sandbox.serve();
-    assert_eq!(sandbox.rows("report attention"), [json!(0); 0]);
+    assert!(sandbox.rows("report attention").is_empty());
     let bodies = [review(1, 1, "=Cold\u{1b}[31m soup"), review(2, 4, "Good")];
     sandbox.deliver(&server, &bodies);
     let table = sandbox.run("report attention");

@@ -123,6 +123,7 @@ impl SetupArgs {
             setup.url = Hidden::new(url);
             // Leave to use plain HTTP is for one URL, and does not pass to the next.
             setup.allow_http = self.allow_http;
+            setup.public_only = false;
         }
         for line in &self.header {
             setup.set_header(line)?;

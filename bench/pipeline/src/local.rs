@@ -17,30 +17,37 @@ use crate::process::Process;
 
 const SECRET: &str = "benchmark-secret";
 
+const WEB_AT: &str = "HTTP API at ";
+
 /// Only ends a run that is stuck.
 const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
 
-pub(super) struct LocalMirror {
+pub(crate) struct LocalMirror {
     cli: PathBuf,
     directory: TempDir,
 }
 
-pub(super) struct Server {
-    pub(super) process: Process,
+pub(crate) struct Server {
+    pub(crate) process: Process,
     url: String,
+    pub(crate) web_url: String,
     client: reqwest::Client,
 }
 
 impl LocalMirror {
-    pub(super) fn new(cli: &Path) -> Result<Self> {
+    pub(crate) fn new(cli: &Path) -> Result<Self> {
         Ok(Self {
             cli: cli.to_owned(),
             directory: TempDir::new()?,
         })
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        self.directory.path()
+    }
+
     /// It has no API key, so it reads nothing from a vendor.
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.cli);
         command
             .args(arguments)
@@ -52,39 +59,51 @@ impl LocalMirror {
         command
     }
 
-    pub(super) fn run(&self, arguments: &[&str]) -> Result<()> {
+    pub(crate) fn run(&self, arguments: &[&str]) -> Result<()> {
         let output = self.command(arguments).output()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "{arguments:?}: {complaint}");
         Ok(())
     }
 
-    pub(super) async fn serve(&self) -> Result<Server> {
-        let notes = self.directory.path().join("stderr");
-        let child = self
-            .command(&["serve", "--listen", "127.0.0.1:0"])
-            .stdout(File::create(self.directory.path().join("stdout"))?)
-            .stderr(File::create(&notes)?)
-            .spawn()
-            .with_context(|| format!("cannot start {}", self.cli.display()))?;
-        let mut process = Process(child);
-        let url = wait_for("the server's URL", || {
-            let notes = fs::read_to_string(&notes)?;
-            ensure!(process.0.try_wait()?.is_none(), "serve ended: {notes}");
-            let rest = notes.strip_prefix("Receiving webhooks at ");
-            let line = rest.and_then(|rest| rest.split_once('\n'));
-            Ok(line.map(|(url, _)| url.to_owned()))
-        })
-        .await?;
+    pub(crate) async fn serve(&self) -> Result<Server> {
+        let arguments = ["serve", "--listen", "0", "--web-listen", "0"];
+        let (process, notes) = self.start(&arguments).await?;
         Ok(Server {
             process,
-            url,
+            url: announced(&notes, "Receiving webhooks at ")?,
+            web_url: announced(&notes, WEB_AT)?,
             client: reqwest::Client::builder().no_proxy().build()?,
         })
     }
 
+    /// Runs `web`, and returns its URL.
+    pub(crate) async fn web(&self) -> Result<(Process, String)> {
+        let (process, notes) = self.start(&["web", "--listen", "0"]).await?;
+        Ok((process, announced(&notes, WEB_AT)?))
+    }
+
+    /// Also returns what the program said until its web server was listening.
+    async fn start(&self, arguments: &[&str]) -> Result<(Process, String)> {
+        let notes = self.path().join("stderr");
+        let child = self
+            .command(arguments)
+            .stdout(File::create(self.path().join("stdout"))?)
+            .stderr(File::create(&notes)?)
+            .spawn()
+            .with_context(|| format!("cannot start {}", self.cli.display()))?;
+        let mut process = Process(child);
+        let notes = wait_for("the server's URL", || {
+            let notes = fs::read_to_string(&notes)?;
+            ensure!(process.0.try_wait()?.is_none(), "it ended: {notes}");
+            Ok(announced(&notes, WEB_AT).is_ok().then_some(notes))
+        })
+        .await?;
+        Ok((process, notes))
+    }
+
     /// Waits until every webhook that was posted has been applied, and its entries numbered.
-    pub(super) async fn settle(&self) -> Result<()> {
+    pub(crate) async fn settle(&self) -> Result<()> {
         let dir = mirror_server::DataDir::open(self.directory.path())?;
         let queue = dir.queue()?;
         wait_for("the queue and the stream to empty", || {
@@ -95,6 +114,13 @@ impl LocalMirror {
     }
 }
 
+fn announced(notes: &str, words: &str) -> Result<String> {
+    let line = notes
+        .split_once(words)
+        .and_then(|(_, rest)| rest.split_once('\n'));
+    Ok(line.context("no URL was announced")?.0.to_owned())
+}
+
 fn is_published(dynamodb: &DynamoDb) -> Result<bool> {
     let unread = dynamodb.read_stream(&Tables::embedded().log, 1)?;
     Ok(unread.records.is_empty())
@@ -102,7 +128,7 @@ fn is_published(dynamodb: &DynamoDb) -> Result<bool> {
 
 impl Server {
     /// Posts the webhook of a new review, which makes one change.
-    pub(super) async fn post_review(&self, number: usize) -> Result<()> {
+    pub(crate) async fn post_review(&self, number: usize) -> Result<()> {
         let interaction = json!({
             "id": format!("00000000-0000-4000-8000-{number:012}"),
             "type": "Review",
@@ -122,7 +148,7 @@ impl Server {
     }
 }
 
-pub(super) async fn wait_for<T>(
+pub(crate) async fn wait_for<T>(
     what: &str,
     mut attempt: impl FnMut() -> Result<Option<T>>,
 ) -> Result<T> {

@@ -1,0 +1,107 @@
+//! Reviews as a store's manager looks for them, each with its replies.
+
+use std::collections::BTreeSet;
+
+use mirror_model::{Kind, LocationId, Record, RecordKey};
+
+use crate::condition::Condition;
+use crate::error::QueryError;
+use crate::page::Place;
+use crate::period::Period;
+use crate::queries::Queries;
+use crate::records::RecordQuery;
+use crate::rows::{Columns, Row};
+
+/// Start from the default, which is every review that is not deleted.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct InboxQuery {
+    /// Empty for all.
+    pub locations: Vec<LocationId>,
+    /// Text to find in a review's title, its text or its author's name.
+    pub search: String,
+    /// The fewest and the most.
+    pub stars: Option<(u8, u8)>,
+    pub answered: Option<bool>,
+    pub period: Period,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Thread {
+    pub review: Row,
+    /// Oldest first, without those that are deleted.
+    pub replies: Vec<Record>,
+}
+
+impl Thread {
+    /// As the ratings count it: REST says so, or only a webhook has shown a reply.
+    pub fn is_answered(&self) -> bool {
+        let is_unread = |reply: &Record| reply.tracking.read_at.is_none();
+        let responded = self.review.record.state.get("responded");
+        responded.is_some_and(|it| *it == true) || self.replies.iter().any(is_unread)
+    }
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct InboxPage {
+    /// Newest first.
+    pub threads: Vec<Thread>,
+    /// Where to go on from, if there may be more.
+    pub next: Option<Place>,
+}
+
+impl Queries {
+    pub(crate) async fn inbox(
+        &self,
+        query: &InboxQuery,
+        locations: &[LocationId],
+        after: Option<Place>,
+        limit: usize,
+    ) -> Result<InboxPage, QueryError> {
+        let mut conditions = Vec::new();
+        if let Some((fewest, most)) = query.stars {
+            conditions.extend([format!("rating>={fewest}"), format!("rating<={most}")]);
+        }
+        // A review that REST has not spoken for passes either test, and its replies then decide.
+        conditions.extend(query.answered.map(|is| format!("responded!={}", !is)));
+        let columns = Columns::of_kinds(&[Kind::Review]);
+        let parse = |text: &String| Condition::parse(text, &columns, self.now());
+        let mut conditions: Vec<_> = conditions.iter().map(parse).collect::<Result<_, _>>()?;
+        let others = &["title", "author_name"];
+        conditions.extend(Condition::search(&query.search, "content", others));
+        let reviews = RecordQuery {
+            kind: Kind::Review,
+            location: None,
+            include_deleted: false,
+            conditions,
+            period: query.period,
+        };
+
+        let page = self.record_page(&reviews, locations, after, limit).await?;
+        let mut threads = self.threads(page.rows).await?;
+        threads.retain(|thread| query.answered.is_none_or(|is| is == thread.is_answered()));
+        let next = page.next;
+        Ok(InboxPage { threads, next })
+    }
+
+    pub(crate) async fn threads(&self, reviews: Vec<Row>) -> Result<Vec<Thread>, QueryError> {
+        let records = || reviews.iter().map(|row| &row.record);
+        let mut keys: BTreeSet<RecordKey> = records().flat_map(Record::children).collect();
+        let unread = records().filter(|review| review.tracking.read_at.is_none());
+        let unread = Vec::from_iter(unread.map(|review| review.key.clone()));
+        if !unread.is_empty() {
+            keys.extend(self.view().await?.draft.unread_replies(&unread).await?);
+        }
+        let mut replies = self.store().records(&Vec::from_iter(keys)).await?;
+        replies.retain(|reply| !reply.deleted);
+        replies.sort_by(|a, b| a.text("date").cmp(&b.text("date")));
+        let thread = |review: Row| {
+            let is_its = |reply: &mut Record| reply.parent().as_ref() == Some(&review.record.key);
+            let replies = replies.extract_if(.., is_its).collect();
+            Thread { review, replies }
+        };
+        Ok(reviews.into_iter().map(thread).collect())
+    }
+}

@@ -1,0 +1,125 @@
+//! A small item for each store, so that a list of them all need not read their whole records.
+
+use std::collections::BTreeMap;
+
+use mirror_model::{AlertKind, Kind, LocationId, Record};
+use mirror_pipeline::StoreResult;
+use serde::{Deserialize, Serialize};
+
+use super::draft::{Draft, Range};
+
+const PREFIX: &str = "store#";
+
+/// What a list shows of one store.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct StoreCard {
+    /// Unset without an API key, since webhooks do not carry it.
+    pub name: Option<String>,
+    pub city: Option<String>,
+    /// The customer's own id for it.
+    pub code: Option<String>,
+    pub archived: bool,
+    /// How many of its records need a person, for each reason.
+    pub troubles: BTreeMap<AlertKind, u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stores {
+    pub cards: BTreeMap<LocationId, StoreCard>,
+    /// The troubles of records that belong to no store. Unset unless the whole account was read.
+    account_wide: Option<BTreeMap<AlertKind, u32>>,
+}
+
+impl Stores {
+    pub fn active(&self) -> impl Iterator<Item = (LocationId, &StoreCard)> {
+        let cards = self.cards.iter().filter(|(_, card)| !card.archived);
+        cards.map(|(id, card)| (*id, card))
+    }
+
+    /// How many records need a person, for each reason that has any.
+    pub fn troubles(&self) -> BTreeMap<AlertKind, u32> {
+        let mut sums = self.account_wide.clone().unwrap_or_default();
+        for (alert, count) in self.active().flat_map(|(_, card)| &card.troubles) {
+            // As in the list, a connected account stands for all of its connections.
+            if *alert != AlertKind::ReauthRequired || self.account_wide.is_none() {
+                *sums.entry(*alert).or_default() += count;
+            }
+        }
+        sums
+    }
+}
+
+pub(super) fn card_item(location: Option<LocationId>) -> String {
+    let location = location.map_or("none".into(), |id| id.to_string());
+    format!("{PREFIX}{location}")
+}
+
+impl Draft {
+    /// Makes sure that a record's store has a card, and that a location's card agrees with it.
+    pub(super) async fn note_store(&mut self, record: &Record) -> StoreResult<()> {
+        if record.location_id.is_none() || record.version == 0 {
+            return Ok(());
+        }
+        self.edit_card(record.location_id, |card| {
+            if record.key.kind == Kind::Location {
+                let text = |field| record.text(field).map(str::to_owned);
+                (card.name, card.city, card.code) = (text("name"), text("city"), text("store_id"));
+                card.archived = record.is_dormant();
+            }
+        })
+        .await
+    }
+
+    /// Counts a trouble, with a `step` of 1, or takes it out again, with -1.
+    pub(super) async fn count_trouble(
+        &mut self,
+        (location, alert): (Option<LocationId>, AlertKind),
+        step: i32,
+    ) -> StoreResult<()> {
+        self.edit_card(location, |card| {
+            let count = card.troubles.entry(alert).or_default();
+            *count = count.saturating_add_signed(step);
+            card.troubles.retain(|_, count| *count > 0);
+        })
+        .await
+    }
+
+    async fn edit_card(
+        &mut self,
+        location: Option<LocationId>,
+        edit: impl FnOnce(&mut StoreCard),
+    ) -> StoreResult<()> {
+        let name = card_item(location);
+        let stored: Option<StoreCard> = self.get(&name).await?;
+        let mut card = stored.clone().unwrap_or_default();
+        edit(&mut card);
+        if stored.as_ref() != Some(&card) {
+            self.put(name, card, None);
+        }
+        Ok(())
+    }
+
+    /// These stores, or all if none is named.
+    pub(crate) async fn stores(&mut self, locations: &[LocationId]) -> StoreResult<Stores> {
+        let mut stores = Stores::default();
+        if locations.is_empty() {
+            let mut account_wide = BTreeMap::new();
+            let add = |name: String, card: StoreCard| match name[PREFIX.len()..].parse() {
+                Ok(id) => drop(stores.cards.insert(id, card)),
+                Err(_) => account_wide = card.troubles,
+            };
+            self.visit(&Range::prefix(PREFIX), usize::MAX, add).await?;
+            stores.account_wide = Some(account_wide);
+        }
+        let names = Vec::from_iter(locations.iter().map(|id| card_item(Some(*id))));
+        self.prefetch(names.clone()).await?;
+        for (id, name) in locations.iter().zip(names) {
+            let card = self.get(&name).await?;
+            stores.cards.extend(card.map(|card| (*id, card)));
+        }
+        Ok(stores)
+    }
+}

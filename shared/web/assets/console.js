@@ -1,0 +1,102 @@
+// Every page works without this script. It shows times in the viewer's zone, and fetches what a
+// link or a reload would.
+
+const REFRESH_EVERY_MS = 3000;
+
+const inFull = new Intl.DateTimeFormat(undefined, { dateStyle: 'full', timeStyle: 'long' });
+const briefly = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+
+/** @param {ParentNode} root */
+function showLocalTimes(root) {
+  for (const element of root.querySelectorAll('time')) {
+    const time = new Date(element.dateTime);
+    element.textContent = briefly.format(time);
+    element.title = inFull.format(time);
+  }
+}
+
+/**
+ * @param {string} url
+ * @returns {Promise<Document | undefined>} Nothing if the server is away or the session has ended.
+ */
+async function fetchPage(url) {
+  const response = await fetch(url, { redirect: 'manual' }).catch(() => undefined);
+  if (!response?.ok) return undefined;
+  const page = new DOMParser().parseFromString(await response.text(), 'text/html');
+  showLocalTimes(page);
+  return page;
+}
+
+/**
+ * Replacing it would take the focus, a selection or an open body from the viewer.
+ * @param {Element} part
+ * @returns {boolean}
+ */
+function isInUse(part) {
+  const selection = document.getSelection();
+  const hasSelection = selection?.isCollapsed === false && selection.containsNode(part, true);
+  return hasSelection || part.scrollLeft > 0 || part.matches(':has(:focus-visible, details[open])');
+}
+
+/** Keeps the parts that are marked `data-live` current. */
+async function refresh() {
+  const parts = [...document.querySelectorAll('[data-live]')];
+  if (parts.length === 0) return;
+  const isPaused = document.hidden || document.querySelector('#live:not(:checked)');
+  const page = isPaused ? undefined : await fetchPage(location.href);
+  for (const part of parts) {
+    if (!page || isInUse(part)) continue;
+    const fresh = page.getElementById(part.id);
+    if (!fresh) part.remove();
+    else if (!fresh.isEqualNode(part)) part.replaceWith(fresh);
+  }
+  setTimeout(refresh, REFRESH_EVERY_MS);
+}
+
+/** One request searches only so far back. This goes on until it has a match, or there is no more. */
+async function searchOn() {
+  for (;;) {
+    const link = document.querySelector('a[data-search-on]');
+    const url = link?.getAttribute('href');
+    if (!link || !url) return;
+    link.textContent = 'Searching…';
+    const older = (await fetchPage(url))?.getElementById('results');
+    if (!older) {
+      link.textContent = 'Search on';
+      return;
+    }
+    document.getElementById('results')?.replaceWith(older);
+  }
+}
+
+/** @param {HTMLElement} card Holds a secret, as the answer to a POST. */
+function offerToCopy(card) {
+  // So that a reload does not post the form again.
+  history.replaceState(null, '', card.dataset.shownOnce);
+  const [field, button] = [card.querySelector('input'), card.querySelector('button')];
+  if (!field || !button || !navigator.clipboard) return;
+  button.hidden = false;
+  button.addEventListener('click', async () => {
+    await navigator.clipboard.writeText(field.value);
+    button.textContent = 'Copied';
+  });
+}
+
+showLocalTimes(document);
+for (const field of document.querySelectorAll('input')) {
+  if (field.name === 'zone' && field.value === '') field.value = briefly.resolvedOptions().timeZone;
+}
+document.getElementById('live')?.parentElement?.removeAttribute('hidden');
+
+const secret = document.querySelector('[data-shown-once]');
+if (secret instanceof HTMLElement) offerToCopy(secret);
+
+// What an action did is said once, and is not part of a link that someone copies.
+const address = new URL(location.href);
+if (address.searchParams.has('done')) {
+  address.searchParams.delete('done');
+  history.replaceState(null, '', address);
+}
+
+setTimeout(refresh, REFRESH_EVERY_MS);
+await searchOn();

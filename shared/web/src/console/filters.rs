@@ -1,0 +1,126 @@
+//! The filters that several pages have. Each is kept in the URL.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use jiff::tz::TimeZone;
+use mirror_model::{InvalidInput, LocationId, Time};
+use mirror_query::text::fold;
+use mirror_query::{Period, StoreCard, Stores, period_of_days, time_zone_named};
+
+use super::parts::StoreLink;
+use crate::params::Params;
+use crate::problem::Problem;
+
+/// Past this many stores, a list of them all would be most of the page, so an id is typed instead.
+const MOST_STORES_OFFERED: usize = 1200;
+
+/// A labelled `<select>`.
+#[derive(Template)]
+#[template(path = "parts/choice.html")]
+pub(super) struct Choice {
+    label: &'static str,
+    name: &'static str,
+    chosen: String,
+    /// Values and their labels. Without any, it is a field to type in.
+    options: Vec<(String, String)>,
+}
+
+impl HtmlSafe for Choice {}
+
+impl Choice {
+    /// The first option is `any`, which sets no filter.
+    pub(super) fn new(
+        params: &Params,
+        (label, name): (&'static str, &'static str),
+        any: &str,
+        options: impl IntoIterator<Item = (impl ToString, impl ToString)>,
+    ) -> Self {
+        let options = options
+            .into_iter()
+            .map(|(value, label)| (value.to_string(), label.to_string()));
+        let mut options =
+            Vec::from_iter([(String::new(), any.to_owned())].into_iter().chain(options));
+        let chosen = params.text(name).to_owned();
+        // A URL can ask for what is not offered, and the form should not then say otherwise.
+        if !options.iter().any(|(value, _)| *value == chosen) {
+            options.push((chosen.clone(), chosen.clone()));
+        }
+        Self {
+            label,
+            name,
+            chosen,
+            options,
+        }
+    }
+
+    pub(super) fn of_store(params: &Params, stores: &Stores) -> Self {
+        let options = by_name(stores.active())
+            .into_iter()
+            .map(|store| (store.id, store.name));
+        let mut choice = Self::new(params, ("Store", "store"), "All stores", options);
+        if choice.options.len() > MOST_STORES_OFFERED {
+            choice.label = "Store id";
+            choice.options.clear();
+        }
+        choice
+    }
+}
+
+pub(super) fn by_name<'a>(
+    cards: impl Iterator<Item = (LocationId, &'a StoreCard)>,
+) -> Vec<StoreLink> {
+    let mut stores = Vec::from_iter(cards.map(|(id, card)| StoreLink::of_card(id, card)));
+    stores.sort_by_cached_key(|store| fold(&store.name));
+    stores
+}
+
+/// The stores whose name, city or either id contains the search text, `q`.
+pub(super) fn searched<'a>(
+    params: &Params,
+    cards: impl Iterator<Item = (LocationId, &'a StoreCard)>,
+) -> impl Iterator<Item = (LocationId, &'a StoreCard)> {
+    let sought = fold(params.text("q"));
+    cards.filter(move |(id, card)| {
+        let mut texts = [&card.name, &card.city, &card.code].into_iter().flatten();
+        id.to_string().contains(&sought) || texts.any(|text| fold(text).contains(&sought))
+    })
+}
+
+/// `since` and `until`, as days in `zone`, which the script sets to the viewer's.
+pub(super) fn period(params: &Params, now: Time) -> Result<Period, Problem> {
+    let zone = time_zone_named(params.text("zone")).unwrap_or(TimeZone::UTC);
+    let (since, until) = (params.one("since")?, params.one("until")?);
+    period_of_days(since, until, now, &zone)
+        .map_err(|_| InvalidInput("the first day is after the last: swap them".into()).into())
+}
+
+/// One page of a list that is all in memory.
+#[derive(Template)]
+#[template(path = "parts/pager.html")]
+pub(super) struct Pager {
+    first: usize,
+    last: usize,
+    total: usize,
+    previous: Option<String>,
+    next: Option<String>,
+}
+
+impl HtmlSafe for Pager {}
+
+impl Pager {
+    /// Keeps only the rows of the page that is asked for, or of the last if there is no such page.
+    pub(super) fn cut<T>(rows: &mut Vec<T>, size: usize, path: &str, params: &Params) -> Self {
+        let (total, pages) = (rows.len(), rows.len().div_ceil(size).max(1));
+        let page = params.text("page").parse().unwrap_or(1).clamp(1, pages);
+        rows.truncate(page * size);
+        rows.drain(..(page - 1) * size);
+        let link = |page: usize| params.with("page", page).link(path);
+        Self {
+            first: (page - 1) * size + 1,
+            last: total.min(page * size),
+            total,
+            previous: (page > 1).then(|| link(page - 1)),
+            next: (page < pages).then(|| link(page + 1)),
+        }
+    }
+}

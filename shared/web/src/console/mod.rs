@@ -1,0 +1,85 @@
+//! The console: pages that are drawn on the server, from the templates in `templates/`.
+//!
+//! - `guard` stands in front of every page. It checks the host, finds the `session`, and lets a POST
+//!   through only from an admin's own form. So a handler need check none of that.
+//! - A handler reads through its session's viewer. An operator's page starts by asking that for the
+//!   whole account, which a limited key is refused as if the page did not exist.
+//! - `layout` puts a page in its frame. `parts`, `words` and `chart` are what pages are made of.
+//!
+//! Templates escape all that they are given. Every page works without script: `console.js` only
+//! shows times in the viewer's zone, and fetches what a link or a reload would.
+
+mod assets;
+mod chart;
+mod filters;
+mod guard;
+mod layout;
+mod pages;
+mod parts;
+mod session;
+mod sign_in;
+mod words;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
+use axum::routing::{get, post};
+
+use self::pages::{
+    activity, attention, destination_form, destinations, download, erase, listings, overview,
+    record, reviews, settings, store, stores, webhook,
+};
+pub(crate) use self::session::Operator;
+use crate::problem::Problem;
+use crate::site::Site;
+
+pub(crate) fn router(site: &Arc<Site>) -> Router<Arc<Site>> {
+    Router::new()
+        .route("/", get(overview::show))
+        .route("/sync", post(overview::sync))
+        .route("/attention", get(attention::show))
+        .route("/reviews", get(reviews::show))
+        .route("/reviews.csv", get(download::reviews))
+        .route("/reviews/{id}/erase", get(erase::ask).post(erase::erase))
+        .route("/stores", get(stores::show))
+        .route("/stores/{id}", get(store::show))
+        .route("/listings", get(listings::show))
+        .route("/records/{kind}/{id}", get(record::show))
+        .route("/records/{kind}/{id}/read", post(record::read_again))
+        .route("/activity", get(activity::webhooks))
+        .route("/activity/changes", get(activity::changes))
+        .route("/webhooks/{id}", get(webhook::show))
+        .route("/webhooks/{id}/body", get(webhook::body))
+        .route("/webhooks/{id}/replay", post(webhook::replay))
+        .route("/destinations", get(destinations::list))
+        .route(
+            "/new-destination",
+            get(destination_form::blank).post(destination_form::add),
+        )
+        .route("/destinations/{name}", get(destinations::show))
+        .route(
+            "/destinations/{name}/edit",
+            get(destination_form::filled).post(destination_form::edit),
+        )
+        .route("/destinations/{name}/test", post(destinations::test))
+        .route("/destinations/{name}/pause", post(destinations::pause))
+        .route("/destinations/{name}/resume", post(destinations::resume))
+        .route("/destinations/{name}/resend", post(destinations::resend))
+        .route("/destinations/{name}/rotate", post(destinations::rotate))
+        .route("/destinations/{name}/remove", post(destinations::remove))
+        .route("/settings", get(settings::show))
+        .route("/keys", post(settings::create_key))
+        .route("/keys/{name}/revoke", post(settings::revoke_key))
+        .route(guard::SIGN_OUT, post(sign_in::sign_out))
+        .method_not_allowed_fallback(async || {
+            let detail = "this address is for a button, and not a page: go back and use the button";
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail)
+        })
+        .layer(from_fn_with_state(site.clone(), guard::require_session))
+        .route(guard::SIGN_IN, get(sign_in::ask).post(sign_in::sign_in))
+        .route("/assets/{file}", get(assets::serve))
+        .layer(from_fn_with_state(site.clone(), guard::protect))
+        .fallback(guard::not_found)
+}

@@ -1,0 +1,347 @@
+//! The form that adds or edits a destination.
+//!
+//! A URL or a header may be a secret, so the form never shows one that is stored. Left empty, those
+//! fields keep what there is.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::State;
+use mirror_alerts::DigestSchedule;
+use mirror_model::{AlertKind, InvalidInput, Kind, Origin};
+use mirror_relay::{DestinationName, DestinationType, Hidden, Setup};
+
+use super::destinations::{Chosen, path_of, show_secret};
+use crate::console::guard::Posted;
+use crate::console::layout::{Drawn, Outcome, Refusal, Section, with_status};
+use crate::console::session::Session;
+use crate::console::words;
+use crate::params::Params;
+use crate::problem::Problem;
+use crate::site::Site;
+
+/// The relay's messages name the command line's flags. Longer phrases come first.
+const FIELDS_FOR_FLAGS: [(&str, &str); 16] = [
+    ("add --allow-http", "tick “Allow it unencrypted”"),
+    ("add --type email", "add an email destination instead"),
+    ("add --type postgres", "add a Postgres destination instead"),
+    ("add --to ADDR", "fill in “To”"),
+    ("write --kind", "tick the kind"),
+    ("another --type", "another type"),
+    ("--url", "the URL"),
+    ("--header", "a header"),
+    ("--from", "“From”"),
+    ("--event", "the event"),
+    ("--where", "a condition"),
+    ("--origin", "“Origins”"),
+    ("--since", "“Since”"),
+    ("--alerts", "“Alerts”"),
+    ("--digest", "“Daily digest”"),
+    ("--to", "“To”"),
+];
+
+pub(super) fn in_terms_of_fields(mut problem: Problem) -> Problem {
+    for (flag, field) in FIELDS_FOR_FLAGS {
+        problem.detail = problem.detail.replace(flag, field);
+    }
+    problem
+}
+
+pub(super) fn type_label(destination_type: DestinationType) -> &'static str {
+    describe(destination_type).0
+}
+
+/// A type's label, what it gets, and an example of its URL.
+fn describe(destination_type: DestinationType) -> (&'static str, &'static str, &'static str) {
+    match destination_type {
+        DestinationType::Vendor => (
+            "Vendor webhooks",
+            "The vendor’s own webhooks, and rebuilt ones for those that were lost. Your present receiver needs no change.",
+            "https://example.com/hooks/listings",
+        ),
+        DestinationType::Slack => (
+            "Slack",
+            "Alerts, through an incoming webhook.",
+            "https://hooks.slack.com/services/…",
+        ),
+        DestinationType::Teams => ("Teams", "Alerts, through a Workflows webhook.", "https://…"),
+        DestinationType::Email => (
+            "Email",
+            "Alerts, through your mail server.",
+            "smtps://USER:PASSWORD@HOST",
+        ),
+        DestinationType::Postgres => (
+            "Postgres",
+            "Every record, in tables that are kept current.",
+            "postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full",
+        ),
+        _ => (
+            "Changes",
+            "Every change, as a signed and retried webhook.",
+            "https://example.com/hooks/changes",
+        ),
+    }
+}
+
+/// Check boxes that share a name.
+struct Group {
+    legend: &'static str,
+    hint: &'static str,
+    name: &'static str,
+    boxes: Vec<(&'static str, String)>,
+}
+
+#[derive(Template)]
+#[template(path = "destination_form.html")]
+struct Form<'a> {
+    session: &'a Session,
+    /// Unset for a new destination.
+    name: Option<&'a DestinationName>,
+    own_type: DestinationType,
+    /// The names of the headers that are stored.
+    headers: Vec<String>,
+    typed: &'a Params,
+    refusal: Refusal,
+}
+
+impl Form<'_> {
+    fn draw(self) -> Drawn {
+        let title = self
+            .name
+            .map_or("Add a destination".into(), |name| format!("Edit {name}"));
+        let session = self.session;
+        with_status(
+            self.refusal.status(),
+            session.page(Section::DESTINATIONS, &title, self),
+        )
+    }
+
+    fn groups(&self) -> Vec<Group> {
+        let group = |legend, hint, name, boxes| Group {
+            legend,
+            hint,
+            name,
+            boxes,
+        };
+        let alerts = AlertKind::ALL
+            .iter()
+            .map(|it| (it.name(), it.label().to_owned()));
+        let kinds = Kind::ALL.iter().map(|it| (it.name(), words::kind(*it)));
+        let origins = Origin::ALL
+            .iter()
+            .map(|it| (it.name(), words::origin(*it).word));
+        let mut groups = vec![
+            group(
+                "Kinds",
+                "With none ticked, it gets all.",
+                "kind",
+                kinds.collect(),
+            ),
+            group(
+                "Origins",
+                "With none ticked, it gets all but the import.",
+                "origin",
+                origins.collect(),
+            ),
+        ];
+        if self.own_type.gets_alerts() {
+            groups.insert(
+                0,
+                group(
+                    "Alerts",
+                    "With none ticked, it gets all.",
+                    "alert",
+                    alerts.collect(),
+                ),
+            );
+        }
+        groups
+    }
+
+    fn is_filtered(&self) -> bool {
+        let names = ["alert", "kind", "origin", "events", "stores", "where"];
+        names.iter().any(|name| !self.typed.text(name).is_empty())
+    }
+}
+
+fn typed_form_of(setup: &Setup) -> Params {
+    fn joined(items: &[impl Display], separator: &str) -> String {
+        Vec::from_iter(items.iter().map(ToString::to_string)).join(separator)
+    }
+    let (mut typed, filter) = (Params::default(), &setup.filter);
+    filter.kinds.iter().for_each(|kind| typed.add("kind", kind));
+    filter
+        .origins
+        .iter()
+        .for_each(|origin| typed.add("origin", origin));
+    setup
+        .alerts
+        .iter()
+        .flatten()
+        .for_each(|alert| typed.add("alert", alert));
+    typed.add("events", joined(&filter.events, ", "));
+    typed.add("stores", joined(&filter.locations, ", "));
+    typed.add("where", joined(&filter.conditions, "\n"));
+    typed.add("to", setup.to.as_deref().unwrap_or_default());
+    typed.add("from", setup.from.as_deref().unwrap_or_default());
+    let digest = setup
+        .digest
+        .as_ref()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    let (time, zone) = digest.split_once(' ').unwrap_or_default();
+    typed.add("digest", time);
+    typed.add("zone", zone);
+    typed
+}
+
+fn lines<'a>(typed: &'a Params, name: &'a str) -> impl Iterator<Item = &'a str> {
+    typed
+        .text(name)
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+}
+
+/// The values of a field or of a group of boxes, separated by commas or spaces.
+fn list<T: FromStr<Err: Display>>(typed: &Params, name: &str) -> Result<Vec<T>, InvalidInput> {
+    let values = typed.all(name).flat_map(|text| text.split([',', ';', ' ']));
+    let values = values.filter(|value| !value.is_empty()).map(str::parse);
+    values
+        .collect::<Result<_, T::Err>>()
+        .map_err(|error| InvalidInput(error.to_string()))
+}
+
+fn apply(typed: &Params, setup: &mut Setup, site: &Site) -> Result<(), InvalidInput> {
+    let url = Hidden::new(typed.text("url"));
+    if !url.expose().is_empty() {
+        // Otherwise whoever may edit could have the stored headers sent to a receiver of their own.
+        if url != setup.url {
+            setup.headers.clear();
+        }
+        setup.url = url;
+        setup.allow_http = typed.has("allow_http", "yes");
+        setup.public_only = !site.options.allow_private_destinations;
+    }
+    for line in lines(typed, "headers") {
+        setup.set_header(line)?;
+    }
+    let optional = |name| Some(typed.text(name).to_owned()).filter(|text| !text.is_empty());
+    (setup.to, setup.from) = (optional("to"), optional("from"));
+    let digest = optional("digest").map(|time| DigestSchedule::parse(&time, typed.text("zone")));
+    setup.digest = digest.transpose()?;
+    let alerts: Vec<AlertKind> = list(typed, "alert")?;
+    setup.alerts = (!alerts.is_empty()).then(|| alerts.into_iter().collect());
+
+    let filter = &mut setup.filter;
+    (filter.kinds, filter.origins) = (list(typed, "kind")?, list(typed, "origin")?);
+    (filter.events, filter.locations) = (list(typed, "events")?, list(typed, "stores")?);
+    filter.conditions = lines(typed, "where").map(str::to_owned).collect();
+    Ok(())
+}
+
+fn form_for_new<'a>(session: &'a Session, typed: &'a Params) -> Result<Form<'a>, Problem> {
+    session.whole_account()?;
+    session.require_admin()?;
+    Ok(Form {
+        session,
+        name: None,
+        own_type: typed.one("type")?.unwrap_or_default(),
+        headers: Vec::new(),
+        typed,
+        refusal: Refusal::default(),
+    })
+}
+
+pub(in crate::console) async fn blank(
+    Extension(session): Extension<Session>,
+    params: Params,
+) -> Drawn {
+    // Only the type comes from the address, so that a link cannot fill in a receiver.
+    let typed = Params::default().with(
+        "type",
+        params.one::<DestinationType>("type")?.unwrap_or_default(),
+    );
+    form_for_new(&session, &typed)?.draw()
+}
+
+pub(in crate::console) async fn add(
+    State(site): State<Arc<Site>>,
+    Extension(session): Extension<Session>,
+    Extension(Posted(typed)): Extension<Posted>,
+) -> Drawn {
+    let mut form = form_for_new(&session, &typed)?;
+    let added = async {
+        let name: DestinationName = typed.text("name").parse()?;
+        let mut setup = Setup::new(form.own_type, "");
+        apply(&typed, &mut setup, &site)?;
+        setup.check_from_console().await?;
+        let secret = site
+            .relay(session.whole_account()?)
+            .add(&name, setup, None)
+            .await?;
+        Ok((name, secret))
+    };
+    match added.await {
+        Ok((name, Some(secret))) => {
+            let advice =
+                "Your receiver checks each message with it, using any Standard Webhooks library.";
+            show_secret(&session, &name, &secret, advice)
+        }
+        Ok((name, None)) => Outcome::SAVED.show_at(&path_of(&name)),
+        Err(problem) => {
+            form.refusal = Refusal::of(in_terms_of_fields(problem))?;
+            form.draw()
+        }
+    }
+}
+
+fn draw_existing(chosen: &Chosen, stored: &Setup, typed: &Params, refusal: Refusal) -> Drawn {
+    let form = Form {
+        session: &chosen.session,
+        name: Some(&chosen.name),
+        own_type: stored.destination_type(),
+        headers: stored.headers.keys().cloned().collect(),
+        typed,
+        refusal,
+    };
+    form.draw()
+}
+
+pub(in crate::console) async fn filled(chosen: Chosen) -> Drawn {
+    chosen.session.require_admin()?;
+    let stored = chosen.relay().details(&chosen.name).await?.setup;
+    draw_existing(
+        &chosen,
+        &stored,
+        &typed_form_of(&stored),
+        Refusal::default(),
+    )
+}
+
+pub(in crate::console) async fn edit(
+    State(site): State<Arc<Site>>,
+    chosen: Chosen,
+    Extension(Posted(typed)): Extension<Posted>,
+) -> Drawn {
+    let stored = chosen.relay().details(&chosen.name).await?.setup;
+    let edited = async {
+        let mut setup = stored.clone();
+        apply(&typed, &mut setup, &site)?;
+        setup.check_from_console().await?;
+        let edit = |setup: &mut Setup| apply(&typed, setup, &site);
+        Ok(chosen.relay().edit(&chosen.name, edit).await?)
+    };
+    match edited.await {
+        Ok(()) => Outcome::SAVED.show_at(&chosen.path()),
+        Err(problem) => draw_existing(
+            &chosen,
+            &stored,
+            &typed,
+            Refusal::of(in_terms_of_fields(problem))?,
+        ),
+    }
+}

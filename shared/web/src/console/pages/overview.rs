@@ -1,0 +1,170 @@
+//! The first page: what needs attention, and whether the mirror can be trusted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::State;
+use axum::http::StatusCode;
+use mirror_model::DAY;
+use mirror_pipeline::{Status, SyncScope};
+use mirror_query::QueryError;
+use mirror_query::text::span;
+
+use super::attention::{AttentionList, Tile, tiles};
+use crate::console::chart::{DayChart, RatingChart};
+use crate::console::layout::{Drawn, Outcome, Section};
+use crate::console::parts::{Ever, Prose, grouped};
+use crate::console::session::Session;
+use crate::console::words;
+use crate::problem::Problem;
+use crate::site::Site;
+
+const ITEMS_SHOWN: usize = 4;
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct Page<'a> {
+    session: &'a Session,
+    /// Unset until the summaries are built.
+    reports: Option<Reports>,
+    /// Unset for a key that is limited to locations.
+    health: Option<Health>,
+}
+
+struct Reports {
+    store_count: usize,
+    tiles: Vec<Tile>,
+    attention: AttentionList,
+    ratings: RatingChart,
+    days: Option<DayChart>,
+}
+
+struct Health {
+    problems: Vec<Prose>,
+    has_key: bool,
+    last_webhook: Ever,
+    last_check: Ever,
+    pending_reads: String,
+    /// Of the last seven days' webhooks, as a percentage.
+    lost: Option<String>,
+    imports: Vec<Import>,
+}
+
+struct Import {
+    name: String,
+    /// Unset while it waits for its turn.
+    percent: Option<u64>,
+    time_left: Option<String>,
+}
+
+pub(in crate::console) async fn show(
+    State(site): State<Arc<Site>>,
+    Extension(session): Extension<Session>,
+) -> Drawn {
+    let health = async {
+        match session.whole_account() {
+            Ok(account) => Ok(Some(Health::new(site.status(account).await?.0))),
+            Err(_) => Ok(None),
+        }
+    };
+    let (reports, health) = futures::try_join!(reports(&session), health)?;
+    let page = Page {
+        session: &session,
+        reports,
+        health,
+    };
+    session.page(Section::OVERVIEW, "Overview", page)
+}
+
+async fn reports(session: &Session) -> Result<Option<Reports>, Problem> {
+    let viewer = session.viewer();
+    let stores = match viewer.stores(&[]).await {
+        Err(QueryError::NotSummarized) => return Ok(None),
+        other => other?,
+    };
+    let mut days = None;
+    if viewer.sees_whole_account() {
+        let first = viewer.now() - DAY * (DayChart::DAYS as u32 - 1);
+        days = Some(DayChart::new(first.date(), &viewer.days(first).await?));
+    }
+    let attention = viewer.attention(None, &[], None, ITEMS_SHOWN).await?;
+    Ok(Some(Reports {
+        store_count: stores.active().count(),
+        tiles: tiles(&stores),
+        attention: AttentionList::new(attention.items),
+        ratings: RatingChart::read(viewer, &[]).await?,
+        days,
+    }))
+}
+
+impl Health {
+    fn new(status: Status) -> Self {
+        let mut imports: Vec<Import> = Vec::new();
+        for sweep in status.families.iter().flat_map(|family| &family.sweeps) {
+            let name = words::label(sweep.name);
+            // A sweep is listed under each family that it reads.
+            if let Some(backfill) = &sweep.backfill
+                && !imports.iter().any(|import| import.name == name)
+            {
+                let seconds_left = backfill.estimated_seconds_left;
+                imports.push(Import {
+                    name,
+                    percent: backfill
+                        .total
+                        .and_then(|total| (backfill.done * 100).checked_div(total)),
+                    time_left: seconds_left.map(|seconds| span(Duration::from_secs(seconds))),
+                });
+            }
+        }
+        Self {
+            problems: status
+                .problems
+                .iter()
+                .map(|text| Prose::sentence(text))
+                .collect(),
+            has_key: status.api_key != "missing",
+            last_webhook: Ever::at(status.last_delivery_at),
+            last_check: Ever::at(status.last_run_at),
+            pending_reads: grouped(status.pending_reads.count),
+            lost: status
+                .loss
+                .share
+                .map(|share| format!("{:.1}%", share * 100.0)),
+            imports,
+        }
+    }
+}
+
+pub(in crate::console) async fn sync(
+    State(site): State<Arc<Site>>,
+    Extension(session): Extension<Session>,
+) -> Drawn {
+    request_sync(&site, &session, SyncScope::Everything).await?;
+    Outcome::SYNCING.show_at("/")
+}
+
+pub(super) async fn request_sync(
+    site: &Site,
+    session: &Session,
+    scope: SyncScope,
+) -> Result<(), Problem> {
+    let mirror = session.whole_account()?.mirror();
+    let readable = mirror.readable().await?;
+    let obstacle = match &scope {
+        _ if readable.is_empty() => Some(
+            "the mirror has no API key, so it cannot read from Listings API: set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`",
+        ),
+        SyncScope::Record(key) if !readable.reads(key.kind) => Some(
+            "this kind of record is not read from Listings API: add its family to MIRROR_FAMILIES",
+        ),
+        _ => None,
+    };
+    if let Some(detail) = obstacle {
+        return Err(Problem::new(StatusCode::CONFLICT, detail));
+    }
+    mirror.request_sync(scope, false).await?;
+    site.surroundings.wake_reconciler();
+    Ok(())
+}

@@ -1,0 +1,211 @@
+//! The sweeps, the use of the budget, and the keys.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::{Path, State};
+use mirror_model::{InvalidInput, Time};
+use mirror_pipeline::{SweepStatus, WindowUse};
+use mirror_query::text::{count, span};
+use mirror_query::{Stores, parse_expiry};
+
+use super::named;
+use crate::console::filters::{Pager, by_name};
+use crate::console::guard::Posted;
+use crate::console::layout::{Drawn, Outcome, Refusal, Secret, Section, with_status};
+use crate::console::parts::{
+    BAD, Badge, Ever, GOOD, Moment, PLAIN, Prose, StoreLink, WARN, grouped,
+};
+use crate::console::session::Session;
+use crate::console::words;
+use crate::keys::{Grant, KeyName, KeySummary};
+use crate::params::Params;
+use crate::problem::Problem;
+use crate::site::Site;
+
+const PATH: &str = "/settings";
+const KEYS_PER_PAGE: usize = 50;
+
+struct SweepRow {
+    name: String,
+    every: String,
+    last_complete: Ever,
+    state: Badge,
+    note: Option<Prose>,
+}
+
+impl SweepRow {
+    fn new(sweep: &SweepStatus) -> Self {
+        let (tone, word) = match sweep {
+            _ if sweep.not_offered => (PLAIN, "Not in the plan"),
+            _ if sweep.behind => (BAD, "Behind"),
+            _ if sweep.backfill.is_some() => (WARN, "Importing"),
+            _ if !sweep.problems.is_empty() => (WARN, "Incomplete"),
+            _ if sweep.stretched => (WARN, "Slowed by the budget"),
+            _ if sweep.running => (GOOD, "Running"),
+            _ => (GOOD, "Up to date"),
+        };
+        let left_out = sweep
+            .problems
+            .last()
+            .map(|it| format!("{}: {}", it.what, it.cause));
+        Self {
+            name: words::label(sweep.name),
+            every: span(Duration::from_secs(sweep.every_seconds)),
+            last_complete: Ever::at(sweep.last_complete_at),
+            state: Badge::new(tone, word),
+            note: sweep
+                .last_error
+                .clone()
+                .or(left_out)
+                .map(|text| Prose::sentence(&text)),
+        }
+    }
+}
+
+struct KeyRow {
+    name: KeyName,
+    path: String,
+    access: String,
+    created: Moment,
+    expires: Ever,
+    has_expired: bool,
+}
+
+impl KeyRow {
+    fn new(key: KeySummary, stores: &Stores, now: Time) -> Self {
+        let locations = Vec::from_iter(key.grant.locations.iter().copied());
+        let access = match locations[..] {
+            _ if key.grant.admin => "Admin".into(),
+            [] => "Reads everything".into(),
+            [only] => format!("Reads {}", StoreLink::among(stores, only).name),
+            _ => format!("Reads {}", count(locations.len() as u64, "store")),
+        };
+        Self {
+            path: format!("/keys/{}", key.name),
+            name: key.name,
+            access,
+            created: Moment::at(key.created_at),
+            expires: Ever::at(key.grant.expires_at),
+            has_expired: key.grant.has_expired(now),
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "settings.html")]
+struct Page<'a> {
+    session: &'a Session,
+    sweeps: Vec<SweepRow>,
+    budget: Vec<WindowUse>,
+    paused_until: Option<Moment>,
+    keys: Vec<KeyRow>,
+    pager: Pager,
+    stores: Vec<StoreLink>,
+    /// What was typed in the form that makes a key.
+    typed: &'a Params,
+    refusal: Refusal,
+}
+
+async fn draw(site: &Site, session: &Session, typed: &Params, refusal: Refusal) -> Drawn {
+    let account = session.whole_account()?;
+    let (status, stores) = (account.status().await?, session.viewer().stores(&[]).await?);
+    let mut sweeps: Vec<SweepRow> = Vec::new();
+    for row in status
+        .families
+        .iter()
+        .flat_map(|family| &family.sweeps)
+        .map(SweepRow::new)
+    {
+        // A sweep is listed under each family that it reads.
+        if !sweeps.iter().any(|other| other.name == row.name) {
+            sweeps.push(row);
+        }
+    }
+    let mut keys = if session.is_admin {
+        site.keyring.keys.list().await?
+    } else {
+        Vec::new()
+    };
+    let page = Page {
+        session,
+        sweeps,
+        budget: status.budget,
+        paused_until: status.paused_until.map(Moment::at),
+        pager: Pager::cut(
+            &mut keys,
+            KEYS_PER_PAGE,
+            PATH,
+            &Params::default().with("page", typed.text("page")),
+        ),
+        keys: keys
+            .into_iter()
+            .map(|key| KeyRow::new(key, &stores, account.now()))
+            .collect(),
+        stores: by_name(stores.active()),
+        typed,
+        refusal,
+    };
+    with_status(
+        page.refusal.status(),
+        session.page(Section::SETTINGS, "Settings", page),
+    )
+}
+
+pub(in crate::console) async fn show(
+    State(site): State<Arc<Site>>,
+    Extension(session): Extension<Session>,
+    params: Params,
+) -> Drawn {
+    let page_only = Params::default().with("page", params.text("page"));
+    draw(&site, &session, &page_only, Refusal::default()).await
+}
+
+fn grant_in(typed: &Params, now: Time) -> Result<Grant, Problem> {
+    let grant = Grant {
+        locations: typed.list("store")?.into_iter().collect(),
+        admin: typed.has("access", "admin"),
+        expires_at: typed.read("expires", |text| parse_expiry(text, now))?,
+    };
+    // A key with no locations reads the whole account, so neither slip may pass.
+    let fault = match (typed.has("access", "stores"), grant.locations.is_empty()) {
+        (true, true) => "no store is chosen: choose the stores that this key may read",
+        (false, false) => "stores are chosen, so choose “Only some stores” too, or clear them",
+        _ => return Ok(grant),
+    };
+    Err(InvalidInput(fault.into()).into())
+}
+
+pub(in crate::console) async fn create_key(
+    State(site): State<Arc<Site>>,
+    Extension(session): Extension<Session>,
+    Extension(Posted(typed)): Extension<Posted>,
+) -> Drawn {
+    let created = async {
+        let name: KeyName = typed.text("name").parse()?;
+        let grant = grant_in(&typed, session.viewer().now())?;
+        Ok((site.keyring.keys.create(&name, grant).await?, name))
+    };
+    let (key, name) = match created.await {
+        Ok(created) => created,
+        Err(problem) => return draw(&site, &session, &typed, Refusal::of(problem)?).await,
+    };
+    let page = Secret {
+        title: &format!("The key {name}"),
+        secret: &key,
+        advice: "It signs in to this console, and a program can send it to the API as a bearer token.",
+        back: PATH,
+    };
+    session.page(Section::SETTINGS, page.title, page)
+}
+
+pub(in crate::console) async fn revoke_key(
+    State(site): State<Arc<Site>>,
+    Path(name): Path<String>,
+) -> Drawn {
+    site.keyring.keys.revoke(&named("key", &name)?).await?;
+    site.keyring.forget().await;
+    Outcome::REVOKED.show_at(PATH)
+}

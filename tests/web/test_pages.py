@@ -1,0 +1,142 @@
+"""What the pages show, in a browser."""
+
+import csv
+import json
+import re
+
+from playwright.sync_api import expect
+from rig import Mirror, eventually
+
+MARKUP = """<script>document.title = "run"</script><img src=x onerror=alert(1)> "q" &amp;"""
+
+
+def shown(page):
+    links = page.get_by_role("link", name="Details").evaluate_all("all => all.map(a => a.pathname)")
+    return [link.rsplit("/", 1)[1] for link in links]
+
+
+def every_page(page):
+    reviews, older = shown(page), page.get_by_role("link", name="Older reviews")
+    while older.count():
+        page.goto(older.get_attribute("href"))
+        reviews += shown(page)
+    return reviews
+
+
+def test_the_inbox_and_its_download_select_what_the_command_line_does(admin, mirror):
+    mirror.await_record("review", mirror.add_review("=1+1 Crème brûlée, won’t return", rating=2))
+    for choices, flags in [
+        ({}, []),
+        ({"Store": "7002", "Answered": "yes"}, ["--location", "7002", "--where", "responded=true"]),
+        ({"Stars": "1-2", "Answered": "no"}, ["--where", "rating<=2", "--where", "responded=false"]),
+    ]:
+        admin.goto("/reviews")
+        for label, value in choices.items():
+            admin.get_by_label(label, exact=True).select_option(value)
+        with admin.expect_navigation():
+            admin.get_by_role("button", name="Filter").click()
+        with admin.expect_download() as download:
+            admin.get_by_role("link", name="Download CSV").click()
+        with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        expected = [row["id"] for row in mirror.rows("list", "review", *flags)]
+        assert every_page(admin) == [row["id"] for row in rows] == expected != []
+    assert "'=1+1 Crème brûlée, won’t return" in [row["text"] for row in rows]
+
+    admin.goto("/reviews")
+    admin.get_by_label("Search").fill("CREME BRULEE, won't")
+    admin.keyboard.press("Enter")
+    expect(admin.get_by_role("article")).to_have_count(1)
+
+
+def test_a_refused_filter_keeps_what_was_typed(admin):
+    assert admin.goto("/reviews?q=rye&since=2026-03-02&until=2026-03-01").status == 422
+    expect(admin.get_by_role("alert")).to_contain_text("swap them")
+    expect(admin.get_by_label("Search")).to_have_value("rye")
+    expect(admin.get_by_label("From")).to_have_value("2026-03-02")
+
+
+def test_stores_are_sorted_and_searched_and_agree_with_the_report(admin, mirror):
+    ratings = mirror.rows("report", "ratings", "--since", "364d")
+    admin.goto("/stores?days=365")
+    with admin.expect_navigation():
+        admin.get_by_role("link", name="Reviews").last.click()
+    counts = admin.locator("tbody td:nth-child(4)").all_text_contents()
+    assert [int(count) for count in counts] == sorted((it["count"] for it in ratings), reverse=True)
+    expect(admin.get_by_role("columnheader", name="Reviews")).to_have_attribute("aria-sort", "descending")
+
+    admin.get_by_label("Search").fill(" BRINDLE")
+    admin.keyboard.press("Enter")
+    expect(admin.locator("tbody tr")).to_have_count(1)
+    [rating] = [it for it in ratings if it["location_id"] == "7002"]
+    expect(admin.locator("tbody .score")).to_contain_text(f"{rating['average']:.1f}")
+
+
+def test_a_failed_listing_shows_its_cause_and_its_recovery_on_a_timeline(admin, mirror):
+    for status in ["SYNCED", "REQUIRING_ACTION"]:
+        listing = {"location": 7002, "site": 4, "status": status}
+        mirror.tell_vendor("perform-unannounced", action="submit_listing", **listing)
+        mirror.run("sync", "listing", "--wait")
+    for path in ["/stores/7002", "/attention?reason=listing_failed", "/listings?show=failed"]:
+        admin.goto(path)
+        expect(admin.get_by_role("main")).to_contain_text("The owner must confirm by phone")
+
+    admin.locator('a[href="/records/listing/7002:4"]').click()
+    step = admin.get_by_role("listitem").filter(has_text="Recovered").first
+    expect(step.get_by_role("row").filter(has_text=re.compile(r"^\s*Status"))).to_have_text(re.compile(r"Live\s*Failed"))
+
+
+def test_activity_updates_by_itself(admin, mirror):
+    admin.goto("/activity?event=interaction.review&store=7002")
+    mirror.add_review("Seen as it arrives", location=7002)
+    row = admin.get_by_role("row").filter(has_text="Seen as it arrives")
+    expect(row).to_contain_text("Applied")
+    row.get_by_text("Show").click()
+    expect(row.locator("pre")).to_be_visible()
+
+
+def test_it_works_with_a_keyboard_and_without_script(new_page, mirror, keys):
+    page = new_page(mirror.url, keys["manager"], java_script_enabled=False)
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="Skip to the content")).to_be_focused()
+    for _ in range(3):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Reviews")).to_be_visible()
+    expect(page.locator("time").first).to_contain_text("UTC")
+
+
+def webhook(event, number, **fields):
+    interaction = {"id": f"00000000-0000-4000-8000-{number:012}", **fields}
+    return json.dumps({"event": event, "location_id": "7001", "data": {"interaction": interaction}})
+
+
+def test_a_strangers_text_and_links_stay_text_and_times_are_the_viewers(new_page, tmp_path):
+    links = ["javascript:alert(1)", "data:text/html,x", "https://reviews.example/1"]
+    with Mirror(tmp_path).serve() as keyless:
+        for number, link in enumerate(links):
+            text = {"content": MARKUP, "title": MARKUP, "author_name": MARKUP, "permalink": link}
+            date = f"2026-03-0{number + 1}T23:30:00Z"
+            keyless.send(webhook("interaction.review", number, rating=1, date=date, **text))
+        first = "00000000-0000-4000-8000-000000000000"
+        keyless.send(webhook("interaction.response", 9, parent_id=first, content="Sorry"))
+        eventually(lambda: len(keyless.rows("changes")) == 4, "the changes")
+
+        page = new_page(keyless.url, keyless.key("admin", "--admin"), timezone_id="Asia/Tokyo")
+        for path in ["/", f"/records/review/{first}", "/activity/changes", "/reviews"]:
+            page.goto(path)
+            expect(page.get_by_role("main")).to_contain_text(MARKUP[:50])
+            expect(page.locator("main img, main script")).to_have_count(0)
+            hrefs = page.locator("a").evaluate_all("all => all.map(a => a.protocol)")
+            assert set(hrefs) <= {"http:", "https:"}
+        expect(page.get_by_role("link", name="Answer on")).to_have_attribute("href", links[2])
+
+        # In Tokyo, the first review was written on the 2nd. Only a webhook shows its reply.
+        page.get_by_label("From").fill("2026-03-02")
+        page.get_by_label("To", exact=True).fill("2026-03-02")
+        page.get_by_role("button", name="Filter").click()
+        expect(page.get_by_role("article")).to_have_count(1)
+        expect(page.get_by_role("article")).to_contain_text(re.compile(r"Mar 2, 2026, 8:30\sAM.*Sorry", re.S))
+        page.goto("/reviews?answered=yes")
+        assert shown(page) == [first]
+        page.close()
