@@ -65,7 +65,11 @@ async fn assert_true(world: &Scenario, queries: &Queries) {
     assert_eq!(reported, expected);
 
     let stores = viewer.stores(&[]).await.unwrap();
-    let counted = stores.troubles().get(&AlertKind::PoorReview).copied();
+    let counted = viewer
+        .troubles(&stores)
+        .await
+        .unwrap()
+        .remove(&AlertKind::PoorReview);
     assert_eq!(counted.unwrap_or(0) as usize, expected.len());
     let is_published_store = |it: &&Record| it.key.kind == Kind::Location && it.version > 0;
     for location in records.iter().filter(is_published_store) {
@@ -236,7 +240,11 @@ async fn status_and_explain_read_no_more_of_a_longer_log() {
         let counts = queries.status().await.unwrap().deliveries;
         assert_eq!((counts.applied, counts.ignored), (deliveries, deliveries));
         let steps = queries.timeline(&key(Kind::Review, &id)).await.unwrap();
-        assert_eq!(steps.len(), 3);
+        let kinds = Vec::from_iter(steps.iter().map(|step| step.kind));
+        assert_eq!(
+            json!(kinds),
+            json!(["delivery", "change", "read", "pending"])
+        );
         costs.push(store.mishaps.take_reads());
     }
     assert_eq!(costs[0], costs[1]);

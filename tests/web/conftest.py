@@ -52,7 +52,10 @@ def new_page(browser):
 
     def note_message(message):
         # The browser logs a page's own 4xx, which the tests check for themselves.
-        if message.type == "error" and "the server responded with a status of 4" not in message.text:
+        if (
+            message.type == "error"
+            and "the server responded with a status of 4" not in message.text
+        ):
             faults.append(message.text)
 
     def note_request(request):

@@ -103,11 +103,15 @@ class Mirror:
 
     def send(self, body: str):
         command = ["listings-mirror", "send", "-", "--url", self.webhook_url]
-        subprocess.run(command, input=body, env=self.env, text=True, capture_output=True, check=True)
+        subprocess.run(
+            command, input=body, env=self.env, text=True, capture_output=True, check=True
+        )
 
     def tell_vendor(self, route, **body):
         headers = {"Content-Type": "application/json"}
-        post = urllib.request.Request(f"{self.vendor}/_sim/{route}", json.dumps(body).encode(), headers)
+        post = urllib.request.Request(
+            f"{self.vendor}/_sim/{route}", json.dumps(body).encode(), headers
+        )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(post) as response:
             return json.loads(response.read() or "null")
 

@@ -28,7 +28,9 @@ MANAGERS_PAGES = {
 class Visitor:
     def __init__(self, url, key, **headers):
         self.url = url
-        self.set_cookie = request(f"{url}/sign-in", "POST", f"key={key}", **headers).headers["set-cookie"]
+        self.set_cookie = request(f"{url}/sign-in", "POST", f"key={key}", **headers).headers[
+            "set-cookie"
+        ]
         self.cookie = self.set_cookie.split(";")[0]
         self.token = re.search(r'name="form_token" value="(\w+)"', self.get("/").text).group(1)
 
@@ -54,7 +56,11 @@ def paths(mirror):
     def of(method, store=7001):
         for route, methods in ROUTES:
             if method in methods:
-                parts = {"kind": "review", "name": "walked", "id": ids[store].get(route.split("/")[1])}
+                parts = {
+                    "kind": "review",
+                    "name": "walked",
+                    "id": ids[store].get(route.split("/")[1]),
+                }
                 yield route, route.format(**parts)
 
     assert len(ROUTES) == ROUTER.count('.route("') + ROUTER.count(".route(\n") - 1
@@ -72,12 +78,22 @@ def test_without_a_session_every_route_leads_to_the_sign_in_page(mirror, paths):
 def test_a_limited_key_sees_only_its_stores_and_no_operators_page(mirror, keys, paths):
     manager, admin = Visitor(mirror.url, keys["manager"]), Visitor(mirror.url, keys["admin"])
     others = [it for it in mirror.rows("export") if it["location_id"] in ("7002", None)]
-    secrets = {"Brindlemoor", "Of store 7002", '"7002"', "/7002", "/activity", "/destinations", "/settings"}
+    secrets = {
+        "Brindlemoor",
+        "Of store 7002",
+        '"7002"',
+        "/7002",
+        "/activity",
+        "/destinations",
+        "/settings",
+    }
     secrets |= {it["id"] for it in others if len(it["id"]) > 30}
     seen = set()
     for (route, own), (_, other) in zip(paths("get"), paths("get", 7002), strict=True):
         assert admin.get(other).status == 200, other
-        answers = [manager.get(path) for path in (own, other, f"{own}?q=brindle", f"{own}?store=7001,7002")]
+        answers = [
+            manager.get(path) for path in (own, other, f"{own}?q=brindle", f"{own}?store=7001,7002")
+        ]
         for answer in answers:
             assert [secret for secret in secrets if secret in answer.text] == [], route
         if answers[0].status == 200:
@@ -90,7 +106,9 @@ def test_a_limited_key_sees_only_its_stores_and_no_operators_page(mirror, keys, 
 
 
 def test_only_an_admins_own_form_can_act(mirror, keys, paths):
-    admin, reader, manager = (Visitor(mirror.url, keys[name]) for name in ("admin", "reader", "manager"))
+    admin, reader, manager = (
+        Visitor(mirror.url, keys[name]) for name in ("admin", "reader", "manager")
+    )
     before = mirror.rows("destination", "list"), mirror.rows("key", "list")
     for _, path in paths("post"):
         answers = [
@@ -120,7 +138,11 @@ def test_the_cookie_and_the_headers(mirror, keys):
         policy = plain.get(path).headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
         assert "unsafe" not in policy
-    assert plain.post("/sign-out", plain.token, origin=mirror.url).headers["set-cookie"].endswith("Max-Age=0")
+    assert (
+        plain.post("/sign-out", plain.token, origin=mirror.url)
+        .headers["set-cookie"]
+        .endswith("Max-Age=0")
+    )
     assert request(f"{mirror.url}/v1/status", cookie=plain.cookie).status == 401
 
 

@@ -104,7 +104,9 @@ def test_a_destination_from_adding_to_removing(admin, mirror):
         assert rotated != secret
         admin.reload()
         admin.get_by_role("link", name="Edit").click()
-        assert not any(hidden in admin.content() for hidden in ["first-path", "first-token", rotated])
+        assert not any(
+            hidden in admin.content() for hidden in ["first-path", "first-token", rotated]
+        )
         admin.get_by_label("URL").fill(f"{url}/second-path")
         press(admin, "Save")
 
@@ -124,7 +126,14 @@ def test_a_destination_from_adding_to_removing(admin, mirror):
 
 def test_editing_keeps_the_url_the_headers_and_the_choices_that_were_not_touched(admin, mirror):
     with receiver() as (url, requests):
-        choices = ["--alerts", "poor_review", "--location", "7001,7002", "--header", "X-Token: kept"]
+        choices = [
+            "--alerts",
+            "poor_review",
+            "--location",
+            "7001,7002",
+            "--header",
+            "X-Token: kept",
+        ]
         choices += ["--digest", "08:00", "--time-zone", "Europe/Paris", "--where", "rating<2"]
         mirror.run("destination", "add", "chat", "--type", "slack", "--url", url, *choices)
         before = mirror.rows("destination", "list")
@@ -166,10 +175,16 @@ def test_a_key_from_settings_signs_in_until_it_is_revoked(admin, new_page, mirro
         ("slack", "http://localhost:9/", "private address"),
         ("email", "smtps://user:password@127.0.0.1:9", "private address"),
         ("postgres", "postgres://app@%2Fnowhere/listings", "private address"),
-        ("postgres", "postgres://app@127.0.0.1:9/listings?sslrootcert=root.pem", "certificate file"),
+        (
+            "postgres",
+            "postgres://app@127.0.0.1:9/listings?sslrootcert=root.pem",
+            "certificate file",
+        ),
     ],
 )
-def test_a_private_destination_is_refused_unless_the_operator_allows_it(new_page, mirror, kind, url, cause):
+def test_a_private_destination_is_refused_unless_the_operator_allows_it(
+    new_page, mirror, kind, url, cause
+):
     with mirror.web() as announced:
         link = announced("Open the console at ")
         page = new_page(link)

@@ -23,9 +23,20 @@ def test_schemathesis_finds_no_fault(mirror, tmp_path):
     """)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{mirror.url}/openapi.json"]
     command += ["--header", f"Authorization: Bearer {mirror.key('schemathesis')}"]
-    command += ["--checks", "all", "--max-examples", "25", "--seed", "1", "--request-timeout", "120"]
+    command += [
+        "--checks",
+        "all",
+        "--max-examples",
+        "25",
+        "--seed",
+        "1",
+        "--request-timeout",
+        "120",
+    ]
     command += ["--suppress-health-check", "all"]
-    done = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=tmp_path, env={}, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Tested: 8" in done.stdout
 
@@ -45,7 +56,9 @@ def test_the_example_lists_every_review_and_then_follows(mirror, tmp_path):
             eventually(lambda: listed <= copy().keys(), "the listing")
             review = mirror.add_review("Followed")
             eventually(lambda: review in copy(), "the new review")
-            mirror.tell_vendor("perform", action="edit_review", review=review, rating=4, content="Edited")
+            mirror.tell_vendor(
+                "perform", action="edit_review", review=review, rating=4, content="Edited"
+            )
             eventually(lambda: copy()[review].get("content") == "Edited", "the edit")
         finally:
             client.kill()

@@ -28,7 +28,10 @@ def test_the_inbox_and_its_download_select_what_the_command_line_does(admin, mir
     for choices, flags in [
         ({}, []),
         ({"Store": "7002", "Answered": "yes"}, ["--location", "7002", "--where", "responded=true"]),
-        ({"Stars": "1-2", "Answered": "no"}, ["--where", "rating<=2", "--where", "responded=false"]),
+        (
+            {"Stars": "1-2", "Answered": "no"},
+            ["--where", "rating<=2", "--where", "responded=false"],
+        ),
     ]:
         admin.goto("/reviews")
         for label, value in choices.items():
@@ -63,7 +66,9 @@ def test_stores_are_sorted_and_searched_and_agree_with_the_report(admin, mirror)
         admin.get_by_role("link", name="Reviews").last.click()
     counts = admin.locator("tbody td:nth-child(4)").all_text_contents()
     assert [int(count) for count in counts] == sorted((it["count"] for it in ratings), reverse=True)
-    expect(admin.get_by_role("columnheader", name="Reviews")).to_have_attribute("aria-sort", "descending")
+    expect(admin.get_by_role("columnheader", name="Reviews")).to_have_attribute(
+        "aria-sort", "descending"
+    )
 
     admin.get_by_label("Search").fill(" BRINDLE")
     admin.keyboard.press("Enter")
@@ -83,7 +88,9 @@ def test_a_failed_listing_shows_its_cause_and_its_recovery_on_a_timeline(admin, 
 
     admin.locator('a[href="/records/listing/7002:4"]').click()
     step = admin.get_by_role("listitem").filter(has_text="Recovered").first
-    expect(step.get_by_role("row").filter(has_text=re.compile(r"^\s*Status"))).to_have_text(re.compile(r"Live\s*Failed"))
+    expect(step.get_by_role("row").filter(has_text=re.compile(r"^\s*Status"))).to_have_text(
+        re.compile(r"Live\s*Failed")
+    )
 
 
 def test_activity_updates_by_itself(admin, mirror):
@@ -136,7 +143,9 @@ def test_a_strangers_text_and_links_stay_text_and_times_are_the_viewers(new_page
         page.get_by_label("To", exact=True).fill("2026-03-02")
         page.get_by_role("button", name="Filter").click()
         expect(page.get_by_role("article")).to_have_count(1)
-        expect(page.get_by_role("article")).to_contain_text(re.compile(r"Mar 2, 2026, 8:30\sAM.*Sorry", re.S))
+        expect(page.get_by_role("article")).to_contain_text(
+            re.compile(r"Mar 2, 2026, 8:30\sAM.*Sorry", re.S)
+        )
         page.goto("/reviews?answered=yes")
         assert shown(page) == [first]
         page.close()

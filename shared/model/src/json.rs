@@ -18,7 +18,7 @@ const CUT_MARK: char = '…';
 
 /// How many lists and maps are built from one text. Each takes up to a hundred times its length
 /// in memory. A real webhook has about ten, and a real response about ten thousand.
-const MAX_CONTAINERS_IN_WEBHOOK: usize = 2_000;
+const MAX_CONTAINERS_IN_WEBHOOK: usize = 500;
 const MAX_CONTAINERS: usize = 50_000;
 
 /// Parses JSON, losing only the value when one is beyond `serde_json`: half a surrogate pair, a

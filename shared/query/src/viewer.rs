@@ -29,6 +29,9 @@ pub const MOST_LOCATIONS: usize = 250;
 /// How many of its latest log entries a record's timeline shows.
 const MOST_STEPS: usize = 200;
 
+/// With more broken connections than this, their count may include their accounts.
+const MOST_RECOUNTED: usize = 100;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Scope {
     Account,
@@ -180,6 +183,29 @@ impl Viewer {
     pub async fn stores(&self, locations: &[LocationId]) -> Result<Stores, QueryError> {
         let locations = self.scope.narrow(locations)?;
         Ok(self.queries.view().await?.draft.stores(&locations).await?)
+    }
+
+    /// How many items [`Self::attention`] has for each reason that has any. `stores` are all of the
+    /// viewer's.
+    pub async fn troubles(&self, stores: &Stores) -> Result<BTreeMap<AlertKind, u32>, QueryError> {
+        let mut troubles = stores.troubles();
+        // A connection and its connected account may be in one trouble, which is listed once.
+        for alert in [
+            AlertKind::ConnectionInaccessible,
+            AlertKind::ConnectionUnlinked,
+        ] {
+            if troubles
+                .get(&alert)
+                .is_some_and(|count| *count as usize <= MOST_RECOUNTED)
+            {
+                let listed = self
+                    .attention(Some(alert), &[], None, MOST_RECOUNTED)
+                    .await?;
+                troubles.insert(alert, listed.items.len() as u32);
+            }
+        }
+        troubles.retain(|_, count| *count > 0);
+        Ok(troubles)
     }
 
     pub async fn inbox(

@@ -95,7 +95,7 @@ fn a_text_crowded_with_small_objects_is_built_only_in_part_and_keeps_what_is_bes
         json!({ "a": crowd, "b": nested, "data": { "interaction": { "id": "[[" } } }).to_string();
     let webhook = mirror_model::json::parse_webhook(body.as_bytes()).unwrap();
     let response = mirror_model::json::parse(body.as_bytes()).unwrap();
-    for (parsed, most) in [(webhook, 2_000), (response, 50_000)] {
+    for (parsed, most) in [(webhook, 500), (response, 50_000)] {
         assert!((most / 2..=most).contains(&containers(&parsed)));
         assert_eq!(parsed["data"]["interaction"]["id"], "[[");
         assert_eq!(parsed["a"][59_999], r#"{"a":0}"#);

@@ -40,7 +40,7 @@ impl Stores {
     }
 
     /// How many records need a person, for each reason that has any.
-    pub fn troubles(&self) -> BTreeMap<AlertKind, u32> {
+    pub(crate) fn troubles(&self) -> BTreeMap<AlertKind, u32> {
         let mut sums = self.account_wide.clone().unwrap_or_default();
         for (alert, count) in self.active().flat_map(|(_, card)| &card.troubles) {
             // As in the list, a connected account stands for all of its connections.

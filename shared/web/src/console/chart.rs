@@ -118,10 +118,10 @@ impl DayChart {
     }
 }
 
-/// The next number that has one significant digit.
+/// The next round number: 7 stays, 11 becomes 15, and 260 becomes 300.
 fn round_up(number: u64) -> u64 {
     let number = number.max(1);
-    number.next_multiple_of(10_u64.pow(number.ilog10()))
+    number.next_multiple_of(10_u64.pow(number.ilog10()).div_ceil(2))
 }
 
 struct Point {

@@ -229,7 +229,25 @@ impl Session {
 enum Piece {
     Words(String),
     Command(String),
+    /// A page that shows what a command would, and its label.
+    Page(String, &'static str),
     Time(Moment),
+}
+
+impl Piece {
+    fn of_command(command: &str) -> Self {
+        if let Some(name) = command.strip_prefix("listings-mirror destination attempts ") {
+            let name = utf8_percent_encode(name, NOT_IN_A_SEGMENT);
+            Self::Page(format!("/destinations/{name}"), "its attempts")
+        } else if command == "listings-mirror deliveries --outcome quarantined" {
+            Self::Page(
+                "/activity?outcome=quarantined".into(),
+                "the quarantined webhooks",
+            )
+        } else {
+            Self::Command(command.to_owned())
+        }
+    }
 }
 
 /// One of the mirror's own messages, with its commands as code and its times in the viewer's zone.
@@ -239,6 +257,7 @@ enum Piece {
     source = "{% for piece in pieces %}{% match piece %}\
         {% when Piece::Words(words) %}{{ words }}\
         {% when Piece::Command(command) %}<code>{{ command }}</code>\
+        {% when Piece::Page(path, label) %}<a href=\"{{ path }}\">{{ label }}</a>\
         {% when Piece::Time(moment) %}{{ moment }}\
         {% endmatch %}{% endfor %}"
 )]
@@ -252,7 +271,7 @@ impl Prose {
         let mut pieces = Vec::new();
         for (index, part) in message.split('`').enumerate() {
             if index % 2 == 1 {
-                pieces.push(Piece::Command(part.to_owned()));
+                pieces.push(Piece::of_command(part));
                 continue;
             }
             for word in part.split_inclusive(' ') {

@@ -5,6 +5,7 @@ mod api;
 mod demo;
 mod destinations;
 mod format_1;
+mod format_web;
 mod input;
 mod output;
 mod questions;

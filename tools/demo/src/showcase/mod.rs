@@ -35,7 +35,7 @@ pub struct Showcase {
     clock: Arc<CatchingUpClock>,
     store: Arc<MemoryStore>,
     queries: Queries,
-    relay: Relay,
+    relay: Arc<Relay>,
     script: Script,
     /// How many entries of the log's stream have been numbered.
     streamed: usize,
@@ -63,7 +63,7 @@ impl Showcase {
         let store = Arc::new(MemoryStore::new(clock.clone(), Duration::ZERO));
         let secret = Arc::new(Some(Secret::new(&account.secret)?));
         let world = World::new(account, Settings::default(), clock.clone(), store.clone());
-        let relay = relay_of(&store, &clock).with_signing_secret(secret);
+        let relay = Arc::new(relay_of(&store, &clock).with_signing_secret(secret));
         relay.feed().begin().await?;
         let script = Script::set_the_scene(&world);
         world.mirror.note_key(Some(&*world.vendor)).await?;
@@ -110,8 +110,7 @@ impl Showcase {
 
     /// Goes on in the present, with something new every few seconds. It ends only with an error.
     pub async fn run(mut self) -> Result<()> {
-        let secret = Some(Secret::new(&self.world.simulator().config().secret)?);
-        let relay = relay_of(&self.store, &self.clock).with_signing_secret(Arc::new(secret));
+        let relay = self.relay.clone();
         tokio::spawn(async move { relay.run_until_stopped(&Signals::default()).await });
         self.script.hurry(self.world.now());
         loop {

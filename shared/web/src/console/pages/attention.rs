@@ -1,10 +1,12 @@
 //! Everything that needs a person, most urgent first.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Extension;
 use mirror_model::{AlertKind, RecordKey};
-use mirror_query::{Attention, MOST_URGENT_FIRST, Stores};
+use mirror_query::{Attention, MOST_URGENT_FIRST};
 
 use crate::console::filters::Choice;
 use crate::console::layout::{Drawn, Section};
@@ -98,8 +100,7 @@ pub(super) struct Tile {
     pub(super) path: String,
 }
 
-pub(super) fn tiles(stores: &Stores) -> Vec<Tile> {
-    let troubles = stores.troubles();
+pub(super) fn tiles(troubles: &BTreeMap<AlertKind, u32>) -> Vec<Tile> {
     let tile = |alert: &AlertKind| {
         Some(Tile {
             tone: tone(*alert),

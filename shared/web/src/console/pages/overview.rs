@@ -21,7 +21,7 @@ use crate::console::words;
 use crate::problem::Problem;
 use crate::site::Site;
 
-const ITEMS_SHOWN: usize = 4;
+const ITEMS_SHOWN: usize = 7;
 
 #[derive(Template)]
 #[template(path = "overview.html")]
@@ -92,7 +92,7 @@ async fn reports(session: &Session) -> Result<Option<Reports>, Problem> {
     let attention = viewer.attention(None, &[], None, ITEMS_SHOWN).await?;
     Ok(Some(Reports {
         store_count: stores.active().count(),
-        tiles: tiles(&stores),
+        tiles: tiles(&viewer.troubles(&stores).await?),
         attention: AttentionList::new(attention.items),
         ratings: RatingChart::read(viewer, &[]).await?,
         days,

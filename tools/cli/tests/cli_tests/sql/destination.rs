@@ -80,10 +80,16 @@ async fn an_invocation_copies_or_follows_and_an_idle_one_does_not_connect() {
     let setup = Setup::new(DestinationType::Postgres, &database.url());
     relay.add(&name, setup, None).await.unwrap();
     let invoke = async || relay.run_once(&mut { Time::MAX }).await.unwrap();
-    invoke().await;
+    // The clock jumps to the end of a run while the database is still answering.
+    let catch_up = async || {
+        while relay.list().await.unwrap()[0].waiting > 0 {
+            assert_eq!(invoke().await.failed, 0);
+        }
+    };
+    catch_up().await;
     database.assert_holds(&memory.records());
     memory.receive([review(1, 1, "Edited.")]).await;
-    invoke().await;
+    catch_up().await;
     database.assert_holds(&memory.records());
 
     database.server().stop();
@@ -102,7 +108,7 @@ async fn an_invocation_copies_or_follows_and_an_idle_one_does_not_connect() {
     );
 
     database.server().start();
-    invoke().await;
+    catch_up().await;
     database.assert_holds(&memory.records());
     assert_eq!(relay.problems().await.unwrap(), []);
 }

@@ -1,6 +1,6 @@
 //! What an export makes of each state that a mirror and a database can be in.
 
-use mirror_model::{DAY, Kind, Record, RecordKey};
+use mirror_model::{DAY, Kind, Record, RecordKey, Time};
 use mirror_sql::{CopyReason, SqlError};
 use serde_json::{Value, json};
 
@@ -127,6 +127,7 @@ async fn a_cursor_that_cannot_be_honoured_causes_a_fresh_copy_of_that_account_al
         memory.export(&database).await;
 
         memory.receive([review(3, 1, "Missed.")]).await;
+        memory.feed.repair(Time::MAX).await.unwrap();
         memory.wait(DAY * 36).await;
         memory.store.expire();
         let reason = memory.export(&database).await.began_copy;
