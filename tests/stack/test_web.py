@@ -1,7 +1,10 @@
-"""The HTTP API behind its own Function URL, under its own role. These tests run in order."""
+"""The HTTP API and the console behind its own Function URL, under its own role. These tests run in order."""
 
 import json
+import re
+from http.client import HTTPConnection
 from typing import Any
+from urllib.parse import urlsplit
 
 import pytest
 from deployment import Deployment, request
@@ -61,6 +64,48 @@ def test_the_reports_answer_once_the_relay_has_run(mirror: Deployment, key: str)
     assert read(mirror, "v1/ratings", key)["data"] != []
     assert isinstance(read(mirror, "v1/attention", key)["data"], list)
     assert read(mirror, "v1/status", key)["account"] == "bakery"
+
+
+def test_the_console_acts_under_the_functions_role_and_the_relay_sends_its_test(
+    mirror: Deployment,
+) -> None:
+    url, cookies = urlsplit(mirror.served_at("WebUrl")), []
+
+    def ask(path: str, form: str | None = None) -> tuple[int, str]:
+        connection = HTTPConnection(url.netloc)
+        headers = {"Content-Type": "application/x-www-form-urlencoded", "Cookie": "".join(cookies)}
+        connection.request("GET" if form is None else "POST", url.path + path, form, headers)
+        response = connection.getresponse()
+        cookies.extend(line.split(";")[0] for line in response.headers.get_all("Set-Cookie", []))
+        return response.status, response.read().decode()
+
+    [admin] = mirror.rows("key", "create", "admin", "--admin")
+    assert ask("sign-in", f"key={admin['key']}")[0] == 303
+    pages = [ask(path) for path in ["reviews", "stores", "listings", "activity", "settings"]]
+    assert [status for status, _ in pages] == [200] * 5
+    token = "form_token=" + re.findall(r'name="form_token" value="(\w+)"', pages[0][1])[0]
+
+    review = mirror.rows("list", "review")[-1]["id"]
+    webhook = mirror.rows("deliveries", "--outcome", "applied")[0]["id"]
+    mirror.cli("destination", "add", "closed", "--url", "http://127.0.0.1:9", "--kind", "brand")
+    assert ask("keys", f"{token}&name=brief")[0] == 200
+    for action in [
+        f"reviews/{review}/erase",
+        f"webhooks/{webhook}/replay",
+        f"records/review/{review}/read",
+        "keys/brief/revoke",
+        "destinations/closed/pause",
+        "destinations/closed/test",
+    ]:
+        assert ask(action, token)[0] == 303, action
+    assert "author_name" not in mirror.rows("get", "review", review)[0]["state"]
+
+    def tested() -> bool:
+        mirror.invoke("RelayFunction")
+        return "could not connect" in ask("destinations/closed")[1]
+
+    eventually(tested, "the relay's test")
+    assert ask("destinations/closed/remove", token)[0] == 303
 
 
 def test_deploy_caps_web_and_doctor_notices_when_the_cap_is_gone(mirror: Deployment) -> None:

@@ -10,7 +10,9 @@ from rig import ROOT, request
 ROUTER = (ROOT / "shared/web/src/console/mod.rs").read_text()
 ROUTES = [
     (route, re.findall(r"\b(get|post)\(", handlers))
-    for route, handlers in re.findall(r'\.route\(\s*"([^"]+)",(.*?)(?=\n        \.)', ROUTER, re.S)
+    for route, handlers in re.findall(
+        r'\.route\(\s*"([^"]+)",(.*?)(?=\n        \.)', ROUTER, re.DOTALL
+    )
     if not route.startswith("/assets")
 ]
 MANAGERS_PAGES = {

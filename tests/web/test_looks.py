@@ -126,10 +126,12 @@ def test_an_empty_mirror_says_what_to_do_next(new_page, tmp_path):
 
 def test_an_import_shows_its_progress(new_page, tmp_path):
     simulator = ["vendor-simulator", "--listen", "127.0.0.1:0", "--quiet", "--locations", "40"]
-    with running(simulator, tmp_path / "vendor.log", ENVIRONMENT) as announced:
-        with Mirror(tmp_path, announced("")).serve() as slow:
-            page = new_page(slow.url, slow.key("reader"))
-            importing = page.get_by_role("region", name="Importing your account")
-            expect(importing).to_contain_text(re.compile(r"\d+%"))
-            check_looks(page, "importing")
-            page.close()
+    with (
+        running(simulator, tmp_path / "vendor.log", ENVIRONMENT) as announced,
+        Mirror(tmp_path, announced("")).serve() as slow,
+    ):
+        page = new_page(slow.url, slow.key("reader"))
+        importing = page.get_by_role("region", name="Importing your account")
+        expect(importing).to_contain_text(re.compile(r"\d+%"))
+        check_looks(page, "importing")
+        page.close()

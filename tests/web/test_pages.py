@@ -144,7 +144,7 @@ def test_a_strangers_text_and_links_stay_text_and_times_are_the_viewers(new_page
         page.get_by_role("button", name="Filter").click()
         expect(page.get_by_role("article")).to_have_count(1)
         expect(page.get_by_role("article")).to_contain_text(
-            re.compile(r"Mar 2, 2026, 8:30\sAM.*Sorry", re.S)
+            re.compile(r"Mar 2, 2026, 8:30\sAM.*Sorry", re.DOTALL)
         )
         page.goto("/reviews?answered=yes")
         assert shown(page) == [first]

@@ -102,10 +102,9 @@ impl Services {
             Some(("AmazonSQS", "SendMessage")) => {
                 self.send_message(serde_json::from_slice(body)?)?
             }
-            Some(("AmazonSQS", "GetQueueAttributes")) => json!({ "Attributes": {
-                "FifoQueue": "true",
-                "ApproximateNumberOfMessages": self.queue.depth()?.waiting.to_string(),
-            }}),
+            Some(("AmazonSQS", "GetQueueAttributes")) => {
+                self.queue_attributes(&serde_json::from_slice(body)?)?
+            }
             Some(("AWSEvents", "PutEvents")) => self.put_events(serde_json::from_slice(body)?)?,
             _ => bail!(
                 "this endpoint serves only DynamoDB, SQS SendMessage and EventBridge PutEvents"
@@ -125,6 +124,20 @@ impl Services {
         let id = request.message_deduplication_id;
         self.queue.send(&message, &id, now)?;
         Ok(json!({ "MessageId": id }))
+    }
+
+    /// A URL with `dead-letters` in it stands for the dead-letter queue.
+    fn queue_attributes(&self, request: &Value) -> Result<Value> {
+        let (url, depth) = (request["QueueUrl"].to_string(), self.queue.depth()?);
+        let count = if url.contains("dead-letters") {
+            depth.dead_letters
+        } else {
+            depth.waiting
+        };
+        Ok(json!({ "Attributes": {
+            "FifoQueue": "true",
+            "ApproximateNumberOfMessages": count.to_string(),
+        }}))
     }
 
     fn put_events(&self, request: PutEvents) -> Result<Value> {

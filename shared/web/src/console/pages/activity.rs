@@ -67,29 +67,36 @@ impl Row {
 #[derive(Template)]
 #[template(path = "activity.html")]
 struct Page<'a> {
-    session: &'a Session,
+    path: &'static str,
     params: &'a Params,
-    shows_webhooks: bool,
     filters: [Choice; 3],
     refusal: Refusal,
     rows: Vec<Row>,
     next: Option<String>,
 }
 
-impl Page<'_> {
-    fn path(&self) -> &'static str {
-        if self.shows_webhooks {
-            WEBHOOKS
-        } else {
-            CHANGES
-        }
-    }
+/// One of the two tabs, and what its filters found.
+struct Tab {
+    path: &'static str,
+    filters: [Choice; 2],
+    found: Result<(Vec<Row>, Option<String>), Problem>,
+}
 
-    fn draw(self) -> Drawn {
-        let session = self.session;
+impl Tab {
+    fn draw(self, session: &Session, params: &Params, stores: &Stores) -> Drawn {
+        let (found, refusal) = Refusal::split(self.found)?;
+        let ((rows, next), [first, second]) = (found.unwrap_or_default(), self.filters);
+        let page = Page {
+            path: self.path,
+            params,
+            filters: [first, second, Choice::of_store(params, stores)],
+            refusal,
+            rows,
+            next: next.map(|place| session.link_to_more(self.path, params, &place)),
+        };
         with_status(
-            self.refusal.status(),
-            session.page(Section::ACTIVITY, "Activity", self),
+            page.refusal.status(),
+            session.page(Section::ACTIVITY, "Activity", page),
         )
     }
 }
@@ -117,31 +124,21 @@ pub(in crate::console) async fn webhooks(
             outcomes: params.list("outcome")?,
         };
         let after = session.caller.place_in(WEBHOOKS, &params)?;
-        Ok(account.latest_deliveries(&filter, after, PAGE_SIZE).await?)
+        let page = account.latest_deliveries(&filter, after, PAGE_SIZE).await?;
+        let rows = page.entries.iter().map(|it| Row::of_webhook(it, &stores));
+        Ok((rows.collect(), page.next))
     };
-    let (found, refusal) = Refusal::split(found.await)?;
-    let (deliveries, next) = found
-        .map(|page| (page.entries, page.next))
-        .unwrap_or_default();
     let events = BTreeSet::from_iter(event_names().map(|name| (name, name)));
     let outcomes = Outcome::ALL.iter().map(|it| (it, words::outcome(*it).word));
-    let page = Page {
-        session: &session,
-        params: &params,
-        shows_webhooks: true,
+    let tab = Tab {
+        path: WEBHOOKS,
         filters: [
             Choice::new(&params, ("Event", "event"), "Any event", events),
             Choice::new(&params, ("Outcome", "outcome"), "Any outcome", outcomes),
-            Choice::of_store(&params, &stores),
         ],
-        refusal,
-        rows: deliveries
-            .iter()
-            .map(|it| Row::of_webhook(it, &stores))
-            .collect(),
-        next: next.map(|place| session.link_to_more(WEBHOOKS, &params, &place)),
+        found: found.await,
     };
-    page.draw()
+    tab.draw(&session, &params, &stores)
 }
 
 pub(in crate::console) async fn changes(
@@ -159,29 +156,19 @@ pub(in crate::console) async fn changes(
             actions: params.list("action")?,
         };
         let after = session.caller.place_in(CHANGES, &params)?;
-        Ok(account.latest_changes(&filter, after, PAGE_SIZE).await?)
+        let page = account.latest_changes(&filter, after, PAGE_SIZE).await?;
+        let rows = page.entries.iter().map(|it| Row::of_change(it, &stores));
+        Ok((rows.collect(), page.next))
     };
-    let (found, refusal) = Refusal::split(found.await)?;
-    let (changes, next) = found
-        .map(|page| (page.entries, page.next))
-        .unwrap_or_default();
     let kinds = Kind::ALL.iter().map(|kind| (kind, words::kind(*kind)));
     let origins = Origin::ALL.iter().map(|it| (it, words::origin(*it).word));
-    let page = Page {
-        session: &session,
-        params: &params,
-        shows_webhooks: false,
+    let tab = Tab {
+        path: CHANGES,
         filters: [
             Choice::new(&params, ("Kind", "kind"), "Any kind", kinds),
             Choice::new(&params, ("Origin", "origin"), "Any origin", origins),
-            Choice::of_store(&params, &stores),
         ],
-        refusal,
-        rows: changes
-            .iter()
-            .map(|it| Row::of_change(it, &stores))
-            .collect(),
-        next: next.map(|place| session.link_to_more(CHANGES, &params, &place)),
+        found: found.await,
     };
-    page.draw()
+    tab.draw(&session, &params, &stores)
 }
