@@ -33,6 +33,14 @@ struct Page<'a> {
     health: Option<Health>,
 }
 
+impl Page<'_> {
+    fn is_importing(&self) -> bool {
+        self.health
+            .as_ref()
+            .is_some_and(|it| !it.imports.is_empty())
+    }
+}
+
 struct Reports {
     store_count: usize,
     tiles: Vec<Tile>,
@@ -108,7 +116,7 @@ impl Health {
             if let Some(backfill) = &sweep.backfill
                 && !imports.iter().any(|import| import.name == name)
             {
-                let seconds_left = backfill.estimated_seconds_left;
+                let seconds_left = backfill.estimated_seconds_left.filter(|left| *left > 0);
                 imports.push(Import {
                     name,
                     percent: backfill
