@@ -1,7 +1,8 @@
 //! Absence proves nothing.
 
-use mirror_model::{HOUR, Kind, MINUTE, SECOND};
-use mirror_pipeline::{Settings, SyncScope};
+use mirror_model::rules::Write;
+use mirror_model::{DAY, HOUR, Kind, MINUTE, SECOND};
+use mirror_pipeline::{Settings, Store, SyncScope};
 use vendor_simulator::{Action, Archiving, Cap, Config, Plan, ReplyStatus, RestFault};
 
 use crate::harness::actions::{reply, review};
@@ -126,6 +127,24 @@ async fn record_missing_from_a_complete_list_is_checked_by_id() {
 
     assert!(world.record(Kind::Review, gone).deleted);
     assert!(!world.record(Kind::Review, unlisted).deleted);
+}
+
+#[tokio::test(start_paused = true)]
+async fn record_that_rest_never_showed_is_flagged_by_the_first_sweep_that_cannot_find_it() {
+    let world = Scenario::backfilled(account(), only("reviews")).await;
+    let (id, webhook) = world.intercept(review(4, "Fine."));
+    world.perform_unannounced(Action::DeleteReview { review: id.clone() });
+    world.apply(&webhook).await;
+    // The read that the webhook asked for is put off until after the sweep.
+    let mut record = world.record(Kind::Review, &id);
+    record.tracking.pending.as_mut().unwrap().due = world.now() + DAY * 2;
+    record.revision += 1;
+    let change = None;
+    (world.store.write(&Write { record, change }).await).unwrap();
+
+    world.run_for(DAY + HOUR).await;
+
+    assert!(world.record(Kind::Review, &id).deleted);
 }
 
 #[tokio::test(start_paused = true)]

@@ -146,6 +146,35 @@ async fn each_connection_shows_its_trouble_until_that_ends() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn trouble_of_a_connection_ends_with_its_account_even_at_an_archived_location() {
+    for is_announced in [true, false] {
+        let mut config = account();
+        config.readings.archiving = Archiving::Immediate;
+        config.readings.lists_hide_disconnected_accounts = true;
+        config.readings.disconnected_account_is_not_found = true;
+        let world = Scenario::backfilled(config, only("connections")).await;
+        let account = world.google_account();
+        world.perform(Action::InvalidateCredentials {
+            account: account.clone(),
+        });
+        world.perform(Action::ArchiveLocation { location: 7002 });
+        world.run_for(HOUR * 50).await;
+        let status = |id| world.record(Kind::Connection, id).state["status"].clone();
+        assert_eq!(status("7002:google"), "reauth_required");
+
+        let disconnect = Action::DisconnectAccount { account };
+        match is_announced {
+            true => world.perform(disconnect),
+            false => world.perform_unannounced(disconnect),
+        };
+        world.run_for(HOUR + MINUTE * 5).await;
+
+        assert_eq!(status("7001:google"), "disconnected");
+        assert_eq!(status("7002:google"), "connected");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn average_from_the_overview_is_the_periods_or_is_left_out() {
     for is_all_time in [false, true] {
         let mut account = Config {

@@ -2,7 +2,9 @@
 
 use mirror_model::{DAY, HOUR, Kind, MINUTE, Time};
 use mirror_pipeline::{SyncProgress, SyncScope};
-use vendor_simulator::{Action, Cap, Config, ListingType, Plan, RateHeader, RestFault, SyncStatus};
+use vendor_simulator::{
+    Action, Cap, Config, ListingType, Plan, RateHeader, RestFault, SyncStatus, Verification,
+};
 
 use crate::harness::actions::{edit_review, reply, review, set_phone, submit};
 use crate::harness::{Scenario, account, only};
@@ -312,6 +314,33 @@ async fn route_that_is_refused_costs_a_few_calls_a_day_and_is_named() {
         world.reconcile().await;
         assert_eq!(world.status().await.problems, [""; 0]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn route_that_is_down_in_an_account_too_small_to_close_it_is_tried_every_quarter_hour() {
+    let account = Config {
+        locations: 1,
+        ..account()
+    };
+    let world = Scenario::backfilled(account, only("locations")).await;
+    let verify = |status| Action::SetVerification {
+        location: 7001,
+        status,
+    };
+    world.perform(verify(Verification::UnderReview));
+    world.run_for(HOUR).await;
+    (world.simulator()).fail_always("/locations-by-ids", RestFault::ServerError(500));
+    world.run_for(HOUR).await;
+
+    let start = world.now();
+    world.run_for(HOUR * 5).await;
+    let calls = world.calls("/locations-by-ids", start).len();
+    assert!((15..=20).contains(&calls), "{calls}");
+
+    world.simulator().heal();
+    let start = world.now();
+    world.run_for(MINUTE * 20).await;
+    assert_eq!(world.calls("/locations-by-ids", start)[0].status, 200);
 }
 
 #[tokio::test(start_paused = true)]

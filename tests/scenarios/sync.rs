@@ -1,8 +1,8 @@
 //! `sync` reads now, within the budget, and tells how it went.
 
-use mirror_model::{Kind, MINUTE};
+use mirror_model::{HOUR, Kind, MINUTE};
 use mirror_pipeline::{Settings, SyncScope};
-use vendor_simulator::{Config, Faults, Plan, RestFault, SyncStatus};
+use vendor_simulator::{Action, Config, Faults, Plan, RestFault, SyncStatus};
 
 use crate::harness::actions::{post, review, set_phone, submit};
 use crate::harness::{Scenario, account, key, only};
@@ -75,6 +75,29 @@ async fn list_that_fails_is_named_and_the_others_are_read() {
         "{failures:?}"
     );
     assert_ne!(world.calls("/7002/listings", start), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn read_that_has_backed_off_is_tried_again_at_once_and_only_a_new_failure_is_reported() {
+    let world = Scenario::backfilled(account(), only("reviews")).await;
+    let id = world.perform(review(4, "Fine."));
+    world.perform_unannounced(Action::DeleteReview { review: id.clone() });
+    (world.simulator()).fail_always(&id, RestFault::ServerError(503));
+    world.run_for(HOUR * 3).await;
+    world.simulator().heal();
+    (world.simulator()).fail_always(&id, RestFault::ServerError(500));
+
+    // This one reads no list of reviews, so nothing but the retry can ask about the review.
+    let start = world.now();
+    world.sync(SyncScope::Kind(Kind::Location)).await;
+    assert_eq!(world.calls(&id, start).len(), 1);
+
+    let failures = world.sync(SyncScope::Kind(Kind::Review)).await.failures;
+    assert!(!failures.is_empty() && failures.iter().all(|it| it.cause.contains("500")));
+
+    world.simulator().heal();
+    assert_eq!(world.sync(SyncScope::Kind(Kind::Review)).await.failures, []);
+    assert!(world.record(Kind::Review, &id).deleted);
 }
 
 #[tokio::test(start_paused = true)]

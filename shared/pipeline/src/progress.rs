@@ -253,6 +253,12 @@ impl Pass {
         matches!(self.stage, Stage::NextList | Stage::List(_))
     }
 
+    /// Whether the records to read by id are those that the audit found in no list.
+    pub(crate) fn is_checking_unlisted(&self, sweep: &Sweep) -> bool {
+        let has_audit = sweep.finds_deletions() && !self.tally.not_offered;
+        has_audit && matches!(self.stage, Stage::Check(_) | Stage::Finish)
+    }
+
     pub(crate) fn is_over(&self) -> bool {
         self.stage == Stage::Finish && self.todo.is_empty() && self.doubt.is_none()
     }

@@ -17,6 +17,16 @@ pub(crate) struct Requests {
     sweeps: BTreeMap<String, SweepRequest>,
     /// The latest `sync KIND ID` requests. The record need not exist yet.
     pub(crate) lookups: Vec<LookupRequest>,
+    /// Set by `sync`, until every pending read that had failed has been made due again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) retry: Option<RetryRequest>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RetryRequest {
+    pub(crate) asked_at: Time,
+    /// How far the reconciler has got through the queue of pending reads.
+    pub(crate) after: Option<String>,
 }
 
 /// Each time here asks for a pass that starts at or after it.

@@ -10,7 +10,7 @@ use crate::budget::{Budget, Priority};
 use crate::health::{Health, KEY_REJECTED, NO_SHARE};
 use crate::identity::Identity;
 use crate::ledger::Ledger;
-use crate::requests::{LookupOutcome, LookupRequest, Requests};
+use crate::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
 use crate::schedule::Schedule;
 use crate::troubles::ATTEMPTS;
 use crate::{Listing, Store, StoreResult, pages};
@@ -94,6 +94,10 @@ pub(crate) async fn request(
             request.accept_deletions =
                 accept_deletions && scope.kind().is_none_or(|k| sweep.kinds.contains(&k));
         }
+        if !matches!(scope, SyncScope::Record(_)) {
+            let after = None;
+            requests.retry = Some(RetryRequest { asked_at, after });
+        }
         if let SyncScope::Record(key) = &scope
             && ledger.settings.families.reads(key.kind)
         {
@@ -149,8 +153,9 @@ pub(crate) async fn progress(ledger: &Ledger, ticket: &SyncTicket) -> StoreResul
             failed.push(sweep.id);
         }
     }
+    let requests = Requests::load(store).await?.value;
+    let awaits_retry = requests.retry.is_some();
     if let SyncScope::Record(key) = &ticket.scope {
-        let requests = Requests::load(store).await?.value;
         match requests
             .lookups
             .into_iter()
@@ -168,7 +173,7 @@ pub(crate) async fn progress(ledger: &Ledger, ticket: &SyncTicket) -> StoreResul
         while progress.waiting_for.len() < READS_AWAITED
             && let Some(record) = pending.try_next().await?
         {
-            progress.follow_read(&record, ticket, &ledger.settings.families);
+            progress.follow_read(&record, ticket, &ledger.settings.families, awaits_retry);
         }
     }
     progress.finished = progress.waiting_for.is_empty();
@@ -270,12 +275,13 @@ impl SyncProgress {
     }
 
     /// Waits for a record's next read, but not for a second one at its settle time, nor for events
-    /// that came after the request.
+    /// that came after the request. While `awaits_retry`, a failure may be from before the request.
     fn follow_read(
         &mut self,
         record: &Record,
         ticket: &SyncTicket,
         families: &mirror_model::Families,
+        awaits_retry: bool,
     ) {
         let Some(pending) = &record.tracking.pending else {
             return;
@@ -288,13 +294,16 @@ impl SyncProgress {
         {
             return;
         }
+        // A held record needs no retry: it is read again at its settle time, at the latest.
+        let is_tried_again = awaits_retry || record.version == 0;
+        let is_second_read = !pending.events.is_empty() && pending.due > pending.settle;
         match &pending.last_error {
-            Some(error) if pending.failures >= ATTEMPTS => {
+            Some(error) if pending.failures >= ATTEMPTS && !is_tried_again => {
                 if self.failures.len() < FAILURES_NAMED {
                     self.fail(&record.key, error);
                 }
             }
-            None if !pending.events.is_empty() && pending.due > pending.settle => {}
+            None if is_second_read && pending.failures == 0 => {}
             _ => self.waiting_for.push(record.key.to_string()),
         }
     }

@@ -247,9 +247,7 @@ impl Troubles {
     }
 
     fn own_closure(&self, subject: &Subject) -> Option<Closure<'_>> {
-        let is_lasting =
-            |it: &&Trouble| it.is_isolated || (it.fault != Fault::Failed && it.times_given_up > 1);
-        let own = self.of(subject).filter(is_lasting);
+        let own = self.of(subject).filter(|trouble| trouble.is_lasting());
         Closure::of(own.into_iter(), |it| &it.part, subject, 1)
     }
 }
@@ -308,6 +306,12 @@ impl<'a> Closure<'a> {
 }
 
 impl Trouble {
+    /// Whether its subject should wait by itself, as in an account too small to close a route.
+    fn is_lasting(&self) -> bool {
+        let outage_has_ended = self.fault == Fault::Failed && self.route_answered;
+        self.is_isolated || (self.times_given_up > 1 && !outage_has_ended)
+    }
+
     fn problem(&self) -> Unreadable {
         Unreadable {
             what: name(&self.subject, &self.subject.part),

@@ -23,14 +23,15 @@ pub fn apply_absence(
     let mut record = stored.clone();
     record.tracking.pending = None;
     let only_announced = stored.tracking.read_at.is_none() && !pending.events.is_empty();
+    let awaits_sweep = only_announced && !read.cause.is_unlisted;
     match absence {
         Absence::Unanswerable => {
             let_claims_stand(&mut record);
             // A sweep may yet read what these events announced. Their webhooks were not lost.
             record.tracking.outstanding.extend(pending.events.clone());
         }
-        // REST may just be slow to show a new record, so it outlives its first "not found".
-        Absence::NotFound if only_announced && !is_explained(stored, &pending, read.cause) => {
+        // REST may just be slow to show a new record, so it is left for a full sweep to confirm.
+        Absence::NotFound if awaits_sweep && !is_explained(stored, &pending, read.cause) => {
             record.tracking.outstanding = pending.events.clone();
         }
         Absence::NotFound | Absence::Removed if stored.tracking.gone => {}

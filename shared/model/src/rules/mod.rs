@@ -18,5 +18,7 @@ pub use absence::apply_absence;
 pub use event::apply_event;
 pub use read::{Cause, Read, apply_read, follow};
 pub use removal::{erase, purge};
-pub use request::{announce_overdue, park, record_failure, request_read};
+pub use request::{
+    LONGEST_BACKOFF, announce_overdue, park, record_failure, request_read, retry_now,
+};
 pub use write::{Context, Write};

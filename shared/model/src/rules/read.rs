@@ -28,6 +28,8 @@ pub struct Cause {
     pub is_silent: bool,
     /// Its review is gone, or its brand archived.
     pub parent_is_dormant: bool,
+    /// A list that was read in full did not have it.
+    pub is_unlisted: bool,
 }
 
 /// Applies what a read saw. `erased` says that the record's review has been erased.

@@ -1,5 +1,7 @@
 //! What can happen to a pending read before it is answered.
 
+use std::time::Duration;
+
 use super::write::{Context, Publish, Write, conclude};
 use crate::{HOUR, Origin, Pending, Record, SECOND, Time};
 
@@ -17,11 +19,15 @@ pub fn request_read(stored: &Record, context: &Context) -> Option<Write> {
     conclude(Some(stored), record, None, context)
 }
 
+/// The longest that a read is put off after a failure.
+pub const LONGEST_BACKOFF: Duration = HOUR;
+
 /// Puts a read off after it failed: 2 s, 8 s, 32 s and so on, up to an hour.
 pub fn record_failure(stored: &Record, error: &str, context: &Context) -> Option<Write> {
     let mut record = stored.clone();
     let pending = record.tracking.pending.as_mut()?;
-    pending.due = context.now + (SECOND * 2 * 4_u32.pow(pending.failures.min(6))).min(HOUR);
+    let backoff = SECOND * 2 * 4_u32.pow(pending.failures.min(6));
+    pending.due = context.now + backoff.min(LONGEST_BACKOFF);
     if stored.version == 0 && context.now <= pending.settle {
         pending.due = pending.due.min(pending.settle.next());
     }
@@ -34,6 +40,16 @@ pub fn record_failure(stored: &Record, error: &str, context: &Context) -> Option
         overdue.then_some(Publish::Known(Origin::Webhook)),
         context,
     )
+}
+
+/// Makes a read that has failed due now. Its error is dropped, since a new attempt is owed. Its
+/// count of failures is kept, so that it goes back to its long waits if that attempt fails too.
+pub fn retry_now(stored: &Record, context: &Context) -> Option<Write> {
+    let mut record = stored.clone();
+    let pending = record.tracking.pending.as_mut()?;
+    pending.last_error.take()?;
+    pending.due = pending.due.min(context.now);
+    conclude(Some(stored), record, None, context)
 }
 
 /// Publishes a new record as its events describe it, once no read has come in time or can come.

@@ -440,6 +440,19 @@ fn the_overviews_rating_is_taken_for_the_periods_only_once_it_is_shown_not_to_be
 }
 
 #[test]
+fn an_overview_whose_rating_is_not_trusted_clears_the_average_of_an_earlier_one() {
+    let day = targets(Kind::ReviewStats, &["1:daily:2026-03-01"]);
+    let (api, mut period) = (&mut Script::default(), Subject::new(day[0].key.clone()));
+    for (second, new, average) in [(0, 0, Some(&json!(0))), (100, 1, None)] {
+        let stats = [("new-reviews", new), ("overall-rating", 4)];
+        let stats = stats.map(|(name, value)| json!({ "name": name, "value": value }));
+        api.answering(vec![Ok(json!({ "stats": stats })); 2]);
+        period.observe(at(second), &read(api, &day).unwrap().found[0]);
+        assert_eq!(period.record().state.get("average_rating"), average);
+    }
+}
+
+#[test]
 fn a_replica_that_lacks_todays_review_teaches_nothing_about_the_end_date() {
     let stats = |(new, total): (u8, u8)| {
         let stat = |name, value| json!({ "name": name, "value": value });

@@ -13,7 +13,7 @@ use super::caller::{Attempt, Caller, Halt};
 use super::recorder::Recorder;
 use crate::budget::Priority;
 use crate::pages;
-use crate::requests::{LookupOutcome, LookupRequest, Requests};
+use crate::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
 use crate::store::{Listing, StoreResult};
 use crate::troubles::Setback;
 
@@ -42,6 +42,10 @@ impl PendingReads {
         }
         if let Some(lookup) = recorder.requests.value.waiting_lookup().cloned() {
             look_up(&lookup, caller, recorder).await?;
+            return Ok(true);
+        }
+        if let Some(retry) = recorder.requests.value.retry.clone() {
+            retry_failed_reads(&retry, recorder).await?;
             return Ok(true);
         }
         self.refresh(recorder).await?;
@@ -143,6 +147,32 @@ fn read_due(record: &Record) -> Option<Time> {
     Some(record.tracking.pending.as_ref()?.due)
 }
 
+/// Ends the waits of the failed reads in the next batch of the queue, for a `sync`.
+async fn retry_failed_reads(retry: &RetryRequest, recorder: &mut Recorder<'_>) -> StoreResult<()> {
+    let store = recorder.ledger.store();
+    let latest_due = recorder.ledger.now() + rules::LONGEST_BACKOFF;
+    let queue = Listing::Queue(Work::Pending, latest_due);
+    let batch = store.list(queue, retry.after.as_deref(), BATCH).await?;
+    for record in &batch.items {
+        recorder
+            .revise(&record.key, Some(record), |record, context| {
+                rules::retry_now(record?, context)
+            })
+            .await?;
+    }
+    let rest = batch.next.map(|after| RetryRequest {
+        after: Some(after),
+        ..*retry
+    });
+    let advance = |requests: &mut Requests| {
+        // A later `sync` may have asked for a new start.
+        if requests.retry.as_ref() == Some(retry) {
+            requests.retry.clone_from(&rest);
+        }
+    };
+    recorder.requests.update(store, advance).await
+}
+
 /// Serves one `sync KIND ID`, and leaves the outcome where the command will find it.
 async fn look_up(
     lookup: &LookupRequest,
@@ -213,7 +243,10 @@ pub(super) async fn announce_overdue(
         // An index entry that its record has outrun says nothing of those behind it.
         let soon = (ledger.now() + LOOK_EVERY).max(calls_from);
         times.extend(first.iter().map(|record| call_due(record).unwrap_or(soon)));
-        times.extend(recorder.requests.value.waiting_lookup().map(|_| calls_from));
+        let requests = &recorder.requests.value;
+        if requests.waiting_lookup().is_some() || requests.retry.is_some() {
+            times.push(calls_from);
+        }
     }
     Ok(times.into_iter().min().map(|at| at.max(ledger.now())))
 }

@@ -97,10 +97,13 @@ impl Recorder<'_> {
                     .is_some_and(|it| it.sends_no_webhook),
                 parent_is_dormant: (parent.and_then(|key| stored.get(&key)))
                     .is_some_and(Record::is_dormant),
-                ..Cause::default()
+                ..read.cause
             };
             self.record_missing(target, record, absence, Read { cause, ..read })
                 .await?;
+        }
+        if let Some(target) = targets.first() {
+            self.update_followers(target.key.kind).await?;
         }
         Ok(Answered {
             keys,
@@ -153,7 +156,7 @@ impl Recorder<'_> {
             |record: &&Record| (record.tracking.pending.iter()).any(|it| !it.events.is_empty());
         let announced = stored.values().filter(awaits_read);
         let announced_containers: BTreeSet<_> = announced.filter_map(Record::container).collect();
-        let (mut unreadable, mut sources) = (BTreeMap::new(), Vec::new());
+        let mut unreadable = BTreeMap::new();
         for seen in found {
             if !self.readable.reads(seen.key.kind) {
                 continue;
@@ -175,7 +178,6 @@ impl Recorder<'_> {
                     if let Some(record) = written.as_ref().or(stored.get(&seen.key)) {
                         self.list_again_if_too_soon(record, &seen).await?;
                     }
-                    sources.extend(seen.key.kind.follower().map(|_| seen.key));
                 }
                 Err(refusal @ StoreError::Refused(_)) => {
                     let (what, cause) = (seen.key.to_string(), refusal.to_string());
@@ -184,7 +186,6 @@ impl Recorder<'_> {
                 Err(error) => return Err(error),
             }
         }
-        self.update_followers(sources).await?;
         Ok(unreadable)
     }
 
@@ -207,6 +208,7 @@ impl Recorder<'_> {
                 || (record.is_none() && self.is_history_of_new_location(seen).await?),
             is_silent: seen.sends_no_webhook,
             parent_is_dormant: parent.is_some_and(Record::is_dormant),
+            is_unlisted: false,
         };
         let erased = parent.is_some_and(|parent| parent.tracking.erased);
         let rule = |record: Option<&Record>, context: &Context| {
@@ -283,21 +285,26 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    /// Passes the state of connected accounts on to their connections. It does so at every read of
-    /// an account, changed or not, so that the next read finishes what a crash has cut short.
-    async fn update_followers(&mut self, sources: Vec<RecordKey>) -> StoreResult<()> {
-        let Some(kind) = sources.first().and_then(|source| source.kind.follower()) else {
+    /// Passes the state of connected accounts, deleted ones included, on to their connections. It
+    /// does so for all of them after every read by id and every pass, whatever those found, so that
+    /// the next one finishes what a crash has cut short.
+    pub(super) async fn update_followers(&mut self, source_kind: Kind) -> StoreResult<()> {
+        let Some(kind) = source_kind.follower() else {
             return Ok(());
         };
         let ledger = self.ledger;
-        let sources = ledger.load(sources.into_iter().collect()).await?;
-        let mut followers = pages::records(ledger.store(), Listing::ById(kind));
-        while let Some(follower) = followers.try_next().await? {
-            if let Some(source) = follower.source().and_then(|key| sources.get(&key)) {
-                self.revise(&follower.key, Some(&follower), |follower, context| {
-                    rules::follow(follower?, source, context)
-                })
-                .await?;
+        let mut pages = pages::record_pages(ledger.store(), Listing::ById(kind));
+        while let Some(followers) = pages.try_next().await? {
+            let keys = followers.iter().filter_map(Record::source).collect();
+            let mut sources = ledger.load(keys).await?;
+            sources.retain(|_, source| source.tracking.read_at.is_some());
+            for follower in &followers {
+                if let Some(source) = follower.source().and_then(|key| sources.get(&key)) {
+                    self.revise(&follower.key, Some(follower), |follower, context| {
+                        rules::follow(follower?, source, context)
+                    })
+                    .await?;
+                }
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ mod sweeps;
 
 use self::rest::{DETAILS, ISSUES};
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Family, FieldType, Kind, State, SweepName};
+use crate::{Action, Family, FieldType, Kind, State, SweepName};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&CONNECTED_ACCOUNT],
@@ -37,11 +37,16 @@ static CONNECTED_ACCOUNT: KindSpec = KindSpec {
             .is_none_or(|count| count != 0)
             && (change.became("status", &["reauth_required"]) || change.became("issue", ISSUES))
     },
-    // If the count moves with no webhook, a location was linked or unlinked. Only the listings say which.
+    // If the count moves or the account goes, with no webhook, a location was linked or unlinked.
+    // Only the listings say which.
     wakes: |change| {
         let count = |state: &State| state.get("connected_locations_count")?.as_u64();
         let before = change.before.as_ref().and_then(count).unwrap_or(0);
-        (count(&change.after)? != before).then_some(SweepName::Listings)
+        let after = match change.action {
+            Action::Deleted => 0,
+            _ => count(&change.after)?,
+        };
+        (after != before).then_some(SweepName::Listings)
     },
     alerts: Some(&alerts::CONNECTED_ACCOUNT),
     rebuilder: Some(&rebuild::CONNECTED_ACCOUNT),

@@ -175,12 +175,20 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
     if let Some(period) = Period::parse(&targets[0].key.id) {
         let overview = overview_of(api, period).await?;
         let known = &mut api.quirks().overview_rating;
-        let figures = serde_json::json!({
-            "new_reviews_in_period": overview.new,
-            "total_reviews": overview.total,
-            "average_rating": average_rating(overview, period.location, known),
-        });
-        let fields = period.fields(&figures, "overview").copy(FIGURES, number);
+        let figures = [
+            ("new_reviews_in_period", Some(overview.new)),
+            ("total_reviews", overview.total),
+            (
+                "average_rating",
+                average_rating(overview, period.location, known),
+            ),
+        ];
+        // The figures belong together. One that this answer cannot give is cleared, since what an
+        // earlier answer gave may be about other reviews.
+        let mut fields = period.fields(&Value::Null, "overview");
+        for (name, figure) in figures {
+            fields = fields.set(name, number(&figure.into()));
+        }
         let location = Some(period.location);
         found.push(Observation::new(period.key(), location, fields.done()));
     }

@@ -58,6 +58,11 @@ impl PassRunner<'_, '_, '_> {
                 break;
             }
         }
+        if self.pass.is_over() {
+            for kind in self.sweep.kinds {
+                self.recorder.update_followers(*kind).await?;
+            }
+        }
         Ok(())
     }
 
@@ -224,8 +229,9 @@ impl PassRunner<'_, '_, '_> {
         while self.caller.api.calls == calls && !self.pass.todo.is_empty() {
             let targets = self.caller.sharing_a_call(self.pass.todo.iter().cloned());
             match self.caller.read(&targets, priority).await? {
-                Attempt::Answered(answer, read) => {
+                Attempt::Answered(answer, mut read) => {
                     self.pass.tally.has_any_answer = true;
+                    read.cause.is_unlisted = self.pass.is_checking_unlisted(self.sweep);
                     let may_flag = |target: &Target| self.pass.may_flag(target);
                     let answered = self
                         .recorder
