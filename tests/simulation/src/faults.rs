@@ -1,13 +1,15 @@
 //! The world as one function's process sees it: slow, failing, and liable to end between any two
 //! calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use ingest::BoxError;
 use mirror_model::rules::Write;
-use mirror_model::{Alert, ApiError, Change, Delivery, MINUTE, Origin, RecordKey, Request, SECOND};
+use mirror_model::{
+    Alert, ApiError, Change, DAY, Delivery, MINUTE, Origin, RecordKey, Request, SECOND, Time,
+};
 use mirror_pipeline::{
     AlertSink, Bus, BusEvent, Mirror, Put, Reply, StoreError, StoreResult, Vendor,
 };
@@ -25,6 +27,8 @@ pub(crate) struct Process {
     name: &'static str,
     /// A process reads the API key once, when it starts.
     has_foreign_key: bool,
+    /// The end of a 429's wait, until the process's next write, with which it has to record that.
+    unrecorded_wait: Arc<Mutex<Time>>,
     life: Life,
 }
 
@@ -34,6 +38,7 @@ impl Process {
             world: world.clone(),
             name,
             has_foreign_key: world.state().has_foreign_key,
+            unrecorded_wait: Arc::new(Mutex::new(Time::MIN)),
             life: Life::default(),
         }
     }
@@ -64,6 +69,10 @@ impl Process {
     /// Runs one invocation. `None` if the process died in the middle of it.
     pub(crate) async fn invoke<T>(&self, invocation: impl Future<Output = T>) -> Option<T> {
         self.life.invoke(invocation).await
+    }
+
+    fn unrecorded_wait(&self) -> MutexGuard<'_, Time> {
+        self.unrecorded_wait.lock().expect("a task panicked")
     }
 
     fn trace(&self, line: impl FnOnce() -> String) {
@@ -148,6 +157,7 @@ impl Mishaps for Process {
     async fn before(&self, _: Call<'_>) -> StoreResult<()> {
         self.travel().await;
         if self.world.happens(|odds| odds.throttled) {
+            *self.unrecorded_wait() = Time::MIN;
             return self.fail("is throttled");
         }
         Ok(())
@@ -157,6 +167,10 @@ impl Mishaps for Process {
         match (call, &result) {
             (Call::WriteRecord(write), Ok(put)) => self.witness(write, *put),
             (Call::LogDelivery(delivery), Ok(_)) => self.witness_delivery(delivery),
+            (Call::OtherWrite, Ok(Put::Stored)) => {
+                let mut state = self.world.state();
+                state.no_calls_until = state.no_calls_until.max(*self.unrecorded_wait());
+            }
             _ => {}
         }
         if self.world.happens(|odds| odds.crash) {
@@ -174,6 +188,10 @@ impl Mishaps for Process {
 #[async_trait]
 impl Vendor for Process {
     async fn get(&self, request: &Request) -> Reply {
+        let left_at = self.world.now();
+        if left_at < (self.world.state().no_calls_until).max(*self.unrecorded_wait()) {
+            self.world.journal().early_calls.push(left_at);
+        }
         sleep(self.world.up_to(Duration::from_millis(400))).await;
         let mut reply = self.vendor().get(request).await;
         if self.world.happens(|odds| odds.vendor_timeout) {
@@ -182,6 +200,12 @@ impl Vendor for Process {
                 limits: [None; 3],
                 result: Err(ApiError::Failed("timed out".into())),
             };
+        }
+        if let Err(ApiError::RateLimited {
+            retry_after: Some(wait),
+        }) = reply.result
+        {
+            *self.unrecorded_wait() = self.world.now() + wait.min(DAY);
         }
         sleep(self.world.up_to(Duration::from_millis(400))).await;
         self.trace(|| {

@@ -56,6 +56,8 @@ pub(crate) struct State {
     pub(crate) slow_until: Time,
     /// When the reconciler was last given work.
     pub(crate) asked_at: Time,
+    /// The end of the longest wait that a 429 asked for, among those that the mirror has recorded.
+    pub(crate) no_calls_until: Time,
 }
 
 /// What the checks need to know of the past.
@@ -68,6 +70,8 @@ pub(crate) struct Journal {
     /// Each change, and its record's tracking at that moment.
     pub(crate) changes: Vec<(Change, Tracking)>,
     pub(crate) lasting_faults: Vec<LastingFault>,
+    /// When each call left that should have waited for a 429.
+    pub(crate) early_calls: Vec<Time>,
     /// The detail of each event that the bus took.
     pub(crate) bus: BTreeSet<String>,
     pub(crate) alerts: Vec<String>,
@@ -122,6 +126,7 @@ impl FaultyWorld {
                 down_until: [Time::MIN; 4],
                 slow_until: Time::MIN,
                 asked_at: Time::MIN,
+                no_calls_until: Time::MIN,
             }),
             journal: Mutex::new(Journal {
                 trace: with_trace.then(|| vec![format!("{plan:?}")]),

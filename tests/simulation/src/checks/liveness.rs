@@ -1,5 +1,6 @@
 //! Whether the mirror keeps working: with no fault, and while one culprit fails every time.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mirror_model::{HOUR, Time, sweeps};
@@ -15,6 +16,9 @@ pub(crate) const WATCH: Duration = HOUR.saturating_mul(7);
 const MOST_REFUSED_CALLS: usize = 12;
 /// A server error may be an outage, whose end has to be noticed soon.
 const MOST_FAILED_CALLS: usize = 70;
+/// Fewer failing locations or records than this are each tried by themselves. This many close their
+/// route, and from then on share one allowance.
+const SUBJECTS_THAT_CLOSE_A_ROUTE: usize = 5;
 
 /// A call that has failed this often is no longer a passing fault.
 const FAILURES_WORTH_NAMING: usize = 3;
@@ -82,7 +86,8 @@ pub(crate) async fn despite(world: &FaultyWorld, culprit: &Culprit, since: Time)
             )
         }
         Culprit::Calls(failing) => {
-            let has_kept_failing = calls_to(world, culprit, since) >= FAILURES_WORTH_NAMING;
+            let has_kept_failing = calls_to(world, culprit, since).len() >= FAILURES_WORTH_NAMING
+                && !is_left_behind(world, failing);
             (
                 convergence(world, Some(failing)),
                 Vec::from_iter(has_kept_failing.then(|| failing.name.clone())),
@@ -102,6 +107,28 @@ pub(crate) async fn despite(world: &FaultyWorld, culprit: &Culprit, since: Time)
         }
     }
     violations
+}
+
+/// Whether the culprit is a page of a list that starts at a date, and the mirror has since moved on
+/// to a later date. Nothing fails then, so there is nothing to name.
+fn is_left_behind(world: &FaultyWorld, failing: &FailingCalls) -> bool {
+    let Some(date) = parameter(&failing.containing, "startDate") else {
+        return false;
+    };
+    let vendor = world.vendor.simulator();
+    let latest = (vendor.call_log().iter().rev())
+        .filter(|call| path(&call.path_and_query) == path(&failing.containing))
+        .find_map(|call| parameter(&call.path_and_query, "startDate"));
+    latest.is_some_and(|latest| latest > date)
+}
+
+fn path(call: &str) -> &str {
+    call.split_once('?').map_or(call, |(path, _)| path)
+}
+
+fn parameter<'a>(call: &'a str, name: &str) -> Option<&'a str> {
+    let mut pairs = call.split_once('?')?.1.split('&');
+    pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }
 
 /// Every sweep has begun and ended a pass, complete or not. `status` shows only complete ones, so
@@ -134,6 +161,18 @@ pub(crate) fn spends_little_on(
     since: Time,
 ) -> Option<Violation> {
     let calls = calls_to(world, culprit, since);
+    let mut by_subject = BTreeMap::<_, usize>::new();
+    for call in &calls {
+        let mut names = ["ids", "locationIds", "interactionIds"].into_iter();
+        let ids = names.find_map(|name| parameter(call, name));
+        *by_subject.entry((path(call), ids)).or_default() += 1;
+    }
+    let calls = match culprit {
+        Culprit::Calls(_) if by_subject.len() < SUBJECTS_THAT_CLOSE_A_ROUTE => {
+            by_subject.into_values().max()?
+        }
+        _ => calls.len(),
+    };
     let detail = format!("{calls} calls since {since} went to {culprit:?}");
     let most = match culprit {
         Culprit::Calls(failing) if failing.may_be_an_outage() => MOST_FAILED_CALLS,
@@ -142,7 +181,7 @@ pub(crate) fn spends_little_on(
     (calls > most).then(|| Promise::NeverStuck.broken("GET", detail))
 }
 
-fn calls_to(world: &FaultyWorld, culprit: &Culprit, since: Time) -> usize {
+fn calls_to(world: &FaultyWorld, culprit: &Culprit, since: Time) -> Vec<String> {
     let (vendor, containing) = match culprit {
         Culprit::Calls(failing) => (world.vendor.simulator(), failing.containing.as_str()),
         Culprit::ForeignKey => (world.stranger.simulator(), ""),
@@ -150,7 +189,8 @@ fn calls_to(world: &FaultyWorld, culprit: &Culprit, since: Time) -> usize {
     let calls = vendor.call_log().iter();
     calls
         .filter(|call| call.at >= since.millis() && call.path_and_query.contains(containing))
-        .count()
+        .map(|call| call.path_and_query.clone())
+        .collect()
 }
 
 /// Whether failing calls hide a record, or hide that its location or brand is there to be swept.

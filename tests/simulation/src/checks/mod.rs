@@ -184,14 +184,9 @@ fn budget(world: &FaultyWorld) -> Vec<Violation> {
             ));
         }
     }
-    // A process cannot wait out a 429 that it never saw, or died before it could record.
-    let odds = &plan.odds;
-    if calls.too_early > 0
-        && odds.crash + odds.throttled + odds.lost_reply + odds.stall + odds.vendor_timeout == 0.0
-    {
-        violations.push(
-            Promise::BudgetHolds.broken("GET", format!("{} calls ignored a 429", calls.too_early)),
-        );
+    for left_at in &world.journal().early_calls {
+        let detail = format!("a call at {left_at} ignored a 429");
+        violations.push(Promise::BudgetHolds.broken("GET", detail));
     }
     violations
 }

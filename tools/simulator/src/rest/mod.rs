@@ -116,12 +116,8 @@ impl Told {
     }
 
     fn note_failure(&mut self, read: &Read<'_>) {
-        for (period, _) in &read.overviews {
-            // A caller may need the day after a period to tell whether `endDate` counts.
-            let before = Period::ending(period.location, period.start);
-            self.unavailable.extend(before.chain([*period]));
-            self.ever_unavailable.insert(*period);
-        }
+        self.unavailable.extend(&read.needed_for);
+        self.ever_unavailable.extend(&read.needed_for);
     }
 }
 

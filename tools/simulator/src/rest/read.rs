@@ -64,6 +64,8 @@ pub(super) struct Read<'a> {
     /// The records in the answer.
     pub shown: Vec<Key>,
     pub overviews: Vec<(Period, Overview)>,
+    /// The periods for whose figures a caller may have needed this answer.
+    pub needed_for: Vec<Period>,
 }
 
 impl<'a> Read<'a> {
@@ -85,6 +87,7 @@ impl<'a> Read<'a> {
                 .collect(),
             shown: Vec::new(),
             overviews: Vec::new(),
+            needed_for: Vec::new(),
         }
     }
 

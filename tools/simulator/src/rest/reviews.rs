@@ -64,6 +64,12 @@ pub(super) fn overview(read: &mut Read<'_>) -> Answer {
             .find_map(|days| Period::new(location, first, days));
         read.overviews
             .extend(period.map(|period| (period, figures)));
+        // To tell whether `endDate` counts, a caller may ask for a period with the day after it, and
+        // for that day alone.
+        let with_day_after = Period::new(location, first, (last - first) / DAY);
+        let before = Period::ending(location, first).filter(|_| first == last);
+        read.needed_for
+            .extend(period.into_iter().chain(with_day_after).chain(before));
     }
     let rating = if read.readings.overview_rating_is_all_time {
         figures.all_time_rating
