@@ -2,7 +2,7 @@
 
 use mirror_model::rules::Write;
 use mirror_model::{DAY, HOUR, Kind, MINUTE, SECOND};
-use mirror_pipeline::{Settings, Store, SyncScope};
+use mirror_pipeline::{Put, Settings, Store, SyncScope};
 use vendor_simulator::{Action, Archiving, Cap, Config, Plan, ReplyStatus, RestFault};
 
 use crate::harness::actions::{reply, review};
@@ -140,7 +140,8 @@ async fn record_that_rest_never_showed_is_flagged_by_the_first_sweep_that_cannot
     record.tracking.pending.as_mut().unwrap().due = world.now() + DAY * 2;
     record.revision += 1;
     let change = None;
-    (world.store.write(&Write { record, change }).await).unwrap();
+    let put = world.store.write(&Write { record, change }).await;
+    assert_eq!(put, Ok(Put::Stored));
 
     world.run_for(DAY + HOUR).await;
 

@@ -34,6 +34,18 @@ impl ApiError {
         )
     }
 
+    /// Adds the route that failed to the text, for a read that may ask more than one.
+    pub(crate) fn on_route(mut self, route: &str) -> Self {
+        if let Self::Forbidden(text)
+        | Self::NotFound(text)
+        | Self::Refused(text)
+        | Self::Failed(text) = &mut self
+        {
+            *text = format!("{text}, from {route}");
+        }
+        self
+    }
+
     pub(crate) fn unexpected(what: &str) -> Self {
         Self::Failed(format!("the response has no {what}"))
     }

@@ -57,7 +57,7 @@ fn the_promises_hold_through_every_kind_of_fault() {
 fn seeds_with_a_rare_coincidence_of_faults_pass() {
     for seed in [
         129, 172, 20147, 20249, 20250, 20256, 20306, 20315, 20320, 20516, 20645, 20728, 40343,
-        40473, 40511, 41143,
+        40473, 40511, 41143, 60014, 60454, 60730, 60808, 60915, 61062, 61131, 61704, 61835, 71894,
     ] {
         assert_kept(seed..=seed);
     }

@@ -389,6 +389,25 @@ fn a_post_is_sought_on_both_routes_and_has_a_status_for_each_location() {
 }
 
 #[test]
+fn a_route_for_posts_that_fails_is_named_and_does_not_hide_the_other() {
+    let (api, asked) = (&mut Script::default(), targets(Kind::LocalPost, &["88:1"]));
+    let failed = |text: &str| ApiError::Failed(text.into());
+    for (answers, text) in [
+        (
+            [not_found(), Err(failed("502"))],
+            "502, from /bulk-posts/ID",
+        ),
+        ([Err(failed("502")), refused()], "502, from /posts/ID"),
+    ] {
+        let error = read(api.answering(answers), &asked).unwrap_err();
+        assert_eq!(error, failed(text));
+    }
+    let view = json!({ "socialPostInfo": { "id": 88, "locationIds": [1] } });
+    let found = read(api.answering([Err(failed("502")), Ok(view)]), &asked);
+    assert_eq!(shown(found)["88:1"]["post_id"], "88");
+}
+
+#[test]
 fn a_zero_in_the_overview_is_believed_only_once_the_meaning_of_its_end_date_is_known() {
     let id = "1:daily:2026-03-01";
     let counting = |api: &mut Script, counts: &[u8]| {

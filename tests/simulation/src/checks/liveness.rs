@@ -98,7 +98,7 @@ pub(crate) async fn despite(world: &FaultyWorld, culprit: &Culprit, since: Time)
     said.extend(
         sweeps_in(&status)
             .flat_map(|sweep| &sweep.problems)
-            .map(|it| it.what.clone()),
+            .map(|it| format!("{}: {}", it.what, it.cause)),
     );
     for name in names {
         if !said.iter().any(|problem| problem.contains(&name)) {

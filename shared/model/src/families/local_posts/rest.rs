@@ -136,21 +136,24 @@ pub(super) static BY_ID: Reader = Reader {
 };
 
 /// Nothing in a webhook says which of the two routes has a post, so both may have to be asked. It
-/// is missing only if both say so.
+/// is missing only if both say so, and a route that fails does not hide the posts of the other.
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
     let id = parse_numeric_id(ID_TYPE, targets[0].id_prefix()).unwrap_or_default();
     let mut routes = ["posts", "bulk-posts"];
     if api.quirks().posts_are_on_bulk_route.holds() {
         routes.reverse();
     }
-    let mut refusal = None;
+    let mut failure = None;
     for route in routes {
         let path = format!("/{route}/{}", global_id(ID_TYPE, id));
         let request = Request::new(path, &["socialPostView", "socialPostViewBulk"]);
         let view = match api.get(request).await {
             Err(ApiError::NotFound(_)) => continue,
-            Err(error @ (ApiError::Refused(_) | ApiError::Forbidden(_))) => {
-                refusal = Some(error);
+            Err(error) if error.is_about_the_request() => {
+                // A failure that may pass counts before a refusal, which would end the read.
+                if !matches!(failure, Some(ApiError::Failed(_))) {
+                    failure = Some(error.on_route(&format!("/{route}/ID")));
+                }
                 continue;
             }
             other => other?,
@@ -166,7 +169,7 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
         };
         return Ok(Answer::complete(found, targets, absence));
     }
-    match refusal {
+    match failure {
         Some(error) => Err(error),
         None => Ok(Answer::complete(Vec::new(), targets, Absence::NotFound)),
     }
