@@ -29,6 +29,8 @@ pub(crate) struct KindSpec {
     pub(crate) added_fields: &'static [&'static str],
     /// The fields that a read by id may lack.
     pub(crate) list_only_fields: &'static [&'static str],
+    /// The status words of events that REST never uses, each with the finer words that it stands for.
+    pub(crate) broad_words: &'static [(&'static str, &'static [&'static str])],
     /// How an id looks, for the message when one is mistyped.
     pub(crate) id_form: &'static str,
     pub(crate) parse_id: fn(&str) -> Option<String>,
@@ -74,6 +76,7 @@ impl KindSpec {
             zero_means_none: &[],
             added_fields: &[],
             list_only_fields: &[],
+            broad_words: &[],
             id_form: "a UUID",
             parse_id: parse_uuid,
             reader,

@@ -151,7 +151,15 @@ pub(super) fn claimed(record: &Record, events: &BTreeSet<String>) -> State {
 }
 
 fn agrees(claimed: &State, seen: &Observation) -> bool {
-    (claimed.iter()).all(|(name, value)| seen.fields.get(name).is_none_or(|v| v == value))
+    let broad_words = seen.key.kind.spec().broad_words;
+    let bears_out = |shown: &Value, claim: &Value| {
+        let is_finer = |(broad, finer): &(&str, &[&str])| {
+            claim == broad && finer.iter().any(|word| shown == word)
+        };
+        shown == claim || broad_words.iter().any(is_finer)
+    };
+    (claimed.iter())
+        .all(|(name, claim)| (seen.fields.get(name)).is_none_or(|shown| bears_out(shown, claim)))
 }
 
 /// Whether another route has shown fields of the record that this read does not have.

@@ -1,6 +1,6 @@
 //! The seven rules of `docs/promises.md`, at their boundaries. Times are in seconds.
 
-use mirror_model::{Absence, HOUR, Kind, Observation, Time, Work, rules};
+use mirror_model::{Absence, HOUR, Kind, Observation, Origin, Time, Work, rules};
 use serde_json::{Value, json};
 
 use crate::support::{Subject, at, key, object, sample};
@@ -243,6 +243,29 @@ fn a_claim_that_the_by_id_route_cannot_check_waits_an_hour_for_the_list() {
     location.observe(at(96) + HOUR, &partial);
     assert_eq!(location.state()["google_verification_status"], "verified");
     assert!(location.record().confirmed());
+}
+
+#[test]
+fn a_rejected_verification_that_a_late_list_shows_in_a_finer_word_is_no_lost_webhook() {
+    let status = |word| json!({ "google_verification_status": word });
+    for (word, origin) in [
+        ("duplicate", Origin::Webhook),
+        ("suspended", Origin::Webhook),
+        ("verified", Origin::Recovered),
+    ] {
+        let mut location = known(Kind::Location, "7001", status("under_review"));
+        location.receive(0, &sample("connection.google_verification_failed", &[]));
+        let partial = Observation {
+            completed_by: Some("locations"),
+            ..Observation::new(location.key.clone(), None, object(json!({})))
+        };
+        location.observe(at(96), &partial);
+        location.observe(at(96) + HOUR, &partial);
+        assert!(location.record().confirmed());
+
+        location.read(9000, status(word));
+        assert_eq!(location.changes.last().unwrap().origin, origin, "{word}");
+    }
 }
 
 #[test]

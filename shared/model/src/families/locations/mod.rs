@@ -65,6 +65,7 @@ static LOCATION: KindSpec = KindSpec {
         "google_verification_message",
         "archival_scheduled_at",
     ],
+    broad_words: &[("rejected", &["suspended", "duplicate"])],
     id_form: "a number such as 7001",
     parse_id: |text| Some(text.parse::<LocationId>().ok()?.to_string()),
     // Archiving takes effect at the end of the billing cycle, long after `profile.deleted`.
