@@ -254,7 +254,8 @@ fn a_rejected_verification_that_a_late_list_shows_in_a_finer_word_is_no_lost_web
         ("verified", Origin::Recovered),
     ] {
         let mut location = known(Kind::Location, "7001", status("under_review"));
-        location.receive(0, &sample("connection.google_verification_failed", &[]));
+        let here = [("/location_id", json!("7001"))];
+        location.receive(0, &sample("connection.google_verification_failed", &here));
         let partial = Observation {
             completed_by: Some("locations"),
             ..Observation::new(location.key.clone(), None, object(json!({})))
