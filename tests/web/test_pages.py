@@ -5,7 +5,7 @@ import json
 import re
 
 from playwright.sync_api import expect
-from rig import Mirror, eventually
+from rig import ENVIRONMENT, Mirror, eventually, running
 
 MARKUP = """<script>document.title = "run"</script><img src=x onerror=alert(1)> "q" &amp;"""
 
@@ -50,6 +50,25 @@ def test_the_inbox_and_its_download_select_what_the_command_line_does(admin, mir
     admin.get_by_label("Search").fill("CREME BRULEE, won't")
     admin.keyboard.press("Enter")
     expect(admin.get_by_role("article")).to_have_count(1)
+
+
+def test_a_search_goes_on_past_what_one_request_reads(new_page, tmp_path):
+    simulator = ["vendor-simulator", "--quiet", "--locations", "1", "--reviews", "900"]
+    with running([*simulator, "--plan", "100000"], tmp_path / "log", ENVIRONMENT) as announced:
+        large = Mirror(tmp_path, announced(""))
+        large.env["MIRROR_FAMILIES"] = "reviews"
+        large.run("sync", "--wait")
+    filters = ["--where", "rating=1", "--where", "responded=true", "--where", "content~coffee"]
+    expected = [row["id"] for row in large.rows("list", "review", *filters)]
+    assert 1 < len(expected) < 25
+    with large.web() as announced:
+        link = announced("Open the console at ")
+        page = new_page(link)
+        page.goto(link)
+        first = page.goto("/reviews?q=coffee&stars=1&answered=yes").text()
+        assert first.count("<article") < len(expected)
+        expect(page.locator(".pager")).to_have_count(0)
+        assert shown(page) == expected
 
 
 def test_a_refused_filter_keeps_what_was_typed(admin):

@@ -6,7 +6,7 @@ use mirror_model::{Kind, LocationId, Record, RecordKey};
 
 use crate::condition::Condition;
 use crate::error::QueryError;
-use crate::page::Place;
+use crate::page::{MOST_READ_QUICKLY, Place};
 use crate::period::Period;
 use crate::queries::Queries;
 use crate::records::RecordQuery;
@@ -79,7 +79,8 @@ impl Queries {
             period: query.period,
         };
 
-        let page = self.record_page(&reviews, locations, after, limit).await?;
+        let page = self.record_page(&reviews, locations, after, limit, MOST_READ_QUICKLY);
+        let page = page.await?;
         let mut threads = self.threads(page.rows).await?;
         threads.retain(|thread| query.answered.is_none_or(|is| is == thread.is_answered()));
         let next = page.next;

@@ -19,7 +19,9 @@ use crate::records::{RecordQuery, Verdict};
 use crate::rows::{Row, Rows};
 
 /// No further read starts for a page once it has read this many records or feed entries.
-const MOST_READ: usize = 2000;
+pub(crate) const MOST_READ: usize = 2000;
+/// The same for a page that a person waits for.
+pub(crate) const MOST_READ_QUICKLY: usize = 400;
 /// Lambda refuses an answer over 6 MB, and counts it after escaping it once more.
 const MOST_BYTES: usize = 2 << 20;
 /// How many are read at a time when the first read has not filled the page.
@@ -119,6 +121,7 @@ impl Queries {
         locations: &[LocationId],
         mut after: Option<Place>,
         limit: usize,
+        most_read: usize,
     ) -> Result<RecordPage, QueryError> {
         let (kind, until) = (query.kind, query.period.span().until);
         let newest_first = kind.dated_by().is_some();
@@ -153,7 +156,7 @@ impl Queries {
                 }
             }
             read += stretch.read;
-            if stretch.end.is_none() || room.is_full() || read >= MOST_READ {
+            if stretch.end.is_none() || room.is_full() || read >= most_read {
                 let next = stretch.end;
                 return Ok(RecordPage { rows, next });
             }
@@ -286,7 +289,7 @@ async fn log_page<T, Read: Future<Output = StoreResult<Batch<T>>>>(
 ) -> StoreResult<LogPage<T>> {
     let (mut entries, mut last_place) = (Vec::new(), None);
     let (mut asked, mut wanted) = (0, limit + 1);
-    while asked < MOST_READ {
+    while asked < MOST_READ_QUICKLY {
         let batch = read(next, wanted).await?;
         for entry in batch.items {
             let Some(place) = place_if_shown(&entry) else {

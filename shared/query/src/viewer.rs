@@ -15,7 +15,7 @@ use crate::attention::AttentionPage;
 use crate::error::QueryError;
 use crate::inbox::{InboxPage, InboxQuery, Thread};
 use crate::log::ChangeFilter;
-use crate::page::{ChangePage, Place, RecordPage};
+use crate::page::{ChangePage, MOST_READ, Place, RecordPage};
 use crate::queries::Queries;
 use crate::ratings::{Ratings, RatingsQuery};
 use crate::records::RecordQuery;
@@ -117,7 +117,10 @@ impl Viewer {
         }
         let asked = [locations, query.location.as_slice()].concat();
         let locations = self.scope.narrow(&asked)?;
-        (self.queries.record_page(query, &locations, after, limit)).await
+        (self
+            .queries
+            .record_page(query, &locations, after, limit, MOST_READ))
+        .await
     }
 
     /// The latest steps of one record's life, in order of time.

@@ -53,19 +53,26 @@ async function refresh() {
   setTimeout(refresh, REFRESH_EVERY_MS);
 }
 
-/** One request searches only so far back. This goes on until it has a match, or there is no more. */
+/** One request searches only so far back. This goes on until the page is full, or there is no more. */
 async function searchOn() {
+  const rowsIn = (/** @type {ParentNode} */ root) => [...root.querySelectorAll('[data-row]')];
   for (;;) {
-    const link = document.querySelector('a[data-search-on]');
-    const url = link?.getAttribute('href');
-    if (!link || !url) return;
+    const link = document.querySelector('a[data-page-size]');
+    if (!(link instanceof HTMLAnchorElement)) return;
+    const shown = rowsIn(document);
+    if (shown.length >= Number(link.dataset.pageSize)) return;
+
+    const label = link.textContent;
     link.textContent = 'Searching…';
-    const older = (await fetchPage(url))?.getElementById('results');
-    if (!older) {
-      link.textContent = 'Search on';
-      return;
+    const older = (await fetchPage(link.href))?.getElementById('results');
+    link.textContent = label;
+    if (!older) return;
+    if (shown.length === 0) {
+      document.getElementById('results')?.replaceWith(older);
+    } else {
+      shown.at(-1)?.after(...rowsIn(older));
+      link.parentElement?.replaceWith(older.querySelector('.pager') ?? '');
     }
-    document.getElementById('results')?.replaceWith(older);
   }
 }
 
