@@ -1,7 +1,7 @@
 //! `status` says whether the mirror can be trusted, and if not, why.
 
-use mirror_model::{DAY, HOUR, MINUTE, Outcome, SECOND};
-use mirror_pipeline::Settings;
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Outcome, SECOND, Time};
+use mirror_pipeline::{Heartbeat, IntakeReport, Settings, SyncScope};
 use tokio::time::sleep;
 use vendor_simulator::{Cap, Config, Faults, Plan, RestFault};
 
@@ -74,6 +74,105 @@ async fn reconciler_that_has_stopped_is_a_problem() {
     sleep(MINUTE * 15).await;
 
     assert!(world.status().await.problems[0].contains("the reconciler has not run"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn mirror_that_is_only_ever_synced_is_judged_as_of_its_last_run() {
+    let world = Scenario::backfilled(account(), only("locations")).await;
+    let mut intake = IntakeReport::default();
+    intake.is_on_demand = true;
+    let problems = async || world.mirror.examine(None, &intake).await.unwrap().1;
+    sleep(DAY * 3).await;
+    assert_eq!(problems().await, []);
+
+    world.apply(br#"{"event":"weather.changed"}"#).await;
+    assert_eq!(problems().await[0].id, "reconciler_stopped");
+}
+
+#[tokio::test(start_paused = true)]
+async fn nine_minutes_of_server_errors_are_a_problem_and_one_minute_is_not() {
+    let world = Scenario::backfilled(account(), Settings::default()).await;
+    world.perform(review(4, "Wants a read."));
+    let set_faults = |faults| world.simulator().set_faults(world.now().millis(), faults);
+    set_faults(Faults {
+        server_error: 1.0,
+        ..Faults::default()
+    });
+    world.run_for(MINUTE).await;
+    assert_eq!(world.status().await.problems, [""; 0]);
+    world.run_for(MINUTE * 8).await;
+    let problems = world.status().await.problems;
+    assert!(
+        problems
+            .concat()
+            .contains("every call to the vendor has failed"),
+        "{problems:?}"
+    );
+
+    set_faults(Faults::default());
+    world.run_for(MINUTE * 20).await;
+    assert_eq!(world.status().await.problems, [""; 0]);
+}
+
+#[test]
+fn each_sign_of_a_stalled_intake_is_a_problem_once_it_has_lasted() {
+    let now = Time::MIN + DAY * 100;
+    let ids = |edit: &dyn Fn(&mut IntakeReport, &mut Heartbeat)| {
+        let (mut report, mut server) = (IntakeReport::default(), Heartbeat::default());
+        (report.is_server_running, server.at) = (true, now);
+        edit(&mut report, &mut server);
+        report.server = Some(server);
+        Vec::from_iter(report.problems(now).into_iter().map(|problem| problem.id)).join(" ")
+    };
+    for (age, lasted) in [(SECOND * 10, false), (MINUTE * 9, true)] {
+        let (then, once_lasted) = (now - age, |id| if lasted { id } else { "" });
+        assert_eq!(
+            ids(&|_, server| server.at = then),
+            once_lasted("server_down")
+        );
+        let stopped = ids(&|it, server| {
+            (it.is_server_running, server.stopped, server.at) = (false, true, then)
+        });
+        assert_eq!(stopped, once_lasted("server_down"));
+        assert_eq!(
+            ids(&|it, _| it.oldest_waiting_at = Some(then)),
+            once_lasted("backlog")
+        );
+        assert_eq!(
+            ids(&|it, _| it.oldest_unpublished_at = Some(then)),
+            once_lasted("publishing")
+        );
+    }
+    assert_eq!(ids(&|it, _| it.is_server_running = false), "server_down");
+    assert_eq!(ids(&|it, _| it.waiting = 70_000), "backlog");
+    assert_eq!(ids(&|it, _| it.free_disk_bytes = Some(0)), "disk_full");
+    assert_eq!(ids(&|it, _| it.free_disk_bytes = Some(1 << 30)), "");
+    for (count, age, id) in [(2, SECOND, ""), (3, HOUR, "wrong_secret"), (3, DAY, "")] {
+        let found = ids(&|_, it| {
+            (it.wrong_signatures, it.last_wrong_signature_at) = (count, Some(now - age))
+        });
+        assert_eq!(found, id);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_restore_even_a_record_that_the_backup_lacks_outranks_its_old_versions() {
+    let world = Scenario::backfilled(account(), only("reviews")).await;
+    let (before, floor) = (world.records(), world.now().millis().unsigned_abs());
+    let published = world.mirror.republish_restored().await.unwrap();
+    assert_eq!(published, before.len() as u64);
+    for (old, new) in before.iter().zip(world.records()) {
+        assert_eq!((&new.state, new.version), (&old.state, floor + 1));
+    }
+
+    let id = world.perform_unannounced(review(4, "Written after the backup."));
+    world.sync(SyncScope::Everything).await;
+    assert_eq!(world.record(Kind::Review, &id).version, floor + 1);
+    // Even within the same millisecond, a second restore goes higher.
+    world.mirror.republish_restored().await.unwrap();
+    let first = world.record(Kind::Review, &id).version;
+    world.mirror.republish_restored().await.unwrap();
+    assert!(world.record(Kind::Review, &id).version > first);
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,12 +4,12 @@
 //! The publisher invokes it when the feed has grown, and a schedule does so every minute for
 //! retries, digests, the summaries and the feed's repair. The work is in `mirror-relay` and
 //! `mirror-query`. This crate has the AWS services that it needs: the alert topic, the stored signing
-//! secret and the dead-letter queue.
+//! secret and the queues.
 
-mod dead_letters;
+mod queues;
 mod secret;
 mod topic;
 
-pub use dead_letters::{SqsDeadLetters, queue_depth};
+pub use queues::{SqsIntake, queue_depth};
 pub use secret::CachedSecret;
 pub use topic::AlertTopic;

@@ -9,7 +9,7 @@ use mirror_pipeline::{Clock, Settings, SystemClock, alert_max_rating_from_env};
 use mirror_query::{Queries, SummarySettings, time_zone_from_env};
 use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, RelayReport};
 use mirror_store::{DynamoConfig, DynamoStore, Tables, config_table_from_env};
-use relay::{AlertTopic, CachedSecret, SqsDeadLetters};
+use relay::{AlertTopic, CachedSecret, SqsIntake};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
@@ -47,8 +47,8 @@ async fn main() -> Result<(), Error> {
     let mut relay = Relay::new(account, store, config, Arc::new(SystemClock), network)
         .with_signing_secret(Arc::new(secret));
     // A stack whose code alone has been upgraded does not name the queue.
-    if let Ok(dead_letters) = SqsDeadLetters::from_env(&aws) {
-        relay = relay.watching(queries.clone(), Arc::new(dead_letters));
+    if let Ok(intake) = SqsIntake::from_env(&aws) {
+        relay = relay.watching(queries.clone(), Arc::new(intake));
     }
     relay.start_with(alerts).await?;
 

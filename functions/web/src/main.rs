@@ -9,7 +9,7 @@ use mirror_query::Queries;
 use mirror_relay::{Network, Relay};
 use mirror_store::{DynamoConfig, DynamoStore, Tables, config_table_from_env};
 use mirror_web::{Keys, Site, WebOptions};
-use relay::SqsDeadLetters;
+use relay::SqsIntake;
 
 /// Within the function's 30 seconds.
 const LONGEST_WAIT: Duration = Duration::from_secs(25);
@@ -45,7 +45,7 @@ async fn main() -> Result<(), Error> {
         Queries::attach(account.clone(), store.clone(), clock.clone()).await?,
         Keys::new(config.clone(), clock.clone()),
         Relay::new(account, store, config, clock, Arc::new(Network::new(None))),
-        Arc::new(SqsDeadLetters::from_env(&aws)?),
+        Arc::new(SqsIntake::from_env(&aws)?),
         options,
     );
     lambda_http::run(site.into_router()).await

@@ -7,6 +7,7 @@ use aws_config::environment::{
 };
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_http_client::{Builder, Connector};
@@ -20,9 +21,24 @@ const TLS: Provider = Provider::Rustls(CryptoMode::Ring);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 const OPERATION_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// An HTTP client that trusts the operating system's roots, for the CLI.
+/// An HTTP client for the CLI. Like the AWS CLI, it heeds `HTTPS_PROXY`, `HTTP_PROXY`, `NO_PROXY`
+/// and `AWS_CA_BUNDLE`.
+///
+/// # Panics
+///
+/// As [`function_config`] does. [`check_ca_bundle`] finds the usual causes first.
 pub fn http_client() -> SharedHttpClient {
-    Builder::new().tls_provider(TLS).build_https()
+    Builder::new().build_with_connector_fn(|settings, components| {
+        let mut builder = Connector::builder().proxy_config(ProxyConfig::from_env());
+        builder.set_connector_settings(settings.cloned());
+        builder.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
+        builder.tls_provider(TLS).tls_context(tls_context()).build()
+    })
+}
+
+/// Says what is wrong with the file that `AWS_CA_BUNDLE` names, if anything.
+pub fn check_ca_bundle() -> Result<(), String> {
+    ca_bundle().map(drop)
 }
 
 /// Configuration for a Lambda function, whose credentials and region are in its environment.
@@ -48,25 +64,39 @@ pub async fn function_config() -> SdkConfig {
 /// The SDK's own client parses the trust store again for each service client and each set of
 /// timeouts. This one does it once.
 fn single_connector_client() -> SharedHttpClient {
-    let tls = TlsContext::builder()
-        .with_trust_store(trust_store())
-        .build()
-        .expect("a trust store is all that a TLS context needs");
     let connector = Connector::builder()
         .tls_provider(TLS)
-        .tls_context(tls)
+        .tls_context(tls_context())
         .build();
     let connector = SharedHttpConnector::new(connector);
     http_client_fn(move |_, _| connector.clone())
 }
 
 /// As in the AWS CLI, `AWS_CA_BUNDLE` replaces the system's roots.
-fn trust_store() -> TrustStore {
-    let Some(path) = variable("AWS_CA_BUNDLE") else {
-        return TrustStore::default();
+fn tls_context() -> TlsContext {
+    let trust_store = match ca_bundle() {
+        Ok(Some(pem)) => TrustStore::empty().with_pem_certificate(pem),
+        Ok(None) => TrustStore::default(),
+        Err(fault) => panic!("{fault}"),
     };
-    match std::fs::read(&path) {
-        Ok(pem) => TrustStore::empty().with_pem_certificate(pem),
-        Err(error) => panic!("cannot read {path} ({error}): correct or unset AWS_CA_BUNDLE"),
-    }
+    TlsContext::builder()
+        .with_trust_store(trust_store)
+        .build()
+        .expect("a trust store is all that a TLS context needs")
+}
+
+fn ca_bundle() -> Result<Option<Vec<u8>>, String> {
+    let Some(path) = variable("AWS_CA_BUNDLE") else {
+        return Ok(None);
+    };
+    let cause = match std::fs::read(&path) {
+        Ok(pem) if String::from_utf8_lossy(&pem).contains("-----BEGIN CERTIFICATE-----") => {
+            return Ok(Some(pem));
+        }
+        Ok(_) => "it holds no PEM certificate".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(format!(
+        "cannot read {path} ({cause}): correct or unset AWS_CA_BUNDLE"
+    ))
 }

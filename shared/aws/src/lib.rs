@@ -7,12 +7,14 @@ mod error;
 mod logs;
 mod metrics;
 mod secret;
+mod secret_file;
 
-pub use config::{function_config, http_client};
+pub use config::{check_ca_bundle, function_config, http_client};
 pub use error::describe;
 pub use logs::init_logs;
 pub use metrics::emit_metrics;
 pub use secret::{SecretError, SecretSource};
+pub use secret_file::{is_quoted, secret_in_file, secret_variable};
 
 /// An environment variable, trimmed. A blank one counts as unset.
 pub fn variable(name: &str) -> Option<String> {

@@ -3,6 +3,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use aws_sdk_secretsmanager::primitives::DateTime;
 use serde_json::json;
 
 use crate::variable;
@@ -22,6 +23,10 @@ pub fn emit_metrics(counts: &[(&str, u64)]) {
         .map(|(name, _)| json!({ "Name": name, "Unit": "Count" }))
         .collect();
     let mut line = json!({
+        // With Lambda's JSON log format, a line is dropped unless its level reaches the function's
+        // application log level, and one that names none counts as INFO. This is the highest.
+        "level": "FATAL",
+        "timestamp": DateTime::from(SystemTime::now()).to_string(),
         "_aws": {
             "Timestamp": now.as_millis(),
             "CloudWatchMetrics": [

@@ -91,11 +91,22 @@ mod tests {
     use super::*;
     use crate::budget::Budget;
     use crate::health::Health;
+    use crate::learned::Learned;
     use crate::progress::Progress;
     use crate::requests::Requests;
 
     fn through<T: Serialize + DeserializeOwned>(body: &str) -> Value {
         json!(serde_json::from_str::<T>(body).unwrap())
+    }
+
+    #[test]
+    fn the_version_floor_and_an_outage_are_read_whole() {
+        let items = format_1::lines("../format-1-service/control.jsonl");
+        for (item, read) in items.iter().zip([through::<Health>, through::<Learned>]) {
+            let [old, new] =
+                [through::<Value>, read].map(|read| read(item["body"].as_str().unwrap()));
+            assert_eq!(format_1::losses(&old, &new), [""; 0], "{}", item["sk"]);
+        }
     }
 
     /// Their members have defaults, so a renamed one would be lost without an error.

@@ -28,11 +28,18 @@ pub(crate) struct Health {
     pub(crate) leased_until: Time,
     /// The scheduler's count of turns, kept so that its rotation carries over to the next run.
     pub(crate) turn: u64,
+    /// Every version that is published is above this. A restore sets it.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) version_floor: u64,
     /// What format 1 had learned of the API. `learned` takes it over, once.
     #[serde(rename = "quirks")]
     pub(crate) format_1_quirks: BTreeMap<String, usize>,
     #[serde(rename = "quirks_expire_at")]
     format_1_quirks_expire_at: Time,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 impl Health {
@@ -67,8 +74,7 @@ pub(crate) async fn note_key(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> St
 }
 
 pub(crate) async fn readable(ledger: &Ledger) -> StoreResult<Families> {
-    Ok(Health::load(ledger.store())
-        .await?
-        .value
-        .readable(&ledger.settings))
+    let health = Health::load(ledger.store()).await?.value;
+    ledger.raise_versions_above(health.version_floor);
+    Ok(health.readable(&ledger.settings))
 }

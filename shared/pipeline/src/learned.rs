@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::documents::Doc;
+use crate::outage::Outage;
 use crate::store::{Store, StoreResult};
 use crate::troubles::Troubles;
 
@@ -25,6 +26,8 @@ pub(crate) struct Learned {
     pub(crate) troubles: Troubles,
     /// The latest 401, 403 and 404 answers, by what they deny, and until when each is remembered.
     denials: BTreeMap<String, Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) outage: Option<Outage>,
 }
 
 impl Learned {
@@ -49,6 +52,7 @@ impl Learned {
         result: Result<T, ApiError>,
         now: Time,
     ) -> Result<T, ApiError> {
+        self.outage = Outage::after(self.outage.take(), &result, now);
         let key = || "key".to_owned();
         let route = || format!("route {}", request.data_keys.join(" "));
         let call = || {

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use mirror_model::rules::{Context, Write};
 use mirror_model::{Families, Kind, LocationId, Record, RecordKey, Time, json};
@@ -21,6 +22,7 @@ pub(crate) struct Ledger {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) settings: Settings,
     location_names: Recent<LocationId, String>,
+    version_floor: AtomicU64,
     /// The account ids in webhooks that were found to be the mirror's own.
     pub(crate) trusted_senders: Recent<Option<String>, ()>,
 }
@@ -32,6 +34,7 @@ impl Ledger {
             clock,
             settings,
             location_names: Recent::new(),
+            version_floor: AtomicU64::new(0),
             trusted_senders: Recent::new(),
         }
     }
@@ -42,6 +45,11 @@ impl Ledger {
 
     pub(crate) fn now(&self) -> Time {
         self.clock.now()
+    }
+
+    /// Each piece of work reads the floor from `health` before it writes: see `restore`.
+    pub(crate) fn raise_versions_above(&self, floor: u64) {
+        self.version_floor.fetch_max(floor, Ordering::Relaxed);
     }
 
     pub(crate) async fn record(&self, key: &RecordKey) -> StoreResult<Option<Record>> {
@@ -80,6 +88,11 @@ impl Ledger {
             else {
                 return Ok(None);
             };
+            if let Some(change) = &mut write.change {
+                let floor = self.version_floor.load(Ordering::Relaxed);
+                change.version = change.version.max(floor + 1);
+                write.record.version = change.version;
+            }
             if let Some(change) = write.change.as_mut().filter(|_| !write.record.is_purged()) {
                 change.location_name = self.location_name(&write.record).await?;
             }

@@ -20,6 +20,7 @@ mod identity;
 mod learned;
 mod ledger;
 mod mirror;
+mod outage;
 pub mod pages;
 mod progress;
 mod publish;
@@ -29,6 +30,7 @@ mod recent;
 mod reconcile;
 mod related;
 mod requests;
+mod restore;
 mod schedule;
 mod settings;
 mod status;
@@ -50,8 +52,8 @@ pub use reconcile::RunReport;
 pub use related::load_related;
 pub use settings::{DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env};
 pub use status::{
-    Backfill, DeadLetters, DeliveryCounts, FamilyStatus, Loss, PendingReads, Problem, Status,
-    SweepStatus,
+    Backfill, DeliveryCounts, FamilyStatus, Heartbeat, Intake, IntakeReport, Loss, PendingReads,
+    Problem, SecretState, Status, SweepStatus,
 };
 pub use store::{Batch, Document, Listing, Put, Span, Store, StoreError, StoreResult};
 pub use sync::{SyncProgress, SyncScope, SyncTicket};

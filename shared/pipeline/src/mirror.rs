@@ -9,8 +9,9 @@ use crate::health::{self, Health};
 use crate::identity::{self, Identity};
 use crate::ledger::Ledger;
 use crate::{
-    Clock, Erasure, Purge, RunReport, Settings, Status, Store, StoreError, StoreResult,
-    SyncProgress, SyncScope, SyncTicket, Vendor, apply, erase, purge, reconcile, status, sync,
+    Clock, DeliveryCounts, Erasure, IntakeReport, Problem, Purge, RunReport, Settings, Status,
+    Store, StoreError, StoreResult, SyncProgress, SyncScope, SyncTicket, Vendor, apply, erase,
+    purge, reconcile, requests, restore, status, sync,
 };
 
 pub struct Mirror(Ledger);
@@ -39,9 +40,12 @@ impl Mirror {
         clock: Arc<dyn Clock>,
         account: Account,
     ) -> StoreResult<Self> {
-        let mut settings = Health::load(&*store).await?.value.settings;
+        let health = Health::load(&*store).await?.value;
+        let mut settings = health.settings.clone();
         settings.account = account;
-        Ok(Self::new(store, clock, settings))
+        let mirror = Self::new(store, clock, settings);
+        mirror.0.raise_versions_above(health.version_floor);
+        Ok(mirror)
     }
 
     pub fn store(&self) -> &dyn Store {
@@ -103,20 +107,25 @@ impl Mirror {
         apply::log(&self.0, delivery).await
     }
 
-    /// It reads a week of the log. [`Self::status_with`] does not.
+    /// It reads a week of the log. [`Self::examine`] need not.
     pub async fn status(&self) -> StoreResult<Status> {
-        status::gather(&self.0, None).await
+        Ok(self.examine(None, &IntakeReport::default()).await?.0)
     }
 
-    /// The status, given the counts of the deliveries since [`Status::counts_from`].
-    pub async fn status_with(&self, deliveries: status::DeliveryCounts) -> StoreResult<Status> {
-        status::gather(&self.0, Some(deliveries)).await
+    /// The status and its problems, those of the intake included. `deliveries` are the counts since
+    /// [`Status::counts_from`], if they are known.
+    pub async fn examine(
+        &self,
+        deliveries: Option<DeliveryCounts>,
+        intake: &IntakeReport,
+    ) -> StoreResult<(Status, Vec<Problem>)> {
+        status::gather(&self.0, deliveries, intake).await
     }
 
     /// The problems of [`Self::status`], but for a quarantined delivery. It reads neither the log
     /// nor the records, and so is cheap enough to call every minute.
-    pub async fn problems(&self) -> StoreResult<Vec<status::Problem>> {
-        Ok(status::assess(&self.0).await?.1)
+    pub async fn problems(&self) -> StoreResult<Vec<Problem>> {
+        Ok(status::assess(&self.0, false).await?.1)
     }
 
     /// Asks the reconciler to read now. With `accept_deletions`, records that have vanished all at
@@ -127,6 +136,17 @@ impl Mirror {
         accept_deletions: bool,
     ) -> StoreResult<SyncTicket> {
         sync::request(&self.0, scope, accept_deletions).await
+    }
+
+    /// Makes every sweep due, because webhooks may have been missed until now.
+    pub async fn catch_up(&self) -> StoreResult<()> {
+        requests::catch_up(&self.0).await
+    }
+
+    /// Raises versions above any that was issued before a restore, publishes every record again,
+    /// and makes every sweep due. Returns how many records it published.
+    pub async fn republish_restored(&self) -> StoreResult<u64> {
+        restore::republish(&self.0).await
     }
 
     pub async fn sync_progress(&self, ticket: &SyncTicket) -> StoreResult<SyncProgress> {

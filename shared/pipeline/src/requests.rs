@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use mirror_model::{RecordKey, SweepName, Time};
+use mirror_model::{RecordKey, SweepName, Time, sweeps};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
+use crate::ledger::Ledger;
 use crate::{Store, StoreResult};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -76,4 +77,11 @@ impl Requests {
         let request = self.edit(sweep);
         request.woken_at = request.woken_at.max(Some(at));
     }
+}
+
+/// Makes every sweep due as soon as the vendor's API can show all that has happened until now.
+pub(crate) async fn catch_up(ledger: &Ledger) -> StoreResult<()> {
+    let (store, at) = (ledger.store(), ledger.now() + ledger.settings.lag());
+    let wake_all = |requests: &mut Requests| sweeps().for_each(|sweep| requests.wake(sweep.id, at));
+    Requests::load(store).await?.update(store, wake_all).await
 }

@@ -211,6 +211,12 @@ impl Troubles {
             .collect()
     }
 
+    /// Whether all that has failed since then is known to fail while its route works.
+    pub(crate) fn explain_failures_since(&self, since: Time) -> bool {
+        let failed = || self.0.iter().filter(|it| it.last_failed_at >= since);
+        failed().next().is_some() && failed().all(|it| it.route_answered)
+    }
+
     fn news(&self, now: Time) -> impl Iterator<Item = &Trouble> {
         (self.0.iter())
             .filter(move |it| it.times_given_up > 0 && now < it.last_failed_at + REPORTED_FOR)

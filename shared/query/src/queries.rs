@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use mirror_model::{Account, MINUTE, RecordKey, Time};
 use mirror_pipeline::feed::{Feed, FeedStore};
-use mirror_pipeline::{Clock, LogEntry, Mirror, Problem, QueryStore, Status, Store, StoreResult};
+use mirror_pipeline::{
+    Clock, IntakeReport, LogEntry, Mirror, Problem, QueryStore, Status, Store, StoreResult,
+};
 
 use crate::error::QueryError;
 use crate::summary::View;
@@ -61,13 +63,20 @@ impl Queries {
 
     /// The mirror's own status. Until the summaries are built, it reads a week of the log.
     pub async fn status(&self) -> StoreResult<Status> {
+        Ok(self.examine(&IntakeReport::default()).await?.0)
+    }
+
+    /// The status and its problems, those of the intake included.
+    pub async fn examine(&self, intake: &IntakeReport) -> StoreResult<(Status, Vec<Problem>)> {
         let Ok(view) = self.view().await else {
-            return self.mirror.status().await;
+            return self.mirror.examine(None, intake).await;
         };
         let counts = view.draft.delivery_counts(Status::counts_from(self.now()));
-        let mut status = self.mirror.status_with(counts.await?).await?;
-        status.add_problems(self.delay_problem(&view));
-        Ok(status)
+        let (mut status, mut problems) = self.mirror.examine(Some(counts.await?), intake).await?;
+        let delay = self.delay_problem(&view);
+        status.add_problems(delay.clone());
+        problems.extend(delay);
+        Ok((status, problems))
     }
 
     /// The problems of [`Self::status`] that [`Mirror::problems`] lacks.

@@ -109,6 +109,9 @@ impl<'a> Composer<'a> {
             before = cursor;
         }
         items.retain(|item| !progress.done_ahead.contains(&item.place));
+        if let Some(told) = &progress.alerts.already_told {
+            items.retain(|item| !matches!(&item.content, Content::Alert(it) if told.covers(it)));
+        }
         Ok(Stretch {
             items,
             end: batch.next,

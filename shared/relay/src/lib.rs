@@ -16,6 +16,7 @@
 
 mod address;
 mod backoff;
+mod checkup;
 mod compose;
 mod destination;
 mod error;
@@ -29,12 +30,14 @@ mod public;
 mod relay;
 mod report;
 mod request;
+mod restore;
 mod roster;
 mod run;
 mod signing;
 mod transport;
 mod turn;
 
+pub use checkup::Checkup;
 pub use destination::{DestinationName, DestinationType, Hidden, Setup};
 pub use error::RelayError;
 pub use filter::Filter;

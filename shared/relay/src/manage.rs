@@ -353,7 +353,7 @@ impl Relay {
     }
 
     /// An edit with no effect writes nothing, since a write makes a turn under way repeat itself.
-    async fn change_progress<R>(
+    pub(crate) async fn change_progress<R>(
         &self,
         name: &DestinationName,
         edit: impl Fn(&mut Progress) -> R,

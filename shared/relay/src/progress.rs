@@ -8,7 +8,7 @@
 
 use std::collections::BTreeSet;
 
-use mirror_model::{Notice, RecordKey, Time};
+use mirror_model::{AlertKind, Notice, RecordKey, Time};
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedEntry, Numbering};
 use serde::{Deserialize, Serialize};
 
@@ -186,6 +186,23 @@ pub(crate) struct AlertProgress {
     pub(crate) known_problems: BTreeSet<String>,
     pub(crate) digest_at: Option<Time>,
     pub(crate) problems_for_digest: Vec<Notice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) already_told: Option<AlreadyTold>,
+}
+
+/// The alerts that a destination was sent about changes which a restore has undone. The sweeps
+/// are about to find those changes again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct AlreadyTold {
+    pub(crate) until: Time,
+    pub(crate) alerts: BTreeSet<(RecordKey, AlertKind)>,
+}
+
+impl AlreadyTold {
+    pub(crate) fn covers(&self, notice: &Notice) -> bool {
+        let is_known = |key: &RecordKey| self.alerts.contains(&(key.clone(), notice.kind));
+        notice.at < self.until && notice.record.as_ref().is_some_and(is_known)
+    }
 }
 
 /// One request or mail. Serialized as is for the CLI.

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::{Feed, FeedStore};
-use mirror_pipeline::{
-    Clock, ConfigStore, DeadLetters, Mirror, Problem, Settings, Store, StoreResult,
-};
+use mirror_pipeline::{Clock, ConfigStore, Intake, Mirror, Problem, Settings, Store, StoreResult};
 use mirror_query::Queries;
 use mirror_signature::Secret;
 
@@ -48,7 +46,7 @@ pub struct Relay {
     pub(crate) transport: Arc<dyn Transport>,
     pub(crate) signing_secret: Arc<dyn SigningSecret>,
     random: Arc<dyn Random>,
-    deliveries: Option<(Queries, Arc<dyn DeadLetters>)>,
+    deliveries: Option<(Queries, Arc<dyn Intake>)>,
 }
 
 impl Relay {
@@ -83,10 +81,10 @@ impl Relay {
         }
     }
 
-    /// Quarantined deliveries and dead letters then raise alerts too.
-    pub fn watching(self, queries: Queries, dead_letters: Arc<dyn DeadLetters>) -> Self {
+    /// Quarantined deliveries and the problems of the intake then raise alerts too.
+    pub fn watching(self, queries: Queries, intake: Arc<dyn Intake>) -> Self {
         Self {
-            deliveries: Some((queries, dead_letters)),
+            deliveries: Some((queries, intake)),
             ..self
         }
     }
@@ -94,9 +92,9 @@ impl Relay {
     /// The mirror's problems, other than those of the destinations.
     pub(crate) async fn mirror_problems(&self) -> StoreResult<Vec<Problem>> {
         let mut problems = self.mirror.problems().await?;
-        if let Some((queries, dead_letters)) = &self.deliveries {
+        if let Some((queries, intake)) = &self.deliveries {
             problems.extend(queries.problems().await?);
-            problems.extend(Problem::of_dead_letters(dead_letters.count().await?));
+            problems.extend(intake.report().await?.problems(self.now()));
         }
         Ok(problems)
     }

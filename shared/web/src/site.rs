@@ -9,9 +9,9 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::map_response;
 use axum::response::Response;
 use governor::DefaultKeyedRateLimiter;
-use mirror_pipeline::{DeadLetters, Problem, Status, StoreResult};
+use mirror_pipeline::{Intake, StoreResult};
 use mirror_query::Queries;
-use mirror_relay::Relay;
+use mirror_relay::{Checkup, Relay};
 
 use crate::api::{self, FeedWatch};
 use crate::caller::rate_limiter;
@@ -64,7 +64,7 @@ pub struct Site {
     /// Private, so that a handler has to go through its caller's viewer.
     queries: Queries,
     relay: Relay,
-    dead_letters: Arc<dyn DeadLetters>,
+    intake: Arc<dyn Intake>,
     pub(crate) options: WebOptions,
     pub(crate) keyring: Keyring,
     pub(crate) rates: DefaultKeyedRateLimiter<String>,
@@ -80,14 +80,14 @@ impl Site {
         queries: Queries,
         keys: Keys,
         relay: Relay,
-        dead_letters: Arc<dyn DeadLetters>,
+        intake: Arc<dyn Intake>,
         options: WebOptions,
     ) -> Self {
         Self {
             feed_watch: FeedWatch::new(queries.feed().clone()),
             queries,
             relay,
-            dead_letters,
+            intake,
             options,
             keyring: Keyring::new(keys),
             rates: rate_limiter(),
@@ -135,17 +135,9 @@ impl Site {
         self.queries.seen_by(scope)
     }
 
-    /// The status with every problem, and the number of dead letters. `account` is the proof that
-    /// the caller may see it.
-    pub(crate) async fn status(&self, account: &Queries) -> StoreResult<(Status, u64)> {
-        let (mut status, dead_letters, of_destinations) = futures::try_join!(
-            account.status(),
-            self.dead_letters.count(),
-            self.relay.problems()
-        )?;
-        status.add_problems(Problem::of_dead_letters(dead_letters));
-        status.add_problems(of_destinations);
-        Ok((status, dead_letters))
+    /// `account` is the proof that the caller may see it.
+    pub(crate) async fn checkup(&self, account: &Queries) -> StoreResult<Checkup> {
+        Checkup::take(account, &*self.intake, Some(&self.relay)).await
     }
 }
 

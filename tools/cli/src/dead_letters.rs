@@ -6,7 +6,8 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Error, Result};
-use mirror_local::queue::{Message, Queue};
+use aws_sdk_sqs::types::MessageSystemAttributeName::SentTimestamp;
+use mirror_local::queue::{Message, Queue, Queued};
 use mirror_pipeline::{Clock, SystemClock};
 
 use crate::stack::Stack;
@@ -16,12 +17,12 @@ const HIDDEN_SECONDS: i32 = 300;
 
 pub(crate) async fn drain_local(
     queue: &Queue,
-    mut handle: impl AsyncFnMut(Message) -> Result<()>,
+    mut handle: impl AsyncFnMut(&Queued) -> Result<()>,
 ) -> Result<Vec<Error>> {
     let (mut failures, mut id) = (Vec::new(), 0);
     while let Some(letter) = queue.dead_letter_after(id)? {
         id = letter.id;
-        match handle(letter.message.clone()).await {
+        match handle(&letter).await {
             Ok(()) => queue.settle(&[letter], |_| false, SystemClock.now().millis())?,
             Err(error) => failures.push(stays(error, id)),
         }
@@ -31,7 +32,7 @@ pub(crate) async fn drain_local(
 
 pub(crate) async fn drain_stack(
     stack: &Stack,
-    mut handle: impl AsyncFnMut(Message) -> Result<()>,
+    mut handle: impl AsyncFnMut(&Queued) -> Result<()>,
 ) -> Result<Vec<Error>> {
     let sqs = aws_sdk_sqs::Client::new(&stack.config);
     let queue = stack.output("DeadLetterQueueUrl")?;
@@ -46,6 +47,7 @@ pub(crate) async fn drain_stack(
             .queue_url(queue)
             .max_number_of_messages(10)
             .message_attribute_names("All")
+            .message_system_attribute_names(SentTimestamp)
             .visibility_timeout(HIDDEN_SECONDS)
             // Without a wait, SQS may answer "empty" for a queue that is not.
             .wait_time_seconds(2)
@@ -63,6 +65,10 @@ pub(crate) async fn drain_stack(
                 *old_receipt = receipt;
                 continue;
             }
+            // As in the consumer, this stands in for a time of receipt that the message lacks.
+            let sent_at = (letter.attributes.as_ref())
+                .and_then(|attributes| attributes.get(&SentTimestamp)?.parse().ok())
+                .unwrap_or_else(|| SystemClock.now().millis());
             let attributes = letter.message_attributes.into_iter().flatten();
             let message = Message {
                 group_id: id.clone(),
@@ -71,7 +77,7 @@ pub(crate) async fn drain_stack(
                     .filter_map(|(name, value)| Some((name, value.string_value?)))
                     .collect(),
             };
-            if let Err(error) = handle(message).await {
+            if let Err(error) = handle(&Queued::new(0, message, sent_at)).await {
                 failures.push(stays(error, &id));
                 failed.insert(id, receipt);
                 continue;

@@ -28,7 +28,11 @@ pub(crate) struct MailArgs {
 impl MailArgs {
     /// `None` when alerts are off.
     pub(crate) fn mailer(&self, dir: &DataDir) -> Result<Option<Mailer>> {
-        let smtp_url = given(&self.smtp_url);
+        let from_file = match given(&self.smtp_url) {
+            Some(_) => None,
+            None => mirror_aws::secret_variable("MIRROR_SMTP_URL")?,
+        };
+        let smtp_url = given(&self.smtp_url).or(from_file.as_deref());
         let Some(to) = given(&self.alert_email).map(mailbox).transpose()? else {
             ensure!(
                 smtp_url.is_none(),

@@ -6,6 +6,7 @@
 
 mod args;
 mod commands;
+mod connect;
 mod dead_letters;
 mod demo;
 mod filters;
@@ -23,8 +24,8 @@ use clap::{CommandFactory, Parser};
 
 use args::RecordArgs;
 use commands::{
-    alert, changes, deliveries, destination, erase, explain, export, get, key, list, purge, replay,
-    report, send, serve, status, sync, web,
+    alert, backup, changes, deliveries, destination, erase, explain, export, get, key, list, purge,
+    replay, report, restore, send, serve, status, sync, web,
 };
 
 /// A correct copy of a Listings API account, and a feed of every change to it
@@ -35,7 +36,8 @@ enum Command {
     Demo(demo::Args),
     /// Receive webhooks and reconcile, in one process and with no AWS account
     ///
-    /// Reads LISTINGSAPI_WEBHOOK_SECRET and LISTINGSAPI_KEY, and logs JSON to standard output.
+    /// Reads LISTINGSAPI_WEBHOOK_SECRET and LISTINGSAPI_KEY, or the files that the same names with
+    /// _FILE give, or else what `secret set` has stored. Logs JSON to standard output.
     Serve(serve::Args),
     /// Sign payloads with LISTINGSAPI_WEBHOOK_SECRET and post them, as the vendor would
     Send(send::Args),
@@ -75,12 +77,16 @@ enum Command {
     Alert(alert::Command),
     /// Show the mirror's health; exits 1 if it is unhealthy
     Status(status::Args),
+    /// Write a local mirror to one file, while `serve` runs or not
+    Backup(backup::Args),
+    /// Restore a backup, or finish a stack's point-in-time restore, and bring subscribers up to date
+    Restore(restore::Args),
     /// Connect a new stack to Listings API
-    Setup(stack::setup::Args),
-    /// Rotate a stack's signing secret or API key
-    Secret(stack::secret::Args),
-    /// Find what is misconfigured in a stack
-    Doctor(stack::doctor::Args),
+    Setup(connect::setup::Args),
+    /// Set or rotate the signing secret or the API key
+    Secret(connect::secret::Args),
+    /// Find what is misconfigured or broken, and how to fix it
+    Doctor(connect::doctor::Args),
     /// Print a shell's completion script
     Completions {
         #[arg(ignore_case = true)]
@@ -122,9 +128,11 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Destination(command) => destination::run(*command).await?,
         Command::Alert(command) => alert::run(command).await?,
         Command::Status(args) => return status::run(args).await,
-        Command::Setup(args) => stack::setup::run(args).await?,
-        Command::Secret(args) => stack::secret::run(args).await?,
-        Command::Doctor(args) => return stack::doctor::run(args).await,
+        Command::Backup(args) => backup::run(&args)?,
+        Command::Restore(args) => restore::run(args).await?,
+        Command::Setup(args) => connect::setup::run(args).await?,
+        Command::Secret(args) => connect::secret::run(args).await?,
+        Command::Doctor(args) => return connect::doctor::run(args).await,
         Command::Completions { shell } => {
             // The generator panics if it cannot write, so it is given a buffer and not the pipe.
             let (mut command, mut script) = (Command::command(), Vec::new());

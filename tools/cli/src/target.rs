@@ -4,16 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mirror_aws::{SecretSource, variable};
+use mirror_aws::SecretSource;
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
-use mirror_pipeline::{Bus, DeadLetters, Mirror, StoreResult, SystemClock};
+use mirror_pipeline::{Bus, Intake, Mirror, StoreResult, SystemClock};
 use mirror_query::{Queries, SummarySettings, time_zone_from_env};
-use mirror_relay::{Network, Relay};
-use mirror_server::DataDir;
+use mirror_relay::{Checkup, Network, Relay, SigningSecret};
+use mirror_server::{DataDir, LocalSecret};
 use mirror_store::{DynamoConfig, DynamoStore};
 use mirror_web::Keys;
 
+use crate::output::note;
 use crate::stack::Stack;
 
 #[derive(clap::Args)]
@@ -36,34 +37,41 @@ pub(crate) struct Target {
     store: Arc<DynamoStore>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Place {
     Local(DataDir),
-    Deployed(Box<Stack>),
+    Deployed(Arc<Stack>),
 }
 
 impl TargetArgs {
     pub(crate) async fn open(&self) -> Result<Target> {
-        let ((account, store), place) = match &self.data_dir {
-            Some(path) => {
-                let dir = DataDir::open(path)?;
-                ((dir.account.clone(), dir.store()), Place::Local(dir))
-            }
-            None => {
-                let stack = Stack::open(self.stack.as_deref().unwrap_or_default()).await?;
-                (stack.store()?, Place::Deployed(Box::new(stack)))
-            }
+        Target::at(self.place().await?).await
+    }
+
+    /// Finds the mirror, without reading its tables.
+    pub(crate) async fn place(&self) -> Result<Place> {
+        match &self.data_dir {
+            Some(path) => Ok(Place::Local(DataDir::open(path)?)),
+            None => Place::of_stack(self.stack.as_deref().unwrap_or_default()).await,
+        }
+    }
+}
+
+impl Target {
+    pub(crate) async fn at(place: Place) -> Result<Self> {
+        let (account, store) = match &place {
+            Place::Local(dir) => (dir.account.clone(), dir.store()),
+            Place::Deployed(stack) => stack.store()?,
         };
         let mirror = Mirror::attach(store.clone(), Arc::new(SystemClock), account.clone()).await?;
-        Ok(Target {
+        Ok(Self {
             mirror,
             place,
             account,
             store,
         })
     }
-}
 
-impl Target {
     pub(crate) fn local(dir: DataDir, mirror: Mirror) -> Self {
         Self {
             mirror,
@@ -118,6 +126,25 @@ impl Target {
         Ok(())
     }
 
+    pub(crate) async fn checkup(&self) -> Result<Checkup> {
+        let (queries, intake) = (self.queries().await?, self.place.intake());
+        if !self.has_relay() {
+            return Ok(Checkup::take(&queries, &*intake, None).await?);
+        }
+        let whole = Checkup::take(&queries, &*intake, Some(&self.relay().await?)).await;
+        match (whole, &self.place) {
+            // The config table holds secrets, so whoever monitors a stack may have no access to it.
+            (Err(error), Place::Deployed(_)) => {
+                let rest = Checkup::take(&queries, &*intake, None).await?;
+                note(format!(
+                    "warning: the destinations were not checked (needs dynamodb:Query on the config table): {error}"
+                ));
+                Ok(rest)
+            }
+            (whole, _) => Ok(whole?),
+        }
+    }
+
     pub(crate) async fn keys(&self) -> Result<Keys> {
         Ok(Keys::new(self.config().await?, Arc::new(SystemClock)))
     }
@@ -133,20 +160,38 @@ impl Target {
     }
 
     pub(crate) async fn relay(&self) -> Result<Relay> {
-        let secret = match &self.place {
-            Place::Local(_) => SecretSource::fixed(variable("LISTINGSAPI_WEBHOOK_SECRET")),
+        let secret: Arc<dyn SigningSecret> = match &self.place {
+            Place::Local(dir) => Arc::new(LocalSecret::signing_secret(dir.path())?),
             Place::Deployed(stack) => {
-                SecretSource::stored(&stack.config, stack.output("WebhookSecretArn")?)
+                let stored = SecretSource::stored(&stack.config, stack.output("WebhookSecretArn")?);
+                Arc::new(relay::CachedSecret::new(stored))
             }
         };
         let (account, store) = (self.account.clone(), self.store.clone());
         let (config, network) = (self.config().await?, Arc::new(Network::new(None)));
         let relay = Relay::new(account, store, config, Arc::new(SystemClock), network);
-        Ok(relay.with_signing_secret(Arc::new(relay::CachedSecret::new(secret))))
+        Ok(relay.with_signing_secret(secret))
     }
 }
 
 impl Place {
+    pub(crate) async fn of_stack(name: &str) -> Result<Self> {
+        Ok(Self::Deployed(Arc::new(Stack::open(name).await?)))
+    }
+
+    /// A command line for this mirror, to show to the user.
+    pub(crate) fn command(&self, words: &str) -> String {
+        match self {
+            Self::Local(dir) => {
+                format!(
+                    "`listings-mirror {words} --data-dir {}`",
+                    dir.path().display()
+                )
+            }
+            Self::Deployed(stack) => stack.command(words),
+        }
+    }
+
     pub(crate) fn bus(&self) -> Result<Arc<dyn Bus>> {
         Ok(match self {
             Self::Local(dir) => dir.event_bus(),
@@ -164,13 +209,10 @@ impl Place {
         }
     }
 
-    pub(crate) fn dead_letter_queue(&self) -> Result<Arc<dyn DeadLetters>> {
+    pub(crate) fn intake(&self) -> Arc<dyn Intake> {
         match self {
-            Self::Local(dir) => dir.dead_letters(),
-            Self::Deployed(stack) => {
-                let url = stack.output("DeadLetterQueueUrl")?;
-                Ok(Arc::new(relay::SqsDeadLetters::new(&stack.config, url)))
-            }
+            Self::Local(dir) => Arc::new(dir.clone()),
+            Self::Deployed(stack) => stack.clone(),
         }
     }
 

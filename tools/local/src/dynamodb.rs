@@ -2,14 +2,16 @@
 //!
 //! The client's requests never leave the process, so no port exposes the data. Several processes
 //! may open one file: each write is one SQLite transaction, condition included, and is flushed to
-//! disk before it is answered.
+//! disk before it is answered. Only a [`DynamoDb::for_batches`] leaves the flush to its user.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use aws_lambda_events::dynamodb::Event;
+use aws_sdk_dynamodb::config::retry::RetryConfig;
 use aws_sdk_dynamodb::config::{BehaviorVersion, Region, StalledStreamProtectionConfig};
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
@@ -23,14 +25,25 @@ use rusqlite::Connection;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{REGION, lock, sqlite, stream};
+use crate::{REGION, file, lock, sqlite, stream};
 
 #[derive(Clone)]
 pub struct DynamoDb {
     engine: Database,
     /// A second connection to the engine's database, for maintenance that it has no API for.
     upkeep: Arc<Mutex<Connection>>,
-    on_disk: bool,
+    calls: Calls,
+}
+
+/// Where a client's call runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Calls {
+    /// On the caller's thread, after other tasks have had a turn, as they would on a network.
+    InMemory,
+    /// On a thread that may wait for the disk.
+    HandedOver,
+    /// On the caller's thread, which may.
+    Inline,
 }
 
 impl DynamoDb {
@@ -39,36 +52,63 @@ impl DynamoDb {
         // An absolute path is never mistaken for one of SQLite's `file:` URIs.
         let path = std::path::absolute(path)?;
         let name = path.to_str().context("the path is not valid UTF-8")?;
-        Self::connect(name, true).with_context(|| format!("could not open {name}"))
+        Self::connect(name, Calls::HandedOver).with_context(|| format!("could not open {name}"))
+    }
+
+    /// Opens the file for a writer that has a thread to itself and can repeat its work. Its calls
+    /// block and are not retried, and its writes survive a power cut only after [`Self::flush`].
+    /// A power cut may undo the latest of them, and cannot damage the file.
+    pub fn for_batches(path: &Path) -> Result<Self> {
+        let db = Self::open(path)?;
+        // The engine's only way to SQLite's `synchronous = NORMAL`.
+        db.engine.disable_bulk_loading()?;
+        Ok(Self {
+            calls: Calls::Inline,
+            ..db
+        })
+    }
+
+    /// Returns once every write so far is on disk.
+    pub fn flush(&self) -> Result<()> {
+        let mut journal = file::path_of(&lock(&self.upkeep))?.into_os_string();
+        journal.push("-wal");
+        // SQLite holds no lock on this file, so closing it releases none.
+        Ok(File::options().write(true).open(journal)?.sync_all()?)
     }
 
     /// An empty database that lasts as long as its clones and clients do.
     pub fn in_memory() -> Result<Self> {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let number = OPENED.fetch_add(1, Ordering::Relaxed);
-        Self::connect(&format!("file:/dynamodb-{number}?vfs=memdb"), false)
+        Self::connect(
+            &format!("file:/dynamodb-{number}?vfs=memdb"),
+            Calls::InMemory,
+        )
     }
 
-    fn connect(name: &str, on_disk: bool) -> Result<Self> {
+    fn connect(name: &str, calls: Calls) -> Result<Self> {
         let engine = Database::new(name)?;
         let upkeep = sqlite(name)?;
         upkeep.execute_batch(stream::CREATE_INDEX)?;
         Ok(Self {
             engine,
             upkeep: Arc::new(Mutex::new(upkeep)),
-            on_disk,
+            calls,
         })
     }
 
     pub fn client(&self) -> aws_sdk_dynamodb::Client {
         let connector = SharedHttpConnector::new(self.clone());
-        let config = aws_sdk_dynamodb::Config::builder()
+        let mut config = aws_sdk_dynamodb::Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::from_static(REGION))
             .endpoint_url("http://127.0.0.1")
             .allow_no_auth()
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .http_client(http_client_fn(move |_, _| connector.clone()));
+        if self.calls == Calls::Inline {
+            config = config.retry_config(RetryConfig::disabled());
+        }
         aws_sdk_dynamodb::Client::from_conf(config.build())
     }
 
@@ -93,7 +133,9 @@ impl DynamoDb {
 
     /// Rewrites the file, so that overwritten values are gone from its free pages and its journal.
     pub fn compact(&self) -> Result<()> {
-        crate::compact(&lock(&self.upkeep))
+        let upkeep = lock(&self.upkeep);
+        upkeep.execute_batch("VACUUM")?;
+        file::clear_journal(&file::path_of(&upkeep)?)
     }
 
     /// Answers one call of DynamoDB's JSON protocol.
@@ -126,6 +168,14 @@ impl DynamoDb {
                 "the embedded DynamoDB does not serve {operation}"
             ))),
         };
+        let answer = answer.map_err(|error| match error {
+            DynoxideError::SqliteError(cause) if file::is_damage(&cause) => {
+                DynoxideError::InternalServerError(format!(
+                    "the database file is damaged ({cause}): run `listings-mirror restore` with a backup"
+                ))
+            }
+            other => other,
+        });
         match answer {
             Ok(json) => (StatusCode::OK, json),
             Err(error) => (
@@ -157,14 +207,16 @@ impl HttpConnector for DynamoDb {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let db = self.clone();
         HttpConnectorFuture::new(async move {
-            if !db.on_disk {
-                // Lets concurrent callers interleave, as they would on a network.
-                tokio::task::yield_now().await;
-                return Ok(db.respond(&request));
+            match db.calls {
+                Calls::Inline => Ok(db.respond(&request)),
+                Calls::InMemory => {
+                    tokio::task::yield_now().await;
+                    Ok(db.respond(&request))
+                }
+                Calls::HandedOver => tokio::task::spawn_blocking(move || db.respond(&request))
+                    .await
+                    .map_err(|error| ConnectorError::other(error.into(), None)),
             }
-            tokio::task::spawn_blocking(move || db.respond(&request))
-                .await
-                .map_err(|error| ConnectorError::other(error.into(), None))
         })
     }
 }

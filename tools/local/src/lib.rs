@@ -8,6 +8,7 @@
 pub mod bus;
 pub mod dynamodb;
 pub mod endpoint;
+pub mod file;
 pub mod queue;
 mod stream;
 
@@ -30,15 +31,7 @@ fn sqlite(path: impl AsRef<Path>) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-fn compact(connection: &Connection) -> anyhow::Result<()> {
-    connection.execute_batch("VACUUM")?;
-    let busy: bool =
-        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-    anyhow::ensure!(!busy, "another process is holding the file");
-    Ok(())
-}
-
 /// Ignores poisoning: a panic rolls its transaction back, so the connection is still good.
-fn lock(connection: &Mutex<Connection>) -> MutexGuard<'_, Connection> {
-    connection.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

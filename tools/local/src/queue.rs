@@ -5,13 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage, SqsMessageAttribute};
-use rusqlite::{Connection, Row, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
-use crate::{REGION, lock, sqlite};
+use crate::{REGION, file, lock, sqlite};
 
 const DEDUPLICATION_MS: i64 = 5 * 60_000;
 /// A message that has failed this often is a dead letter.
@@ -115,7 +115,18 @@ impl Queued {
 }
 
 #[derive(Clone)]
-pub struct Queue(Arc<Mutex<Connection>>);
+pub struct Queue {
+    connection: Arc<Mutex<Connection>>,
+    /// Sends that wait for the connection. Whichever gets it writes them all, with one flush.
+    unwritten: Arc<Mutex<Vec<Arc<Sending>>>>,
+}
+
+struct Sending {
+    message: Message,
+    deduplication_id: String,
+    now: i64,
+    outcome: OnceLock<Result<(), String>>,
+}
 
 impl Queue {
     /// Opens the file, and creates it if need be.
@@ -126,39 +137,49 @@ impl Queue {
             Ok(connection)
         };
         let connection = open().with_context(|| format!("could not open {}", path.display()))?;
-        Ok(Self(Arc::new(Mutex::new(connection))))
+        Ok(Self {
+            connection: Arc::new(Mutex::new(connection)),
+            unwritten: Arc::default(),
+        })
     }
 
     /// Returns once the message is on disk. A repeat within five minutes succeeds and adds nothing.
     pub fn send(&self, message: &Message, deduplication_id: &str, now: i64) -> Result<()> {
-        let mut connection = lock(&self.0);
-        let write = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        write.execute(
-            "DELETE FROM recent WHERE sent_at <= ?1",
-            [now - DEDUPLICATION_MS],
-        )?;
-        let remember = "INSERT OR IGNORE INTO recent VALUES (?1, ?2)";
-        if write.execute(remember, (deduplication_id, now))? == 1 {
-            let attributes = serde_json::to_string(&message.attributes)?;
-            write.execute(
-                "INSERT INTO messages (group_id, body, attributes, sent_at) VALUES (?1, ?2, ?3, ?4)",
-                (&message.group_id, &message.body, attributes, now),
-            )?;
+        let own = Arc::new(Sending {
+            message: message.clone(),
+            deduplication_id: deduplication_id.to_owned(),
+            now,
+            outcome: OnceLock::new(),
+        });
+        lock(&self.unwritten).push(own.clone());
+        let mut connection = lock(&self.connection);
+        if own.outcome.get().is_none() {
+            let sends = std::mem::take(&mut *lock(&self.unwritten));
+            let outcome = write_all(&mut connection, &sends).map_err(|error| format!("{error:#}"));
+            for send in sends {
+                send.outcome.get_or_init(|| outcome.clone());
+            }
         }
-        Ok(write.commit()?)
+        let outcome = own.outcome.get().context("the write was cut short")?;
+        outcome.clone().map_err(anyhow::Error::msg)
     }
 
     /// The oldest messages that are due, one per group. Unlike SQS, this does not hide them from
     /// the next call, since there is only one reader. If it dies, it gets them again at once.
     pub fn receive(&self, now: i64) -> Result<Vec<Queued>> {
-        let connection = lock(&self.0);
+        self.receive_up_to(BATCH_SIZE, now)
+    }
+
+    /// The same, without SQS's limit of ten.
+    pub fn receive_up_to(&self, count: u32, now: i64) -> Result<Vec<Queued>> {
+        let connection = lock(&self.connection);
         let mut due = connection.prepare_cached(&format!(
             "SELECT {COLUMNS} FROM messages m WHERE failures < ?1 AND retry_at <= ?2
              AND NOT EXISTS (SELECT 1 FROM messages
                  WHERE group_id = m.group_id AND id < m.id AND failures < ?1)
              ORDER BY id LIMIT ?3"
         ))?;
-        due.query_and_then((MAX_RECEIVES, now, BATCH_SIZE), Queued::from_row)?
+        due.query_and_then((MAX_RECEIVES, now, count), Queued::from_row)?
             .collect()
     }
 
@@ -169,7 +190,7 @@ impl Queue {
         failed: impl Fn(&Queued) -> bool,
         now: i64,
     ) -> Result<()> {
-        let mut connection = lock(&self.0);
+        let mut connection = lock(&self.connection);
         let write = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for queued in batch {
             if !failed(queued) {
@@ -192,7 +213,7 @@ impl Queue {
 
     /// The next dead letter after the one with this id. Settling it as handled removes it.
     pub fn dead_letter_after(&self, id: i64) -> Result<Option<Queued>> {
-        let connection = lock(&self.0);
+        let connection = lock(&self.connection);
         let mut dead = connection.prepare_cached(&format!(
             "SELECT {COLUMNS} FROM messages WHERE failures >= ?1 AND id > ?2 ORDER BY id LIMIT 1"
         ))?;
@@ -201,7 +222,7 @@ impl Queue {
     }
 
     pub fn depth(&self) -> Result<Depth> {
-        Ok(lock(&self.0).query_row(
+        Ok(lock(&self.connection).query_row(
             "SELECT count(*) FILTER (WHERE failures < ?1), count(*) FILTER (WHERE failures >= ?1)
              FROM messages",
             [MAX_RECEIVES],
@@ -214,10 +235,74 @@ impl Queue {
         )?)
     }
 
-    /// Rewrites the file, so that handled messages are gone from its journal too.
-    pub fn compact(&self) -> Result<()> {
-        crate::compact(&lock(&self.0))
+    /// When the message that has waited longest was sent. Dead letters do not count.
+    pub fn oldest_sent_at(&self) -> Result<Option<i64>> {
+        let oldest = "SELECT sent_at FROM messages WHERE failures < ?1 ORDER BY id LIMIT 1";
+        let found = lock(&self.connection).query_row(oldest, [MAX_RECEIVES], |row| row.get(0));
+        Ok(found.optional()?)
     }
+
+    /// Writes to the disk all that sending a message of this size would, and leaves no message.
+    pub fn try_write(&self, bytes: usize) -> Result<()> {
+        let mut connection = lock(&self.connection);
+        ensure!(
+            file::path_of(&connection)?.exists(),
+            "its file has been removed"
+        );
+        let write = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        write.execute("INSERT OR REPLACE INTO recent VALUES ('', 0)", [])?;
+        write.execute(
+            "INSERT INTO messages (id, group_id, body, attributes, sent_at) VALUES (-1, '', ?1, '', 0)",
+            [" ".repeat(bytes)],
+        )?;
+        write.execute("DELETE FROM messages WHERE id = -1", [])?;
+        Ok(write.commit()?)
+    }
+
+    /// Adds the messages of another queue's file that this one lacks.
+    pub fn take_over(&self, other: &Path) -> Result<()> {
+        let (connection, other) = (lock(&self.connection), std::path::absolute(other)?);
+        connection.execute("ATTACH ?1 AS other", [other.to_string_lossy()])?;
+        let copied = connection.execute_batch(
+            "INSERT INTO main.messages (group_id, body, attributes, sent_at)
+             SELECT group_id, body, attributes, sent_at FROM other.messages o
+             WHERE NOT EXISTS (SELECT 1 FROM main.messages
+                 WHERE group_id = o.group_id AND sent_at = o.sent_at)
+             ORDER BY id",
+        );
+        connection.execute_batch("DETACH other")?;
+        Ok(copied?)
+    }
+
+    /// Clears handled messages from the journal. The file itself needs no rewriting, which would
+    /// keep webhooks out, because a message is overwritten as it is deleted.
+    pub fn compact(&self) -> Result<()> {
+        let path = file::path_of(&lock(&self.connection))?;
+        file::clear_journal(&path)
+    }
+}
+
+fn write_all(connection: &mut Connection, sends: &[Arc<Sending>]) -> Result<()> {
+    let write = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for send in sends {
+        let (message, now) = (&send.message, send.now);
+        let forget = "DELETE FROM recent WHERE sent_at <= ?1";
+        write
+            .prepare_cached(forget)?
+            .execute([now - DEDUPLICATION_MS])?;
+        let remember = "INSERT OR IGNORE INTO recent VALUES (?1, ?2)";
+        if write
+            .prepare_cached(remember)?
+            .execute((&send.deduplication_id, now))?
+            == 1
+        {
+            let attributes = serde_json::to_string(&message.attributes)?;
+            let add = "INSERT INTO messages (group_id, body, attributes, sent_at) VALUES (?1, ?2, ?3, ?4)";
+            let values = (&message.group_id, &message.body, attributes, now);
+            write.prepare_cached(add)?.execute(values)?;
+        }
+    }
+    Ok(write.commit()?)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

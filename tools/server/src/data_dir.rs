@@ -1,33 +1,40 @@
 //! The directory that holds a local mirror.
 //!
 //! Any number of processes may use it at once, because SQLite orders their writes. They coordinate
-//! through files: a lock shows that a server is running, and a marker asks that server to run its
-//! reconciler. `docs/local.md` lists the files that a user may care about.
+//! through files: locks show that the mirror is open, served or being compacted, and a marker asks
+//! the server to run its reconciler.
+//! `docs/local.md` lists the files that a user may care about.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use mirror_local::bus::Bus;
 use mirror_local::dynamodb::DynamoDb;
+use mirror_local::file::{self, Damage, Extent};
 use mirror_local::queue::Queue;
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
-use mirror_pipeline::{DeadLetters, Mirror, Settings, SystemClock};
+use mirror_pipeline::{Heartbeat, Mirror, Settings, SystemClock};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::{Network, Relay};
-use mirror_signature::Secret;
 use mirror_store::{DynamoConfig, DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
 use tokio::time::sleep;
 
-use crate::outputs::{LocalBus, LocalDeadLetters};
+use crate::files::create_private_dir;
+use crate::heartbeat;
+use crate::outputs::LocalBus;
 
-const DATABASE: &str = "tables.sqlite";
+pub(crate) const DATABASE: &str = "tables.sqlite";
 /// Holds the label of the account last served, so that other commands need not be told it.
 const ACCOUNT: &str = "account";
 const SERVE_LOCK: &str = "serve.lock";
+/// Shared by every process that has the mirror open. A restore takes it for itself.
+const OPEN_LOCK: &str = "open.lock";
+/// Held while the tables are being rewritten, during which they take no write.
+const COMPACT_LOCK: &str = "compact.lock";
 /// Exists from when there is new work for the reconciler until the server notices it.
 const WAKE: &str = "wake";
 
@@ -36,6 +43,7 @@ pub struct DataDir {
     path: PathBuf,
     pub account: Account,
     pub dynamodb: DynamoDb,
+    _open: Option<Arc<File>>,
 }
 
 impl DataDir {
@@ -54,10 +62,7 @@ impl DataDir {
     pub async fn create(path: &Path) -> Result<Self> {
         let shown = path.display();
         let failed = || format!("could not set up a mirror in {shown}: check --data-dir");
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(path).with_context(failed)?;
+        create_private_dir(path).with_context(failed)?;
         // If two processes create the mirror at once, the second waits here for the first.
         let setting_up = File::create(path.join("setup.lock")).with_context(failed)?;
         setting_up.lock().with_context(failed)?;
@@ -65,9 +70,10 @@ impl DataDir {
         let dir = Self::connect(path)?;
         mirror_store::create_tables(&dir.dynamodb.client(), &Tables::embedded()).await?;
         dir.feed().begin().await?;
+        dir.queue()?;
         // This file is written last, because `open` takes it to mean that the mirror is ready.
         if !path.join(ACCOUNT).exists() {
-            dir.remember_account().with_context(failed)?;
+            remember_account(path, &dir.account).with_context(failed)?;
         }
         Ok(dir)
     }
@@ -76,18 +82,60 @@ impl DataDir {
         let remembered = || fs::read_to_string(path.join(ACCOUNT)).ok();
         let label = mirror_aws::variable("MIRROR_ACCOUNT").or_else(remembered);
         let account = label.map(|label| label.parse()).transpose();
+        let account = account.context("MIRROR_ACCOUNT")?.unwrap_or_default();
+        let shown = path.display();
+        let open = File::create(path.join(OPEN_LOCK))
+            .with_context(|| format!("could not open {shown}: check its permissions"))?;
+        if let Err(TryLockError::WouldBlock) = open.try_lock_shared() {
+            bail!("{shown} is being restored: try again when that has ended");
+        }
+        // The engine would replace missing tables with empty ones, and all would seem well.
+        if path.join(ACCOUNT).exists()
+            && let Some(damage) = damage_in(path, Extent::Schema)?
+        {
+            bail!(damage);
+        }
         Ok(Self {
-            path: path.to_owned(),
-            account: account.context("MIRROR_ACCOUNT")?.unwrap_or_default(),
-            dynamodb: DynamoDb::open(&path.join(DATABASE))?,
+            _open: Some(Arc::new(open)),
+            ..Self::unclaimed(path, &account)?
         })
     }
 
-    fn remember_account(&self) -> std::io::Result<()> {
-        let draft = self.path.join(ACCOUNT).with_extension("new");
-        fs::write(&draft, format!("{}\n", self.account))?;
-        File::open(&draft)?.sync_all()?;
-        fs::rename(draft, self.path.join(ACCOUNT))
+    /// For a restore, which has the directory to itself.
+    pub(crate) fn unclaimed(path: &Path, account: &Account) -> Result<Self> {
+        Ok(Self {
+            path: path.to_owned(),
+            account: account.clone(),
+            dynamodb: DynamoDb::open(&path.join(DATABASE))?,
+            _open: None,
+        })
+    }
+
+    /// The same directory, with its tables opened as [`DynamoDb::for_batches`] does.
+    pub(crate) fn for_batches(&self) -> Result<Self> {
+        Ok(Self {
+            dynamodb: DynamoDb::for_batches(&self.path.join(DATABASE))?,
+            ..self.clone()
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What is wrong with the tables' file, if anything, with the remedy.
+    pub fn damage(&self, extent: Extent) -> Result<Option<String>> {
+        damage_in(&self.path, extent)
+    }
+
+    /// What the latest server on this directory last said of itself.
+    pub fn heartbeat(&self) -> Result<Option<Heartbeat>> {
+        heartbeat::read(&self.path).context("could not read the heartbeat")
+    }
+
+    pub(crate) fn write_heartbeat(&self, beat: &Heartbeat) -> Result<()> {
+        let shown = self.path.display();
+        heartbeat::write(&self.path, beat).with_context(|| format!("could not write to {shown}"))
     }
 
     pub fn store(&self) -> Arc<DynamoStore> {
@@ -132,33 +180,36 @@ impl DataDir {
         Ok(())
     }
 
-    pub fn dead_letters(&self) -> Result<Arc<dyn DeadLetters>> {
-        Ok(Arc::new(LocalDeadLetters(self.queue()?)))
-    }
-
     /// The relay of this directory's account.
-    pub async fn relay(&self, network: Network, signing_secret: Option<&str>) -> Result<Relay> {
+    pub async fn relay(&self, network: Network) -> Result<Relay> {
         let (account, store, config) = (self.account.clone(), self.store(), self.config().await?);
-        let secret = signing_secret.and_then(|text| Secret::new(text).ok());
-        let relay = Relay::new(
-            account,
-            store,
-            config,
-            Arc::new(SystemClock),
-            Arc::new(network),
-        );
-        Ok(relay.with_signing_secret(Arc::new(secret)))
+        let (clock, network) = (Arc::new(SystemClock), Arc::new(network));
+        Ok(Relay::new(account, store, config, clock, network))
     }
 
     /// Each account has its own queue, because a message does not name its account.
     pub fn queue(&self) -> Result<Queue> {
-        Queue::open(&self.path.join(format!("queue.{}.sqlite", self.account)))
+        let path = self.path.join(queue_file(&self.account));
+        Queue::open(&path).map_err(|error| match file::damage(&path, "messages", Extent::Schema) {
+            Ok(Some(Damage(cause))) if path.metadata().is_ok_and(|file| file.len() > 0) => anyhow!(
+                "{} is damaged ({cause}): stop `serve`, move the file away, and start it again. Only webhooks that were still waiting are lost, and sweeps make up for them",
+                path.display()
+            ),
+            _ => error,
+        })
     }
 
-    /// Rewrites the database files, so that removed text is not left in their unused space.
+    /// Clears removed text from the unused space of the database files. Webhooks are still queued
+    /// meanwhile.
     pub fn compact(&self) -> Result<()> {
+        let compacting = File::create(self.path.join(COMPACT_LOCK))?;
+        compacting.lock()?;
         self.dynamodb.compact()?;
         self.queue()?.compact()
+    }
+
+    pub(crate) fn is_being_compacted(&self) -> bool {
+        is_locked(&self.path.join(COMPACT_LOCK))
     }
 
     pub fn bus_file(&self) -> PathBuf {
@@ -187,7 +238,7 @@ impl DataDir {
         for _ in 0..10 {
             match lock.try_lock() {
                 Ok(()) => {
-                    self.remember_account()?;
+                    remember_account(&self.path, &self.account)?;
                     return Ok(lock);
                 }
                 Err(TryLockError::WouldBlock) => sleep(Duration::from_millis(50)).await,
@@ -200,8 +251,7 @@ impl DataDir {
 
     /// Whether a server is running on this directory.
     pub fn is_served(&self) -> bool {
-        let lock = File::open(self.path.join(SERVE_LOCK));
-        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_locked(&self.path.join(SERVE_LOCK))
     }
 
     /// Asks the server to run its reconciler now. This only saves time, so a failure is ignored:
@@ -218,4 +268,61 @@ impl DataDir {
     pub(crate) fn take_wake_up(&self) -> bool {
         fs::remove_file(self.path.join(WAKE)).is_ok()
     }
+}
+
+fn is_locked(path: &Path) -> bool {
+    let lock = File::open(path);
+    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Keeps every other process out of the mirror for as long as the returned files are open.
+pub(crate) fn claim_alone(path: &Path) -> Result<[File; 2]> {
+    let claim = |name: &str| {
+        let lock = File::create(path.join(name))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => bail!(
+                "{} is in use: stop `serve` and any other command on it first",
+                path.display()
+            ),
+            locked => Ok(locked.map(|()| lock)?),
+        }
+    };
+    Ok([claim(SERVE_LOCK)?, claim(OPEN_LOCK)?])
+}
+
+fn damage_in(path: &Path, extent: Extent) -> Result<Option<String>> {
+    let (database, shown) = (path.join(DATABASE), path.display());
+    Ok(file::damage(&database, "records", extent)?.map(|Damage(cause)| {
+        format!(
+            "the database {} is lost or damaged ({cause}): stop `serve` and run `listings-mirror restore BACKUP --data-dir {shown}`. Without a backup, move {shown} away and start a new mirror there",
+            database.display()
+        )
+    }))
+}
+
+pub(crate) fn remember_account(path: &Path, account: &Account) -> std::io::Result<()> {
+    let draft = path.join(ACCOUNT).with_extension("new");
+    fs::write(&draft, format!("{account}\n"))?;
+    File::open(&draft)?.sync_all()?;
+    fs::rename(draft, path.join(ACCOUNT))
+}
+
+pub(crate) fn queue_file(account: &Account) -> String {
+    format!("queue.{account}.sqlite")
+}
+
+pub(crate) fn account_of_queue(file: &str) -> Option<Account> {
+    file.strip_prefix("queue.")?
+        .strip_suffix(".sqlite")?
+        .parse()
+        .ok()
+}
+
+/// The accounts that have a queue there.
+pub(crate) fn accounts_in(path: &Path) -> Result<Vec<Account>> {
+    let mut accounts = Vec::new();
+    for entry in fs::read_dir(path)? {
+        accounts.extend(entry?.file_name().to_str().and_then(account_of_queue));
+    }
+    Ok(accounts)
 }

@@ -6,23 +6,36 @@
 //! | On AWS | Here |
 //! |---|---|
 //! | The tables, the queue and the bus | Files in a [`DataDir`], through `mirror-local` |
-//! | The Function URLs | An HTTP listener each, in `webhooks` and `web` |
+//! | The Function URLs | A `listener` each, for `webhooks` and `web` |
 //! | The queue's trigger, the stream's trigger and the schedule | One loop each, in `triggers` |
 //! | The relay's invocations and its lease | One run that lasts as long as the server |
 //! | EventBridge and SNS | A file, in `outputs`, and a mailer |
+//! | CloudWatch's metrics and alarms | `metrics`, and the heartbeat that `vitals` keeps |
+//! | Secrets Manager | Variables and files, in `secrets` |
+//! | Point-in-time recovery | `backup` |
 //!
 //! Each step is on disk before the next begins, so the process may be killed at any moment.
 
+mod backup;
 mod data_dir;
+mod files;
+mod heartbeat;
+mod intake;
+mod listener;
+mod metrics;
 mod options;
 mod outputs;
+mod secrets;
 mod server;
 mod shutdown;
 mod triggers;
+mod vitals;
 mod web;
 mod webhooks;
 
+pub use backup::{Restored, backup, restore, revoke_keys_not_in};
 pub use data_dir::DataDir;
-pub use options::{Options, vendor_from_env};
+pub use options::Options;
+pub use secrets::LocalSecret;
 pub use server::Server;
 pub use web::WebServer;

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use mirror_local::bus;
-use mirror_pipeline::{Bus, BusEvent, DeadLetters, StoreError, StoreResult};
+use mirror_pipeline::{Bus, BusEvent};
 
 pub(crate) struct LocalBus(pub bus::Bus);
 
@@ -14,15 +14,5 @@ impl Bus for LocalBus {
             .map(|it| [it.source, &it.detail_type, &it.detail]);
         let result = self.0.put_texts(&Vec::from_iter(texts));
         vec![result.map(drop).map_err(|error| format!("{error:#}")); events.len()]
-    }
-}
-
-pub(crate) struct LocalDeadLetters(pub(crate) mirror_local::queue::Queue);
-
-#[async_trait]
-impl DeadLetters for LocalDeadLetters {
-    async fn count(&self) -> StoreResult<u64> {
-        let depth = self.0.depth().map(|depth| depth.dead_letters);
-        depth.map_err(|error| StoreError::Unavailable(format!("{error:#}")))
     }
 }

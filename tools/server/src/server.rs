@@ -5,26 +5,31 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ingest::Ingest;
-use mirror_aws::SecretSource;
+use futures::FutureExt;
 use mirror_local::endpoint::{Endpoint, Services};
 use mirror_model::{SECOND, Time};
 use mirror_pipeline::{Clock, Publisher, SystemClock};
 use mirror_query::Queries;
 use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, Signals};
 use mirror_web::{Keys, Site};
-use tokio::net::TcpListener;
 use tokio::task::AbortHandle;
 
 use crate::data_dir::DataDir;
+use crate::listener::Listener;
+use crate::metrics::{Exporter, Metrics};
 use crate::options::Options;
 use crate::shutdown::Shutdown;
 use crate::triggers::{self, QueueTrigger, Schedule, StreamTrigger};
+use crate::vitals::Vitals;
 use crate::web::WebServer;
-use crate::webhooks;
+use crate::webhooks::Receiver;
 
 /// How long requests and other work under way get to finish once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(4);
+
+/// With the web's, these leave a third of the usual 1,024 descriptors for files and destinations.
+const MOST_WEBHOOK_CONNECTIONS: usize = 384;
+const MOST_METRICS_CONNECTIONS: usize = 16;
 
 /// A server that has claimed its directory and its ports, and is ready to [run](Self::run).
 pub struct Server {
@@ -34,10 +39,14 @@ pub struct Server {
     pub aws_url: Option<String>,
     /// Where it serves the HTTP API and the console, if it was asked to.
     pub web_url: Option<String>,
+    /// Where it serves metrics, if it was asked to.
+    pub metrics_url: Option<String>,
     web: Option<WebServer>,
+    exporter: Option<(Listener, Exporter)>,
+    receiver: Receiver,
     queries: Queries,
     dir: DataDir,
-    listener: TcpListener,
+    listener: Listener,
     options: Options,
     relay: Relay,
     _claim: File,
@@ -48,26 +57,52 @@ impl Server {
     pub async fn bind(dir: DataDir, mut options: Options) -> Result<Self> {
         let claim = dir.claim_for_serve().await?;
         let address = options.listen;
-        let listener = TcpListener::bind(address)
-            .await
+        let listener = Listener::bind(address, MOST_WEBHOOK_CONNECTIONS)
             .with_context(|| format!("could not listen on {address}: choose another --listen"))?;
+        let (queue, secrets) = (dir.queue()?, (&options.webhook_secret, &options.api_key));
+        let vitals = Vitals::start(&dir, queue.clone(), &listener.url, secrets)?;
+        let receiver = Receiver {
+            account: dir.account.clone(),
+            queue: QueueTrigger::new(queue, vitals.clone()),
+            vitals,
+            metrics: Arc::new(Metrics::new()?),
+        };
         // Whether there is an API key decides how the consumer treats the very first webhook.
-        let vendor = options.vendor.as_ref().map(|client| client as _);
-        dir.mirror(&options.settings).note_key(vendor).await?;
+        let (mirror, vendor) = (dir.mirror(&options.settings), options.api_key.vendor()?);
+        let has_read = !mirror.readable().await?.is_empty();
+        mirror.note_key(vendor.as_ref().map(|it| it as _)).await?;
+        if has_read {
+            // What the vendor sent while no server was running is lost.
+            mirror.catch_up().await?;
+        }
         let queries = dir.queries().await?;
         let relay = start_relay(&dir, &mut options).await?;
-        let relay = relay.watching(queries.clone(), dir.dead_letters()?);
+        let relay = relay.watching(queries.clone(), Arc::new(dir.clone()));
 
         let mut web = None;
         if let Some(address) = options.web_listen {
             let site = Site::new(
                 queries.clone(),
                 Keys::new(dir.config().await?, Arc::new(SystemClock)),
-                dir.relay(Network::new(None), None).await?,
-                dir.dead_letters()?,
+                dir.relay(Network::new(None)).await?,
+                Arc::new(dir.clone()),
                 options.web.clone(),
             );
             web = Some(WebServer::bind(address, site.within(Arc::new(dir.clone()))).await?);
+        }
+        let mut exporter = None;
+        if let Some(address) = options.metrics_listen {
+            let listener =
+                Listener::bind(address, MOST_METRICS_CONNECTIONS).with_context(|| {
+                    format!("could not listen on {address}: choose another --metrics-listen")
+                })?;
+            let sources = Exporter {
+                metrics: receiver.metrics.clone(),
+                queries: queries.clone(),
+                intake: Arc::new(dir.clone()),
+                relay: dir.relay(Network::new(None)).await?,
+            };
+            exporter = Some((listener, sources));
         }
         // So that a new mirror's reports work from the start. A long build goes on once it runs.
         let (settings, soon) = (options.summary_settings(), queries.now() + SECOND);
@@ -84,10 +119,13 @@ impl Server {
             }));
         }
         Ok(Self {
-            url: format!("http://{}", listener.local_addr()?),
+            url: listener.url.clone(),
             aws_url,
             web_url: web.as_ref().map(|web| web.url.clone()),
+            metrics_url: exporter.as_ref().map(|(listener, _)| listener.url.clone()),
             web,
+            exporter,
+            receiver,
             queries,
             dir,
             listener,
@@ -106,14 +144,13 @@ impl Server {
             bus: dir.event_bus(),
             alerting: None,
         };
-        let queue = QueueTrigger::new(dir.queue()?);
+        let (queue, vitals) = (self.receiver.queue.clone(), self.receiver.vitals.clone());
         let signals = Arc::new(Signals::default());
-        let stream = StreamTrigger::new(dir, publisher, signals.clone());
-        let vendor = options.vendor.as_ref().map(|client| client as _);
+        let stream = Arc::new(StreamTrigger::new(dir, publisher, signals.clone()));
         let schedule = Schedule {
             dir,
             mirror,
-            vendor,
+            api_key: &options.api_key,
         };
 
         let settings = options.summary_settings();
@@ -121,36 +158,56 @@ impl Server {
         let summarizing = tokio::spawn(summarizing);
         let web = self.web.map(|web| tokio::spawn(web.run()).abort_handle());
 
-        let secret = SecretSource::fixed(options.webhook_secret);
-        let ingest = Ingest::new(&dir.account.to_string(), queue.clone(), secret);
+        if let Some((listener, exporter)) = self.exporter {
+            tokio::spawn(listener.serve(exporter.into_router(), shutdown.clone()));
+        }
+        let beating = vitals
+            .clone()
+            .run(dir.mirror(&options.settings), shutdown.clone());
+        let beating = tokio::spawn(beating);
+
+        let metrics = self.receiver.metrics.clone();
+        let listener = self
+            .listener
+            .on_refusal(move |status| metrics.count_answer(status));
         // On a task of its own, so that no trigger's work delays an answer to the vendor.
-        let listening = tokio::spawn(webhooks::serve(self.listener, ingest, shutdown.clone()));
+        let listening = tokio::spawn(listener.serve(self.receiver.into_router(), shutdown.clone()));
 
         // So is the relay, so that a large backlog and the triggers do not slow each other.
         let (relay, relay_signals) = (self.relay, signals.clone());
         let relaying = tokio::spawn(async move { relay.run_until_stopped(&relay_signals).await });
 
-        let after_batch = || {
-            stream.wake();
-            dir.wake_serve();
+        let (woken, woken_dir, key) = (stream.clone(), dir.clone(), options.api_key.clone());
+        let after_batch = move || {
+            woken.wake();
+            // Without a key, a webhook leaves the reconciler nothing to do.
+            if key.current().is_some() {
+                woken_dir.wake_serve();
+            }
         };
+        let settings = options.settings.clone();
+        let consuming =
+            tokio::spawn(queue.run(dir.clone(), settings, after_batch, shutdown.clone()));
         let feed = async {
-            let consuming = queue.run(mirror, after_batch, &shutdown);
-            tokio::join!(consuming, stream.run(&shutdown));
+            let publishing = stream.run(&shutdown).map(Ok);
+            tokio::try_join!(async { consuming.await? }, publishing)?;
             // The consumer may have logged more after the stream trigger stopped.
             stream.drain().await;
             signals.stop();
+            anyhow::Ok(())
         };
         let triggers = async {
             let expiring = triggers::expire(&dir.dynamodb, &shutdown);
-            tokio::join!(feed, schedule.run(&shutdown), expiring);
+            tokio::join!(schedule.run(&shutdown), expiring);
             Ok(())
         };
         let work = async {
             tokio::try_join!(
-                async { listening.await? },
+                async { anyhow::Ok(listening.await?) },
+                async { Ok(beating.await?) },
                 async { Ok(relaying.await?) },
                 async { Ok(summarizing.await?) },
+                feed,
                 triggers
             )
         };
@@ -162,10 +219,10 @@ impl Server {
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
-            ended = work => return ended.map(|_| ()),
+            ended = work => ended.map(|_| ())?,
             () = grace_ends => tracing::info!("work that is under way resumes at the next start"),
         }
-        Ok(())
+        vitals.beat(true)
     }
 }
 
@@ -176,9 +233,8 @@ async fn start_relay(dir: &DataDir, options: &mut Options) -> Result<Relay> {
         alert_email_since: mailer.is_some().then(|| SystemClock.now()),
     };
     let network = Network::new(mailer.map(|mailer| Arc::new(mailer) as Arc<dyn AlertEmail>));
-    let relay = dir
-        .relay(network, options.webhook_secret.as_deref())
-        .await?;
+    let secret = Arc::new(options.webhook_secret.clone());
+    let relay = dir.relay(network).await?.with_signing_secret(secret);
     relay.start_with(alerts).await?;
     // After a long stop, expiry is about to delete the feed's last page. The shortest repair pass
     // notes that page's number first.

@@ -3,26 +3,27 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
 use mirror_web::{Site, Surroundings};
-use tokio::net::TcpListener;
 
 use crate::data_dir::DataDir;
+use crate::listener::Listener;
+use crate::shutdown::Shutdown;
+
+const MOST_CONNECTIONS: usize = 256;
 
 /// A web server that has claimed its port.
 pub struct WebServer {
     pub url: String,
-    listener: TcpListener,
+    listener: Listener,
     site: Site,
 }
 
 impl WebServer {
     pub async fn bind(address: SocketAddr, site: Site) -> Result<Self> {
-        let listener = TcpListener::bind(address)
-            .await
+        let listener = Listener::bind(address, MOST_CONNECTIONS)
             .with_context(|| format!("could not listen on {address}: choose another address"))?;
         Ok(Self {
-            url: format!("http://{}", listener.local_addr()?),
+            url: listener.url.clone(),
             listener,
             site: site.listening_on(address),
         })
@@ -37,8 +38,9 @@ impl WebServer {
 
     /// Serves until it is dropped. An action that is cut short by that can be done again.
     pub async fn run(self) -> Result<()> {
-        let listener = (self.listener).tap_io(|socket| drop(socket.set_nodelay(true)));
-        Ok(axum::serve(listener, self.site.into_router()).await?)
+        let (router, never) = (self.site.into_router(), Shutdown::default());
+        self.listener.serve(router, never).await;
+        Ok(())
     }
 }
 

@@ -1,63 +1,66 @@
-//! The ingest handler behind an HTTP server, in place of a Function URL.
+//! The routes of the webhook listener: the ingest handler, in place of a Function URL, and `/healthz`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::Result;
-use axum::body::Body;
-use axum::extract::Request;
-use axum::response::IntoResponse;
-use axum::serve::ListenerExt;
-use futures::TryStreamExt;
-use http::StatusCode;
-use ingest::{Ingest, MAX_BODY_BYTES};
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use http::request::Parts;
+use http::{Request, StatusCode};
+use ingest::Ingest;
 use mirror_aws::SecretSource;
-use tokio::net::TcpListener;
+use mirror_model::Account;
+use mirror_signature::{HEADER, Signature};
+use secrecy::ExposeSecret;
 
-use crate::shutdown::Shutdown;
+use crate::metrics::Metrics;
 use crate::triggers::QueueTrigger;
+use crate::vitals::Vitals;
 
-/// Up to this much of an oversized body is read and thrown away. A sender that is cut off in
-/// mid-body would see a connection reset instead of the 413. The figure is Lambda's own limit.
-const DRAINED_BYTES: usize = 6 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Passes every request to `ingest`, until the server stops.
-pub(crate) async fn serve(
-    listener: TcpListener,
-    ingest: Ingest<QueueTrigger, SecretSource>,
-    shutdown: Shutdown,
-) -> Result<()> {
-    let ingest = Arc::new(ingest);
-    ingest.warm_up().await;
-    let answer = async move |request: Request| {
-        let received_at_ms = jiff::Timestamp::now().as_millisecond();
-        let (head, body) = request.into_parts();
-        match tokio::time::timeout(BODY_TIMEOUT, read(body)).await {
-            Ok(Ok(body)) => ingest
-                .handle(Request::from_parts(head, body), received_at_ms)
-                .await
-                .into_response(),
-            _ => (StatusCode::BAD_REQUEST, "the body did not arrive whole\n").into_response(),
-        }
-    };
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    axum::serve(listener, axum::Router::new().fallback(answer))
-        .with_graceful_shutdown(async move { shutdown.requested().await })
-        .await?;
-    Ok(())
+pub(crate) struct Receiver {
+    pub(crate) account: Account,
+    pub(crate) queue: QueueTrigger,
+    pub(crate) vitals: Arc<Vitals>,
+    pub(crate) metrics: Arc<Metrics>,
 }
 
-/// Reads a body. Of an oversized one it keeps just enough for the handler to see that it is.
-async fn read(body: Body) -> Result<Vec<u8>, axum::Error> {
-    let (mut chunks, mut kept, mut seen) = (body.into_data_stream(), Vec::new(), 0);
-    while seen < DRAINED_BYTES
-        && let Some(chunk) = chunks.try_next().await?
-    {
-        seen += chunk.len();
-        if kept.len() <= MAX_BODY_BYTES {
-            kept.extend_from_slice(&chunk);
-        }
+impl Receiver {
+    pub(crate) fn into_router(self) -> Router {
+        Router::new()
+            // An account may be labelled `healthz`.
+            .route("/healthz", get(healthz).fallback(receive))
+            .fallback(receive)
+            .with_state(Arc::new(self))
     }
-    Ok(kept)
+}
+
+async fn healthz(State(receiver): State<Arc<Receiver>>) -> (StatusCode, String) {
+    match receiver.vitals.obstacle().await {
+        None => (StatusCode::OK, "ok\n".into()),
+        Some(obstacle) => (StatusCode::SERVICE_UNAVAILABLE, format!("{obstacle}\n")),
+    }
+}
+
+async fn receive(State(receiver): State<Arc<Receiver>>, head: Parts, body: Bytes) -> Response {
+    let (received_at, timer) = (jiff::Timestamp::now(), receiver.metrics.time_answer());
+    let vitals = &receiver.vitals;
+    let signature = head.headers.get(HEADER);
+    let is_signed = signature.is_some_and(|it| Signature::parse(it).is_ok());
+    // A handler keeps the secret that it has loaded. With one for each request, a secret that has
+    // been replaced stops working at once.
+    let secret = vitals.secret().map(|it| it.expose_secret().to_owned());
+    let (account, queue) = (receiver.account.to_string(), receiver.queue.clone());
+    let ingest = Ingest::new(&account, queue, SecretSource::fixed(secret));
+    let request = Request::from_parts(head, body);
+    let response = ingest.handle(request, received_at.as_millisecond()).await;
+    match response.status() {
+        StatusCode::OK => vitals.note_accepted(),
+        StatusCode::UNAUTHORIZED if is_signed => vitals.note_wrong_signature(),
+        _ => {}
+    }
+    receiver.metrics.count_answer(response.status());
+    timer.observe_duration();
+    response.into_response()
 }

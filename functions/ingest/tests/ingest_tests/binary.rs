@@ -169,6 +169,10 @@ async fn trace_logs_are_json_without_secrets_or_text_and_count_wrong_signatures(
     };
     assert_eq!(metric["BadSignatures"], 1);
     assert_eq!(metric["Stack"], "test-stack");
+    // Without both of these, Lambda drops the line at a log level above INFO.
+    assert_eq!(metric["level"], "FATAL");
+    let timestamp = metric["timestamp"].as_str().unwrap();
+    assert!(timestamp.find('T') == Some(10) && timestamp.ends_with('Z'));
     assert_eq!(
         metric["_aws"]["CloudWatchMetrics"],
         json!([{

@@ -46,6 +46,15 @@ impl Cursor {
         self.written_at
     }
 
+    /// The same place once the epoch of `old` has been renewed to that of `new`. Only a cursor that
+    /// was restored along with the feed may be carried over. One of another epoch stays as it is.
+    pub fn carried_over(mut self, old: Self, new: Self) -> Self {
+        if self.epoch == old.epoch {
+            self.epoch = new.epoch;
+        }
+        self
+    }
+
     pub(super) fn mark(self) -> PageMark {
         PageMark {
             number: self.page,

@@ -53,6 +53,11 @@ impl Feed {
         self.begun_head().await.map(drop)
     }
 
+    /// When it began. A mirror shares this with its backups, and with no other mirror.
+    pub async fn began_at(&self) -> StoreResult<Option<Time>> {
+        Ok(self.head().await?.value.began_at)
+    }
+
     /// Makes every cursor given out so far invalid, as a restore must.
     pub async fn renew_epoch(&self) -> StoreResult<()> {
         let now = self.clock.now().millis().unsigned_abs();

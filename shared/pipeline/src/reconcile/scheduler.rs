@@ -113,6 +113,7 @@ impl<'a> Scheduler<'a> {
         health: Doc<Health>,
     ) -> StoreResult<Self> {
         let (store, deadline) = (ledger.store(), ledger.now() + MAX_RUN_TIME);
+        ledger.raise_versions_above(health.value.version_floor);
         let schedule = Schedule::load(store).await?;
         let recorder = Recorder {
             ledger,

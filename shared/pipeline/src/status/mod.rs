@@ -2,13 +2,15 @@
 //!
 //! It only reads what the other parts have stored, so it works whether or not they are running.
 
+mod intake;
 mod problems;
 mod report;
 
 use futures::TryStreamExt;
 use mirror_model::{DAY, Family, Outcome, Sweep, Time, sweeps};
 
-pub use self::problems::{DeadLetters, Problem};
+pub use self::intake::{Heartbeat, Intake, IntakeReport, SecretState};
+pub use self::problems::Problem;
 pub use self::report::*;
 use crate::budget::Budget;
 use crate::health::Health;
@@ -23,13 +25,11 @@ use crate::{Span, StoreResult, pages};
 const DAYS_COUNTED: u32 = 7;
 
 /// Without `counts`, it reads the log to count the deliveries.
-pub(crate) async fn gather(ledger: &Ledger, counts: Option<DeliveryCounts>) -> StoreResult<Status> {
-    let (mut status, mut problems) = assess(ledger).await?;
-    status.deliveries = match counts {
-        Some(counts) => counts,
-        None => count_deliveries(ledger, status.counted_since).await?,
-    };
-    status.pending_reads = count_pending_reads(ledger).await?;
+pub(crate) async fn gather(
+    ledger: &Ledger,
+    counts: Option<DeliveryCounts>,
+    intake: &IntakeReport,
+) -> StoreResult<(Status, Vec<Problem>)> {
     let newest = Span {
         newest_first: true,
         ..Span::ALL
@@ -40,12 +40,21 @@ pub(crate) async fn gather(ledger: &Ledger, counts: Option<DeliveryCounts>) -> S
         .await?
         .items
         .pop();
+    // A mirror that gets webhooks needs its reconciler to keep running.
+    let is_on_demand = intake.is_on_demand && last_delivery.is_none();
+    let (mut status, mut problems) = assess(ledger, is_on_demand).await?;
+    problems.splice(..0, intake.problems(status.checked_at));
+    status.deliveries = match counts {
+        Some(counts) => counts,
+        None => count_deliveries(ledger, status.counted_since).await?,
+    };
+    status.pending_reads = count_pending_reads(ledger).await?;
     status.last_delivery_at = last_delivery.map(|last| last.received_at);
     let (lost, applied) = (status.loss.recovered, status.deliveries.applied);
     status.loss.share = (lost + applied > 0).then(|| lost as f64 / (lost + applied) as f64);
     problems.extend(status.deliveries.problem(status.checked_at));
-    status.add_problems(problems);
-    Ok(status)
+    status.add_problems(problems.iter().cloned());
+    Ok((status, problems))
 }
 
 impl Status {
@@ -60,17 +69,13 @@ impl Status {
         self.problems.extend(texts);
         self.healthy = self.problems.is_empty();
     }
-
-    /// As `status --format json` prints it.
-    pub fn to_json(&self, dead_letters: u64) -> serde_json::Value {
-        let mut whole = serde_json::json!(self);
-        whole["dead_letters"] = dead_letters.into();
-        whole
-    }
 }
 
 /// The part of the status that the `control` table alone can tell.
-pub(crate) async fn assess(ledger: &Ledger) -> StoreResult<(Status, Vec<Problem>)> {
+pub(crate) async fn assess(
+    ledger: &Ledger,
+    is_on_demand: bool,
+) -> StoreResult<(Status, Vec<Problem>)> {
     let (store, now) = (ledger.store(), ledger.now());
     let health = Health::load(store).await?.value;
     let (budget, schedule) = (
@@ -78,7 +83,10 @@ pub(crate) async fn assess(ledger: &Ledger) -> StoreResult<(Status, Vec<Problem>
         Schedule::load(store).await?,
     );
     let identity = Identity::load(store).await?.value;
-    let troubles = Learned::load(store).await?.value.troubles;
+    let learned = Learned::load(store).await?.value;
+    let troubles = &learned.troubles;
+    // A mirror that runs only when it is asked to is judged as of its last run.
+    let judged_at = health.last_run_at.filter(|_| is_on_demand).unwrap_or(now);
     let readable = health.readable(&ledger.settings);
     let counted_since = Status::counts_from(now);
     let recovered = store.recovered(counted_since).await?;
@@ -90,7 +98,7 @@ pub(crate) async fn assess(ledger: &Ledger) -> StoreResult<(Status, Vec<Problem>
         let full = sweeps().filter(reads_it).filter(|sweep| sweep.is_full());
         let sweeps: Vec<_> = sweeps()
             .filter(reads_it)
-            .map(|sweep| sweep_status(sweep, &schedule, &troubles, now))
+            .map(|sweep| sweep_status(sweep, &schedule, troubles, judged_at))
             .collect();
         FamilyStatus {
             family,
@@ -135,10 +143,15 @@ pub(crate) async fn assess(ledger: &Ledger) -> StoreResult<(Status, Vec<Problem>
     if let Some(key) = &health.key_fingerprint {
         let held_back_until = budget.held_back_until(ledger.settings.budget_share, now);
         found.extend(problems::of_identity(&identity, key));
-        found.extend(problems::of_calls(held_back_until, &troubles, now));
-        found.extend(problems::of_reconciler(&status, &health));
+        found.extend(problems::of_calls(held_back_until, troubles, now));
+        found.extend(problems::of_reconciler(&status, &health, judged_at));
     }
     found.extend(problems::of_sweeps(&status.families, &schedule));
+    // A route or a sweep that is reported names the same failure, with more to go on.
+    let names_it = |it: &Problem| it.id.starts_with("route:") || it.id.starts_with("sweep:");
+    if health.key_fingerprint.is_some() && !found.iter().any(names_it) {
+        found.extend(problems::of_outage(&learned, now));
+    }
     Ok((status, found))
 }
 

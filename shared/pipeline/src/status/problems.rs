@@ -1,17 +1,19 @@
 //! What makes a mirror unhealthy. Each problem is a sentence that names its cause and its fix.
 
-use async_trait::async_trait;
 use mirror_model::{DAY, MINUTE, Time, sweeps};
 
 use super::report::{DeliveryCounts, FamilyStatus, Status};
-use crate::StoreResult;
 use crate::health::{Health, KEY_REJECTED, NO_SHARE};
 use crate::identity::Identity;
+use crate::learned::Learned;
 use crate::schedule::Schedule;
-use crate::troubles::{Fault, Troubles};
+use crate::troubles::{ATTEMPTS, Fault, Troubles};
 
 /// A wait for the vendor's rate limit is a problem if it has longer than this to go.
 const LONG_PAUSE: std::time::Duration = MINUTE.saturating_mul(15);
+
+/// The vendor may be deploying, or restarting, for this long.
+const BRIEF_OUTAGE: std::time::Duration = MINUTE.saturating_mul(5);
 
 /// Something that needs a person.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,7 +31,7 @@ impl Problem {
         Self { id, text }
     }
 
-    pub fn of_dead_letters(count: u64) -> Option<Self> {
+    pub(super) fn of_dead_letters(count: u64) -> Option<Self> {
         let deliveries = match count {
             0 => return None,
             1 => "delivery",
@@ -40,12 +42,6 @@ impl Problem {
         );
         Some(Self::new("dead_letters", text))
     }
-}
-
-/// The queue of the webhooks that the consumer gave up on.
-#[async_trait]
-pub trait DeadLetters: Send + Sync {
-    async fn count(&self) -> StoreResult<u64>;
 }
 
 /// Whether the API key, or the webhooks, belong to another account.
@@ -80,8 +76,20 @@ pub(super) fn of_calls(held_back_until: Time, troubles: &Troubles, now: Time) ->
     problems
 }
 
+/// Whether the vendor has stopped answering altogether.
+pub(super) fn of_outage(learned: &Learned, now: Time) -> Option<Problem> {
+    let outage = learned.outage.as_ref()?;
+    let text = format!(
+        "every call to the vendor has failed since {} ({}), so nothing is confirmed or recovered: check this machine's network and the vendor's status. Reading resumes by itself",
+        outage.since, outage.error
+    );
+    let is_lasting = outage.calls >= ATTEMPTS && now >= outage.since + BRIEF_OUTAGE;
+    (is_lasting && !learned.troubles.explain_failures_since(outage.since))
+        .then(|| Problem::new("vendor_down", text))
+}
+
 /// Why a reconciler that has a key makes no call.
-pub(super) fn of_reconciler(status: &Status, health: &Health) -> Vec<Problem> {
+pub(super) fn of_reconciler(status: &Status, health: &Health, now: Time) -> Vec<Problem> {
     let mut problems = Vec::new();
     if health.key_rejected_at.is_some() {
         problems.push(Problem::new("key_rejected", KEY_REJECTED));
@@ -90,7 +98,7 @@ pub(super) fn of_reconciler(status: &Status, health: &Health) -> Vec<Problem> {
         problems.push(Problem::new("no_share", NO_SHARE));
     }
     if let Some(at) = health.last_run_at
-        && status.checked_at > at + MINUTE * 10
+        && now > at + MINUTE * 10
     {
         let text = format!(
             "the reconciler has not run since {at}: start `listings-mirror serve`, or for a stack run `listings-mirror doctor`"

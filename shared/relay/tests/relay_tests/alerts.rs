@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use mirror_alerts::DigestSchedule;
 use mirror_model::{Account, Alert, AlertKind, ApiError, DAY, HOUR, MINUTE, Origin, SECOND, Time};
 use mirror_pipeline::{
-    AlertSink, Alerting, Bus, BusEvent, DeadLetters, Publisher, Reply, Store, StoreResult, Vendor,
+    AlertSink, Alerting, Bus, BusEvent, Intake, IntakeReport, Publisher, Reply, Store, StoreResult,
+    Vendor,
 };
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::DestinationType::{Changes, Email, Slack, Teams};
@@ -279,9 +280,11 @@ async fn the_alert_email_still_reports_a_broken_connection_that_the_import_finds
 struct ThreeDeadLetters;
 
 #[async_trait]
-impl DeadLetters for ThreeDeadLetters {
-    async fn count(&self) -> StoreResult<u64> {
-        Ok(3)
+impl Intake for ThreeDeadLetters {
+    async fn report(&self) -> StoreResult<IntakeReport> {
+        let mut report = IntakeReport::default();
+        report.dead_letters = 3;
+        Ok(report)
     }
 }
 

@@ -87,6 +87,20 @@ async fn what_was_waiting_is_sent_in_the_same_form() {
     assert_eq!(sent, [Value::Null; 0]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn alerts_that_were_sent_before_a_restore_stay_known() {
+    let (world, relay, _) = restored(600).await;
+    let slack = "slack".parse().unwrap();
+    let waiting = async || relay.details(&slack).await.unwrap().summary.waiting;
+    let before = waiting().await;
+    for item in format_1::lines("../format-1-service/progress.jsonl") {
+        world
+            .put("control", serde_dynamo::to_item(item).unwrap())
+            .await;
+    }
+    assert!(waiting().await < before);
+}
+
 /// Many members have defaults, so a renamed one would be lost without an error.
 #[tokio::test(start_paused = true)]
 async fn a_destination_that_is_written_again_keeps_all_its_members() {

@@ -96,6 +96,6 @@ pub(super) async fn status(
     params: Params,
 ) -> Result<Json<Value>, Problem> {
     params.only(&[])?;
-    let (status, dead_letters) = site.status(caller.viewer.whole_account()?).await?;
-    Ok(Json(status.to_json(dead_letters)))
+    let checkup = site.checkup(caller.viewer.whole_account()?).await?;
+    Ok(Json(checkup.to_json()))
 }

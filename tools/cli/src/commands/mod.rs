@@ -1,6 +1,7 @@
 //! One module for each command that works on any mirror. Those for a stack alone are in `stack`.
 
 pub(crate) mod alert;
+pub(crate) mod backup;
 pub(crate) mod changes;
 pub(crate) mod deliveries;
 pub(crate) mod destination;
@@ -13,6 +14,7 @@ pub(crate) mod list;
 pub(crate) mod purge;
 pub(crate) mod replay;
 pub(crate) mod report;
+pub(crate) mod restore;
 pub(crate) mod send;
 pub(crate) mod serve;
 pub(crate) mod status;

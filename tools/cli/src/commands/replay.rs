@@ -116,8 +116,8 @@ async fn replay_one(target: &Target, delivery: &Delivery) -> Result<Delivery> {
 /// again, the queue could drop it as a duplicate. Returns the failures.
 async fn redrive(target: &Target, mut printer: Printer) -> Result<Vec<anyhow::Error>> {
     let mirror = &target.mirror;
-    let apply = async |message| {
-        let message = Queued::new(0, message, mirror.now().millis()).to_sqs();
+    let apply = async |letter: &Queued| {
+        let message = letter.to_sqs();
         let delivery = consumer::apply(mirror, &message, &mirror.readable().await?).await?;
         deliveries::print(&mut printer, &delivery)
     };

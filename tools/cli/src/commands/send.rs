@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use ingest::MAX_BODY_BYTES;
 use mirror_model::{Event, Undecoded};
 use mirror_query::text::one_line;
@@ -31,7 +31,7 @@ fn web_url(text: &str) -> Result<Url> {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let secret = mirror_aws::variable("LISTINGSAPI_WEBHOOK_SECRET").context(
+    let secret = mirror_aws::secret_variable("LISTINGSAPI_WEBHOOK_SECRET")?.context(
         "there is no secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET to the receiver's",
     )?;
     let sender = Sender::new(&secret)?;
@@ -100,5 +100,27 @@ fn read(file: &Path) -> Result<Vec<u8>> {
         "not sent: the receiver answers 413 to a payload over {} KiB",
         MAX_BODY_BYTES / 1024
     );
+    if let Some(fault) = encoding_fault(&body) {
+        bail!(
+            "not sent: the file is not plain UTF-8, as the vendor's payloads are ({fault}): save it as UTF-8 without a byte order mark"
+        );
+    }
     Ok(body)
+}
+
+fn encoding_fault(body: &[u8]) -> Option<String> {
+    match (body, str::from_utf8(body)) {
+        ([0xEF, 0xBB, 0xBF, ..], _) => Some("it starts with a byte order mark".into()),
+        ([0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, _, ..] | [_, 0, ..], _) => {
+            Some("it looks like UTF-16".into())
+        }
+        (_, Err(error)) => {
+            let lines = body[..error.valid_up_to()].split(|byte| *byte == b'\n');
+            Some(format!(
+                "line {} has a byte of another encoding, such as Windows-1252",
+                lines.count()
+            ))
+        }
+        (_, Ok(_)) => None,
+    }
 }

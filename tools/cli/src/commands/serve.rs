@@ -29,6 +29,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDR", env = "MIRROR_WEB_LISTEN", value_parser = address)]
     web_listen: Option<SocketAddr>,
 
+    /// Also serve Prometheus metrics here, at /metrics
+    #[arg(long, value_name = "ADDR", env = "MIRROR_METRICS_LISTEN", value_parser = address)]
+    metrics_listen: Option<SocketAddr>,
+
     #[command(flatten)]
     console: ConsoleArgs,
 
@@ -53,7 +57,7 @@ pub(crate) fn address(text: &str) -> Result<SocketAddr> {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
-    let mut options = Options::from_env(args.listen)?;
+    let mut options = Options::from_env(args.listen, &args.data_dir)?;
     options.alert_max_rating = match args.alert_max_rating {
         Some(rating) => rating,
         None => alert_max_rating_from_env()?,
@@ -62,14 +66,16 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     options.alert_email = args.mail.mailer(&dir)?;
     (options.aws_listen, options.web_listen) = (args.aws_listen, args.web_listen);
     options.web = args.console.options();
-    let (has_secret, has_key) = (options.webhook_secret.is_some(), options.vendor.is_some());
+    options.metrics_listen = args.metrics_listen;
+    let has_secret = options.webhook_secret.current().is_some();
+    let has_key = options.api_key.current().is_some();
 
     mirror_aws::init_logs();
     let account = dir.account.clone();
     let server = Server::bind(dir, options).await?;
     let (url, aws_url) = (&server.url, server.aws_url.as_deref());
-    let web_url = server.web_url.as_deref();
-    tracing::info!(url, aws_url, web_url, %account, "listening");
+    let (web_url, metrics_url) = (server.web_url.as_deref(), server.metrics_url.as_deref());
+    tracing::info!(url, aws_url, web_url, metrics_url, %account, "listening");
     note(format!("Receiving webhooks at {url}"));
     if let Some(aws_url) = aws_url {
         note(format!("AWS endpoint at {aws_url}"));
@@ -78,8 +84,13 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         note(format!("HTTP API at {web_url}"));
         note("The console is there too. Sign in with a key from `listings-mirror key create`.");
     }
+    if let Some(metrics_url) = metrics_url {
+        note(format!("Metrics at {metrics_url}/metrics"));
+    }
     if !has_secret {
-        note("warning: LISTINGSAPI_WEBHOOK_SECRET is not set, so every webhook is answered 503");
+        note(
+            "warning: LISTINGSAPI_WEBHOOK_SECRET is not set, so every webhook is answered 503 until you run `listings-mirror secret set`",
+        );
     }
     if !has_key {
         note(

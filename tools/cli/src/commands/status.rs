@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use mirror_model::Time;
-use mirror_pipeline::{Backfill, FamilyStatus, Problem, Status, SweepStatus};
+use mirror_pipeline::{Backfill, FamilyStatus, Status, SweepStatus};
 use mirror_query::Columns;
 use mirror_query::text::one_line;
+use mirror_relay::Checkup;
 
-use crate::output::{
-    self, Format, OutputArgs, exit_code, is_closed_pipe, json_line, note, say, span,
-};
-use crate::target::{Place, TargetArgs};
+use crate::output::{self, Format, OutputArgs, exit_code, is_closed_pipe, json_line, say, span};
+use crate::target::TargetArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,30 +23,18 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let target = args.target.open().await?;
-    let mut status = target.queries().await?.status().await?;
-    let dead_letters = target.place.dead_letters().await?;
-    status.add_problems(Problem::of_dead_letters(dead_letters));
-    if target.has_relay() {
-        match (target.relay().await?.problems().await, &target.place) {
-            (Ok(problems), _) => status.add_problems(problems),
-            // The config table holds secrets, so whoever monitors a stack may have no access to it.
-            (Err(error), Place::Deployed(_)) => note(format!(
-                "warning: the destinations were not checked (needs dynamodb:Query on the config table): {error}"
-            )),
-            (Err(error), Place::Local(_)) => return Err(error.into()),
-        }
-    }
-    match print(&status, dead_letters, &args.output) {
+    let checkup = args.target.open().await?.checkup().await?;
+    match print(&checkup, &args.output) {
         // A closed pipe must not turn an unhealthy mirror into exit code 0.
         Err(error) if !is_closed_pipe(&error) => Err(error),
-        _ => Ok(exit_code(status.healthy)),
+        _ => Ok(exit_code(checkup.status.healthy)),
     }
 }
 
-fn print(status: &Status, dead_letters: u64, output: &OutputArgs) -> Result<()> {
+fn print(checkup: &Checkup, output: &OutputArgs) -> Result<()> {
+    let status = &checkup.status;
     match output.format {
-        Format::Json | Format::Jsonl => Ok(say(json_line(&status.to_json(dead_letters)))?),
+        Format::Json | Format::Jsonl => Ok(say(json_line(&checkup.to_json()))?),
         Format::Table if !output.has_columns() => at_a_glance(status),
         Format::Table | Format::Csv | Format::Xlsx => {
             let names = "family enabled behind last_complete_at recovered";

@@ -14,7 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::SignedDuration;
 use mirror_model::{Kind, MINUTE, RecordKey, Time};
 use mirror_pipeline::{Mirror, Settings, SyncProgress, SyncScope, SyncTicket, SystemClock, Vendor};
-use mirror_server::{DataDir, vendor_from_env};
+use mirror_server::{DataDir, LocalSecret};
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -76,7 +76,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         (None, _) => SyncScope::Everything,
     };
     let (target, client) = match &args.target.data_dir {
-        Some(path) if let Some(client) = vendor_from_env()? => {
+        Some(path) if let Some(client) = LocalSecret::api_key(path)?.vendor()? => {
             (open_to_reconcile(path).await?, Some(client))
         }
         _ => (open_to_ask(&args.target).await?, None),

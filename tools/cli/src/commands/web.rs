@@ -64,7 +64,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         target.queries().await?,
         target.keys().await?,
         target.relay().await?,
-        target.place.dead_letter_queue()?,
+        target.place.intake(),
         args.console.options(),
     );
     if let Place::Local(dir) = &target.place {

@@ -1,60 +1,16 @@
 //! Destinations and the feed's cursors, from the command line through `serve` to a receiver.
 
 use std::io::{BufRead, BufReader, Write};
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use http::{HeaderMap, StatusCode};
 use mirror_signature::{HEADER, Secret};
 use serde_json::{Value, json};
 use standardwebhooks::Webhook;
-use tokio::runtime::Runtime;
 
+use crate::receiver::Receiver;
 use crate::support::{SECRET, Sandbox, assert_has, eventually, json_lines, review, review_id};
 use crate::vendor::Vendor;
-
-type Taken = Vec<(HeaderMap, String)>;
-
-struct Receiver {
-    url: String,
-    status: Arc<AtomicU16>,
-    taken: Arc<Mutex<Taken>>,
-    _runtime: Runtime,
-}
-
-impl Receiver {
-    fn start() -> Self {
-        let (status, taken) = (
-            Arc::new(AtomicU16::new(200)),
-            Arc::<Mutex<Taken>>::default(),
-        );
-        let (answer, kept) = (status.clone(), taken.clone());
-        let handle = async move |headers: HeaderMap, body: String| {
-            let status = StatusCode::from_u16(answer.load(Ordering::Relaxed)).unwrap();
-            if status.is_success() {
-                kept.lock().unwrap().push((headers, body));
-            }
-            (status, "from the receiver")
-        };
-        let runtime = Runtime::new().unwrap();
-        let listener = runtime
-            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
-            .unwrap();
-        let url = format!("http://{}/t0ken-in-path", listener.local_addr().unwrap());
-        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(handle)).into_future());
-        Self {
-            url,
-            status,
-            taken,
-            _runtime: runtime,
-        }
-    }
-
-    fn await_taken(&self, count: usize) -> Taken {
-        let enough = || Some(self.taken.lock().unwrap().clone()).filter(|all| all.len() >= count);
-        eventually("the receiver's messages", enough)
-    }
-}
 
 fn parsed(text: &str) -> Value {
     serde_json::from_str(text).unwrap()

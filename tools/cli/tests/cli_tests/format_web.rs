@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_model::Account;
-use mirror_pipeline::{DeadLetters, StoreResult};
+use mirror_pipeline::{Intake, IntakeReport, StoreResult};
 use mirror_query::Queries;
 use mirror_relay::{Network, Relay};
 use mirror_server::WebServer;
@@ -23,12 +23,12 @@ fn samples(name: &str) -> Vec<Value> {
     format_1::lines(&format!("../format-1-web/{name}.jsonl"))
 }
 
-struct NoDeadLetters;
+struct NoQueue;
 
 #[async_trait]
-impl DeadLetters for NoDeadLetters {
-    async fn count(&self) -> StoreResult<u64> {
-        Ok(0)
+impl Intake for NoQueue {
+    async fn report(&self) -> StoreResult<IntakeReport> {
+        Ok(IntakeReport::default())
     }
 }
 
@@ -76,7 +76,7 @@ async fn the_keys_cursors_and_summaries_give_the_same_answers() {
         queries,
         keys,
         relay,
-        Arc::new(NoDeadLetters),
+        Arc::new(NoQueue),
         WebOptions::default(),
     );
     let server = WebServer::bind(([127, 0, 0, 1], 0).into(), site)

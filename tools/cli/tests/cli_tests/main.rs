@@ -2,16 +2,22 @@
 #![cfg(unix)]
 
 mod api;
+mod aws_access;
+mod backup;
 mod demo;
 mod destinations;
 mod format_1;
 mod format_web;
+mod health;
 mod input;
+mod limits;
 mod output;
 mod questions;
+mod receiver;
 mod recipes;
 mod repair;
 mod reports;
+mod secrets;
 mod serve;
 mod sql;
 mod support;

@@ -178,6 +178,36 @@ fn one_bad_file_does_not_cost_the_others() {
 }
 
 #[test]
+fn a_file_that_is_not_plain_utf8_is_named_so_and_not_sent() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    let text = review(1, 5, "Crème.");
+    let utf16 = |order: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(order));
+    for (bytes, cause) in [
+        (format!("\u{feff}{text}").into_bytes(), "byte order mark)"),
+        (
+            [vec![0xFF, 0xFE], utf16(u16::to_le_bytes)].concat(),
+            "UTF-16",
+        ),
+        (utf16(u16::to_be_bytes), "UTF-16"),
+        (
+            text.chars().map(|letter| letter as u8).collect(),
+            "Windows-1252",
+        ),
+    ] {
+        fs::write(sandbox.path("saved"), bytes).unwrap();
+        let report = sandbox.refused(&format!(
+            "listings-mirror send saved --url {}",
+            server.url()
+        ));
+        assert_has(&report, "not plain UTF-8");
+        assert_has(&report, cause);
+    }
+    sandbox.deliver(&server, &[&text]);
+    assert_eq!(sandbox.rows("deliveries")[0]["body"], text);
+}
+
+#[test]
 fn a_200_that_does_not_answer_the_handshake_is_a_failure() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = runtime

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -41,6 +43,25 @@ pub(crate) fn json_lines(text: &str) -> Vec<Value> {
     whole
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
+}
+
+/// Opens a connection, and sends these bytes.
+pub(crate) fn connect(url: &str, bytes: &[u8]) -> TcpStream {
+    let address = url.trim_start_matches("http://").split('/').next().unwrap();
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream
+        .set_read_timeout(Some(Duration::from_secs(120)))
+        .unwrap();
+    // The server may have refused and closed before all is written.
+    let _ = stream.write_all(bytes);
+    stream
+}
+
+/// The whole answer to a request such as `GET /healthz`, with these extra lines of headers.
+pub(crate) fn ask(url: &str, request: &str, headers: &str) -> String {
+    let head =
+        format!("{request} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}\r\n");
+    io::read_to_string(connect(url, head.as_bytes())).unwrap()
 }
 
 pub(crate) fn review_id(number: u32) -> String {
@@ -219,13 +240,41 @@ impl Sandbox {
 
     /// Makes every write of a record whose id holds `id` fail, until the result is dropped.
     pub(crate) fn break_writes_of(&self, id: &str) -> Fault {
-        let db = rusqlite::Connection::open(self.path("mirror/tables.sqlite")).unwrap();
+        self.break_inserts("tables", &format!("records WHEN instr(NEW.sk, '{id}')"))
+    }
+
+    /// Makes inserts into a table of one of the directory's databases fail.
+    pub(crate) fn break_inserts(&self, database: &str, table_and_condition: &str) -> Fault {
+        let db = self.database(database);
         db.execute_batch(&format!(
-            "CREATE TRIGGER fault BEFORE INSERT ON records WHEN instr(NEW.sk, '{id}')
+            "CREATE TRIGGER fault BEFORE INSERT ON {table_and_condition}
              BEGIN SELECT RAISE(ABORT, 'the disk is failing'); END"
         ))
         .unwrap();
         Fault(db)
+    }
+
+    pub(crate) fn database(&self, name: &str) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path(&format!("mirror/{name}.sqlite"))).unwrap()
+    }
+
+    /// Waits until `status` fails and says this.
+    #[track_caller]
+    pub(crate) fn await_problem(&self, part: &str) {
+        eventually(part, || {
+            let (status, stdout, _) = self.output("listings-mirror status --data-dir mirror");
+            (status.code() == Some(1) && stdout.contains(part)).then_some(())
+        });
+    }
+
+    #[track_caller]
+    pub(crate) fn await_health(&self) {
+        let is_healthy = || {
+            self.output("listings-mirror status --data-dir mirror")
+                .0
+                .success()
+        };
+        eventually("health", || is_healthy().then_some(()));
     }
 }
 

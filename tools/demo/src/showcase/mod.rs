@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 use mirror_model::{Account, DAY, HOUR, MINUTE, SECOND, Time};
-use mirror_pipeline::{Clock, DeadLetters, Settings, StoreResult, SystemClock};
+use mirror_pipeline::{Clock, Intake, IntakeReport, Settings, StoreResult, SystemClock};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::{Relay, Signals};
 use mirror_signature::Secret;
@@ -103,7 +103,7 @@ impl Showcase {
             self.queries.clone(),
             Keys::new(self.store.clone(), self.clock.clone()),
             relay_of(&self.store, &self.clock),
-            Arc::new(NoDeadLetters),
+            Arc::new(NoQueue),
             options,
         )
     }
@@ -198,11 +198,11 @@ fn relay_of(store: &Arc<MemoryStore>, clock: &Arc<CatchingUpClock>) -> Relay {
 }
 
 /// A world has no queue: it hands each webhook straight to the consumer.
-struct NoDeadLetters;
+struct NoQueue;
 
 #[async_trait]
-impl DeadLetters for NoDeadLetters {
-    async fn count(&self) -> StoreResult<u64> {
-        Ok(0)
+impl Intake for NoQueue {
+    async fn report(&self) -> StoreResult<IntakeReport> {
+        Ok(IntakeReport::default())
     }
 }

@@ -87,3 +87,33 @@ fn the_fifth_failure_makes_a_dead_letter() {
     queue.settle(&[letter], |_| false, 0).unwrap();
     assert_eq!(queue.depth().unwrap().dead_letters, 0);
 }
+
+#[test]
+fn sends_that_share_a_write_are_each_stored_once_before_they_return() {
+    let directory = tempfile::TempDir::new().unwrap();
+    let path = directory.path().join("queue.sqlite");
+    let queue = Queue::open(&path).unwrap();
+    let send = |number: u32| {
+        let id = (number / 2).to_string();
+        let (group_id, body, attributes) = (id.clone(), id.clone(), Default::default());
+        queue
+            .send(
+                &Message {
+                    group_id,
+                    body,
+                    attributes,
+                },
+                &id,
+                0,
+            )
+            .unwrap();
+        let stored = Queue::open(&path).unwrap().receive_up_to(100, 0).unwrap();
+        assert!(stored.iter().any(|queued| queued.message.body == id));
+    };
+    std::thread::scope(|threads| {
+        for number in 0..40 {
+            threads.spawn(move || send(number));
+        }
+    });
+    assert_eq!(queue.depth().unwrap().waiting, 20);
+}

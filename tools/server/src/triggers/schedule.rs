@@ -5,23 +5,34 @@
 
 use mirror_model::{MINUTE, SECOND, Time};
 use mirror_pipeline::{Mirror, Vendor};
+use mirror_vendor::Client;
 
 use super::retry::{POLL, log_failure};
 use crate::data_dir::DataDir;
+use crate::secrets::{LocalSecret, is_same};
 use crate::shutdown::Shutdown;
 
 pub(crate) struct Schedule<'a> {
     pub dir: &'a DataDir,
     pub mirror: &'a Mirror,
-    pub vendor: Option<&'a dyn Vendor>,
+    pub api_key: &'a LocalSecret,
 }
 
 impl Schedule<'_> {
     pub(crate) async fn run(&self, shutdown: &Shutdown) {
         let mut due = self.mirror.now();
+        let (mut key, mut vendor) = (None, None);
         loop {
+            let current = self.api_key.current();
+            if !is_same(key.as_ref(), current.as_ref()) {
+                (key, due) = (current, self.mirror.now());
+                match self.api_key.vendor() {
+                    Ok(client) => vendor = client,
+                    Err(error) => tracing::error!(%error, "going on with the last API key"),
+                }
+            }
             if self.dir.take_wake_up() || due <= self.mirror.now() {
-                due = self.run_once(shutdown).await;
+                due = self.run_once(vendor.as_ref(), shutdown).await;
             }
             if !shutdown.sleep(POLL).await {
                 return;
@@ -30,10 +41,11 @@ impl Schedule<'_> {
     }
 
     /// Returns when the next run is due.
-    async fn run_once(&self, shutdown: &Shutdown) -> Time {
+    async fn run_once(&self, client: Option<&Client>, shutdown: &Shutdown) -> Time {
+        let vendor = client.map(|client| client as &dyn Vendor);
         // The handler may wait for a read to fall due. A wake-up or a shutdown ends that wait.
         let interrupted = async { while !self.dir.has_wake_up() && shutdown.sleep(POLL).await {} };
-        match reconciler::handle_until(self.mirror, self.vendor, interrupted).await {
+        match reconciler::handle_until(self.mirror, vendor, interrupted).await {
             Ok(report) => {
                 report.log();
                 let latest = self.mirror.now() + MINUTE;

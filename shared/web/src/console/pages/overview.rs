@@ -73,7 +73,7 @@ pub(in crate::console) async fn show(
 ) -> Drawn {
     let health = async {
         match session.whole_account() {
-            Ok(account) => Ok(Some(Health::new(site.status(account).await?.0))),
+            Ok(account) => Ok(Some(Health::new(site.checkup(account).await?.status))),
             Err(_) => Ok(None),
         }
     };

@@ -6,7 +6,8 @@
 use anyhow::{Context, Result};
 use aws_sdk_lambda::Client;
 
-use super::{Finding, Stack, failure, fine, warning};
+use super::finding::{Finding, failure, fine, warning};
+use crate::stack::Stack;
 
 /// The other functions use up to about 10 of these between them. The rest lets
 /// ingest take a burst of webhooks.

@@ -1,4 +1,4 @@
-//! The stack's webhook URL, tested the way the vendor tests it.
+//! The mirror's webhook URL, tested the way the vendor tests it.
 
 use std::time::Duration;
 
@@ -6,33 +6,33 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::Stack;
 use crate::sender::Sender;
+use crate::target::Place;
 
 /// Ingest reloads its secret at most every two seconds, so it may not have a new one at once.
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 const ATTEMPTS: u32 = 3;
 
-/// Names a stack and the URL at which it receives webhooks.
 #[derive(clap::Args)]
-pub(super) struct Target {
-    /// The deployed stack
-    #[arg(long, value_name = "NAME")]
-    stack: String,
-
-    /// The URL that the vendor posts to, if you have put your own domain in front of the stack's
+pub(super) struct UrlArgs {
+    /// The URL that the vendor posts to, if you have put your own domain in front of the mirror's
     #[arg(long, env = "MIRROR_WEBHOOK_URL")]
     url: Option<Url>,
 }
 
-impl Target {
-    pub(super) async fn open(self) -> Result<(Stack, Url)> {
-        let stack = Stack::open(&self.stack).await?;
-        let url = match self.url {
-            Some(url) => url,
-            None => stack.output("WebhookUrl")?.parse()?,
+impl UrlArgs {
+    /// `None` for a directory on which no server is running.
+    pub(super) fn of(self, place: &Place) -> Result<Option<Url>> {
+        let own = match place {
+            Place::Deployed(stack) => stack.output("WebhookUrl")?.to_owned(),
+            Place::Local(dir) => match dir.heartbeat()?.filter(|_| dir.is_served()) {
+                // The address that stands for every interface cannot be connected to everywhere.
+                Some(server) => (server.url.replace("//0.0.0.0:", "//127.0.0.1:"))
+                    .replace("//[::]:", "//[::1]:"),
+                None => return Ok(None),
+            },
         };
-        Ok((stack, url))
+        Ok(Some(self.url.map_or_else(|| own.parse(), Ok)?))
     }
 }
 
@@ -56,7 +56,7 @@ pub(super) async fn handshake(url: &Url, secret: &SecretString) -> Result<()> {
             StatusCode::OK => {
                 ensure!(
                     Some(response.text().await?) == expected,
-                    "{url} gave the wrong answer to the handshake, so it is not this stack's endpoint"
+                    "{url} gave the wrong answer to the handshake, so it is not this mirror's endpoint"
                 );
                 return Ok(());
             }
@@ -75,7 +75,7 @@ pub(super) async fn handshake(url: &Url, secret: &SecretString) -> Result<()> {
 fn likely_cause(status: StatusCode) -> &'static str {
     match status.as_u16() {
         300..=399 => "the vendor follows no redirect, so use the final URL",
-        401 => "it holds another secret; check that the URL is this stack's",
+        401 => "it holds another secret; check that the URL is this mirror's",
         403 => {
             "the URL is not public; restore its auth type NONE and its permissions, and check your organization's policies"
         }
@@ -83,7 +83,7 @@ fn likely_cause(status: StatusCode) -> &'static str {
         429 => {
             "Lambda is out of concurrency; raise the quota \"Concurrent executions\" in Service Quotas"
         }
-        503 => "the ingest function cannot read the secret; its log says why",
-        _ => "the ingest function's log says why",
+        503 => "the receiver has no signing secret, or cannot read it; its log says why",
+        _ => "the receiver's log says why",
     }
 }

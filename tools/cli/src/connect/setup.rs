@@ -1,10 +1,10 @@
 //! `setup`: from a freshly deployed stack to an endpoint that the vendor can verify.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::Stack;
 use super::credential::{Credential, account_problem, vendor_accepts};
-use super::endpoint::{Target, handshake};
+use super::endpoint::{UrlArgs, handshake};
+use crate::target::Place;
 
 #[derive(clap::Args)]
 #[command(
@@ -12,18 +12,23 @@ use super::endpoint::{Target, handshake};
                         It is safe to run again: what you leave out is kept."
 )]
 pub(crate) struct Args {
+    /// The deployed stack
+    #[arg(long, value_name = "NAME")]
+    stack: String,
+
     #[command(flatten)]
-    target: Target,
+    url: UrlArgs,
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let (stack, url) = args.target.open().await?;
+    let place = Place::of_stack(&args.stack).await?;
+    let url = args.url.of(&place)?.context("the stack has no URL")?;
 
     println!(
         "1. The API key, with which the mirror imports the account and recovers lost webhooks."
     );
     println!("   A Read key is enough.\n");
-    set_api_key(&stack).await?;
+    set_api_key(&place).await?;
 
     println!("\n2. On the Webhooks page of the vendor's dashboard, save this URL:\n");
     println!("   {url}\n");
@@ -31,7 +36,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     println!("   which will get no more events.\n");
 
     println!("3. On the same page, generate a signing secret. It is shown only once.\n");
-    let stored = Credential::SigningSecret.stored(&stack).await?;
+    let stored = Credential::SigningSecret.stored(&place).await?;
     let if_blank = if stored.is_some() {
         "keeps the stored one"
     } else {
@@ -39,7 +44,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     };
     let secret = match (Credential::SigningSecret.ask(if_blank)?, stored) {
         (Some(given), _) => {
-            Credential::SigningSecret.replace(&stack, &given).await?;
+            Credential::SigningSecret.replace(&place, &given).await?;
             given
         }
         (None, Some(stored)) => {
@@ -47,45 +52,42 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             stored
         }
         (None, None) => bail!(
-            "set-up is not finished without the signing secret: run `listings-mirror setup --stack {}` again, \
+            "set-up is not finished without the signing secret: run {} again, \
              in a terminal or with LISTINGSAPI_WEBHOOK_SECRET set",
-            stack.name
+            place.command("setup")
         ),
     };
     handshake(&url, &secret).await?;
     println!("The endpoint answers the handshake.");
 
     println!("\n4. Press Verify on that page. The vendor sends nothing until you do.");
-    println!(
-        "   Then check everything with `listings-mirror doctor --stack {}`.",
-        stack.name
-    );
+    println!("   Then check everything with {}.", place.command("doctor"));
     Ok(())
 }
 
-async fn set_api_key(stack: &Stack) -> Result<()> {
-    let stored = Credential::ApiKey.stored(stack).await?;
+async fn set_api_key(place: &Place) -> Result<()> {
+    let stored = Credential::ApiKey.stored(place).await?;
     let if_blank = if stored.is_some() {
         "keeps the stored one"
     } else {
         "goes without"
     };
     match (Credential::ApiKey.ask(if_blank)?, stored) {
-        (Some(given), _) => Credential::ApiKey.replace(stack, &given).await?,
+        (Some(given), _) => Credential::ApiKey.replace(place, &given).await?,
         (None, Some(stored)) => {
             ensure!(
-                vendor_accepts(stack, &stored).await?,
+                vendor_accepts(place, &stored).await?,
                 "Listings API rejects the stored API key: run this again and give a new one"
             );
-            if let Some(problem) = account_problem(stack, &stored).await? {
+            if let Some(problem) = account_problem(place, &stored).await? {
                 bail!(problem);
             }
             println!("Keeping the stored API key, which works.");
         }
         (None, None) => println!(
             "No API key, so the mirror will know only what webhooks tell it. To add one later:\n\
-             listings-mirror secret set --api-key --stack {}",
-            stack.name
+             {}",
+            place.command("secret set --api-key")
         ),
     }
     Ok(())

@@ -1,9 +1,11 @@
 //! `secret set`: rotation of the signing secret or the API key.
 
 use anyhow::{Context, Result};
+use mirror_server::DataDir;
 
 use super::credential::Credential;
-use super::endpoint::{Target, handshake};
+use super::endpoint::{UrlArgs, handshake};
+use crate::target::{Place, TargetArgs};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -18,18 +20,30 @@ enum Command {
     /// The value is read from a pipe, else from LISTINGSAPI_WEBHOOK_SECRET (LISTINGSAPI_KEY with
     /// --api-key), else from a hidden prompt.
     Set {
-        #[command(flatten)]
-        target: Target,
-
         /// Set the API key instead of the signing secret
         #[arg(long)]
         api_key: bool,
+
+        #[command(flatten)]
+        url: UrlArgs,
+
+        #[command(flatten)]
+        target: TargetArgs,
     },
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let Command::Set { target, api_key } = args.command;
-    let (stack, url) = target.open().await?;
+    let Command::Set {
+        target,
+        url,
+        api_key,
+    } = args.command;
+    let place = match &target.data_dir {
+        // The secrets may be set before `serve` is first started.
+        Some(path) => Place::Local(DataDir::create(path).await?),
+        None => target.place().await?,
+    };
+    let url = url.of(&place)?;
     let credential = if api_key {
         Credential::ApiKey
     } else {
@@ -46,15 +60,19 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             credential.variable()
         )
     })?;
-    credential.replace(&stack, &value).await?;
+    credential.replace(&place, &value).await?;
 
     match credential {
         Credential::ApiKey => {
             println!("Listings API accepts it. Keep the old key valid for five more minutes.")
         }
         Credential::SigningSecret => {
-            handshake(&url, &value).await?;
-            println!("The endpoint answers the handshake with it.");
+            if let Some(url) = url {
+                handshake(&url, &value).await?;
+                println!("The endpoint answers the handshake with it.");
+            } else {
+                println!("Start {}.", place.command("serve"));
+            }
             println!("Now press Verify on the Webhooks page of the vendor's dashboard.");
             println!("The vendor sends nothing until the endpoint is verified again.");
         }

@@ -1,24 +1,25 @@
-//! A deployed stack, and the commands that only make sense for one.
+//! A deployed stack.
 //!
 //! A user gives only the stack's name. Its tables, queues and secrets are then found through its
 //! CloudFormation outputs, so nothing about a stack is kept on the user's machine.
-
-mod credential;
-pub(crate) mod doctor;
-mod endpoint;
-pub(crate) mod secret;
-pub(crate) mod setup;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
+use aws_config::credential_process::CredentialProcessProvider;
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
 use aws_sdk_lambda::types::InvocationType;
+use mirror_aws::SecretSource;
 use mirror_model::Account;
-use mirror_pipeline::{Mirror, SystemClock};
+use mirror_pipeline::{Intake, IntakeReport, StoreError, StoreResult};
 use mirror_store::{DynamoStore, Tables};
+
+/// The SDK is built without the feature that reads an `aws login` session, and names it when it
+/// meets one. The AWS CLI, which made the session, is then asked for its credentials.
+const LOGIN_FEATURE: &str = "credentials-login";
+const EXPORT_CREDENTIALS: &str = "aws configure export-credentials --format process";
 
 /// A CloudFormation stack of listings-mirror, and the credentials to reach it.
 pub(crate) struct Stack {
@@ -31,19 +32,27 @@ impl Stack {
     /// Finds the stack with the profile and region that the AWS CLI would use.
     pub(crate) async fn open(name: &str) -> Result<Self> {
         let name = name.trim();
-        let config = aws_config::defaults(BehaviorVersion::latest())
-            .http_client(mirror_aws::http_client())
-            .load()
-            .await;
-        let region = config.region().context(
+        mirror_aws::check_ca_bundle().map_err(anyhow::Error::msg)?;
+        let loader = || {
+            aws_config::defaults(BehaviorVersion::latest()).http_client(mirror_aws::http_client())
+        };
+        let mut config = loader().load().await;
+        let region = config.region().cloned().context(
             "no AWS region is set: set AWS_REGION, or AWS_PROFILE to a profile that has one",
         )?;
 
-        let described = aws_sdk_cloudformation::Client::new(&config)
-            .describe_stacks()
-            .stack_name(name)
-            .send()
-            .await;
+        let describe = |config: &SdkConfig| {
+            let client = aws_sdk_cloudformation::Client::new(config);
+            client.describe_stacks().stack_name(name).send()
+        };
+        let mut described = describe(&config).await;
+        if let Err(error) = &described
+            && mirror_aws::describe(error).contains(LOGIN_FEATURE)
+        {
+            let session = CredentialProcessProvider::new(EXPORT_CREDENTIALS.into());
+            config = loader().credentials_provider(session).load().await;
+            described = describe(&config).await;
+        }
         let described = match described {
             Ok(described) => described,
             Err(error) if error.code() == Some("ValidationError") => bail!(
@@ -53,7 +62,7 @@ impl Stack {
             Err(error) => {
                 return Err(anyhow!(error).context(format!(
                     "could not look up the stack {name:?} in {region}: check that you are signed in \
-                     (AWS_PROFILE, `aws sso login`) and allowed cloudformation:DescribeStacks"
+                     (AWS_PROFILE, `aws login`, `aws sso login`) and allowed cloudformation:DescribeStacks"
                 )));
             }
         };
@@ -97,11 +106,6 @@ impl Stack {
         Ok((account, Arc::new(store)))
     }
 
-    pub(crate) async fn mirror(&self) -> Result<Mirror> {
-        let (account, store) = self.store()?;
-        Ok(Mirror::attach(store, Arc::new(SystemClock), account).await?)
-    }
-
     /// This only saves time, so a failure is ignored: the relay also runs every minute.
     pub(crate) async fn wake_relay(&self) {
         let invoke = aws_sdk_lambda::Client::new(&self.config).invoke();
@@ -109,6 +113,11 @@ impl Stack {
             invoke.set_function_name(self.optional_output("RelayFunction").map(Into::into));
         let invoke = invoke.payload(b"{}".to_vec().into());
         let _ = invoke.invocation_type(InvocationType::Event).send().await;
+    }
+
+    /// A command line for this stack, to show to the user.
+    pub(crate) fn command(&self, words: &str) -> String {
+        format!("`listings-mirror {words} --stack {}`", self.name)
     }
 
     /// An output that every stack has.
@@ -124,5 +133,29 @@ impl Stack {
     /// An output that depends on the stack's settings, such as `AlertTopicArn`.
     pub(crate) fn optional_output(&self, key: &str) -> Option<&str> {
         self.outputs.get(key).map(String::as_str)
+    }
+}
+
+/// Only the dead letters must be readable. The rest is left out if the caller may not read it,
+/// since `doctor` and the alarms cover it too.
+#[async_trait::async_trait]
+impl Intake for Stack {
+    async fn report(&self) -> StoreResult<IntakeReport> {
+        let has_secret = async {
+            let stored = SecretSource::stored(&self.config, self.output("WebhookSecretArn")?);
+            anyhow::Ok(stored.load().await?.is_some())
+        };
+        let (dead_letters, waiting, has_secret) = tokio::join!(
+            self.queue_depth("DeadLetterQueueUrl"),
+            self.queue_depth("QueueUrl"),
+            has_secret
+        );
+        let unavailable =
+            |error: anyhow::Error| StoreError::Unavailable(mirror_aws::describe(&*error));
+        let mut report = IntakeReport::default();
+        report.dead_letters = dead_letters.map_err(unavailable)?;
+        report.waiting = waiting.unwrap_or_default();
+        report.lacks_secret = matches!(has_secret, Ok(false));
+        Ok(report)
     }
 }

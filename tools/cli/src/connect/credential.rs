@@ -1,4 +1,4 @@
-//! The two values that a stack keeps in Secrets Manager, and the ways a user hands them over.
+//! The two values that a mirror keeps, in Secrets Manager or in its directory, and the ways a user hands them over.
 
 use std::fmt;
 use std::io::{self, IsTerminal};
@@ -8,9 +8,11 @@ use aws_sdk_secretsmanager::Client;
 use mirror_aws::SecretSource;
 use mirror_model::ApiError;
 use mirror_pipeline::KeyRefusal;
+use mirror_server::{DataDir, LocalSecret};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::Stack;
+use crate::stack::Stack;
+use crate::target::{Place, Target};
 
 const READ_PERMISSION: &str = "secretsmanager:GetSecretValue";
 const WRITE_PERMISSION: &str = "secretsmanager:PutSecretValue";
@@ -49,7 +51,7 @@ impl Credential {
     /// argument, which would show in the shell's history and the process list. `if_blank` tells the
     /// user what an empty answer does.
     pub(super) fn ask(self, if_blank: &str) -> Result<Option<SecretString>> {
-        if let Some(value) = mirror_aws::variable(self.variable()) {
+        if let Some(value) = mirror_aws::secret_variable(self.variable())? {
             println!("Using the {self} in {}.", self.variable());
             return self.clean(&value);
         }
@@ -79,32 +81,67 @@ impl Credential {
             "the {self} holds a space, a line break or a character that is not ASCII: give the value alone, \
              as the vendor shows it. Nothing was stored"
         );
+        ensure!(
+            !mirror_aws::is_quoted(text),
+            "the {self} has quotes around it: give the value alone. Nothing was stored"
+        );
         Ok((!text.is_empty()).then(|| text.into()))
     }
 
-    /// What the stack holds now.
-    pub(super) async fn stored(self, stack: &Stack) -> Result<Option<SecretString>> {
+    fn of_directory(self, dir: &DataDir) -> Result<LocalSecret> {
+        match self {
+            Self::ApiKey => LocalSecret::api_key(dir.path()),
+            Self::SigningSecret => LocalSecret::signing_secret(dir.path()),
+        }
+    }
+
+    /// The variable from which the directory's running server took it, if it did.
+    pub(super) fn variable_of_server(self, dir: &DataDir) -> Result<Option<String>> {
+        let server = dir.heartbeat()?.filter(|_| dir.is_served());
+        Ok(server.and_then(|server| match self {
+            Self::ApiKey => server.key_variable,
+            Self::SigningSecret => server.secret_variable,
+        }))
+    }
+
+    /// What the mirror holds now. For a directory, that is what a `serve` started here would use.
+    pub(super) async fn stored(self, place: &Place) -> Result<Option<SecretString>> {
+        let stack = match place {
+            Place::Local(dir) => return Ok(self.of_directory(dir)?.current()),
+            Place::Deployed(stack) => stack,
+        };
         let source = SecretSource::stored(&stack.config, self.arn(stack)?);
         let loaded = source.load().await;
         loaded.with_context(|| format!("could not read the {self} (needs {READ_PERMISSION})"))
     }
 
     /// Stores a new value. One that is plainly wrong is refused, because the old one may still work.
-    pub(super) async fn replace(self, stack: &Stack, value: &SecretString) -> Result<()> {
+    pub(super) async fn replace(self, place: &Place, value: &SecretString) -> Result<()> {
+        if let Place::Local(dir) = place
+            && let Some(variable) = self.variable_of_server(dir)?
+        {
+            let fix = match variable.ends_with("_FILE") {
+                true => "write the new one to that file, which needs no restart",
+                false => "change it there and restart `serve`, or start it without the variable",
+            };
+            bail!(
+                "the {self} was not stored, because the running `serve` takes it from {variable}: {fix}"
+            );
+        }
         match self {
             Self::ApiKey => {
-                let accepted = vendor_accepts(stack, value).await;
+                let accepted = vendor_accepts(place, value).await;
                 ensure!(
                     accepted.context("the API key was not stored")?,
                     "Listings API rejects this API key, so it was not stored: copy it again from the vendor's \
                      dashboard, and check that the account is paid up"
                 );
-                if let Some(problem) = account_problem(stack, value).await? {
+                if let Some(problem) = account_problem(place, value).await? {
                     bail!("the API key was not stored: {problem}");
                 }
             }
             Self::SigningSecret => {
-                let key = Self::ApiKey.stored(stack).await?;
+                let key = Self::ApiKey.stored(place).await?;
                 ensure!(
                     key.is_none_or(|key| key.expose_secret() != value.expose_secret()),
                     "that is the API key, so it was not stored: the signing secret is generated on the \
@@ -112,6 +149,15 @@ impl Credential {
                 );
             }
         }
+        match place {
+            Place::Local(dir) => self.of_directory(dir)?.store(value)?,
+            Place::Deployed(stack) => self.store_in(stack, value).await?,
+        }
+        println!("Stored the {self}.");
+        Ok(())
+    }
+
+    async fn store_in(self, stack: &Stack, value: &SecretString) -> Result<()> {
         Client::new(&stack.config)
             .put_secret_value()
             .secret_id(self.arn(stack)?)
@@ -119,14 +165,13 @@ impl Credential {
             .send()
             .await
             .with_context(|| format!("could not store the {self} (needs {WRITE_PERMISSION})"))?;
-        println!("Stored the {self}.");
         Ok(())
     }
 }
 
 /// Whether the vendor accepts an API key. Finding out costs one REST call.
-pub(super) async fn vendor_accepts(stack: &Stack, key: &SecretString) -> Result<bool> {
-    let base_url = vendor_url(stack)?;
+pub(super) async fn vendor_accepts(place: &Place, key: &SecretString) -> Result<bool> {
+    let base_url = vendor_url(place)?;
     match mirror_vendor::check_key(&base_url, key.clone()).await {
         Ok(()) => Ok(true),
         Err(ApiError::KeyRejected) => Ok(false),
@@ -136,26 +181,21 @@ pub(super) async fn vendor_accepts(stack: &Stack, key: &SecretString) -> Result<
     }
 }
 
-/// If a key is not that of the account which the stack mirrors, says so and names the fix.
-pub(super) async fn account_problem(stack: &Stack, key: &SecretString) -> Result<Option<String>> {
-    let vendor = mirror_vendor::Client::new(&vendor_url(stack)?, key.clone())?;
+/// If a key is not that of the account which is mirrored, says so and names the fix.
+pub(super) async fn account_problem(place: &Place, key: &SecretString) -> Result<Option<String>> {
+    let vendor = mirror_vendor::Client::new(&vendor_url(place)?, key.clone())?;
     let unchecked = "could not check whose account the API key is (needs to read the three tables)";
-    match stack
-        .mirror()
-        .await
-        .context(unchecked)?
-        .check_key(&vendor)
-        .await
-    {
+    let target = Target::at(place.clone()).await.context(unchecked)?;
+    match target.mirror.check_key(&vendor).await {
         Ok(()) => Ok(None),
         Err(KeyRefusal::NotThisAccount(problem)) => Ok(Some(problem)),
         Err(error) => Err(anyhow!(error).context(unchecked)),
     }
 }
 
-fn vendor_url(stack: &Stack) -> Result<String> {
-    match mirror_aws::variable("LISTINGSAPI_BASE_URL") {
-        Some(url) => Ok(url),
-        None => Ok(stack.output("VendorBaseUrl")?.to_owned()),
+fn vendor_url(place: &Place) -> Result<String> {
+    match (mirror_aws::variable("LISTINGSAPI_BASE_URL"), place) {
+        (None, Place::Deployed(stack)) => Ok(stack.output("VendorBaseUrl")?.to_owned()),
+        _ => Ok(mirror_vendor::base_url_from_env()),
     }
 }

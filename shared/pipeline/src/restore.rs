@@ -1,0 +1,73 @@
+//! Makes restored records fit for subscribers, who may hold later versions than the backup does.
+//!
+//! A subscriber keeps the highest version that it has seen. So every version from now on must be
+//! above any that was issued, even for a record that the backup lacks. Nothing says which those
+//! were, but no record changes a thousand times a second: the time in milliseconds is a safe floor.
+//! Each record is then published once more, as it stands, to replace what a subscriber holds.
+//!
+//! It is safe to run again after an interruption.
+
+use futures::TryStreamExt;
+use mirror_model::rules::{Context, Write};
+use mirror_model::{Action, Change, Families, Kind, Origin, Record};
+
+use crate::health::Health;
+use crate::ledger::Ledger;
+use crate::{Listing, StoreResult, pages, requests};
+
+const WRITES_AT_ONCE: usize = 16;
+
+/// Returns how many records it published.
+pub(crate) async fn republish(ledger: &Ledger) -> StoreResult<u64> {
+    let (store, now) = (ledger.store(), ledger.now().millis().unsigned_abs());
+    let mut health = Health::load(store).await?;
+    let raise = |health: &mut Health| health.version_floor = now.max(health.version_floor + 1);
+    health.update(store, raise).await?;
+    ledger.raise_versions_above(health.value.version_floor);
+
+    let (readable, mut published) = (Families::default(), 0);
+    for kind in Kind::ALL {
+        let mut pages = pages::record_pages(store, Listing::ById(*kind));
+        while let Some(page) = pages.try_next().await? {
+            for records in page.chunks(WRITES_AT_ONCE) {
+                let writes = (records.iter())
+                    .map(|record| ledger.revise(&record.key, Some(record), &readable, restate));
+                let written = futures::future::try_join_all(writes).await?;
+                published += written.iter().flatten().count() as u64;
+            }
+        }
+    }
+    requests::catch_up(ledger).await?;
+    Ok(published)
+}
+
+/// A change from a state to itself. It raises no alert, and is rebuilt into no webhook.
+fn restate(stored: Option<&Record>, context: &Context) -> Option<Write> {
+    let mut record = stored.filter(|record| record.version > 0)?.clone();
+    record.version += 1;
+    record.revision += 1;
+    record.updated_at = context.now.max(record.updated_at.next());
+    let change = Change {
+        account: record.account.clone(),
+        key: record.key.clone(),
+        location_id: record.location_id,
+        location_name: None,
+        version: record.version,
+        changed_at: record.updated_at,
+        action: match record.deleted {
+            true => Action::Deleted,
+            false => Action::Updated,
+        },
+        origin: Origin::Polled,
+        events: Vec::new(),
+        deleted: record.deleted,
+        // Any field may differ from what a subscriber holds.
+        changed: record.state.keys().cloned().collect(),
+        before: Some(record.state.clone()),
+        after: record.state.clone(),
+    };
+    Some(Write {
+        record,
+        change: Some(change),
+    })
+}

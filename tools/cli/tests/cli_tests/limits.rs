@@ -1,0 +1,103 @@
+//! Slow and oversized requests, and other commands, cost no webhook.
+
+use std::io::{self, Read};
+
+use crate::support::*;
+
+/// One that sends nothing is opened for each, and must be closed by the server.
+fn assert_closes_silent_connections(url: &str, count: usize, meanwhile: impl FnOnce()) {
+    let silent = Vec::from_iter((0..count).map(|_| connect(url, b"")));
+    meanwhile();
+    for mut stream in silent {
+        assert_eq!(stream.read(&mut [0]).unwrap(), 0);
+    }
+}
+
+#[test]
+fn silent_connections_are_closed_and_webhooks_answered_with_few_descriptors() {
+    let sandbox = Sandbox::new();
+    // More connections than descriptors, and few enough for this process's own limit.
+    let server =
+        sandbox.spawn("sh -c 'ulimit -n 480; exec listings-mirror serve --data-dir mirror'");
+    assert_closes_silent_connections(&server.url(), 500, || {
+        sandbox.deliver(&server, &[review(1, 5, "Got through.")]);
+    });
+}
+
+#[test]
+fn a_request_that_waits_for_changes_outlasts_the_limits_of_the_web_listener() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve_with_web();
+    let api = sandbox.api(&server, "follower");
+    let cursor = api.get("/v1/changes")["next"].as_str().unwrap().to_owned();
+    let url = server.announced("HTTP API at ");
+    let request = format!(
+        "GET /v1/changes?after={cursor}&wait=60 HTTP/1.0\r\nAuthorization: Bearer {}\r\n\r\n",
+        api.key
+    );
+    let waiting = connect(&url, request.as_bytes());
+    assert_closes_silent_connections(&url, 270, || {
+        assert_eq!(api.get("/v1/status")["healthy"], true);
+    });
+    sandbox.post(&server, &[review(1, 5, "Worth the wait.")]);
+    assert_has(&io::read_to_string(waiting).unwrap(), "Worth the wait.");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn bodies_that_never_end_are_refused_at_the_limit_and_not_held() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    sandbox.deliver(&server, &[review(1, 5, "Before.")]);
+    let (url, at_rest) = (server.url(), server.peak_memory_kib());
+    let heads = [
+        "Content-Length: 1000000\r\n\r\n",
+        "Transfer-Encoding: chunked\r\n\r\nF4240\r\n",
+    ];
+    let requests = heads.map(|head| format!("POST / HTTP/1.1\r\n{head}{}", " ".repeat(600_000)));
+    let stalled = Vec::from_iter((0..200).map(|n| connect(&url, requests[n % 2].as_bytes())));
+    for mut stream in stalled {
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).unwrap();
+        assert_eq!(&status, b"HTTP/1.1 413");
+    }
+    sandbox.deliver(&server, &[review(2, 5, "After.")]);
+    // Holding 256 KiB of each would take 50 MiB.
+    let grown = server.peak_memory_kib() - at_rest;
+    assert!(grown < 37 * 1024, "{grown} KiB");
+}
+
+#[test]
+fn while_the_tables_are_compacted_webhooks_are_queued_and_none_is_given_up_on() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    let compacting = std::fs::File::create(sandbox.path("mirror/compact.lock")).unwrap();
+    compacting.lock().unwrap();
+    let fault = sandbox.break_writes_of(&review_id(1));
+    sandbox.post(&server, &[review(1, 5, "Meanwhile.")]);
+    assert_eq!(sandbox.rows("status")[0]["intake"]["waiting"], 1);
+    drop((fault, compacting));
+    sandbox.await_rows("deliveries", 1);
+    assert!(!server.stdout().contains("goes back to the queue"));
+}
+
+#[test]
+fn erase_does_not_rewrite_the_queue_and_leaves_no_text_in_it() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    sandbox.deliver(&server, &[review(1, 5, "Forget-me-now.")]);
+    // Rewriting a file holds its write lock throughout, and raises this number.
+    let queue = sandbox.database("queue.default");
+    let rewrites = || -> u32 {
+        queue
+            .query_row("PRAGMA schema_version", [], |row| row.get(0))
+            .unwrap()
+    };
+    let before = rewrites();
+    eventually("the queue to empty", || {
+        (sandbox.rows("status")[0]["intake"]["waiting"] == 0).then_some(())
+    });
+    sandbox.run(&format!("erase review {} --yes", review_id(1)));
+    assert_eq!(rewrites(), before);
+    sandbox.script("! grep -l Forget-me-now mirror/queue.*");
+}

@@ -1,0 +1,117 @@
+//! The signing secret and the API key of a local mirror.
+//!
+//! Each comes from its variable, else from the file that `<variable>_FILE` names, else from the
+//! file that `secret set` keeps in the directory. A file is read at each use, so a new value needs
+//! no restart.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use mirror_aws::{secret_in_file, secret_variable, variable};
+use mirror_relay::SigningSecret;
+use mirror_signature::Secret;
+use mirror_vendor::{Client, base_url_from_env};
+use secrecy::{ExposeSecret, SecretString};
+
+#[derive(Clone)]
+pub struct LocalSecret {
+    /// The variable that gives it, or names its file.
+    variable: Option<String>,
+    file: Option<PathBuf>,
+    /// Where `secret set` keeps it.
+    own_file: PathBuf,
+    last: Arc<Mutex<Option<SecretString>>>,
+}
+
+impl LocalSecret {
+    pub fn signing_secret(data_dir: &Path) -> Result<Self> {
+        Self::find(
+            "LISTINGSAPI_WEBHOOK_SECRET",
+            data_dir.join("secrets/signing-secret"),
+        )
+    }
+
+    pub fn api_key(data_dir: &Path) -> Result<Self> {
+        Self::find("LISTINGSAPI_KEY", data_dir.join("secrets/api-key"))
+    }
+
+    fn find(name: &str, own_file: PathBuf) -> Result<Self> {
+        let (mut value, of_file) = (secret_variable(name)?, format!("{name}_FILE"));
+        let (variable, file) = match (variable(name), variable(&of_file)) {
+            (Some(_), _) => (Some(name.to_owned()), None),
+            (None, Some(file)) => (Some(of_file), Some(file.into())),
+            (None, None) => {
+                value = match secret_in_file(&own_file) {
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::NotFound | ErrorKind::NotADirectory
+                        ) =>
+                    {
+                        None
+                    }
+                    read => {
+                        read.with_context(|| format!("could not read {}", own_file.display()))?
+                    }
+                };
+                (None, Some(own_file.clone()))
+            }
+        };
+        Ok(Self {
+            variable,
+            file,
+            own_file,
+            last: Arc::new(Mutex::new(value.map(Into::into))),
+        })
+    }
+
+    /// A file that is blank or unreadable may be in the middle of being replaced, so the last
+    /// value then stands.
+    pub fn current(&self) -> Option<SecretString> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(Ok(Some(value))) = self.file.as_deref().map(secret_in_file) {
+            *last = Some(value.into());
+        }
+        last.clone()
+    }
+
+    pub(crate) fn variable(&self) -> Option<String> {
+        self.variable.clone()
+    }
+
+    /// Replaces the directory's own file in one step. Only its owner can read it.
+    pub fn store(&self, value: &SecretString) -> Result<()> {
+        let write = || -> Result<()> {
+            let folder = self.own_file.parent().context("it is in no directory")?;
+            std::fs::create_dir_all(folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            writeln!(draft, "{}", value.expose_secret())?;
+            crate::files::commit(draft, &self.own_file)
+        };
+        write().with_context(|| format!("could not write {}", self.own_file.display()))
+    }
+
+    /// The REST client, if this API key is set.
+    pub fn vendor(&self) -> Result<Option<Client>> {
+        let client = |key| Client::new(&base_url_from_env(), key);
+        Ok(self.current().map(client).transpose()?)
+    }
+
+    pub(crate) fn parsed(&self) -> Option<Secret> {
+        Secret::new(self.current()?.expose_secret()).ok()
+    }
+}
+
+#[async_trait::async_trait]
+impl SigningSecret for LocalSecret {
+    async fn current(&self) -> Option<Secret> {
+        self.parsed()
+    }
+}
+
+/// Whether two readings of a secret are the same.
+pub(crate) fn is_same(one: Option<&SecretString>, other: Option<&SecretString>) -> bool {
+    one.map(ExposeSecret::expose_secret) == other.map(ExposeSecret::expose_secret)
+}
