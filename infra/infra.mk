@@ -7,6 +7,9 @@ SETTINGS ?= $(wildcard infra/stacks/$(STACK).json)
 CODE_DIR ?=
 BUILD_FLAGS ?= --release
 CDK_FLAGS ?=
+DIST_DIR ?= dist
+# With CLI, `dist` packs that build of the command.
+CLI ?=
 
 FUNCTIONS := ingest consumer reconciler publisher relay web
 code_dir := $(abspath $(or $(CODE_DIR),target/lambda))
@@ -16,25 +19,36 @@ tsx := infra/node_modules/.bin/tsx
 cdk := cd infra && CDK_DISABLE_CLI_TELEMETRY=true node_modules/.bin/cdk
 cdk_context := -c "stack=$(STACK)" $(if $(SETTINGS),-c "settings=$(abspath $(SETTINGS))")
 # cargo-lambda finds zig, its linker, through the venv's python.
-cargo_lambda := PATH="$(abspath $(VENV))/bin:$$PATH" cargo lambda
+cargo_lambda := env PATH="$(abspath $(VENV))/bin:$$PATH" cargo lambda
+aws_access := $(VENV)/bin/python infra/scripts/aws_access.py
 stack_output := $(VENV)/bin/python infra/scripts/stack_output.py
 reservable_concurrency := $(VENV)/bin/python infra/scripts/reservable_concurrency.py
 
-.PHONY: build synth deploy deploy-code destroy lint-infra test-infra test-stack
+.PHONY: aws-access build dist synth deploy deploy-code destroy lint-infra test-infra test-stack
 
 $(node_modules): infra/package-lock.json
 	cd infra && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
+aws-access: $(VENV)/.installed
+	@$(aws_access)
+
+# A deploy that cannot sign in fails before the long build.
+build: | $(if $(filter deploy deploy-code,$(MAKECMDGOALS)),aws-access)
 build: $(VENV)/.installed $(node_modules) ## Build the functions for Lambda, into target/lambda
 	architecture=$$($(tsx) infra/bin/build-flag.ts $(SETTINGS)) && \
 	$(cargo_lambda) build $$architecture $(BUILD_FLAGS) --locked --lambda-dir "$(code_dir)" \
 		$(foreach name,$(FUNCTIONS),--package $(name) --bin $(name))
 
+dist: $(built_code) $(VENV)/.installed $(node_modules) ## Write the command, the bundles, the template and checksums to dist/
+	$(if $(CLI),,cargo build --release --locked --package listings-mirror)
+	$(VENV)/bin/python infra/scripts/dist.py "$(DIST_DIR)" "$(or $(CLI),$(or $(CARGO_TARGET_DIR),target)/release/listings-mirror)" \
+		$(foreach name,$(FUNCTIONS),"$(code_dir)/$(name)/bootstrap")
+
 synth: $(node_modules) ## Write the CloudFormation template to infra/cdk.out; needs no build and no AWS account
 	$(cdk) synth --quiet $(cdk_context) $(if $(CODE_DIR),-c "code=$(code_dir)") $(CDK_FLAGS)
 
-deploy: $(built_code) $(VENV)/.installed $(node_modules) ## Create or upgrade the stack named STACK
+deploy: aws-access $(built_code) $(VENV)/.installed $(node_modules) ## Create or upgrade the stack named STACK
 	@echo "Settings: $(or $(SETTINGS),the defaults (there is no infra/stacks/$(STACK).json))"
 	@# Bootstrap only an account that has never been: a customised bootstrap is not ours to update.
 	@$(stack_output) CDKToolkit BucketName >/dev/null; status=$$?; \
@@ -45,7 +59,7 @@ deploy: $(built_code) $(VENV)/.installed $(node_modules) ## Create or upgrade th
 	$(cdk) deploy $(cdk_context) -c "code=$(code_dir)" $$quota $(CDK_FLAGS)
 	@echo "For a new stack, go on with: listings-mirror setup --stack $(STACK)"
 
-deploy-code: $(built_code) $(VENV)/.installed ## Replace only the functions' code, with cargo lambda deploy
+deploy-code: aws-access $(built_code) $(VENV)/.installed ## Replace only the functions' code, with cargo lambda deploy
 	@# The names come from the stack: given one that does not exist, cargo lambda would create it.
 	@set -e; for output in Ingest Consumer Reconciler Publisher Relay Web; do \
 		function=$$($(stack_output) "$(STACK)" $${output}Function) || case $$?-$$output in \
@@ -53,7 +67,7 @@ deploy-code: $(built_code) $(VENV)/.installed ## Replace only the functions' cod
 			4-Web) echo "The setting web is off, so there is no web function to update."; continue;; \
 			*) exit 1;; \
 		esac; \
-		$(cargo_lambda) deploy --lambda-dir "$(code_dir)" --binary-name "$${function##*-}" \
+		$(aws_access) $(cargo_lambda) deploy --lambda-dir "$(code_dir)" --binary-name "$${function##*-}" \
 			$${AWS_ENDPOINT_URL:+--endpoint-url "$$AWS_ENDPOINT_URL"} "$$function"; \
 	done
 
@@ -67,6 +81,7 @@ lint-infra: $(VENV)/.installed $(node_modules) ## Run eslint, tsc, cdk-nag and c
 	cd infra && npm run --silent lint
 	$(cdk) synth --quiet -c stack=plain --output cdk.out/lint
 	$(cdk) synth --quiet -c stack=full -c settings=test/full-settings.json --output cdk.out/lint
+	$(tsx) infra/bin/template.ts x86_64 $(foreach name,$(FUNCTIONS),$(name)=$(name).zip) >infra/cdk.out/lint/portable.template.json
 	@# W3005: CDK writes a DependsOn for each function's role, which a reference already implies.
 	$(VENV)/bin/cfn-lint --ignore-checks W3005 --template infra/cdk.out/lint/*.template.json
 

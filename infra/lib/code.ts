@@ -20,5 +20,6 @@ export function builtCode(directory: string, name: string, architecture: Setting
   if (bytes.toString('latin1', 0, 4) !== '\x7fELF' || bytes[MACHINE_OFFSET] !== MACHINE[architecture]) {
     throw new SettingsError(`${binary} is not a Linux ${architecture} program: run \`make build\` for this stack`);
   }
-  return Code.fromAsset(join(directory, name));
+  // `cargo lambda deploy` leaves a bootstrap.zip there.
+  return Code.fromAsset(join(directory, name), { exclude: ['*', '.*', '!bootstrap'] });
 }

@@ -13,6 +13,12 @@ import type { Tables } from './tables';
 
 const READ = ['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:Query'];
 
+/**
+ * The root certificates of Lambda's Amazon Linux. Named, they are read from this one file, as in the
+ * ingest benchmark. Otherwise a cold start also reads every file of the certificate directories.
+ */
+export const CERTIFICATES = '/etc/pki/tls/certs/ca-bundle.crt';
+
 /** What the functions are connected to. */
 export interface Wiring extends CommonProps {
   readonly tables: Tables;
@@ -24,13 +30,18 @@ export interface Wiring extends CommonProps {
 }
 
 export function ingest(scope: Construct, wiring: Wiring): lambda.Function {
-  const { queues, webhookSecretArn } = wiring;
+  const { settings, queues, webhookSecretArn } = wiring;
   const ingest = new MirrorFunction(scope, 'Ingest', wiring, {
     description: 'Verifies Listings API webhooks and queues them',
     // Memory buys processor time, and this is the one function that the vendor waits for.
     memorySize: 256,
     timeout: Duration.seconds(10),
-    environment: { MIRROR_QUEUE_URL: queues.deliveries.queueUrl, LISTINGSAPI_WEBHOOK_SECRET_ARN: webhookSecretArn },
+    environment: {
+      MIRROR_QUEUE_URL: queues.deliveries.queueUrl,
+      LISTINGSAPI_WEBHOOK_SECRET_ARN: webhookSecretArn,
+      // An emulator runs the function on its own host.
+      ...(!settings.emulator && { SSL_CERT_FILE: CERTIFICATES }),
+    },
   });
   ingest.allow(['secretsmanager:GetSecretValue'], webhookSecretArn);
   // GetQueueAttributes is the call with which it opens its connection during init.
@@ -103,7 +114,7 @@ export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): 
       ...storeEnvironment(wiring),
       ...alertEnvironment(wiring),
       MIRROR_CONFIG_TABLE: tables.config.tableName,
-      MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl,
+      ...queueEnvironment(wiring),
       MIRROR_TIME_ZONE: settings.timeZone,
       LISTINGSAPI_WEBHOOK_SECRET_ARN: webhookSecretArn,
     },
@@ -115,7 +126,7 @@ export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): 
   relay.allow(['dynamodb:Query'], ...tables.recordIndexArns());
   // Beside its positions it keeps the reports' summaries there, and deletes those that have emptied.
   relay.allow([...READ, 'dynamodb:PutItem', 'dynamodb:DeleteItem'], tables.control.tableArn);
-  relay.allow(['sqs:GetQueueAttributes'], queues.deadLetters.queueArn);
+  relay.allow(['sqs:GetQueueAttributes'], queues.deliveries.queueArn, queues.deadLetters.queueArn);
   if (alertTopic) relay.allow(['sns:Publish'], alertTopic.topicArn);
 
   relay.function.configureAsyncInvoke({
@@ -180,7 +191,7 @@ export function web(scope: Construct, wiring: Wiring): { function: lambda.Functi
     environment: {
       ...tableEnvironment(wiring),
       MIRROR_CONFIG_TABLE: tables.config.tableName,
-      MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl,
+      ...queueEnvironment(wiring),
       // A request that waits for changes holds a copy of the function. Without a cap, such requests
       // could take the concurrency that ingest needs, so the function then answers at once.
       ...(cap !== undefined && { MIRROR_WEB_CAPPED: 'true' }),
@@ -191,7 +202,7 @@ export function web(scope: Construct, wiring: Wiring): { function: lambda.Functi
   web.allow(readAndPut, tables.records.tableArn, tables.log.tableArn, tables.control.tableArn);
   web.allow([...readAndPut, 'dynamodb:DeleteItem'], tables.config.tableArn);
   web.allow(['dynamodb:Query'], ...tables.recordIndexArns());
-  web.allow(['sqs:GetQueueAttributes'], queues.deadLetters.queueArn);
+  web.allow(['sqs:GetQueueAttributes'], queues.deliveries.queueArn, queues.deadLetters.queueArn);
   // Callers have no AWS credentials; the function checks their keys.
   const { url } = pin(web.function.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }), 'WebFunctionUrl');
   return { function: web.function, url, cap };
@@ -202,6 +213,11 @@ function alertEnvironment({ settings, alertTopic }: Wiring): Record<string, stri
     MIRROR_ALERT_MAX_RATING: String(settings.alertMaxRating),
     ...(alertTopic && { MIRROR_ALERT_TOPIC_ARN: alertTopic.topicArn }),
   };
+}
+
+/** For counting what waits in them. */
+function queueEnvironment({ queues }: Wiring): Record<string, string> {
+  return { MIRROR_QUEUE_URL: queues.deliveries.queueUrl, MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl };
 }
 
 function tableEnvironment({ tables }: Wiring): Record<string, string> {

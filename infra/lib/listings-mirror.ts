@@ -3,16 +3,17 @@ import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type * as dynamodb from 'aws-cdk-lib/aws-dynamodb';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as iam from 'aws-cdk-lib/aws-iam';
-import { FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
+import { Code, FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
 import { CfnSecret } from 'aws-cdk-lib/aws-secretsmanager';
 import * as sns from 'aws-cdk-lib/aws-sns';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Construct } from 'constructs';
+import { builtCode } from './code';
 import * as functions from './functions';
 import { Monitoring } from './monitoring';
 import { pin } from './pin';
 import { Queues } from './queues';
-import { check, type MirrorSettings, mirrorSettings, SettingsError } from './settings';
+import { check, type MirrorSettings, mirrorSettings, type Settings, SettingsError } from './settings';
 import { Tables } from './tables';
 
 /** A function's name, which is the stack's and "-reconciler" at the longest, has at most 64 characters. */
@@ -41,6 +42,12 @@ export interface ListingsMirrorProps extends MirrorSettings {
    * @default a new table
    */
   readonly configTable?: dynamodb.ITable;
+  /** What a template is told only when it is deployed. These settings are tokens, and so are not checked. */
+  readonly deferred?: {
+    readonly settings: Partial<Settings>;
+    readonly stackName: string;
+    readonly code: (binary: string) => Code;
+  };
 }
 
 /**
@@ -65,9 +72,9 @@ export class ListingsMirror extends Construct {
 
   constructor(scope: Construct, id: string, props: ListingsMirrorProps = {}) {
     super(scope, id);
-    const { codeDirectory, eventBus, topic, recordsTable, configTable, ...given } = props;
-    const settings = check(mirrorSettings, given, this.node.path);
-    const { stackName } = Stack.of(this);
+    const { codeDirectory, eventBus, topic, recordsTable, configTable, deferred, ...given } = props;
+    const settings = { ...check(mirrorSettings, given, this.node.path), ...deferred?.settings };
+    const { stackName } = deferred ?? Stack.of(this);
     if (!Token.isUnresolved(stackName) && stackName.length > MAX_STACK_NAME) {
       throw new SettingsError(`the stack name ${stackName} is too long: use at most ${MAX_STACK_NAME} characters`);
     }
@@ -86,7 +93,10 @@ export class ListingsMirror extends Construct {
 
     const wiring: functions.Wiring = {
       settings,
-      codeDirectory,
+      stackName,
+      code:
+        deferred?.code ??
+        ((binary) => (codeDirectory ? builtCode(codeDirectory, binary, settings.architecture) : Code.fromCfnParameters())),
       tables,
       queues,
       bus: this.eventBus,
@@ -123,6 +133,7 @@ export class ListingsMirror extends Construct {
       queues,
       topic: this.alarmTopic,
       settings,
+      stackName,
     }).alarms;
 
     this.addOutputs({
@@ -133,6 +144,7 @@ export class ListingsMirror extends Construct {
       LogTable: tables.log.tableName,
       ControlTable: tables.control.tableName,
       ConfigTable: tables.config.tableName,
+      ConfigTableAdopted: configTable && 'true',
       QueueUrl: queues.deliveries.queueUrl,
       DeadLetterQueueUrl: queues.deadLetters.queueUrl,
       PublisherFailureQueueUrl: queues.publisherFailures.queueUrl,
@@ -141,6 +153,8 @@ export class ListingsMirror extends Construct {
       ApiKeySecretArn: wiring.apiKeySecretArn,
       AlarmTopicArn: this.alarmTopic.topicArn,
       AlertTopicArn: wiring.alertTopic?.topicArn,
+      AlarmEmail: settings.alarmEmail ?? settings.alertEmail,
+      AlertEmail: settings.alertEmail,
       AlertMaxRating: String(settings.alertMaxRating),
       WebsiteReadPolicyArn: this.websiteReadPolicy.managedPolicyArn,
       IngestFunction: ingest.functionName,

@@ -1,16 +1,16 @@
-import { type Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { type Duration, RemovalPolicy } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as logs from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
-import { builtCode } from './code';
 import { pin } from './pin';
 import type { Settings } from './settings';
 
 /** What is the same for every function of a stack. */
 export interface CommonProps {
   readonly settings: Settings;
-  readonly codeDirectory: string | undefined;
+  readonly stackName: string;
+  readonly code: (binary: string) => lambda.Code;
 }
 
 export interface MirrorFunctionProps {
@@ -26,10 +26,9 @@ export class MirrorFunction extends Construct {
   readonly function: lambda.Function;
 
   /** @param id the binary's name, capitalised */
-  constructor(scope: Construct, id: string, { settings, codeDirectory }: CommonProps, { environment, ...props }: MirrorFunctionProps) {
+  constructor(scope: Construct, id: string, { settings, stackName, code }: CommonProps, { environment, ...props }: MirrorFunctionProps) {
     super(scope, id);
     const binary = id.toLowerCase();
-    const { stackName } = Stack.of(this);
     const functionName = `${stackName}-${binary}`;
 
     const logGroup = new logs.LogGroup(this, 'Logs', {
@@ -48,7 +47,7 @@ export class MirrorFunction extends Construct {
       runtime: lambda.Runtime.PROVIDED_AL2023,
       handler: 'bootstrap',
       architecture: settings.architecture === 'arm64' ? lambda.Architecture.ARM_64 : lambda.Architecture.X86_64,
-      code: codeDirectory ? builtCode(codeDirectory, binary, settings.architecture) : lambda.Code.fromCfnParameters(),
+      code: code(binary),
       environment: { MIRROR_STACK: stackName, MIRROR_ACCOUNT: settings.account, ...environment },
     });
     this.allow(['logs:CreateLogStream', 'logs:PutLogEvents'], logGroup.logGroupArn);

@@ -18,6 +18,7 @@ export interface MonitoringProps {
   readonly queues: Queues;
   readonly topic: sns.ITopic;
   readonly settings: Settings;
+  readonly stackName: string;
 }
 
 /** The metrics that the functions write to their logs. Each is billed by the month, so there are few. */
@@ -37,10 +38,11 @@ interface AlarmDefinition extends Partial<cloudwatch.AlarmProps> {
 
 export class Monitoring extends Construct {
   readonly alarms: cloudwatch.Alarm[];
-  private readonly stackName = Stack.of(this).stackName;
+  private readonly stackName: string;
 
   constructor(scope: Construct, id: string, props: MonitoringProps) {
     super(scope, id);
+    this.stackName = props.stackName;
     const definitions = Object.entries(this.definitions(props)).filter(
       // ministack refuses a stack that has an alarm on metric math.
       ([, { metric }]) => !(props.settings.emulator && metric instanceof cloudwatch.MathExpression),

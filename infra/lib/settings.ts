@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { z } from 'zod';
 
-const FAMILIES = ['locations', 'listings', 'connections', 'reviews', 'local_posts', 'review_stats', 'social'] as const;
-const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days === 'number');
+export const FAMILIES = ['locations', 'listings', 'connections', 'reviews', 'local_posts', 'review_stats', 'social'] as const;
+export const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days === 'number');
 const WEB_CONCURRENCY_HINT = 'give a whole number from 1, or false for no cap';
 
 const text = z.string().trim();

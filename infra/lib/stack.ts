@@ -6,6 +6,8 @@ import type { Construct } from 'constructs';
 import { ListingsMirror } from './listings-mirror';
 import type { StackSettings } from './settings';
 
+export const DESCRIPTION = 'listings-mirror: a copy of a Listings API account, and a feed of its changes';
+
 export interface ListingsMirrorStackProps extends StackProps {
   readonly settings?: StackSettings;
   readonly codeDirectory?: string;
@@ -17,7 +19,7 @@ export class ListingsMirrorStack extends Stack {
 
   constructor(scope: Construct, id: string, { settings = {}, codeDirectory, ...props }: ListingsMirrorStackProps = {}) {
     super(scope, id, {
-      description: 'listings-mirror: a copy of a Listings API account, and a feed of its changes',
+      description: DESCRIPTION,
       // Deploys with the caller's own permissions, as `cargo lambda deploy` and the command line do.
       synthesizer: new CliCredentialsStackSynthesizer(),
       ...props,

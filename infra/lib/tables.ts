@@ -31,10 +31,10 @@ export class Tables extends Construct {
 
   constructor(scope: Construct, id: string, existing: ExistingTables) {
     super(scope, id);
-    this.records = existing.records ?? this.table('RecordsTable', definitions.records, { keep: true });
-    this.log = this.table('LogTable', definitions.log, { keep: false });
-    this.control = this.table('ControlTable', definitions.control, { keep: false });
-    this.config = existing.config ?? this.table('ConfigTable', definitions.config, { keep: true });
+    this.records = existing.records ?? keptTable(this, 'Records');
+    this.log = newTable(this, 'LogTable', definitions.log, { keep: false });
+    this.control = newTable(this, 'ControlTable', definitions.control, { keep: false });
+    this.config = existing.config ?? keptTable(this, 'Config');
   }
 
   /** The ARNs of the records table's indexes: the one named, or all. */
@@ -43,33 +43,39 @@ export class Tables extends Construct {
       .filter(({ name }) => only === undefined || name === only)
       .map(({ name }) => `${this.records.tableArn}/index/${name}`);
   }
+}
 
-  private table(id: string, definition: TableDefinition, { keep }: { keep: boolean }): dynamodb.Table {
-    const table = new dynamodb.Table(this, id, {
-      ...keys(definition),
-      billingMode: dynamodb.BillingMode.PAY_PER_REQUEST,
-      timeToLiveAttribute: definition.timeToLive,
-      stream: definition.stream as dynamodb.StreamViewType | undefined,
-      pointInTimeRecoverySpecification: keep ? { pointInTimeRecoveryEnabled: true } : undefined,
-      removalPolicy: keep ? RemovalPolicy.RETAIN : RemovalPolicy.DESTROY,
+/** A table that is backed up, and outlives its stack. */
+export function keptTable(scope: Construct, name: 'Records' | 'Config'): dynamodb.Table {
+  return newTable(scope, `${name}Table`, name === 'Records' ? definitions.records : definitions.config, { keep: true });
+}
+
+function newTable(scope: Construct, id: string, definition: TableDefinition, { keep }: { keep: boolean }): dynamodb.Table {
+  const table = new dynamodb.Table(scope, id, {
+    ...keys(definition),
+    billingMode: dynamodb.BillingMode.PAY_PER_REQUEST,
+    timeToLiveAttribute: definition.timeToLive,
+    stream: definition.stream as dynamodb.StreamViewType | undefined,
+    pointInTimeRecoverySpecification: keep ? { pointInTimeRecoveryEnabled: true } : undefined,
+    // A first deploy that fails has no data to keep.
+    removalPolicy: keep ? RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE : RemovalPolicy.DESTROY,
+  });
+  for (const index of definition.indexes) {
+    table.addGlobalSecondaryIndex({
+      indexName: index.name,
+      ...keys(index),
+      ...(index.include.length === 0
+        ? { projectionType: dynamodb.ProjectionType.KEYS_ONLY }
+        : { projectionType: dynamodb.ProjectionType.INCLUDE, nonKeyAttributes: index.include }),
     });
-    for (const index of definition.indexes) {
-      table.addGlobalSecondaryIndex({
-        indexName: index.name,
-        ...keys(index),
-        ...(index.include.length === 0
-          ? { projectionType: dynamodb.ProjectionType.KEYS_ONLY }
-          : { projectionType: dynamodb.ProjectionType.INCLUDE, nonKeyAttributes: index.include }),
-      });
-    }
-    if (!keep) {
-      Validations.of(table).acknowledge({
-        id: 'AwsSolutions-DDB3',
-        reason: 'It holds expiring log entries or working state, and a backup would keep erased text for longer.',
-      });
-    }
-    return pin(table, id);
   }
+  if (!keep) {
+    Validations.of(table).acknowledge({
+      id: 'AwsSolutions-DDB3',
+      reason: 'It holds expiring log entries or working state, and a backup would keep erased text for longer.',
+    });
+  }
+  return pin(table, id);
 }
 
 function keys({ partitionKey, sortKey }: Keys): { partitionKey: dynamodb.Attribute; sortKey: dynamodb.Attribute } {

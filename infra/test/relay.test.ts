@@ -23,6 +23,7 @@ test('the relay reads what it sends, and writes only to the control table', () =
     LogTable: 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query',
     ConfigTable: 'dynamodb:GetItem dynamodb:Query',
     ControlTable: 'dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query',
+    Queue: 'sqs:GetQueueAttributes',
     DeadLetterQueue: 'sqs:GetQueueAttributes',
     PublisherFailureQueue: 'sqs:GetQueueAttributes sqs:GetQueueUrl sqs:SendMessage',
   });

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import { App, Stack } from 'aws-cdk-lib';
@@ -52,7 +53,7 @@ test('no setting changes a table, a queue or a secret', () => {
 test('the records and the destinations outlive the stack and can be restored to a point in time', () => {
   for (const id of ['RecordsTable', 'ConfigTable']) {
     const { DeletionPolicy, UpdateReplacePolicy, Properties } = resource(plain, id);
-    assert.deepEqual([DeletionPolicy, UpdateReplacePolicy], ['Retain', 'Retain']);
+    assert.deepEqual([DeletionPolicy, UpdateReplacePolicy], ['RetainExceptOnCreate', 'Retain']);
     assert.deepEqual(Properties.PointInTimeRecoverySpecification, { PointInTimeRecoveryEnabled: true });
   }
 });
@@ -79,6 +80,12 @@ test('the tables are those that the embedded store makes', () => {
     assert.deepEqual(KeySchema, schema(table));
     assert.deepEqual(TimeToLiveSpecification, { AttributeName: table.timeToLive, Enabled: true });
   }
+});
+
+test('ingest is told its certificates as it is in the benchmark', () => {
+  const benchmark = readFileSync(`${__dirname}/../../bench/ingest/harness/src/contender.rs`, 'utf8');
+  const variable = /Mirror \| .*command\.env\("(\w+)"/.exec(benchmark)?.[1] ?? '';
+  assert.equal(environment(plain, 'Ingest')[variable], '/etc/pki/tls/certs/ca-bundle.crt');
 });
 
 test('both secrets are created without a value', () => {
@@ -227,12 +234,12 @@ test('a reconciler that stops reporting raises the alarm', () => {
   assert.equal(resource(plain, 'StaleSweepAlarm').Properties.TreatMissingData, 'breaching');
 });
 
-test('the stack for an emulator lacks only the TLS policies and the alarm on metric math', () => {
+test('the stack for an emulator lacks only the TLS policies, the certificate file and the alarm on metric math', () => {
   const emulated = resources(synthesize({ emulator: true }));
   const differing = Object.entries(resources(plain)).filter(([id, real]) => !isDeepStrictEqual(emulated[id], real));
   assert.deepEqual(
     differing.map(([id, { Type }]) => (Type.endsWith('Policy') ? Type : id)),
-    [...Array<string>(3).fill('AWS::SQS::QueuePolicy'), 'AWS::SNS::TopicPolicy', 'WebhooksSilentAlarm'],
+    [...Array<string>(3).fill('AWS::SQS::QueuePolicy'), 'AWS::SNS::TopicPolicy', 'Ingest', 'WebhooksSilentAlarm'],
   );
 });
 

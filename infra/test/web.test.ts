@@ -42,6 +42,7 @@ test("web reaches the tables, and cannot read the vendor's secrets", () => {
     LogTable: readAndPut,
     ControlTable: readAndPut,
     ConfigTable: 'dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query',
+    Queue: 'sqs:GetQueueAttributes',
     DeadLetterQueue: 'sqs:GetQueueAttributes',
   });
 });
@@ -54,6 +55,7 @@ test('web is told where the mirror is, and nothing else', () => {
     MIRROR_LOG_TABLE: { Ref: 'LogTable' },
     MIRROR_CONTROL_TABLE: { Ref: 'ControlTable' },
     MIRROR_CONFIG_TABLE: { Ref: 'ConfigTable' },
+    MIRROR_QUEUE_URL: { Ref: 'Queue' },
     MIRROR_DEAD_LETTER_QUEUE_URL: { Ref: 'DeadLetterQueue' },
   });
 });

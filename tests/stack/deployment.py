@@ -44,7 +44,29 @@ class Deployment:
 
     def deploy(self) -> "Deployment":
         self.make("deploy", "--require-approval=never")
-        (stack,) = self.aws["cloudformation"].describe_stacks(StackName=self.name)["Stacks"]
+        return self.read_outputs()
+
+    def apply(self, template: dict[str, Any], parameters: dict[str, str]) -> None:
+        """Creates or updates the stack with CloudFormation alone."""
+        stacks, bucket = self.aws["cloudformation"], "templates"
+        self.aws["s3"].create_bucket(Bucket=bucket)
+        self.aws["s3"].put_object(Bucket=bucket, Key=self.name, Body=json.dumps(template))
+        (stacks.update_stack if self.outputs else stacks.create_stack)(
+            StackName=self.name,
+            TemplateURL=f"{self.aws.endpoint}/{bucket}/{self.name}",
+            Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
+            Capabilities=["CAPABILITY_IAM"],
+        )
+        eventually(lambda: "PROGRESS" not in self.describe()["StackStatus"], "the stack")
+        stack = self.describe()
+        assert stack["StackStatus"] in ("CREATE_COMPLETE", "UPDATE_COMPLETE"), stack
+        self.read_outputs()
+
+    def describe(self) -> dict[str, Any]:
+        return self.aws["cloudformation"].describe_stacks(StackName=self.name)["Stacks"][0]
+
+    def read_outputs(self) -> "Deployment":
+        stack = self.describe()
         self.outputs = {output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}
         return self
 

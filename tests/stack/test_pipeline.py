@@ -4,6 +4,7 @@ import contextlib
 import json
 import uuid
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 from deployment import Deployment
@@ -143,6 +144,31 @@ def test_a_dead_letter_is_reported_and_replayed(mirror: Deployment, vendor: Vend
     (delivery,) = eventually(lambda: mirror.deliveries_with(review), "the replayed delivery")
     assert delivery["outcome"] == "applied"
     assert mirror.first_change(review)["after"]["content"] == "Sent during an outage."
+
+
+def test_a_dead_letter_without_a_time_of_receipt_takes_the_queues(mirror: Deployment) -> None:
+    text, body = unknown_event()
+    mirror.aws["sqs"].send_message(
+        QueueUrl=mirror.outputs["DeadLetterQueueUrl"],
+        MessageBody=body.decode(),
+        MessageGroupId="by-hand",
+        MessageDeduplicationId=text,
+    )
+    queued_by = datetime.now(UTC)
+    mirror.cli("replay", "--dead-letters")
+    (delivery,) = mirror.deliveries_with(text)
+    assert datetime.fromisoformat(delivery["received_at"]) <= queued_by
+
+
+def test_doctor_notices_when_the_alert_email_is_no_longer_subscribed(mirror: Deployment) -> None:
+    sns, topic = mirror.aws["sns"], {"TopicArn": mirror.outputs["AlarmTopicArn"]}
+    for subscription in sns.list_subscriptions_by_topic(**topic)["Subscriptions"]:
+        if subscription["Protocol"] == "email":
+            sns.unsubscribe(SubscriptionArn=subscription["SubscriptionArn"])
+    doctor = mirror.cli("doctor").stdout
+    sns.subscribe(**topic, Protocol="email", Endpoint="owner@example.com")
+    assert "warn  alarms: owner@example.com gets nothing" in doctor
+    assert "--protocol email --notification-endpoint owner@example.com" in doctor
 
 
 def test_all_26_events_are_applied_and_relayed(

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from deployment import Deployment
+from deployment import Deployment, run
 from emulator import Aws
 from support import PATIENCE_SECONDS, eventually, free_port
 from vendor import API_KEY, Vendor, simulated_vendor
@@ -66,6 +66,15 @@ def test_without_a_secret_webhooks_are_refused_and_doctor_names_the_fix(fresh: D
     assert "FAIL  signing secret: not set" in doctor
     assert "`listings-mirror setup --stack fresh`" in doctor
     assert "warn  alarms: nobody is subscribed" in doctor
+    assert "no signing secret is set" in fresh.cli("status", succeeds=False).stdout
+
+
+def test_deploy_checks_the_region_and_the_credentials_before_it_builds(aws: Aws) -> None:
+    for unset, cause in [("REGION", "No AWS region is set"), ("KEY", "Could not sign in")]:
+        env = {name: value for name, value in aws.env.items() if unset not in name}
+        refused = run(["make", "deploy", "BUILD_FLAGS=--must-not-run"], env, succeeds=False)
+        assert cause in refused.stderr
+        assert "must-not-run" not in refused.stdout + refused.stderr
 
 
 def test_a_mistyped_stack_name_is_explained_and_creates_nothing(fresh: Deployment) -> None:
@@ -109,6 +118,7 @@ def test_setup_in_a_terminal_hides_the_secret_and_ends_verified(
     [
         (" \r\n", "no signing secret was given"),
         ("Signing secret:\nabc\n", "give the value alone"),
+        ('"in-quotes"', "has quotes around it"),
         (API_KEY, "that is the API key"),
     ],
 )
@@ -170,6 +180,7 @@ def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> Non
         FunctionName="fresh-consumer", ReservedConcurrentExecutions=0
     )
     fresh.aws["sqs"].send_message(QueueUrl=outputs["PublisherFailureQueueUrl"], MessageBody="{}")
+    fresh.aws["events"].delete_event_bus(Name=outputs["EventBusName"])
 
     doctor = fresh.cli("doctor", "--url", f"{fresh.url}wrong-path", succeeds=False).stdout
     for fix in [
@@ -178,8 +189,10 @@ def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> Non
         "delete-function-concurrency --function-name fresh-consumer",
         "changes --republish",
         "404 Not Found: check the URL",
+        "aws events create-event-bus --name fresh",
     ]:
         assert fix in doctor
+    fresh.aws["events"].create_event_bus(Name=outputs["EventBusName"])
 
 
 def test_user_data_outlives_the_stack_and_a_new_one_adopts_it(fresh: Deployment) -> None:

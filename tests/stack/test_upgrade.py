@@ -38,7 +38,10 @@ def test_a_new_setting_takes_effect_and_replaces_nothing(
 ) -> None:
     before = mirror.outputs
     mirror.settings["alertMaxRating"] = 3
+    (mirror.code / "ingest" / "bootstrap.zip").write_text("left by cargo lambda deploy")
     assert mirror.deploy().outputs == before | {"AlertMaxRating": "3"}
+    assert list((mirror.directory / "cdk.out").glob("asset.*/bootstrap"))
+    assert not list((mirror.directory / "cdk.out").glob("asset.*/bootstrap.zip"))
 
     review = vendor.add_review(3, "Middling.")
     assert mirror.first_change(review)["origin"] == "webhook"
