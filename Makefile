@@ -6,7 +6,7 @@ SEEDS ?= 100
 FIRST_SEED ?= 1
 
 # Whatever the shell has been set up for, these targets reach nothing but this machine.
-LOCAL_TARGETS := demo console test test-rust test-python test-web test-infra test-stack lint-infra simulate break-rules bench bench-ingest bench-pipeline bench-relay bench-reading
+LOCAL_TARGETS := demo console test test-rust test-python test-web test-infra test-stack lint-infra simulate break-rules bench bench-ingest bench-pipeline bench-relay bench-reading bench-serve
 $(LOCAL_TARGETS): export AWS_EC2_METADATA_DISABLED := true
 $(LOCAL_TARGETS): export AWS_ACCESS_KEY_ID := local
 $(LOCAL_TARGETS): export AWS_SECRET_ACCESS_KEY := local
@@ -68,7 +68,7 @@ simulate: ## Check the promises under random faults: SEEDS=100 FIRST_SEED=1 [TRA
 break-rules: ## Break each merge rule in a scratch copy, and see the simulation fail
 	python3 tests/simulation/break_rules.py
 
-bench: bench-ingest bench-pipeline bench-relay bench-reading ## Run every benchmark of docs/performance.md
+bench: bench-ingest bench-pipeline bench-relay bench-reading bench-serve ## Run every benchmark of docs/performance.md
 
 $(VENV)/.installed: tools/requirements.txt
 	python3 -m venv $(VENV)

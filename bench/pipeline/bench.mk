@@ -4,7 +4,7 @@ BENCH_PARTS ?= calls event-cost monthly-cost scale
 # Holds the tables, up to 8 GB. In memory, so that the disk's speed is not what is measured.
 BENCH_TMPDIR ?= /dev/shm
 
-.PHONY: bench-pipeline bench-relay bench-reading bench-binaries
+.PHONY: bench-pipeline bench-relay bench-reading bench-serve bench-binaries
 
 bench-pipeline: $(built_code) ## Count REST calls and costs, and run the functions at scale (Linux)
 	TMPDIR=$(BENCH_TMPDIR) cargo run --release --locked -p mirror-bench -- --code-dir "$(code_dir)" $(BENCH_PARTS)
@@ -28,3 +28,11 @@ BENCH_POSTGRES ?=
 
 bench-reading: bench-binaries ## Time the API, the console and the SQL export: STORES=100,1000 (Linux)
 	$(bench_built) --stores $(STORES) $(if $(BENCH_POSTGRES),--postgres "$(BENCH_POSTGRES)") reading
+
+# Another build of the command line, to time beside this one.
+BASELINE_CLI ?=
+
+# On the disk, since waiting for it is part of what is measured.
+bench-serve: bench-binaries ## Time how fast serve applies webhooks: BASELINE_CLI=FILE (Linux)
+	TMPDIR="$(profile_dir)" "$(profile_dir)/bench-pipeline" --cli "$(profile_dir)/listings-mirror" \
+		$(if $(BASELINE_CLI),--baseline-cli "$(BASELINE_CLI)") throughput

@@ -17,6 +17,7 @@ use crate::process::Process;
 
 const SECRET: &str = "benchmark-secret";
 
+const WEBHOOKS_AT: &str = "Receiving webhooks at ";
 const WEB_AT: &str = "HTTP API at ";
 
 /// Only ends a run that is stuck.
@@ -68,23 +69,34 @@ impl LocalMirror {
 
     pub(crate) async fn serve(&self) -> Result<Server> {
         let arguments = ["serve", "--listen", "0", "--web-listen", "0"];
-        let (process, notes) = self.start(&arguments).await?;
+        let (process, notes) = self.start(&arguments, WEB_AT).await?;
         Ok(Server {
             process,
-            url: announced(&notes, "Receiving webhooks at ")?,
+            url: announced(&notes, WEBHOOKS_AT)?,
             web_url: announced(&notes, WEB_AT)?,
+            client: reqwest::Client::builder().no_proxy().build()?,
+        })
+    }
+
+    /// Without the web listener, which the first release lacks.
+    pub(crate) async fn serve_webhooks(&self) -> Result<Server> {
+        let (process, notes) = self.start(&["serve", "--listen", "0"], WEBHOOKS_AT).await?;
+        Ok(Server {
+            process,
+            url: announced(&notes, WEBHOOKS_AT)?,
+            web_url: String::new(),
             client: reqwest::Client::builder().no_proxy().build()?,
         })
     }
 
     /// Runs `web`, and returns its URL.
     pub(crate) async fn web(&self) -> Result<(Process, String)> {
-        let (process, notes) = self.start(&["web", "--listen", "0"]).await?;
+        let (process, notes) = self.start(&["web", "--listen", "0"], WEB_AT).await?;
         Ok((process, announced(&notes, WEB_AT)?))
     }
 
-    /// Also returns what the program said until its web server was listening.
-    async fn start(&self, arguments: &[&str]) -> Result<(Process, String)> {
+    /// Also returns what the program said until it announced `ready`.
+    async fn start(&self, arguments: &[&str], ready: &str) -> Result<(Process, String)> {
         let notes = self.path().join("stderr");
         let child = self
             .command(arguments)
@@ -96,7 +108,7 @@ impl LocalMirror {
         let notes = wait_for("the server's URL", || {
             let notes = fs::read_to_string(&notes)?;
             ensure!(process.0.try_wait()?.is_none(), "it ended: {notes}");
-            Ok(announced(&notes, WEB_AT).is_ok().then_some(notes))
+            Ok(announced(&notes, ready).is_ok().then_some(notes))
         })
         .await?;
         Ok((process, notes))

@@ -19,6 +19,7 @@ mod reading;
 mod relay;
 mod scale;
 mod schedule;
+mod throughput;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -33,6 +34,12 @@ struct Options {
     /// The built command line
     #[arg(long, default_value = "target/release/listings-mirror")]
     cli: PathBuf,
+    /// Another build of the command line, whose `serve` is timed in turn with this one's
+    #[arg(long, value_name = "FILE")]
+    baseline_cli: Option<PathBuf>,
+    /// How many webhooks `serve` is sent
+    #[arg(long, default_value_t = 5_000)]
+    webhooks: usize,
     /// How many changes wait for the relay
     #[arg(long, default_value_t = 10_000)]
     backlog: usize,
@@ -69,6 +76,8 @@ enum Part {
     RelayCost,
     /// The speed of the API, the console and the SQL export, and what they read
     Reading,
+    /// The rate at which `serve` applies webhooks, and the processor time and disk that each takes
+    Throughput,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -86,6 +95,10 @@ async fn main() -> anyhow::Result<()> {
             }
             Part::RelayOutage => relay::outage::report().await?,
             Part::RelayCost => cost::report_relay().await?,
+            Part::Throughput => {
+                let baseline = options.baseline_cli.as_deref();
+                throughput::report(&options.cli, baseline, options.webhooks).await?
+            }
             Part::Reading => {
                 reading::report(&options.cli, &options.stores, options.postgres.as_deref()).await?
             }
