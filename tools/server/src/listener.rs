@@ -32,8 +32,11 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::shutdown::Shutdown;
 
-/// For a request's headers, counted from the connection's start or from its last answer.
+/// For the headers of a connection's first request.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
+/// For those of each later one. It outlasts the pools of the usual proxies and clients, since a
+/// request is lost if it is sent just as the connection is closed.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(130);
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 const MAX_BODY_BYTES: usize = ingest::MAX_BODY_BYTES;
@@ -93,6 +96,7 @@ impl Listener {
                 number,
                 waiting: waiting.clone(),
                 evicted: Arc::default(),
+                has_asked: Notify::new(),
                 router: TowerToHyperService::new(router.clone()),
                 on_refusal: self.on_refusal.clone(),
             };
@@ -151,6 +155,7 @@ struct Connection {
     number: u64,
     waiting: Arc<Waiting>,
     evicted: Arc<Notify>,
+    has_asked: Notify,
     router: TowerToHyperService<Router>,
     on_refusal: Arc<dyn Fn(StatusCode) + Send + Sync>,
 }
@@ -159,7 +164,9 @@ impl Connection {
     async fn run(self, stream: TcpStream, shutdown: Shutdown) {
         self.wait_for_client();
         tokio::select! {
+            biased;
             () = self.converse(stream, &shutdown) => {}
+            Err(_) = timeout(HEADER_TIMEOUT, self.has_asked.notified()) => {}
             () = self.evicted.notified() => {}
         }
     }
@@ -176,7 +183,7 @@ impl Connection {
         let ended = {
             let connection = http1::Builder::new()
                 .timer(TokioTimer::new())
-                .header_read_timeout(HEADER_TIMEOUT)
+                .header_read_timeout(IDLE_TIMEOUT)
                 .max_buf_size(MAX_HEADER_BYTES)
                 .serve_connection(TokioIo::new(&mut stream), service);
             let mut connection = pin!(connection);
@@ -195,6 +202,7 @@ impl Connection {
     }
 
     async fn answer(&self, request: Request<Incoming>) -> Response {
+        self.has_asked.notify_one();
         let (head, body) = request.into_parts();
         let read = timeout(BODY_TIMEOUT, read(body)).await;
         let body = match read.unwrap_or(Err(StatusCode::BAD_REQUEST)) {

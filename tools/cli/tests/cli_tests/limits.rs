@@ -1,10 +1,10 @@
 //! Slow and oversized requests, and other commands, cost no webhook.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use crate::support::*;
 
-/// One that sends nothing is opened for each, and must be closed by the server.
+/// Opens connections that send nothing, and waits until the server has closed them all.
 fn assert_closes_silent_connections(url: &str, count: usize, meanwhile: impl FnOnce()) {
     let silent = Vec::from_iter((0..count).map(|_| connect(url, b"")));
     meanwhile();
@@ -22,6 +22,25 @@ fn silent_connections_are_closed_and_webhooks_answered_with_few_descriptors() {
     assert_closes_silent_connections(&server.url(), 500, || {
         sandbox.deliver(&server, &[review(1, 5, "Got through.")]);
     });
+}
+
+#[test]
+fn a_connection_in_a_proxy_s_pool_outlasts_a_silent_one() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    let mut pooled = connect(&server.url(), b"GET /healthz HTTP/1.1\r\n\r\n");
+    pooled.peek(&mut [0]).unwrap();
+    assert_closes_silent_connections(&server.url(), 1, || {});
+    pooled
+        .write_all(b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n")
+        .unwrap();
+    assert_eq!(
+        io::read_to_string(pooled)
+            .unwrap()
+            .matches("200 OK")
+            .count(),
+        2
+    );
 }
 
 #[test]
