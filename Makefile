@@ -31,7 +31,9 @@ console: ## Open the console of a simulated account with a month of history; nee
 install: ## Install the listings-mirror command
 	cargo install --locked --path tools/cli
 
-test: lint test-rust test-python test-web test-infra test-stack ## Run every linter and test; needs Rust, Python 3.11, Node 20, Postgres 15 and Chromium
+# The suites that follow Rust's each keep about one core busy, so two run at a time.
+test: lint test-rust ## Run every linter and test; needs Rust, Python 3.11, Node 20, Postgres 15 and Chromium
+	$(MAKE) --jobs=2 --output-sync test-stack test-web test-python test-infra
 
 test-rust: ## Run the Rust tests, with a few dozen simulated seeds
 	cargo test --workspace --locked
