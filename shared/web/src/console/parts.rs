@@ -33,6 +33,10 @@ pub(super) fn short(text: &str) -> String {
     json::cut(&one_line(text), LONGEST_NAME)
 }
 
+pub(super) fn joined(items: impl IntoIterator<Item: ToString>, separator: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
+}
+
 /// `12,345`.
 pub(super) fn grouped(number: impl ToString) -> String {
     let mut digits = number.to_string();

@@ -17,6 +17,7 @@ use mirror_relay::{DestinationName, DestinationType, Hidden, Setup};
 use super::destinations::{Chosen, path_of, show_secret};
 use crate::console::guard::Posted;
 use crate::console::layout::{Drawn, Outcome, Refusal, Section, with_status};
+use crate::console::parts::joined;
 use crate::console::session::Session;
 use crate::console::words;
 use crate::params::Params;
@@ -168,9 +169,6 @@ impl Form<'_> {
 }
 
 fn typed_form_of(setup: &Setup) -> Params {
-    fn joined(items: &[impl Display], separator: &str) -> String {
-        Vec::from_iter(items.iter().map(ToString::to_string)).join(separator)
-    }
     let (mut typed, filter) = (Params::default(), &setup.filter);
     filter.kinds.iter().for_each(|kind| typed.add("kind", kind));
     filter

@@ -16,7 +16,7 @@ use super::destination_form::{in_terms_of_fields, type_label};
 use super::named;
 use crate::console::guard::Posted;
 use crate::console::layout::{Drawn, Outcome, Refusal, Secret, Section, with_status};
-use crate::console::parts::{BAD, Badge, Ever, GOOD, Moment, PLAIN, grouped};
+use crate::console::parts::{BAD, Badge, Ever, GOOD, Moment, PLAIN, grouped, joined};
 use crate::console::session::Session;
 use crate::console::words;
 use crate::params::Params;
@@ -98,26 +98,19 @@ impl Row {
 
     /// Its filters and its schedule, each with a label.
     fn choices(&self) -> Vec<(&'static str, String)> {
-        fn joined(items: &[impl ToString]) -> String {
-            Vec::from_iter(items.iter().map(ToString::to_string)).join(", ")
-        }
         let (summary, setup) = (&self.details.summary, &self.details.setup);
-        let alerts = Vec::from_iter(summary.alerts.iter().flatten().map(|alert| alert.label()));
+        let alerts = summary.alerts.iter().flatten().map(|alert| alert.label());
+        let kinds = setup.filter.kinds.iter().map(|kind| words::kind(*kind));
         let mut choices = vec![
-            (
-                "Kinds",
-                joined(&Vec::from_iter(
-                    setup.filter.kinds.iter().map(|kind| words::kind(*kind)),
-                )),
-            ),
-            ("Events", joined(&setup.filter.events)),
-            ("Stores", joined(&setup.filter.locations)),
-            ("Origins", joined(&setup.filter.origins)),
-            ("Conditions", joined(&setup.filter.conditions)),
-            ("Alerts", joined(&alerts)),
+            ("Kinds", joined(kinds, ", ")),
+            ("Events", joined(&setup.filter.events, ", ")),
+            ("Stores", joined(&setup.filter.locations, ", ")),
+            ("Origins", joined(&setup.filter.origins, ", ")),
+            ("Conditions", joined(&setup.filter.conditions, ", ")),
+            ("Alerts", joined(alerts, ", ")),
             ("Daily digest", summary.digest.clone().unwrap_or_default()),
             ("To", setup.to.clone().unwrap_or_default()),
-            ("Headers", joined(&Vec::from_iter(setup.headers.keys()))),
+            ("Headers", joined(setup.headers.keys(), ", ")),
         ];
         choices.retain(|(_, value)| !value.is_empty());
         choices

@@ -16,9 +16,11 @@ pub(super) mod stores;
 mod timeline;
 pub(super) mod webhook;
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use mirror_model::{Kind, LocationId, Record, RecordKey};
+use mirror_pipeline::{Status, SweepStatus};
 use mirror_query::{Period, QueryError, RecordQuery, Viewer};
 
 use crate::problem::Problem;
@@ -32,6 +34,13 @@ fn named<T: FromStr>(what: &'static str, segment: &str) -> Result<T, Problem> {
 
 fn key_of(kind: Kind, id: &str) -> Result<RecordKey, Problem> {
     RecordKey::parse(kind, id).map_err(|_| QueryError::NotFound("record").into())
+}
+
+/// Each sweep once. The status lists it under every family that it reads.
+fn sweeps_in(status: &Status) -> impl Iterator<Item = &SweepStatus> {
+    let mut seen = BTreeSet::new();
+    let listed = status.families.iter().flat_map(|family| &family.sweeps);
+    listed.filter(move |sweep| seen.insert(sweep.name))
 }
 
 /// Up to `limit` records of a kind at these stores, without the deleted ones.

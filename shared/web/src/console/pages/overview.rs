@@ -13,6 +13,7 @@ use mirror_query::QueryError;
 use mirror_query::text::span;
 
 use super::attention::{AttentionList, Tile, tiles};
+use super::sweeps_in;
 use crate::console::chart::{DayChart, RatingChart};
 use crate::console::layout::{Drawn, Outcome, Section};
 use crate::console::parts::{Ever, Prose, grouped};
@@ -109,16 +110,12 @@ async fn reports(session: &Session) -> Result<Option<Reports>, Problem> {
 
 impl Health {
     fn new(status: Status) -> Self {
-        let mut imports: Vec<Import> = Vec::new();
-        for sweep in status.families.iter().flat_map(|family| &family.sweeps) {
-            let name = words::label(sweep.name);
-            // A sweep is listed under each family that it reads.
-            if let Some(backfill) = &sweep.backfill
-                && !imports.iter().any(|import| import.name == name)
-            {
+        let mut imports = Vec::new();
+        for sweep in sweeps_in(&status) {
+            if let Some(backfill) = &sweep.backfill {
                 let seconds_left = backfill.estimated_seconds_left.filter(|left| *left > 0);
                 imports.push(Import {
-                    name,
+                    name: words::label(sweep.name),
                     percent: backfill
                         .total
                         .and_then(|total| (backfill.done * 100).checked_div(total)),

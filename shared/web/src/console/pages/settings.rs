@@ -11,7 +11,7 @@ use mirror_pipeline::{SweepStatus, WindowUse};
 use mirror_query::text::{count, span};
 use mirror_query::{Stores, parse_expiry};
 
-use super::named;
+use super::{named, sweeps_in};
 use crate::console::filters::{Pager, by_name};
 use crate::console::guard::Posted;
 use crate::console::layout::{Drawn, Outcome, Refusal, Secret, Section, with_status};
@@ -112,18 +112,7 @@ struct Page<'a> {
 async fn draw(site: &Site, session: &Session, typed: &Params, refusal: Refusal) -> Drawn {
     let account = session.whole_account()?;
     let (status, stores) = (account.status().await?, session.viewer().stores(&[]).await?);
-    let mut sweeps: Vec<SweepRow> = Vec::new();
-    for row in status
-        .families
-        .iter()
-        .flat_map(|family| &family.sweeps)
-        .map(SweepRow::new)
-    {
-        // A sweep is listed under each family that it reads.
-        if !sweeps.iter().any(|other| other.name == row.name) {
-            sweeps.push(row);
-        }
-    }
+    let sweeps = sweeps_in(&status).map(SweepRow::new).collect();
     let mut keys = if session.is_admin {
         site.keyring.keys.list().await?
     } else {
