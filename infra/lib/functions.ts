@@ -83,13 +83,15 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
       LISTINGSAPI_KEY_ARN: apiKeySecretArn,
       LISTINGSAPI_BASE_URL: settings.vendorBaseUrl,
       MIRROR_BUDGET_SHARE: String(settings.budgetShare),
+      MIRROR_PACE: settings.pace,
     },
   });
   const readAndPut = ['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'];
   reconciler.allow(['secretsmanager:GetSecretValue'], apiKeySecretArn);
   reconciler.allow([...readAndPut, 'dynamodb:BatchGetItem'], tables.records.tableArn);
   reconciler.allow(['dynamodb:Query'], ...tables.recordIndexArns());
-  reconciler.allow(['dynamodb:PutItem'], tables.log.tableArn);
+  // It reads the log to keep its count of reviews, and to notice that webhooks have stopped.
+  reconciler.allow(['dynamodb:PutItem', 'dynamodb:Query'], tables.log.tableArn);
   reconciler.allow([...readAndPut, 'dynamodb:UpdateItem'], tables.control.tableArn);
 
   // The next run is a minute away and resumes the same work, so retries would only pile up.

@@ -167,6 +167,7 @@ export class ListingsMirror extends Construct {
       ScheduleRule: schedule.ruleName,
       VendorBaseUrl: settings.vendorBaseUrl,
       BudgetShare: String(settings.budgetShare),
+      Pace: settings.pace,
       ApiLagSeconds: String(settings.apiLagSeconds),
       Families: settings.families?.join(','),
     });

@@ -18,7 +18,7 @@ import { Bucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct, IConstruct } from 'constructs';
 import { CERTIFICATES } from './functions';
 import { ListingsMirror } from './listings-mirror';
-import { FAMILIES, mirrorSettings, RETENTION_DAYS, type Settings } from './settings';
+import { FAMILIES, mirrorSettings, PACES, RETENTION_DAYS, type Settings } from './settings';
 import { DESCRIPTION } from './stack';
 import { keptTable } from './tables';
 
@@ -67,6 +67,10 @@ export class PortableStack extends Stack {
         minValue: 0,
         maxValue: 1,
       }),
+      pace: text('Pace', 'Whether to spend spare calls on finding lost webhooks sooner', {
+        default: defaults.pace,
+        allowedValues: [...PACES],
+      }) as Settings['pace'],
       families: [
         text('Families', 'What to read over REST, with commas between', {
           default: FAMILIES.join(','),

@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { z } from 'zod';
 
+export const PACES = ['fast', 'thrifty'] as const;
+
 export const FAMILIES = ['locations', 'listings', 'connections', 'reviews', 'local_posts', 'review_stats', 'social'] as const;
 export const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days === 'number');
 const WEB_CONCURRENCY_HINT = 'give a whole number from 1, or false for no cap';
@@ -30,6 +32,7 @@ export const mirrorSettings = z.strictObject({
   alarmEmail: text.pipe(z.email('give one email address')).optional(),
   alertMaxRating: z.int().min(1).max(5).default(2),
   budgetShare: z.number().gt(0).max(1, 'give a share of at most 1: half is 0.5').default(0.5),
+  pace: word.pipe(z.enum(PACES)).default('fast'),
   families: z.array(word.pipe(z.enum(FAMILIES))).min(1, 'name a family, or leave this out for all').optional(),
   apiLagSeconds: z.int().min(0).max(3600).default(30),
   vendorBaseUrl: text

@@ -36,6 +36,7 @@ test('a mistake is refused with the setting and the fix', () => {
     ['{"alertEmial": "a@example.com"}', /unknown setting alertEmial; the settings are .*alertEmail/],
     ['{"alertEmail": "a@example.com, b@example.com"}', /alertEmail: give one email address/],
     ['{"budgetShare": 50}', /budgetShare: .*half is 0\.5/],
+    ['{"pace": "slow"}', /pace: .*"thrifty"/],
     ['{"alertMaxRating": 6}', /alertMaxRating: .*<=5/],
     ['{"families": ["review"]}', /families\.0: .*"reviews"/],
     ['{"account": "a#b"}', /account: use 1 to 64 of/],

@@ -123,11 +123,11 @@ test('each of the other functions reaches only what its job needs', () => {
   full.allResourcesProperties('AWS::IAM::Role', { ManagedPolicyArns: Match.absent() });
 });
 
-test('no function that writes records can scan, delete an item, or do more to the log than add to it', () => {
+test('no function that writes records can scan, delete an item, or change the log but by adding to it', () => {
   for (const role of ['ConsumerRole', 'ReconcilerRole']) {
     const permissions = allowedToRole(full, role);
     assert.doesNotMatch(Object.values(permissions).join(' '), /Scan|Delete(Item|Table)|BatchWrite|\*/);
-    assert.equal(permissions.LogTable, 'dynamodb:PutItem');
+    assert.match(permissions.LogTable ?? '', /^dynamodb:PutItem( dynamodb:Query)?$/);
   }
 });
 
@@ -195,6 +195,7 @@ test('settings reach the functions that use them', () => {
     assert.deepEqual(picked(id, 'MIRROR_FAMILIES', 'MIRROR_API_LAG_SECONDS'), ['locations,reviews', '45']);
   }
   assert.deepEqual(picked('Reconciler', 'MIRROR_BUDGET_SHARE', 'LISTINGSAPI_BASE_URL'), ['0.25', 'https://vendor.example.com']);
+  assert.deepEqual(picked('Reconciler', 'MIRROR_PACE'), ['thrifty']);
   for (const id of ['Publisher', 'Relay']) {
     assert.deepEqual(picked(id, 'MIRROR_ALERT_MAX_RATING', 'MIRROR_ALERT_TOPIC_ARN'), ['3', { Ref: 'Topic' }]);
   }

@@ -1,11 +1,11 @@
-//! REST calls a day as the simulator counts them, and how soon a read follows a webhook.
+//! REST calls a day at the thrifty pace, as the simulator counts them, and how soon a read follows a webhook.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use mirror_model::{DAY, Kind, Time};
+use mirror_model::{DAY, Kind, Pace, Time};
 use mirror_pipeline::{Settings, Span, Store};
 use mirror_testbed::MemoryStore;
 use vendor_simulator::{CallCounts, Cap, Config};
@@ -62,7 +62,7 @@ async fn measure(
     config.readings.review_lists_have_responses = lists_have_replies;
     let allowed = f64::from(config.plan.per_day) * Settings::default().budget_share;
     let reviews_per_location = config.reviews_per_location as f64;
-    let mut world = Schedule::imported(config, |clock| {
+    let mut world = Schedule::imported(config, Pace::Thrifty, |clock| {
         Arc::new(MemoryStore::new(clock, Duration::ZERO))
     })
     .await?;

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use mirror_model::{Kind, MINUTE, RecordKey, SECOND};
+use mirror_model::{Kind, MINUTE, Pace, RecordKey, SECOND};
 use mirror_store::Tables;
-use vendor_simulator::{Action, Config};
+use vendor_simulator::{Action, Config, Plan};
 
 use crate::aws::{Aws, STREAM_BATCH, Usage};
 use crate::downstream::Downstream;
@@ -38,13 +38,19 @@ pub(crate) async fn report_events() -> Result<()> {
 
 pub(crate) async fn report_months(sizes: &[usize]) -> Result<()> {
     eprintln!("Idle");
-    let mut cases = vec![("Idle".to_owned(), month(idle_account(), 1).await?)];
+    let mut cases = vec![(
+        "Idle".to_owned(),
+        month(idle_account(), Pace::Fast, 1).await?,
+    )];
     for &locations in sizes {
-        let title = format!("{locations} locations");
+        let (mut config, mut pace) = (account(locations), Pace::Thrifty);
+        if locations <= 25 {
+            (config.plan, pace) = (Plan::GROWTH, Pace::Fast);
+        }
+        let title = format!("{locations} locations, {pace}");
         eprintln!("{title}");
-        // A small account's days differ more from each other.
-        let days = if locations <= 25 { 7 } else { 1 };
-        cases.push((title, month(account(locations), days).await?));
+        // A week, so that the weekly sweep counts once.
+        cases.push((title, month(config, pace, 7).await?));
     }
     crate::print_table("Dollars a month", &cases);
     Ok(())
@@ -72,9 +78,9 @@ fn idle_account() -> Config {
     }
 }
 
-async fn imported(config: Config) -> Result<(Aws, Schedule)> {
+async fn imported(config: Config, pace: Pace) -> Result<(Aws, Schedule)> {
     let aws = Aws::start().await?;
-    let world = Schedule::imported(config, |_| aws.store()).await?;
+    let world = Schedule::imported(config, pace, |_| aws.store()).await?;
     Ok((aws, world))
 }
 
@@ -105,7 +111,11 @@ async fn run(
     let (before, mut measured) = (aws.usage(), Measured::default());
     for _ in 0..days * MINUTES_A_DAY {
         measured.activity += world.run_for(MINUTE).await?;
-        measured.publisher += downstream.publish(1).await?;
+        let published = downstream.publish(1).await?;
+        if published.bus_events > 0 {
+            measured.activity.relay_runs += u64::from(downstream.wake_relay().await?);
+        }
+        measured.publisher += published;
         measured.relay += downstream.run_relay().await?;
         measured.activity.relay_runs += 1;
     }
@@ -115,7 +125,7 @@ async fn run(
 
 /// What the feed and the relay add to a month, scaled from one day.
 async fn added_by_relay(config: Config) -> Result<Vec<(&'static str, String)>> {
-    let (aws, mut world) = imported(config).await?;
+    let (aws, mut world) = imported(config, Pace::Thrifty).await?;
     let mut downstream = caught_up(&aws, &world).await?;
     let control_before = aws.stored_bytes(&Tables::embedded().control)?;
     world.set_quiet(false);
@@ -166,9 +176,15 @@ async fn added_by_relay(config: Config) -> Result<Vec<(&'static str, String)>> {
     ])
 }
 
-async fn month(config: Config, days: u32) -> Result<Vec<(&'static str, String)>> {
-    let (aws, mut world) = imported(config).await?;
+/// With the reports' summaries and, for a small account that is not idle, one destination.
+async fn month(config: Config, pace: Pace, days: u32) -> Result<Vec<(&'static str, String)>> {
+    let has_destination = (1..=25).contains(&config.locations);
+    let (aws, mut world) = imported(config, pace).await?;
     let mut downstream = caught_up(&aws, &world).await?;
+    downstream.keep_summaries(world.clock.clone()).await?;
+    if has_destination {
+        downstream.add_destination().await?;
+    }
     let import = aws.usage().write_units * prices::WRITE_UNIT;
     // The feed's pages are in the control table, and are kept as long as the log.
     let expiring_bytes = || -> Result<f64> {
@@ -199,11 +215,14 @@ async fn month(config: Config, days: u32) -> Result<Vec<(&'static str, String)>>
 
 /// What a day at the pace of a million events a month costs, less a quiet day of the same account.
 async fn million_events() -> Result<Vec<(&'static str, String)>> {
-    let (aws, mut world) = imported(Config {
-        reviews_per_location: 20,
-        events_per_location_per_day: USUAL_PACE * 1000.0 / f64::from(DAYS_A_MONTH) / 3.0,
-        ..account(1000)
-    })
+    let (aws, mut world) = imported(
+        Config {
+            reviews_per_location: 20,
+            events_per_location_per_day: USUAL_PACE * 1000.0 / f64::from(DAYS_A_MONTH) / 3.0,
+            ..account(1000)
+        },
+        Pace::Thrifty,
+    )
     .await?;
     let mut downstream = caught_up(&aws, &world).await?;
     let Measured {
@@ -230,7 +249,7 @@ async fn million_events() -> Result<Vec<(&'static str, String)>> {
 /// The write units of five minutes that hold one review and its read, less those of five idle
 /// ones. The review comes `after` a scheduled run.
 async fn new_review(after: Duration) -> Result<f64> {
-    let (aws, mut world) = imported(account(1)).await?;
+    let (aws, mut world) = imported(account(1), Pace::Thrifty).await?;
     // A sweep would spoil the count, so try again until ten minutes pass without one.
     for _ in 0..60 {
         let start = aws.usage();

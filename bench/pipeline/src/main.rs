@@ -1,6 +1,6 @@
 //! Measures the pipeline, and prints the tables of `docs/performance.md` as Markdown.
 //!
-//! `calls` and `cost` run the handlers in this process, against a simulated vendor on a clock that
+//! `calls`, `recovery` and `cost` run the handlers in this process, against a simulated vendor on a clock that
 //! jumps, and count what they use. `scale` times the built Lambda binaries on the real clock,
 //! and `relay` and `reading` the built command line.
 //! Ingest's speed has a benchmark of its own, in `bench/ingest`.
@@ -16,6 +16,7 @@ mod loopback;
 mod prices;
 mod process;
 mod reading;
+mod recovery;
 mod relay;
 mod scale;
 mod schedule;
@@ -31,6 +32,9 @@ struct Options {
     /// Holds <function>/bootstrap for each function
     #[arg(long, default_value = "target/lambda")]
     code_dir: PathBuf,
+    /// Where recovery.json and recovery.svg go
+    #[arg(long, default_value = "target")]
+    out_dir: PathBuf,
     /// The built command line
     #[arg(long, default_value = "target/release/listings-mirror")]
     cli: PathBuf,
@@ -60,6 +64,8 @@ struct Options {
 enum Part {
     /// REST calls a day, beside the vendor's suggested schedule
     Calls,
+    /// How long a lost webhook stays lost, against the calls a day, at each pace
+    Recovery,
     /// What an event costs, from AWS requests and capacity units at list price
     EventCost,
     /// What a month costs, in the same way
@@ -86,6 +92,7 @@ async fn main() -> anyhow::Result<()> {
     for part in options.parts {
         match part {
             Part::Calls => calls::report(&options.locations).await?,
+            Part::Recovery => recovery::report(&options.locations, &options.out_dir).await?,
             Part::EventCost => cost::report_events().await?,
             Part::MonthlyCost => cost::report_months(&options.locations).await?,
             Part::Scale => scale::report(&options.code_dir).await?,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use mirror_model::{DAY, HOUR, MINUTE, SECOND, Time};
+use mirror_model::{DAY, HOUR, MINUTE, Pace, SECOND, Time};
 use mirror_pipeline::{Clock, Settings, Store};
 use mirror_testbed::{JumpingClock, World};
 use vendor_simulator::{Config, Plan};
@@ -67,6 +67,7 @@ impl Schedule {
     /// Imports the account, which stays quiet until it is told otherwise.
     pub(crate) async fn imported(
         account: Config,
+        pace: Pace,
         store: impl FnOnce(Arc<dyn Clock>) -> Arc<dyn Store>,
     ) -> Result<Self> {
         let start = Time::from_millis(account.start);
@@ -77,7 +78,8 @@ impl Schedule {
                 Settings::default(),
                 clock.clone(),
                 store(clock.clone()),
-            ),
+            )
+            .at_pace(pace),
             clock,
             // A schedule's phase is arbitrary. This one is clear of the rate limit's boundaries.
             next_run: start + SECOND * 10,
@@ -103,6 +105,11 @@ impl Schedule {
             self.next_run = self.next_run + MINUTE;
         }
         Ok(activity)
+    }
+
+    /// Stops short of `end` by less than a minute.
+    pub(crate) async fn run_until(&mut self, end: Time) -> Result<Activity> {
+        self.run_for(end.since(self.next_run)).await
     }
 
     /// Each webhook is a batch of its own, as on a queue that keeps up.

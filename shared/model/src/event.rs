@@ -90,9 +90,9 @@ impl Event {
         self.claims.first()?.wakes
     }
 
-    /// The name of [`Self::sweep_due`].
+    /// The name of the full sweep that covers what [`Self::sweep_due`] reads.
     pub fn wakes(&self) -> Option<&'static str> {
-        self.sweep_due().map(SweepName::name)
+        Some(self.sweep_due()?.sweep().kinds[0].full_sweep().name)
     }
 }
 

@@ -1,5 +1,5 @@
 //! The names of the kinds of record, of the families in which they are read and switched off, and
-//! of the sweeps that read them.
+//! of the sweeps that read them and their pace.
 
 use std::collections::BTreeSet;
 use std::str::FromStr;
@@ -43,9 +43,14 @@ named! {
         Verifications = "verifications",
         ConnectedAccounts = "connected_accounts",
         NewReviews = "new_reviews",
+        NewReplies = "new_replies",
         RepliesInFlight = "replies_in_flight",
         AllReviews = "all_reviews",
+        ReviewCounts = "review_counts",
+        RecentReviews = "recent_reviews",
+        RecentReplies = "recent_replies",
         Listings = "listings",
+        EditedListings = "edited_listings",
         PostsInFlight = "posts_in_flight",
         LocalPosts = "local_posts",
         Brands = "brands",
@@ -53,6 +58,24 @@ named! {
         RecentSocialPosts = "recent_social_posts",
         AllSocialPosts = "all_social_posts",
         ReviewStats = "review_stats",
+    }
+}
+
+named! {
+    /// How freely the reconciler spends calls to find lost webhooks sooner.
+    Pace {
+        Fast = "fast",
+        Thrifty = "thrifty",
+    }
+}
+
+#[allow(
+    clippy::derivable_impls,
+    reason = "`named!` takes no attribute on a variant"
+)]
+impl Default for Pace {
+    fn default() -> Self {
+        Self::Fast
     }
 }
 

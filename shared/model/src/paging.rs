@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::quirks::{Choice, Quirks, Way};
-use crate::{Api, ApiError, Request};
+use crate::{Api, ApiError, Request, Time};
 
 /// Where in a list a sweep has got to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,9 +20,33 @@ pub struct Position {
     /// The page size that a numbered list began with. Its page numbers mean nothing at another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) size: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) selection: Option<Selection>,
+}
+
+/// The part of a list that a sweep of counts asks about.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    /// The index of the class to count. Without one, the records themselves are wanted.
+    pub class: Option<usize>,
+    /// The dates to send as the start and the end.
+    pub start: Option<Time>,
+    pub end: Option<Time>,
 }
 
 impl Position {
+    pub fn start_of_selection(selection: Selection) -> Self {
+        Self {
+            selection: Some(selection),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_first_page(&self) -> bool {
+        self.pages == 0
+    }
+
     pub(crate) fn start_of(list: u8) -> Self {
         Self {
             list,
@@ -56,6 +80,7 @@ pub enum Next {
 pub(crate) struct Listed {
     pub(crate) items: Vec<Value>,
     pub(crate) next: Next,
+    pub(crate) total: Option<u64>,
 }
 
 /// Picks a route's choice of ways out of the quirks.
@@ -85,7 +110,21 @@ pub(crate) async fn by_cursor<W: Way>(
     request: impl FnOnce(W) -> Request,
 ) -> Result<Listed, ApiError> {
     let with_cursor = |way| request(way).with_optional("after", position.cursor.as_ref());
-    let mut list = get_page(api, choice, position, with_cursor).await?;
+    let list = get_page(api, choice, position, with_cursor).await?;
+    edges_of(list, position)
+}
+
+/// The same for a request that may be refused in any way of asking, and so can teach nothing.
+pub(crate) async fn by_cursor_as_given(
+    api: &mut dyn Api,
+    position: &Position,
+    request: Request,
+) -> Result<Listed, ApiError> {
+    let request = request.with_optional("after", position.cursor.as_ref());
+    edges_of(api.get(request).await?, position)
+}
+
+fn edges_of(mut list: Value, position: &Position) -> Result<Listed, ApiError> {
     let edges = take_list(&mut list, "edges")?;
     let usable = |cursor: &Value| {
         let text = cursor.as_str()?;
@@ -101,7 +140,8 @@ pub(crate) async fn by_cursor<W: Way>(
     };
     let node = |mut edge: Value| edge.get_mut("node").map(Value::take).unwrap_or_default();
     let items = edges.into_iter().map(node).collect();
-    Ok(Listed { items, next })
+    let total = total_of(&list);
+    Ok(Listed { items, next, total })
 }
 
 /// Fetches one page of a numbered list, at the largest page size that the route takes.
@@ -123,7 +163,8 @@ pub(crate) async fn by_offset<W: Way + Into<usize>>(
     if let Next::Page(next) = &mut next {
         next.size = Some(size_for(choice(api.quirks()).settled()));
     }
-    Ok(Listed { items, next })
+    let total = total_of(&list);
+    Ok(Listed { items, next, total })
 }
 
 /// A null where a list should be is never an empty list.
@@ -138,12 +179,16 @@ pub(crate) fn take_list(parent: &mut Value, name: &str) -> Result<Vec<Value>, Ap
 /// cursors go round in a circle.
 const MAX_PAGES_OF_UNSTATED_LIST: u64 = 10_000;
 
-fn advance(position: &Position, count: usize, list: &Value) -> Next {
+fn total_of(list: &Value) -> Option<u64> {
     let info = &list["pageInfo"];
-    let total = [&list["totalCount"], &info["total"], &info["totalRecords"]]
+    [&list["totalCount"], &info["total"], &info["totalRecords"]]
         .into_iter()
         .find_map(Value::as_u64)
-        .or(position.total);
+}
+
+fn advance(position: &Position, count: usize, list: &Value) -> Next {
+    let info = &list["pageInfo"];
+    let total = total_of(list).or(position.total);
     let items = position.items + count as u64;
     let has_all = total.is_some_and(|total| items >= total);
     match (info["hasNextPage"].as_bool(), count) {
@@ -162,6 +207,7 @@ fn advance(position: &Position, count: usize, list: &Value) -> Next {
             pages: position.pages + 1,
             items,
             total,
+            selection: position.selection,
             ..Position::start_of(position.list)
         }),
     }

@@ -91,6 +91,8 @@ pub struct Reader {
     pub batch: usize,
     /// The owner and the part of a target's [`Subject`].
     pub(crate) asks_about: fn(&Target) -> (String, String),
+    /// One read may answer several parts of the same owner.
+    pub(crate) joins_parts: bool,
     pub(crate) read: Fetch,
 }
 
@@ -103,6 +105,7 @@ impl Reader {
             route,
             batch: 1,
             asks_about: Target::itself,
+            joins_parts: false,
             read,
         }
     }
@@ -110,8 +113,13 @@ impl Reader {
     /// Whether one call can answer both.
     pub fn shares_call(a: &Target, b: &Target) -> bool {
         let reader = a.key.kind.reader();
-        reader.route == b.key.kind.reader().route
-            && (reader.batch > 1 || (reader.asks_about)(a) == (reader.asks_about)(b))
+        if reader.route != b.key.kind.reader().route {
+            return false;
+        } else if reader.batch > 1 {
+            return true;
+        }
+        let [(owner_a, part_a), (owner_b, part_b)] = [a, b].map(reader.asks_about);
+        owner_a == owner_b && (reader.joins_parts || part_a == part_b)
     }
 
     /// Reads targets that share a call. At least one is answered; any that is neither

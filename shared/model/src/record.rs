@@ -1,5 +1,6 @@
 //! A record: its public state and notes, and the private bookkeeping that the rules need.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -61,6 +62,21 @@ pub struct Tracking {
     /// value of such a field is an import, and not an edit.
     #[serde(skip_serializing_if = "is_zero")]
     pub added_fields_shown: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unannounced: Option<Unannounced>,
+}
+
+/// A change that a read has found, and whose webhook may still be on its way. The record has the
+/// new state already. This holds what the change replaced, until it is published.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unannounced {
+    /// If no webhook has come by then, it is taken to be lost.
+    pub until: Time,
+    /// The published values of the fields that have changed. Null for one that was absent.
+    pub(crate) replaced: State,
+    pub(crate) location_id: Option<LocationId>,
+    pub(crate) deleted: bool,
 }
 
 /// A read that has been asked for.
@@ -86,12 +102,23 @@ pub struct Pending {
 /// The reconciler's work queues. A record is in one at most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Work {
-    /// New records whose first change waits for their first read.
+    /// Records with a change that waits: for their first read, or for its webhook.
     Held,
     /// Other records with a pending read.
     Pending,
     /// Records that the vendor is still working on.
     InFlight(Kind),
+}
+
+/// Null clears a field, and an absent key leaves it alone.
+pub(crate) fn overlay(state: &mut State, fields: &State) {
+    for (name, value) in fields {
+        match value {
+            Value::Null => state.remove(name),
+            _ if state.get(name) == Some(value) => continue,
+            _ => state.insert(name.clone(), value.clone()),
+        };
+    }
 }
 
 pub(crate) fn is_false(flag: &bool) -> bool {
@@ -127,6 +154,20 @@ impl Record {
         self.tracking.gone || (self.key.kind.spec().is_deleted)(&self.state)
     }
 
+    /// The record as its latest change left it, or `None` if it has had none.
+    pub fn as_published(&self) -> Option<Cow<'_, Self>> {
+        if self.version == 0 {
+            return None;
+        }
+        let Some(unannounced) = &self.tracking.unannounced else {
+            return Some(Cow::Borrowed(self));
+        };
+        let mut record = self.clone();
+        overlay(&mut record.state, &unannounced.replaced);
+        (record.location_id, record.deleted) = (unannounced.location_id, unannounced.deleted);
+        Some(Cow::Owned(record))
+    }
+
     /// The record as the CLI prints it.
     pub fn to_json(&self) -> Value {
         json!({
@@ -155,6 +196,14 @@ impl Record {
     /// The queue that it is in, and when it is due there.
     pub fn work(&self) -> Option<(Work, Time)> {
         let kind = self.key.kind;
+        if let Some(unannounced) = &self.tracking.unannounced {
+            let read_due = self
+                .tracking
+                .pending
+                .as_ref()
+                .map_or(Time::MAX, |it| it.due);
+            return Some((Work::Held, unannounced.until.min(read_due)));
+        }
         match &self.tracking.pending {
             Some(pending) if self.version == 0 => Some((Work::Held, pending.due)),
             Some(pending) => Some((Work::Pending, pending.due)),

@@ -5,12 +5,9 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
 use crate::api::Call;
 use crate::{
-    Absence, Answer, Api, ApiError, Families, Family, Kind, Next, Observation, Position, Record,
-    Subject, SweepName, Target, Time, Unreadable, json,
+    Api, ApiError, Families, Family, Kind, Page, PageRequest, Position, State, Subject, SweepName,
 };
 
 type Routes = &'static [&'static str];
@@ -20,7 +17,9 @@ pub struct Sweep {
     pub id: SweepName,
     /// The same as text.
     pub name: &'static str,
+    /// Its interval at the thrifty pace, and the shortest that is worth having at the fast one.
     pub every: Duration,
+    pub at_best_every: Duration,
     pub over: Scope,
     /// The kinds that it reads.
     pub kinds: &'static [Kind],
@@ -34,6 +33,45 @@ pub struct Sweep {
     way_round: fn(&Position) -> Option<Position>,
     /// Another way to the same records, for when this sweep's list breaks off.
     pub detour: Option<&'static Sweep>,
+    pub shortcut: Option<Shortcut>,
+    pub relief: Option<Relief>,
+}
+
+/// A cheap way to find some of what a full sweep would. The vendor may not support it, so its
+/// failure is no problem: the full sweep covers the same records.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Shortcut {
+    /// A list in an order that puts the likely changes first.
+    Order,
+    /// No list: the stored records that are dated within this long, by id.
+    RecentById(Duration),
+    /// The lists of the locations that have changed since the last pass. It runs only when woken.
+    EditedOwners,
+    /// Compares the vendor's count of each class with the mirror's, and reads the dates that
+    /// differ. The first class holds every record.
+    Counts(&'static [Class]),
+}
+
+/// Records that the vendor can count, such as the reviews with four stars.
+pub struct Class {
+    pub(crate) holds: fn(&State) -> bool,
+    /// The query parameter that selects them, and its value.
+    pub(crate) filter: Option<(&'static str, &'static str)>,
+}
+
+impl Class {
+    pub fn holds(&self, state: &State) -> bool {
+        (self.holds)(state)
+    }
+}
+
+/// Shortcuts that together find nearly all that a full sweep would. While they work, it can wait.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Relief {
+    pub by: &'static [SweepName],
+    pub every: Duration,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,6 +101,7 @@ impl Sweep {
             id,
             name: id.name(),
             every,
+            at_best_every: every,
             over: Scope::InFlight(kinds[0]),
             kinds,
             coverage: Coverage::Everything,
@@ -73,6 +112,8 @@ impl Sweep {
             // A list ends at a page that cannot be read, unless its pages are numbered.
             way_round: |position| position.size.and(position.past_this_page()),
             detour: None,
+            shortcut: None,
+            relief: None,
         }
     }
 
@@ -81,6 +122,21 @@ impl Sweep {
         let mut sweep = Self::full(id, every, kinds);
         sweep.coverage = Coverage::Recent;
         sweep
+    }
+
+    pub(crate) const fn at_best_every(mut self, interval: Duration) -> Self {
+        self.at_best_every = interval;
+        self
+    }
+
+    pub(crate) const fn by_shortcut(mut self, shortcut: Shortcut) -> Self {
+        self.shortcut = Some(shortcut);
+        self
+    }
+
+    pub(crate) const fn relieved_by(mut self, by: &'static [SweepName], every: Duration) -> Self {
+        self.relief = Some(Relief { by, every });
+        self
     }
 
     pub(crate) const fn without_finding_deletions(mut self) -> Self {
@@ -134,6 +190,23 @@ impl Sweep {
         self.coverage == Coverage::Everything
     }
 
+    /// The classes that it counts, if it is that sort of shortcut.
+    pub fn classes(&self) -> Option<&'static [Class]> {
+        match self.shortcut {
+            Some(Shortcut::Counts(classes)) => Some(classes),
+            _ => None,
+        }
+    }
+
+    /// Whether it asks for a list in a way that may fail while the plain list works.
+    pub fn asks_its_own_way(&self) -> bool {
+        matches!(self.shortcut, Some(Shortcut::Order | Shortcut::Counts(_)))
+    }
+
+    pub fn runs_only_when_woken(&self) -> bool {
+        matches!(self.shortcut, Some(Shortcut::EditedOwners))
+    }
+
     pub async fn page(&self, api: &mut dyn Api, request: &PageRequest) -> Result<Page, ApiError> {
         (self.fetch)(api, request).await
     }
@@ -145,6 +218,7 @@ impl Sweep {
             Scope::Account | Scope::InFlight(_) => String::new(),
         };
         let part = match position.pages {
+            _ if self.asks_its_own_way() => self.name.into(),
             0 => String::new(),
             pages => format!("page {}", pages + 1),
         };
@@ -156,106 +230,5 @@ impl Sweep {
     /// Where to go on from when the page at `position` cannot be read.
     pub fn way_round(&self, position: &Position) -> Option<Position> {
         (self.way_round)(position)
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct PageRequest {
-    /// The id of the location or brand. Empty for an account-wide list.
-    pub owner: String,
-    pub position: Position,
-    pub started_at: Time,
-    /// When the last complete pass started, or this one if there was none.
-    pub since: Time,
-}
-
-#[derive(Default)]
-pub struct Page {
-    pub found: Vec<Observation>,
-    pub lookups: Vec<Lookup>,
-    pub unreadable: Vec<Unreadable>,
-    pub next: Next,
-}
-
-type Test = Box<dyn Fn(Option<&Record>) -> bool + Send + Sync>;
-
-/// A listed record that has to be read by id unless the mirror already has what the list shows.
-pub struct Lookup {
-    pub target: Target,
-    needed: Test,
-}
-
-impl Lookup {
-    pub(crate) fn when(
-        target: Target,
-        needed: impl Fn(Option<&Record>) -> bool + Send + Sync + 'static,
-    ) -> Self {
-        let needed = Box::new(needed);
-        Self { target, needed }
-    }
-
-    /// Needed if `forced`, if the record is not as `listed`, or if part of it is only an event's claim.
-    pub(crate) fn unless_same(target: Target, listed: crate::State, forced: bool) -> Self {
-        Self::when(target, move |stored| {
-            let same = |record: &Record| {
-                let held = |name| record.state.get(name).unwrap_or(&Value::Null);
-                record.tracking.read_at.is_some()
-                    && record.tracking.claimed_at.is_none()
-                    && !record.tracking.gone
-                    && listed.iter().all(|(name, value)| held(name) == value)
-            };
-            forced || !stored.is_some_and(same)
-        })
-    }
-
-    pub fn is_needed(&self, stored: Option<&Record>) -> bool {
-        (self.needed)(stored)
-    }
-}
-
-impl Page {
-    /// Builds a page item by item. `add` gives `None` for an item with no usable id.
-    pub(crate) fn of<'a>(
-        kind: Kind,
-        items: impl IntoIterator<Item = &'a Value>,
-        next: Next,
-        mut add: impl FnMut(&mut Self, &Value) -> Option<()>,
-    ) -> Self {
-        let mut page = Self {
-            next,
-            ..Self::default()
-        };
-        for item in items {
-            if add(&mut page, item).is_none() {
-                page.unreadable.push(Unreadable {
-                    what: format!("{kind} {}", json::cut(&item["id"].to_string(), 64)),
-                    cause: "it has no valid id".into(),
-                });
-            }
-        }
-        page
-    }
-
-    /// What a whole list, read for some of its records, says about them. An item that could not
-    /// be read may be any of them.
-    pub(crate) fn into_answer(self, targets: &[Target]) -> Answer {
-        let absence = if self.unreadable.is_empty() {
-            Absence::NotFound
-        } else {
-            Absence::Unanswerable
-        };
-        Answer::complete(self.found, targets, absence)
-    }
-
-    /// A page on which each item is one record, in full.
-    pub(crate) fn of_records<'a>(
-        kind: Kind,
-        items: impl IntoIterator<Item = &'a Value>,
-        next: Next,
-        observe: impl Fn(&Value) -> Option<Observation>,
-    ) -> Self {
-        Self::of(kind, items, next, |page, item| {
-            observe(item).map(|seen| page.found.push(seen))
-        })
     }
 }

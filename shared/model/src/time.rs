@@ -16,6 +16,7 @@ pub const SECOND: Duration = Duration::from_secs(1);
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3_600);
 pub const DAY: Duration = Duration::from_secs(86_400);
+pub const WEEK: Duration = DAY.saturating_mul(7);
 
 /// Milliseconds since 1970, as fixed-width UTC text: `2026-03-02T09:14:07.120Z`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

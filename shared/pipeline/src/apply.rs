@@ -86,7 +86,11 @@ async fn route(
     for key in &delivery.records {
         ledger
             .revise(key, stored.get(key), readable, |record, context| {
-                rules::apply_event(record, key, received, erased, context)
+                let write = rules::apply_event(record, key, received, erased, context)?;
+                if ledger.skips_early_reads() {
+                    return Some(rules::skip_early_read(record, write));
+                }
+                Some(write)
             })
             .await?;
     }

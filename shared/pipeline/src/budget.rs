@@ -161,6 +161,12 @@ impl Budget {
         calls.max(u32::from(!self.limits_known && share > 0.0))
     }
 
+    /// The account's limit for a day, and how many calls the mirror has made in this one.
+    pub(crate) fn day(&self, now: Time) -> (u32, u32) {
+        let day = self.at(now).windows[2];
+        (day.limit, day.used)
+    }
+
     pub(crate) fn per_minute(&self, share: f64, now: Time) -> u32 {
         self.allowance(&self.at(now).windows[0], share)
     }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use mirror_model::{Families, Time};
+use mirror_model::{Families, Pace, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
@@ -19,6 +19,7 @@ pub(crate) const NO_SHARE: &str =
 #[serde(default)]
 pub(crate) struct Health {
     pub(crate) settings: Settings,
+    pub(crate) pace: Pace,
     pub(crate) key_fingerprint: Option<String>,
     /// When there first was a key. What is older than this belongs to the backfill.
     pub(crate) keyed_since: Option<Time>,
@@ -54,19 +55,19 @@ impl Health {
         }
     }
 
-    pub(crate) fn note(&mut self, settings: &Settings, vendor: Option<&dyn Vendor>, now: Time) {
-        self.settings = settings.clone();
+    pub(crate) fn note(&mut self, ledger: &Ledger, vendor: Option<&dyn Vendor>) {
+        (self.settings, self.pace) = (ledger.settings.clone(), ledger.pace);
         let fingerprint = vendor.map(Vendor::key_fingerprint);
         if fingerprint != self.key_fingerprint {
             self.key_fingerprint = fingerprint;
             self.key_rejected_at = None;
-            self.keyed_since.get_or_insert(now);
+            self.keyed_since.get_or_insert(ledger.now());
         }
     }
 }
 
 pub(crate) async fn note_key(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreResult<()> {
-    let note = |health: &mut Health| health.note(&ledger.settings, vendor, ledger.now());
+    let note = |health: &mut Health| health.note(ledger, vendor);
     Health::load(ledger.store())
         .await?
         .update(ledger.store(), note)
@@ -76,5 +77,6 @@ pub(crate) async fn note_key(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> St
 pub(crate) async fn readable(ledger: &Ledger) -> StoreResult<Families> {
     let health = Health::load(ledger.store()).await?.value;
     ledger.raise_versions_above(health.version_floor);
+    ledger.follow_pace(health.pace);
     Ok(health.readable(&ledger.settings))
 }

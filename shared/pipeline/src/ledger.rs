@@ -6,10 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use mirror_model::rules::{Context, Write};
-use mirror_model::{Families, Kind, LocationId, Record, RecordKey, Time, json};
+use mirror_model::{Families, Kind, LocationId, Pace, Record, RecordKey, Time, json};
 
 use crate::documents::{MAX_CONFLICTS, contended};
 use crate::recent::Recent;
@@ -21,6 +21,10 @@ pub(crate) struct Ledger {
     store: Arc<dyn Store>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) settings: Settings,
+    /// The pace at which this process reconciles.
+    pub(crate) pace: Pace,
+    /// Whether the reconciler, which may be another process, last ran at the thrifty pace.
+    skips_early_reads: AtomicBool,
     location_names: Recent<LocationId, String>,
     version_floor: AtomicU64,
     /// The account ids in webhooks that were found to be the mirror's own.
@@ -33,6 +37,8 @@ impl Ledger {
             store,
             clock,
             settings,
+            pace: Pace::default(),
+            skips_early_reads: AtomicBool::new(false),
             location_names: Recent::new(),
             version_floor: AtomicU64::new(0),
             trusted_senders: Recent::new(),
@@ -50,6 +56,14 @@ impl Ledger {
     /// Each piece of work reads the floor from `health` before it writes: see `restore`.
     pub(crate) fn raise_versions_above(&self, floor: u64) {
         self.version_floor.fetch_max(floor, Ordering::Relaxed);
+    }
+
+    pub(crate) fn follow_pace(&self, pace: Pace) {
+        (self.skips_early_reads).store(pace == Pace::Thrifty, Ordering::Relaxed);
+    }
+
+    pub(crate) fn skips_early_reads(&self) -> bool {
+        self.skips_early_reads.load(Ordering::Relaxed)
     }
 
     pub(crate) async fn record(&self, key: &RecordKey) -> StoreResult<Option<Record>> {

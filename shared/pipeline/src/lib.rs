@@ -20,8 +20,10 @@ mod identity;
 mod learned;
 mod ledger;
 mod mirror;
+mod narrowing;
 mod outage;
 pub mod pages;
+mod plan;
 mod progress;
 mod publish;
 mod purge;
@@ -36,6 +38,7 @@ mod settings;
 mod status;
 mod store;
 mod sync;
+mod tallies;
 mod troubles;
 mod vendor;
 
@@ -50,7 +53,7 @@ pub use purge::Purge;
 pub use query_store::{MOST_ITEMS_COMMITTED, QueryStore};
 pub use reconcile::RunReport;
 pub use related::load_related;
-pub use settings::{DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env};
+pub use settings::{DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env, pace_from_env};
 pub use status::{
     Backfill, DeliveryCounts, FamilyStatus, Heartbeat, Intake, IntakeReport, Loss, PendingReads,
     Problem, SecretState, Status, SweepStatus,

@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use mirror_model::{Account, ApiError, Delivery, Families, LocationId, Record, RecordKey, Time};
+use mirror_model::{
+    Account, ApiError, Delivery, Families, LocationId, Pace, Record, RecordKey, Time,
+};
 
 use crate::health::{self, Health};
 use crate::identity::{self, Identity};
@@ -34,6 +36,12 @@ impl Mirror {
         Self(Ledger::new(store, clock, settings))
     }
 
+    /// Sets the pace at which it reconciles, which is otherwise the fast one.
+    pub fn with_pace(mut self, pace: Pace) -> Self {
+        self.0.pace = pace;
+        self
+    }
+
     /// Opens a mirror with the settings that its reconciler last ran with.
     pub async fn attach(
         store: Arc<dyn Store>,
@@ -43,7 +51,7 @@ impl Mirror {
         let health = Health::load(&*store).await?.value;
         let mut settings = health.settings.clone();
         settings.account = account;
-        let mirror = Self::new(store, clock, settings);
+        let mirror = Self::new(store, clock, settings).with_pace(health.pace);
         mirror.0.raise_versions_above(health.version_floor);
         Ok(mirror)
     }

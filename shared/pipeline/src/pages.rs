@@ -5,8 +5,10 @@
 //! has been used up, so a caller never holds the whole account in memory and may stop early.
 //! A stream ends after its first error.
 
+use std::ops::Range;
+
 use futures::{Stream, TryStreamExt, stream};
-use mirror_model::{Change, Delivery, Record};
+use mirror_model::{Change, Delivery, Kind, Record, Time};
 
 use crate::store::{Batch, Listing, Span, Store, StoreResult};
 
@@ -38,6 +40,17 @@ pub fn undated_pages(
         store
             .list_undated(listing, after.as_deref(), PAGE_SIZE)
             .await
+    })
+}
+
+/// The pages of [`Store::list_dated`].
+pub(crate) fn dated_pages(
+    store: &dyn Store,
+    kind: Kind,
+    Range { start, end }: Range<Time>,
+) -> impl Stream<Item = StoreResult<Vec<Record>>> + Unpin + Send {
+    pages(move |after| async move {
+        (store.list_dated(kind, start..end, after.as_deref(), PAGE_SIZE)).await
     })
 }
 

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use mirror_model::{
-    DAY, Kind, MINUTE, Position, Record, SECOND, Scope, Sweep, Target, Time, Unreadable,
+    Kind, MINUTE, Position, Record, SECOND, Scope, Sweep, Target, Time, Unreadable,
 };
 use serde::{Deserialize, Serialize};
+
+use crate::narrowing::Narrowing;
+use crate::tallies::Tallies;
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -33,6 +36,11 @@ pub(crate) struct Progress {
     pub(crate) advanced_at: Option<Time>,
     pub(crate) failure: Option<Failure>,
     pub(crate) disappearance: Option<Disappearance>,
+    /// A running mean of the calls that a pass takes.
+    pub(crate) calls_a_pass: f64,
+    /// The digest of the first page, if the last pass needed nothing else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) quiet_page: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,6 +61,11 @@ pub(crate) struct Pass {
     pub(crate) seen: String,
     pub(crate) seen_items: u32,
     pub(crate) doubt: Option<Doubt>,
+    /// What the audit has counted so far, if another sweep compares counts of its kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tallies: Option<Tallies>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) narrowing: Option<Narrowing>,
     pub(crate) tally: Tally,
 }
 
@@ -88,12 +101,16 @@ pub(crate) struct Audit {
 #[serde(default)]
 pub(crate) struct Tally {
     pub(crate) items: u64,
+    pub(crate) calls: u32,
     pub(crate) incomplete: bool,
     /// All that it left out is known to fail for good, so a new pass would get no further.
     pub(crate) is_all_isolated: bool,
     pub(crate) has_broken_list: bool,
     pub(crate) has_any_answer: bool,
     pub(crate) not_offered: bool,
+    /// Why a shortcut left its work to the full sweep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) fell_back: Option<String>,
     /// The first few things that could not be read or stored.
     pub(crate) problems: Vec<Unreadable>,
 }
@@ -140,11 +157,12 @@ pub(crate) struct Import {
 }
 
 impl Progress {
-    pub(crate) fn interval(&self, sweep: &Sweep) -> Duration {
-        match &self.last {
-            Some(last) if last.tally.not_offered => DAY,
-            _ => sweep.every,
-        }
+    /// Whether its last pass, if it has had one, did its job.
+    pub(crate) fn is_working(&self) -> bool {
+        self.last.as_ref().is_none_or(|Finished { tally, .. }| {
+            let has_failed = tally.has_gap() || tally.has_broken_list;
+            !has_failed && !tally.not_offered && tally.fell_back.is_none()
+        })
     }
 
     /// When the last pass that read all that can be read started and ended.
@@ -227,7 +245,9 @@ impl Progress {
             complete = !tally.incomplete,
             "a sweep ended"
         );
-        if !tally.incomplete {
+        if tally.fell_back.is_some() {
+            self.incomplete_in_a_row = 0;
+        } else if !tally.incomplete {
             (self.last_complete, self.incomplete_in_a_row) = (Some((started_at, now)), 0);
         } else {
             self.incomplete_in_a_row += 1;
@@ -238,6 +258,7 @@ impl Progress {
         }
         if !tally.has_gap() {
             self.disappearance = None;
+            self.note_cost(tally.calls);
         }
         self.passes += 1;
         self.last = Some(Finished {
@@ -245,6 +266,14 @@ impl Progress {
             ended_at: now,
             tally,
         });
+    }
+
+    /// The first pass is an import, and says little of the later ones.
+    fn note_cost(&mut self, calls: u32) {
+        let is_known = self.passes > 1 && self.calls_a_pass > 0.0;
+        let weight = if is_known { 0.25 } else { 1.0 };
+        let mean = self.calls_a_pass + (f64::from(calls) - self.calls_a_pass) * weight;
+        self.calls_a_pass = (mean * 1000.0).round() / 1000.0;
     }
 }
 
@@ -268,7 +297,10 @@ impl Pass {
         let Some(first) = self.todo.first() else {
             return false;
         };
-        matches!(self.stage, Stage::Count(_) | Stage::Finish)
+        // The next count must include what these reads find.
+        let is_between_counts = self.narrowing.is_some() && self.stage == Stage::NextList;
+        is_between_counts
+            || matches!(self.stage, Stage::Count(_) | Stage::Finish)
             || self.todo.len() >= first.key.kind.reader().batch
     }
 
@@ -282,8 +314,29 @@ impl Pass {
     }
 
     /// Whether a read by id that does not find the record is enough to flag it.
-    pub(crate) fn may_flag(&self, target: &Target) -> bool {
-        self.doubt.is_none() && self.has_read_list_of(target)
+    pub(crate) fn may_flag(&self, sweep: &Sweep, target: &Target) -> bool {
+        match sweep.shortcut {
+            // A shortcut has no guard against mass disappearance, unless it counts.
+            Some(_) => {
+                let listed_as = target.parent().unwrap_or_else(|| target.key.clone());
+                (self.narrowing.iter()).any(|it| it.unlisted.contains(&listed_as.id))
+            }
+            None => self.doubt.is_none() && self.has_read_list_of(target),
+        }
+    }
+
+    /// Queues stored records to be read by id. `next` is where their listing goes on, if it does.
+    pub(crate) fn queue_batch<'a>(
+        &mut self,
+        sweep: &Sweep,
+        records: impl IntoIterator<Item = &'a Record>,
+        next: Option<String>,
+    ) {
+        self.todo.extend(records.into_iter().map(Target::of));
+        self.owner = next;
+        if self.owner.is_none() {
+            self.end_lists(sweep);
+        }
     }
 
     /// The list being read then proves nothing about what it did not show.
@@ -315,6 +368,11 @@ impl Pass {
         } else {
             Stage::Finish
         };
+    }
+
+    pub(crate) fn fall_back(&mut self, sweep: &Sweep, reason: &str) {
+        tracing::info!(sweep = sweep.name, reason, "a shortcut fell back");
+        (self.tally.fell_back, self.stage) = (Some(reason.into()), Stage::Finish);
     }
 
     pub(crate) fn end_as_not_offered(&mut self) {

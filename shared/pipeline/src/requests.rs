@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mirror_model::{RecordKey, SweepName, Time, sweeps};
+use mirror_model::{MINUTE, RecordKey, SweepName, Time, sweeps};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
@@ -37,6 +37,9 @@ pub(crate) struct SweepRequest {
     pub(crate) synced_at: Option<Time>,
     /// Set when an event or a change shows that the sweep has something to find.
     pub(crate) woken_at: Option<Time>,
+    /// Set when webhooks seem to be getting lost. It is only heeded if there are calls to spare.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) hurried_at: Option<Time>,
     /// A person has confirmed that the records missing from the list are really gone.
     pub(crate) accept_deletions: bool,
 }
@@ -77,11 +80,23 @@ impl Requests {
         let request = self.edit(sweep);
         request.woken_at = request.woken_at.max(Some(at));
     }
+
+    /// Losses come in runs, so this changes at most once a minute.
+    pub(crate) fn hurry(&mut self, sweep: SweepName, now: Time) {
+        let request = self.edit(sweep);
+        if request.hurried_at.is_none_or(|at| at + MINUTE < now) {
+            request.hurried_at = Some(now);
+        }
+    }
 }
 
 /// Makes every sweep due as soon as the vendor's API can show all that has happened until now.
 pub(crate) async fn catch_up(ledger: &Ledger) -> StoreResult<()> {
     let (store, at) = (ledger.store(), ledger.now() + ledger.settings.lag());
-    let wake_all = |requests: &mut Requests| sweeps().for_each(|sweep| requests.wake(sweep.id, at));
+    let wake_all = |requests: &mut Requests| {
+        for sweep in sweeps().filter(|sweep| sweep.shortcut.is_none()) {
+            requests.wake(sweep.id, at);
+        }
+    };
     Requests::load(store).await?.update(store, wake_all).await
 }

@@ -43,28 +43,29 @@ pub(crate) async fn republish(ledger: &Ledger) -> StoreResult<u64> {
 
 /// A change from a state to itself. It raises no alert, and is rebuilt into no webhook.
 fn restate(stored: Option<&Record>, context: &Context) -> Option<Write> {
-    let mut record = stored.filter(|record| record.version > 0)?.clone();
+    let published = stored?.as_published()?;
+    let mut record = stored?.clone();
     record.version += 1;
     record.revision += 1;
     record.updated_at = context.now.max(record.updated_at.next());
     let change = Change {
         account: record.account.clone(),
         key: record.key.clone(),
-        location_id: record.location_id,
+        location_id: published.location_id,
         location_name: None,
         version: record.version,
         changed_at: record.updated_at,
-        action: match record.deleted {
+        action: match published.deleted {
             true => Action::Deleted,
             false => Action::Updated,
         },
         origin: Origin::Polled,
         events: Vec::new(),
-        deleted: record.deleted,
+        deleted: published.deleted,
         // Any field may differ from what a subscriber holds.
-        changed: record.state.keys().cloned().collect(),
-        before: Some(record.state.clone()),
-        after: record.state.clone(),
+        changed: published.state.keys().cloned().collect(),
+        before: Some(published.state.clone()),
+        after: published.state.clone(),
     };
     Some(Write {
         record,

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mirror_model::{HOUR, Kind, MINUTE, Scope, Sweep, SweepName, Time, sweeps};
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Pace, Scope, Sweep, SweepName, Time, sweeps};
 
+use crate::budget::Budget;
 use crate::documents::Doc;
+use crate::health::Health;
+use crate::plan::{Plan, Wish};
 use crate::progress::{Import, Progress, Stage};
 use crate::requests::Requests;
 use crate::store::{Store, StoreResult};
@@ -14,7 +17,16 @@ use crate::troubles::ATTEMPTS;
 /// A sweep is due this much early, or a run that comes a moment too soon would cost it a minute.
 const SLACK: Duration = Duration::from_secs(10);
 
-pub(crate) struct Schedule(BTreeMap<SweepName, Doc<Progress>>);
+/// A full pass that takes no more calls than this is not worth replacing with shortcuts.
+const CHEAP_PASS: f64 = 20.0;
+
+/// A pass that takes more calls than this is not repeated at once for the sake of one change.
+const COSTLY_PASS: f64 = 200.0;
+
+pub(crate) struct Schedule {
+    progress: BTreeMap<SweepName, Doc<Progress>>,
+    plan: Plan,
+}
 
 impl Schedule {
     pub(crate) async fn load(store: &dyn Store) -> StoreResult<Self> {
@@ -25,24 +37,100 @@ impl Schedule {
             let name = format!("sweep#{}", sweep.name);
             Ok((sweep.id, Doc::from_stored(&name, stored.remove(&name))?))
         };
-        sweeps().map(of).collect::<StoreResult<_>>().map(Self)
+        Ok(Self {
+            progress: sweeps().map(of).collect::<StoreResult<_>>()?,
+            plan: Plan::default(),
+        })
+    }
+
+    /// Sets the intervals from the pace, the budget and what each sweep costs. Until this is
+    /// called they are the thrifty ones.
+    pub(crate) fn plan(&mut self, health: &Health, budget: &Budget, now: Time) {
+        if health.pace == Pace::Thrifty {
+            return;
+        }
+        let wish = |sweep: &Sweep| {
+            let (progress, thrifty) = (self.of(sweep.id), self.thrifty_interval(sweep));
+            Wish {
+                sweep: sweep.id,
+                calls_a_pass: progress.calls_a_pass,
+                thrifty,
+                // Asking more often does not help a sweep that is failing.
+                best: if progress.is_working() {
+                    sweep.at_best_every
+                } else {
+                    thrifty
+                },
+            }
+        };
+        let settings = &health.settings;
+        let on = sweeps().filter(|it| it.is_on(&settings.families) && !it.runs_only_when_woken());
+        self.plan = Plan::fast(
+            on.map(wish).collect(),
+            settings.budget_share,
+            budget.day(now),
+        );
+    }
+
+    pub(crate) fn interval(&self, sweep: &Sweep) -> Duration {
+        (self.plan.interval(sweep.id)).unwrap_or_else(|| self.thrifty_interval(sweep))
+    }
+
+    pub(crate) fn thrifty_interval(&self, sweep: &Sweep) -> Duration {
+        let progress = self.of(sweep.id);
+        if progress.last.iter().any(|last| last.tally.not_offered) {
+            return DAY;
+        }
+        let is_working = |name: &SweepName| self.of(*name).is_working();
+        match sweep.relief {
+            Some(relief)
+                if !self.is_cheap(sweep)
+                    && progress.is_working()
+                    && relief.by.iter().all(is_working) =>
+            {
+                relief.every
+            }
+            _ => sweep.every,
+        }
+    }
+
+    /// The longest between two of its reads of a record: its interval, or a pass if that is longer.
+    pub(crate) fn staleness(&self, sweep: &Sweep) -> Duration {
+        let last = self.of(sweep.id).last.as_ref();
+        let pass = last.map(|last| last.ended_at.since(last.started_at));
+        self.interval(sweep).max(pass.unwrap_or_default())
+    }
+
+    pub(crate) fn is_cheap(&self, sweep: &Sweep) -> bool {
+        self.of(sweep.id).calls_a_pass <= CHEAP_PASS
+    }
+
+    pub(crate) fn costly_sweeps(&self) -> Vec<SweepName> {
+        let names = sweeps().map(|sweep| sweep.id);
+        Vec::from_iter(names.filter(|name| self.of(*name).calls_a_pass > COSTLY_PASS))
+    }
+
+    /// Whether evidence of loss may halve its interval. The frequent sweeps are soon enough.
+    pub(crate) fn may_hurry(&self, sweep: &Sweep) -> bool {
+        let progress = self.of(sweep.id);
+        sweep.is_full()
+            && self.interval(sweep) >= HOUR
+            && progress.is_working()
+            && self.plan.can_spare(progress.calls_a_pass)
     }
 
     pub(crate) fn of(&self, sweep: SweepName) -> &Progress {
-        &self.0[&sweep].value
+        &self.progress[&sweep].value
     }
 
     pub(crate) fn doc(&mut self, sweep: SweepName) -> &mut Doc<Progress> {
-        self.0.get_mut(&sweep).expect("every sweep is loaded")
+        self.progress
+            .get_mut(&sweep)
+            .expect("every sweep is loaded")
     }
 
-    /// The sweep whose first pass is the kind's backfill.
     pub(crate) fn full_sweep_of(&self, kind: Kind) -> &Progress {
-        let is_its = |sweep: &&Sweep| sweep.is_full() && sweep.kinds.contains(&kind);
-        self.of(sweeps()
-            .find(is_its)
-            .expect("every kind has a full sweep")
-            .id)
+        self.of(kind.full_sweep().id)
     }
 
     pub(crate) fn imports(&self) -> BTreeMap<Kind, Import> {
@@ -51,15 +139,17 @@ impl Schedule {
     }
 
     pub(crate) fn last_served_at(&self) -> Time {
-        let all = self.0.values().map(|doc| doc.value.served_at);
+        let all = self.progress.values().map(|doc| doc.value.served_at);
         all.max().unwrap_or_default()
     }
 
     /// The time before which all that a sweep looks for has been read, by it or by its full sweep.
     pub(crate) fn read_up_to(&self, sweep: &Sweep) -> Option<Time> {
-        let own = self.of(sweep.id).covered()?;
-        let full = self.full_sweep_of(sweep.kinds[0]).covered();
-        Some(own.max(full.unwrap_or(own)).0)
+        let own = self.of(sweep.id).covered();
+        if own.is_none() && sweep.shortcut.is_none() {
+            return None;
+        }
+        Some(own.max(self.full_sweep_of(sweep.kinds[0]).covered())?.0)
     }
 
     /// When the sweep has work, or `None` while it waits for another.
@@ -74,13 +164,37 @@ impl Schedule {
         if self.waits_for_another(sweep, request.synced_at) {
             return None;
         }
-        let Some(last) = &progress.last else {
-            return Some(Time::MIN);
+        let full = sweep.kinds[0].full_sweep();
+        let stands_in = (full.relief.iter()).any(|relief| relief.by.contains(&sweep.id));
+        if stands_in && self.of(full.id).pass.is_some() {
+            return None;
+        }
+
+        let last_started_at = progress.last.as_ref().map(|last| last.started_at);
+        let since_last = |asked_at: Option<Time>| asked_at.filter(|_| asked_at > last_started_at);
+        let mut times = vec![since_last(request.synced_at), since_last(request.woken_at)];
+        if !sweep.runs_only_when_woken() {
+            times.extend([Some(self.next_turn(sweep)), progress.repeat_at(sweep)]);
+        }
+        if since_last(request.hurried_at).is_some() && self.may_hurry(sweep) {
+            times.push(last_started_at.map(|at| at + self.interval(sweep) / 2));
+        }
+        times.into_iter().flatten().min()
+    }
+
+    /// When the sweep is due by its interval alone.
+    fn next_turn(&self, sweep: &Sweep) -> Time {
+        let (progress, interval) = (self.of(sweep.id), self.interval(sweep));
+        let own = (progress.last.as_ref()).map(|last| last.started_at + interval - SLACK);
+        // A pass of the full sweep does a shortcut's work too, and goes first if both are due. But
+        // a shortcut that has failed needs its turn, to show that it works again.
+        let by_full_sweep = match self.full_sweep_of(sweep.kinds[0]).covered() {
+            Some((started_at, _)) if sweep.shortcut.is_some() && progress.is_working() => {
+                Some(started_at + interval + MINUTE)
+            }
+            _ => None,
         };
-        let regular = last.started_at + progress.interval(sweep) - SLACK;
-        let due = regular.min(progress.repeat_at(sweep).unwrap_or(Time::MAX));
-        let asked = [request.synced_at, request.woken_at].into_iter().flatten();
-        asked.filter(|at| *at > last.started_at).chain([due]).min()
+        own.max(by_full_sweep).unwrap_or(Time::MIN)
     }
 
     /// A sweep starts only once the locations or brands that it needs are known.
@@ -114,14 +228,26 @@ impl Schedule {
         Some((done, total.max(done)))
     }
 
-    /// Whether it has missed a whole interval or, in its backfill, has stopped getting anywhere.
+    /// Whether it has missed a whole thrifty interval or, in its backfill, has stopped getting
+    /// anywhere. A shortcut is never behind itself, though its full sweep may be because of it.
     pub(crate) fn is_behind(&self, sweep: &Sweep, now: Time) -> bool {
         let progress = self.of(sweep.id);
-        match progress.covered() {
-            Some((_, ended_at)) => now > ended_at + progress.interval(sweep) * 2 + MINUTE * 10,
-            None => {
-                progress.last.is_some() || progress.advanced_at.is_some_and(|at| now > at + HOUR)
+        if sweep.shortcut.is_some() {
+            return false;
+        }
+        let Some((_, ended_at)) = progress.covered() else {
+            let is_stalled = progress.advanced_at.is_some_and(|at| now > at + HOUR);
+            return progress.last.is_some() || is_stalled;
+        };
+        let is_overdue = |since: Time, interval: Duration| now > since + interval * 2 + MINUTE * 10;
+        match sweep.relief {
+            Some(relief) if progress.is_working() => {
+                let covered_until = |name: &SweepName| Some(self.of(*name).covered()?.1);
+                let by_shortcuts = relief.by.iter().map(covered_until).min().flatten();
+                let latest = ended_at.max(by_shortcuts.unwrap_or_default());
+                is_overdue(latest, sweep.every) || is_overdue(ended_at, relief.every)
             }
+            _ => is_overdue(ended_at, self.thrifty_interval(sweep)),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use mirror_model::{Account, Families, InvalidInput};
+use mirror_model::{Account, Families, InvalidInput, Pace};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +44,10 @@ impl Settings {
     pub(crate) fn lag(&self) -> Duration {
         Duration::from_secs(self.api_lag_seconds)
     }
+}
+
+pub fn pace_from_env() -> Result<Pace, InvalidInput> {
+    Ok(parsed("MIRROR_PACE")?.unwrap_or_default())
 }
 
 pub const DEFAULT_ALERT_MAX_RATING: u8 = 2;

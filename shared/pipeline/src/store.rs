@@ -1,5 +1,7 @@
 //! What the pipeline needs from storage. One store serves one account.
 
+use std::ops::Range;
+
 use async_trait::async_trait;
 use mirror_model::rules::Write;
 use mirror_model::{Change, Delivery, Family, Kind, LocationId, Record, RecordKey, Time, Work};
@@ -112,6 +114,22 @@ pub trait Store: Send + Sync {
     ) -> StoreResult<Batch<Record>> {
         let mut batch = self.list(listing, after, limit).await?;
         batch.items.retain(|record| record.date().is_none());
+        Ok(batch)
+    }
+
+    /// The records of a dated kind from the UTC day of `days.start` until that of `days.end`, newest
+    /// first. A store that can go straight to them should, since this reads the whole listing.
+    async fn list_dated(
+        &self,
+        kind: Kind,
+        days: Range<Time>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        let mut batch = self.list(Listing::Newest(kind), after, limit).await?;
+        let days = days.start.date().to_string()..days.end.date().to_string();
+        let is_within = |date: &str| days.start.as_str() <= date && date < days.end.as_str();
+        (batch.items).retain(|record| record.date().is_some_and(is_within));
         Ok(batch)
     }
 

@@ -283,6 +283,10 @@ impl SyncProgress {
         families: &mirror_model::Families,
         awaits_retry: bool,
     ) {
+        if record.tracking.unannounced.is_some() && ticket.scope.covers(&record.key) {
+            self.waiting_for.push(record.key.to_string());
+            return;
+        }
         let Some(pending) = &record.tracking.pending else {
             return;
         };

@@ -82,11 +82,10 @@ impl DynamoStore {
 pub fn mirror_from_env(config: &aws_config::SdkConfig) -> Result<Mirror, InvalidInput> {
     let settings = Settings::from_env()?;
     let store = DynamoStore::connect(config, Tables::from_env()?, settings.account.clone());
-    Ok(Mirror::new(
-        Arc::new(store),
-        Arc::new(SystemClock),
-        settings,
-    ))
+    Ok(
+        Mirror::new(Arc::new(store), Arc::new(SystemClock), settings)
+            .with_pace(mirror_pipeline::pace_from_env()?),
+    )
 }
 
 #[async_trait]
@@ -116,6 +115,16 @@ impl Store for DynamoStore {
     ) -> StoreResult<Batch<Record>> {
         self.list_records(listing, records::NO_DATE, after, limit)
             .await
+    }
+
+    async fn list_dated(
+        &self,
+        kind: mirror_model::Kind,
+        days: std::ops::Range<Time>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        self.list_between_days(kind, days, after, limit).await
     }
 
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {

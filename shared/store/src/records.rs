@@ -4,6 +4,7 @@
 //! set here on every write. An index can lag behind the table. So a listing takes only keys from an
 //! index, and then reads the records themselves from the table.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use aws_sdk_dynamodb::types::{self, KeysAndAttributes, TransactWriteItem};
@@ -184,13 +185,7 @@ impl DynamoStore {
         let of_kind = |kind| (format!("{kind}#{prefix}"), format!("{kind}#{prefix}{LAST}"));
         let range = match listing {
             Listing::ById(kind) => return self.list_by_id(kind, after, limit).await,
-            Listing::Newest(kind) => IndexRange {
-                index: "newest",
-                keys: ("newest_pk", "location_sk"),
-                partition: self.partition(kind),
-                between: of_kind(kind),
-                newest_first: true,
-            },
+            Listing::Newest(kind) => self.newest(kind, of_kind(kind)),
             Listing::AtLocation(kind, location) => IndexRange {
                 index: "by_location",
                 keys: ("location_pk", "location_sk"),
@@ -207,6 +202,29 @@ impl DynamoStore {
             },
         };
         self.list_by_index(range, after, limit).await
+    }
+
+    pub(crate) async fn list_between_days(
+        &self,
+        kind: Kind,
+        days: Range<Time>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        // A day by itself sorts before every time on it.
+        let start_of = |day: Time| format!("{kind}#{}", day.date());
+        let range = self.newest(kind, (start_of(days.start), start_of(days.end)));
+        self.list_by_index(range, after, limit).await
+    }
+
+    fn newest(&self, kind: Kind, between: (String, String)) -> IndexRange {
+        IndexRange {
+            index: "newest",
+            keys: ("newest_pk", "location_sk"),
+            partition: self.partition(kind),
+            between,
+            newest_first: true,
+        }
     }
 
     async fn list_by_id(

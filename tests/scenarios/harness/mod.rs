@@ -8,7 +8,7 @@ mod wire;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror_model::{Change, Delivery, Kind, MINUTE, Record, RecordKey, SECOND, Time};
+use mirror_model::{Change, Delivery, Kind, MINUTE, Pace, Record, RecordKey, SECOND, Time};
 use mirror_pipeline::{
     Clock, LogEntry, RunReport, Settings, Status, SweepStatus, SyncProgress, SyncScope, Vendor,
 };
@@ -57,19 +57,25 @@ impl std::ops::Deref for Scenario {
 }
 
 impl Scenario {
+    /// At the thrifty pace, whose intervals do not depend on the budget.
     pub(crate) fn new(account: Config, settings: Settings) -> Self {
         let clock = Arc::new(VirtualClock::starting_at(Time::from_millis(account.start)));
         let store = Arc::new(FaultyStore {
             inner: Arc::new(MemoryStore::new(clock.clone(), Duration::ZERO)),
             mishaps: Ordered::default(),
         });
-        let world = World::new(account, settings, clock, store.clone());
+        let world = World::new(account, settings, clock, store.clone()).at_pace(Pace::Thrifty);
         Self {
             wire: Wire::new(world.vendor.clone()),
             world,
             store,
             has_key: true,
         }
+    }
+
+    pub(crate) fn fast(self) -> Self {
+        let world = self.world.at_pace(Pace::Fast);
+        Self { world, ..self }
     }
 
     pub(crate) fn without_key() -> Self {

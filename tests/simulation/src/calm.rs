@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror_model::{DAY, HOUR, MINUTE, Outcome, Time};
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Outcome, Time};
 use mirror_pipeline::{Span, Store, SyncProgress, SyncScope};
 use tokio::time::sleep;
 use vendor_simulator::Faults;
@@ -76,7 +76,7 @@ async fn live_with(
     culprit: &Culprit,
 ) -> Result<Vec<Violation>, Violation> {
     let began_at = world.now();
-    sweep_everything(world).await?;
+    sweep_everything(world, false).await?;
     let mut violations = liveness::despite(world, culprit, began_at).await;
     let watched_from = world.now();
     sleep(liveness::WATCH).await;
@@ -89,7 +89,7 @@ async fn live_with(
 
 async fn come_right(world: &Arc<FaultyWorld>) -> Result<Vec<Violation>, Violation> {
     let began_at = world.now();
-    if let Some(progress) = sweep_everything(world).await?
+    if let Some(progress) = sweep_everything(world, true).await?
         && !progress.failures.is_empty()
     {
         return Err(Promise::Converges.broken("GET", format!("sync: {progress:?}")));
@@ -104,12 +104,23 @@ async fn come_right(world: &Arc<FaultyWorld>) -> Result<Vec<Violation>, Violatio
 }
 
 /// One pass of each sweep, by the schedule or by `sync`. Returns how the last `sync` ended.
-async fn sweep_everything(world: &FaultyWorld) -> Result<Option<SyncProgress>, Violation> {
+async fn sweep_everything(
+    world: &FaultyWorld,
+    is_healthy: bool,
+) -> Result<Option<SyncProgress>, Violation> {
     let mut progress = None;
     if world.plan.waits_for_schedule {
+        let began_at = world.now();
         sleep(WHOLE_SCHEDULE).await;
+        if !has_listed_every_review_since(world, began_at).await {
+            // Shortcuts have stood in for the full sweep. A `sync` spares the wait of a week.
+            if is_healthy && let Some(missed) = checks::missed_by_shortcuts(world) {
+                return Err(missed);
+            }
+            sync(world, SyncScope::Kind(Kind::Review), false).await?;
+        }
     } else {
-        progress = Some(sync(world, false).await?);
+        progress = Some(sync(world, SyncScope::Everything, false).await?);
     }
     let problems = liveness::status(world).await.problems;
     if problems
@@ -117,19 +128,34 @@ async fn sweep_everything(world: &FaultyWorld) -> Result<Option<SyncProgress>, V
         .any(|problem| problem.contains("--accept-deletions"))
     {
         world.trace(|| format!("an operator accepts deletions: {problems:?}"));
-        progress = Some(sync(world, true).await?);
+        progress = Some(sync(world, SyncScope::Everything, true).await?);
     }
     Ok(progress)
 }
 
-async fn sync(world: &FaultyWorld, accept_deletions: bool) -> Result<SyncProgress, Violation> {
+async fn has_listed_every_review_since(world: &FaultyWorld, time: Time) -> bool {
+    let (status, name) = (
+        liveness::status(world).await,
+        Kind::Review.full_sweep().name,
+    );
+    let mut sweeps = status.families.iter().flat_map(|family| &family.sweeps);
+    sweeps.any(|it| {
+        it.name == name && (it.every_seconds <= DAY.as_secs() || it.last_complete_at > Some(time))
+    })
+}
+
+async fn sync(
+    world: &FaultyWorld,
+    scope: SyncScope,
+    accept_deletions: bool,
+) -> Result<SyncProgress, Violation> {
     let stuck = |detail: &dyn std::fmt::Debug| {
         Promise::NeverStuck.broken("GET", format!("sync: {detail:?}"))
     };
     let (mirror, give_up_at) = (&world.mirror, world.now() + DAY);
-    world.trace(|| "an operator syncs everything".into());
+    world.trace(|| format!("an operator syncs {scope:?}"));
     let ticket = mirror
-        .request_sync(SyncScope::Everything, accept_deletions)
+        .request_sync(scope, accept_deletions)
         .await
         .map_err(|error| stuck(&error))?;
     world.ask();

@@ -64,6 +64,7 @@ impl Process {
             self.world.clock.clone(),
             self.world.plan.settings.clone(),
         )
+        .with_pace(self.world.plan.pace)
     }
 
     /// Runs one invocation. `None` if the process died in the middle of it.

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use mirror_model::{MINUTE, SECOND};
+use mirror_model::{MINUTE, Pace, SECOND};
 use mirror_pipeline::Settings;
 use vendor_simulator::{self as vendor, Cap, Config, Faults, Readings};
 
@@ -12,6 +12,7 @@ use vendor_simulator::{self as vendor, Cap, Config, Faults, Readings};
 pub(crate) struct Plan {
     pub(crate) vendor: Config,
     pub(crate) settings: Settings,
+    pub(crate) pace: Pace,
     pub(crate) storm: Duration,
     /// Whether the calm's sweeps come by the schedule, which takes a day, or by `sync`.
     pub(crate) waits_for_schedule: bool,
@@ -90,7 +91,7 @@ impl Plan {
             odd_rate_header: seldom(rng, 6, 0.02),
         };
         let defaults = Config::default();
-        let vendor = Config {
+        let mut vendor = Config {
             seed,
             start: defaults.start + rng.i64(0..7 * 86_400_000),
             webhook_account_id: (rng.u8(..5) == 0).then_some(defaults.account_id + 1),
@@ -127,8 +128,14 @@ impl Plan {
             outage: sometimes(rng, 0.1),
             rotation: sometimes(rng, 0.1),
         });
+        // Shortcuts stand in for the full sweep of reviews only where that takes many calls.
+        if seed.is_multiple_of(7) {
+            vendor.reviews_per_location = 110 / vendor.locations;
+            (vendor.page_size, vendor.plan) = (Cap::Truncate(4), vendor::Plan::GROWTH);
+        }
         Self {
             vendor,
+            pace: Pace::ALL[(seed % 2) as usize],
             settings: Settings {
                 budget_share: [0.2, 0.5, 0.5, 1.0][rng.usize(..4)],
                 ..Settings::default()

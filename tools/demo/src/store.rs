@@ -265,6 +265,21 @@ impl Store for MemoryStore {
         })
     }
 
+    async fn list_dated(
+        &self,
+        kind: mirror_model::Kind,
+        days: std::ops::Range<Time>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        let [first, end] = [days.start, days.end].map(|day| day.date().to_string());
+        let after = Some(after.unwrap_or(&end));
+        let mut batch = self.list(Listing::Newest(kind), after, limit).await?;
+        (batch.items).retain(|record| record.date() >= Some(&first));
+        batch.next.take_if(|place| *place < first);
+        Ok(batch)
+    }
+
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {
         fits_bytes(delivery.body.len())?;
         let mut tables = self.tables();

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use futures::TryStreamExt;
 use ingest::Ingest;
 use mirror_local::queue::{Queued, sqs_event};
-use mirror_model::{Kind, Record, Time};
+use mirror_model::{Kind, Pace, Record, Time};
 use mirror_pipeline::{Clock, Listing, Mirror, Settings, Store, StoreResult, pages};
 use mirror_signature::Secret;
 use vendor_simulator::{Config, SIGNATURE_HEADER, Simulator, Webhook};
@@ -29,6 +29,11 @@ impl World {
             mirror: Mirror::new(store, clock.clone(), settings),
             vendor: Arc::new(SimulatedVendor::new(Simulator::new(account), clock)),
         }
+    }
+
+    pub fn at_pace(self, pace: Pace) -> Self {
+        let mirror = self.mirror.with_pace(pace);
+        Self { mirror, ..self }
     }
 
     pub fn now(&self) -> Time {

@@ -68,7 +68,8 @@ impl Server {
             metrics: Arc::new(Metrics::new()?),
         };
         // Whether there is an API key decides how the consumer treats the very first webhook.
-        let (mirror, vendor) = (dir.mirror(&options.settings), options.api_key.vendor()?);
+        let mirror = dir.mirror(&options.settings).with_pace(options.pace);
+        let vendor = options.api_key.vendor()?;
         let has_read = !mirror.readable().await?.is_empty();
         mirror.note_key(vendor.as_ref().map(|it| it as _)).await?;
         if has_read {
@@ -139,7 +140,7 @@ impl Server {
     /// within a few seconds is left on disk for the next start.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         let (dir, options, shutdown) = (&self.dir, self.options, Shutdown::default());
-        let mirror = &dir.mirror(&options.settings);
+        let mirror = &dir.mirror(&options.settings).with_pace(options.pace);
         let publisher = Publisher {
             bus: dir.event_bus(),
             alerting: None,

@@ -184,6 +184,7 @@ impl Simulator {
         match status.as_str() {
             Some("snapshot") => Vec::from_iter(self.snapshot_state(period)),
             Some("overview") => (told.overviews.get(&period).into_iter().flatten().copied())
+                .chain(told.by_timeline(period))
                 .chain([self.overview_now(period)])
                 .flat_map(|overview| {
                     // The route's rating may be the all-time one, so a mirror may leave it out.

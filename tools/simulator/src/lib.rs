@@ -33,7 +33,8 @@ pub use counters::{Call, CallCounts, WebhookCounts, WebhookTally};
 pub use ids::{Key, Kind};
 pub use outbox::{Fate, SIGNATURE_HEADER, Webhook};
 pub use readings::{
-    Archiving, ByIdsParameter, InteractionLocationId, ListingType, Readings, Social, SortOrder,
+    Archiving, ByIdsParameter, InteractionLocationId, LastRespondedOrder, ListingType, Readings,
+    ReviewCounts, ReviewTimeline, Social, SortOrder,
 };
 pub use rest::{RateHeader, Response, RestFault};
 pub use server::{Clock, Shared, serve, serve_with_controls};

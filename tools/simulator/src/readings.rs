@@ -15,6 +15,7 @@ pub struct Readings {
     pub by_ids_is_abridged: bool,
     /// The list lacks `moreHours`, `paymentMethods` and `locationPhotos`, which by-ids has.
     pub location_list_is_abridged: bool,
+    pub location_list_lacks_updated_at: bool,
     pub archiving: Archiving,
     pub verification_moves_updated_at: bool,
     /// An unknown location's lists are empty instead of 404.
@@ -43,6 +44,11 @@ pub struct Readings {
     pub lists_hide_archived_social_posts: bool,
 
     pub rollup_sort_order: SortOrder,
+    pub last_responded_order: LastRespondedOrder,
+    pub review_counts: ReviewCounts,
+    /// The review lists take `startDate` and `endDate` to be seven hours behind UTC.
+    pub review_dates_are_local: bool,
+    pub review_timeline: ReviewTimeline,
     pub oldest_first_by_default: bool,
     pub review_lists_have_responses: bool,
     /// Given a reply's id, `reviewDetails` answers with its review.
@@ -95,6 +101,17 @@ choices! {
     InteractionLocationId { String, Number, Null }
     /// How the rollup wants `sortOrder`. The other spelling is a 400, unless it is ignored.
     SortOrder { Array, BareWord, BareWordIgnoringArray, Either }
+    /// What the review lists make of the order `LAST_RESPONDED`.
+    LastRespondedOrder {
+        /// By the date of the latest reply, which an edit does not move. Unanswered reviews last.
+        Honoured,
+        Ignored,
+        Refused,
+    }
+    /// What `totalCount` counts.
+    ReviewCounts { Filtered, Unfiltered, Missing }
+    /// The step of `review-analytics-timeline`, if the route exists.
+    ReviewTimeline { Daily, Weekly, NotFound }
     /// Whether the account has Social, and what the social routes answer if not.
     Social { Enabled, Forbidden, NotFound, #[serde(rename = "error_in_200")] ErrorIn200 }
 }
@@ -103,7 +120,7 @@ impl Readings {
     /// Every question answered by the toss of a coin. Three accounts in four have Social.
     pub fn random(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed).fork();
-        Self {
+        let mut readings = Self {
             listing_type: {
                 use ListingType::*;
                 pick(rng, &[Honoured, Required, Ignored, Refused])
@@ -162,6 +179,24 @@ impl Readings {
             social_list_is_abridged: rng.bool(),
             location_list_is_abridged: rng.bool(),
             refusals_are_200: rng.bool(),
-        }
+            // These decide whether a shortcut works, so most accounts have the plain reading.
+            last_responded_order: {
+                use LastRespondedOrder::*;
+                pick(rng, &[Honoured, Honoured, Honoured, Ignored, Refused])
+            },
+            review_counts: {
+                use ReviewCounts::*;
+                pick(rng, &[Filtered, Filtered, Filtered, Unfiltered, Missing])
+            },
+            review_timeline: {
+                use ReviewTimeline::*;
+                pick(rng, &[Daily, Daily, Weekly, NotFound])
+            },
+            review_dates_are_local: rng.u8(..5) == 0,
+            location_list_lacks_updated_at: rng.u8(..5) == 0,
+        };
+        // A list that always promises more can be told from a broken one only by its count.
+        readings.has_next_page_past_the_end &= readings.review_counts == ReviewCounts::Filtered;
+        readings
     }
 }

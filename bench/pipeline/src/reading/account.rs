@@ -39,7 +39,7 @@ impl LargeAccount {
             ..account(locations)
         };
         let in_memory = |clock| Arc::new(MemoryStore::new(clock, Duration::ZERO)) as _;
-        let world = Schedule::imported(config, in_memory).await?;
+        let world = Schedule::imported(config, mirror_model::Pace::Thrifty, in_memory).await?;
         let records = world.all_records().await?;
         let reconciler_state = world.mirror.store().documents("").await?;
         drop(world);

@@ -19,7 +19,7 @@ mod social_posts;
 
 use crate::claim::EventSpec;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Kind, Sweep};
+use crate::{Kind, Sweep, SweepName};
 
 /// A family comes after those whose sweeps it depends on.
 static FAMILIES: &[&FamilySpec] = &[
@@ -37,12 +37,25 @@ pub(crate) fn events() -> impl Iterator<Item = &'static EventSpec> {
     FAMILIES.iter().flat_map(|family| family.events)
 }
 
+impl SweepName {
+    pub fn sweep(self) -> &'static Sweep {
+        let sweep = sweeps().find(|sweep| sweep.id == self);
+        sweep.expect("every name has a sweep")
+    }
+}
+
 /// Every sweep, each after the one that it depends on.
 pub fn sweeps() -> impl Iterator<Item = &'static Sweep> {
     FAMILIES.iter().flat_map(|family| family.sweeps)
 }
 
 impl Kind {
+    /// The sweep that reads all of its records, and whose first pass is its backfill.
+    pub fn full_sweep(self) -> &'static Sweep {
+        let is_its = |sweep: &&Sweep| sweep.is_full() && sweep.kinds.contains(&self);
+        sweeps().find(is_its).expect("every kind has a full sweep")
+    }
+
     pub(crate) fn spec(self) -> &'static KindSpec {
         // In the order of the enum, so that a kind indexes it.
         static SPECS: std::sync::LazyLock<Vec<&KindSpec>> = std::sync::LazyLock::new(|| {

@@ -53,6 +53,10 @@ pub struct Quirks {
     /// The latest period for which two overviews gave different totals.
     pub(crate) disputed_period: Option<String>,
     pub(crate) overview_rating: OverviewRating,
+    /// The timeline was refused, was not by day, or disagreed with the overview.
+    pub(crate) timeline_is_unusable: Evidence,
+    /// The location and the last day that the timeline was last asked about.
+    pub(crate) timeline_asked_for: Option<String>,
 
     pub(crate) brands_page: Choice<PageSize>,
     pub(crate) social_posts_page: Choice<PageSize>,

@@ -2,7 +2,8 @@
 
 use super::event::{claims_in_order, let_claims_stand};
 use super::read::{Cause, Read, claimed, origin, read_again, too_early};
-use super::write::{Context, Write, conclude, overlay};
+use super::write::{Context, Write, conclude};
+use crate::record::overlay;
 use crate::{Absence, Pending, Record};
 
 pub fn apply_absence(

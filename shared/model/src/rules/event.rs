@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::write::{Context, Publish, Write, conclude, draft, overlay};
+use super::write::{Context, Publish, Write, conclude, draft};
 use crate::claim::{Claim, Weight};
 use crate::event::claim_of_note;
 use crate::fields::members;
 use crate::personal::redact_payload;
+use crate::record::overlay;
 use crate::{Event, Origin, Pending, Record, RecordKey, State, Time};
 
 /// Applies an event to one of the records that it is about. `erased` says that the record's

@@ -12,6 +12,7 @@ mod event;
 mod read;
 mod removal;
 mod request;
+mod unannounced;
 mod write;
 
 pub use absence::apply_absence;
@@ -20,5 +21,7 @@ pub use read::{Cause, Read, apply_read, follow};
 pub use removal::{erase, purge};
 pub use request::{
     LONGEST_BACKOFF, announce_overdue, park, record_failure, request_read, retry_now,
+    skip_early_read,
 };
+pub use unannounced::{await_webhook, end_wait_for_webhook};
 pub use write::{Context, Write};

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::event::claims_in_order;
-use super::write::{Context, Publish, Write, conclude, draft, overlay};
+use super::write::{Context, Publish, Write, conclude, draft};
 use crate::claim::{Claim, Weight};
+use crate::record::overlay;
 use crate::{HOUR, Kind, Observation, Origin, Pending, Record, State, Time};
 
 /// The circumstances of a read.
@@ -73,6 +74,10 @@ pub fn apply_read(
         record.tracking.claimed_at = None;
         record.tracking.gone = false;
     }
+    if refutes_pending_claims(&record, seen, read, context) {
+        // So that those claims cannot stand later, should REST stop answering.
+        record.tracking.read_at = Some(read.ended_at);
+    }
     let was_active =
         stored.is_some_and(|stored| stored.tracking.read_at.is_some() && !stored.is_dormant());
     if seen.key.kind == Kind::Location && !was_active && !record.is_dormant() {
@@ -98,6 +103,21 @@ pub fn apply_read(
     };
     let publish = origin(stored, &record, cause);
     conclude(stored, record, Some(publish), context)
+}
+
+/// Whether a read disagrees with the events that await it, and is late enough to have seen them.
+fn refutes_pending_claims(
+    record: &Record,
+    seen: &Observation,
+    read: Read,
+    context: &Context,
+) -> bool {
+    let Some(pending) = &record.tracking.pending else {
+        return false;
+    };
+    let is_visible = |at: &Time| read.started_at > *at + context.lag;
+    record.tracking.noted_at.values().all(is_visible)
+        && !agrees(&claimed(record, &pending.events), seen)
 }
 
 fn has_snapshot(record: &Record) -> bool {
@@ -150,16 +170,17 @@ pub(super) fn claimed(record: &Record, events: &BTreeSet<String>) -> State {
         .collect()
 }
 
+/// Whether a value from REST is the claimed one, or a finer word for it.
+fn bears_out(kind: Kind, shown: &Value, claim: &Value) -> bool {
+    let is_finer =
+        |(broad, finer): &(&str, &[&str])| claim == broad && finer.iter().any(|word| shown == word);
+    shown == claim || kind.spec().broad_words.iter().any(is_finer)
+}
+
 fn agrees(claimed: &State, seen: &Observation) -> bool {
-    let broad_words = seen.key.kind.spec().broad_words;
-    let bears_out = |shown: &Value, claim: &Value| {
-        let is_finer = |(broad, finer): &(&str, &[&str])| {
-            claim == broad && finer.iter().any(|word| shown == word)
-        };
-        shown == claim || broad_words.iter().any(is_finer)
-    };
-    (claimed.iter())
-        .all(|(name, claim)| (seen.fields.get(name)).is_none_or(|shown| bears_out(shown, claim)))
+    claimed.iter().all(|(name, claim)| {
+        (seen.fields.get(name)).is_none_or(|shown| bears_out(seen.key.kind, shown, claim))
+    })
 }
 
 /// Whether another route has shown fields of the record that this read does not have.
@@ -170,7 +191,8 @@ fn lacks_fields(record: &Record, seen: &Observation) -> bool {
 /// Whether the events claim a new value for a field that only the list shows.
 fn awaits_list(record: &Record, claimed: &State, seen: &Observation) -> bool {
     let is_unchecked_news = |(name, value): (&String, &Value)| {
-        !seen.fields.contains_key(name) && record.state.get(name).is_some_and(|held| held != value)
+        let differs = |held| !bears_out(record.key.kind, held, value);
+        !seen.fields.contains_key(name) && record.state.get(name).is_some_and(differs)
     };
     seen.completed_by.is_some() && claimed.iter().any(is_unchecked_news)
 }

@@ -19,6 +19,23 @@ pub fn request_read(stored: &Record, context: &Context) -> Option<Write> {
     conclude(Some(stored), record, None, context)
 }
 
+/// Moves the read that an event has just asked for to its settle time, if no earlier read could be
+/// final. That saves a call, and delays the change. A record's first read is never put off.
+pub fn skip_early_read(stored: Option<&Record>, mut write: Write) -> Write {
+    let published = stored.filter(|stored| stored.version > 0);
+    if let (Some(stored), Some(pending)) = (published, &mut write.record.tracking.pending)
+        && pending.ready == pending.settle
+    {
+        let already_due = stored
+            .tracking
+            .pending
+            .as_ref()
+            .map_or(Time::MAX, |it| it.due);
+        pending.due = pending.settle.next().min(already_due);
+    }
+    write
+}
+
 /// The longest that a read is put off after a failure.
 pub const LONGEST_BACKOFF: Duration = HOUR;
 

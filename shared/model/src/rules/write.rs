@@ -4,9 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde_json::Value;
-
-use crate::{Account, Action, Change, Families, Origin, Record, RecordKey, State, Time};
+use crate::{Account, Action, Change, Families, Origin, Record, RecordKey, Time};
 
 #[derive(Debug, Clone)]
 pub struct Context {
@@ -38,17 +36,6 @@ pub(super) fn draft(stored: Option<&Record>, key: &RecordKey, context: &Context)
     stored.cloned().unwrap_or_else(new)
 }
 
-/// Null clears a field, and an absent key leaves it alone.
-pub(super) fn overlay(state: &mut State, fields: &State) {
-    for (name, value) in fields {
-        match value {
-            Value::Null => state.remove(name),
-            _ if state.get(name) == Some(value) => continue,
-            _ => state.insert(name.clone(), value.clone()),
-        };
-    }
-}
-
 /// Turns an edited copy into a write, or into nothing if no edit had any effect. Pass `None` for
 /// `publish` only if the edits were to the bookkeeping, or the record's first change is held back.
 pub(super) fn conclude(
@@ -61,6 +48,9 @@ pub(super) fn conclude(
         record.redact();
     }
     record.deleted = record.is_deleted();
+    if publish.is_some() {
+        record.tracking.unannounced = None;
+    }
     let change = publish.and_then(|publish| describe(stored, &record, publish, context.now));
     match &change {
         Some(change) => (record.version, record.updated_at) = (change.version, change.changed_at),
@@ -77,7 +67,8 @@ fn describe(
     publish: Publish,
     now: Time,
 ) -> Option<Change> {
-    let before = stored.filter(|stored| stored.version > 0);
+    let before = stored.and_then(Record::as_published);
+    let before = before.as_deref();
     let changed = differences(before, record);
     if before.is_some() && changed.is_empty() {
         return None;
@@ -111,6 +102,13 @@ fn describe(
     if let Some(before) = before {
         (change.changed).retain(|field| !is_first_shown(field, before, record));
     }
+    let awaits_webhook = stored.is_some_and(|stored| stored.tracking.unannounced.is_some());
+    let publish = match publish {
+        Publish::Known(Origin::Erasure) => publish,
+        // Whatever made this write, only a webhook can explain a change that was waiting for one.
+        _ if awaits_webhook && change.events.is_empty() => Publish::Unannounced,
+        _ => publish,
+    };
     change.origin = origin_of(&change, publish);
     change.changed = changed;
     if record.tracking.erased {

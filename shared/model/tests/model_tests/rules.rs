@@ -372,6 +372,17 @@ fn a_claim_stands_where_rest_cannot_answer() {
 }
 
 #[test]
+fn a_claim_that_a_read_has_refuted_does_not_stand_when_rest_stops_answering() {
+    let mut subject = known_review();
+    let held = subject.state();
+    subject.receive(0, &review(1));
+    subject.read(31, held.clone());
+    subject.miss(96, Absence::Unanswerable);
+    assert_eq!(subject.state(), held);
+    assert_eq!(subject.history(), [""; 0]);
+}
+
+#[test]
 fn an_edit_whose_read_was_refused_is_no_lost_webhook_when_a_sweep_finds_it() {
     let mut subject = known(Kind::Location, "7001", json!({ "name": "Old" }));
     subject.receive(

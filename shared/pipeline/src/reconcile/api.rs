@@ -21,7 +21,7 @@ const LONGEST_STEP: u32 = 3;
 pub(super) struct MeteredApi<'a> {
     ledger: &'a Ledger,
     vendor: Option<&'a dyn Vendor>,
-    budget: Doc<Budget>,
+    pub(super) budget: Doc<Budget>,
     /// No step waits for the budget past this.
     deadline: Time,
     priority: Priority,

@@ -13,6 +13,7 @@ mod pending;
 mod recorder;
 mod report;
 mod scheduler;
+mod silence;
 mod sweep;
 
 pub use self::report::RunReport;

@@ -74,6 +74,12 @@ impl PendingReads {
         Ok(true)
     }
 
+    pub(super) async fn has_work(&mut self, recorder: &mut Recorder<'_>) -> StoreResult<bool> {
+        self.refresh(recorder).await?;
+        let requests = &recorder.requests.value;
+        Ok(!self.due.is_empty() || requests.waiting_lookup().is_some() || requests.retry.is_some())
+    }
+
     /// A read that may yet work is tried later. Where REST refuses for good, the events stand.
     async fn put_off(
         &mut self,
@@ -206,8 +212,8 @@ async fn look_up(
     Ok(recorder.requests.update(ledger.store(), answer).await?)
 }
 
-/// Publishes the new records that no read reached in time, and says when pending reads next need a
-/// run, given that no call can be made before `calls_from`.
+/// Publishes the new records that no read reached in time, and the changes that no webhook did. Says
+/// when either or a pending read next needs a run, given that no call can be made before `calls_from`.
 pub(super) async fn announce_overdue(
     recorder: &mut Recorder<'_>,
     calls_from: Time,
@@ -221,11 +227,15 @@ pub(super) async fn announce_overdue(
         for record in &page {
             let announced = recorder
                 .revise(&record.key, Some(record), |record, context| {
-                    rules::announce_overdue(record?, context)
+                    rules::end_wait_for_webhook(record?, context)
+                        .or_else(|| rules::announce_overdue(record?, context))
                 })
                 .await?;
-            // The index may still list one that an earlier run announced.
-            if announced.is_some() || record.version > 0 {
+            let latest = announced.as_ref().unwrap_or(record);
+            if let Some(unannounced) = &latest.tracking.unannounced {
+                times.push(unannounced.until);
+            } else if latest.version > 0 {
+                // The index may also still list one that an earlier run announced.
                 has_overdue = true;
             } else {
                 times.extend(record.tracking.pending.as_ref().map(|it| it.settle.next()));

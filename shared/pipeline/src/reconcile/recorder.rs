@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::TryStreamExt;
 use mirror_model::rules::{self, Cause, Context, Read, Write};
 use mirror_model::{
-    Absence, Answer, DAY, Families, Kind, LocationId, Observation, Origin, Page, Record, RecordKey,
-    SweepName, Target, Time, Unreadable, sweeps,
+    Absence, Answer, DAY, Families, Kind, LocationId, Observation, Origin, Pace, Page, Record,
+    RecordKey, SweepName, Target, Time, Unreadable,
 };
 
 use crate::documents::Doc;
@@ -25,6 +25,7 @@ pub(super) struct Recorder<'a> {
     pub(super) requests: Doc<Requests>,
     /// When there first was a key. What is older than this belongs to the import.
     pub(super) keyed_since: Option<Time>,
+    pub(super) costly_sweeps: Vec<SweepName>,
     pub(super) imports: BTreeMap<Kind, Import>,
     pub(super) written: Written,
     pub(super) changes: u64,
@@ -235,14 +236,10 @@ impl Recorder<'_> {
             return Ok(());
         }
         let at = self.ledger.now() + self.ledger.settings.lag();
-        for sweep in
-            sweeps().filter(|sweep| sweep.is_full() && sweep.kinds.contains(&seen.key.kind))
-        {
-            self.requests
-                .update(self.ledger.store(), |requests| requests.wake(sweep.id, at))
-                .await?;
-        }
-        Ok(())
+        let sweep = seen.key.kind.full_sweep().id;
+        self.requests
+            .update(self.ledger.store(), |requests| requests.wake(sweep, at))
+            .await
     }
 
     fn is_being_imported(&self, seen: &Observation) -> bool {
@@ -335,6 +332,9 @@ impl Recorder<'_> {
         stored: Option<&Record>,
         rule: impl Fn(Option<&Record>, &Context) -> Option<Write>,
     ) -> StoreResult<Option<Record>> {
+        let rule = |record: Option<&Record>, context: &Context| {
+            rules::await_webhook(record, rule(record, context)?, context)
+        };
         let written = self
             .ledger
             .revise(key, stored, &self.readable, rule)
@@ -352,10 +352,26 @@ impl Recorder<'_> {
             if change.origin == Origin::Recovered {
                 self.recovered += 1;
                 tracing::info!(record = %key, version = change.version, "recovered a change whose webhook never came");
+                self.hurry(key.kind.full_sweep().id).await?;
             }
-            self.wake(change.sweep_due()).await?;
+            match change.sweep_due() {
+                Some(sweep) if self.costly_sweeps.contains(&sweep) => self.hurry(sweep).await?,
+                sweep => self.wake(sweep).await?,
+            }
         }
         Ok(Some(record))
+    }
+
+    /// Brings a sweep forward, if the pace has calls to spare.
+    async fn hurry(&mut self, sweep: SweepName) -> StoreResult<()> {
+        if self.ledger.pace == Pace::Thrifty {
+            return Ok(());
+        }
+        let (store, at) = (self.ledger.store(), self.ledger.now().next());
+        (self
+            .requests
+            .update(store, |requests| requests.hurry(sweep, at)))
+        .await
     }
 
     /// Makes a sweep due now.

@@ -5,12 +5,13 @@
 
 use std::time::Duration;
 
-use mirror_model::{HOUR, SECOND, Time, sweeps};
+use mirror_model::{HOUR, MINUTE, SECOND, Time, sweeps};
 
 use super::caller::{Caller, Halt};
 use super::pending::{self, PendingReads};
 use super::recorder::{Recorder, Written};
 use super::report::RunReport;
+use super::silence;
 use super::sweep::SweepWorker;
 use crate::budget::Priority;
 use crate::documents::Doc;
@@ -28,6 +29,10 @@ const RUN_TIME: Duration = Duration::from_secs(50);
 const MAX_RUN_TIME: Duration = Duration::from_secs(150);
 const FOLLOW_UP_TIME: Duration = Duration::from_secs(10);
 const LEASE: Duration = Duration::from_secs(25);
+/// A run with nothing to do still takes the lease this often, so that `status` sees it running.
+const HEARTBEAT: Duration = MINUTE.saturating_mul(3);
+/// How often a run looks at whether webhooks have stopped coming.
+const SILENCE_CHECK_SECONDS: i64 = 600;
 /// A rejected key is tried again this often, since paying a bill revives it.
 const KEY_RETRY: Duration = HOUR;
 
@@ -62,23 +67,35 @@ struct Scheduler<'a> {
 
 pub(crate) async fn run(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
     let (store, started_at) = (ledger.store(), ledger.now());
-    let mut health = Health::load(store).await?;
+    let health = Health::load(store).await?;
+    let mut noted = health.value.clone();
+    noted.note(ledger, vendor);
+    let last_run_at = noted.last_run_at.unwrap_or_default();
+    let is_up_to_date = noted == health.value && started_at < last_run_at + HEARTBEAT;
+    let mut scheduler = Scheduler::load(ledger, vendor, health, &noted).await?;
+    if is_up_to_date && scheduler.is_idle().await? {
+        return scheduler.finish().await;
+    }
+
     let take_lease = |health: &mut Health| {
         let is_free = health.leased_until <= started_at;
         if is_free {
-            health.note(&ledger.settings, vendor, started_at);
+            health.note(ledger, vendor);
             (health.leased_until, health.last_run_at) = (started_at + LEASE, Some(started_at));
         }
         is_free
     };
-    let has_lease = health.update(store, take_lease).await?;
-    let mut scheduler = Scheduler::load(ledger, vendor, health).await?;
-    if !has_lease {
+    if !scheduler.health.update(store, take_lease).await? {
         return Ok(RunReport {
             skipped: true,
             next_due: Some(started_at + SECOND * 2),
             ..scheduler.report()
         });
+    }
+    let [slot, last_slot] =
+        [started_at, last_run_at].map(|at| at.seconds() / SILENCE_CHECK_SECONDS);
+    if slot != last_slot {
+        scheduler.hurry_if_silent().await?;
     }
     let report = scheduler.work(started_at + RUN_TIME).await;
     scheduler.save_health(Lease::Release).await?;
@@ -90,7 +107,8 @@ pub(crate) async fn follow_up(
     vendor: Option<&dyn Vendor>,
 ) -> StoreResult<RunReport> {
     let (health, started_at) = (Health::load(ledger.store()).await?, ledger.now());
-    let mut scheduler = Scheduler::load(ledger, vendor, health).await?;
+    let noted = health.value.clone();
+    let mut scheduler = Scheduler::load(ledger, vendor, health, &noted).await?;
     let is_leased = scheduler.health.value.leased_until > started_at;
     if is_leased
         || scheduler
@@ -107,19 +125,24 @@ pub(crate) async fn follow_up(
 }
 
 impl<'a> Scheduler<'a> {
+    /// `noted` is what `health` will be once this run's key and settings are stored in it.
     async fn load(
         ledger: &'a Ledger,
         vendor: Option<&'a dyn Vendor>,
         health: Doc<Health>,
+        noted: &Health,
     ) -> StoreResult<Self> {
         let (store, deadline) = (ledger.store(), ledger.now() + MAX_RUN_TIME);
         ledger.raise_versions_above(health.value.version_floor);
-        let schedule = Schedule::load(store).await?;
+        let caller = Caller::load(ledger, vendor, &health.value.format_1_quirks, deadline).await?;
+        let mut schedule = Schedule::load(store).await?;
+        schedule.plan(noted, &caller.api.budget.value, ledger.now());
         let recorder = Recorder {
             ledger,
-            readable: health.value.readable(&ledger.settings),
+            readable: noted.readable(&ledger.settings),
             requests: Requests::load(store).await?,
-            keyed_since: health.value.keyed_since,
+            keyed_since: noted.keyed_since,
+            costly_sweeps: schedule.costly_sweeps(),
             imports: schedule.imports(),
             written: Written::default(),
             changes: 0,
@@ -129,7 +152,7 @@ impl<'a> Scheduler<'a> {
             ledger,
             identity: Identity::load(store).await?,
             key: vendor.map(Vendor::key_fingerprint),
-            caller: Caller::load(ledger, vendor, &health.value.format_1_quirks, deadline).await?,
+            caller,
             recorder,
             reads: PendingReads::default(),
             sweeps: SweepWorker::new(schedule),
@@ -137,6 +160,33 @@ impl<'a> Scheduler<'a> {
             turn: health.value.turn,
             health,
         })
+    }
+
+    /// Whether there is no call to make, so that the lease is not worth its two writes.
+    async fn is_idle(&mut self) -> StoreResult<bool> {
+        let (health, now) = (&self.health.value, self.ledger.now());
+        let is_asked = self.recorder.requests.value.synced_at > health.last_run_at;
+        let has_work = self.other_work_due().is_some_and(|due| due <= now);
+        if health.leased_until > now || is_asked || has_work {
+            return Ok(false);
+        }
+        Ok(!self.may_read() || !self.reads.has_work(&mut self.recorder).await?)
+    }
+
+    async fn hurry_if_silent(&mut self) -> StoreResult<()> {
+        let (store, now) = (self.ledger.store(), self.ledger.now());
+        let (schedule, readable) = (&self.sweeps.schedule, &self.recorder.readable);
+        let hurried =
+            Vec::from_iter(sweeps().filter(|it| it.is_on(readable) && schedule.may_hurry(it)));
+        if hurried.is_empty() || !silence::is_silent(store, now).await? {
+            return Ok(());
+        }
+        let hurry = |requests: &mut Requests| {
+            for sweep in &hurried {
+                requests.hurry(sweep.id, now);
+            }
+        };
+        self.recorder.requests.update(store, hurry).await
     }
 
     async fn work(&mut self, stop_at: Time) -> StoreResult<RunReport> {

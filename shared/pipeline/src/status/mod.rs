@@ -7,7 +7,7 @@ mod problems;
 mod report;
 
 use futures::TryStreamExt;
-use mirror_model::{DAY, Family, Outcome, Sweep, Time, sweeps};
+use mirror_model::{DAY, Family, Outcome, Scope, Sweep, Time, sweeps};
 
 pub use self::intake::{Heartbeat, Intake, IntakeReport, SecretState};
 pub use self::problems::Problem;
@@ -78,10 +78,9 @@ pub(crate) async fn assess(
 ) -> StoreResult<(Status, Vec<Problem>)> {
     let (store, now) = (ledger.store(), ledger.now());
     let health = Health::load(store).await?.value;
-    let (budget, schedule) = (
-        Budget::load(store).await?.value,
-        Schedule::load(store).await?,
-    );
+    let budget = Budget::load(store).await?.value;
+    let mut schedule = Schedule::load(store).await?;
+    schedule.plan(&health, &budget, now);
     let identity = Identity::load(store).await?.value;
     let learned = Learned::load(store).await?.value;
     let troubles = &learned.troubles;
@@ -93,8 +92,11 @@ pub(crate) async fn assess(
 
     let family = |&family: &Family| {
         let reads_it = |sweep: &&Sweep| {
-            readable.has(family) && sweep.kinds.iter().any(|kind| kind.family() == family)
+            let has_its_kind = sweep.kinds.iter().any(|kind| kind.family() == family);
+            readable.has(family) && has_its_kind && !sweep.runs_only_when_woken()
         };
+        let lists = sweeps().filter(|it| reads_it(it) && !matches!(it.over, Scope::InFlight(_)));
+        let staleness = Vec::from_iter(lists.map(|sweep| schedule.staleness(sweep).as_secs()));
         let full = sweeps().filter(reads_it).filter(|sweep| sweep.is_full());
         let sweeps: Vec<_> = sweeps()
             .filter(reads_it)
@@ -108,6 +110,8 @@ pub(crate) async fn assess(
                 .map(|sweep| Some(schedule.of(sweep.id).last_complete?.1))
                 .min()
                 .flatten(),
+            usually_stale_seconds: staleness.iter().min().copied(),
+            most_stale_seconds: staleness.iter().max().copied(),
             recovered: recovered
                 .iter()
                 .find(|(of, _)| *of == family)
@@ -126,6 +130,7 @@ pub(crate) async fn assess(
             (Some(_), None) => "set",
             (Some(_), Some(_)) => "rejected",
         },
+        pace: health.pace,
         last_run_at: health.last_run_at,
         last_delivery_at: None,
         counted_since,
@@ -220,14 +225,16 @@ fn sweep_status(sweep: &Sweep, schedule: &Schedule, troubles: &Troubles, now: Ti
     }
     SweepStatus {
         name: sweep.name,
-        every_seconds: sweep.every.as_secs(),
+        every_seconds: schedule.interval(sweep).as_secs(),
         last_complete_at: progress.last_complete.map(|(_, ended_at)| ended_at),
         running: pass.is_some(),
         behind: schedule.is_behind(sweep, now),
         stretched: last.is_some_and(|last| {
-            running_for.max(Some(last.ended_at.since(last.started_at))) > Some(sweep.every)
+            running_for.max(Some(last.ended_at.since(last.started_at)))
+                > Some(schedule.thrifty_interval(sweep))
         }),
         not_offered: last.is_some_and(|last| last.tally.not_offered),
+        fell_back: last.and_then(|last| last.tally.fell_back.clone()),
         backfill: (last.is_none() && sweep.is_full()).then(backfill),
         last_error: progress.last_error(),
         problems,

@@ -110,7 +110,7 @@ pub(super) fn of_reconciler(status: &Status, health: &Health, now: Time) -> Vec<
 
 pub(super) fn of_sweeps(families: &[FamilyStatus], schedule: &Schedule) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for sweep in sweeps() {
+    for sweep in sweeps().filter(|sweep| sweep.shortcut.is_none()) {
         let (name, progress) = (sweep.name, schedule.of(sweep.id));
         let mut reported = families.iter().flat_map(|family| &family.sweeps);
         let Some(status) = reported.find(|status| status.name == name) else {

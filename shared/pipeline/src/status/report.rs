@@ -1,6 +1,6 @@
 //! What `status` reports. It is serialized as it is, for `status --format json`.
 
-use mirror_model::{Account, Family, Time, Unreadable};
+use mirror_model::{Account, Family, Pace, Time, Unreadable};
 use serde::Serialize;
 
 use crate::WindowUse;
@@ -14,6 +14,7 @@ pub struct Status {
     pub problems: Vec<String>,
     /// `set`, `missing`, `rejected` or `wrong_account`. A mirror with no key follows its webhooks, and is healthy.
     pub api_key: &'static str,
+    pub pace: Pace,
     pub last_run_at: Option<Time>,
     pub last_delivery_at: Option<Time>,
     /// The start of the time that `deliveries`, `loss` and each family's `recovered` cover.
@@ -57,6 +58,10 @@ pub struct FamilyStatus {
     pub behind: bool,
     /// The oldest of its full sweeps' last complete passes. Unset until its backfill is done.
     pub last_complete_at: Option<Time>,
+    /// How long a change can go unnoticed if its webhook is lost, at today's intervals: the most
+    /// likely sort of change, and any. Unset unless the family is read.
+    pub usually_stale_seconds: Option<u64>,
+    pub most_stale_seconds: Option<u64>,
     pub recovered: u64,
     pub sweeps: Vec<SweepStatus>,
 }
@@ -64,6 +69,7 @@ pub struct FamilyStatus {
 #[derive(Debug, Clone, Serialize)]
 pub struct SweepStatus {
     pub name: &'static str,
+    /// Its interval at present, which the pace and the budget set.
     pub every_seconds: u64,
     pub last_complete_at: Option<Time>,
     pub running: bool,
@@ -72,6 +78,8 @@ pub struct SweepStatus {
     pub stretched: bool,
     /// The account's plan does not have what this sweep lists.
     pub not_offered: bool,
+    /// Why a shortcut last left its work to the full sweep, if it did.
+    pub fell_back: Option<String>,
     /// Set until its first pass has ended.
     pub backfill: Option<Backfill>,
     pub last_error: Option<String>,

@@ -35,7 +35,7 @@ pub(crate) async fn status(world: &FaultyWorld) -> Status {
 pub(crate) async fn of_a_healthy_mirror(world: &FaultyWorld, since: Time) -> Vec<Violation> {
     let status = status(world).await;
     let mut violations = Vec::new();
-    for sweep in sweeps_in(&status) {
+    for sweep in sweeps_in(&status).filter(|sweep| !is_shortcut(sweep)) {
         let is_full = sweeps().any(|it| it.name == sweep.name && it.is_full());
         let must_be_complete_since = if is_full { since } else { Time::MIN };
         if sweep.behind || sweep.last_complete_at < Some(must_be_complete_since) {
@@ -135,7 +135,8 @@ fn parameter<'a>(call: &'a str, name: &str) -> Option<&'a str> {
 /// this reads the sweeps' stored progress.
 pub(crate) async fn every_sweep_ends_a_pass(world: &FaultyWorld, since: Time) -> Vec<Violation> {
     let mut violations = Vec::new();
-    for sweep in sweeps_in(&status(world).await).filter(|sweep| !sweep.not_offered) {
+    let status = status(world).await;
+    for sweep in sweeps_in(&status).filter(|sweep| !sweep.not_offered && !is_shortcut(sweep)) {
         let document = world.store.document(&format!("sweep#{}", sweep.name)).await;
         let progress = document
             .ok()
@@ -149,6 +150,11 @@ pub(crate) async fn every_sweep_ends_a_pass(world: &FaultyWorld, since: Time) ->
         }
     }
     violations
+}
+
+/// A shortcut runs only while it is of use.
+fn is_shortcut(sweep: &SweepStatus) -> bool {
+    sweeps().any(|it| it.name == sweep.name && it.shortcut.is_some())
 }
 
 fn sweeps_in(status: &Status) -> impl Iterator<Item = &SweepStatus> {

@@ -10,7 +10,7 @@ mod loss;
 use std::fmt;
 use std::sync::Arc;
 
-use mirror_model::{Change, Kind, Record, RecordKey};
+use mirror_model::{Change, DAY, Kind, Record, RecordKey, Time};
 use vendor_simulator::{Difference, Key, Problem, Revision, Simulator};
 
 use crate::culprit::FailingCalls;
@@ -114,6 +114,28 @@ pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -
             Promise::Converges.broken(&subject(&difference.kind, &difference.id), difference)
         })
         .collect()
+}
+
+/// A day's shortcuts must find all that is wrong with the reviews of the last 30 days, and of the
+/// older ones all that a count shows.
+pub(crate) fn missed_by_shortcuts(world: &FaultyWorld) -> Option<Violation> {
+    let (records, mut vendor) = (world.store.all_records(), world.vendor.simulator());
+    let differences = vendor.differences(world.now().millis(), records.iter().map(Record::to_json));
+    let is_owed = |difference: &&Difference| {
+        let truth = vendor.record(&vendors_key(&difference.kind, &difference.id));
+        let date = truth.and_then(|it| it.state.get("date")?.as_str()?.parse::<Time>().ok());
+        let is_counted = match &difference.problem {
+            Problem::Wrong { field, .. } => {
+                ["deleted", "state.rating", "state.responded"].contains(&field.as_str())
+            }
+            Problem::Missing | Problem::Extra => true,
+        };
+        difference.kind == Kind::Review.name()
+            && !difference.dormant
+            && (is_counted || date > Some(world.now() - DAY * 30))
+    };
+    let missed = differences.iter().find(is_owed)?;
+    Some(Promise::Converges.broken(&missed.id, format!("the shortcuts missed {missed}")))
 }
 
 /// Promises 1 to 7, over the whole run.

@@ -57,9 +57,10 @@ fn at_a_glance(status: &Status) -> Result<()> {
     let rows = status.families.iter().map(|family| {
         let (name, recovered) = (family.family.to_string(), family.recovered.to_string());
         let swept = ago(family.last_complete_at, status);
-        vec![name, swept, recovered, standing(family)]
+        vec![name, swept, staleness(family), recovered, standing(family)]
     });
-    output::table(&["family", "last swept", "recovered", "state"], rows)?;
+    let headings = ["family", "last swept", "stale up to", "recovered", "state"];
+    output::table(&headings, rows)?;
     for sweep in status.families.iter().flat_map(|family| &family.sweeps) {
         let problems = sweep.problems.iter();
         let left_out = problems.map(|it| format!("left out {}: {}", it.what, it.cause));
@@ -108,6 +109,7 @@ fn figures(status: &Status) -> String {
          Webhooks lost   {lost}\n\
          API key         {key}\n\
          Reconciler ran  {}\n\
+         Pace            {}\n\
          Pending reads   {} ({} failing)\n\
          Budget used     {}",
         ago(status.last_delivery_at, status),
@@ -116,10 +118,23 @@ fn figures(status: &Status) -> String {
         deliveries.quarantined,
         status.counted_since.date(),
         ago(status.last_run_at, status),
+        status.pace,
         pending.count,
         pending.failing,
         budget.join(", "),
     )
+}
+
+/// How long a lost webhook can go unnoticed: for a new record, and for any change if that is longer.
+fn staleness(family: &FamilyStatus) -> String {
+    let text = |seconds| span(Duration::from_secs(seconds));
+    match (family.usually_stale_seconds, family.most_stale_seconds) {
+        (Some(usually), Some(most)) if usually < most => {
+            format!("{} if new, else {}", text(usually), text(most))
+        }
+        (_, Some(most)) => text(most),
+        (_, None) => String::new(),
+    }
 }
 
 /// A family's state in a few words. If several apply, the first one here is shown.

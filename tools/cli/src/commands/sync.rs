@@ -104,14 +104,14 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
 
 /// Opens a local mirror, or creates it, in order to run its reconciler here.
 async fn open_to_reconcile(path: &Path) -> Result<Target> {
-    let settings = Settings::from_env()?;
+    let (settings, pace) = (Settings::from_env()?, mirror_pipeline::pace_from_env()?);
     let dir = DataDir::create(path).await?;
     let mirror = if dir.is_served() {
         // The running server's settings apply, so that the two agree on the budget.
         Mirror::attach(dir.store(), Arc::new(SystemClock), dir.account.clone()).await?
     } else {
         dir.dynamodb.expire()?;
-        dir.mirror(&settings)
+        dir.mirror(&settings).with_pace(pace)
     };
     Ok(Target::local(dir, mirror))
 }

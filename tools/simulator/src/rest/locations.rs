@@ -65,10 +65,13 @@ fn page(read: &mut Read<'_>, wanted: impl Fn(u64, &Location) -> bool) -> Answer 
     let rest = listed.clone().skip_while(|(id, _)| *id <= after);
     let mut page = read.cursor_page(50, rest, |read, (id, location)| {
         let mut node = node(read, id, location, false);
-        if read.readings.location_list_is_abridged
-            && let Some(fields) = node.as_object_mut()
-        {
-            fields.retain(|name, _| !NOT_IN_AN_ABRIDGED_LIST.contains(&name.as_str()));
+        if let Some(fields) = node.as_object_mut() {
+            if read.readings.location_list_is_abridged {
+                fields.retain(|name, _| !NOT_IN_AN_ABRIDGED_LIST.contains(&name.as_str()));
+            }
+            if read.readings.location_list_lacks_updated_at {
+                fields.remove("updatedAt");
+            }
         }
         (global_id("Location", id), node)
     })?;

@@ -1,6 +1,7 @@
 //! The REST API. A request passes the key check, the rate limit and the faults, in that order,
 //! and is then answered from the account as a lagging replica has it.
 
+mod analytics;
 mod connections;
 mod faults;
 mod limits;
@@ -104,15 +105,37 @@ pub(crate) struct Told {
     pub unavailable: BTreeSet<Period>,
     /// Periods for which any overview request has failed.
     pub ever_unavailable: BTreeSet<Period>,
+    /// Pairs of a location and a count of all its reviews.
+    totals: BTreeSet<(u64, usize)>,
+    /// Periods that a timeline has shown to have no reviews.
+    empty: BTreeSet<Period>,
 }
 
 impl Told {
     fn note_answer(&mut self, read: Read<'_>) {
         self.shown.extend(read.shown);
+        self.totals.extend(read.total);
+        self.empty.extend(read.empty);
         for (period, overview) in read.overviews {
             self.unavailable.remove(&period);
             self.overviews.entry(period).or_default().push(overview);
         }
+    }
+
+    /// The figures that a caller can put together from a timeline's zeros and any overview's total.
+    pub(crate) fn by_timeline(&self, period: Period) -> impl Iterator<Item = Overview> {
+        let day = |index| Period::new(period.location, period.start + index * DAY, 1);
+        let is_empty = (0..period.days)
+            .filter_map(day)
+            .all(|day| self.empty.contains(&day));
+        let totals = self.totals.iter();
+        let totals = totals.filter(move |(location, _)| is_empty && *location == period.location);
+        totals.map(|&(_, total)| Overview {
+            total,
+            new: 0,
+            rating: 0.0,
+            all_time_rating: 0.0,
+        })
     }
 
     fn note_failure(&mut self, read: &Read<'_>) {

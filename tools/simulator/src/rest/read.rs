@@ -66,6 +66,10 @@ pub(super) struct Read<'a> {
     pub overviews: Vec<(Period, Overview)>,
     /// The periods for whose figures a caller may have needed this answer.
     pub needed_for: Vec<Period>,
+    /// A location and its count of all reviews, if the answer has that.
+    pub total: Option<(u64, usize)>,
+    /// The periods that the answer shows to have no reviews.
+    pub empty: Vec<Period>,
 }
 
 impl<'a> Read<'a> {
@@ -88,6 +92,8 @@ impl<'a> Read<'a> {
             shown: Vec::new(),
             overviews: Vec::new(),
             needed_for: Vec::new(),
+            total: None,
+            empty: Vec::new(),
         }
     }
 

@@ -1,17 +1,35 @@
-//! Reviews, replies and the analytics overview.
+//! Reviews and their replies.
 
+use std::collections::BinaryHeap;
 use std::ops::Bound::{Excluded, Included};
 
 use serde_json::{Value, json};
 
 use super::read::{Answer, Failure, Read};
 use crate::{
-    Kind, Millis, SortOrder,
+    Kind, LastRespondedOrder, Millis, ReviewCounts, SortOrder,
     account::{Feed, Reply, Review},
     ids::{global_id, parse_global_id},
-    stats::{Overview, Period},
-    time::{self, DAY},
+    time::{self, HOUR},
 };
+
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    NewestFirst,
+    OldestFirst,
+    LastResponded,
+}
+
+impl Order {
+    /// What the list is sorted by, which its cursors hold.
+    fn key(self, review: &Review) -> Millis {
+        let replies = review.replies.iter().filter(|reply| !reply.is_archived());
+        match self {
+            Self::LastResponded => replies.map(|reply| reply.date).max().unwrap_or(0),
+            Self::NewestFirst | Self::OldestFirst => review.date,
+        }
+    }
+}
 
 pub(super) fn of_location(read: &mut Read<'_>) -> Answer {
     let location = read.location()?;
@@ -48,47 +66,15 @@ pub(super) fn details(read: &mut Read<'_>) -> Answer {
     Ok(json!({"interactions": nodes}))
 }
 
-pub(super) fn overview(read: &mut Read<'_>) -> Answer {
-    let location = read.location()?;
-    let (start, end) = (read.text("startDate"), read.text("endDate"));
-    let dates = read.dates(start, end)?;
-    let figures = Overview::of(read.account, location, dates.clone(), read.as_of);
-    if let (Some(first), Some(last)) = (
-        start.and_then(time::parse_date),
-        end.and_then(time::parse_date),
-    ) {
-        // The caller means the days it named, or those that this reading of `endDate` covers.
-        let lengths = [(last - first) / DAY + 1, (dates.end - first) / DAY];
-        let period = lengths
-            .into_iter()
-            .find_map(|days| Period::new(location, first, days));
-        read.overviews
-            .extend(period.map(|period| (period, figures)));
-        // To tell whether `endDate` counts, a caller may ask for a period with the day after it, and
-        // for that day alone.
-        let with_day_after = Period::new(location, first, (last - first) / DAY);
-        let before = Period::ending(location, first).filter(|_| first == last);
-        read.needed_for
-            .extend(period.into_iter().chain(with_day_after).chain(before));
-    }
-    let rating = if read.readings.overview_rating_is_all_time {
-        figures.all_time_rating
-    } else {
-        figures.rating
-    };
-    let stat = |name: &str, value: f64| json!({"name": name, "value": value, "delta": 0.0});
-    Ok(json!({"stats": [
-        stat("total-reviews", figures.total as f64),
-        stat("new-reviews", figures.new as f64),
-        stat("overall-rating", rating),
-    ]}))
-}
-
 fn page(read: &mut Read<'_>, location: Option<u64>, spelling: SortOrder) -> Answer {
     let (account, as_of) = (read.account, read.as_of);
-    let newest_first = is_newest_first(read, spelling)?;
+    let order = order(read, spelling)?;
     let filter = Filter::from_query(read)?;
-    let dates = read.dates(read.text("startDate"), read.text("endDate"))?;
+    let mut dates = read.dates(read.text("startDate"), read.text("endDate"))?;
+    let is_filtered = filter != Filter::default() || dates != (Millis::MIN..Millis::MAX);
+    if read.readings.review_dates_are_local {
+        dates = dates.start + 7 * HOUR..dates.end.saturating_add(7 * HOUR);
+    }
     let after = read.after(parse_cursor)?;
     let hide_archived = location.is_none() && read.readings.rollup_hides_archived_locations;
 
@@ -105,30 +91,52 @@ fn page(read: &mut Read<'_>, location: Option<u64>, spelling: SortOrder) -> Answ
         (!hidden && filter.admits(review)).then_some((number, review))
     };
     let (first, end) = ((dates.start, 0), (dates.end, 0));
+    let mut by_reply = BinaryHeap::new();
+    if order == Order::LastResponded {
+        let all = feed.by_date.range(first..end).filter_map(listed);
+        let places = all.map(|(number, review)| (order.key(review), number));
+        by_reply.extend(places.filter(|place| after.is_none_or(|after| *place < after)));
+    }
     let rest: Box<dyn Iterator<Item = _>> = match after.map(|after| after.clamp(first, end)) {
+        _ if order == Order::LastResponded => Box::new(std::iter::from_fn(|| by_reply.pop())),
         _ if first == end => Box::new(std::iter::empty()),
-        after if newest_first => Box::new(feed.by_date.range(first..after.unwrap_or(end)).rev()),
+        after if order == Order::NewestFirst => Box::new(
+            feed.by_date
+                .range(first..after.unwrap_or(end))
+                .rev()
+                .copied(),
+        ),
         Some(cursor) if after >= Some(first) => Box::new(
             feed.by_date
                 .range((Excluded(cursor), Included(end)))
-                .filter(move |it| **it < end),
+                .copied()
+                .filter(move |it| *it < end),
         ),
-        _ => Box::new(feed.by_date.range(first..end)),
+        _ => Box::new(feed.by_date.range(first..end).copied()),
     };
-    let mut page = read.cursor_page(20, rest.filter_map(listed), |read, (number, review)| {
-        let mut node = node(read, review, read.readings.review_lists_have_responses);
-        if location.is_none() {
-            node["locationId"] = json!(review.location);
+    let mut page = read.cursor_page(
+        20,
+        rest.filter_map(|it| listed(&it)),
+        |read, (number, review)| {
+            let mut node = node(read, review, read.readings.review_lists_have_responses);
+            if location.is_none() {
+                node["locationId"] = json!(review.location);
+            }
+            (
+                global_id(
+                    "Interaction",
+                    format_args!("{}_{number}", order.key(review)),
+                ),
+                node,
+            )
+        },
+    )?;
+    page["totalCount"] = match read.readings.review_counts {
+        ReviewCounts::Missing => Value::Null,
+        ReviewCounts::Filtered if is_filtered => {
+            json!(feed.by_date.range(first..end).filter_map(listed).count())
         }
-        (
-            global_id("Interaction", format_args!("{}_{number}", review.date)),
-            node,
-        )
-    })?;
-    page["totalCount"] = if filter == Filter::default() && dates == (Millis::MIN..Millis::MAX) {
-        json!(feed.listed.at(as_of))
-    } else {
-        json!(feed.by_date.range(first..end).filter_map(listed).count())
+        ReviewCounts::Filtered | ReviewCounts::Unfiltered => json!(feed.listed.at(as_of)),
     };
     Ok(page)
 }
@@ -139,8 +147,11 @@ fn parse_cursor(cursor: &str) -> Option<(Millis, usize)> {
     Some((date.parse().ok()?, number.parse().ok()?))
 }
 
-fn is_newest_first(read: &Read<'_>, spelling: SortOrder) -> Result<bool, Failure> {
-    let by_default = Ok(!read.readings.oldest_first_by_default);
+fn order(read: &Read<'_>, spelling: SortOrder) -> Result<Order, Failure> {
+    let by_default = Ok(match read.readings.oldest_first_by_default {
+        true => Order::OldestFirst,
+        false => Order::NewestFirst,
+    });
     let Some(text) = read.text("sortOrder") else {
         return by_default;
     };
@@ -151,9 +162,11 @@ fn is_newest_first(read: &Read<'_>, spelling: SortOrder) -> Result<bool, Failure
         (Ok(_), SortOrder::BareWord) | (Err(_), SortOrder::Array) => "",
         (Err(_), _) => text,
     };
-    match word {
-        "NEWEST_FIRST" => Ok(true),
-        "OLDEST_FIRST" => Ok(false),
+    match (word, read.readings.last_responded_order) {
+        ("NEWEST_FIRST", _) => Ok(Order::NewestFirst),
+        ("OLDEST_FIRST", _) => Ok(Order::OldestFirst),
+        ("LAST_RESPONDED", LastRespondedOrder::Honoured) => Ok(Order::LastResponded),
+        ("LAST_RESPONDED", LastRespondedOrder::Ignored) => by_default,
         _ => Err(Failure::malformed("sortOrder is not valid")),
     }
 }

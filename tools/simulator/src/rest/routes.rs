@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 use super::{
-    connections, locations, posts,
+    analytics, connections, locations, posts,
     read::{Answer, Read},
     reviews, social,
 };
@@ -34,7 +34,8 @@ static ROUTES: &[Route] = &[
     route("/locations/{id}/reviews",                   "interactions",               reviews::of_location),
     route("/rollup_interactions",                      "rollupInteractions",         reviews::rollup),
     route("/reviewDetails",                            "interactionDetails",         reviews::details),
-    route("/locations/{id}/review-analytics-overview", "interactionsAnalyticsStats", reviews::overview),
+    route("/locations/{id}/review-analytics-overview", "interactionsAnalyticsStats", analytics::overview),
+    route("/locations/{id}/review-analytics-timeline", "interactionsChartData",      analytics::timeline),
     route("/locations/{id}/posts",                     "postsByLocation",            posts::single),
     route("/locations/{id}/bulk-posts",                "rollupSocialPosts",          posts::bulk),
     route("/posts/{id}",                               "socialPostView",             posts::by_id),

@@ -2,13 +2,14 @@
 
 use super::rest::observe;
 use crate::paging::by_offset;
-use crate::{Api, ApiError, HOUR, Kind, Page, PageRequest, Request, Sweep, SweepName};
+use crate::{Api, ApiError, HOUR, Kind, MINUTE, Page, PageRequest, Request, Sweep, SweepName};
 
 pub(super) const SWEEPS: &[Sweep] = &[Sweep::full(
     SweepName::ConnectedAccounts,
     HOUR,
     &[Kind::ConnectedAccount],
 )
+.at_best_every(MINUTE.saturating_mul(8))
 .of_account(&["/connected-accounts"], |api, page| {
     Box::pin(list(api, page))
 })];

@@ -185,6 +185,7 @@ pub(super) static OF_LOCATION: Reader = Reader {
     route: ROUTE,
     batch: 1,
     asks_about: |target| (format!("location {}", target.id_prefix()), String::new()),
+    joins_parts: false,
     read: |api, targets| Box::pin(read(api, targets)),
 };
 

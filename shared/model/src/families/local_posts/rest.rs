@@ -132,6 +132,7 @@ pub(super) static BY_ID: Reader = Reader {
     route: "/posts/ID",
     batch: 1,
     asks_about: |target| (format!("local_post {}", target.id_prefix()), String::new()),
+    joins_parts: false,
     read: |api, targets| Box::pin(read(api, targets)),
 };
 

@@ -42,7 +42,7 @@ fn profile(payload: &Value, fields: State) -> Result<Vec<Claim>, MissingId> {
     let location = required_location(payload)?;
     Ok(vec![Claim {
         hides_later_changes: true,
-        wakes: (payload["data"]["source"] == "bulk_edit").then_some(SweepName::Listings),
+        wakes: (payload["data"]["source"] == "bulk_edit").then_some(SweepName::EditedListings),
         ..Claim::new(location.key(), Some(location), fields)
     }])
 }

@@ -165,6 +165,7 @@ pub(super) static BY_IDS: Reader = Reader {
     route: "/locations-by-ids",
     batch: BATCH_SIZES[0],
     asks_about: Target::itself,
+    joins_parts: false,
     read: |api, targets| Box::pin(read(api, targets)),
 };
 

@@ -7,6 +7,7 @@ use crate::{Api, ApiError, HOUR, Kind, MINUTE, Page, PageRequest, Request, Sweep
 pub(super) const SWEEPS: &[Sweep] = &[
     BY_SEARCH
         .of_account(&["/locations"], |api, page| Box::pin(list(api, page)))
+        .at_best_every(MINUTE.saturating_mul(8))
         .with_detour(&BY_SEARCH),
     Sweep::recent(
         SweepName::Verifications,

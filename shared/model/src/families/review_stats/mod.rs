@@ -8,6 +8,7 @@ mod events;
 mod rebuild;
 mod rest;
 mod sweeps;
+mod timeline;
 
 use serde_json::Value;
 

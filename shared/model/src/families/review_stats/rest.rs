@@ -4,6 +4,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use serde_json::Value;
 
+use super::timeline::empty_periods;
 use crate::fields::{Fields, number};
 use crate::paging::take_list;
 use crate::quirks::OverviewRating;
@@ -77,6 +78,7 @@ pub(super) static OVERVIEW: Reader = Reader {
         let (location, period) = target.key.id.split_once(':').unwrap_or_default();
         (format!("location {location}"), period.to_owned())
     },
+    joins_parts: true,
     read: |api, targets| Box::pin(read(api, targets)),
 };
 
@@ -170,27 +172,38 @@ fn average_rating(
     (known.is_for_the_period.holds()).then(|| (rating * 1e4).round() / 1e4)
 }
 
-async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
-    let mut found = Vec::new();
-    if let Some(period) = Period::parse(&targets[0].key.id) {
-        let overview = overview_of(api, period).await?;
-        let known = &mut api.quirks().overview_rating;
-        let figures = [
-            ("new_reviews_in_period", Some(overview.new)),
-            ("total_reviews", overview.total),
-            (
-                "average_rating",
-                average_rating(overview, period.location, known),
-            ),
-        ];
-        // The figures belong together. One that this answer cannot give is cleared, since what an
-        // earlier answer gave may be about other reviews.
-        let mut fields = period.fields(&Value::Null, "overview");
-        for (name, figure) in figures {
-            fields = fields.set(name, number(&figure.into()));
-        }
-        let location = Some(period.location);
-        found.push(Observation::new(period.key(), location, fields.done()));
+/// The figures belong together. One that an answer cannot give is cleared, since what an earlier
+/// answer gave may be about other reviews.
+fn observe(period: Period, new: f64, total: Option<f64>, average: Option<f64>) -> Observation {
+    let figures = [
+        ("new_reviews_in_period", Some(new)),
+        ("total_reviews", total),
+        ("average_rating", average),
+    ];
+    let mut fields = period.fields(&Value::Null, "overview");
+    for (name, figure) in figures {
+        fields = fields.set(name, number(&figure.into()));
     }
-    Ok(Answer::complete(found, targets, Absence::Unanswerable))
+    Observation::new(period.key(), Some(period.location), fields.done())
+}
+
+/// Answers the first target, and those of the others that the timeline shows to have no reviews.
+async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
+    let period_of = |target: &Target| Period::parse(&target.key.id);
+    let mut found = Vec::new();
+    if let Some(period) = period_of(&targets[0]) {
+        let overview = overview_of(api, period).await?;
+        let average = average_rating(overview, period.location, &mut api.quirks().overview_rating);
+        found.push(observe(period, overview.new, overview.total, average));
+
+        let others = Vec::from_iter(targets[1..].iter().filter_map(period_of));
+        for empty in empty_periods(api, (period, overview.new), others).await {
+            found.push(observe(empty, 0.0, overview.total, Some(0.0)));
+        }
+    }
+    Ok(Answer::complete(
+        found,
+        &targets[..1],
+        Absence::Unanswerable,
+    ))
 }

@@ -5,8 +5,10 @@
 
 mod alerts;
 mod events;
+mod lists;
 mod rebuild;
 mod rest;
+mod shortcuts;
 mod sweeps;
 
 use self::rest::DETAILS;

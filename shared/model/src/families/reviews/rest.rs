@@ -87,6 +87,7 @@ pub(super) static DETAILS: Reader = Reader {
         Some(review) => (review.to_string(), String::new()),
         None => target.itself(),
     },
+    joins_parts: false,
     read: |api, targets| Box::pin(read(api, targets)),
 };
 

@@ -84,6 +84,7 @@ pub(super) static CHANNELS_OF_BRAND: Reader = Reader {
         Some(brand) => (brand.to_string(), String::new()),
         None => target.itself(),
     },
+    joins_parts: false,
     read: |api, targets| Box::pin(read_channels(api, targets)),
 };
 

@@ -14,6 +14,7 @@ use super::seen::Seen;
 use crate::ledger::Ledger;
 use crate::progress::{Audit, Disappearance, Doubt, Pass, Progress, Stage};
 use crate::store::{Listing, StoreResult};
+use crate::tallies::{Tallies, counting_sweep};
 
 const BATCH: usize = 100;
 
@@ -53,6 +54,11 @@ impl Auditor<'_> {
             self.sweep.kinds[audit.kind],
             matches!(pass.stage, Stage::Count(_)),
         );
+        let is_tallied =
+            is_counting && counting_sweep(kind).is_some() && !pass.tally.has_broken_list;
+        if is_tallied && audit.after.is_none() {
+            pass.tallies = Some(Tallies::starting_at(self.ledger.now()));
+        }
         if self.readable.reads(kind) {
             let unseen = self
                 .unseen_in_batch(kind, progress, pass, &mut audit)
@@ -63,6 +69,11 @@ impl Auditor<'_> {
             }
         }
         if audit.after.is_none() {
+            if let Some(tallies) = pass.tallies.take() {
+                let store = self.ledger.store();
+                let mut stored = Tallies::load(store, kind).await?;
+                (stored.update(store, |stored| stored.clone_from(&tallies))).await?;
+            }
             let of = |vanished| Disappearance {
                 kind,
                 stored: audit.stored,
@@ -99,25 +110,30 @@ impl Auditor<'_> {
         &self,
         kind: Kind,
         progress: &Progress,
-        pass: &Pass,
+        pass: &mut Pass,
         audit: &mut Audit,
     ) -> StoreResult<Vec<Target>> {
         let (store, lag) = (self.ledger.store(), self.ledger.settings.lag());
         let batch = store
             .list(Listing::ById(kind), audit.after.as_deref(), BATCH)
             .await?;
-        let mut unseen = batch.items;
-        unseen.retain(|record| !record.deleted);
-        (audit.stored, audit.after) = (audit.stored + unseen.len() as u64, batch.next);
-        unseen.retain(|record| self.is_unseen(pass, record));
+        let mut live = batch.items;
+        live.retain(|record| !record.deleted);
+        (audit.stored, audit.after) = (audit.stored + live.len() as u64, batch.next);
+        let (unseen, mut counted): (Vec<_>, Vec<_>) =
+            live.iter().partition(|record| self.is_unseen(pass, record));
         let owners = self
             .ledger
-            .load(unseen.iter().filter_map(Record::owner).collect())
+            .load(unseen.iter().filter_map(|it| it.owner()).collect())
             .await?;
 
         let mut targets = Vec::new();
-        for record in &unseen {
+        for record in unseen {
             let owner = record.owner().and_then(|key| owners.get(&key));
+            // If the lists hide an archived location's records, the vendor's counts do too.
+            if !owner.is_some_and(Record::is_dormant) {
+                counted.push(record);
+            }
             // One that a late webhook brought is checked even under an owner that is left alone.
             let is_known = record.tracking.read_at.is_some();
             if is_known && owner.is_some_and(|owner| progress.has_retired(owner, lag)) {
@@ -131,6 +147,9 @@ impl Auditor<'_> {
                 continue;
             }
             targets.push(target);
+        }
+        if let Some(tallies) = &mut pass.tallies {
+            counted.into_iter().for_each(|record| tallies.count(record));
         }
         Ok(targets)
     }

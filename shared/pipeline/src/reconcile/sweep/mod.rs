@@ -5,6 +5,8 @@
 //! anywhere. [`pass`] has the states of a pass.
 
 mod audit;
+mod counts;
+mod glance;
 mod pass;
 mod seen;
 
@@ -94,8 +96,10 @@ impl SweepWorker {
             *seen = None;
             progress.begin(ledger.now())
         });
+        let full_sweep = sweep.kinds[0].full_sweep();
         let mut runner = PassRunner {
             sweep,
+            full_sweep: self.schedule.of(full_sweep.id),
             since: self.schedule.read_up_to(sweep).unwrap_or(pass.started_at),
             accepts_deletions: request.accept_deletions
                 && !progress.has_run_since(request.synced_at),
@@ -109,7 +113,18 @@ impl SweepWorker {
         if let Err(Halt::Store(_)) = outcome {
             return outcome;
         }
-        let pass = runner.pass;
+        let mut pass = runner.pass;
+        pass.tally.calls += caller.api.calls - calls;
+        // The counts show that something has changed, and it costs little to look at everything.
+        let has_lead =
+            (pass.narrowing.iter()).any(|it| !it.suspects.is_empty() || !it.unlisted.is_empty());
+        if pass.is_over()
+            && pass.tally.fell_back.is_some()
+            && has_lead
+            && self.schedule.is_cheap(full_sweep)
+        {
+            recorder.wake(Some(full_sweep.id)).await?;
+        }
         if outcome.is_ok() && caller.api.calls > calls {
             // Strictly after every other, so that turns go round even while the clock stands still.
             progress.served_at = ledger.now().max(self.schedule.last_served_at().next());

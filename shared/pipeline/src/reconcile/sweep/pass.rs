@@ -14,12 +14,17 @@
 //!
 //! Nothing that fails holds a pass up for good. A record is left out. A list is read on from past
 //! the bad page, or by the sweep's detour, or else abandoned. The pass names all that it left out.
+//! A shortcut simply ends, and leaves the work to its full sweep.
 
+use mirror_model::rules::Read;
 use mirror_model::{
-    DAY, Next, Page, PageRequest, Position, RecordKey, Scope, Sweep, Target, Time, Unreadable, Work,
+    DAY, Next, Page, PageRequest, Position, Record, RecordKey, Scope, Shortcut, Sweep, Target,
+    Time, Unreadable, Work,
 };
 
 use super::audit::{self, Auditor};
+use super::counts::{Counter, NOT_BY_UTC_DAY};
+use super::glance::{self, CountBefore};
 use super::seen::{self, Seen};
 use crate::budget::Priority;
 use crate::ledger::Records;
@@ -27,16 +32,20 @@ use crate::progress::{Audit, Failure, Pass, Progress, Stage};
 use crate::reconcile::caller::{Attempt, Caller, Halt};
 use crate::reconcile::recorder::Recorder;
 use crate::store::{Listing, StoreResult};
+use crate::tallies::counting_sweep;
 use crate::troubles::{self, Fault, Setback, Verdict};
 
 /// How many moves that need no call are made between two saves.
 const MOVES_PER_SAVE: usize = 10;
 
 const IN_FLIGHT_BATCH: usize = 50;
+const RECENT_BATCH: usize = 100;
 
 pub(super) struct PassRunner<'r, 'c, 'm> {
     pub(super) sweep: &'static Sweep,
     pub(super) progress: &'r mut Progress,
+    /// That of the full sweep of the same kind, which may be this one, as it was before this step.
+    pub(super) full_sweep: &'r Progress,
     pub(super) pass: Pass,
     /// The time before which earlier passes have read everything.
     pub(super) since: Time,
@@ -104,6 +113,31 @@ impl PassRunner<'_, '_, '_> {
     async fn find_next_list(&mut self) -> StoreResult<()> {
         let (ledger, lists, pass) = (self.recorder.ledger, self.lists(), &mut self.pass);
         let after = pass.owner.as_deref();
+        match lists.shortcut {
+            Some(Shortcut::Counts(_)) => {
+                let counter = Counter {
+                    ledger,
+                    sweep: lists,
+                    calls_of_full_pass: self.full_sweep.calls_a_pass,
+                    has_alarm: self.full_sweep.disappearance.is_some(),
+                };
+                return counter.go_on(pass).await;
+            }
+            Some(Shortcut::RecentById(age)) => {
+                let days = pass.started_at - age..Time::MAX;
+                let batch = (ledger
+                    .store()
+                    .list_dated(lists.kinds[0], days, after, RECENT_BATCH))
+                .await?;
+                let known = batch
+                    .items
+                    .iter()
+                    .filter(|it| it.confirmed() && !it.deleted);
+                pass.queue_batch(lists, known, batch.next.clone());
+                return Ok(());
+            }
+            _ => {}
+        }
         match lists.over {
             Scope::Account if pass.owners_done == 0 => {
                 pass.stage = Stage::List(Position::default())
@@ -113,8 +147,15 @@ impl PassRunner<'_, '_, '_> {
                 let mut batch = ledger.store().list(Listing::ById(kind), after, 1).await?;
                 match batch.items.pop() {
                     Some(owner) => {
+                        let lag = ledger.settings.lag();
                         let exists = owner.tracking.read_at.is_some() && !owner.tracking.gone;
-                        if exists && !self.progress.has_retired(&owner, ledger.settings.lag()) {
+                        let is_wanted = match lists.shortcut {
+                            Some(Shortcut::EditedOwners) => {
+                                is_edited_since(&owner, self.since - lag)
+                            }
+                            _ => !self.progress.has_retired(&owner, lag),
+                        };
+                        if exists && is_wanted {
                             pass.stage = Stage::List(Position::default());
                         }
                         pass.owner = Some(owner.key.id);
@@ -126,11 +167,7 @@ impl PassRunner<'_, '_, '_> {
             Scope::InFlight(kind) => {
                 let queue = Listing::Queue(Work::InFlight(kind), pass.started_at);
                 let batch = ledger.store().list(queue, after, IN_FLIGHT_BATCH).await?;
-                pass.todo.extend(batch.items.iter().map(Target::of));
-                pass.owner = batch.next;
-                if pass.owner.is_none() {
-                    pass.end_lists(lists);
-                }
+                pass.queue_batch(lists, &batch.items, batch.next);
             }
         }
         Ok(())
@@ -148,13 +185,13 @@ impl PassRunner<'_, '_, '_> {
         match self.caller.page(lists, &request, priority).await? {
             Attempt::Answered(page, read) => {
                 self.pass.tally.has_any_answer = true;
-                let (unstorable, stored) = self.recorder.record_page(&page, read).await?;
-                self.take_in(&page, &stored).await?;
-                for problem in page.unreadable.into_iter().chain(unstorable) {
-                    self.pass.tally.report(self.sweep, problem);
-                }
+                let next = self.apply_page(page, read, &request.position).await?;
                 self.note_advance();
-                match page.next {
+                match next {
+                    _ if self.pass.tally.fell_back.is_some() => {}
+                    Next::NotOffered if self.sweep.shortcut.is_some() => {
+                        (self.pass).fall_back(self.sweep, "the vendor ignores how it asks");
+                    }
                     Next::Page(position) => self.pass.stage = Stage::List(position),
                     Next::End => self.pass.end_list(),
                     Next::NotOffered => self.pass.end_as_not_offered(),
@@ -171,18 +208,73 @@ impl PassRunner<'_, '_, '_> {
                 self.pass.end_list();
                 self.note_advance();
             }
-            Attempt::Failed(setback) => {
-                if let Some(is_isolated) = self.wait_or_give_up(&setback) {
+            Attempt::Failed(setback) => match self.wait_or_give_up(&setback) {
+                Some(_) if self.sweep.asks_its_own_way() && setback.fault != Fault::Failed => {
+                    self.pass.fall_back(self.sweep, &setback.problem.cause);
+                }
+                Some(is_isolated) => {
                     self.break_off_list(setback.problem, is_isolated, &request.position);
                 }
-            }
+                None => {}
+            },
         }
         Ok(())
     }
 
+    /// Applies a page to the records, and returns what follows it.
+    async fn apply_page(
+        &mut self,
+        page: Page,
+        read: Read,
+        position: &Position,
+    ) -> StoreResult<Next> {
+        let (store, kind) = (self.recorder.ledger.store(), self.sweep.kinds[0]);
+        let is_glance = !self.sweep.is_full()
+            && self.sweep.over == Scope::Account
+            && self.pass.narrowing.is_none()
+            && position.is_first_page();
+        let digest = is_glance.then(|| glance::digest(&page));
+        if is_glance && digest == self.progress.quiet_page {
+            return Ok(Next::End);
+        }
+        let count_before = match page.total {
+            Some(_) if is_glance => CountBefore::take(store, kind).await?,
+            _ => None,
+        };
+
+        let (unstorable, stored) = self.recorder.record_page(&page, read).await?;
+        self.take_in(&page, &stored).await?;
+        if let Some(count) = count_before
+            && count.misses_a_record(store, &page, &stored).await?
+        {
+            let counting = counting_sweep(kind).map(|sweep| sweep.id);
+            self.recorder.wake(counting).await?;
+        }
+        if let Some(narrowing) = &mut self.pass.narrowing {
+            narrowing.answer = page.total;
+            if narrowing.is_contradicted_by_page(&page) {
+                self.pass.fall_back(self.sweep, NOT_BY_UTC_DAY);
+            }
+        }
+        for problem in page.unreadable.into_iter().chain(unstorable) {
+            self.pass.tally.report(self.sweep, problem);
+        }
+
+        let is_far_enough =
+            (page.goes_on_if).is_some_and(|it| !it.is_needed(stored.get(&it.target.key)));
+        let next = if is_far_enough { Next::End } else { page.next };
+        if is_glance {
+            let is_quiet = next == Next::End
+                && self.pass.todo.is_empty()
+                && self.pass.tally.problems.is_empty();
+            self.progress.quiet_page = digest.filter(|_| is_quiet);
+        }
+        Ok(next)
+    }
+
     /// Notes what a page showed, and queues the reads by id that it calls for.
     async fn take_in(&mut self, page: &Page, stored: &Records) -> StoreResult<()> {
-        if self.sweep.finds_deletions() {
+        if self.sweep.finds_deletions() || self.pass.narrowing.is_some() {
             let found = page.found.iter().map(|seen| seen.key.clone());
             let looked_up = page.lookups.iter().map(|lookup| lookup.target.key.clone());
             let mut shown: Vec<_> = found.chain(looked_up).collect();
@@ -219,6 +311,7 @@ impl PassRunner<'_, '_, '_> {
         pass.mark_list_unread();
         match lists.way_round(position) {
             Some(position) => pass.stage = Stage::List(position),
+            None if lists.asks_its_own_way() => pass.stage = Stage::Finish,
             None => pass.end_list(),
         }
     }
@@ -232,7 +325,7 @@ impl PassRunner<'_, '_, '_> {
                 Attempt::Answered(answer, mut read) => {
                     self.pass.tally.has_any_answer = true;
                     read.cause.is_unlisted = self.pass.is_checking_unlisted(self.sweep);
-                    let may_flag = |target: &Target| self.pass.may_flag(target);
+                    let may_flag = |target: &Target| self.pass.may_flag(self.sweep, target);
                     let answered = self
                         .recorder
                         .record_answer(&targets, &answer, read, may_flag)
@@ -243,6 +336,10 @@ impl PassRunner<'_, '_, '_> {
                     audit::count_withheld(&mut self.pass, &answered.withheld);
                     for problem in answered.unreadable {
                         self.pass.tally.report(self.sweep, problem);
+                    }
+                    if (self.pass.narrowing.iter()).any(|it| it.is_contradicted_by_answer(&answer))
+                    {
+                        self.pass.fall_back(self.sweep, NOT_BY_UTC_DAY);
                     }
                     if matches!(self.sweep.over, Scope::InFlight(_)) {
                         self.recorder.wake(answered.completed_by).await?;
@@ -341,4 +438,9 @@ impl PassRunner<'_, '_, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether a location has changed, or has had a webhook, since then.
+fn is_edited_since(owner: &Record, time: Time) -> bool {
+    owner.updated_at >= time || owner.tracking.noted_at.values().any(|at| *at >= time)
 }

@@ -1,4 +1,4 @@
-//! The four ways to list records.
+//! The ways to list records.
 
 use mirror_model::{Kind, Pending, Record, Time, Work};
 use mirror_pipeline::{Listing, Store};
@@ -11,6 +11,7 @@ on_both_stores! {
     a_kind_is_listed_by_id_with_deleted_records_too,
     a_listing_by_id_resumes_after_any_id,
     reviews_are_listed_newest_first_and_undated_ones_last,
+    reviews_are_listed_from_one_day_until_another,
     a_location_lists_one_kind_of_its_own_records,
     a_record_that_moves_is_listed_only_where_it_is_now,
     a_queue_lists_what_is_due_in_order,
@@ -98,6 +99,25 @@ async fn reviews_are_listed_newest_first_and_undated_ones_last(store: &dyn Store
     }
     let here = ids(store, at_location(Kind::Review, "7001")).await;
     assert_eq!(here, ["c", "a", "e", "f"]);
+}
+
+async fn reviews_are_listed_from_one_day_until_another(store: &dyn Store) {
+    let days = [("a", 1), ("b", 2), ("c", 3), ("d", 3), ("e", 4)];
+    write_all(store, days.map(|(id, day)| review(id, None, day))).await;
+    let noon = |day: u8| format!("2026-02-0{day}T12:00:00Z").parse::<Time>().unwrap();
+    for (days, expected) in [
+        (noon(2)..noon(4), &["d", "c", "b"][..]),
+        (noon(4)..Time::MAX, &["e"]),
+        (noon(5)..noon(6), &[]),
+    ] {
+        for limit in LIMITS {
+            let page = async |after: Option<&str>| {
+                (store.list_dated(Kind::Review, days.clone(), after, limit)).await
+            };
+            let listed = every_page(limit, page).await;
+            assert_eq!(Vec::from_iter(listed.iter().map(|r| &r.key.id)), expected);
+        }
+    }
 }
 
 async fn a_location_lists_one_kind_of_its_own_records(store: &dyn Store) {

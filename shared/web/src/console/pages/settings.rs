@@ -45,6 +45,8 @@ impl SweepRow {
             _ if !sweep.problems.is_empty() => (WARN, "Incomplete"),
             _ if sweep.stretched => (WARN, "Slowed by the budget"),
             _ if sweep.running => (GOOD, "Running"),
+            _ if sweep.fell_back.is_some() => (PLAIN, "Left to the full sweep"),
+            _ if sweep.last_complete_at.is_none() => (PLAIN, "Not run yet"),
             _ => (GOOD, "Up to date"),
         };
         let left_out = sweep
@@ -60,6 +62,7 @@ impl SweepRow {
                 .last_error
                 .clone()
                 .or(left_out)
+                .or(sweep.fell_back.clone())
                 .map(|text| Prose::sentence(&text)),
         }
     }

@@ -1,0 +1,53 @@
+//! A sweep can find a change a moment before its webhook arrives. So a change is called
+//! `recovered` only once it has waited `lag` for that webhook: promise 7 of `docs/promises.md`.
+
+use super::write::{Context, Publish, Write, conclude};
+use crate::{Origin, Record, State, Unannounced};
+
+/// Holds back the change of `write` if its webhook may still come. The state is stored all the
+/// same, so the other rules go on from it, and whichever of them next publishes includes it.
+pub fn await_webhook(stored: Option<&Record>, write: Write, context: &Context) -> Option<Write> {
+    let waiting = stored.and_then(|stored| stored.tracking.unannounced.as_ref());
+    let until = waiting.map_or(context.now + context.lag, |waiting| waiting.until);
+    let is_recovered = (write.change.iter()).any(|change| change.origin == Origin::Recovered);
+    // A period's figures are read only hours after its snapshot was due.
+    let has_waited = write.record.key.kind.spec().placeholder.is_some() || context.now >= until;
+    if !is_recovered || has_waited {
+        return Some(write);
+    }
+
+    let mut record = write.record;
+    let mut unannounced = Unannounced {
+        until,
+        ..Unannounced::default()
+    };
+    if let Some(published) = stored.and_then(Record::as_published) {
+        unannounced.replaced = replaced(&published.state, &record.state);
+        (unannounced.location_id, unannounced.deleted) = (published.location_id, published.deleted);
+    }
+    record.tracking.unannounced = Some(unannounced);
+    (record.version, record.revision) = stored.map_or((0, 0), |it| (it.version, it.revision));
+    record.updated_at = stored.map_or(context.now, |stored| stored.updated_at);
+    conclude(stored, record, None, context)
+}
+
+/// Publishes a change whose wait for its webhook is over.
+pub fn end_wait_for_webhook(stored: &Record, context: &Context) -> Option<Write> {
+    if context.now < stored.tracking.unannounced.as_ref()?.until {
+        return None;
+    }
+    let publish = match &stored.tracking.pending {
+        Some(pending) if !pending.events.is_empty() => Publish::Known(Origin::Webhook),
+        _ => Publish::Unannounced,
+    };
+    conclude(Some(stored), stored.clone(), Some(publish), context)
+}
+
+/// The fields that, laid over `new`, give `old`.
+fn replaced(old: &State, new: &State) -> State {
+    let names = old.keys().chain(new.keys());
+    names
+        .filter(|name| old.get(*name) != new.get(*name))
+        .map(|name| (name.clone(), old.get(name).cloned().unwrap_or_default()))
+        .collect()
+}

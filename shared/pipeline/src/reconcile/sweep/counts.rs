@@ -1,0 +1,197 @@
+//! Finds the days on which the vendor's records differ from the mirror's, by asking for counts.
+//!
+//! For each class in turn, the vendor's count is compared with [`Tallies`]. A span of days that
+//! differs is halved until it fits on a page. That page is read like any other, and a stored record
+//! that it lacks is read by id.
+//!
+//! This only saves calls. Whenever the answers make no sense, or too much differs, the pass falls
+//! back, and the full sweep does the work with its guard against mass disappearance.
+
+use std::collections::BTreeSet;
+
+use futures::TryStreamExt;
+use mirror_model::{Kind, Position, Record, Selection, Sweep, Target};
+
+use super::seen::Seen;
+use crate::documents::Doc;
+use crate::ledger::Ledger;
+use crate::narrowing::{Narrowing, Question, Suspect};
+use crate::pages;
+use crate::progress::{Pass, Stage};
+use crate::store::StoreResult;
+use crate::tallies::{EVERY_DATE, Tallies, start_of};
+
+/// About what it takes to find one record that differs.
+const CALLS_FOR_EACH_DIFFERENCE: f64 = 10.0;
+
+/// A pass may cost half as much as a full one, or this many calls.
+const LEAST_ALLOWANCE: f64 = 40.0;
+
+/// A pass flags at most one record in this many.
+const MOST_UNLISTED: i64 = 100;
+
+pub(super) const NOT_BY_UTC_DAY: &str =
+    "the vendor's lists by date do not match the records' dates";
+
+pub(super) struct Counter<'a> {
+    pub(super) ledger: &'a Ledger,
+    pub(super) sweep: &'a Sweep,
+    pub(super) calls_of_full_pass: f64,
+    /// The full sweep has raised the mass-disappearance alarm.
+    pub(super) has_alarm: bool,
+}
+
+/// What the pass does next.
+enum Step {
+    Ask(Question, Selection),
+    ReadById,
+    Finish,
+    FallBack(&'static str),
+}
+
+impl Counter<'_> {
+    /// Takes in the last answer, and sets the pass's next stage.
+    pub(super) async fn go_on(&self, pass: &mut Pass) -> StoreResult<()> {
+        let mut tallies = Tallies::load(self.ledger.store(), self.kind()).await?;
+        if tallies.value.counted_at.is_none() {
+            pass.fall_back(self.sweep, "no full sweep has counted the records yet");
+            return Ok(());
+        } else if !Tallies::catch_up(&mut tallies, self.ledger.store(), self.kind()).await? {
+            return Ok(());
+        }
+        let mut narrowing = pass.narrowing.take().unwrap_or_default();
+        let step = match narrowing.asked.take() {
+            Some(Question::Records) => self.check(&mut narrowing, &mut tallies, pass).await?,
+            Some(question) => take_count(question, &mut narrowing, &tallies.value),
+            None => None,
+        };
+        match step.unwrap_or_else(|| self.next_step(&mut narrowing, &tallies.value, pass)) {
+            Step::Ask(question, selection) => {
+                narrowing.asked = Some(question);
+                pass.stage = Stage::List(Position::start_of_selection(selection));
+            }
+            Step::ReadById => {}
+            Step::Finish => pass.stage = Stage::Finish,
+            Step::FallBack(reason) => pass.fall_back(self.sweep, reason),
+        }
+        pass.narrowing = Some(narrowing);
+        Ok(())
+    }
+
+    fn kind(&self) -> Kind {
+        self.sweep.kinds[0]
+    }
+
+    fn next_step(&self, narrowing: &mut Narrowing, tallies: &Tallies, pass: &Pass) -> Step {
+        let Some(Suspect { days, .. }) = narrowing.suspects.last().cloned() else {
+            if narrowing.classes_asked >= self.sweep.classes().unwrap_or_default().len() {
+                return Step::Finish;
+            }
+            narrowing.classes_asked += 1;
+            let everything = Selection {
+                class: Some(narrowing.class()),
+                ..Selection::default()
+            };
+            return Step::Ask(Question::Everything, everything);
+        };
+        let differences: i64 = narrowing.suspects.iter().map(|it| it.surplus.abs()).sum();
+        let calls = f64::from(pass.tally.calls) + differences as f64 * CALLS_FOR_EACH_DIFFERENCE;
+        if calls > LEAST_ALLOWANCE.max(self.calls_of_full_pass / 2.0) {
+            return Step::FallBack("the counts differ by too much to be worth narrowing down");
+        }
+
+        // What the full sweep gets for a call tells how large a page is.
+        let page_size = 1.5 * tallies.total(0) as f64 / self.calls_of_full_pass.max(1.0);
+        let fits_a_page = tallies.within(0, days.clone()) as f64 <= page_size;
+        let Some(middle) = tallies.middle(days.clone()).filter(|_| !fits_a_page) else {
+            return Step::Ask(Question::Records, narrowing.select(None, days));
+        };
+        match tallies.busiest_day() {
+            Some(day) if narrowing.end_is_left_out.is_none() => {
+                Step::Ask(Question::EndDate, narrowing.select(Some(0), day..day + 1))
+            }
+            _ => {
+                let first_part = narrowing.select(Some(narrowing.class()), days.start..middle);
+                Step::Ask(Question::Before(middle), first_part)
+            }
+        }
+    }
+
+    /// Once a span of days has been listed, counts it afresh and queues what the list lacked.
+    async fn check(
+        &self,
+        narrowing: &mut Narrowing,
+        tallies: &mut Doc<Tallies>,
+        pass: &mut Pass,
+    ) -> StoreResult<Option<Step>> {
+        let store = self.ledger.store();
+        let Some(Suspect { days, .. }) = narrowing.suspects.pop() else {
+            return Ok(None);
+        };
+        let seen = Seen::load(store, self.sweep, pass).await?;
+        let mut fresh = Tallies::default();
+        let (mut unlisted, mut children) = (Vec::new(), BTreeSet::new());
+        let dates = start_of(days.start)..start_of(days.end);
+        let mut records = pages::dated_pages(store, self.kind(), dates);
+        while let Some(page) = records.try_next().await? {
+            let is_listed = |record: &&Record| record.deleted || seen.has(pass, &record.key);
+            let (listed, others): (Vec<_>, Vec<_>) = page.iter().partition(is_listed);
+            listed.into_iter().for_each(|record| fresh.count(record));
+            let owners = others.iter().filter_map(|record| record.owner()).collect();
+            let owners = self.ledger.load(owners).await?;
+            for record in others {
+                // The list may hide the records of an archived location.
+                let owner = record.owner().and_then(|key| owners.get(&key));
+                if owner.is_some_and(Record::is_dormant) {
+                    continue;
+                }
+                fresh.count(record);
+                if record.confirmed() && record.tracking.read_at < Some(pass.started_at) {
+                    unlisted.push(Target::of(record));
+                    children.extend(record.children());
+                }
+            }
+        }
+        (pass.seen, pass.seen_items) = Default::default();
+        let replace = |tallies: &mut Tallies| tallies.replace(&days, &fresh);
+        tallies.update(store, replace).await?;
+
+        if unlisted.is_empty() {
+            return Ok(None);
+        }
+        (narrowing.unlisted).extend(unlisted.iter().map(|target| target.key.id.clone()));
+        let too_many = narrowing.unlisted.len() as i64 * MOST_UNLISTED > tallies.value.total(0);
+        if too_many || self.has_alarm {
+            return Ok(Some(Step::FallBack("too many records are unlisted")));
+        }
+        // Children go first, so that a run that stops halfway leaves their parent to be found again.
+        let children = self.ledger.load(children).await?;
+        pass.todo.extend(children.values().map(Target::of));
+        pass.todo.extend(unlisted);
+        Ok(Some(Step::ReadById))
+    }
+}
+
+fn take_count(question: Question, narrowing: &mut Narrowing, tallies: &Tallies) -> Option<Step> {
+    let Some(count) = narrowing
+        .answer
+        .take()
+        .and_then(|it| i64::try_from(it).ok())
+    else {
+        return Some(Step::FallBack("the vendor gives no count"));
+    };
+    let class = narrowing.class();
+    match question {
+        Question::Everything => narrowing.suspect(EVERY_DATE, count - tallies.total(class)),
+        Question::EndDate => narrowing.end_is_left_out = Some(count == 0),
+        Question::Before(middle) => {
+            let Suspect { days, surplus } = narrowing.suspects.pop()?;
+            let first = count - tallies.within(class, days.start..middle);
+            narrowing.suspect(days.start..middle, first);
+            // What the first part does not explain must be in the second.
+            narrowing.suspect(middle..days.end, surplus - first);
+        }
+        Question::Records => {}
+    }
+    None
+}
