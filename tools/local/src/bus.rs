@@ -19,11 +19,35 @@ pub struct Entry {
 }
 
 #[derive(Debug, Clone)]
-pub struct Bus(PathBuf);
+pub struct Bus {
+    path: PathBuf,
+    flushes_each_put: bool,
+}
 
 impl Bus {
     pub fn new(path: &Path) -> Self {
-        Self(path.to_owned())
+        Self {
+            path: path.to_owned(),
+            flushes_each_put: true,
+        }
+    }
+
+    /// The same bus, for a writer whose events need to be on disk only after [`Self::flush`].
+    pub fn in_batches(self) -> Self {
+        Self {
+            flushes_each_put: false,
+            ..self
+        }
+    }
+
+    /// Returns once every event so far is on disk.
+    pub fn flush(&self) -> Result<()> {
+        match File::options().append(true).open(&self.path) {
+            // Nothing has been put since the file was rotated, which flushes it.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            opened => (opened.and_then(|file| file.sync_data()))
+                .with_context(|| format!("could not write to {}", self.path.display())),
+        }
     }
 
     /// Returns each event's id, once all are on disk.
@@ -57,19 +81,20 @@ impl Bus {
         };
         let lines: String = entries.iter().zip(&ids).map(line).collect();
         self.append(&lines)
-            .with_context(|| format!("could not write to {}", self.0.display()))?;
+            .with_context(|| format!("could not write to {}", self.path.display()))?;
         Ok(ids)
     }
 
     fn append(&self, lines: &str) -> io::Result<()> {
-        if fs::metadata(&self.0).is_ok_and(|file| file.len() >= ROTATE_AT_BYTES) {
-            fs::rename(&self.0, self.0.with_added_extension("1"))?;
+        if fs::metadata(&self.path).is_ok_and(|file| file.len() >= ROTATE_AT_BYTES) {
+            File::options().append(true).open(&self.path)?.sync_data()?;
+            fs::rename(&self.path, self.path.with_added_extension("1"))?;
         }
         let mut file = File::options()
             .create(true)
             .read(true)
             .append(true)
-            .open(&self.0)?;
+            .open(&self.path)?;
         file.lock()?;
         // A crash can leave half a line. End it, so that the next event starts on a line of its own.
         let mut last = [b'\n'];
@@ -80,7 +105,10 @@ impl Bus {
             file.write_all(b"\n")?;
         }
         file.write_all(lines.as_bytes())?;
-        file.sync_data()
+        if self.flushes_each_put {
+            file.sync_data()?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,5 @@
-//! What is done to a SQLite file as a whole: checking it, copying it and clearing its journal.
+//! What is done to a SQLite file as a whole: checking, copying and shrinking it, and clearing its
+//! journal.
 
 use std::path::Path;
 use std::time::Duration;
@@ -11,6 +12,11 @@ use crate::BUSY_TIMEOUT;
 /// Emptying the journal keeps writers out while it waits for readers, so each wait is brief.
 const JOURNAL_WAIT: Duration = Duration::from_millis(100);
 const JOURNAL_ATTEMPTS: u32 = 50;
+
+/// Fewer unused pages than this will soon be used again.
+const FEWEST_PAGES_FREED: u32 = 64;
+/// Writers wait while pages are freed, so it is done in steps of 8 MiB.
+const MOST_PAGES_FREED: u32 = 2048;
 
 /// What is wrong with a file that ought to hold a database, as in "it is empty".
 #[derive(Debug, PartialEq, Eq)]
@@ -45,7 +51,9 @@ pub fn damage(path: &Path, table: &str, extent: Extent) -> Result<Option<Damage>
     }
     let connection = open_existing(path).with_context(unreadable)?;
     let examine = || {
-        if !connection.table_exists(None, table)? {
+        // A packed table is a view.
+        let mut named = connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1")?;
+        if !named.exists([table])? {
             return Ok(format!("it has no table {table}"));
         }
         match extent {
@@ -97,6 +105,19 @@ pub(crate) fn clear_journal(path: &Path) -> Result<()> {
         std::thread::sleep(JOURNAL_WAIT);
     }
     bail!("another process is holding the file")
+}
+
+/// Whether the file has unused pages that are worth freeing, and was made so that they can be.
+pub(crate) fn can_shrink(connection: &Connection) -> rusqlite::Result<bool> {
+    let read = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
+    Ok(read("freelist_count")? >= FEWEST_PAGES_FREED && read("auto_vacuum")? != 0)
+}
+
+/// Gives unused pages back to the file system.
+pub(crate) fn shrink(connection: &Connection) -> rusqlite::Result<()> {
+    connection.pragma(None, "incremental_vacuum", MOST_PAGES_FREED, |_| Ok(()))?;
+    // The file is cut when the journal is moved into it.
+    connection.pragma(None, "wal_checkpoint", "PASSIVE", |_| Ok(()))
 }
 
 /// The file behind a connection.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage, SqsMessageAttribute};
@@ -117,15 +117,13 @@ impl Queued {
 #[derive(Clone)]
 pub struct Queue {
     connection: Arc<Mutex<Connection>>,
-    /// Sends that wait for the connection. Whichever gets it writes them all, with one flush.
-    unwritten: Arc<Mutex<Vec<Arc<Sending>>>>,
 }
 
-struct Sending {
-    message: Message,
-    deduplication_id: String,
-    now: i64,
-    outcome: OnceLock<Result<(), String>>,
+/// The arguments of one [`Queue::send`].
+pub struct Sending {
+    pub message: Message,
+    pub deduplication_id: String,
+    pub now: i64,
 }
 
 impl Queue {
@@ -133,35 +131,31 @@ impl Queue {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> Result<Connection> {
             let connection = sqlite(std::path::absolute(path)?)?;
+            // This lets the file shrink, and can only be chosen while it is empty.
+            if connection.pragma_query_value(None, "page_count", |row| row.get::<_, u32>(0))? == 0 {
+                connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+            }
             connection.execute_batch(SCHEMA)?;
             Ok(connection)
         };
         let connection = open().with_context(|| format!("could not open {}", path.display()))?;
         Ok(Self {
             connection: Arc::new(Mutex::new(connection)),
-            unwritten: Arc::default(),
         })
     }
 
     /// Returns once the message is on disk. A repeat within five minutes succeeds and adds nothing.
     pub fn send(&self, message: &Message, deduplication_id: &str, now: i64) -> Result<()> {
-        let own = Arc::new(Sending {
+        self.send_all(&[Sending {
             message: message.clone(),
             deduplication_id: deduplication_id.to_owned(),
             now,
-            outcome: OnceLock::new(),
-        });
-        lock(&self.unwritten).push(own.clone());
-        let mut connection = lock(&self.connection);
-        if own.outcome.get().is_none() {
-            let sends = std::mem::take(&mut *lock(&self.unwritten));
-            let outcome = write_all(&mut connection, &sends).map_err(|error| format!("{error:#}"));
-            for send in sends {
-                send.outcome.get_or_init(|| outcome.clone());
-            }
-        }
-        let outcome = own.outcome.get().context("the write was cut short")?;
-        outcome.clone().map_err(anyhow::Error::msg)
+        }])
+    }
+
+    /// Sends all or none, with one flush.
+    pub fn send_all(&self, sends: &[Sending]) -> Result<()> {
+        write_all(&mut lock(&self.connection), sends)
     }
 
     /// The oldest messages that are due, one per group. Unlike SQS, this does not hide them from
@@ -194,7 +188,8 @@ impl Queue {
         let write = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for queued in batch {
             if !failed(queued) {
-                write.execute("DELETE FROM messages WHERE id = ?1", [queued.id])?;
+                let delete = "DELETE FROM messages WHERE id = ?1";
+                write.prepare_cached(delete)?.execute([queued.id])?;
                 continue;
             }
             write.execute(
@@ -274,6 +269,15 @@ impl Queue {
         Ok(copied?)
     }
 
+    /// Gives some of the space that a backlog took back to the file system.
+    pub fn shrink(&self) -> Result<()> {
+        let connection = lock(&self.connection);
+        if file::can_shrink(&connection)? {
+            file::shrink(&connection)?;
+        }
+        Ok(())
+    }
+
     /// Clears handled messages from the journal. The file itself needs no rewriting, which would
     /// keep webhooks out, because a message is overwritten as it is deleted.
     pub fn compact(&self) -> Result<()> {
@@ -282,7 +286,7 @@ impl Queue {
     }
 }
 
-fn write_all(connection: &mut Connection, sends: &[Arc<Sending>]) -> Result<()> {
+fn write_all(connection: &mut Connection, sends: &[Sending]) -> Result<()> {
     let write = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for send in sends {
         let (message, now) = (&send.message, send.now);

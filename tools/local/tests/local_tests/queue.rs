@@ -1,4 +1,4 @@
-use mirror_local::queue::{Depth, Message, Queue, Queued, sqs_event};
+use mirror_local::queue::{Depth, Message, Queue, Queued, Sending, sqs_event};
 use tempfile::TempDir;
 
 const HOUR: i64 = 3_600_000;
@@ -116,4 +116,29 @@ fn sends_that_share_a_write_are_each_stored_once_before_they_return() {
         }
     });
     assert_eq!(queue.depth().unwrap().waiting, 20);
+}
+
+#[test]
+fn the_space_that_a_backlog_took_is_given_back() {
+    let dir = TempDir::new().unwrap();
+    let queue = open(&dir);
+    let sending = |number: u32| Sending {
+        message: Message {
+            group_id: number.to_string(),
+            body: "a".repeat(100_000),
+            attributes: [].into(),
+        },
+        deduplication_id: number.to_string(),
+        now: 0,
+    };
+    queue.send_all(&[0, 1, 2, 3, 4, 5, 5].map(sending)).unwrap();
+    queue.compact().unwrap();
+    let size = || dir.path().join("queue").metadata().unwrap().len();
+    assert!(size() > 600_000);
+
+    let batch = queue.receive(0).unwrap();
+    queue.settle(&batch[..5], |_| false, 0).unwrap();
+    queue.shrink().unwrap();
+    assert!(size() < 200_000, "{}", size());
+    assert_eq!(queue.depth().unwrap().waiting, 1);
 }
