@@ -28,6 +28,8 @@ use crate::heartbeat;
 use crate::outputs::LocalBus;
 
 pub(crate) const DATABASE: &str = "tables.sqlite";
+/// The tables that grow with the account, and so are worth packing.
+pub(crate) const PACKED_TABLES: [&str; 3] = ["records", "log", "control"];
 /// Holds the label of the account last served, so that other commands need not be told it.
 const ACCOUNT: &str = "account";
 const SERVE_LOCK: &str = "serve.lock";
@@ -73,6 +75,9 @@ impl DataDir {
         dir.queue()?;
         // This file is written last, because `open` takes it to mean that the mirror is ready.
         if !path.join(ACCOUNT).exists() {
+            // Only a new mirror is packed here. An older release may be serving one that exists,
+            // and rewriting a large one would keep webhooks out for too long.
+            dir.dynamodb.pack(&PACKED_TABLES).with_context(failed)?;
             remember_account(path, &dir.account).with_context(failed)?;
         }
         Ok(dir)
@@ -111,12 +116,12 @@ impl DataDir {
         })
     }
 
-    /// The same directory, with its tables opened as [`DynamoDb::for_batches`] does.
-    pub(crate) fn for_batches(&self) -> Result<Self> {
-        Ok(Self {
-            dynamodb: DynamoDb::for_batches(&self.path.join(DATABASE))?,
+    /// The same directory, with its tables written as [`DynamoDb::in_batches`] says.
+    pub(crate) fn in_batches(&self) -> Self {
+        Self {
+            dynamodb: self.dynamodb.in_batches(),
             ..self.clone()
-        })
+        }
     }
 
     pub fn path(&self) -> &Path {

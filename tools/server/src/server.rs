@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 use mirror_local::endpoint::{Endpoint, Services};
 use mirror_model::{SECOND, Time};
-use mirror_pipeline::{Clock, Publisher, SystemClock};
+use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::Queries;
 use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, Signals};
 use mirror_web::{Keys, Site};
@@ -141,13 +141,9 @@ impl Server {
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         let (dir, options, shutdown) = (&self.dir, self.options, Shutdown::default());
         let mirror = &dir.mirror(&options.settings).with_pace(options.pace);
-        let publisher = Publisher {
-            bus: dir.event_bus(),
-            alerting: None,
-        };
         let (queue, vitals) = (self.receiver.queue.clone(), self.receiver.vitals.clone());
         let signals = Arc::new(Signals::default());
-        let stream = Arc::new(StreamTrigger::new(dir, publisher, signals.clone()));
+        let stream = Arc::new(StreamTrigger::new(dir, signals.clone()));
         let schedule = Schedule {
             dir,
             mirror,
@@ -197,9 +193,11 @@ impl Server {
             signals.stop();
             anyhow::Ok(())
         };
+        let queue_file = dir.queue()?;
         let triggers = async {
             let expiring = triggers::expire(&dir.dynamodb, &shutdown);
-            tokio::join!(schedule.run(&shutdown), expiring);
+            let shrinking = triggers::shrink(&dir.dynamodb, &queue_file, &shutdown);
+            tokio::join!(schedule.run(&shutdown), expiring, shrinking);
             Ok(())
         };
         let work = async {

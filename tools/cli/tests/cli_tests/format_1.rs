@@ -53,6 +53,27 @@ fn a_local_mirror_goes_on_where_it_stopped() {
     assert_eq!(texts, ["Still queued.", "Applied."]);
 }
 
+#[test]
+fn a_local_mirror_is_packed_only_by_a_restore() {
+    let sandbox = restored();
+    let is_packed = || {
+        let tables = sandbox.database("tables");
+        tables.table_exists(None, "records::keys").unwrap()
+    };
+    assert!(sandbox.serve().stop("TERM").success());
+    assert!(!is_packed());
+    let held = || ["list review --location 7001", "deliveries"].map(|words| sandbox.rows(words));
+    let states = |rows: &[Value]| Vec::from_iter(rows.iter().map(|row| row["state"].clone()));
+    let [reviews, deliveries] = held();
+
+    sandbox.run("backup mirror.zip");
+    sandbox.run("restore mirror.zip");
+    assert!(is_packed());
+    let [reviews_after, deliveries_after] = held();
+    assert_eq!(states(&reviews_after), states(&reviews));
+    assert_eq!(deliveries_after, deliveries);
+}
+
 /// Each line of `output.jsonl` is a command and what it printed, with `"*"` for prose and for what
 /// depends on the time.
 #[test]

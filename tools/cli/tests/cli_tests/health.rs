@@ -188,7 +188,7 @@ fn a_lost_or_damaged_database_is_refused_with_the_remedy() {
 #[test]
 fn damage_deep_in_the_tables_is_found_by_serve_and_doctor() {
     let sandbox = Sandbox::stopped_after(&[review(1, 5, "Good.")]);
-    let root = "SELECT rootpage FROM sqlite_schema WHERE name = 'records::gsi::newest'";
+    let root = "SELECT rootpage FROM sqlite_schema WHERE name = 'records::gsi::newest::keys'";
     let page: u32 = (sandbox
         .database("tables")
         .query_row(root, [], |row| row.get(0)))

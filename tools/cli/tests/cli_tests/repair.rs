@@ -60,7 +60,7 @@ fn a_replay_runs_at_once_with_its_first_receipt_time_and_undoes_nothing() {
 
     // With the record gone, only a replay that really runs can bring it back.
     let tables = rusqlite::Connection::open(sandbox.path("mirror/tables.sqlite")).unwrap();
-    tables.execute("DELETE FROM records", []).unwrap();
+    tables.execute("DELETE FROM \"records::keys\"", []).unwrap();
     sandbox.run(&format!("replay {short_id} --dry-run"));
     assert!(sandbox.rows("export").is_empty());
     sandbox.run(&format!("replay {short_id}"));
@@ -69,6 +69,28 @@ fn a_replay_runs_at_once_with_its_first_receipt_time_and_undoes_nothing() {
         &sandbox.run(&format!("get review {}", review_id(1))),
         &format!("received {received_at}"),
     );
+}
+
+#[test]
+fn a_batch_that_is_rolled_back_stays_in_the_queue() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    // As on a full disk, the second write takes the first with it.
+    let (tables, second) = (sandbox.database("tables"), review_id(2));
+    let fault = format!(
+        "CREATE TRIGGER fault BEFORE INSERT ON \"records::keys\" WHEN instr(NEW.sk, '{second}')
+         BEGIN SELECT RAISE(ROLLBACK, 'the disk is full'); END"
+    );
+    tables.execute_batch(&fault).unwrap();
+    let compacting = std::fs::File::create(sandbox.path("mirror/compact.lock")).unwrap();
+    compacting.lock().unwrap();
+    sandbox.post(&server, &[review(1, 4, "One."), review(2, 4, "Two.")]);
+    drop(compacting);
+    eventually("the failure", || server.stdout().find("was rolled back"));
+
+    tables.execute_batch("DROP TRIGGER fault").unwrap();
+    sandbox.await_rows("deliveries", 2);
+    assert_eq!(sandbox.rows("list review").len(), 2);
 }
 
 #[test]

@@ -240,7 +240,8 @@ impl Sandbox {
 
     /// Makes every write of a record whose id holds `id` fail, until the result is dropped.
     pub(crate) fn break_writes_of(&self, id: &str) -> Fault {
-        self.break_inserts("tables", &format!("records WHEN instr(NEW.sk, '{id}')"))
+        let of_record = format!("\"records::keys\" WHEN instr(NEW.sk, '{id}')");
+        self.break_inserts("tables", &of_record)
     }
 
     /// Makes inserts into a table of one of the directory's databases fail.

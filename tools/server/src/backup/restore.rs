@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use mirror_local::dynamodb::DynamoDb;
 use mirror_local::file::{self, Damage, Extent};
 use mirror_local::queue::Queue;
 use mirror_model::{Account, Time};
@@ -17,7 +18,9 @@ use mirror_relay::Network;
 use mirror_web::{KeyName, Keys};
 
 use super::archive;
-use crate::data_dir::{DATABASE, DataDir, accounts_in, claim_alone, queue_file, remember_account};
+use crate::data_dir::{
+    DATABASE, DataDir, PACKED_TABLES, accounts_in, claim_alone, queue_file, remember_account,
+};
 use crate::files::{create_private_dir, sync_dir};
 
 /// What a restore did.
@@ -50,6 +53,8 @@ pub async fn restore(backup: &Path, path: &Path, keep_keys: bool) -> Result<Rest
     if let Some(Damage(cause)) = file::damage(&tables, "records", Extent::EveryPage)? {
         bail!("{shown} is damaged ({cause}): use another backup");
     }
+
+    DynamoDb::open(&tables)?.pack(&PACKED_TABLES)?;
 
     let mut restored = Restored {
         taken_at: manifest.taken_at,

@@ -11,6 +11,7 @@ mod schedule;
 mod stream;
 
 use mirror_local::dynamodb::DynamoDb;
+use mirror_local::queue::Queue;
 use mirror_model::{HOUR, SECOND};
 use mirror_query::{Queries, SummarySettings};
 use tokio::task::spawn_blocking;
@@ -31,6 +32,28 @@ pub(crate) async fn expire(dynamodb: &DynamoDb, shutdown: &Shutdown) {
         if !shutdown.sleep(HOUR).await {
             return;
         }
+    }
+}
+
+/// Gives back the disk that a backlog took, once it has been worked off. This only saves space, so a
+/// failure is ignored.
+pub(crate) async fn shrink(dynamodb: &DynamoDb, queue: &Queue, shutdown: &Shutdown) {
+    while shutdown.sleep(SECOND).await {
+        let (dynamodb, queue) = (dynamodb.clone(), queue.clone());
+        let shrink_if_idle = move || {
+            if queue.oldest_sent_at()?.is_none() {
+                queue.shrink()?;
+                if dynamodb
+                    .read_stream(stream::LOG_TABLE, 1)?
+                    .records
+                    .is_empty()
+                {
+                    dynamodb.shrink()?;
+                }
+            }
+            anyhow::Ok(())
+        };
+        let _ = spawn_blocking(shrink_if_idle).await;
     }
 }
 

@@ -1,17 +1,18 @@
 //! The queue between ingest and the consumer, and the loop that feeds the consumer from it.
 //!
-//! Waiting for the disk would take most of the consumer's time. So it flushes the tables once for
-//! each batch, before the batch leaves the queue. After a power cut, it gets the batch again.
+//! Waiting for the disk would take most of the time of both. So webhooks that arrive during one
+//! flush of the queue share the next. And the consumer commits to the tables once for each batch,
+//! before the batch leaves the queue. After a crash, it gets the batch again.
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 use ingest::BoxError;
-use mirror_local::queue::{Message, Queue, Queued, sqs_event};
+use mirror_local::queue::{Message, Queue, Queued, Sending, sqs_event};
 use mirror_model::SECOND;
 use mirror_pipeline::{Clock, Mirror, Settings, SystemClock};
 use tokio::runtime::Handle;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::spawn_blocking;
 
 use super::retry::{POLL, log_failure};
@@ -20,10 +21,15 @@ use crate::shutdown::Shutdown;
 use crate::vitals::Vitals;
 
 const BATCH_SIZE: u32 = 50;
+const MOST_SENDS_PER_FLUSH: usize = 100;
+
+/// A send, and where to say whether it is on disk.
+type Unwritten = (Sending, oneshot::Sender<Result<()>>);
 
 #[derive(Clone)]
 pub(crate) struct QueueTrigger {
     queue: Queue,
+    unwritten: mpsc::UnboundedSender<Unwritten>,
     vitals: Arc<Vitals>,
     message_sent: Arc<Notify>,
 }
@@ -32,8 +38,15 @@ impl ingest::Queue for QueueTrigger {
     async fn send(&self, message: &mirror_queue::Message) -> Result<(), BoxError> {
         let message = Message::from(message);
         let bytes = message.body.len();
-        let (queue, now) = (self.queue.clone(), SystemClock.now().millis());
-        let sent = spawn_blocking(move || queue.send(&message, &message.group_id, now)).await?;
+        let sending = Sending {
+            deduplication_id: message.group_id.clone(),
+            message,
+            now: SystemClock.now().millis(),
+        };
+        let (answer, answered) = oneshot::channel();
+        // If the writer is gone, the answer is dropped, which is reported below.
+        let _ = self.unwritten.send((sending, answer));
+        let sent = answered.await.context("the write was cut short").flatten();
         self.vitals.note_write(bytes, &sent);
         sent?;
         self.message_sent.notify_one();
@@ -41,10 +54,35 @@ impl ingest::Queue for QueueTrigger {
     }
 }
 
+/// Writes whatever has been sent since the last flush, until no sender is left.
+async fn write_sends(queue: Queue, mut unwritten: mpsc::UnboundedReceiver<Unwritten>) {
+    let mut waiting = Vec::new();
+    while unwritten
+        .recv_many(&mut waiting, MOST_SENDS_PER_FLUSH)
+        .await
+        > 0
+    {
+        let (sends, answers): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
+        let queue = queue.clone();
+        let Ok(written) = spawn_blocking(move || queue.send_all(&sends)).await else {
+            continue;
+        };
+        for answer in answers {
+            let _ = answer.send(match &written {
+                Ok(()) => Ok(()),
+                Err(error) => Err(anyhow!("{error:#}")),
+            });
+        }
+    }
+}
+
 impl QueueTrigger {
     pub(crate) fn new(queue: Queue, vitals: Arc<Vitals>) -> Self {
+        let (unwritten, to_write) = mpsc::unbounded_channel();
+        tokio::spawn(write_sends(queue.clone(), to_write));
         Self {
             queue,
+            unwritten,
             vitals,
             message_sent: Arc::default(),
         }
@@ -58,22 +96,29 @@ impl QueueTrigger {
         after_batch: impl Fn(),
         shutdown: Shutdown,
     ) -> Result<()> {
-        let dir = dir.for_batches()?;
-        let consumer = Arc::new(Consumer {
-            queue: self.queue,
-            mirror: dir.mirror(&settings),
-            dir,
-        });
+        let new_consumer = || {
+            let dir = dir.in_batches();
+            Arc::new(Consumer {
+                queue: self.queue.clone(),
+                mirror: dir.mirror(&settings),
+                dir,
+            })
+        };
+        let mut consumer = new_consumer();
         loop {
-            let (consumer, runtime) = (consumer.clone(), Handle::current());
-            let consumed = spawn_blocking(move || consumer.consume_batch(&runtime)).await?;
+            let (working, runtime) = (consumer.clone(), Handle::current());
+            let consumed = spawn_blocking(move || working.consume_batch(&runtime)).await?;
             let pause = match consumed {
                 Ok(0) => POLL,
                 Ok(_) => {
                     after_batch();
                     continue;
                 }
-                Err(error) => log_failure("the queue could not be read", &error, SECOND),
+                Err(error) => {
+                    // The mirror may remember something whose write was undone.
+                    consumer = new_consumer();
+                    log_failure("the queue is held up", &error, SECOND)
+                }
             };
             if !shutdown.sleep_or(pause, self.message_sent.notified()).await {
                 return Ok(());

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use mirror_local::bus::Bus;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_model::{MINUTE, SECOND};
 use mirror_pipeline::Publisher;
@@ -13,13 +14,15 @@ use tokio::task::spawn_blocking;
 
 use super::retry::{POLL, log_failure};
 use crate::data_dir::DataDir;
+use crate::outputs::LocalBus;
 use crate::shutdown::Shutdown;
 
-const LOG_TABLE: &str = "log";
+pub(super) const LOG_TABLE: &str = "log";
 const BATCH_SIZE: usize = 100;
 
 pub(crate) struct StreamTrigger {
     dynamodb: DynamoDb,
+    bus: Bus,
     publisher: Publisher,
     feed: Feed,
     relay: Arc<Signals>,
@@ -27,10 +30,15 @@ pub(crate) struct StreamTrigger {
 }
 
 impl StreamTrigger {
-    pub(crate) fn new(dir: &DataDir, publisher: Publisher, relay: Arc<Signals>) -> Self {
+    pub(crate) fn new(dir: &DataDir, relay: Arc<Signals>) -> Self {
+        let bus = dir.bus().in_batches();
         Self {
             dynamodb: dir.dynamodb.clone(),
-            publisher,
+            publisher: Publisher {
+                bus: Arc::new(LocalBus(bus.clone())),
+                alerting: None,
+            },
+            bus,
             feed: dir.feed(),
             relay,
             entry_logged: Notify::new(),
@@ -88,8 +96,13 @@ impl StreamTrigger {
         let is_before_failure = |number: &&Option<String>| Some(*number) != failed_number;
         let published = numbers.iter().take_while(is_before_failure).count();
 
-        let dynamodb = self.dynamodb.clone();
-        spawn_blocking(move || dynamodb.acknowledge_stream(LOG_TABLE, published)).await??;
+        // An entry leaves the stream only once its event is on disk.
+        let (bus, dynamodb) = (self.bus.clone(), self.dynamodb.clone());
+        let acknowledge = move || {
+            bus.flush()?;
+            dynamodb.acknowledge_stream(LOG_TABLE, published)
+        };
+        spawn_blocking(acknowledge).await??;
         ensure!(failure.is_none(), "the line before this one says why");
         Ok(published)
     }
