@@ -16,11 +16,12 @@ mod plain;
 mod shape;
 mod shortcut;
 
+use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use aws_lambda_events::dynamodb::Event;
 use aws_sdk_dynamodb::config::retry::RetryConfig;
 use aws_sdk_dynamodb::config::{BehaviorVersion, Region, StalledStreamProtectionConfig};
@@ -166,14 +167,21 @@ impl DynamoDb {
         match self.calls {
             Calls::InMemory => sweep(&*self.idle_writer()?),
             // It reads every item, so it is kept off the connections that calls wait for.
-            _ => sweep(&Engine::open(&self.name)?),
+            _ => sweep(&self.another_connection()?),
         }
+    }
+
+    /// Fails if the file has been lost since it was opened, where the engine would start a new one.
+    fn another_connection(&self) -> Result<Engine> {
+        let is_there = fs::metadata(&*self.name).is_ok_and(|file| file.len() > 0);
+        ensure!(is_there, "{} is missing or empty", self.name);
+        Engine::open(&self.name)
     }
 
     /// Rewrites these tables to take less disk, unless that has been done. They answer as before,
     /// but cannot be deleted, and a release from before packing cannot read them.
     pub fn pack(&self, tables: &[&str]) -> Result<()> {
-        packing::pack(&mut Engine::open(&self.name)?, tables)
+        packing::pack(&mut self.another_connection()?, tables)
     }
 
     /// Gives some of the unused space of a file with packed tables back to the file system.
@@ -220,7 +228,7 @@ impl DynamoDb {
         let json = Engine::lock(engine).call(operation, body)?;
         // A connection remembers the tables that it has seen.
         if operation == "DeleteTable" && !Arc::ptr_eq(&self.reader, &self.writer) {
-            let reader = Engine::open(&self.name)?;
+            let reader = self.another_connection()?;
             *Engine::lock(&self.reader) = reader;
         }
         Ok(json)

@@ -128,3 +128,14 @@ async fn databases_in_memory_share_nothing() {
     let tables = other.client().list_tables().send().await.unwrap();
     assert!(tables.table_names().is_empty());
 }
+
+#[test]
+fn expiry_does_not_replace_a_lost_file_with_an_empty_one() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("db");
+    let db = DynamoDb::open(&path).unwrap();
+    assert_eq!(db.expire().unwrap(), 0);
+    std::fs::remove_file(&path).unwrap();
+    assert!(db.expire().is_err());
+    assert!(!path.exists());
+}

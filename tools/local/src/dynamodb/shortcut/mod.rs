@@ -1,9 +1,9 @@
 //! Answers the calls that the mirror makes for every webhook, without the engine.
 //!
-//! The engine parses an item several times over and compiles its SQL anew for each, which was most
-//! of the cost of a webhook. A shortcut reads and writes the same rows, and only saves time. It takes
-//! a call that is plain and succeeds. Any other gets `None`, with nothing written, and goes to the
-//! engine. So every refusal, a failed condition included, is the engine's own.
+//! The engine parses an item several times over and compiles its SQL anew for each. A shortcut
+//! reads and writes the same rows, and only saves time. It takes a call that is plain and succeeds.
+//! Any other gets `None`, with nothing written, and goes to the engine. So every refusal, a failed
+//! condition included, is the engine's own.
 
 mod read;
 mod write;
