@@ -4,6 +4,7 @@
 //! `mirror-query` or `mirror-pipeline` for what it needs, and prints through `output`. What `serve`
 //! runs is in `mirror-server`.
 
+mod alarms;
 mod args;
 mod commands;
 mod connect;

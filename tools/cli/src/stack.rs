@@ -81,7 +81,8 @@ impl Stack {
             );
         }
         Ok(Self {
-            name: name.to_owned(),
+            // The user may have given the stack's id, and its alarms go by its name.
+            name: stack.stack_name.unwrap_or_else(|| name.to_owned()),
             config,
             outputs,
         })

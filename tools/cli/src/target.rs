@@ -14,6 +14,7 @@ use mirror_server::{DataDir, LocalSecret};
 use mirror_store::{DynamoConfig, DynamoStore};
 use mirror_web::Keys;
 
+use crate::alarms;
 use crate::output::note;
 use crate::stack::Stack;
 
@@ -127,6 +128,20 @@ impl Target {
     }
 
     pub(crate) async fn checkup(&self) -> Result<Checkup> {
+        let mut checkup = self.checkup_without_alarms().await?;
+        // A policy that was written for an earlier release does not allow this.
+        if let Place::Deployed(stack) = &self.place
+            && let Err(error) = alarms::add_problems(stack, &mut checkup).await
+        {
+            note(format!(
+                "warning: the alarms were not checked, so refused webhooks would not show (needs cloudwatch:DescribeAlarms): {}",
+                mirror_aws::describe(&*error)
+            ));
+        }
+        Ok(checkup)
+    }
+
+    async fn checkup_without_alarms(&self) -> Result<Checkup> {
         let (queries, intake) = (self.queries().await?, self.place.intake());
         if !self.has_relay() {
             return Ok(Checkup::take(&queries, &*intake, None).await?);

@@ -149,6 +149,7 @@ async fn health(place: &Place) -> bool {
         Place::Deployed(_) => &[
             "no_secret",
             "dead_letters",
+            "publishing",
             "key_account",
             "webhook_account",
         ],
