@@ -147,7 +147,8 @@ async fn large_account_makes_progress_in_every_family_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn flood_of_webhooks_does_not_starve_the_sweeps() {
-    let world = Scenario::backfilled(entry_plan(10), only("listings,reviews")).await;
+    let world = Scenario::new(entry_plan(10), only("listings,reviews")).fast();
+    world.backfill().await;
     let lost = world.perform_unannounced(review(1, "Cold."));
     for minute in 0..25 {
         for location in 7001..=7010 {
@@ -230,7 +231,7 @@ async fn reads_keep_two_calls_in_three_while_the_budget_refuses_one_sweep() {
         });
         world.apply(&webhook).await;
     }
-    // A bulk edit makes the daily sweep of listings due, and the hourly one of locations is due too.
+    // A bulk edit makes a sweep of listings due, and the hourly one of locations is due too.
     let (_, webhook) = world.intercept(Action::BulkEdit {
         edit: LocationEdit::OpenLate(true),
     });
@@ -249,7 +250,7 @@ async fn reads_keep_two_calls_in_three_while_the_budget_refuses_one_sweep() {
         world.calls("", start).len(),
         world.calls("first=", start).len(),
     );
-    assert!(world.sweep("listings").await.running);
+    assert!(world.sweep("edited_listings").await.running);
     assert!(all == 30 && (9..=11).contains(&pages), "{pages} of {all}");
 }
 

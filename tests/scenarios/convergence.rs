@@ -167,6 +167,9 @@ fn single_switches() -> Vec<Value> {
             "archiving" => json!(["announced_on_effect", "immediate"]),
             "interaction_location_id" => json!(["number", "null"]),
             "rollup_sort_order" => json!(["bare_word", "bare_word_ignoring_array", "either"]),
+            "last_responded_order" => json!(["ignored", "refused"]),
+            "review_counts" => json!(["unfiltered", "missing"]),
+            "review_timeline" => json!(["weekly", "not_found"]),
             "social" => json!(["forbidden", "not_found", "error_in_200"]),
             _ => json!([!default.as_bool().expect("a new choice is listed here")]),
         };
@@ -266,6 +269,7 @@ async fn period_costs_one_call_once_the_end_date_is_understood() {
             ..account()
         };
         account.readings.end_date_is_exclusive = end_date_is_exclusive;
+        account.readings.review_timeline = vendor_simulator::ReviewTimeline::NotFound;
         let world = Scenario::backfilled(account, only("review_stats")).await;
 
         let periods = world.ids(Kind::ReviewStats).len() / 2;

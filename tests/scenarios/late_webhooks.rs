@@ -1,7 +1,7 @@
 //! A sweep finds a change a moment before its webhook arrives.
 
 use mirror_model::{Kind, MINUTE, Origin, SECOND};
-use mirror_pipeline::SyncScope;
+use mirror_pipeline::{Span, SyncScope};
 use vendor_simulator::{Action, SyncStatus};
 
 use crate::harness::actions::{edit_review, review, set_phone, submit};
@@ -70,7 +70,8 @@ async fn erasure_during_the_wait_leaves_no_earlier_text_behind() {
     world.mirror.erase_review(&key).await.unwrap();
     world.run_for(MINUTE * 5).await;
 
-    let stored = serde_json::json!([world.record(Kind::Review, &id), world.changes()]);
+    let log = world.mirror.store().changes(Span::ALL, None, 1000).await;
+    let stored = serde_json::json!([world.record(Kind::Review, &id), log.unwrap().items]);
     assert!(!stored.to_string().contains("words."));
     assert_eq!(world.record(Kind::Review, &id).state["rating"], 2);
 }

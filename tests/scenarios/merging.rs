@@ -33,12 +33,10 @@ async fn lagging_replica_does_not_undo_a_read() {
     world.run_for(MINUTE * 2).await;
     world.perform_unannounced(edit_review(&id, 5, "Newer text"));
     let read_at = world.now();
-    world.sync(SyncScope::Record(key(Kind::Review, &id))).await;
-    let published = world.changes();
+    let record = SyncScope::Record(key(Kind::Review, &id));
+    world.mirror.request_sync(record, false).await.unwrap();
 
-    world
-        .run_for((read_at + SECOND * 12).since(world.now()))
-        .await;
+    world.run_for(SECOND * 12).await;
     world
         .wire
         .rewrite("/rollup_interactions", "Newer text", "Older text");
@@ -50,7 +48,9 @@ async fn lagging_replica_does_not_undo_a_read() {
         world.record(Kind::Review, &id).state["content"],
         "Newer text"
     );
-    assert_eq!(world.changes(), published);
+    let changes = world.changes_of(Kind::Review, &id);
+    let texts = Vec::from_iter(changes.iter().map(|change| &change.after["content"]));
+    assert_eq!(texts, ["Older text", "Newer text"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -79,7 +79,8 @@ async fn suppressed_second_edit_is_mirrored_without_a_sweep() {
 
 #[tokio::test(start_paused = true)]
 async fn submission_that_the_queue_deduplicates_is_mirrored_without_a_sweep() {
-    let world = Scenario::backfilled(account(), only("listings")).await;
+    let world = Scenario::new(account(), only("listings")).fast();
+    world.backfill().await;
     let start = world.now();
     let (id, success) = world.intercept(submit(SyncStatus::Synced));
     world.apply(&success).await;
