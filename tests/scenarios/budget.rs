@@ -250,7 +250,8 @@ async fn reads_keep_two_calls_in_three_while_the_budget_refuses_one_sweep() {
         world.calls("", start).len(),
         world.calls("first=", start).len(),
     );
-    assert!(world.sweep("edited_listings").await.running);
+    let refused = world.mirror.store().document("sweep#edited_listings").await;
+    assert!(refused.unwrap().unwrap().body["pass"].is_object());
     assert!(all == 30 && (9..=11).contains(&pages), "{pages} of {all}");
 }
 

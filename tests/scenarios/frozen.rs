@@ -1,10 +1,11 @@
-//! Later code reads the items in `tests/format-1-faults`, and acts on what they say.
+//! Later code reads the items in `tests/format-1-faults` and `tests/format-1-pace`, and acts on
+//! what they say.
 //!
-//! They are from a mirror whose webhooks carry the account id 77, and whose list of locations has
+//! The first are from a mirror whose webhooks carry the account id 77, and whose list of locations has
 //! been forbidden for two hours. Its location 7002 was purged.
 
 use mirror_model::rules::Write;
-use mirror_model::{HOUR, Kind, Record};
+use mirror_model::{HOUR, Kind, Origin, Record};
 use mirror_pipeline::{Document, Put, Store};
 use mirror_testbed::format_1::{self, losses};
 use serde_json::Value;
@@ -15,10 +16,10 @@ fn samples(name: &str) -> Vec<Value> {
     format_1::lines(&format!("../format-1-faults/{name}.jsonl"))
 }
 
-#[tokio::test(start_paused = true)]
-async fn records_with_added_fields_and_purged_ones_are_read_whole() {
+/// Checks that each record is read whole, and stores it.
+async fn with_records(samples: Vec<Value>) -> Scenario {
     let world = Scenario::new(account(), only("locations"));
-    for old in samples("records") {
+    for old in samples {
         let mut record: Record = serde_json::from_value(old.clone()).unwrap();
         assert_eq!(
             losses(&old, &serde_json::to_value(&record).unwrap()),
@@ -31,6 +32,25 @@ async fn records_with_added_fields_and_purged_ones_are_read_whole() {
         };
         assert_eq!(world.store.write(&write).await, Ok(Put::Stored));
     }
+    world
+}
+
+#[tokio::test(start_paused = true)]
+async fn change_that_was_waiting_for_its_webhook_is_published() {
+    let world = with_records(format_1::lines("../format-1-pace/records.jsonl")).await;
+    let id = world.ids(Kind::Review).remove(0);
+
+    world.run_for(HOUR).await;
+
+    let change = world.changes_of(Kind::Review, &id).remove(0);
+    assert_eq!((change.version, change.origin), (2, Origin::Recovered));
+    assert_eq!(change.before.unwrap()["content"], "Lovely.");
+    assert_eq!(change.after["content"], "Less so.");
+}
+
+#[tokio::test(start_paused = true)]
+async fn records_with_added_fields_and_purged_ones_are_read_whole() {
+    let world = with_records(samples("records")).await;
     assert!(!world.record(Kind::Location, "7001").is_purged());
     assert!(world.record(Kind::Location, "7002").is_purged());
 }

@@ -7,14 +7,21 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use mirror_model::Pace;
 use mirror_pipeline::{Mirror, RunReport, StoreResult, Vendor};
-
-/// A run waits for reads that fall due this soon after its start. That brings the typical time
-/// from a webhook to its read down from a minute to 40 s. Lambda bills the wait, so it is short.
-const WAIT_UP_TO: Duration = Duration::from_secs(22);
 
 /// A run waits at least this long, so that reads which fall due close together share calls.
 const SHORTEST_WAIT: Duration = Duration::from_secs(10);
+
+/// A run waits for reads that fall due this soon after its start. Lambda bills the wait.
+fn longest_wait(pace: Pace) -> Duration {
+    match pace {
+        // A change that a sweep finds gives its webhook 30 s to come. The same run then publishes it.
+        Pace::Fast => Duration::from_secs(35),
+        // This brings the typical time from a webhook to its read down from a minute to 40 s.
+        Pace::Thrifty => Duration::from_secs(22),
+    }
+}
 
 /// One scheduled run. `vendor` is `None` when there is no API key.
 pub async fn handle(mirror: &Mirror, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
@@ -31,7 +38,7 @@ pub async fn handle_until(
     interrupted: impl Future<Output = ()>,
 ) -> StoreResult<RunReport> {
     let mut interrupted = pin!(interrupted);
-    let last_start = mirror.now() + WAIT_UP_TO;
+    let last_start = mirror.now() + longest_wait(mirror.pace());
     let mut report = mirror.reconcile(vendor).await?;
     while let Some(due) = report.next_read_due {
         let start = due.max(mirror.now() + SHORTEST_WAIT);

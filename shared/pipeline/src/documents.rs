@@ -94,6 +94,7 @@ mod tests {
     use crate::learned::Learned;
     use crate::progress::Progress;
     use crate::requests::Requests;
+    use crate::tallies::Tallies;
 
     fn through<T: Serialize + DeserializeOwned>(body: &str) -> Value {
         json!(serde_json::from_str::<T>(body).unwrap())
@@ -112,9 +113,11 @@ mod tests {
     /// Their members have defaults, so a renamed one would be lost without an error.
     #[test]
     fn the_documents_of_version_1_are_read_whole() {
-        for item in format_1::items("control") {
+        let paced = format_1::lines("../format-1-pace/control.jsonl");
+        for item in [format_1::items("control"), paced].concat() {
             let (name, body) = (item["sk"].as_str().unwrap(), item["body"].as_str());
             let read = match name.split('#').next().unwrap() {
+                "counts" => through::<Tallies>,
                 "health" => through::<Health>,
                 "budget" => through::<Budget>,
                 "requests" => through::<Requests>,

@@ -19,6 +19,7 @@ pub(crate) const NO_SHARE: &str =
 #[serde(default)]
 pub(crate) struct Health {
     pub(crate) settings: Settings,
+    #[serde(default = "pace_of_format_1")]
     pub(crate) pace: Pace,
     pub(crate) key_fingerprint: Option<String>,
     /// When there first was a key. What is older than this belongs to the backfill.
@@ -37,6 +38,11 @@ pub(crate) struct Health {
     pub(crate) format_1_quirks: BTreeMap<String, usize>,
     #[serde(rename = "quirks_expire_at")]
     format_1_quirks_expire_at: Time,
+}
+
+/// A reconciler that stored no pace kept the thrifty intervals.
+fn pace_of_format_1() -> Pace {
+    Pace::Thrifty
 }
 
 fn is_zero(number: &u64) -> bool {

@@ -42,6 +42,10 @@ impl Mirror {
         self
     }
 
+    pub fn pace(&self) -> Pace {
+        self.0.pace
+    }
+
     /// Opens a mirror with the settings that its reconciler last ran with.
     pub async fn attach(
         store: Arc<dyn Store>,

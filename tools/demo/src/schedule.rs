@@ -87,15 +87,13 @@ impl Schedule {
         Ok(())
     }
 
-    /// Does what `sync` asks for, and goes on until the reconciler has caught up.
+    /// Does what `sync` asks for, and goes on until that is done and no read is pending.
     pub async fn sweep_everything(&mut self) -> Result<()> {
-        self.world
-            .mirror
-            .request_sync(SyncScope::Everything, false)
-            .await?;
+        let asked = self.world.mirror.request_sync(SyncScope::Everything, false);
+        let ticket = asked.await?;
         self.work_due = self.world.now();
         let deadline = self.world.now() + DAY * 3;
-        while self.read_due.is_some() || self.work_due <= self.world.now() + MINUTE {
+        while self.read_due.is_some() || !self.world.mirror.sync_progress(&ticket).await?.finished {
             ensure!(
                 self.world.now() < deadline,
                 "the reconciler never caught up"

@@ -1,5 +1,6 @@
 //! docs/recipes.md, run as printed. The website recipe needs Python, and is tested in examples/.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use mirror_local::queue::{Message, Queue};
@@ -26,6 +27,8 @@ fn recipe<const N: usize>(heading: &str) -> [String; N] {
 
 fn imported() -> (Sandbox, Vendor) {
     let mut sandbox = Sandbox::new();
+    // At the fast pace, a sweep could find a review before the test has sent its webhook.
+    sandbox.env.insert("MIRROR_PACE", "thrifty".into());
     let vendor = Vendor::start(&mut sandbox, "reviews");
     vendor.add_review(1, "From before the import.");
     sandbox.run("sync --wait");
@@ -182,6 +185,17 @@ fn an_outage_is_caught_up_with() {
     assert_eq!(on_the_bus(), 2);
 }
 
+/// The stored bytes of the reviews and of the log's entries.
+fn packed_items(sandbox: &Sandbox) -> BTreeSet<Vec<u8>> {
+    let tables = sandbox.database("tables");
+    let query = r#"SELECT packed FROM "log::items"
+        UNION SELECT packed FROM "records::items" JOIN "records::keys" USING (id)
+        WHERE pk = 'default#review'"#;
+    let mut query = tables.prepare(query).unwrap();
+    let items = query.query_map([], |row| row.get(0)).unwrap();
+    items.map(Result::unwrap).collect()
+}
+
 #[test]
 fn an_erased_review_stays_erased() {
     const TEXT: &str = "My name is in this text.";
@@ -207,10 +221,16 @@ fn an_erased_review_stays_erased() {
             .then_some(())
     });
 
+    // The tables hold the text compressed, so it is the items' stored bytes that must go.
+    let items_before = packed_items(&sandbox);
+
     sandbox.env.insert("REVIEW_ID", id.clone());
     let report = sandbox.script(&erase);
     assert_has(&report, &review_id(1));
     assert_has(&report, "bus.jsonl");
+    let mut erased = Vec::from_iter(items_before.difference(&packed_items(&sandbox)).cloned());
+    assert!(!erased.is_empty());
+    erased.push(TEXT.into());
     for file in [
         "tables.sqlite",
         "tables.sqlite-wal",
@@ -218,7 +238,9 @@ fn an_erased_review_stays_erased() {
         "queue.default.sqlite-wal",
     ] {
         let bytes = fs::read(sandbox.path("mirror").join(file)).unwrap();
-        assert!(!String::from_utf8_lossy(&bytes).contains(TEXT), "{file}");
+        for trace in &erased {
+            assert!(!bytes.windows(trace.len()).any(|it| it == trace), "{file}");
+        }
     }
 
     sandbox.deliver(&server, &[[webhook, b"\n".into()].concat()]);

@@ -57,7 +57,8 @@ impl Auditor<'_> {
         let is_tallied =
             is_counting && counting_sweep(kind).is_some() && !pass.tally.has_broken_list;
         if is_tallied && audit.after.is_none() {
-            pass.tallies = Some(Tallies::starting_at(self.ledger.now()));
+            // The records already hold this moment's changes, so the log must not add them again.
+            pass.tallies = Some(Tallies::starting_at(self.ledger.now().next()));
         }
         if self.readable.reads(kind) {
             let unseen = self
