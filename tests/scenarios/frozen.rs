@@ -1,8 +1,8 @@
 //! Later code reads the items in `tests/format-1-faults` and `tests/format-1-pace`, and acts on
 //! what they say.
 //!
-//! The first are from a mirror whose webhooks carry the account id 77, and whose list of locations has
-//! been forbidden for two hours. Its location 7002 was purged.
+//! The first are from a mirror whose webhooks carry the account id 77, and whose list of
+//! locations has been forbidden for two hours. Its location 7002 was purged.
 
 use mirror_model::rules::Write;
 use mirror_model::{HOUR, Kind, Origin, Record};

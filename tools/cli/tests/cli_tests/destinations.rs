@@ -86,7 +86,7 @@ fn an_unchanged_receiver_gets_the_webhook_that_was_lost() {
         "echo '{}' | listings-mirror destination add old --type vendor --url - --data-dir mirror",
         receiver.url
     ));
-    let server = sandbox.serve();
+    let server = sandbox.serve().caught_up();
     let (_, arrives) = vendor.add_review(4, "This one arrives");
     sandbox.deliver(&server, &[&arrives]);
     let (_, lost) = vendor.add_review(2, "This one is lost");

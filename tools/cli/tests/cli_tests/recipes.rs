@@ -39,7 +39,7 @@ fn imported() -> (Sandbox, Vendor) {
 fn alerts_go_out_once_for_low_reviews_even_when_the_webhook_was_lost() {
     let [serve, test] = recipe("Get an email");
     let (sandbox, vendor) = imported();
-    let server = sandbox.spawn(&serve);
+    let server = sandbox.spawn(&serve).caught_up();
     let (_, low) = vendor.add_review(2, "Crème tournée.");
     let (_, high) = vendor.add_review(3, "Fair.");
     vendor.add_review(1, "Its webhook is lost.");
@@ -103,7 +103,7 @@ fn the_spreadsheet_holds_the_weeks_unanswered_low_reviews() {
 fn a_missing_review_is_traced_to_its_lost_webhook() {
     let [deliveries, recover, explain, follow] = recipe("Find out why");
     let (mut sandbox, vendor) = imported();
-    let server = sandbox.serve();
+    let server = sandbox.serve().caught_up();
     let (announced, webhook) = vendor.add_review(5, "Announced.");
     let (lost, _) = vendor.add_review(4, "Lost.");
     sandbox.deliver(&server, &[webhook, "{".into()]);
@@ -201,7 +201,7 @@ fn an_erased_review_stays_erased() {
     const TEXT: &str = "My name is in this text.";
     let [erase] = recipe("Erase a reviewer");
     let (mut sandbox, vendor) = imported();
-    let server = sandbox.serve();
+    let server = sandbox.serve().caught_up();
     let (id, webhook) = vendor.add_review(3, TEXT);
     sandbox.deliver(&server, &[webhook.clone(), review(1, 5, "By Sam.").into()]);
     sandbox.run(&format!("sync review {id} --wait"));

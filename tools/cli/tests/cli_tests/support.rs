@@ -310,6 +310,14 @@ impl Running {
         self.announced("Receiving webhooks at ")
     }
 
+    /// Waits for the sweeps that `serve` starts with, which would race a test's webhooks.
+    pub(crate) fn caught_up(self) -> Self {
+        eventually("the first sweeps", || {
+            self.stdout().contains("reconciled").then_some(())
+        });
+        self
+    }
+
     /// The rest of the line on standard error that has this text.
     pub(crate) fn announced(&self, text: &str) -> String {
         eventually(text, || {

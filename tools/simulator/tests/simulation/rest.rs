@@ -86,6 +86,7 @@ fn the_rollup_pages_through_every_listed_review_once_under_any_reading() {
             readings.oldest_first_by_default,
             readings.rollup_hides_archived_locations,
         );
+        let has_total = readings.review_counts != vendor_simulator::ReviewCounts::Missing;
         let mut simulator = Simulator::new(Config {
             readings,
             ..busy(seed)
@@ -103,7 +104,8 @@ fn the_rollup_pages_through_every_listed_review_once_under_any_reading() {
                 now,
                 &format!("/rollup_interactions?first=17{after}"),
             );
-            assert_eq!(page["totalCount"], listed.len(), "seed {seed}");
+            let total = has_total.then_some(listed.len() as u64);
+            assert_eq!(page["totalCount"].as_u64(), total, "seed {seed}");
             let edges = page["edges"].as_array().unwrap();
             let Some(last) = edges.last() else { break };
             after = format!("&after={}", last["cursor"].as_str().unwrap());
