@@ -81,7 +81,8 @@ async fn counts_find_changes_to_old_reviews_without_a_full_pass() {
 
 #[tokio::test(start_paused = true)]
 async fn without_a_shortcut_the_full_sweep_is_daily_again() {
-    let without: [(&str, fn(&mut Readings)); 5] = [
+    type TurnOff = fn(&mut Readings);
+    let without: [(&str, TurnOff); 5] = [
         ("review_counts", |it| {
             it.review_counts = ReviewCounts::Missing
         }),

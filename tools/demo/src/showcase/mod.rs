@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use mirror_model::{Account, DAY, HOUR, MINUTE, SECOND, Time};
+use mirror_model::{Account, DAY, HOUR, MINUTE, Pace, SECOND, Time};
 use mirror_pipeline::{Clock, Intake, IntakeReport, Settings, StoreResult, SystemClock};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::{Relay, Signals};
@@ -62,7 +62,9 @@ impl Showcase {
         let clock = Arc::new(CatchingUpClock::starting_at(start));
         let store = Arc::new(MemoryStore::new(clock.clone(), Duration::ZERO));
         let secret = Arc::new(Some(Secret::new(&account.secret)?));
-        let world = World::new(account, Settings::default(), clock.clone(), store.clone());
+        // A month of sweeps at the fast pace would keep the user waiting for minutes.
+        let world = World::new(account, Settings::default(), clock.clone(), store.clone())
+            .at_pace(Pace::Thrifty);
         let relay = Arc::new(relay_of(&store, &clock).with_signing_secret(secret));
         relay.feed().begin().await?;
         let script = Script::set_the_scene(&world);
@@ -110,6 +112,7 @@ impl Showcase {
 
     /// Goes on in the present, with something new every few seconds. It ends only with an error.
     pub async fn run(mut self) -> Result<()> {
+        self.world = self.world.at_pace(Pace::Fast);
         let relay = self.relay.clone();
         tokio::spawn(async move { relay.run_until_stopped(&Signals::default()).await });
         self.script.hurry(self.world.now());
