@@ -98,7 +98,10 @@ impl Delays {
         for (key, history) in vendor.history() {
             for (index, step) in history.iter().enumerate() {
                 let (before, steps) = history.split_at(index);
-                if !during.contains(&step.at) || !is_lost(step) || is_undone(before.last(), steps) {
+                if !during.contains(&step.at)
+                    || !is_lost(key.0, step)
+                    || is_undone(before.last(), steps)
+                {
                     continue;
                 }
                 let kind = match key.0 {
@@ -126,16 +129,23 @@ impl Delays {
     }
 }
 
-fn is_lost(step: &Revision) -> bool {
+/// A connected account's one event is sent for each of its locations, and so is hardly ever lost
+/// whole. Its changes that have no event are found by the same sweep, and are timed too.
+fn is_lost(kind: Kind, step: &Revision) -> bool {
     let is_sent = |(_, fate): &(&str, Fate)| matches!(fate, Fate::Sent { .. });
-    step.webhook_owed && !step.webhooks.iter().any(is_sent)
+    (step.webhook_owed || kind == Kind::ConnectedAccount) && !step.webhooks.iter().any(is_sent)
 }
 
 /// A step that changes nothing, or that is later taken back, may leave REST nothing to show.
 fn is_undone(before: Option<&Revision>, steps: &[Revision]) -> bool {
-    match before.map(|before| &before.record) {
-        Some(before) => (steps.iter())
-            .any(|step| step.record.state == before.state && step.record.deleted == before.deleted),
-        None => steps.iter().any(|step| step.record.deleted),
-    }
+    let Some(before) = before.map(|before| &before.record) else {
+        return steps.iter().any(|step| step.record.deleted);
+    };
+    let after = &steps[0].record.state;
+    let names = before.state.keys().chain(after.keys());
+    let changed = Vec::from_iter(names.filter(|name| before.state.get(*name) != after.get(*name)));
+    steps.iter().map(|step| &step.record).any(|later| {
+        let is_back = |name: &&String| later.state.get(*name) == before.state.get(*name);
+        later.deleted == before.deleted && changed.iter().all(is_back)
+    })
 }

@@ -4,7 +4,7 @@ use super::event::{claims_in_order, let_claims_stand};
 use super::read::{Cause, Read, claimed, origin, read_again, too_early};
 use super::write::{Context, Write, conclude};
 use crate::record::overlay;
-use crate::{Absence, Pending, Record};
+use crate::{Absence, Record};
 
 pub fn apply_absence(
     stored: &Record,
@@ -32,7 +32,7 @@ pub fn apply_absence(
             record.tracking.outstanding.extend(pending.events.clone());
         }
         // REST may just be slow to show a new record, so it is left for a full sweep to confirm.
-        Absence::NotFound if awaits_sweep && !is_explained(stored, &pending, read.cause) => {
+        Absence::NotFound if awaits_sweep && !is_explained(stored, read.cause) => {
             record.tracking.outstanding = pending.events.clone();
         }
         Absence::NotFound | Absence::Removed if stored.tracking.gone => {}
@@ -56,9 +56,9 @@ pub fn apply_absence(
 
 /// Whether something explains why REST lacks a record that its events call live. Either it went with
 /// its parent, or an event did announce its deletion, and an earlier event arrived after that one.
-fn is_explained(stored: &Record, pending: &Pending, cause: Cause) -> bool {
+fn is_explained(stored: &Record, cause: Cause) -> bool {
     let spec = stored.key.kind.spec();
-    let claims = claims_in_order(stored, |name, _| pending.events.contains(name));
+    let claims = claims_in_order(stored, |_, _| true);
     let was_deleted = (claims.iter()).any(|(claim, _)| (spec.is_deleted)(&claim.fields));
     !stored.deleted && (was_deleted || (cause.parent_is_dormant && spec.goes_with_parent))
 }

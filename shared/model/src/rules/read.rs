@@ -49,7 +49,7 @@ pub fn apply_read(
     }
     // This route lacks some fields, so it cannot check all that the events claimed. Their claims
     // are dropped, so that the record's first change holds only what REST has shown.
-    if record.version == 0 && seen.completed_by.is_some() {
+    if record.version == 0 && record.tracking.read_at.is_none() && seen.completed_by.is_some() {
         record.state.clear();
     }
     overlay(&mut record.state, &seen.fields);
