@@ -63,6 +63,20 @@ impl Position {
             ..self.clone()
         })
     }
+
+    /// Where to go back to if a numbered list has lost items since its last page, because as many
+    /// unread ones may have moved up into the pages that were read.
+    fn after_shrinking_to(&self, total: u64) -> Option<Self> {
+        let lost = self.total?.checked_sub(total).filter(|lost| *lost > 0)?;
+        let page_size = self.items.checked_div(self.pages)?.max(1);
+        let pages = self.pages.saturating_sub(lost.div_ceil(page_size));
+        Some(Self {
+            pages,
+            items: pages * page_size,
+            total: Some(total),
+            ..self.clone()
+        })
+    }
 }
 
 /// What follows a page.
@@ -159,11 +173,16 @@ pub(crate) async fn by_offset<W: Way + Into<usize>>(
     };
     let mut list = get_page(api, choice, position, paged).await?;
     let items = take_list(&mut list, items_name)?;
-    let mut next = advance(position, items.len(), &list);
+    let total = total_of(&list);
+    let mut next = match total.and_then(|total| position.after_shrinking_to(total)) {
+        Some(earlier) => Next::Page(earlier),
+        None => advance(position, items.len(), &list),
+    };
     if let Next::Page(next) = &mut next {
         next.size = Some(size_for(choice(api.quirks()).settled()));
+        // Only a new low counts as shrinking, so a total that goes up and down cannot loop a pass.
+        next.total = next.total.into_iter().chain(position.total).min();
     }
-    let total = total_of(&list);
     Ok(Listed { items, next, total })
 }
 

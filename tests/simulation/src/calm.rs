@@ -94,7 +94,11 @@ async fn come_right(world: &Arc<FaultyWorld>) -> Result<Vec<Violation>, Violatio
     {
         return Err(Promise::Converges.broken("GET", format!("sync: {progress:?}")));
     }
-    replay_quarantined(world).await?;
+    if replay_quarantined(world).await? {
+        // A replayed webhook may announce a record that has since gone, which only a list confirms.
+        sleep(MINUTE * 10).await;
+        sync(world, SyncScope::Everything, false).await?;
+    }
     sleep(MINUTE * 10).await;
     let mut violations = checks::convergence(world, None);
     // `sync` leaves the hourly sweeps to their next turn.
@@ -174,26 +178,24 @@ async fn sync(
 }
 
 /// Where webhooks carry another account id than REST, the first ones can pass for a stranger's.
-async fn replay_quarantined(world: &Arc<FaultyWorld>) -> Result<(), Violation> {
+/// Returns whether there were any.
+async fn replay_quarantined(world: &Arc<FaultyWorld>) -> Result<bool, Violation> {
     if world.plan.vendor.webhook_account_id.is_none() {
-        return Ok(());
+        return Ok(false);
     }
     let failed = |error| Promise::NotesSurvive.broken("operator", format!("replay: {error}"));
     let mirror = Process::new(world, "operator").mirror();
     let feed = world.feed();
-    let log = world
+    let mut log = world
         .store
         .deliveries(Span::ALL, None, usize::MAX)
         .await
         .map_err(failed)?;
-    for delivery in log
-        .items
-        .iter()
-        .filter(|delivery| delivery.outcome == Outcome::Quarantined)
-    {
+    log.items.retain(|it| it.outcome == Outcome::Quarantined);
+    for delivery in &log.items {
         world.journal().totals.replayed_deliveries += 1;
         let replayed = mirror.replay(delivery).await.map_err(failed)?;
         feed.append_replayed(&replayed).await.map_err(failed)?;
     }
-    Ok(())
+    Ok(!log.items.is_empty())
 }
