@@ -20,6 +20,9 @@ pub struct Position {
     /// The page size that a numbered list began with. Its page numbers mean nothing at another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) size: Option<usize>,
+    /// Which of the ways of asking a list with cursors began with. Another may reverse its order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) way: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) selection: Option<Selection>,
 }
@@ -123,9 +126,16 @@ pub(crate) async fn by_cursor<W: Way>(
     position: &Position,
     request: impl FnOnce(W) -> Request,
 ) -> Result<Listed, ApiError> {
-    let with_cursor = |way| request(way).with_optional("after", position.cursor.as_ref());
+    let way_so_far = position.way.and_then(|index| W::ALL.get(index).copied());
+    let with_cursor =
+        |way| request(way_so_far.unwrap_or(way)).with_optional("after", position.cursor.as_ref());
     let list = get_page(api, choice, position, with_cursor).await?;
-    edges_of(list, position)
+    let mut listed = edges_of(list, position)?;
+    if let Next::Page(next) = &mut listed.next {
+        let way = way_so_far.unwrap_or(choice(api.quirks()).settled());
+        next.way = W::ALL.iter().position(|other| *other == way);
+    }
+    Ok(listed)
 }
 
 /// The same for a request that may be refused in any way of asking, and so can teach nothing.

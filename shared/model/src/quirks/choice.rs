@@ -10,6 +10,7 @@ use crate::ApiError;
 
 /// The ways to ask one route. The first is the best documented.
 pub(crate) trait Way: Copy + PartialEq + 'static {
+    /// A pass stores its index here, so this only grows at its end.
     const ALL: &[Self];
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 use mirror_model::{Change, HOUR, Kind, Origin, Outcome, RecordKey, Time};
 use mirror_pipeline::Store;
 use serde_json::Value;
-use vendor_simulator::{Config, Fate, Revision};
+use vendor_simulator::{Config, Fate, Revision, Simulator};
 
 use super::{Promise, Violation, faults_before, history};
-use crate::world::FaultyWorld;
+use crate::world::{FaultyWorld, Journal};
 
 /// The longest that the mirror leaves alone a call that has kept failing.
 const SET_ASIDE: Duration = HOUR.saturating_mul(6);
@@ -83,6 +83,7 @@ pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
             unchanged_since <= Some(fault.healed_at.min(change.changed_at) + SET_ASIDE)
         });
         let problem = match change.origin {
+            Origin::Recovered if was_archived_unnoticed(&vendor, &journal, change) => continue,
             Origin::Recovered if is_first_since_fault || may_have_been_hidden(world, change) => {
                 continue;
             }
@@ -106,6 +107,18 @@ pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
         );
     }
     violations
+}
+
+/// A location that is archived and restored between two reads can hide its records from the import.
+fn was_archived_unnoticed(vendor: &Simulator, journal: &Journal, change: &Change) -> bool {
+    let Some(location) = change.location_id.filter(|_| change.before.is_none()) else {
+        return false;
+    };
+    let (location, found_at) = (location.key(), change.changed_at);
+    let is_archiving = |step: &Revision| step.record.deleted && step.at < found_at.millis();
+    let is_notice = |it: &Change| it.key == location && it.deleted && it.changed_at < found_at;
+    history(vendor, &location).iter().any(is_archiving)
+        && !journal.changes.iter().any(|(it, _)| is_notice(it))
 }
 
 /// Two stray refusals of `listingType` can hide the additional listings from one pass.
