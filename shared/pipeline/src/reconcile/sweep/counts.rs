@@ -146,7 +146,9 @@ impl Counter<'_> {
                     continue;
                 }
                 fresh.count(record);
-                if record.confirmed() && record.tracking.read_at < Some(pass.started_at) {
+                // One that only a webhook has told of was never read, and is checked too.
+                let is_settled = record.tracking.pending.is_none();
+                if is_settled && record.tracking.read_at < Some(pass.started_at) {
                     unlisted.push(Target::of(record));
                     children.extend(record.children());
                 }
