@@ -147,8 +147,7 @@ async fn large_account_makes_progress_in_every_family_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn flood_of_webhooks_does_not_starve_the_sweeps() {
-    let world = Scenario::new(entry_plan(10), only("listings,reviews")).fast();
-    world.backfill().await;
+    let world = Scenario::backfilled_fast(entry_plan(10), only("listings,reviews")).await;
     let lost = world.perform_unannounced(review(1, "Cold."));
     for minute in 0..25 {
         for location in 7001..=7010 {

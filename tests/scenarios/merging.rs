@@ -79,8 +79,7 @@ async fn suppressed_second_edit_is_mirrored_without_a_sweep() {
 
 #[tokio::test(start_paused = true)]
 async fn submission_that_the_queue_deduplicates_is_mirrored_without_a_sweep() {
-    let world = Scenario::new(account(), only("listings")).fast();
-    world.backfill().await;
+    let world = Scenario::backfilled_fast(account(), only("listings")).await;
     let start = world.now();
     let (id, success) = world.intercept(submit(SyncStatus::Synced));
     world.apply(&success).await;

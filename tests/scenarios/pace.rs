@@ -7,15 +7,9 @@ use vendor_simulator::{Config, Plan, SyncStatus};
 use crate::harness::actions::{reply, review, set_phone, submit};
 use crate::harness::{Scenario, account, only};
 
-async fn fast(account: Config, settings: Settings) -> Scenario {
-    let world = Scenario::new(account, settings).fast();
-    world.backfill().await;
-    world
-}
-
 #[tokio::test(start_paused = true)]
 async fn fast_pace_recovers_within_its_targets_and_status_says_how_soon() {
-    let world = fast(account(), only("reviews,listings")).await;
+    let world = Scenario::backfilled_fast(account(), only("reviews,listings")).await;
     let old_review = world.perform(review(3, "Dry."));
     world.run_for(MINUTE * 5).await;
 
@@ -58,7 +52,7 @@ async fn fast_pace_spends_a_tenth_of_the_allowance_or_half_of_a_small_share() {
             budget_share,
             ..only("reviews,listings")
         };
-        let world = fast(account, settings).await;
+        let world = Scenario::backfilled_fast(account, settings).await;
 
         let calls = world.run_for(DAY).await.calls;
 
@@ -90,7 +84,7 @@ async fn recovered_change_brings_its_sweep_forward_at_the_fast_pace_only() {
 #[tokio::test(start_paused = true)]
 async fn silence_after_a_run_of_webhooks_brings_sweeps_forward() {
     for (webhooks, passes) in [(20, 1), (3, 0)] {
-        let world = fast(account(), only("listings")).await;
+        let world = Scenario::backfilled_fast(account(), only("listings")).await;
         for number in 0..webhooks {
             world.perform(review(4, &format!("Visit {number}.")));
         }

@@ -91,6 +91,12 @@ impl Scenario {
         world
     }
 
+    pub(crate) async fn backfilled_fast(account: Config, settings: Settings) -> Self {
+        let world = Self::new(account, settings).fast();
+        world.backfill().await;
+        world
+    }
+
     /// Runs until every family has had a complete sweep, and a minute more, which outlasts the lag.
     pub(crate) async fn backfill(&self) {
         for _ in 0..24 * 60 {
