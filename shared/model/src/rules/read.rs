@@ -178,8 +178,14 @@ fn bears_out(kind: Kind, shown: &Value, claim: &Value) -> bool {
 }
 
 fn agrees(claimed: &State, seen: &Observation) -> bool {
+    let is_deleted = seen.key.kind.spec().is_deleted;
     claimed.iter().all(|(name, claim)| {
-        (seen.fields.get(name)).is_none_or(|shown| bears_out(seen.key.kind, shown, claim))
+        let Some(shown) = seen.fields.get(name) else {
+            return true;
+        };
+        // REST may show a deletion in another field, as it does an archiving that is scheduled.
+        let claims_deletion = || is_deleted(&State::from_iter([(name.clone(), claim.clone())]));
+        bears_out(seen.key.kind, shown, claim) || (is_deleted(&seen.fields) && claims_deletion())
     })
 }
 

@@ -4,7 +4,7 @@ use mirror_model::rules::Cause;
 use mirror_model::{Kind, Work};
 use serde_json::{Value, json};
 
-use crate::support::{Subject, key};
+use crate::support::{Subject, key, sample};
 
 fn subject(kind: Kind) -> Subject {
     let id = match kind {
@@ -93,6 +93,28 @@ fn the_circumstances_of_a_read_can_explain_a_missing_webhook() {
     assert_eq!(followed, "created by webhook, deleted by webhook");
     let orphaned = history(|cause| cause.parent_is_dormant = true);
     assert_eq!(orphaned, "created by recovered, deleted by polled");
+}
+
+#[test]
+fn a_scheduled_archiving_bears_out_its_webhook_however_late_rest_shows_it() {
+    let deleted = sample("profile.deleted", &[]);
+    let active = json!({ "archived": false, "archival_scheduled_at": null });
+    let scheduled = json!({ "archived": false, "archival_scheduled_at": "2026-04-01" });
+    for is_late in [false, true] {
+        let mut location = Subject::of(&deleted);
+        location.read(0, active.clone());
+        location.receive(100, &deleted);
+        if is_late {
+            location.read(200, active.clone());
+        }
+        location.read(300, scheduled.clone());
+        // The webhook explains one archiving, and not the next.
+        location.read(400, active.clone());
+        location.read(500, scheduled.clone());
+        let history = location.history();
+        assert_eq!(history[1], "deleted by webhook");
+        assert_eq!(history[3], "deleted by recovered");
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use mirror_model::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{Script, Subject, at, key, not_found, now, object};
+use crate::support::{Script, Subject, at, key, not_found, now, object, refused};
 
 fn page(api: &mut Script, sweep: &str, position: Position) -> Result<Page, ApiError> {
     page_at(0, api, sweep, position)
@@ -158,6 +158,39 @@ fn a_numbered_list_that_runs_dry_short_of_its_total_has_not_ended() {
     };
     assert!(matches!(listing(1004), Next::Page(_)));
     assert!(matches!(listing(1005), Next::CutShort(_)));
+}
+
+#[test]
+fn a_numbered_list_that_shrinks_is_read_again_from_where_unread_items_may_have_moved() {
+    let pages = [4, 4, 3, 3, 3].map(|total| {
+        let page_info = json!({ "hasNextPage": true, "totalRecords": total });
+        json!({ "records": [{ "connectedAccountId": "c1" }], "pageInfo": page_info })
+    });
+    let (asked, _) = walk(&mut Script::default(), "connected_accounts", &pages);
+    for (request, number) in asked.iter().zip([1, 2, 3, 2, 3]) {
+        assert!(request.contains(&format!(" page={number} ")), "{asked:?}");
+    }
+}
+
+#[test]
+fn a_list_is_asked_for_to_its_end_in_the_way_that_it_began() {
+    let more = |cursor| {
+        edges(
+            &[json!({ "id": 1 })],
+            json!({ "hasNextPage": true, "endCursor": cursor }),
+        )
+    };
+    let api = &mut Script::default();
+    let (_, Next::Page(second)) = walk(api, "locations", &[more("a")]) else {
+        panic!("the list ended");
+    };
+    // Meanwhile another pass learns to ask for less.
+    for answer in [refused(), Ok(more("a")), refused(), Ok(more("a"))] {
+        let _ = page(api.answering([answer]), "locations", Position::default());
+    }
+    assert_ne!(api.asked, ["/locations first=100"]);
+    page(api.answering([Ok(more("b"))]), "locations", second).unwrap();
+    assert_eq!(api.asked, ["/locations first=100 after=a"]);
 }
 
 #[test]

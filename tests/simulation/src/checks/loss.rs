@@ -109,13 +109,18 @@ pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
     violations
 }
 
-/// A location that is archived and restored between two reads can hide its records from the import.
+/// A location that is archived and restored between two reads can hide from the import the records
+/// that it had then.
 fn was_archived_unnoticed(vendor: &Simulator, journal: &Journal, change: &Change) -> bool {
     let Some(location) = change.location_id.filter(|_| change.before.is_none()) else {
         return false;
     };
     let (location, found_at) = (location.key(), change.changed_at);
-    let is_archiving = |step: &Revision| step.record.deleted && step.at < found_at.millis();
+    let Some(made_at) = history(vendor, &change.key).first().map(|step| step.at) else {
+        return false;
+    };
+    let is_archiving =
+        |step: &Revision| step.record.deleted && (made_at..found_at.millis()).contains(&step.at);
     let is_notice = |it: &Change| it.key == location && it.deleted && it.changed_at < found_at;
     history(vendor, &location).iter().any(is_archiving)
         && !journal.changes.iter().any(|(it, _)| is_notice(it))
