@@ -32,7 +32,7 @@ const API: [(&str, &str); 7] = [
     ("Status", "/v1/status"),
 ];
 
-const CONSOLE: [(&str, &str); 14] = [
+const CONSOLE: [(&str, &str); 15] = [
     ("Overview", "/"),
     ("Needs attention", "/attention"),
     ("Reviews", "/reviews"),
@@ -44,8 +44,12 @@ const CONSOLE: [(&str, &str); 14] = [
         "Reviews, a search that finds nothing",
         "/reviews?q=xylophone",
     ),
-    ("Stores", "/stores?sort=rating"),
-    ("Stores, over a year", "/stores?days=365"),
+    ("Stores", "/stores"),
+    ("Stores, by rating", "/stores?sort=rating"),
+    (
+        "Stores, by trend over a year",
+        "/stores?days=365&sort=trend",
+    ),
     ("A store", "/stores/7050"),
     ("Listings", "/listings"),
     ("A record", "/records/review/REVIEW"),

@@ -57,6 +57,7 @@ impl Figures {
 }
 
 struct Row<'a> {
+    id: LocationId,
     store: StoreLink,
     card: &'a StoreCard,
     figures: Figures,
@@ -104,6 +105,12 @@ impl Row<'_> {
             "problems" => Some(self.problem_count().into()),
             _ => None,
         }
+    }
+}
+
+fn fill_in(rows: &mut [Row], figures: &BTreeMap<LocationId, Figures>) {
+    for row in rows {
+        row.figures = figures.get(&row.id).copied().unwrap_or_default();
     }
 }
 
@@ -180,12 +187,12 @@ pub(in crate::console) async fn show(
     let days = params
         .number("days", 1..=365)?
         .map_or(USUAL_DAYS, |days| days as u16);
-    let (stores, figures) = futures::join!(viewer.stores(&[]), Figures::read(viewer, &[], days));
-    let (stores, figures) = (stores?, figures?);
+    let stores = viewer.stores(&[]).await?;
     let row = |(id, card)| Row {
+        id,
         store: StoreLink::of_card(id, card),
         card,
-        figures: figures.get(&id).copied().unwrap_or_default(),
+        figures: Figures::default(),
     };
     let cards = stores.cards.iter().map(|(id, card)| (*id, card));
     // A purged store has neither a name nor records.
@@ -196,7 +203,17 @@ pub(in crate::console) async fn show(
         "" => ("store", false),
         sort => (sort.trim_start_matches('-'), sort.starts_with('-')),
     };
+    // Figures are most of what the page reads, so only a sort by them reads every store's.
+    let sorts_by_figures = !["store", "problems"].contains(&column);
+    if sorts_by_figures {
+        fill_in(&mut rows, &Figures::read(viewer, &[], days).await?);
+    }
     sort(&mut rows, column, descending);
+    let pager = Pager::cut(&mut rows, PAGE_SIZE, PATH, &params);
+    if !sorts_by_figures && !rows.is_empty() {
+        let shown = Vec::from_iter(rows.iter().map(|row| row.id));
+        fill_in(&mut rows, &Figures::read(viewer, &shown, days).await?);
+    }
     let periods = [
         (7, "Last 7 days"),
         (30, "Last 30 days"),
@@ -208,7 +225,7 @@ pub(in crate::console) async fn show(
         days,
         has_stores: !stores.cards.is_empty(),
         headings: headings(&params, column, descending),
-        pager: Pager::cut(&mut rows, PAGE_SIZE, PATH, &params),
+        pager,
         rows,
     };
     session.page(Section::STORES, "Stores", page)
