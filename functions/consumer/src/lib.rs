@@ -4,12 +4,13 @@
 //! leaves the queue. A message goes back to the queue only when a later attempt could succeed: the
 //! store was unavailable, or a newer version wrote the message.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use mirror_model::{Delivery, Families, Outcome, Time};
-use mirror_pipeline::{Mirror, StoreError};
+use mirror_pipeline::{FurtherAccounts, Mirror, StoreError, account_span};
 use mirror_queue::DecodeError;
+use tracing::Instrument;
 
 /// Why a message has to be tried again later.
 #[derive(Debug, thiserror::Error)]
@@ -22,14 +23,78 @@ pub enum NotApplied {
     /// A FIFO queue requires the messages of one group to be handled in order.
     #[error("an earlier message of its group failed")]
     OutOfOrder,
+    #[error("it is for the account {0:?}")]
+    OtherAccount(String),
 }
 
-/// Applies a batch, and names the messages that go back to the queue.
-pub async fn handle(mirror: &Mirror, event: SqsEvent) -> SqsBatchResponse {
-    let readable = mirror.readable().await;
+/// Applies a batch that may hold several accounts' messages, each to its own mirror. One account's
+/// failure holds up no other's message.
+pub async fn handle_accounts(
+    first: &Mirror,
+    further: &FurtherAccounts,
+    event: SqsEvent,
+) -> SqsBatchResponse {
+    let mut batches = BTreeMap::<_, Vec<_>>::new();
+    for message in event.records {
+        let label = further_account_of(first, &message).map(str::to_owned);
+        batches.entry(label).or_default().push(message);
+    }
     let mut response = SqsBatchResponse::default();
+    for (label, messages) in batches {
+        match label {
+            None => apply_all(first, &messages, &mut response).await,
+            Some(label) => apply_to_further(further, &label, &messages, &mut response).await,
+        }
+    }
+    response
+}
+
+/// The label that a message names, unless the message is for `mirror`.
+pub fn further_account_of<'a>(mirror: &Mirror, message: &'a SqsMessage) -> Option<&'a str> {
+    let label = mirror_queue::account_of(|name| attribute(message, name))?;
+    (label.parse().as_ref() != Ok(mirror.account())).then_some(label)
+}
+
+async fn apply_to_further(
+    further: &FurtherAccounts,
+    label: &str,
+    messages: &[SqsMessage],
+    response: &mut SqsBatchResponse,
+) {
+    let found = match label.parse() {
+        Ok(account) => further.mirror_of(&account).await,
+        Err(_) => Ok(None),
+    };
+    match found {
+        Ok(Some(mirror)) => {
+            let applied = apply_all(&mirror, messages, response);
+            applied.instrument(account_span(mirror.account())).await;
+        }
+        Ok(None) => tracing::warn!(
+            account = label,
+            count = messages.len(),
+            "webhooks are dropped, because their account has been purged"
+        ),
+        Err(cause) => {
+            tracing::error!(account = label, %cause, "messages go back to the queue");
+            for message in messages {
+                response.add_failure(message.message_id.clone().unwrap_or_default());
+            }
+        }
+    }
+}
+
+/// Applies one account's batch, and names the messages that go back to the queue.
+pub async fn handle(mirror: &Mirror, event: SqsEvent) -> SqsBatchResponse {
+    let mut response = SqsBatchResponse::default();
+    apply_all(mirror, &event.records, &mut response).await;
+    response
+}
+
+async fn apply_all(mirror: &Mirror, messages: &[SqsMessage], response: &mut SqsBatchResponse) {
+    let readable = mirror.readable().await;
     let mut failed_groups = BTreeSet::new();
-    for message in &event.records {
+    for message in messages {
         let group = message.attributes.get("MessageGroupId");
         let group_has_failed = group.is_some_and(|group| failed_groups.contains(group));
         let result = match &readable {
@@ -47,7 +112,6 @@ pub async fn handle(mirror: &Mirror, event: SqsEvent) -> SqsBatchResponse {
             }
         }
     }
-    response
 }
 
 /// Applies one message, and returns the delivery as it was logged. `readable` is the result of
@@ -57,12 +121,13 @@ pub async fn apply(
     message: &SqsMessage,
     readable: &Families,
 ) -> Result<Delivery, NotApplied> {
+    if let Some(label) = further_account_of(mirror, message) {
+        return Err(NotApplied::OtherAccount(label.to_owned()));
+    }
     let body = message.body.as_deref().unwrap_or_default();
-    let attributes = &message.message_attributes;
-    let attribute = |name: &str| attributes.get(name)?.string_value.as_deref();
     // A message that someone queued by hand lacks the time of receipt that ingest adds.
     let sent_at = sent_at(message).unwrap_or_else(|| mirror.now());
-    let logged = match mirror_queue::decode(body, attribute) {
+    let logged = match mirror_queue::decode_for_any_account(body, |name| attribute(message, name)) {
         Ok(received) => {
             let received_at = received.received_at_ms.map_or(sent_at, Time::from_millis);
             mirror.apply(&received.bytes, received_at, readable).await
@@ -74,6 +139,14 @@ pub async fn apply(
         }
     };
     Ok(logged?)
+}
+
+fn attribute<'a>(message: &'a SqsMessage, name: &str) -> Option<&'a str> {
+    message
+        .message_attributes
+        .get(name)?
+        .string_value
+        .as_deref()
 }
 
 fn sent_at(message: &SqsMessage) -> Option<Time> {

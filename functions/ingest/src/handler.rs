@@ -6,7 +6,9 @@ use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use mirror_queue::Message;
 use tokio::time::{Instant, timeout_at};
+use tracing::Instrument;
 
+use crate::further::{FurtherKeeper, FurtherSecrets};
 use crate::keeper::Keeper;
 use crate::refusal::{MAX_BODY_BYTES, Refusal};
 use crate::{Queue, Secrets, retry};
@@ -16,19 +18,40 @@ use crate::{Queue, Secrets, retry};
 const INIT_BUDGET: Duration = Duration::from_millis(1000);
 const ANSWER_BUDGET: Duration = Duration::from_millis(2800);
 
-/// The webhook endpoint of one account.
+const LONGEST_LABEL: usize = 64;
+
+/// The webhook endpoint. The path says whose webhook it is.
 pub struct Ingest<Q, S> {
     account: String,
     queue: Q,
     keeper: Keeper<S>,
+    further: Option<FurtherKeeper>,
+}
+
+/// The account label that a request's path names, if it can be one. `/` names none.
+pub fn label_in(path: &str) -> Option<String> {
+    let label = path.trim_matches('/');
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    let is_label = (1..=LONGEST_LABEL).contains(&label.len()) && label.chars().all(is_plain);
+    is_label.then(|| label.to_ascii_lowercase())
 }
 
 impl<Q: Queue, S: Secrets> Ingest<Q, S> {
+    /// The endpoint of the first account, at `/` and at its label.
     pub fn new(account: &str, queue: Q, secrets: S) -> Self {
         Self {
             account: account.trim().to_owned(),
             queue,
             keeper: Keeper::new(secrets),
+            further: None,
+        }
+    }
+
+    /// Serves these accounts too, each at its label. Their secrets are read when first needed.
+    pub fn with_further_accounts(self, secrets: impl FurtherSecrets + 'static) -> Self {
+        Self {
+            further: Some(FurtherKeeper::new(secrets)),
+            ..self
         }
     }
 
@@ -52,23 +75,46 @@ impl<Q: Queue, S: Secrets> Ingest<Q, S> {
         received_at_ms: i64,
     ) -> Response<String> {
         let (head, body) = request.into_parts();
-        match self.accept(&head, body.as_ref(), received_at_ms).await {
+        let deadline = Instant::now() + ANSWER_BUDGET;
+        let further = match self.further_account_at(head.uri.path(), deadline).await {
+            Ok(further) => further,
+            Err(refusal) => return refuse(&refusal),
+        };
+        let span = match &further {
+            Some((account, _)) => tracing::error_span!("account", account),
+            None => tracing::Span::none(),
+        };
+        let accepted = self.accept(&head, body.as_ref(), further, received_at_ms, deadline);
+        match accepted.instrument(span.clone()).await {
             Ok(text) => plain_text(StatusCode::OK, text),
-            Err(refusal) => refuse(&refusal),
+            Err(refusal) => span.in_scope(|| refuse(&refusal)),
         }
+    }
+
+    /// `None` if the path is the first account's.
+    async fn further_account_at(
+        &self,
+        path: &str,
+        deadline: Instant,
+    ) -> Result<Option<(String, &FurtherKeeper)>, Refusal> {
+        let bare = path.trim_matches('/');
+        if bare.is_empty() || bare.eq_ignore_ascii_case(&self.account) {
+            return Ok(None);
+        }
+        let further = label_in(path).zip(self.further.as_ref());
+        let (label, keeper) = further.ok_or(Refusal::UnknownPath)?;
+        keeper.find(&label, deadline).await?;
+        Ok(Some((label, keeper)))
     }
 
     async fn accept(
         &self,
         head: &http::request::Parts,
         body: &[u8],
+        further: Option<(String, &FurtherKeeper)>,
         received_at_ms: i64,
+        deadline: Instant,
     ) -> Result<String, Refusal> {
-        let deadline = Instant::now() + ANSWER_BUDGET;
-        let label = head.uri.path().trim_matches('/');
-        if !label.is_empty() && !label.eq_ignore_ascii_case(&self.account) {
-            return Err(Refusal::UnknownPath);
-        }
         if head.method != Method::POST {
             return Err(Refusal::NotPost);
         }
@@ -78,13 +124,19 @@ impl<Q: Queue, S: Secrets> Ingest<Q, S> {
 
         let header = head.headers.get(mirror_signature::HEADER);
         let header = header.map(HeaderValue::as_bytes);
-        let (verified, secret) = self.keeper.verify(body, header, deadline).await?;
+        let (verified, secret) = match &further {
+            Some((label, keeper)) => keeper.verify(label, body, header, deadline).await?,
+            None => self.keeper.verify(body, header, deadline).await?,
+        };
         if let Some(answer) = secret.handshake_answer(verified) {
             tracing::info!(status = 200, "answered the verification handshake");
             return Ok(answer);
         }
 
-        let message = Message::new(verified, received_at_ms);
+        let mut message = Message::new(verified, received_at_ms);
+        if let Some((label, _)) = &further {
+            message = message.for_account(label);
+        }
         retry::until(deadline, || self.queue.send(&message))
             .await
             .map_err(|cause| Refusal::QueueUnavailable { cause })?;

@@ -13,7 +13,7 @@ use crate::refusal::Refusal;
 use crate::retry::{self, GaveUp};
 
 /// The least time between reloads. Anyone can send a wrong signature, and each reload is billed.
-const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
+pub(crate) const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Where the signing secret is stored.
 pub trait Secrets: Sync {

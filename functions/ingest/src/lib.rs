@@ -8,6 +8,7 @@
 //! The handler is given its queue, its secret and the time of receipt. That lets Lambda, the local
 //! server and the simulation all run the same code.
 
+mod further;
 mod handler;
 mod keeper;
 mod lambda;
@@ -15,7 +16,8 @@ mod queue;
 mod refusal;
 mod retry;
 
-pub use handler::Ingest;
+pub use further::{FurtherSecrets, SecretsByLabel};
+pub use handler::{Ingest, label_in};
 pub use keeper::Secrets;
 pub use lambda::invoke;
 pub use queue::{Queue, SqsQueue};

@@ -14,11 +14,14 @@ async fn main() -> Result<(), Error> {
     let config = mirror_aws::function_config().await.into_builder();
     let config = config.retry_config(RetryConfig::disabled()).build();
 
-    let ingest = Ingest::new(
+    let mut ingest = Ingest::new(
         account.as_deref().unwrap_or("default"),
         SqsQueue::new(aws_sdk_sqs::Client::new(&config), queue_url),
         SecretSource::from_env("LISTINGSAPI_WEBHOOK_SECRET", &config),
     );
+    if let Some(secrets) = SecretSource::of_further_accounts("MIRROR_SIGNING_SECRETS", &config) {
+        ingest = ingest.with_further_accounts(secrets);
+    }
     ingest.warm_up().await;
     lambda_runtime::run(service_fn(|event| ingest::invoke(&ingest, event))).await
 }

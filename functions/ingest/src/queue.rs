@@ -9,7 +9,7 @@ use crate::BoxError;
 /// Where verified bodies go.
 pub trait Queue: Sync {
     /// `Ok` means that the message is stored. One message may be sent several times, even at
-    /// once, so the queue should deduplicate by [`Message::hash`].
+    /// once, so the queue should deduplicate by [`Message::hash`] within a [`Message::group`].
     fn send(&self, message: &Message) -> impl Future<Output = Result<(), BoxError>> + Send;
 
     /// Prepares for the first send. This only saves time.
@@ -44,7 +44,7 @@ impl Queue for SqsQueue {
             .send_message()
             .queue_url(&self.url)
             .message_body(message.body())
-            .message_group_id(message.hash())
+            .message_group_id(message.group())
             .message_deduplication_id(message.hash());
         for (name, value) in message.attributes() {
             let value = MessageAttributeValue::builder()

@@ -8,8 +8,11 @@
 mod services;
 mod waker;
 
+use std::collections::BTreeMap;
+
 use aws_lambda_events::dynamodb::Event;
 use aws_lambda_events::streams::{DynamoDbBatchItemFailure, DynamoDbEventResponse};
+use mirror_model::Account;
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{LogEntry, Publisher};
 
@@ -24,14 +27,37 @@ pub async fn number_and_publish(
     numbered: impl AsyncFnOnce(&[LogEntry]),
     event: Event,
 ) -> DynamoDbEventResponse {
+    number_and_publish_accounts(publisher, |_| feed.clone(), numbered, event).await
+}
+
+/// The same for a stream that several accounts share. Each entry goes to its own account's feed.
+pub async fn number_and_publish_accounts(
+    publisher: &Publisher,
+    feed_of: impl Fn(&Account) -> Feed,
+    numbered: impl AsyncFnOnce(&[LogEntry]),
+    event: Event,
+) -> DynamoDbEventResponse {
     let mut batch = StreamBatch::decode(event);
-    match feed.append(&batch.entries).await {
-        Ok(()) if batch.entries.is_empty() => {}
-        Ok(()) => numbered(&batch.entries).await,
-        Err(error) => {
-            tracing::warn!(%error, "log entries were not numbered");
-            batch.fail_from(0);
+    // Each account's entries, and the index of its first.
+    let mut by_account = BTreeMap::<_, (usize, Vec<_>)>::new();
+    for (index, entry) in batch.entries.iter().enumerate() {
+        let (_, entries) = by_account
+            .entry(entry.account().clone())
+            .or_insert((index, Vec::new()));
+        entries.push(entry.clone());
+    }
+    let mut in_feeds = Vec::new();
+    for (account, (first_index, entries)) in by_account {
+        match feed_of(&account).append(&entries).await {
+            Ok(()) => in_feeds.extend(entries),
+            Err(error) => {
+                tracing::warn!(%account, %error, "log entries were not numbered");
+                batch.fail_from(first_index);
+            }
         }
+    }
+    if !in_feeds.is_empty() {
+        numbered(&in_feeds).await;
     }
     batch.publish(publisher).await
 }

@@ -28,11 +28,16 @@ async fn main() -> Result<(), Error> {
     let config = DynamoConfig::new(&store, config_table_from_env()?);
     let max_rating = topic_arn.map(|_| alert_max_rating_from_env()).transpose()?;
     let waker = &RelayWaker::new(&aws, relay, config, max_rating);
-    let feed = &Feed::new(store.clone(), store, Arc::new(SystemClock));
+    let feed_of = &|account: &_| {
+        let store = Arc::new(store.of_account(account));
+        Feed::new(store.clone(), store, Arc::new(SystemClock))
+    };
     let publisher = &publisher;
     lambda_runtime::run(service_fn(|event: LambdaEvent<Event>| async move {
         let wake = async |entries: &[_]| waker.wake_for(entries).await;
-        Ok::<_, Error>(publisher::number_and_publish(publisher, feed, wake, event.payload).await)
+        let answer =
+            publisher::number_and_publish_accounts(publisher, feed_of, wake, event.payload);
+        Ok::<_, Error>(answer.await)
     }))
     .await
 }

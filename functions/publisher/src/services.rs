@@ -25,9 +25,18 @@ impl EventBridge {
 #[async_trait]
 impl Bus for EventBridge {
     async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
+        self.put_about(&[], events).await
+    }
+
+    async fn put_about(
+        &self,
+        resources: &[String],
+        events: &[&BusEvent],
+    ) -> Vec<Result<(), String>> {
         let entry = |event: &&BusEvent| {
             (PutEventsRequestEntry::builder().event_bus_name(&self.bus))
                 .source(event.source)
+                .set_resources(Some(resources.to_vec()))
                 .detail_type(&event.detail_type)
                 .detail(&event.detail)
                 .time(DateTime::from_secs(event.time.seconds()))

@@ -1,9 +1,11 @@
 //! Starts the relay when there is something for it to send.
 
+use std::collections::BTreeSet;
+
 use aws_config::SdkConfig;
 use aws_sdk_lambda::types::InvocationType;
 use mirror_aws::describe;
-use mirror_model::Alert;
+use mirror_model::{Account, Alert};
 use mirror_pipeline::LogEntry;
 use mirror_store::DynamoConfig;
 
@@ -32,11 +34,18 @@ impl RelayWaker {
 
     /// This only saves time, so a failure is no error: the relay also runs every minute.
     pub async fn wake_for(&self, entries: &[LogEntry]) {
-        if !self.has_work(entries).await {
+        let mut accounts = Vec::new();
+        for account in BTreeSet::from_iter(entries.iter().map(LogEntry::account)) {
+            if self.has_work(account, entries).await {
+                accounts.push(account);
+            }
+        }
+        if accounts.is_empty() {
             return;
         }
+        let payload = serde_json::json!({ "accounts": accounts }).to_string();
         let request = self.lambda.invoke().function_name(&self.function);
-        let request = request.payload(b"{}".to_vec().into());
+        let request = request.payload(payload.into_bytes().into());
         if let Err(error) = request.invocation_type(InvocationType::Event).send().await {
             tracing::warn!(
                 cause = describe(&error),
@@ -45,13 +54,14 @@ impl RelayWaker {
         }
     }
 
-    async fn has_work(&self, entries: &[LogEntry]) -> bool {
+    async fn has_work(&self, account: &Account, entries: &[LogEntry]) -> bool {
         let is_alert = |entry: &LogEntry| match (entry, self.alert_max_rating) {
             (LogEntry::Change(change), Some(rating)) => Alert::for_change(change, rating).is_some(),
             _ => false,
         };
-        entries.iter().any(is_alert)
-            || mirror_relay::has_destinations(&self.config)
+        let mut its_entries = entries.iter().filter(|entry| entry.account() == account);
+        its_entries.any(is_alert)
+            || mirror_relay::has_destinations(&self.config.of_account(account))
                 .await
                 .unwrap_or(true)
     }

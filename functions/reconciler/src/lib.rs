@@ -8,7 +8,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use mirror_model::Pace;
-use mirror_pipeline::{Mirror, RunReport, StoreResult, Vendor};
+use mirror_pipeline::{Mirror, RunReport, StoreResult, Vendor, account_span};
+use tracing::Instrument;
 
 /// A run waits at least this long, so that reads which fall due close together share calls.
 const SHORTEST_WAIT: Duration = Duration::from_secs(10);
@@ -21,6 +22,17 @@ fn longest_wait(pace: Pace) -> Duration {
         // This brings the typical time from a webhook to its read down from a minute to 40 s.
         Pace::Thrifty => Duration::from_secs(22),
     }
+}
+
+/// One scheduled run for each account, side by side, with the results in the same order. Give the
+/// mirrors the same [`Seats`](mirror_pipeline::Seats), which keep that fair and its memory bounded.
+pub async fn handle_accounts(
+    accounts: &[(&Mirror, Option<&dyn Vendor>)],
+) -> Vec<StoreResult<RunReport>> {
+    let runs = accounts
+        .iter()
+        .map(|(mirror, vendor)| handle(mirror, *vendor).instrument(account_span(mirror.account())));
+    futures::future::join_all(runs).await
 }
 
 /// One scheduled run. `vendor` is `None` when there is no API key.

@@ -1,30 +1,105 @@
 mod key;
 
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use mirror_pipeline::{Mirror, RunReport, Vendor};
+use mirror_model::Account;
+use mirror_pipeline::{FurtherAccounts, Mirror, RunReport, Seats, Vendor, account_span};
 use serde::de::IgnoredAny;
+use tokio::sync::Mutex;
 
-use crate::key::KeyedClient;
+use crate::key::Keys;
+
+struct Function {
+    first: Mirror,
+    further: Option<FurtherAccounts>,
+    seats: Seats,
+    keys: Mutex<Keys>,
+}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
-    let config = mirror_aws::function_config().await;
-    let mirror = mirror_store::mirror_from_env(&config)?;
-    let client = KeyedClient::new(&config);
-    let handler = |_: LambdaEvent<IgnoredAny>| run(&mirror, &client);
-    lambda_runtime::run(service_fn(handler)).await
+    let (config, seats) = (mirror_aws::function_config().await, Seats::default());
+    let first = mirror_store::mirror_from_env(&config)?.sharing(&seats);
+    let function = Function {
+        further: mirror_store::further_accounts_from_env(&config, &first)?,
+        first,
+        seats,
+        keys: Mutex::new(Keys::new(&config)),
+    };
+    lambda_runtime::run(service_fn(|_: LambdaEvent<IgnoredAny>| function.run())).await
 }
 
-async fn run(mirror: &Mirror, client: &KeyedClient) -> Result<RunReport, Error> {
-    let client = client.current().await?;
-    let report = reconciler::handle(mirror, client.as_deref().map(|c| c as &dyn Vendor)).await?;
+impl Function {
+    /// Serves every account that it can. If any could not be served, it then fails.
+    async fn run(&self) -> Result<RunReport, Error> {
+        let (keys, mut failures) = (&mut *self.keys.lock().await, Vec::new());
+        let further = self.further_mirrors(keys).await.unwrap_or_else(|error| {
+            failures.push(format!("the further accounts: {error}"));
+            Vec::new()
+        });
+        let mut clients = vec![keys.first_client().await];
+        clients.extend(further.iter().map(|it| keys.further_client(it.account())));
+
+        let mut accounts = Vec::new();
+        for (mirror, client) in [&self.first].into_iter().chain(&further).zip(&clients) {
+            match client {
+                Ok(client) => accounts.push((mirror, client.as_ref().map(|it| it as &dyn Vendor))),
+                Err(error) => failures.push(format!("account {}: {error}", mirror.account())),
+            }
+        }
+        let results = reconciler::handle_accounts(&accounts).await;
+        let mut reports = Vec::new();
+        for ((mirror, _), result) in accounts.iter().zip(results) {
+            match result {
+                Ok(report) => {
+                    log(mirror.account(), &report);
+                    reports.push(report);
+                }
+                Err(error) => failures.push(format!("account {}: {error}", mirror.account())),
+            }
+        }
+
+        let all = reports
+            .into_iter()
+            .reduce(RunReport::beside)
+            .unwrap_or_default();
+        mirror_aws::emit_metrics(&[
+            ("SweepsBehind", all.sweeps_behind + failures.len() as u64),
+            ("KeyRejected", all.key_rejected.into()),
+            ("MassDisappearance", all.mass_disappearance.into()),
+            ("Recovered", all.recovered),
+        ]);
+        if !failures.is_empty() {
+            return Err(failures.join("; ").into());
+        }
+        Ok(all)
+    }
+
+    async fn further_mirrors(&self, keys: &mut Keys) -> Result<Vec<Mirror>, Error> {
+        let Some(further) = &self.further else {
+            return Ok(Vec::new());
+        };
+        let mirrors = further.active().await?;
+        if !mirrors.is_empty() {
+            keys.read_further().await?;
+        }
+        Ok(Vec::from_iter(
+            mirrors.into_iter().map(|it| it.sharing(&self.seats)),
+        ))
+    }
+}
+
+/// The metrics are for all accounts together, so it is the log that says whose fault an alarm is.
+fn log(account: &Account, report: &RunReport) {
+    let _in_account = account_span(account).entered();
     report.log();
-    mirror_aws::emit_metrics(&[
-        ("SweepsBehind", report.sweeps_behind),
-        ("KeyRejected", report.key_rejected.into()),
-        ("MassDisappearance", report.mass_disappearance.into()),
-        ("Recovered", report.recovered),
-    ]);
-    Ok(report)
+    let (key_rejected, mass_disappearance) = (report.key_rejected, report.mass_disappearance);
+    if key_rejected || mass_disappearance || report.sweeps_behind > 0 {
+        tracing::warn!(
+            key_rejected,
+            mass_disappearance,
+            report.sweeps_behind,
+            "the account has a problem"
+        );
+    }
 }

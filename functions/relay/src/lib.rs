@@ -8,8 +8,10 @@
 
 mod queues;
 mod secret;
+mod stores;
 mod topic;
 
 pub use queues::{SqsIntake, queue_depth};
 pub use secret::CachedSecret;
+pub use stores::Stores;
 pub use topic::AlertTopic;

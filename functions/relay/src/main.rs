@@ -1,18 +1,22 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join_all;
 use jiff::tz::TimeZone;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use mirror_aws::{SecretSource, variable};
-use mirror_model::{MINUTE, Time};
-use mirror_pipeline::{Clock, Settings, SystemClock, alert_max_rating_from_env};
+use mirror_model::{Account, MINUTE, Time};
+use mirror_pipeline::{
+    Clock, Intake, IntakeReport, SystemClock, account_span, alert_max_rating_from_env,
+};
 use mirror_query::{Queries, SummarySettings, time_zone_from_env};
 use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, RelayReport};
-use mirror_store::{DynamoConfig, DynamoStore, Tables, config_table_from_env};
-use relay::{AlertTopic, CachedSecret, SqsIntake};
+use relay::{AlertTopic, CachedSecret, SqsIntake, Stores};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
+use tracing::Instrument;
 
 /// A turn that the store interrupts is tried again within the run. More than this many are a
 /// lasting fault, such as a missing permission, and fail the invocation so that its alarm fires.
@@ -21,19 +25,42 @@ const TOLERATED_STORE_FAILURES: u64 = 5;
 /// A build that takes longer goes on in the next minute's run.
 const SUMMARIZE_FOR: Duration = Duration::from_secs(50);
 
+/// Each holds a batch of records.
+const SUMMARIES_AT_ONCE: usize = 4;
+
+/// The schedule's event has a `source`. The publisher's names the accounts that have news.
+#[derive(Deserialize)]
+struct Invocation {
+    source: Option<IgnoredAny>,
+    accounts: Option<Vec<Account>>,
+}
+
+struct Function {
+    stores: Stores,
+    network: Arc<Network>,
+    alerts: AlertSettings,
+    summaries: SummarySettings,
+    summarizing: Semaphore,
+    first_secret: SecretSource,
+    further_secrets: Option<SecretSource>,
+    /// A stack whose code alone has been upgraded does not name the queue.
+    queues: Option<Arc<SqsIntake>>,
+}
+
+/// What is kept of an account from one invocation to the next.
+struct Served {
+    relay: Relay,
+    queries: Queries,
+    repaired_at: Time,
+}
+
+/// An account that is purged and added again is another one, so its `added_at` is in the key.
+type ServedByAccount = BTreeMap<(Account, Time), Option<Served>>;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
-    let (account, aws) = (
-        Settings::from_env()?.account,
-        mirror_aws::function_config().await,
-    );
-    let store = Arc::new(DynamoStore::connect(
-        &aws,
-        Tables::from_env()?,
-        account.clone(),
-    ));
-    let config = Arc::new(DynamoConfig::new(&store, config_table_from_env()?));
+    let aws = mirror_aws::function_config().await;
     let topic = variable("MIRROR_ALERT_TOPIC_ARN")
         .map(|arn| Arc::new(AlertTopic::new(&aws, arn)) as Arc<dyn AlertEmail>);
     let alerts = AlertSettings {
@@ -41,62 +68,147 @@ async fn main() -> Result<(), Error> {
         // The first invocation after a deploy may be for an alert that is already in the feed.
         alert_email_since: topic.is_some().then(|| SystemClock.now() - MINUTE * 2),
     };
-    let secret = CachedSecret::new(SecretSource::from_env("LISTINGSAPI_WEBHOOK_SECRET", &aws));
-    let network = Arc::new(Network::new(topic));
-    let queries = Queries::attach(account.clone(), store.clone(), Arc::new(SystemClock)).await?;
-    let mut relay = Relay::new(account, store, config, Arc::new(SystemClock), network)
-        .with_signing_secret(Arc::new(secret));
-    // A stack whose code alone has been upgraded does not name the queue.
-    if let Ok(intake) = SqsIntake::from_env(&aws) {
-        relay = relay.watching(queries.clone(), Arc::new(intake));
-    }
-    relay.start_with(alerts).await?;
-
-    let repaired_at = Mutex::new(Time::MIN);
     let time_zone = time_zone_from_env()?.unwrap_or(TimeZone::UTC);
-    let settings = SummarySettings::new(Some(time_zone), Some(alerts.max_rating));
-    lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| {
-        let summarized = summarize(&queries, &settings, event.payload);
-        let relayed = run(&relay, &repaired_at);
-        async {
-            let (summarized, report) = tokio::join!(summarized, relayed);
-            summarized?;
-            report
-        }
+    let function = &Function {
+        stores: Stores::from_env(&aws)?,
+        network: Arc::new(Network::new(topic)),
+        alerts,
+        summaries: SummarySettings::new(Some(time_zone), Some(alerts.max_rating)),
+        summarizing: Semaphore::new(SUMMARIES_AT_ONCE),
+        first_secret: SecretSource::from_env("LISTINGSAPI_WEBHOOK_SECRET", &aws),
+        further_secrets: SecretSource::of_further_accounts("MIRROR_SIGNING_SECRETS", &aws),
+        queues: SqsIntake::from_env(&aws).ok().map(Arc::new),
+    };
+    let served = &Mutex::new(ServedByAccount::new());
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| async move {
+        function
+            .invoke(&event.payload, &mut *served.lock().await)
+            .await
     }))
     .await
 }
 
-/// The schedule's event has a `source`. The publisher's is empty.
-#[derive(Deserialize)]
-struct Invocation {
-    source: Option<IgnoredAny>,
+impl Function {
+    /// Serves the accounts side by side. If any could not be served, it then fails.
+    async fn invoke(
+        &self,
+        invocation: &Invocation,
+        served: &mut ServedByAccount,
+    ) -> Result<RelayReport, Error> {
+        let mut failures = Vec::new();
+        if let Err(error) = self.note_accounts(invocation, served).await {
+            failures.push(format!("the further accounts: {error}"));
+        }
+        let summarize_until =
+            (invocation.source.as_ref()).map(|_| SystemClock.now() + SUMMARIZE_FOR);
+        let named = (served.iter_mut()).filter(|((account, _), _)| invocation.includes(account));
+        let runs = named.map(async |((account, _), served)| {
+            let run = self.serve(account, served, summarize_until);
+            let result = run.instrument(account_span(account)).await;
+            result.map_err(|error| format!("account {account}: {error}"))
+        });
+        let mut all = RelayReport::default();
+        for result in join_all(runs).await {
+            match result {
+                Ok(report) => all += report,
+                Err(failure) => failures.push(failure),
+            }
+        }
+        // A custom metric is billed for the hours in which it is written.
+        if all.destinations_failing > 0 {
+            mirror_aws::emit_metrics(&[("DestinationsFailing", all.destinations_failing)]);
+        }
+        if all.turns_failed > TOLERATED_STORE_FAILURES {
+            failures
+                .push("sending kept being interrupted: the lines before this one say why".into());
+        }
+        if !failures.is_empty() {
+            return Err(failures.join("; ").into());
+        }
+        Ok(all)
+    }
+
+    /// Brings `served` in line with the registry, unless it has every account that is named.
+    async fn note_accounts(
+        &self,
+        invocation: &Invocation,
+        served: &mut ServedByAccount,
+    ) -> Result<(), Error> {
+        let first = (self.stores.first.clone(), Time::MIN);
+        served.entry(first.clone()).or_default();
+        let is_served = |account| served.keys().any(|(known, _)| known == account);
+        if (invocation.accounts.as_ref()).is_some_and(|named| named.iter().all(is_served)) {
+            return Ok(());
+        }
+        let members = self.stores.registry().active().await?.into_iter();
+        let further = Vec::from_iter(members.map(|member| (member.account, member.added_at)));
+        served.retain(|key, _| *key == first || further.contains(key));
+        for key in further {
+            served.entry(key).or_default();
+        }
+        Ok(())
+    }
+
+    /// Once a minute is enough for the summaries, and is far fewer writes: a reader applies what
+    /// came since.
+    async fn serve(
+        &self,
+        account: &Account,
+        served: &mut Option<Served>,
+        summarize_until: Option<Time>,
+    ) -> Result<RelayReport, Error> {
+        let Served {
+            relay,
+            queries,
+            repaired_at,
+        } = match served {
+            Some(served) => served,
+            None => served.insert(self.open(account).await?),
+        };
+        let summarized = async {
+            if let Some(deadline) = summarize_until {
+                let _turn = self.summarizing.acquire().await?;
+                queries.keep_summaries(&self.summaries, deadline).await?;
+            }
+            Ok::<_, Error>(())
+        };
+        let (summarized, report) = tokio::join!(summarized, relay.run_once(repaired_at));
+        let report = report?;
+        if report.taken + report.failed > 0 {
+            tracing::info!(report.taken, report.failed, "relayed");
+        }
+        summarized.map(|()| report)
+    }
+
+    async fn open(&self, account: &Account) -> Result<Served, Error> {
+        // The queues are shared, so only the first account is told of their problems.
+        let (secret, intake): (_, Option<Arc<dyn Intake>>) = if *account == self.stores.first {
+            let queues = self.queues.clone().map(|queues| queues as _);
+            (Some(self.first_secret.clone()), queues)
+        } else {
+            let secrets = self.further_secrets.as_ref();
+            let secret = secrets.map(|all| all.of_account(&account.to_string()));
+            (secret, Some(Arc::new(IntakeReport::default())))
+        };
+        let queries = self.stores.queries(account).await?;
+        let mut relay = self.stores.relay(account, self.network.clone());
+        if let Some(secret) = secret {
+            relay = relay.with_signing_secret(Arc::new(CachedSecret::new(secret)));
+        }
+        if let Some(intake) = intake {
+            relay = relay.watching(queries.clone(), intake);
+        }
+        relay.start_with(self.alerts).await?;
+        Ok(Served {
+            relay,
+            queries,
+            repaired_at: Time::MIN,
+        })
+    }
 }
 
-/// Once a minute is enough, and is far fewer writes: a reader applies what came since.
-async fn summarize(
-    queries: &Queries,
-    settings: &SummarySettings,
-    invocation: Invocation,
-) -> Result<(), Error> {
-    if invocation.source.is_some() {
-        let deadline = queries.now() + SUMMARIZE_FOR;
-        queries.keep_summaries(settings, deadline).await?;
+impl Invocation {
+    fn includes(&self, account: &Account) -> bool {
+        (self.accounts.as_ref()).is_none_or(|named| named.contains(account))
     }
-    Ok(())
-}
-
-async fn run(relay: &Relay, repaired_at: &Mutex<Time>) -> Result<RelayReport, Error> {
-    let report = relay.run_once(&mut *repaired_at.lock().await).await?;
-    if report.taken + report.failed > 0 {
-        tracing::info!(report.taken, report.failed, "relayed");
-    }
-    // A custom metric is billed for the hours in which it is written.
-    if report.destinations_failing > 0 {
-        mirror_aws::emit_metrics(&[("DestinationsFailing", report.destinations_failing)]);
-    }
-    if report.turns_failed > TOLERATED_STORE_FAILURES {
-        return Err("sending kept being interrupted: the lines before this one say why".into());
-    }
-    Ok(report)
 }

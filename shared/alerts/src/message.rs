@@ -1,6 +1,6 @@
 //! What is sent in one go: a notice, a list of them, or a test.
 
-use mirror_model::{Alert, Notice};
+use mirror_model::{Account, Alert, Notice};
 use serde_json::Value;
 
 use crate::layout::{self, Line, Section};
@@ -37,6 +37,12 @@ impl Message {
     pub fn test() -> Self {
         let line = Line::Ours("This is a test. Alerts will reach you the same way.".into());
         Self::new(Alert::test().subject, vec![Section::of([line])])
+    }
+
+    /// Says whose it is, for a mirror that has several accounts.
+    pub fn of_account(mut self, account: &Account) -> Self {
+        self.title = format!("[{account}] {}", self.title);
+        self
     }
 
     /// The body for a Slack incoming webhook.

@@ -1,15 +1,24 @@
 //! Secrets, from an environment variable or from Secrets Manager.
+//!
+//! The further accounts' signing secrets are one secret, a JSON object by label, and their API keys
+//! another. So one read serves them all, and a label that nobody has needs no read of its own.
+
+use std::collections::BTreeMap;
 
 use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
 use aws_sdk_secretsmanager::operation::get_secret_value::GetSecretValueError;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::{describe, variable};
 
 /// Where a secret comes from. It keeps no copy of a stored one: each load reads it again.
 #[derive(Clone, Debug)]
-pub struct SecretSource(Source);
+pub struct SecretSource {
+    source: Source,
+    /// Set if it is one member of a secret that holds several accounts'.
+    label: Option<String>,
+}
 
 #[derive(Clone, Debug)]
 enum Source {
@@ -36,17 +45,59 @@ impl SecretSource {
     /// A secret in Secrets Manager.
     pub fn stored(config: &SdkConfig, arn: &str) -> Self {
         let (client, arn) = (Client::new(config), arn.to_owned());
-        Self(Source::Stored { client, arn })
+        Self {
+            source: Source::Stored { client, arn },
+            label: None,
+        }
     }
 
     /// A secret that never changes.
     pub fn fixed(value: Option<String>) -> Self {
-        Self(Source::Fixed(value.as_deref().and_then(trimmed)))
+        let source = Source::Fixed(value.as_deref().and_then(trimmed));
+        Self {
+            source,
+            label: None,
+        }
+    }
+
+    /// The further accounts' secret that the variable `name` names, if the stack sets it.
+    pub fn of_further_accounts(name: &str, config: &SdkConfig) -> Option<Self> {
+        Some(Self::stored(config, &variable(name)?))
+    }
+
+    /// One account's member of the further accounts' secret.
+    pub fn of_account(&self, label: &str) -> Self {
+        Self {
+            source: self.source.clone(),
+            label: Some(label.to_owned()),
+        }
+    }
+
+    /// Every member of the further accounts' secret. There are none until it is first stored.
+    pub async fn load_by_account(&self) -> Result<BTreeMap<String, SecretString>, SecretError> {
+        let Some(text) = self.load_whole().await? else {
+            return Ok(BTreeMap::new());
+        };
+        // The parser's own message is dropped, because it may quote a secret.
+        let members: BTreeMap<String, String> = serde_json::from_str(text.expose_secret())
+            .map_err(|_| SecretError {
+                arn: "of the further accounts".into(),
+                cause: "it is not a JSON object of texts by label".into(),
+            })?;
+        let member = |(label, value): (String, String)| Some((label, trimmed(&value)?));
+        Ok(members.into_iter().filter_map(member).collect())
     }
 
     /// The secret, trimmed. `None` if it is unset, is blank, or has no value yet.
     pub async fn load(&self) -> Result<Option<SecretString>, SecretError> {
-        let (client, arn) = match &self.0 {
+        match &self.label {
+            Some(label) => Ok(self.load_by_account().await?.remove(label)),
+            None => self.load_whole().await,
+        }
+    }
+
+    async fn load_whole(&self) -> Result<Option<SecretString>, SecretError> {
+        let (client, arn) = match &self.source {
             Source::Fixed(value) => return Ok(value.clone()),
             Source::Stored { client, arn } => (client, arn),
         };

@@ -18,7 +18,7 @@ use crate::{InvalidInput, Kind};
 const MAX_ID_LENGTH: usize = 128;
 
 /// The label that starts every key, so that one set of tables can hold many accounts.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Account(Arc<str>);
 

@@ -3,8 +3,9 @@
 //! The consumer and `status` have no access to the key. They learn from this whether there is one.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use mirror_model::{Families, Pace, Time};
+use mirror_model::{Families, Pace, SECOND, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
@@ -78,6 +79,27 @@ pub(crate) async fn note_key(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> St
         .await?
         .update(ledger.store(), note)
         .await
+}
+
+pub(crate) async fn retire(ledger: &Ledger, term: Duration) -> StoreResult<()> {
+    let take_lease = |health: &mut Health| {
+        // Only an earlier call leaves a lease without a run.
+        let is_running = health.leased_until > ledger.now() && health.last_run_at.is_some();
+        if !is_running {
+            *health = Health {
+                leased_until: ledger.now() + term,
+                ..Health::default()
+            };
+        }
+        !is_running
+    };
+    loop {
+        let mut health = Health::load(ledger.store()).await?;
+        if health.update(ledger.store(), take_lease).await? {
+            return Ok(());
+        }
+        ledger.clock.sleep_until(ledger.now() + SECOND).await;
+    }
 }
 
 pub(crate) async fn readable(ledger: &Ledger) -> StoreResult<Families> {

@@ -13,7 +13,7 @@ use mirror_model::{Families, Kind, LocationId, Pace, Record, RecordKey, Time, js
 
 use crate::documents::{MAX_CONFLICTS, contended};
 use crate::recent::Recent;
-use crate::{Clock, Put, Settings, Store, StoreResult};
+use crate::{Clock, Put, Seats, Settings, Store, StoreResult};
 
 pub(crate) type Records = BTreeMap<RecordKey, Record>;
 
@@ -23,6 +23,8 @@ pub(crate) struct Ledger {
     pub(crate) settings: Settings,
     /// The pace at which this process reconciles.
     pub(crate) pace: Pace,
+    /// Set if this process reconciles other accounts too.
+    pub(crate) seats: Option<Seats>,
     /// Whether the reconciler, which may be another process, last ran at the thrifty pace.
     skips_early_reads: AtomicBool,
     location_names: Recent<LocationId, String>,
@@ -38,6 +40,7 @@ impl Ledger {
             clock,
             settings,
             pace: Pace::default(),
+            seats: None,
             skips_early_reads: AtomicBool::new(false),
             location_names: Recent::new(),
             version_floor: AtomicU64::new(0),

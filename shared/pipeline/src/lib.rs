@@ -7,6 +7,7 @@
 //! written on condition that it is unchanged, and a REST call is first taken from a budget that is
 //! written the same way. Leases and caches only save work.
 
+mod accounts;
 mod apply;
 mod budget;
 mod clock;
@@ -42,6 +43,9 @@ mod tallies;
 mod troubles;
 mod vendor;
 
+pub use accounts::{
+    AccountError, FurtherAccounts, MOST_ACCOUNTS, Member, Registry, Seats, Standing, account_span,
+};
 pub use budget::WindowUse;
 pub use clock::{Clock, SystemClock};
 pub use config::ConfigStore;

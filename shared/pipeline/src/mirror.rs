@@ -2,21 +2,22 @@
 //! its work to the module of that name.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mirror_model::{
     Account, ApiError, Delivery, Families, LocationId, Pace, Record, RecordKey, Time,
 };
 
 use crate::health::{self, Health};
-use crate::identity::{self, Identity};
+use crate::identity::{self, Finding, Identity};
 use crate::ledger::Ledger;
 use crate::{
-    Clock, DeliveryCounts, Erasure, IntakeReport, Problem, Purge, RunReport, Settings, Status,
-    Store, StoreError, StoreResult, SyncProgress, SyncScope, SyncTicket, Vendor, apply, erase,
-    purge, reconcile, requests, restore, status, sync,
+    Clock, DeliveryCounts, Erasure, IntakeReport, Problem, Purge, RunReport, Seats, Settings,
+    Status, Store, StoreError, StoreResult, SyncProgress, SyncScope, SyncTicket, Vendor, apply,
+    erase, purge, reconcile, requests, restore, status, sync,
 };
 
-pub struct Mirror(Ledger);
+pub struct Mirror(pub(crate) Ledger);
 
 /// Why an API key should not be stored.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -40,6 +41,20 @@ impl Mirror {
     pub fn with_pace(mut self, pace: Pace) -> Self {
         self.0.pace = pace;
         self
+    }
+
+    /// Has its reconciler take turns with those of the other mirrors that share these seats.
+    pub fn sharing(mut self, seats: &Seats) -> Self {
+        self.0.seats = Some(seats.clone());
+        self
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    pub fn account(&self) -> &Account {
+        &self.0.settings.account
     }
 
     pub fn pace(&self) -> Pace {
@@ -184,13 +199,36 @@ impl Mirror {
 
     /// Asks the vendor whether a key is that of the mirror's account. It stores nothing.
     pub async fn check_key(&self, vendor: &dyn Vendor) -> Result<(), KeyRefusal> {
-        match identity::examine_unmetered(&self.0, vendor)
-            .await??
-            .problem()
-        {
-            Some(problem) => Err(KeyRefusal::NotThisAccount(problem)),
-            None => Ok(()),
+        self.identify_key(vendor).await.map(drop)
+    }
+
+    /// The same, and returns the vendor's id for the account, unless it has no location to show that.
+    pub async fn identify_key(&self, vendor: &dyn Vendor) -> Result<Option<String>, KeyRefusal> {
+        match identity::examine_unmetered(&self.0, vendor).await?? {
+            Finding::Own { account } => Ok(account),
+            other => Err(KeyRefusal::NotThisAccount(
+                other.problem().unwrap_or_default(),
+            )),
         }
+    }
+
+    /// Stores what [`Self::identify_key`] has found, as the reconciler's first run would.
+    pub async fn pin(&self, vendor: &dyn Vendor, account: Option<String>) -> StoreResult<()> {
+        let (key, finding) = (vendor.key_fingerprint(), Finding::Own { account });
+        let note = |identity: &mut Identity| identity.note(&key, finding.clone(), self.now());
+        let mut identity = Identity::load(self.store()).await?;
+        identity.update(self.store(), note).await
+    }
+
+    /// The vendor's id for the account, as REST gives it, once a key has shown it.
+    pub async fn pinned_account(&self) -> StoreResult<Option<String>> {
+        Ok(Identity::load(self.store()).await?.value.account)
+    }
+
+    /// Waits for a run of the reconciler to end, forgets the key and the settings, and keeps other
+    /// runs away for `term`. It comes before the account's data is deleted.
+    pub async fn retire(&self, term: Duration) -> StoreResult<()> {
+        health::retire(&self.0, term).await
     }
 
     /// If webhooks are coming from another account than the key's, says so and names the fix.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mirror_model::{Alert, Change, DAY, Delivery, Outcome, Time, json};
+use mirror_model::{Account, Alert, Change, DAY, Delivery, Outcome, Time, json};
 use serde_json::Value;
 
 use crate::{Document, Store, StoreResult};
@@ -20,6 +20,15 @@ pub enum LogEntry {
     Change(Change),
 }
 
+impl LogEntry {
+    pub fn account(&self) -> &Account {
+        match self {
+            Self::Delivery(delivery) => &delivery.account,
+            Self::Change(change) => &change.account,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BusEvent {
     pub source: &'static str,
@@ -33,6 +42,15 @@ pub struct BusEvent {
 pub trait Bus: Send + Sync {
     /// Sends at most ten events, and says of each whether it was taken or why not.
     async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>>;
+
+    /// The same, with `resources` in each event's envelope, if the bus has envelopes.
+    async fn put_about(
+        &self,
+        _resources: &[String],
+        events: &[&BusEvent],
+    ) -> Vec<Result<(), String>> {
+        self.put(events).await
+    }
 }
 
 #[async_trait]
@@ -87,6 +105,16 @@ impl BusEvent {
 impl Publisher {
     /// Publishes entries in order. On failure, returns the index of the entry to start again from.
     pub async fn publish(&self, entries: &[LogEntry]) -> Result<(), usize> {
+        let mut done = 0;
+        for run in entries.chunk_by(|one, next| one.account() == next.account()) {
+            let published = self.publish_of(run[0].account(), run).await;
+            published.map_err(|index| done + index)?;
+            done += run.len();
+        }
+        Ok(())
+    }
+
+    async fn publish_of(&self, account: &Account, entries: &[LogEntry]) -> Result<(), usize> {
         let event_of = |entry: &LogEntry| match entry {
             LogEntry::Change(change) => Some(BusEvent::of_change(change)),
             LogEntry::Delivery(delivery) => BusEvent::of_delivery(delivery),
@@ -96,7 +124,8 @@ impl Publisher {
             .enumerate()
             .filter_map(|(index, entry)| Some((index, event_of(entry)?)))
             .unzip();
-        let unpublished = self.send(&events).await.err().map(|(at, cause)| {
+        let sent = self.send_for(account, &events).await;
+        let unpublished = sent.err().map(|(at, cause)| {
             tracing::warn!(
                 detail_type = events[at].detail_type,
                 cause,
@@ -119,6 +148,24 @@ impl Publisher {
     /// Puts events on the bus, retrying those that fail. On failure, returns the index of the
     /// first that was not taken, and why.
     pub async fn send(&self, events: &[BusEvent]) -> Result<(), (usize, String)> {
+        self.send_about(&[], events).await
+    }
+
+    /// The same, and says whose they are. A vendor's event has no room for that in its detail.
+    pub async fn send_for(
+        &self,
+        account: &Account,
+        events: &[BusEvent],
+    ) -> Result<(), (usize, String)> {
+        let resource = format!("listings-mirror:account:{account}");
+        self.send_about(&[resource], events).await
+    }
+
+    async fn send_about(
+        &self,
+        resources: &[String],
+        events: &[BusEvent],
+    ) -> Result<(), (usize, String)> {
         let mut start = 0;
         while start < events.len() {
             let mut bytes = 0;
@@ -139,15 +186,8 @@ impl Publisher {
                 if unsent.is_empty() {
                     break;
                 }
-                let results = self
-                    .bus
-                    .put(
-                        &unsent
-                            .iter()
-                            .map(|(index, _)| &events[*index])
-                            .collect::<Vec<_>>(),
-                    )
-                    .await;
+                let batch = Vec::from_iter(unsent.iter().map(|(index, _)| &events[*index]));
+                let results = self.bus.put_about(resources, &batch).await;
                 let results = results
                     .into_iter()
                     .chain(std::iter::repeat(Err("no result came for it".into())));

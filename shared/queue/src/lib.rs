@@ -4,6 +4,9 @@
 //! dead-letter queue. Only bytes that SQS would refuse travel as base64. The time of receipt and
 //! the encoding are message attributes. Those are optional, so that a payload which someone pastes
 //! into the queue by hand works too.
+//!
+//! A further account's message also names that account. It has format 2, so that an older consumer
+//! leaves it alone and does not take it for the first account's.
 
 use std::fmt;
 
@@ -15,8 +18,13 @@ use sha2::{Digest, Sha256};
 const FORMAT_ATTRIBUTE: &str = "format";
 const ENCODING_ATTRIBUTE: &str = "body_encoding";
 const RECEIVED_AT_ATTRIBUTE: &str = "received_at_ms";
+const ACCOUNT_ATTRIBUTE: &str = "account";
 
 const FORMAT: u32 = 1;
+const FORMAT_WITH_ACCOUNT: u32 = 2;
+
+/// SQS's limit. Only a label of 64 characters would pass it.
+const LONGEST_GROUP: usize = 128;
 
 const UTF8: &str = "utf8";
 const BASE64: &str = "base64";
@@ -27,7 +35,7 @@ const EMPTY: &str = "empty";
 #[derive(Clone, PartialEq, Eq)]
 pub struct Message {
     body: String,
-    attributes: [(&'static str, String); 3],
+    attributes: Vec<(&'static str, String)>,
     hash: String,
 }
 
@@ -42,13 +50,23 @@ impl Message {
         };
         Self {
             body,
-            attributes: [
+            attributes: vec![
                 (FORMAT_ATTRIBUTE, FORMAT.to_string()),
                 (ENCODING_ATTRIBUTE, encoding.to_owned()),
                 (RECEIVED_AT_ATTRIBUTE, received_at_ms.to_string()),
             ],
             hash: hash(bytes),
         }
+    }
+
+    /// The same webhook, for a further account.
+    pub fn for_account(mut self, label: &str) -> Self {
+        (self.attributes).retain(|(name, _)| ![FORMAT_ATTRIBUTE, ACCOUNT_ATTRIBUTE].contains(name));
+        self.attributes.extend([
+            (FORMAT_ATTRIBUTE, FORMAT_WITH_ACCOUNT.to_string()),
+            (ACCOUNT_ATTRIBUTE, label.to_owned()),
+        ]);
+        self
     }
 
     pub fn body(&self) -> &str {
@@ -67,9 +85,20 @@ impl Message {
             .find_map(|(candidate, value)| (candidate == name).then_some(value))
     }
 
-    /// The [`hash`] of the webhook's bytes. It serves as the deduplication id and the group id.
+    /// The [`hash`] of the webhook's bytes. It serves as the deduplication id.
     pub fn hash(&self) -> &str {
         &self.hash
+    }
+
+    /// The queue deduplicates within a group, so the same bytes for two accounts are two messages.
+    pub fn group(&self) -> String {
+        match self.attribute(ACCOUNT_ATTRIBUTE) {
+            Some(label) if label.len() + 1 + self.hash.len() <= LONGEST_GROUP => {
+                format!("{label}:{}", self.hash)
+            }
+            Some(label) => format!("{label}:{:.32}", self.hash),
+            None => self.hash.clone(),
+        }
     }
 }
 
@@ -103,9 +132,7 @@ pub struct Received {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     /// Nothing is wrong with the message: leave it on the queue for a newer consumer.
-    #[error(
-        "the message has format {0} and this version reads up to {FORMAT}: update the consumer"
-    )]
+    #[error("the message has format {0}, which this version cannot read: update the consumer")]
     NewerFormat(u32),
     #[error("the message attribute `{name}` is not {expected}")]
     Attribute {
@@ -116,8 +143,33 @@ pub enum DecodeError {
     Base64,
 }
 
-/// Recovers the webhook from a message's body and a lookup of its attributes.
+/// The label of the further account that a message is for. `None` for the first account's.
+pub fn account_of<'a>(attribute: impl Fn(&str) -> Option<&'a str>) -> Option<&'a str> {
+    attribute(ACCOUNT_ATTRIBUTE).map(str::trim)
+}
+
+/// Recovers the webhook from a message's body and a lookup of its attributes. To a caller of this,
+/// which knows of one account, a further account's message has a newer format.
 pub fn decode<'a>(
+    body: &str,
+    attribute: impl Fn(&str) -> Option<&'a str>,
+) -> Result<Received, DecodeError> {
+    decode_up_to(FORMAT, body, attribute)
+}
+
+/// The same, for a caller that heeds [`account_of`].
+pub fn decode_for_any_account<'a>(
+    body: &str,
+    attribute: impl Fn(&str) -> Option<&'a str>,
+) -> Result<Received, DecodeError> {
+    match account_of(&attribute) {
+        Some(_) => decode_up_to(FORMAT_WITH_ACCOUNT, body, attribute),
+        None => decode(body, attribute),
+    }
+}
+
+fn decode_up_to<'a>(
+    newest_format: u32,
     body: &str,
     attribute: impl Fn(&str) -> Option<&'a str>,
 ) -> Result<Received, DecodeError> {
@@ -127,7 +179,7 @@ pub fn decode<'a>(
     let format = attribute(FORMAT_ATTRIBUTE)
         .map_or(Ok(FORMAT), str::parse)
         .map_err(|_| invalid(FORMAT_ATTRIBUTE, "a whole number"))?;
-    if format > FORMAT {
+    if format > newest_format {
         return Err(DecodeError::NewerFormat(format));
     }
     let bytes = match attribute(ENCODING_ATTRIBUTE).unwrap_or(UTF8) {

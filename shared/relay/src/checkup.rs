@@ -37,8 +37,12 @@ impl Checkup {
         };
         let (((mut status, mut problems), intake), of_destinations) =
             futures::try_join!(of_mirror, of_destinations)?;
-        status.add_problems(of_destinations.iter().cloned());
         problems.extend(of_destinations);
+        if let Some(relay) = relay {
+            problems = Vec::from_iter(problems.into_iter().map(|it| relay.worded(it)));
+        }
+        status.problems.clear();
+        status.add_problems(problems.iter().cloned());
         Ok(Self {
             status,
             intake,

@@ -45,6 +45,8 @@ pub struct Relay {
     pub(crate) config: Arc<dyn ConfigStore>,
     pub(crate) transport: Arc<dyn Transport>,
     pub(crate) signing_secret: Arc<dyn SigningSecret>,
+    /// Whether its account is a further one, whose alerts say so.
+    pub(crate) is_further: bool,
     random: Arc<dyn Random>,
     deliveries: Option<(Queries, Arc<dyn Intake>)>,
 }
@@ -69,6 +71,7 @@ impl Relay {
             config,
             transport,
             signing_secret: Arc::new(None),
+            is_further: false,
             random: Arc::new(SystemRandom),
             deliveries: None,
         }
@@ -77,6 +80,14 @@ impl Relay {
     pub fn with_signing_secret(self, signing_secret: Arc<dyn SigningSecret>) -> Self {
         Self {
             signing_secret,
+            ..self
+        }
+    }
+
+    /// Has its alerts name the account, and their commands too.
+    pub fn of_further_account(self) -> Self {
+        Self {
+            is_further: true,
             ..self
         }
     }
@@ -97,6 +108,14 @@ impl Relay {
             problems.extend(intake.report().await?.problems(self.now()));
         }
         Ok(problems)
+    }
+
+    /// The problem, with its fix in the words for this account.
+    pub(crate) fn worded(&self, problem: Problem) -> Problem {
+        if self.is_further {
+            return problem.of_further_account(&self.account);
+        }
+        problem
     }
 
     /// For a test that must go the same way each time.

@@ -125,15 +125,19 @@ impl Relay {
             let body = json!({ "type": content.event(), "timestamp": timestamp, "data": data });
             standard_webhook(destination, id, now, body.to_string().into_bytes())
         };
+        let alert = |message: Message| match self.is_further {
+            true => alert(destination, &message.of_account(&self.account)),
+            false => alert(destination, &message),
+        };
         Some(match (content, destination.destination_type()) {
             (Content::Change(change), _) => signed_change(json!(change), change.changed_at),
             (Content::Webhook { body, rebuilt, .. }, _) => {
                 self.vendor_webhook(destination, body.clone(), *rebuilt)
                     .await?
             }
-            (Content::Alert(notice), _) => alert(destination, &Message::notice(notice)),
-            (Content::Summary(notices), _) => alert(destination, &Message::summary(notices)),
-            (Content::Digest(notices), _) => alert(destination, &Message::digest(notices)),
+            (Content::Alert(notice), _) => alert(Message::notice(notice)),
+            (Content::Summary(notices), _) => alert(Message::summary(notices)),
+            (Content::Digest(notices), _) => alert(Message::digest(notices)),
             (Content::Test, DestinationType::Changes) => signed_change(json!({}), now),
             // The vendor's own check of an endpoint, which every receiver answers and none stores.
             (Content::Test, DestinationType::Vendor) => {
@@ -142,7 +146,7 @@ impl Relay {
                 self.vendor_webhook(destination, body.to_string().into_bytes(), false)
                     .await?
             }
-            (Content::Test, _) => alert(destination, &Message::test()),
+            (Content::Test, _) => alert(Message::test()),
         })
     }
 

@@ -74,6 +74,17 @@ pub struct RelayReport {
     pub yielded: bool,
 }
 
+/// Adds the report of another account's run.
+impl std::ops::AddAssign for RelayReport {
+    fn add_assign(&mut self, other: Self) {
+        self.taken += other.taken;
+        self.failed += other.failed;
+        self.destinations_failing += other.destinations_failing;
+        self.turns_failed += other.turns_failed;
+        self.yielded |= other.yielded;
+    }
+}
+
 /// The turns that are due, and when another next will be.
 struct Work {
     due: Vec<(Tracked, Option<Vec<Problem>>)>,
@@ -172,7 +183,8 @@ impl Lookout<'_> {
             let ids: BTreeSet<_> = others.clone().map(|problem| problem.id.clone()).collect();
             let has_news = self.mirror_problems.is_some() && ids != progress.alerts.known_problems;
             if is_listening(&tracked) && has_news {
-                work.due.push((tracked, Some(others.cloned().collect())));
+                let news = others.map(|problem| relay.worded(problem.clone()));
+                work.due.push((tracked, Some(news.collect())));
                 continue;
             }
             match progress.due_at(&tracked.destination, end) {

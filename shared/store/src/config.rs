@@ -1,6 +1,7 @@
 //! The `config` table: what users have set up. Its items have the form of `control`'s documents.
 
 use async_trait::async_trait;
+use mirror_model::Account;
 use mirror_pipeline::{ConfigStore, Document, Put, StoreResult};
 
 use crate::DynamoStore;
@@ -21,6 +22,11 @@ impl DynamoConfig {
             store: store.clone(),
             table: table.into(),
         }
+    }
+
+    /// Another account's part of the same table.
+    pub fn of_account(&self, account: &Account) -> Self {
+        Self::new(&self.store.of_account(account), &self.table)
     }
 }
 

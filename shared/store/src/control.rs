@@ -11,7 +11,7 @@ use crate::error::{failed, malformed, of_put};
 use crate::item::{FORMAT, Item, check_format, decode, encode, follows, number, number_in, text};
 
 pub(crate) const DOCUMENTS: &str = "document";
-const RECOVERED: &str = "recovered";
+pub(crate) const RECOVERED: &str = "recovered";
 const COUNTS_KEPT_DAYS: u32 = 400;
 
 /// A document as it is stored. Its body is JSON text rather than a DynamoDB map, because nothing

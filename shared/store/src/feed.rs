@@ -11,7 +11,7 @@ use crate::error::{failed, of_put};
 use crate::item::{decode, encode, number, page_size, text};
 use crate::log::entry_in;
 
-const FEED: &str = "feed";
+pub(crate) const FEED: &str = "feed";
 
 /// Padded, so that text order is number order.
 fn sort_key(page: u64) -> String {

@@ -8,6 +8,7 @@
 //! The same code runs against AWS and against the embedded DynamoDB. `tables.json` defines the keys
 //! for both, and `docs/storage.md` describes the items.
 
+mod accounts;
 mod config;
 mod control;
 mod error;
@@ -30,6 +31,7 @@ use mirror_pipeline::{
     Batch, Document, Listing, Mirror, Put, Settings, Span, Store, StoreResult, SystemClock,
 };
 
+pub use accounts::further_accounts_from_env;
 pub use config::DynamoConfig;
 pub use log::log_entry;
 pub use tables::{
@@ -42,7 +44,8 @@ use crate::item::{Item, text};
 pub struct DynamoStore {
     client: Client,
     tables: Tables,
-    account: Account,
+    /// Empty for the items that belong to no account.
+    label: String,
 }
 
 impl DynamoStore {
@@ -50,7 +53,7 @@ impl DynamoStore {
         Self {
             client,
             tables,
-            account,
+            label: account.to_string(),
         }
     }
 
@@ -58,9 +61,23 @@ impl DynamoStore {
         Self::new(Client::new(config), tables, account)
     }
 
+    /// The first account's store, in a Lambda function.
+    pub fn from_env(config: &aws_config::SdkConfig) -> Result<Self, InvalidInput> {
+        Ok(Self::connect(
+            config,
+            Tables::from_env()?,
+            Settings::from_env()?.account,
+        ))
+    }
+
+    /// Another account's part of the same tables, through the same connections.
+    pub fn of_account(&self, account: &Account) -> Self {
+        Self::new(self.client.clone(), self.tables.clone(), account.clone())
+    }
+
     /// Every partition key starts with the account.
     fn partition(&self, name: impl Display) -> String {
-        format!("{}#{name}", self.account)
+        format!("{}#{name}", self.label)
     }
 
     fn key(&self, partition: impl Display, sort_key: &str) -> Item {
@@ -80,12 +97,9 @@ impl DynamoStore {
 
 /// The mirror of a Lambda function, whose settings and table names are in its environment.
 pub fn mirror_from_env(config: &aws_config::SdkConfig) -> Result<Mirror, InvalidInput> {
-    let settings = Settings::from_env()?;
-    let store = DynamoStore::connect(config, Tables::from_env()?, settings.account.clone());
-    Ok(
-        Mirror::new(Arc::new(store), Arc::new(SystemClock), settings)
-            .with_pace(mirror_pipeline::pace_from_env()?),
-    )
+    let (settings, pace) = (Settings::from_env()?, mirror_pipeline::pace_from_env()?);
+    let store = Arc::new(DynamoStore::from_env(config)?);
+    Ok(Mirror::new(store, Arc::new(SystemClock), settings).with_pace(pace))
 }
 
 #[async_trait]

@@ -9,7 +9,7 @@ use crate::control::document_in;
 use crate::error::{failed, malformed, of_transaction};
 use crate::item::{follows, page_size, text, text_in};
 
-const SUMMARIES: &str = "summary";
+pub(crate) const SUMMARIES: &str = "summary";
 
 #[async_trait]
 impl QueryStore for DynamoStore {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use mirror_pipeline::feed::Cursor;
 use mirror_query::Viewer;
@@ -29,6 +29,12 @@ pub(crate) fn rate_limiter() -> DefaultKeyedRateLimiter<String> {
     RateLimiter::keyed(Quota::per_second(PER_SECOND).allow_burst(BURST))
 }
 
+pub(crate) fn bearer_key(headers: &HeaderMap) -> Option<&str> {
+    let header = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, key) = header.trim().split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(key)
+}
+
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) viewer: Viewer,
@@ -40,10 +46,7 @@ impl FromRequestParts<Arc<Site>> for Caller {
 
     async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Problem> {
         let refused = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
-        let header = request.headers.get(header::AUTHORIZATION);
-        let words = header.and_then(|value| value.to_str().ok()?.trim().split_once(' '));
-        let Some((_, key)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
+        let Some(key) = bearer_key(&request.headers) else {
             return Err(refused(
                 "send `Authorization: Bearer KEY`, with a key from `listings-mirror key create`",
             ));
@@ -58,6 +61,11 @@ impl FromRequestParts<Arc<Site>> for Caller {
 impl Caller {
     pub(crate) fn new(viewer: Viewer, seal: Seal) -> Self {
         Self { viewer, seal }
+    }
+
+    /// The same person, in another account.
+    pub(crate) fn with_viewer(self, viewer: Viewer) -> Self {
+        Self { viewer, ..self }
     }
 
     pub(crate) fn admit(

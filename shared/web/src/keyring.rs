@@ -12,16 +12,22 @@ use crate::keys::{KeySummary, Keys, hash_of};
 use crate::seal::Seal;
 
 /// A revoked key works for this long at most.
-const COPY_LASTS: Duration = Duration::from_secs(10);
+pub(crate) const COPY_LASTS: Duration = Duration::from_secs(10);
 
 /// An unknown key may be a new one, so it makes the copy be read again, but no more often than this.
-const REREAD_EVERY: Duration = Duration::from_millis(500);
+pub(crate) const REREAD_EVERY: Duration = Duration::from_millis(500);
 
 struct Snapshot {
     /// When the read began.
     taken_at: Instant,
     by_hash: HashMap<String, KeySummary>,
     seal: Option<Seal>,
+}
+
+impl Snapshot {
+    fn is_recent(&self) -> bool {
+        self.taken_at.elapsed() < COPY_LASTS
+    }
 }
 
 /// A key that is in force.
@@ -60,6 +66,11 @@ impl Keyring {
         self.find(|snapshot| snapshot.seal.clone()).await
     }
 
+    /// The same, but it does not look again if there is none.
+    pub(crate) async fn known_seal(&self) -> StoreResult<Option<Seal>> {
+        Ok(self.snapshot(Snapshot::is_recent).await?.seal.clone())
+    }
+
     /// Makes a revocation count at once in this process.
     pub(crate) async fn forget(&self) {
         *self.snapshot.lock().await = None;
@@ -67,8 +78,7 @@ impl Keyring {
 
     async fn find<T>(&self, look: impl Fn(&Snapshot) -> Option<T>) -> StoreResult<Option<T>> {
         let asked_at = Instant::now();
-        let is_recent = |snapshot: &Snapshot| snapshot.taken_at.elapsed() < COPY_LASTS;
-        let mut snapshot = self.snapshot(is_recent).await?;
+        let mut snapshot = self.snapshot(Snapshot::is_recent).await?;
         if look(&snapshot).is_none() && snapshot.taken_at < asked_at {
             sleep_until(snapshot.taken_at + REREAD_EVERY).await;
             snapshot = self.snapshot(|new| new.taken_at >= asked_at).await?;

@@ -1,13 +1,14 @@
 //! API keys: making, listing and revoking them. They are kept in the `config` table.
 //!
 //! A key is 256 random bits, so its plain SHA-256 is enough to store: there is nothing to guess.
+//! A further account's key also has that account's label, which says where to look for it.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use mirror_model::{InvalidInput, LocationId, Time};
+use mirror_model::{Account, InvalidInput, LocationId, Time};
 use mirror_pipeline::{Clock, ConfigStore, Document, Put, StoreError, StoreResult};
 use mirror_query::{MOST_LOCATIONS, Scope};
 use serde::de::DeserializeOwned;
@@ -78,6 +79,9 @@ pub struct Grant {
     /// It may act in the console, as well as read.
     pub admin: bool,
     pub expires_at: Option<Time>,
+    /// It opens every account in the console. Only the first account has such keys.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub operator: bool,
 }
 
 impl Grant {
@@ -95,6 +99,8 @@ impl Grant {
     fn check(&self, now: Time) -> Result<(), InvalidInput> {
         let fault = if self.admin && !self.locations.is_empty() {
             "an admin key acts on the whole account, so it cannot be limited to locations".into()
+        } else if self.operator && !self.locations.is_empty() {
+            "an operator's key opens every account, so it cannot be limited to locations".into()
         } else if self.locations.len() > MOST_LOCATIONS {
             format!("a key can be limited to {MOST_LOCATIONS} locations at most")
         } else if self.has_expired(now) {
@@ -132,8 +138,14 @@ pub(crate) struct StoredKeys {
 
 /// The stored form of a key. `None` if the text cannot be one.
 pub(crate) fn hash_of(key: &str) -> Option<String> {
-    let is_a_key = key.starts_with(PREFIX) && key.len() == PREFIX.len() + 64;
+    let is_a_key = key.starts_with(PREFIX) && key.len() >= PREFIX.len() + 64;
     is_a_key.then(|| hex::encode(Sha256::digest(key)))
+}
+
+/// The further account that a key says it belongs to.
+pub(crate) fn account_in_key(key: &str) -> Option<Account> {
+    let (label, _) = key.trim().strip_prefix(PREFIX)?.rsplit_once('_')?;
+    label.parse().ok()
 }
 
 pub(crate) fn random_hex() -> String {
@@ -147,11 +159,25 @@ pub(crate) fn random_hex() -> String {
 pub struct Keys {
     config: Arc<dyn ConfigStore>,
     clock: Arc<dyn Clock>,
+    /// Unset for the first account.
+    further_account: Option<Account>,
 }
 
 impl Keys {
     pub fn new(config: Arc<dyn ConfigStore>, clock: Arc<dyn Clock>) -> Self {
-        Self { config, clock }
+        Self {
+            config,
+            clock,
+            further_account: None,
+        }
+    }
+
+    /// The same, for an account that is not the first. Its new keys then carry its label.
+    pub fn of_further_account(self, account: &Account) -> Self {
+        Self {
+            further_account: Some(account.clone()),
+            ..self
+        }
     }
 
     pub(crate) fn now(&self) -> Time {
@@ -161,6 +187,10 @@ impl Keys {
     /// Returns the key, which cannot be had again.
     pub async fn create(&self, name: &KeyName, grant: Grant) -> Result<String, KeyError> {
         grant.check(self.now())?;
+        if grant.operator && self.further_account.is_some() {
+            let fault = "an operator's key belongs to no further account: leave out --account";
+            return Err(InvalidInput(fault.into()).into());
+        }
         let existing = self.load().await?;
         if existing.keys.len() >= MOST_KEYS {
             let full = format!("an account can have {MOST_KEYS} keys: revoke one first");
@@ -171,7 +201,10 @@ impl Keys {
             let _ = self.insert(SECRET_ITEM.into(), random_hex()).await?;
         }
 
-        let key = format!("{PREFIX}{}", random_hex());
+        let key = match &self.further_account {
+            Some(account) => format!("{PREFIX}{account}_{}", random_hex()),
+            None => format!("{PREFIX}{}", random_hex()),
+        };
         let stored = StoredKey {
             sha256: hash_of(&key).unwrap_or_default(),
             summary: KeySummary {

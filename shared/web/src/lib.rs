@@ -4,11 +4,13 @@
 //! - `keys` makes and stores the keys, and `keyring` recognises them.
 //! - `caller` turns a key into a [`mirror_query::Viewer`], within its rate limit. Handlers read only
 //!   through that, so none decides for itself what a key may see.
+//! - `accounts` hands each request to the site of the account that its key or cookie names.
 //! - `api` has the routes for programs, and the OpenAPI document that is generated from them.
 //! - `console` has the pages for people.
 //!
 //! It never calls the vendor, and has no access to the vendor's secrets.
 
+mod accounts;
 mod api;
 mod caller;
 mod console;

@@ -1,7 +1,7 @@
 //! All that the routes share, and the router that joins them.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::Router;
@@ -9,10 +9,12 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::map_response;
 use axum::response::Response;
 use governor::DefaultKeyedRateLimiter;
-use mirror_pipeline::{Intake, StoreResult};
+use mirror_model::Account;
+use mirror_pipeline::{Intake, Registry, StoreResult};
 use mirror_query::Queries;
 use mirror_relay::{Checkup, Relay};
 
+use crate::accounts::{Accounts, OpenSite};
 use crate::api::{self, FeedWatch};
 use crate::caller::rate_limiter;
 use crate::console::{self, Operator};
@@ -72,6 +74,9 @@ pub struct Site {
     pub(crate) surroundings: Arc<dyn Surroundings>,
     pub(crate) operator: Option<Operator>,
     pub(crate) is_on_loopback: bool,
+    /// The sites that share its address, once it is a router among them.
+    pub(crate) accounts: Weak<Accounts>,
+    further: Option<(Registry, Box<OpenSite>)>,
 }
 
 impl Site {
@@ -94,7 +99,37 @@ impl Site {
             surroundings: Arc::new(()),
             operator: None,
             is_on_loopback: false,
+            accounts: Weak::new(),
+            further: None,
         }
+    }
+
+    /// Serves the registry's accounts at the same address. This site is the first account's.
+    pub fn with_further_accounts<F>(
+        self,
+        registry: Registry,
+        open: impl Fn(Account) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = StoreResult<Self>> + Send + 'static,
+    {
+        let open: Box<OpenSite> = Box::new(move |account| Box::pin(open(account)));
+        Self {
+            further: Some((registry, open)),
+            ..self
+        }
+    }
+
+    pub(crate) fn of_further_account(self) -> Self {
+        let keys = self.keyring.keys.clone().of_further_account(self.account());
+        Self {
+            keyring: Keyring::new(keys),
+            ..self
+        }
+    }
+
+    pub(crate) fn account(&self) -> &Account {
+        self.queries.mirror().account()
     }
 
     pub fn within(self, surroundings: Arc<dyn Surroundings>) -> Self {
@@ -118,12 +153,18 @@ impl Site {
         self.operator.insert(Operator::new()).link()
     }
 
-    pub fn into_router(self) -> Router {
-        let site = Arc::new(self);
+    pub fn into_router(mut self) -> Router {
+        match self.further.take() {
+            Some((registry, open)) => Accounts::router(self, registry, open),
+            None => Self::router(&Arc::new(self)),
+        }
+    }
+
+    pub(crate) fn router(site: &Arc<Self>) -> Router {
         api::router()
-            .merge(console::router(&site))
+            .merge(console::router(site))
             .layer(map_response(keep_private))
-            .with_state(site)
+            .with_state(site.clone())
     }
 
     /// `_account` is the proof that the caller may see the destinations.

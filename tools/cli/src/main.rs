@@ -4,6 +4,7 @@
 //! `mirror-query` or `mirror-pipeline` for what it needs, and prints through `output`. What `serve`
 //! runs is in `mirror-server`.
 
+mod accounts;
 mod alarms;
 mod args;
 mod commands;
@@ -25,8 +26,8 @@ use clap::{CommandFactory, Parser};
 
 use args::RecordArgs;
 use commands::{
-    alert, backup, changes, deliveries, destination, erase, explain, export, get, key, list, purge,
-    replay, report, restore, send, serve, status, sync, web,
+    account, alert, backup, changes, deliveries, destination, erase, explain, export, get, key,
+    list, purge, replay, report, restore, send, serve, status, sync, web,
 };
 
 /// A correct copy of a Listings API account, and a feed of every change to it
@@ -82,6 +83,9 @@ enum Command {
     Backup(backup::Args),
     /// Restore a backup, or finish a stack's point-in-time restore, and bring subscribers up to date
     Restore(restore::Args),
+    /// Serve further vendor accounts from the same stack or directory
+    #[command(subcommand)]
+    Account(account::Command),
     /// Connect a new stack to Listings API
     Setup(connect::setup::Args),
     /// Set or rotate the signing secret or the API key
@@ -131,6 +135,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Status(args) => return status::run(args).await,
         Command::Backup(args) => backup::run(&args)?,
         Command::Restore(args) => restore::run(args).await?,
+        Command::Account(command) => account::run(command).await?,
         Command::Setup(args) => connect::setup::run(args).await?,
         Command::Secret(args) => connect::secret::run(args).await?,
         Command::Doctor(args) => return connect::doctor::run(args).await,

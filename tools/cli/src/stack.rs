@@ -22,10 +22,18 @@ const LOGIN_FEATURE: &str = "credentials-login";
 const EXPORT_CREDENTIALS: &str = "aws configure export-credentials --format process";
 
 /// A CloudFormation stack of listings-mirror, and the credentials to reach it.
+#[derive(Clone)]
 pub(crate) struct Stack {
     pub name: String,
     pub config: SdkConfig,
     outputs: HashMap<String, String>,
+    /// The account that a command is about, unless that is the first.
+    pub further: Option<Account>,
+}
+
+/// What a command line needs in order to be about a further account.
+pub(crate) fn account_flag(further: Option<&Account>) -> String {
+    further.map_or_else(String::new, |account| format!(" --account {account}"))
 }
 
 impl Stack {
@@ -85,6 +93,7 @@ impl Stack {
             name: stack.stack_name.unwrap_or_else(|| name.to_owned()),
             config,
             outputs,
+            further: None,
         })
     }
 
@@ -95,9 +104,41 @@ impl Stack {
         counted.context("could not count the messages (needs sqs:GetQueueAttributes)")
     }
 
-    /// The stack's account, and that account's part of its tables.
+    pub(crate) fn first_account(&self) -> Result<Account> {
+        Ok(self.output("Account")?.parse()?)
+    }
+
+    pub(crate) fn account(&self) -> Result<Account> {
+        self.further
+            .clone()
+            .map_or_else(|| self.first_account(), Ok)
+    }
+
+    pub(crate) fn signing_secret(&self) -> Result<SecretSource> {
+        self.secret("WebhookSecretArn", "SigningSecretsName")
+    }
+
+    pub(crate) fn api_key(&self) -> Result<SecretSource> {
+        self.secret("ApiKeySecretArn", "ApiKeysName")
+    }
+
+    fn secret(&self, output_of_first: &str, output_of_further: &str) -> Result<SecretSource> {
+        let stored = |output| anyhow::Ok(SecretSource::stored(&self.config, self.output(output)?));
+        match &self.further {
+            Some(account) => Ok(stored(output_of_further)?.of_account(&account.to_string())),
+            None => stored(output_of_first),
+        }
+    }
+
+    /// False too if the caller may not read it.
+    pub(crate) async fn lacks_secret(&self) -> bool {
+        let stored = async { anyhow::Ok(self.signing_secret()?.load().await?) };
+        matches!(stored.await, Ok(None))
+    }
+
+    /// The account, and its part of the stack's tables.
     pub(crate) fn store(&self) -> Result<(Account, Arc<DynamoStore>)> {
-        let account: Account = self.output("Account")?.parse()?;
+        let account = self.account()?;
         let tables = Tables {
             records: self.output("RecordsTable")?.into(),
             log: self.output("LogTable")?.into(),
@@ -112,13 +153,16 @@ impl Stack {
         let invoke = aws_sdk_lambda::Client::new(&self.config).invoke();
         let invoke =
             invoke.set_function_name(self.optional_output("RelayFunction").map(Into::into));
-        let invoke = invoke.payload(b"{}".to_vec().into());
+        let accounts = Vec::from_iter(self.account().ok());
+        let payload = serde_json::json!({ "accounts": accounts }).to_string();
+        let invoke = invoke.payload(payload.into_bytes().into());
         let _ = invoke.invocation_type(InvocationType::Event).send().await;
     }
 
     /// A command line for this stack, to show to the user.
     pub(crate) fn command(&self, words: &str) -> String {
-        format!("`listings-mirror {words} --stack {}`", self.name)
+        let flag = account_flag(self.further.as_ref());
+        format!("`listings-mirror {words} --stack {}{flag}`", self.name)
     }
 
     /// An output that every stack has.
@@ -142,21 +186,17 @@ impl Stack {
 #[async_trait::async_trait]
 impl Intake for Stack {
     async fn report(&self) -> StoreResult<IntakeReport> {
-        let has_secret = async {
-            let stored = SecretSource::stored(&self.config, self.output("WebhookSecretArn")?);
-            anyhow::Ok(stored.load().await?.is_some())
-        };
-        let (dead_letters, waiting, has_secret) = tokio::join!(
+        let (dead_letters, waiting, lacks_secret) = tokio::join!(
             self.queue_depth("DeadLetterQueueUrl"),
             self.queue_depth("QueueUrl"),
-            has_secret
+            self.lacks_secret()
         );
         let unavailable =
             |error: anyhow::Error| StoreError::Unavailable(mirror_aws::describe(&*error));
         let mut report = IntakeReport::default();
         report.dead_letters = dead_letters.map_err(unavailable)?;
         report.waiting = waiting.unwrap_or_default();
-        report.lacks_secret = matches!(has_secret, Ok(false));
+        report.lacks_secret = lacks_secret;
         Ok(report)
     }
 }

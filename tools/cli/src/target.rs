@@ -4,24 +4,33 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mirror_aws::SecretSource;
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
-use mirror_pipeline::{Bus, Intake, Mirror, StoreResult, SystemClock};
+use mirror_pipeline::{Bus, Intake, IntakeReport, Mirror, StoreResult, SystemClock};
 use mirror_query::{Queries, SummarySettings, time_zone_from_env};
 use mirror_relay::{Checkup, Network, Relay, SigningSecret};
-use mirror_server::{DataDir, LocalSecret};
+use mirror_server::DataDir;
 use mirror_store::{DynamoConfig, DynamoStore};
 use mirror_web::Keys;
 
 use crate::alarms;
 use crate::output::note;
-use crate::stack::Stack;
+use crate::stack::{Stack, account_flag};
+
+#[derive(clap::Args)]
+pub(crate) struct TargetArgs {
+    #[command(flatten)]
+    pub mirror: MirrorArgs,
+
+    /// One of its accounts [default: the first]
+    #[arg(long, value_name = "LABEL", help_heading = "Which mirror")]
+    pub account: Option<Account>,
+}
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 #[command(next_help_heading = "Which mirror")]
-pub(crate) struct TargetArgs {
+pub(crate) struct MirrorArgs {
     /// A local mirror, whether or not `serve` is running
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
@@ -47,6 +56,25 @@ pub(crate) enum Place {
 impl TargetArgs {
     pub(crate) async fn open(&self) -> Result<Target> {
         Target::at(self.place().await?).await
+    }
+
+    /// Finds the account, without reading its records.
+    pub(crate) async fn place(&self) -> Result<Place> {
+        self.mirror
+            .place()
+            .await?
+            .choose(self.account.as_ref())
+            .await
+    }
+}
+
+impl MirrorArgs {
+    /// Creates the directory if need be, for what may be set up before `serve` is first started.
+    pub(crate) async fn place_to_set_up(&self) -> Result<Place> {
+        match &self.data_dir {
+            Some(path) => Ok(Place::Local(DataDir::create(path).await?)),
+            None => self.place().await,
+        }
     }
 
     /// Finds the mirror, without reading its tables.
@@ -128,7 +156,7 @@ impl Target {
     }
 
     pub(crate) async fn checkup(&self) -> Result<Checkup> {
-        let mut checkup = self.checkup_without_alarms().await?;
+        let mut checkup = self.checkup_of(self.place.intake()).await?;
         // A policy that was written for an earlier release does not allow this.
         if let Place::Deployed(stack) = &self.place
             && let Err(error) = alarms::add_problems(stack, &mut checkup).await
@@ -141,8 +169,13 @@ impl Target {
         Ok(checkup)
     }
 
-    async fn checkup_without_alarms(&self) -> Result<Checkup> {
-        let (queries, intake) = (self.queries().await?, self.place.intake());
+    /// Leaves out what a stack's accounts share: its queues and its alarms.
+    pub(crate) async fn own_checkup(&self) -> Result<Checkup> {
+        self.checkup_of(self.place.own_intake().await).await
+    }
+
+    async fn checkup_of(&self, intake: Arc<dyn Intake>) -> Result<Checkup> {
+        let queries = self.queries().await?;
         if !self.has_relay() {
             return Ok(Checkup::take(&queries, &*intake, None).await?);
         }
@@ -161,7 +194,11 @@ impl Target {
     }
 
     pub(crate) async fn keys(&self) -> Result<Keys> {
-        Ok(Keys::new(self.config().await?, Arc::new(SystemClock)))
+        let keys = Keys::new(self.config().await?, Arc::new(SystemClock));
+        if self.place.is_further() {
+            return Ok(keys.of_further_account(&self.account));
+        }
+        Ok(keys)
     }
 
     async fn config(&self) -> Result<Arc<DynamoConfig>> {
@@ -176,15 +213,15 @@ impl Target {
 
     pub(crate) async fn relay(&self) -> Result<Relay> {
         let secret: Arc<dyn SigningSecret> = match &self.place {
-            Place::Local(dir) => Arc::new(LocalSecret::signing_secret(dir.path())?),
-            Place::Deployed(stack) => {
-                let stored = SecretSource::stored(&stack.config, stack.output("WebhookSecretArn")?);
-                Arc::new(relay::CachedSecret::new(stored))
-            }
+            Place::Local(dir) => Arc::new(dir.signing_secret()?),
+            Place::Deployed(stack) => Arc::new(relay::CachedSecret::new(stack.signing_secret()?)),
         };
         let (account, store) = (self.account.clone(), self.store.clone());
         let (config, network) = (self.config().await?, Arc::new(Network::new(None)));
-        let relay = Relay::new(account, store, config, Arc::new(SystemClock), network);
+        let mut relay = Relay::new(account, store, config, Arc::new(SystemClock), network);
+        if self.place.is_further() {
+            relay = relay.of_further_account();
+        }
         Ok(relay.with_signing_secret(secret))
     }
 }
@@ -198,10 +235,9 @@ impl Place {
     pub(crate) fn command(&self, words: &str) -> String {
         match self {
             Self::Local(dir) => {
-                format!(
-                    "`listings-mirror {words} --data-dir {}`",
-                    dir.path().display()
-                )
+                let flag = account_flag(dir.is_further().then_some(&dir.account));
+                let path = dir.path().display();
+                format!("`listings-mirror {words} --data-dir {path}{flag}`")
             }
             Self::Deployed(stack) => stack.command(words),
         }
@@ -228,6 +264,18 @@ impl Place {
         match self {
             Self::Local(dir) => Arc::new(dir.clone()),
             Self::Deployed(stack) => stack.clone(),
+        }
+    }
+
+    /// For a further account of a stack, it has nothing of the shared queues.
+    pub(crate) async fn own_intake(&self) -> Arc<dyn Intake> {
+        match self {
+            Self::Deployed(stack) if self.is_further() => {
+                let mut report = IntakeReport::default();
+                report.lacks_secret = stack.lacks_secret().await;
+                Arc::new(report)
+            }
+            _ => self.intake(),
         }
     }
 

@@ -62,6 +62,15 @@ impl Bus {
     /// The same for events given as a source, a detail type and a detail in JSON. The detail is not
     /// parsed, which could take a hundred times its length in memory.
     pub fn put_texts(&self, entries: &[[&str; 3]]) -> Result<Vec<String>> {
+        self.put_texts_about(&[], entries)
+    }
+
+    /// The same, with `resources` in each event's envelope.
+    pub fn put_texts_about(
+        &self,
+        resources: &[String],
+        entries: &[[&str; 3]],
+    ) -> Result<Vec<String>> {
         let time = format!("{:.0}", jiff::Timestamp::now());
         let ids: Vec<_> = entries.iter().map(|_| event_id()).collect();
         let line = |([source, detail_type, detail], id): (&[&str; 3], &String)| {
@@ -73,7 +82,7 @@ impl Bus {
                 "account": "000000000000",
                 "time": time,
                 "region": REGION,
-                "resources": [],
+                "resources": resources,
             });
             // In JSON a line break can only be white space.
             let (envelope, detail) = (event.to_string(), detail.replace(['\r', '\n'], " "));

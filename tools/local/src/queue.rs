@@ -47,12 +47,12 @@ pub struct Message {
     pub attributes: BTreeMap<String, String>,
 }
 
-/// What ingest sends, grouped by its hash as it is on SQS.
+/// What ingest sends, grouped as it is on SQS.
 impl From<&mirror_queue::Message> for Message {
     fn from(message: &mirror_queue::Message) -> Self {
         let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
         Self {
-            group_id: message.hash().to_owned(),
+            group_id: message.group(),
             body: message.body().to_owned(),
             attributes: message.attributes().map(owned).collect(),
         }

@@ -23,6 +23,7 @@ use mirror_relay::{Network, Relay};
 use mirror_store::{DynamoConfig, DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
 use tokio::time::sleep;
 
+use crate::accounts::folder_of_further;
 use crate::files::create_private_dir;
 use crate::heartbeat;
 use crate::outputs::LocalBus;
@@ -44,6 +45,8 @@ const WAKE: &str = "wake";
 pub struct DataDir {
     path: PathBuf,
     pub account: Account,
+    /// The same as `account`, unless that is a further one.
+    pub(crate) first: Account,
     pub dynamodb: DynamoDb,
     _open: Option<Arc<File>>,
 }
@@ -78,16 +81,22 @@ impl DataDir {
             // Only a new mirror is packed here. An older release may be serving one that exists,
             // and rewriting a large one would keep webhooks out for too long.
             dir.dynamodb.pack(&PACKED_TABLES).with_context(failed)?;
-            remember_account(path, &dir.account).with_context(failed)?;
+            remember_account(path, &dir.first).with_context(failed)?;
         }
         Ok(dir)
     }
 
     fn connect(path: &Path) -> Result<Self> {
-        let remembered = || fs::read_to_string(path.join(ACCOUNT)).ok();
-        let label = mirror_aws::variable("MIRROR_ACCOUNT").or_else(remembered);
-        let account = label.map(|label| label.parse()).transpose();
-        let account = account.context("MIRROR_ACCOUNT")?.unwrap_or_default();
+        let remembered = fs::read_to_string(path.join(ACCOUNT)).ok();
+        let parse = |label: Option<String>| -> Result<Account> {
+            let account = label.map(|label| label.parse()).transpose();
+            Ok(account.context("MIRROR_ACCOUNT")?.unwrap_or_default())
+        };
+        let account = parse(mirror_aws::variable("MIRROR_ACCOUNT").or(remembered.clone()))?;
+        let first = match folder_of_further(path, &account).exists() {
+            true => parse(remembered)?,
+            false => account.clone(),
+        };
         let shown = path.display();
         let open = File::create(path.join(OPEN_LOCK))
             .with_context(|| format!("could not open {shown}: check its permissions"))?;
@@ -101,6 +110,7 @@ impl DataDir {
             bail!(damage);
         }
         Ok(Self {
+            first,
             _open: Some(Arc::new(open)),
             ..Self::unclaimed(path, &account)?
         })
@@ -111,9 +121,18 @@ impl DataDir {
         Ok(Self {
             path: path.to_owned(),
             account: account.clone(),
+            first: account.clone(),
             dynamodb: DynamoDb::open(&path.join(DATABASE))?,
             _open: None,
         })
+    }
+
+    /// The same directory, for another of its accounts.
+    pub fn of_account(&self, account: &Account) -> Self {
+        Self {
+            account: account.clone(),
+            ..self.clone()
+        }
     }
 
     /// The same directory, with its tables written as [`DynamoDb::in_batches`] says.
@@ -135,12 +154,13 @@ impl DataDir {
 
     /// What the latest server on this directory last said of itself.
     pub fn heartbeat(&self) -> Result<Option<Heartbeat>> {
-        heartbeat::read(&self.path).context("could not read the heartbeat")
+        heartbeat::read(&self.own_folder()).context("could not read the heartbeat")
     }
 
     pub(crate) fn write_heartbeat(&self, beat: &Heartbeat) -> Result<()> {
         let shown = self.path.display();
-        heartbeat::write(&self.path, beat).with_context(|| format!("could not write to {shown}"))
+        heartbeat::write(&self.own_folder(), beat)
+            .with_context(|| format!("could not write to {shown}"))
     }
 
     pub fn store(&self) -> Arc<DynamoStore> {
@@ -187,12 +207,20 @@ impl DataDir {
 
     /// The relay of this directory's account.
     pub async fn relay(&self, network: Network) -> Result<Relay> {
-        let (account, store, config) = (self.account.clone(), self.store(), self.config().await?);
-        let (clock, network) = (Arc::new(SystemClock), Arc::new(network));
-        Ok(Relay::new(account, store, config, clock, network))
+        self.relay_over(Arc::new(network)).await
     }
 
-    /// Each account has its own queue, because a message does not name its account.
+    pub(crate) async fn relay_over(&self, network: Arc<Network>) -> Result<Relay> {
+        let (account, store, config) = (self.account.clone(), self.store(), self.config().await?);
+        let relay = Relay::new(account, store, config, Arc::new(SystemClock), network);
+        Ok(if self.is_further() {
+            relay.of_further_account()
+        } else {
+            relay
+        })
+    }
+
+    /// Each account has its own queue, so that one's backlog holds up no other.
     pub fn queue(&self) -> Result<Queue> {
         let path = self.path.join(queue_file(&self.account));
         Queue::open(&path).map_err(|error| match file::damage(&path, "messages", Extent::Schema) {
@@ -243,7 +271,7 @@ impl DataDir {
         for _ in 0..10 {
             match lock.try_lock() {
                 Ok(()) => {
-                    remember_account(&self.path, &self.account)?;
+                    remember_account(&self.path, &self.first)?;
                     return Ok(lock);
                 }
                 Err(TryLockError::WouldBlock) => sleep(Duration::from_millis(50)).await,
@@ -262,16 +290,16 @@ impl DataDir {
     /// Asks the server to run its reconciler now. This only saves time, so a failure is ignored:
     /// the server looks for work every minute anyway.
     pub fn wake_serve(&self) {
-        let _ = File::create(self.path.join(WAKE));
+        let _ = File::create(self.own_folder().join(WAKE));
     }
 
     pub(crate) fn has_wake_up(&self) -> bool {
-        self.path.join(WAKE).exists()
+        self.own_folder().join(WAKE).exists()
     }
 
     /// Clears the wake-up, and says whether there was one.
     pub(crate) fn take_wake_up(&self) -> bool {
-        fs::remove_file(self.path.join(WAKE)).is_ok()
+        fs::remove_file(self.own_folder().join(WAKE)).is_ok()
     }
 }
 

@@ -46,3 +46,14 @@ pub(crate) fn free_bytes(path: &Path) -> Option<u64> {
 pub(crate) fn free_bytes(_: &Path) -> Option<u64> {
     None
 }
+
+/// Each further account keeps a few files open. This only raises a limit, so a failure is ignored.
+pub(crate) fn allow_most_open_files() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, getrlimit, setrlimit};
+        let mut limit = getrlimit(Resource::Nofile);
+        limit.current = limit.maximum;
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+}

@@ -14,18 +14,25 @@
 //! | Secrets Manager | Variables and files, in `secrets` |
 //! | Point-in-time recovery | `backup` |
 //!
+//! Each account has a queue and loops of its own, in `served`, and `further` starts and stops them
+//! as accounts come and go. The listeners, the tables and their stream are shared.
+//!
 //! Each step is on disk before the next begins, so the process may be killed at any moment.
 
+mod accounts;
 mod backup;
 mod data_dir;
 mod files;
+mod further;
 mod heartbeat;
 mod intake;
 mod listener;
 mod metrics;
 mod options;
 mod outputs;
+mod reception;
 mod secrets;
+mod served;
 mod server;
 mod shutdown;
 mod triggers;

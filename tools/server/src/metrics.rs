@@ -11,13 +11,13 @@ use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use mirror_model::Time;
-use mirror_pipeline::Intake;
-use mirror_query::Queries;
-use mirror_relay::{Checkup, Relay};
+use mirror_relay::Checkup;
 use prometheus::{
     Gauge, GaugeVec, Histogram, HistogramOpts, HistogramTimer, IntCounterVec, Opts, Registry,
     TEXT_FORMAT, TextEncoder,
 };
+
+use crate::reception::Receptions;
 
 const PREFIX: &str = "listings_mirror";
 
@@ -62,9 +62,7 @@ impl Metrics {
 /// All that a scrape reads.
 pub(crate) struct Exporter {
     pub(crate) metrics: Arc<Metrics>,
-    pub(crate) queries: Queries,
-    pub(crate) intake: Arc<dyn Intake>,
-    pub(crate) relay: Relay,
+    pub(crate) receptions: Arc<Receptions>,
 }
 
 impl Exporter {
@@ -78,7 +76,7 @@ impl Exporter {
         page.0.register(Box::new(self.metrics.answers.clone()))?;
         page.0
             .register(Box::new(self.metrics.answer_time.clone()))?;
-        let checkup = Checkup::take(&self.queries, &*self.intake, Some(&self.relay)).await;
+        let checkup = self.receptions.first.checkup().await;
         // The counters matter most when the tables cannot be read, so the scrape still succeeds.
         let problems = match &checkup {
             Ok(checkup) => {
@@ -90,8 +88,28 @@ impl Exporter {
                 vec!["store_unavailable"]
             }
         };
-        let is_healthy = f64::from(problems.is_empty());
-        page.gauge("healthy", "1 if `status` finds no problem", is_healthy)?;
+        let mut unhealthy = Vec::new();
+        if !problems.is_empty() {
+            unhealthy.push(self.receptions.first.dir.account.to_string());
+        }
+        for further in self.receptions.further() {
+            if !further.checkup().await.is_ok_and(|it| it.status.healthy) {
+                unhealthy.push(further.dir.account.to_string());
+            }
+        }
+        let is_healthy = f64::from(unhealthy.is_empty());
+        page.gauge(
+            "healthy",
+            "1 if `status` finds no problem in any account",
+            is_healthy,
+        )?;
+        let unhealthy = unhealthy.iter().map(|account| (account.as_str(), 1.0));
+        page.gauges(
+            "unhealthy_account",
+            "1 for each account that has a problem",
+            "account",
+            unhealthy,
+        )?;
         let problems = problems.into_iter().map(|id| (id, 1.0));
         page.gauges(
             "problem",

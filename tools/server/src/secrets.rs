@@ -2,7 +2,7 @@
 //!
 //! Each comes from its variable, else from the file that `<variable>_FILE` names, else from the
 //! file that `secret set` keeps in the directory. A file is read at each use, so a new value needs
-//! no restart.
+//! no restart. A further account has only its own files.
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -27,21 +27,32 @@ pub struct LocalSecret {
 
 impl LocalSecret {
     pub fn signing_secret(data_dir: &Path) -> Result<Self> {
-        Self::find(
-            "LISTINGSAPI_WEBHOOK_SECRET",
-            data_dir.join("secrets/signing-secret"),
-        )
+        Self::signing_secret_in(data_dir, true)
     }
 
     pub fn api_key(data_dir: &Path) -> Result<Self> {
-        Self::find("LISTINGSAPI_KEY", data_dir.join("secrets/api-key"))
+        Self::api_key_in(data_dir, true)
     }
 
-    fn find(name: &str, own_file: PathBuf) -> Result<Self> {
-        let (mut value, of_file) = (secret_variable(name)?, format!("{name}_FILE"));
-        let (variable, file) = match (variable(name), variable(&of_file)) {
-            (Some(_), _) => (Some(name.to_owned()), None),
-            (None, Some(file)) => (Some(of_file), Some(file.into())),
+    pub(crate) fn signing_secret_in(folder: &Path, heeds_variable: bool) -> Result<Self> {
+        let name = heeds_variable.then_some("LISTINGSAPI_WEBHOOK_SECRET");
+        Self::find(name, folder.join("secrets/signing-secret"))
+    }
+
+    pub(crate) fn api_key_in(folder: &Path, heeds_variable: bool) -> Result<Self> {
+        let name = heeds_variable.then_some("LISTINGSAPI_KEY");
+        Self::find(name, folder.join("secrets/api-key"))
+    }
+
+    fn find(name: Option<&str>, own_file: PathBuf) -> Result<Self> {
+        let mut value = name.map(secret_variable).transpose()?.flatten();
+        let given = |suffix| {
+            let name = format!("{}{suffix}", name?);
+            variable(&name).map(|value| (name, value))
+        };
+        let (variable, file) = match (given(""), given("_FILE")) {
+            (Some((name, _)), _) => (Some(name), None),
+            (None, Some((name, file))) => (Some(name), Some(file.into())),
             (None, None) => {
                 value = match secret_in_file(&own_file) {
                     Err(error)
@@ -75,6 +86,11 @@ impl LocalSecret {
             *last = Some(value.into());
         }
         last.clone()
+    }
+
+    /// What `secret set` has stored, whatever the variables say.
+    pub fn in_own_file(&self) -> Option<SecretString> {
+        Some(secret_in_file(&self.own_file).ok()??.into())
     }
 
     pub(crate) fn variable(&self) -> Option<String> {

@@ -208,7 +208,8 @@ impl Vitals {
     /// Reads every page of the tables once a day. Damage may otherwise lie unnoticed until the
     /// last good backup is gone.
     async fn check_tables(self: &Arc<Self>, shutdown: &Shutdown) {
-        loop {
+        // The tables are shared, so the first account's server does it for all.
+        while !self.dir.is_further() {
             let vitals = self.clone();
             // A plain thread, because the runtime would wait for a blocking task before it exits.
             std::thread::spawn(move || match vitals.dir.damage(Extent::EveryPage) {

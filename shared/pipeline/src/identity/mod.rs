@@ -10,4 +10,4 @@ mod state;
 
 pub(crate) use self::key::{examine, examine_unmetered};
 pub(crate) use self::sender::stranger_behind;
-pub(crate) use self::state::Identity;
+pub(crate) use self::state::{Finding, Identity};

@@ -18,7 +18,7 @@ const CHECK_FAILING_FOR: std::time::Duration = SECOND.saturating_mul(8);
 #[serde(default)]
 pub(crate) struct Identity {
     /// The vendor's id for the account, as REST gives it.
-    pub(super) account: Option<String>,
+    pub(crate) account: Option<String>,
     /// Other ids with which webhooks about the account's own records have come. That the two
     /// sides use the same id is only inferred.
     pub(super) webhook_accounts: BTreeSet<String>,

@@ -1,6 +1,7 @@
 //! The vendor as the families see it: every call is paid for from the budget first.
 
 use std::pin::pin;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::{Either, select};
@@ -8,15 +9,19 @@ use mirror_model::{Api, ApiError, Quirks, Request, Time};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use crate::accounts::Seat;
 use crate::budget::{Budget, Priority, Ticket};
 use crate::documents::Doc;
 use crate::learned::Learned;
 use crate::ledger::Ledger;
 use crate::store::{StoreError, StoreResult};
-use crate::vendor::Vendor;
+use crate::vendor::{Reply, Vendor};
 
 /// The most calls that one step makes.
 const LONGEST_STEP: u32 = 3;
+
+/// A call that takes longer than this lets another account have the seat.
+const SLOW_CALL: Duration = Duration::from_secs(1);
 
 pub(super) struct MeteredApi<'a> {
     ledger: &'a Ledger,
@@ -27,6 +32,7 @@ pub(super) struct MeteredApi<'a> {
     priority: Priority,
     calls_before_step: u32,
     abort_step: Option<oneshot::Sender<StoreError>>,
+    seat: Option<Seat>,
     pub(super) learned: Learned,
     pub(super) calls: u32,
     /// When the last call that the budget turned down can be tried again.
@@ -65,11 +71,23 @@ impl<'a> MeteredApi<'a> {
             priority: Priority::Urgent,
             calls_before_step: 0,
             abort_step: None,
+            seat: None,
             learned,
             calls: 0,
             retry_at: Time::MIN,
             key_rejected: None,
         })
+    }
+
+    /// Waits for this account's turn, if the process serves several.
+    pub(super) async fn take_seat(&mut self) {
+        if let Some(seats) = &self.ledger.seats {
+            self.seat = Some(seats.take().await);
+        }
+    }
+
+    pub(super) fn leave_seat(&mut self) {
+        self.seat = None;
     }
 
     pub(super) fn begin_step(&mut self, priority: Priority) -> Step {
@@ -96,6 +114,7 @@ impl<'a> MeteredApi<'a> {
         loop {
             let clear = self.budget.value.clear_of_boundary(ledger.now());
             if clear > ledger.now() {
+                self.leave_seat();
                 ledger.clock.sleep_until(clear).await;
             }
             let take = |budget: &mut Budget| budget.take(priority, share, ledger.now());
@@ -106,6 +125,7 @@ impl<'a> MeteredApi<'a> {
                         && at < self.deadline
                         && self.budget.value.per_minute(share, ledger.now()) < LONGEST_STEP =>
                 {
+                    self.leave_seat();
                     ledger.clock.sleep_until(at).await;
                 }
                 // The write was so slow that the window it counted in has ended.
@@ -125,7 +145,7 @@ impl<'a> MeteredApi<'a> {
             Err(at) => return Ok(Err(self.turn_down(at))),
         };
         self.calls += 1;
-        let reply = vendor.get(request).await;
+        let reply = self.ask(vendor, request).await;
         // The time is read at each attempt: after a slow one, the reply may be about a past window.
         let learn = |budget: &mut Budget| budget.learn(ticket, &reply, self.ledger.now());
         self.budget.update(self.ledger.store(), learn).await?;
@@ -144,6 +164,20 @@ impl<'a> MeteredApi<'a> {
             Err(_) => {}
         }
         Ok(result)
+    }
+
+    async fn ask(&mut self, vendor: &dyn Vendor, request: &Request) -> Reply {
+        let (ledger, reply) = (self.ledger, vendor.get(request));
+        if self.seat.is_none() {
+            return reply.await;
+        }
+        match select(reply, ledger.clock.sleep_until(ledger.now() + SLOW_CALL)).await {
+            Either::Left((reply, _)) => reply,
+            Either::Right(((), reply)) => {
+                self.leave_seat();
+                reply.await
+            }
+        }
     }
 
     fn turn_down(&mut self, until: Time) -> ApiError {

@@ -34,6 +34,20 @@ impl RunReport {
         }
     }
 
+    /// The report of two accounts' runs, side by side.
+    pub fn beside(self, other: Self) -> Self {
+        let sooner = |one: Option<Time>, other| one.into_iter().chain(other).min();
+        let outlook = Self {
+            sweeps_behind: self.sweeps_behind + other.sweeps_behind,
+            key_rejected: self.key_rejected || other.key_rejected,
+            mass_disappearance: self.mass_disappearance || other.mass_disappearance,
+            next_due: sooner(self.next_due, other.next_due),
+            next_read_due: sooner(self.next_read_due, other.next_read_due),
+            ..other
+        };
+        self.followed_by(outlook)
+    }
+
     /// Logs a run that did anything.
     pub fn log(&self) {
         let Self {

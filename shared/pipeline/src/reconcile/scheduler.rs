@@ -227,11 +227,13 @@ impl<'a> Scheduler<'a> {
     async fn step(&mut self, worker: Worker) -> StoreResult<bool> {
         let (caller, recorder) = (&mut self.caller, &mut self.recorder);
         caller.synced_at = recorder.requests.value.synced_at;
+        caller.api.take_seat().await;
         let outcome = match worker {
             Worker::PendingReads if self.reads_blocked_until.is_some() => Ok(false),
             Worker::PendingReads => self.reads.step(caller, recorder).await,
             Worker::Sweeps => self.sweeps.step(caller, recorder).await,
         };
+        caller.api.leave_seat();
         match outcome {
             Ok(has_worked) => Ok(has_worked),
             Err(halt) => self.heed(halt).await.map(|()| false),

@@ -52,6 +52,14 @@ pub struct IntakeReport {
     pub is_on_demand: bool,
 }
 
+/// A report that never changes.
+#[async_trait]
+impl Intake for IntakeReport {
+    async fn report(&self) -> StoreResult<IntakeReport> {
+        Ok(self.clone())
+    }
+}
+
 /// What `serve` last said of itself.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

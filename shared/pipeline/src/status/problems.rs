@@ -1,6 +1,6 @@
 //! What makes a mirror unhealthy. Each problem is a sentence that names its cause and its fix.
 
-use mirror_model::{DAY, MINUTE, Time, sweeps};
+use mirror_model::{Account, DAY, MINUTE, Time, sweeps};
 
 use super::report::{DeliveryCounts, FamilyStatus, Status};
 use crate::health::{Health, KEY_REJECTED, NO_SHARE};
@@ -29,6 +29,18 @@ impl Problem {
     pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
         let (id, text) = (id.into(), text.into());
         Self { id, text }
+    }
+
+    /// The fixes are worded for the first account, so this adds what differs for a further one.
+    pub fn of_further_account(mut self, account: &Account) -> Self {
+        if self.text.contains("LISTINGSAPI_") || self.text.contains("MIRROR_") {
+            self.text +=
+                ". In place of that variable, this account has `secret set` and `account edit`";
+        }
+        if self.text.contains('`') {
+            self.text += &format!(". Commands for this account need `--account {account}`");
+        }
+        self
     }
 
     pub(super) fn of_dead_letters(count: u64) -> Option<Self> {

@@ -20,6 +20,7 @@ use crate::site::Site;
 
 pub(super) const SIGN_IN: &str = "/sign-in";
 pub(super) const SIGN_OUT: &str = "/sign-out";
+pub(super) const SWITCH_ACCOUNT: &str = "/switch-account";
 
 const LARGEST_FORM_KIB: usize = 64;
 
@@ -130,7 +131,7 @@ fn may_post(session: &Session, request: &Request) -> Result<(), Problem> {
     if !same_secret(form.text("form_token"), &session.form_token) {
         return Err(forged());
     }
-    if request.uri().path() == SIGN_OUT {
+    if [SIGN_OUT, SWITCH_ACCOUNT].contains(&request.uri().path()) {
         return Ok(());
     }
     session.require_admin()

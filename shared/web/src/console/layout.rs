@@ -54,6 +54,12 @@ impl Section {
     pub(super) const SETTINGS: Self =
         Self::new("Settings", "/settings", "M3 6h14M3 14h14M7 3.5v5M13 11.5v5");
 
+    pub(super) const ACCOUNTS: Self = Self::new(
+        "All accounts",
+        "/accounts",
+        "M10 3 2.5 7l7.5 4 7.5-4zM2.5 10.5l7.5 4 7.5-4M2.5 14l7.5 4 7.5-4",
+    );
+
     const FOR_EVERYONE: [Self; 4] = [Self::OVERVIEW, Self::REVIEWS, Self::STORES, Self::LISTINGS];
     const FOR_OPERATORS: [Self; 3] = [Self::ACTIVITY, Self::DESTINATIONS, Self::SETTINGS];
 
@@ -80,6 +86,9 @@ impl Layout<'_> {
             .is_some_and(|it| it.viewer().sees_whole_account())
         {
             menus.push(("Mirror", &Section::FOR_OPERATORS[..]));
+        }
+        if self.session.is_some_and(|it| !it.accounts.is_empty()) {
+            menus.push(("Agency", &[Section::ACCOUNTS]));
         }
         menus
     }

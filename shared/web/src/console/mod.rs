@@ -28,10 +28,10 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
 
 use self::pages::{
-    activity, attention, destination_form, destinations, download, erase, listings, overview,
-    record, reviews, settings, store, stores, webhook,
+    accounts, activity, attention, destination_form, destinations, download, erase, listings,
+    overview, record, reviews, settings, store, stores, webhook,
 };
-pub(crate) use self::session::Operator;
+pub(crate) use self::session::{Operator, account_in_cookie};
 use crate::problem::Problem;
 use crate::site::Site;
 
@@ -39,6 +39,8 @@ pub(crate) fn router(site: &Arc<Site>) -> Router<Arc<Site>> {
     Router::new()
         .route("/", get(overview::show))
         .route("/sync", post(overview::sync))
+        .route("/accounts", get(accounts::show))
+        .route(guard::SWITCH_ACCOUNT, post(accounts::switch))
         .route("/attention", get(attention::show))
         .route("/reviews", get(reviews::show))
         .route("/reviews.csv", get(download::reviews))

@@ -271,11 +271,20 @@ pub(super) struct Prose {
 
 impl Prose {
     pub(super) fn sentence(message: &str) -> Self {
+        Self::new(message, Piece::of_command)
+    }
+
+    /// For a message about another account, whose pages a link would not lead to.
+    pub(super) fn unlinked_sentence(message: &str) -> Self {
+        Self::new(message, |command| Piece::Command(command.to_owned()))
+    }
+
+    fn new(message: &str, of_command: fn(&str) -> Piece) -> Self {
         let message = capitalized(excerpt(message, 1000).trim_end_matches('.')) + ".";
         let mut pieces = Vec::new();
         for (index, part) in message.split('`').enumerate() {
             if index % 2 == 1 {
-                pieces.push(Piece::of_command(part));
+                pieces.push(of_command(part));
                 continue;
             }
             for word in part.split_inclusive(' ') {

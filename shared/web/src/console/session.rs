@@ -3,19 +3,22 @@
 //! A session is a sealed cookie, so the server stores nothing and any copy of the function can read
 //! it. The cookie holds the key itself, which is checked on every request. So a session dies with its
 //! key, and someone who can read the `config` table still cannot make one.
+//!
+//! Before the sealed part, the cookie may have the label of the account that is open. An operator
+//! switches accounts by changing that. Anyone else's cookie opens only under their own account's seal.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, header};
 use cookie::{Cookie, SameSite};
-use mirror_model::{DAY, HOUR, Time};
+use mirror_model::{Account, DAY, HOUR, Time};
 use mirror_query::{Queries, Scope, Viewer};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::caller::Caller;
-use crate::keys::random_hex;
+use crate::keys::{Grant, account_in_key, random_hex};
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::seal::Seal;
@@ -41,6 +44,11 @@ pub(super) struct Session {
     /// The name of the key.
     pub(super) name: String,
     pub(super) is_admin: bool,
+    /// They may open every account.
+    pub(super) is_operator: bool,
+    pub(super) account: Account,
+    /// All that an operator can switch among. Empty if there is no other.
+    pub(super) accounts: Vec<Account>,
     /// Every form carries it, which another site's form cannot.
     pub(super) form_token: String,
     /// What the action that led to this page did.
@@ -85,18 +93,80 @@ pub(super) fn same_secret(given: &str, expected: &str) -> bool {
 impl Session {
     /// `None` if there is no cookie, or it no longer counts.
     pub(super) async fn of(site: &Site, headers: &HeaderMap) -> Result<Option<Self>, Problem> {
-        let Some(sealed) = cookie_in(headers) else {
+        let Some((_, sealed)) = cookie_in(headers) else {
             return Ok(None);
         };
+        let Some(accounts) = site.accounts.upgrade() else {
+            return Self::in_own_account(site, &sealed).await;
+        };
+        let mut session = None;
+        if site.account() != accounts.first.account() {
+            session = Self::of_operator(&accounts.first, &sealed).await?;
+        }
+        let mut session = match session {
+            Some(operator) => operator.visiting(site),
+            None => match Self::in_own_account(site, &sealed).await? {
+                Some(session) => session,
+                None => return Ok(None),
+            },
+        };
+        if session.is_operator {
+            session.accounts = accounts.labels().await?;
+            if session.accounts.len() == 1 {
+                session.accounts.clear();
+            }
+        }
+        Ok(Some(session))
+    }
+
+    /// It never waits for a key that may be new, so it costs a client's request nothing.
+    async fn of_operator(first: &Site, sealed: &str) -> Result<Option<Self>, Problem> {
+        let seals = [
+            first.operator.as_ref().map(|it| it.seal.clone()),
+            first.keyring.known_seal().await?,
+        ];
+        if !seals
+            .iter()
+            .flatten()
+            .any(|seal| seal.open(PURPOSE, sealed).is_some())
+        {
+            return Ok(None);
+        }
+        let session = Self::in_own_account(first, sealed).await?;
+        Ok(session.filter(|session| session.is_operator))
+    }
+
+    /// A form that was drawn for one account is refused by another, as when a second tab has switched.
+    fn visiting(self, site: &Site) -> Self {
+        Self {
+            caller: self.caller.with_viewer(site.viewer(Scope::Account)),
+            account: site.account().clone(),
+            form_token: format!("{}.{}", self.form_token, site.account()),
+            ..self
+        }
+    }
+
+    async fn in_own_account(site: &Site, sealed: &str) -> Result<Option<Self>, Problem> {
         let open = |seal: &Seal| {
-            let ticket: Ticket = serde_json::from_str(&seal.open(PURPOSE, &sealed)?).ok()?;
+            let ticket: Ticket = serde_json::from_str(&seal.open(PURPOSE, sealed)?).ok()?;
             (site.keyring.keys.now() < ticket.expires_at).then_some(ticket)
         };
         if let Some(Operator { seal, .. }) = &site.operator
             && let Some(ticket) = open(seal)
         {
             let caller = Caller::new(site.viewer(Scope::Account), seal.clone());
-            return Ok(Some(Self::new(caller, "operator".into(), true, ticket)));
+            let grant = Grant {
+                admin: true,
+                operator: true,
+                ..Grant::default()
+            };
+            return Ok(Some(Self::new(
+                site,
+                caller,
+                "operator".into(),
+                &grant,
+                ticket,
+            )));
         }
         let Some(ticket) = site.keyring.seal().await?.as_ref().and_then(open) else {
             return Ok(None);
@@ -107,14 +177,17 @@ impl Session {
         };
         let (caller, key) = (Caller::admit(site, &recognized)?, recognized.key);
         let name = key.name.to_string();
-        Ok(Some(Self::new(caller, name, key.grant.admin, ticket)))
+        Ok(Some(Self::new(site, caller, name, &key.grant, ticket)))
     }
 
-    fn new(caller: Caller, name: String, is_admin: bool, ticket: Ticket) -> Self {
+    fn new(site: &Site, caller: Caller, name: String, grant: &Grant, ticket: Ticket) -> Self {
         Self {
             caller,
             name,
-            is_admin,
+            is_admin: grant.admin,
+            is_operator: grant.operator,
+            account: site.account().clone(),
+            accounts: Vec::new(),
             form_token: ticket.form_token,
             outcome: None,
         }
@@ -157,7 +230,21 @@ pub(super) fn begin(request: &HeaderMap, seal: &Seal, key: Option<&str>, now: Ti
         expires_at: now + SESSION_LASTS,
     };
     let sealed = seal.close(PURPOSE, &serde_json::json!(ticket).to_string());
-    set_cookie(request, sealed, SESSION_LASTS)
+    let value = match key.and_then(account_in_key) {
+        Some(account) => format!("{account}.{sealed}"),
+        None => sealed,
+    };
+    set_cookie(request, value, SESSION_LASTS)
+}
+
+/// The `Set-Cookie` value that takes the same session to another account.
+pub(super) fn switch(request: &HeaderMap, account: &Account) -> String {
+    let (_, sealed) = cookie_in(request).unwrap_or_default();
+    set_cookie(request, format!("{account}.{sealed}"), SESSION_LASTS)
+}
+
+pub(crate) fn account_in_cookie(request: &HeaderMap) -> Option<Account> {
+    cookie_in(request)?.0
 }
 
 pub(super) fn end(request: &HeaderMap) -> String {
@@ -186,12 +273,17 @@ fn cookie_name(request: &HeaderMap) -> String {
     }
 }
 
-fn cookie_in(request: &HeaderMap) -> Option<String> {
+/// The account that it names, if any, and its sealed part.
+fn cookie_in(request: &HeaderMap) -> Option<(Option<Account>, String)> {
     let (name, lines) = (cookie_name(request), request.get_all(header::COOKIE));
     let lines = lines.iter().filter_map(|line| line.to_str().ok());
     let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
     let cookie = cookies.find(|cookie| cookie.name() == name)?;
-    Some(cookie.value().to_owned())
+    let (label, sealed) = cookie
+        .value()
+        .split_once('.')
+        .unwrap_or(("", cookie.value()));
+    Some((label.parse().ok(), sealed.to_owned()))
 }
 
 pub(super) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {

@@ -8,11 +8,14 @@ use axum::extract::State;
 use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
+use mirror_model::Account;
+use mirror_pipeline::StoreResult;
 
 use super::guard::{Posted, SIGN_IN};
 use super::layout::{Drawn, bare_page};
 use super::parts::Prose;
 use super::session::{self, Session};
+use crate::keys::account_in_key;
 use crate::params::Params;
 use crate::site::Site;
 
@@ -29,8 +32,22 @@ fn form(typed: &Params, refusal: Option<&str>) -> Response {
     (status, bare_page("Sign in", SignIn { typed, refusal })).into_response()
 }
 
-fn go_to(path: &str, cookie: String) -> Response {
+pub(super) fn go_to(path: &str, cookie: String) -> Response {
     ([(header::SET_COOKIE, cookie)], Redirect::to(path)).into_response()
+}
+
+/// An old cookie may have brought the request to any account's site. This finds the one that is
+/// meant, which is the first unless another is named.
+async fn site_of(site: &Arc<Site>, account: Option<Account>) -> StoreResult<Arc<Site>> {
+    let Some(accounts) = site.accounts.upgrade() else {
+        return Ok(site.clone());
+    };
+    if let Some(account) = account
+        && let Some(opened) = accounts.site_of(&account).await?
+    {
+        return Ok(opened.site);
+    }
+    Ok(accounts.first.clone())
 }
 
 pub(super) async fn ask(
@@ -38,8 +55,8 @@ pub(super) async fn ask(
     headers: HeaderMap,
     params: Params,
 ) -> Drawn {
-    let token = params.text("token");
-    if let Some(operator) = site.operator.as_ref().filter(|it| it.redeem(token)) {
+    let (token, first) = (params.text("token"), site_of(&site, None).await?);
+    if let Some(operator) = first.operator.as_ref().filter(|it| it.redeem(token)) {
         let cookie = session::begin(&headers, &operator.seal, None, site.keyring.keys.now());
         return Ok(go_to("/", cookie));
     }
@@ -56,6 +73,7 @@ pub(super) async fn sign_in(
     Extension(Posted(typed)): Extension<Posted>,
 ) -> Drawn {
     let key = typed.text("key");
+    let site = site_of(&site, account_in_key(key)).await?;
     let Some(recognized) = site.keyring.recognize(key).await? else {
         let refusal = "this key is unknown, revoked or expired: paste all of it, from `lmk_` on, or ask for a new one";
         return Ok(form(&typed, Some(refusal)));

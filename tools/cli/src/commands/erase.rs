@@ -25,7 +25,7 @@ pub(crate) struct Args {
 
 /// The flags of a command that cannot be undone.
 #[derive(clap::Args)]
-pub(super) struct Consent {
+pub(crate) struct Consent {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -36,7 +36,7 @@ pub(super) struct Consent {
 }
 
 impl Consent {
-    pub(super) fn check_format(&self) -> Result<()> {
+    pub(crate) fn check_format(&self) -> Result<()> {
         ensure!(
             !self.format.is_spreadsheet(),
             "the result is not a table: use --format json"
@@ -45,7 +45,7 @@ impl Consent {
     }
 
     /// Shows `what` is about to be `done`, and fails unless the person agrees.
-    pub(super) fn ask(&self, done: &str, what: &[String], question: &str) -> Result<()> {
+    pub(crate) fn ask(&self, done: &str, what: &[String], question: &str) -> Result<()> {
         if self.yes {
             return Ok(());
         }
@@ -121,7 +121,7 @@ fn out_of_reach(place: &Place) -> Vec<String> {
 
 /// Compacts a local mirror's database files, so that removed text is not left in their free space.
 /// Returns the places in its directory where such text may remain.
-pub(super) fn local_leftovers(dir: &DataDir) -> Vec<String> {
+pub(crate) fn local_leftovers(dir: &DataDir) -> Vec<String> {
     let (bus, outbox) = (dir.bus_file(), dir.outbox());
     let (bus, outbox) = (bus.display(), outbox.display());
     let mut places = vec![

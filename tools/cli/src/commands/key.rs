@@ -46,6 +46,10 @@ pub(crate) struct CreateArgs {
     #[arg(long, conflicts_with = "location")]
     admin: bool,
 
+    /// Let it open every account in the console
+    #[arg(long, conflicts_with = "location")]
+    operator: bool,
+
     /// When it stops working: from now (90d), at the end of a UTC date (2027-03-02), or at a time
     #[arg(long, value_name = "WHEN", value_parser = |text: &str| parse_expiry(text, SystemClock.now()))]
     expires: Option<Time>,
@@ -59,7 +63,10 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Create(args) => create(args).await,
         Command::List(Common { target, output }) => {
             let keys = target.open().await?.keys().await?.list().await?;
-            let names = "name locations admin expires_at created_at";
+            let names = match keys.iter().any(|key| key.grant.operator) {
+                true => "name locations admin expires_at created_at operator",
+                false => "name locations admin expires_at created_at",
+            };
             let mut printer = output.printer(Columns::from_names(names, names))?;
             keys.iter().try_for_each(|key| printer.item(key))?;
             let none = "No keys yet: `listings-mirror key create NAME` makes one.";
@@ -81,6 +88,7 @@ async fn create(args: CreateArgs) -> Result<()> {
     let mut grant = Grant::default();
     grant.locations = args.location.into_iter().collect();
     (grant.admin, grant.expires_at) = (args.admin, args.expires);
+    grant.operator = args.operator;
 
     let locations = Vec::from_iter(grant.locations.iter().map(|id| id.key()));
     let known = target.mirror.store().records(&locations).await?;

@@ -1,5 +1,6 @@
 //! One module for each command that works on any mirror. Those for a stack alone are in `stack`.
 
+pub(crate) mod account;
 pub(crate) mod alert;
 pub(crate) mod backup;
 pub(crate) mod changes;

@@ -115,9 +115,17 @@ async fn replay_one(target: &Target, delivery: &Delivery) -> Result<Delivery> {
 /// Applies each dead letter in this process, as the consumer would. If it were sent to the queue
 /// again, the queue could drop it as a duplicate. Returns the failures.
 async fn redrive(target: &Target, mut printer: Printer) -> Result<Vec<anyhow::Error>> {
-    let mirror = &target.mirror;
     let apply = async |letter: &Queued| {
         let message = letter.to_sqs();
+        // A stack's accounts share the queue, and each letter goes to its own.
+        let mut owner = None;
+        if let Place::Deployed(_) = &target.place {
+            let first = target.place.of_first_account();
+            let label = mirror_queue::account_of(|name| Some(letter.message.attributes.get(name)?));
+            let account = label.map(str::parse).transpose()?;
+            owner = Some(Target::at(first.choose(account.as_ref()).await?).await?);
+        }
+        let mirror = &owner.as_ref().unwrap_or(target).mirror;
         let delivery = consumer::apply(mirror, &message, &mirror.readable().await?).await?;
         deliveries::print(&mut printer, &delivery)
     };

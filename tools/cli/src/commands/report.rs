@@ -10,8 +10,9 @@ use mirror_query::{
 };
 use serde_json::{Value, json};
 
+use crate::accounts::AllAccountsArgs;
 use crate::args::ListingArgs;
-use crate::output::{OutputArgs, note};
+use crate::output::{OutputArgs, Printer, note};
 use crate::target::{Place, Target, TargetArgs};
 
 const PAGE_SIZE: usize = 200;
@@ -34,6 +35,9 @@ pub(crate) struct AttentionArgs {
 
     #[command(flatten)]
     listing: ListingArgs,
+
+    #[command(flatten)]
+    accounts: AllAccountsArgs,
 }
 
 #[derive(clap::Args)]
@@ -101,19 +105,42 @@ async fn summarized(target: &Target) -> Result<Queries> {
 }
 
 async fn attention(args: AttentionArgs) -> Result<()> {
-    let listing = args.listing;
-    let viewer = (summarized(&listing.target.open().await?).await?).seen_by(Scope::Account);
-    let mut printer = listing.output.printer(Columns::from_names(
+    let mut accounts = Vec::new();
+    for target in args.accounts.open(&args.listing.target).await? {
+        accounts.push(summarized(&target).await?);
+    }
+    let mut columns = Columns::from_names(
         "alert kind id location_id location_name stores since title summary details quote advice link",
         "since title details",
-    ))?;
-    let mut after = None;
-    while listing.wants_more(&printer) {
+    );
+    if args.accounts.all_accounts {
+        columns.all.insert(0, "account");
+        columns.brief.insert(0, "account");
+    }
+    let mut printer = args.listing.output.printer(columns)?;
+    for queries in &accounts {
+        print_attention(queries, &args, &mut printer).await?;
+    }
+    printer.finish("Nothing needs attention.").map(drop)
+}
+
+async fn print_attention(
+    queries: &Queries,
+    args: &AttentionArgs,
+    printer: &mut Printer,
+) -> Result<()> {
+    let (viewer, mut after) = (queries.seen_by(Scope::Account), None);
+    while args.listing.wants_more(printer) {
         let page = viewer.attention(None, &args.location, after.as_deref(), PAGE_SIZE);
         let page = page.await?;
         for item in &page.items {
-            if listing.wants_more(&printer) {
-                printer.row(&json!(item), &attention_cells(item, printer.is_table()))?;
+            let (mut whole, mut cells) = (json!(item), attention_cells(item, printer.is_table()));
+            if args.accounts.all_accounts {
+                whole["account"] = json!(queries.mirror().account());
+                cells.insert("account".into(), whole["account"].clone());
+            }
+            if args.listing.wants_more(printer) {
+                printer.row(&whole, &cells)?;
             }
         }
         after = page.next;
@@ -121,7 +148,7 @@ async fn attention(args: AttentionArgs) -> Result<()> {
             break;
         }
     }
-    printer.finish("Nothing needs attention.").map(drop)
+    Ok(())
 }
 
 fn members(item: Value) -> State {

@@ -38,25 +38,45 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    if let Some(path) = &args.target.data_dir {
+    if let Some(path) = &args.target.mirror.data_dir {
+        ensure!(
+            args.target.account.is_none(),
+            "a backup holds every account, and is restored whole: leave out --account"
+        );
         let file = args.file.as_deref();
         let file = file.context("name the backup, as in `restore mirror.zip --data-dir DIR`")?;
         return into_directory(file, path, args.keep_keys).await;
     }
-    let target = args.target.open().await?;
-    if let Place::Deployed(stack) = &target.place
-        && target.has_relay()
-    {
-        report_keys(&settle_keys(&target, stack, &args).await?)?;
-        let relay = target.relay().await?;
-        let restored_to = args.restored_to.unwrap_or(target.mirror.now());
-        relay.carry_over(restored_to, Some(&relay)).await?;
+    // A table holds every account, so unless one is named, all have been restored.
+    let place = args.target.place().await?;
+    let mut places = vec![place.clone()];
+    if args.target.account.is_none() {
+        for member in place.members().await? {
+            places.push(place.of_account(&member.account)?);
+        }
     }
-    report_records(target.mirror.republish_restored().await?)?;
+    let mut records = 0;
+    for place in places {
+        records += finish_on_stack(&Target::at(place).await?, &args).await?;
+    }
+    report_records(records)?;
     say(
         "To apply the webhooks that came after the restored time, run `listings-mirror replay --since` with it.",
     )?;
     Ok(())
+}
+
+/// Returns how many records it published.
+async fn finish_on_stack(target: &Target, args: &Args) -> Result<u64> {
+    if let Place::Deployed(stack) = &target.place
+        && target.has_relay()
+    {
+        report_keys(&settle_keys(target, stack, args).await?)?;
+        let relay = target.relay().await?;
+        let restored_to = args.restored_to.unwrap_or(target.mirror.now());
+        relay.carry_over(restored_to, Some(&relay)).await?;
+    }
+    Ok(target.mirror.republish_restored().await?)
 }
 
 async fn into_directory(file: &Path, path: &Path, keep_keys: bool) -> Result<()> {

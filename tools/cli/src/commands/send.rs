@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ingest::MAX_BODY_BYTES;
-use mirror_model::{Event, Undecoded};
+use mirror_model::{Account, Event, Undecoded};
 use mirror_query::text::one_line;
 use reqwest::Url;
 
+use crate::connect::endpoint::url_of_account;
 use crate::output::{count, note, say};
 use crate::sender::Sender;
 
@@ -22,6 +23,10 @@ pub(crate) struct Args {
     /// The receiver
     #[arg(long, env = "MIRROR_WEBHOOK_URL", value_parser = web_url)]
     url: Url,
+
+    /// Post to this account's path under --url
+    #[arg(long, value_name = "LABEL")]
+    account: Option<Account>,
 }
 
 fn web_url(text: &str) -> Result<Url> {
@@ -30,11 +35,14 @@ fn web_url(text: &str) -> Result<Url> {
     url.context("write the whole URL, as in http://127.0.0.1:8080")
 }
 
-pub(crate) async fn run(args: Args) -> Result<()> {
+pub(crate) async fn run(mut args: Args) -> Result<()> {
     let secret = mirror_aws::secret_variable("LISTINGSAPI_WEBHOOK_SECRET")?.context(
         "there is no secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET to the receiver's",
     )?;
     let sender = Sender::new(&secret)?;
+    if let Some(account) = &args.account {
+        args.url = url_of_account(args.url, account);
+    }
 
     let mut failed = 0;
     for file in &args.files {

@@ -4,14 +4,17 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
 use mirror_model::Time;
 use mirror_pipeline::{Backfill, FamilyStatus, Status, SweepStatus};
 use mirror_query::Columns;
 use mirror_query::text::one_line;
 use mirror_relay::Checkup;
+use serde_json::json;
 
+use crate::accounts::{AT_ONCE, AllAccountsArgs};
 use crate::output::{self, Format, OutputArgs, exit_code, is_closed_pipe, json_line, say, span};
-use crate::target::TargetArgs;
+use crate::target::{Target, TargetArgs};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,16 +22,52 @@ pub(crate) struct Args {
     target: TargetArgs,
 
     #[command(flatten)]
+    accounts: AllAccountsArgs,
+
+    #[command(flatten)]
     output: OutputArgs,
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let checkup = args.target.open().await?.checkup().await?;
-    match print(&checkup, &args.output) {
+    let targets = args.accounts.open(&args.target).await?;
+    // What a stack's accounts share is told once, under the first.
+    let checkup_of = async |target: &Target| match args.accounts.all_accounts {
+        true if target.place.is_further() => target.own_checkup().await,
+        _ => target.checkup().await,
+    };
+    let checkups = stream::iter(&targets).map(checkup_of).buffered(AT_ONCE);
+    let checkups: Vec<_> = checkups.try_collect().await?;
+    let printed = match args.accounts.all_accounts {
+        true => print_all(&checkups, &args.output),
+        false => print(&checkups[0], &args.output),
+    };
+    match printed {
         // A closed pipe must not turn an unhealthy mirror into exit code 0.
         Err(error) if !is_closed_pipe(&error) => Err(error),
-        _ => Ok(exit_code(checkup.status.healthy)),
+        _ => Ok(exit_code(checkups.iter().all(|it| it.status.healthy))),
     }
+}
+
+/// A row for each account. In JSON, a row is that account's whole status.
+fn print_all(checkups: &[Checkup], output: &OutputArgs) -> Result<()> {
+    let mut printer = output.printer(Columns::from_names(
+        "account healthy api_key last_delivery_at last_run_at pace problems",
+        "account healthy api_key last_delivery_at last_run_at pace",
+    ))?;
+    for checkup in checkups {
+        let whole = checkup.to_json();
+        let mut cells = whole.as_object().cloned().unwrap_or_default();
+        cells["problems"] = json!(checkup.status.problems.join("; "));
+        printer.row(&whole, &cells)?;
+    }
+    let is_table = printer.is_table();
+    printer.finish("")?;
+    for status in checkups.iter().map(|it| &it.status).filter(|_| is_table) {
+        for problem in &status.problems {
+            say(format!("- {}: {}", status.account, one_line(problem)))?;
+        }
+    }
+    Ok(())
 }
 
 fn print(checkup: &Checkup, output: &OutputArgs) -> Result<()> {

@@ -4,7 +4,6 @@
 //! in the environment, that reconciler runs in this process. Otherwise it is the one in a running
 //! `serve`, or the stack's. `--wait` polls the store until the request is done.
 
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +14,7 @@ use jiff::SignedDuration;
 use mirror_model::{Kind, MINUTE, RecordKey, Time};
 use mirror_pipeline::{Mirror, Settings, SyncProgress, SyncScope, SyncTicket, SystemClock, Vendor};
 use mirror_server::{DataDir, LocalSecret};
+use mirror_vendor::Client;
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -75,11 +75,9 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         (Some(kind), None) => SyncScope::Kind(kind),
         (None, _) => SyncScope::Everything,
     };
-    let (target, client) = match &args.target.data_dir {
-        Some(path) if let Some(client) = LocalSecret::api_key(path)?.vendor()? => {
-            (open_to_reconcile(path).await?, Some(client))
-        }
-        _ => (open_to_ask(&args.target).await?, None),
+    let (target, client) = match directory_with_key(&args.target).await? {
+        Some((dir, client)) => (open_to_reconcile(dir).await?, Some(client)),
+        None => (open_to_ask(&args.target).await?, None),
     };
     let mirror = &target.mirror;
     let vendor = client.as_ref().map(|client| client as &dyn Vendor);
@@ -102,10 +100,29 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(succeeded))
 }
 
-/// Opens a local mirror, or creates it, in order to run its reconciler here.
-async fn open_to_reconcile(path: &Path) -> Result<Target> {
-    let (settings, pace) = (Settings::from_env()?, mirror_pipeline::pace_from_env()?);
-    let dir = DataDir::create(path).await?;
+/// A local account whose API key this process has. With the first account's, the mirror is created
+/// if need be.
+async fn directory_with_key(args: &TargetArgs) -> Result<Option<(DataDir, Client)>> {
+    let Some(path) = &args.mirror.data_dir else {
+        return Ok(None);
+    };
+    if args.account.is_none() && LocalSecret::api_key(path)?.vendor()?.is_some() {
+        // A setting that cannot be used creates nothing.
+        Settings::from_env().and(mirror_pipeline::pace_from_env())?;
+        DataDir::create(path).await?;
+    }
+    let Ok(Place::Local(dir)) = args.place().await else {
+        return Ok(None);
+    };
+    Ok(dir.api_key()?.vendor()?.map(|client| (dir, client)))
+}
+
+/// Opens a local mirror in order to run its reconciler here.
+async fn open_to_reconcile(dir: DataDir) -> Result<Target> {
+    let (mut settings, mut pace) = (Settings::from_env()?, mirror_pipeline::pace_from_env()?);
+    if let Some(member) = Place::Local(dir.clone()).member().await? {
+        (settings, pace) = member.settings(&settings, pace);
+    }
     let mirror = if dir.is_served() {
         // The running server's settings apply, so that the two agree on the budget.
         Mirror::attach(dir.store(), Arc::new(SystemClock), dir.account.clone()).await?
@@ -121,11 +138,19 @@ async fn open_to_ask(args: &TargetArgs) -> Result<Target> {
     let no_key =
         "there is no API key to read with: set LISTINGSAPI_KEY, here or for a running `serve`";
     let target = match args.open().await {
-        Err(error) if args.data_dir.is_some() => return Err(error.context(no_key)),
+        Err(error) if args.mirror.data_dir.is_some() && args.account.is_none() => {
+            return Err(error.context(no_key));
+        }
         opened => opened?,
     };
+    target.place.ensure_served().await?;
     if let Place::Local(dir) = &target.place {
         let can_read = dir.is_served() && !target.mirror.readable().await?.is_empty();
+        ensure!(
+            can_read || !dir.is_further(),
+            "this account has no API key to read with: run {}",
+            target.place.command("secret set --api-key")
+        );
         ensure!(can_read, no_key);
     }
     Ok(target)

@@ -1,10 +1,11 @@
 //! `web`: serves the console and the HTTP API of a directory or a stack from this machine.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::TryFutureExt;
+use mirror_pipeline::StoreError;
 use mirror_server::WebServer;
 use mirror_web::{Site, WebOptions};
 
@@ -60,16 +61,14 @@ fn host_name(text: &str) -> Result<String> {
 pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
     let target = args.target.open().await?;
-    let mut site = Site::new(
-        target.queries().await?,
-        target.keys().await?,
-        target.relay().await?,
-        target.place.intake(),
-        args.console.options(),
-    );
-    if let Place::Local(dir) = &target.place {
-        site = site.within(Arc::new(dir.clone()));
-    }
+    let options = args.console.options();
+    let site = match &target.place {
+        Place::Local(dir) => {
+            catch_up(&target.place).await?;
+            dir.site(options).await?
+        }
+        Place::Deployed(_) => site_of_stack(&target, options).await?,
+    };
     mirror_aws::init_logs();
     let mut server = WebServer::bind(args.listen, site).await?;
     tracing::info!(web_url = server.url, "listening");
@@ -82,16 +81,52 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     }
 }
 
+/// The first account's site has the others too.
+async fn site_of_stack(target: &Target, options: WebOptions) -> Result<Site> {
+    let (site, place) = (
+        own_site(target, options.clone()).await?,
+        target.place.clone(),
+    );
+    let Some(registry) = place.registry().await.ok().filter(|_| !place.is_further()) else {
+        return Ok(site);
+    };
+    Ok(site.with_further_accounts(registry, move |account| {
+        let (place, options) = (place.of_account(&account), options.clone());
+        let opened = async move { own_site(&Target::at(place?).await?, options).await };
+        opened.map_err(|error| StoreError::Unavailable(format!("{error:#}")))
+    }))
+}
+
+async fn own_site(target: &Target, options: WebOptions) -> Result<Site> {
+    Ok(Site::new(
+        target.queries().await?,
+        target.keys().await?,
+        target.relay().await?,
+        target.place.own_intake().await,
+        options,
+    ))
+}
+
 pub(crate) fn announce_console(server: &mut WebServer) {
     let link = server.invite_operator();
     note(format!("Open the console at {link}"));
     note("That link signs you in as an admin. It works once, within an hour.");
 }
 
+/// Does for every account of a directory what a server would have done.
+async fn catch_up(place: &Place) -> Result<()> {
+    if matches!(place, Place::Local(dir) if !dir.is_served()) {
+        for place in place.every_account().await? {
+            Target::at(place).await?.catch_up().await?;
+        }
+    }
+    Ok(())
+}
+
 async fn keep_up(target: &Target) -> Result<()> {
     loop {
         tokio::time::sleep(CATCH_UP_EVERY).await;
-        if let Err(error) = target.catch_up().await {
+        if let Err(error) = catch_up(&target.place).await {
             tracing::error!(%error, "the summaries are held up");
             tokio::time::sleep(CATCH_UP_EVERY * 10).await;
         }

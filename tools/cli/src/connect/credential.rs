@@ -3,22 +3,22 @@
 use std::fmt;
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use aws_sdk_secretsmanager::Client;
-use mirror_aws::SecretSource;
-use mirror_model::ApiError;
-use mirror_pipeline::KeyRefusal;
 use mirror_server::{DataDir, LocalSecret};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::shared_secret;
 use crate::stack::Stack;
-use crate::target::{Place, Target};
+use crate::target::Place;
 
 const READ_PERMISSION: &str = "secretsmanager:GetSecretValue";
 const WRITE_PERMISSION: &str = "secretsmanager:PutSecretValue";
+const SHARED_PERMISSIONS: &str =
+    "secretsmanager:CreateSecret, GetSecretValue, PutSecretValue and UpdateSecretVersionStage";
 
 #[derive(Clone, Copy)]
-pub(super) enum Credential {
+pub(crate) enum Credential {
     ApiKey,
     SigningSecret,
 }
@@ -33,7 +33,7 @@ impl fmt::Display for Credential {
 }
 
 impl Credential {
-    pub(super) fn variable(self) -> &'static str {
+    pub(crate) fn variable(self) -> &'static str {
         match self {
             Self::ApiKey => "LISTINGSAPI_KEY",
             Self::SigningSecret => "LISTINGSAPI_WEBHOOK_SECRET",
@@ -50,7 +50,7 @@ impl Credential {
     /// The value from the environment, else from a prompt if there is a terminal. Never from an
     /// argument, which would show in the shell's history and the process list. `if_blank` tells the
     /// user what an empty answer does.
-    pub(super) fn ask(self, if_blank: &str) -> Result<Option<SecretString>> {
+    pub(crate) fn ask(self, if_blank: &str) -> Result<Option<SecretString>> {
         if let Some(value) = mirror_aws::secret_variable(self.variable())? {
             println!("Using the {self} in {}.", self.variable());
             return self.clean(&value);
@@ -65,7 +65,7 @@ impl Credential {
     }
 
     /// The value piped to standard input, if any.
-    pub(super) fn piped(self) -> Result<Option<SecretString>> {
+    pub(crate) fn piped(self) -> Result<Option<SecretString>> {
         if io::stdin().is_terminal() {
             return Ok(None);
         }
@@ -90,13 +90,13 @@ impl Credential {
 
     fn of_directory(self, dir: &DataDir) -> Result<LocalSecret> {
         match self {
-            Self::ApiKey => LocalSecret::api_key(dir.path()),
-            Self::SigningSecret => LocalSecret::signing_secret(dir.path()),
+            Self::ApiKey => dir.api_key(),
+            Self::SigningSecret => dir.signing_secret(),
         }
     }
 
     /// The variable from which the directory's running server took it, if it did.
-    pub(super) fn variable_of_server(self, dir: &DataDir) -> Result<Option<String>> {
+    pub(crate) fn variable_of_server(self, dir: &DataDir) -> Result<Option<String>> {
         let server = dir.heartbeat()?.filter(|_| dir.is_served());
         Ok(server.and_then(|server| match self {
             Self::ApiKey => server.key_variable,
@@ -105,56 +105,49 @@ impl Credential {
     }
 
     /// What the mirror holds now. For a directory, that is what a `serve` started here would use.
-    pub(super) async fn stored(self, place: &Place) -> Result<Option<SecretString>> {
+    pub(crate) async fn stored(self, place: &Place) -> Result<Option<SecretString>> {
         let stack = match place {
             Place::Local(dir) => return Ok(self.of_directory(dir)?.current()),
             Place::Deployed(stack) => stack,
         };
-        let source = SecretSource::stored(&stack.config, self.arn(stack)?);
+        let source = match self {
+            Self::ApiKey => stack.api_key()?,
+            Self::SigningSecret => stack.signing_secret()?,
+        };
         let loaded = source.load().await;
         loaded.with_context(|| format!("could not read the {self} (needs {READ_PERMISSION})"))
     }
 
-    /// Stores a new value. One that is plainly wrong is refused, because the old one may still work.
-    pub(super) async fn replace(self, place: &Place, value: &SecretString) -> Result<()> {
-        if let Place::Local(dir) = place
-            && let Some(variable) = self.variable_of_server(dir)?
-        {
-            let fix = match variable.ends_with("_FILE") {
-                true => "write the new one to that file, which needs no restart",
-                false => "change it there and restart `serve`, or start it without the variable",
-            };
-            bail!(
-                "the {self} was not stored, because the running `serve` takes it from {variable}: {fix}"
-            );
+    /// The same, but never from this process's variables, which may be meant for another account.
+    pub(crate) async fn kept(self, place: &Place) -> Result<Option<SecretString>> {
+        match place {
+            Place::Local(dir) => Ok(self.of_directory(dir)?.in_own_file()),
+            Place::Deployed(_) => self.stored(place).await,
         }
-        match self {
-            Self::ApiKey => {
-                let accepted = vendor_accepts(place, value).await;
-                ensure!(
-                    accepted.context("the API key was not stored")?,
-                    "Listings API rejects this API key, so it was not stored: copy it again from the vendor's \
-                     dashboard, and check that the account is paid up"
-                );
-                if let Some(problem) = account_problem(place, value).await? {
-                    bail!("the API key was not stored: {problem}");
-                }
-            }
-            Self::SigningSecret => {
-                let key = Self::ApiKey.stored(place).await?;
-                ensure!(
-                    key.is_none_or(|key| key.expose_secret() != value.expose_secret()),
-                    "that is the API key, so it was not stored: the signing secret is generated on the \
-                     Webhooks page of the vendor's dashboard"
-                );
-            }
-        }
+    }
+
+    pub(crate) async fn store(self, place: &Place, value: &SecretString) -> Result<()> {
         match place {
             Place::Local(dir) => self.of_directory(dir)?.store(value)?,
+            Place::Deployed(stack) if place.is_further() => {
+                self.set_for_further(stack, Some(value.expose_secret()))
+                    .await?;
+            }
             Place::Deployed(stack) => self.store_in(stack, value).await?,
         }
         println!("Stored the {self}.");
         Ok(())
+    }
+
+    /// With `None`, it removes the value.
+    pub(crate) async fn set_for_further(self, stack: &Stack, value: Option<&str>) -> Result<()> {
+        let name = stack.output(match self {
+            Self::ApiKey => "ApiKeysName",
+            Self::SigningSecret => "SigningSecretsName",
+        })?;
+        let (client, account) = (Client::new(&stack.config), stack.account()?);
+        let set = shared_secret::set(&client, name, &account, value).await;
+        set.with_context(|| format!("could not change the {self} (needs {SHARED_PERMISSIONS})"))
     }
 
     async fn store_in(self, stack: &Stack, value: &SecretString) -> Result<()> {
@@ -166,36 +159,5 @@ impl Credential {
             .await
             .with_context(|| format!("could not store the {self} (needs {WRITE_PERMISSION})"))?;
         Ok(())
-    }
-}
-
-/// Whether the vendor accepts an API key. Finding out costs one REST call.
-pub(super) async fn vendor_accepts(place: &Place, key: &SecretString) -> Result<bool> {
-    let base_url = vendor_url(place)?;
-    match mirror_vendor::check_key(&base_url, key.clone()).await {
-        Ok(()) => Ok(true),
-        Err(ApiError::KeyRejected) => Ok(false),
-        Err(error) => Err(anyhow!(error).context(format!(
-            "could not check the API key with {base_url}; try again in a minute"
-        ))),
-    }
-}
-
-/// If a key is not that of the account which is mirrored, says so and names the fix.
-pub(super) async fn account_problem(place: &Place, key: &SecretString) -> Result<Option<String>> {
-    let vendor = mirror_vendor::Client::new(&vendor_url(place)?, key.clone())?;
-    let unchecked = "could not check whose account the API key is (needs to read the three tables)";
-    let target = Target::at(place.clone()).await.context(unchecked)?;
-    match target.mirror.check_key(&vendor).await {
-        Ok(()) => Ok(None),
-        Err(KeyRefusal::NotThisAccount(problem)) => Ok(Some(problem)),
-        Err(error) => Err(anyhow!(error).context(unchecked)),
-    }
-}
-
-fn vendor_url(place: &Place) -> Result<String> {
-    match (mirror_aws::variable("LISTINGSAPI_BASE_URL"), place) {
-        (None, Place::Deployed(stack)) => Ok(stack.output("VendorBaseUrl")?.to_owned()),
-        _ => Ok(mirror_vendor::base_url_from_env()),
     }
 }

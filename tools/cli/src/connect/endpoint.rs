@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use mirror_model::Account;
 use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::sender::Sender;
 use crate::target::Place;
 
-/// Ingest reloads its secret at most every two seconds, so it may not have a new one at once.
+/// Ingest reloads its secrets at most every two seconds, so it may not have a new one at once.
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 const ATTEMPTS: u32 = 3;
 
-#[derive(clap::Args)]
-pub(super) struct UrlArgs {
+#[derive(clap::Args, Clone)]
+pub(crate) struct UrlArgs {
     /// The URL that the vendor posts to, if you have put your own domain in front of the mirror's
     #[arg(long, env = "MIRROR_WEBHOOK_URL")]
     url: Option<Url>,
@@ -22,23 +23,38 @@ pub(super) struct UrlArgs {
 
 impl UrlArgs {
     /// `None` for a directory on which no server is running.
-    pub(super) fn of(self, place: &Place) -> Result<Option<Url>> {
+    pub(crate) fn of(self, place: &Place) -> Result<Option<Url>> {
         let own = match place {
             Place::Deployed(stack) => stack.output("WebhookUrl")?.to_owned(),
-            Place::Local(dir) => match dir.heartbeat()?.filter(|_| dir.is_served()) {
+            Place::Local(dir) => match dir
+                .of_first_account()
+                .heartbeat()?
+                .filter(|_| dir.is_served())
+            {
                 // The address that stands for every interface cannot be connected to everywhere.
                 Some(server) => (server.url.replace("//0.0.0.0:", "//127.0.0.1:"))
                     .replace("//[::]:", "//[::1]:"),
                 None => return Ok(None),
             },
         };
-        Ok(Some(self.url.map_or_else(|| own.parse(), Ok)?))
+        let url = self.url.map_or_else(|| own.parse(), Ok)?;
+        if place.is_further() {
+            return Ok(Some(url_of_account(url, &place.account()?)));
+        }
+        Ok(Some(url))
     }
+}
+
+/// The mirror's URL plus the label, unless it ends in that already.
+pub(crate) fn url_of_account(mut url: Url, account: &Account) -> Url {
+    let (path, end) = (url.path().trim_end_matches('/'), format!("/{account}"));
+    url.set_path(&format!("{}{end}", path.strip_suffix(&end).unwrap_or(path)));
+    url
 }
 
 /// Sends a signed challenge and checks the answer. That proves that the endpoint holds `secret`.
 /// It cannot prove that the vendor holds the same one: only the vendor's Verify button does.
-pub(super) async fn handshake(url: &Url, secret: &SecretString) -> Result<()> {
+pub(crate) async fn handshake(url: &Url, secret: &SecretString) -> Result<()> {
     let sender = Sender::new(secret.expose_secret())?;
     let challenge = serde_json::json!({
         "event": "endpoint.verification",
@@ -60,7 +76,7 @@ pub(super) async fn handshake(url: &Url, secret: &SecretString) -> Result<()> {
                 );
                 return Ok(());
             }
-            StatusCode::UNAUTHORIZED | StatusCode::SERVICE_UNAVAILABLE if attempt < ATTEMPTS => {
+            status if [401, 404, 503].contains(&status.as_u16()) && attempt < ATTEMPTS => {
                 attempt += 1;
                 tokio::time::sleep(RETRY_AFTER).await;
             }

@@ -1,7 +1,9 @@
 //! The commands that connect a mirror to the vendor, and check that it stays connected.
 
-mod credential;
+pub(crate) mod checks;
+pub(crate) mod credential;
 pub(crate) mod doctor;
-mod endpoint;
+pub(crate) mod endpoint;
 pub(crate) mod secret;
 pub(crate) mod setup;
+mod shared_secret;

@@ -1,11 +1,10 @@
 //! `secret set`: rotation of the signing secret or the API key.
 
 use anyhow::{Context, Result};
-use mirror_server::DataDir;
 
 use super::credential::Credential;
 use super::endpoint::{UrlArgs, handshake};
-use crate::target::{Place, TargetArgs};
+use crate::target::TargetArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -38,11 +37,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         url,
         api_key,
     } = args.command;
-    let place = match &target.data_dir {
-        // The secrets may be set before `serve` is first started.
-        Some(path) => Place::Local(DataDir::create(path).await?),
-        None => target.place().await?,
-    };
+    let place = target.mirror.place_to_set_up().await?;
+    let place = place.choose(target.account.as_ref()).await?;
     let url = url.of(&place)?;
     let credential = if api_key {
         Credential::ApiKey

@@ -1,8 +1,10 @@
 //! `setup`: from a freshly deployed stack to an endpoint that the vendor can verify.
 
 use anyhow::{Context, Result, bail, ensure};
+use mirror_model::Account;
 
-use super::credential::{Credential, account_problem, vendor_accepts};
+use super::checks::{account_problem, vendor_accepts};
+use super::credential::Credential;
 use super::endpoint::{UrlArgs, handshake};
 use crate::target::Place;
 
@@ -16,26 +18,23 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     stack: String,
 
+    /// One of its accounts [default: the first]
+    #[arg(long, value_name = "LABEL")]
+    account: Option<Account>,
+
     #[command(flatten)]
     url: UrlArgs,
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let place = Place::of_stack(&args.stack).await?;
+    let place = place.choose(args.account.as_ref()).await?;
     let url = args.url.of(&place)?.context("the stack has no URL")?;
 
-    println!(
-        "1. The API key, with which the mirror imports the account and recovers lost webhooks."
-    );
-    println!("   A Read key is enough.\n");
+    introduce_key();
     set_api_key(&place).await?;
 
-    println!("\n2. On the Webhooks page of the vendor's dashboard, save this URL:\n");
-    println!("   {url}\n");
-    println!("   An account has one webhook URL. Saving this one replaces its present receiver,");
-    println!("   which will get no more events.\n");
-
-    println!("3. On the same page, generate a signing secret. It is shown only once.\n");
+    introduce_secret(url.as_str());
     let stored = Credential::SigningSecret.stored(&place).await?;
     let if_blank = if stored.is_some() {
         "keeps the stored one"
@@ -60,9 +59,29 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     handshake(&url, &secret).await?;
     println!("The endpoint answers the handshake.");
 
+    ask_to_verify(&place);
+    Ok(())
+}
+
+pub(crate) fn introduce_key() {
+    println!(
+        "1. The API key, with which the mirror imports the account and recovers lost webhooks."
+    );
+    println!("   A Read key is enough.\n");
+}
+
+pub(crate) fn introduce_secret(url: &str) {
+    println!("\n2. On the Webhooks page of the vendor's dashboard, save this URL:\n");
+    println!("   {url}\n");
+    println!("   An account has one webhook URL. Saving this one replaces its present receiver,");
+    println!("   which will get no more events.\n");
+
+    println!("3. On the same page, generate a signing secret. It is shown only once.\n");
+}
+
+pub(crate) fn ask_to_verify(place: &Place) {
     println!("\n4. Press Verify on that page. The vendor sends nothing until you do.");
     println!("   Then check everything with {}.", place.command("doctor"));
-    Ok(())
 }
 
 async fn set_api_key(place: &Place) -> Result<()> {

@@ -37,7 +37,7 @@ pub fn backup(dir: &DataDir, file: &Path) -> Result<Time> {
     }
     let write = || -> Result<Time> {
         let copies = tempfile::tempdir_in(folder_of(file))?;
-        let manifest = Manifest::new(dir.account.clone(), SystemClock.now());
+        let manifest = Manifest::new(dir.first.clone(), SystemClock.now());
         // The queues go first. A webhook leaves its queue only once it is in the tables, so each
         // is in one copy or in both, and applying it twice changes nothing.
         let mut names = Vec::from_iter(accounts_in(dir.path())?.iter().map(queue_file));

@@ -68,11 +68,24 @@ pub async fn restore(backup: &Path, path: &Path, keep_keys: bool) -> Result<Rest
     if !accounts.contains(&manifest.account) {
         accounts.push(manifest.account.clone());
     }
-    for account in &accounts {
-        let new = DataDir::unclaimed(staging.path(), account)?;
-        let old = has_old_tables.then(|| DataDir::unclaimed(path, account));
-        prepare(&new, old.transpose()?, keep_keys, &mut restored).await?;
-        keep_waiting_webhooks(&new.queue()?, &path.join(queue_file(account)));
+    {
+        let new = DataDir::unclaimed(staging.path(), &manifest.account)?;
+        let old = has_old_tables.then(|| DataDir::unclaimed(path, &manifest.account));
+        let old = old.transpose()?;
+        let added_since = carry_over_registry(&new, old.as_ref(), &accounts).await?;
+        accounts.extend(added_since.iter().cloned());
+        for account in &accounts {
+            let new = new.of_account(account);
+            let mut old = old.as_ref().map(|old| old.of_account(account));
+            if let Some(dir) = &old
+                && !added_since.contains(account)
+                && !is_same_mirror(&new, dir).await?
+            {
+                old = None;
+            }
+            prepare(&new, old, keep_keys, &mut restored).await?;
+            keep_waiting_webhooks(&new.queue()?, &path.join(queue_file(account)));
+        }
     }
     let mut names = Vec::from_iter(accounts.iter().map(queue_file));
     names.push(DATABASE.into());
@@ -80,19 +93,44 @@ pub async fn restore(backup: &Path, path: &Path, keep_keys: bool) -> Result<Rest
     Ok(restored)
 }
 
+/// The directory may hold a mirror that was started afresh after the loss. That knows nothing.
+async fn is_same_mirror(new: &DataDir, old: &DataDir) -> Result<bool> {
+    let began_at = old.feed().began_at().await?;
+    Ok(began_at.is_some() && began_at == new.feed().began_at().await?)
+}
+
+/// Keeps the directory's list of accounts. Returns those of them that are not `in_backup`.
+async fn carry_over_registry(
+    new: &DataDir,
+    old: Option<&DataDir>,
+    in_backup: &[Account],
+) -> Result<Vec<Account>> {
+    let Some(old) = old else {
+        return Ok(Vec::new());
+    };
+    if !is_same_mirror(new, old).await? {
+        return Ok(Vec::new());
+    }
+    let registry = new.registry().await?;
+    registry.catch_up_with(&old.registry().await?).await?;
+    let accounts = registry
+        .all()
+        .await?
+        .into_iter()
+        .map(|member| member.account);
+    let added_since = Vec::from_iter(accounts.filter(|account| !in_backup.contains(account)));
+    for account in &added_since {
+        new.of_account(account).feed().begin().await?;
+    }
+    Ok(added_since)
+}
+
 async fn prepare(
     new: &DataDir,
-    mut old: Option<DataDir>,
+    old: Option<DataDir>,
     keep_keys: bool,
     restored: &mut Restored,
 ) -> Result<()> {
-    // The directory may hold a mirror that was started afresh after the loss. That knows nothing.
-    if let Some(dir) = &old {
-        let began_at = dir.feed().began_at().await?;
-        if began_at.is_none() || began_at != new.feed().began_at().await? {
-            old = None;
-        }
-    }
     let (config, clock) = (new.config().await?, Arc::new(SystemClock));
     let mut old_relay = None;
     if let Some(old) = &old {

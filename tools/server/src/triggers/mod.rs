@@ -11,7 +11,6 @@ mod schedule;
 mod stream;
 
 use mirror_local::dynamodb::DynamoDb;
-use mirror_local::queue::Queue;
 use mirror_model::{HOUR, SECOND};
 use mirror_query::{Queries, SummarySettings};
 use tokio::task::spawn_blocking;
@@ -35,21 +34,18 @@ pub(crate) async fn expire(dynamodb: &DynamoDb, shutdown: &Shutdown) {
     }
 }
 
-/// Gives back the disk that a backlog took, once it has been worked off. This only saves space, so a
-/// failure is ignored.
-pub(crate) async fn shrink(dynamodb: &DynamoDb, queue: &Queue, shutdown: &Shutdown) {
+/// Gives back the disk that the stream's backlog took, once it has been worked off. This only saves
+/// space, so a failure is ignored.
+pub(crate) async fn shrink(dynamodb: &DynamoDb, shutdown: &Shutdown) {
     while shutdown.sleep(SECOND).await {
-        let (dynamodb, queue) = (dynamodb.clone(), queue.clone());
+        let dynamodb = dynamodb.clone();
         let shrink_if_idle = move || {
-            if queue.oldest_sent_at()?.is_none() {
-                queue.shrink()?;
-                if dynamodb
-                    .read_stream(stream::LOG_TABLE, 1)?
-                    .records
-                    .is_empty()
-                {
-                    dynamodb.shrink()?;
-                }
+            if dynamodb
+                .read_stream(stream::LOG_TABLE, 1)?
+                .records
+                .is_empty()
+            {
+                dynamodb.shrink()?;
             }
             anyhow::Ok(())
         };

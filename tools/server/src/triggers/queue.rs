@@ -88,6 +88,19 @@ impl QueueTrigger {
         }
     }
 
+    /// Gives back the disk that a backlog took, once it has been worked off. This only saves space,
+    /// so a failure is ignored.
+    pub(crate) async fn shrink(self, shutdown: Shutdown) {
+        while shutdown.sleep(SECOND).await {
+            let queue = self.queue.clone();
+            let shrink_if_idle = move || match queue.oldest_sent_at()? {
+                None => queue.shrink(),
+                Some(_) => Ok(()),
+            };
+            let _ = spawn_blocking(shrink_if_idle).await;
+        }
+    }
+
     /// Consumes until the server is stopping and no message is due.
     pub(crate) async fn run(
         self,
@@ -107,7 +120,9 @@ impl QueueTrigger {
         let mut consumer = new_consumer();
         loop {
             let (working, runtime) = (consumer.clone(), Handle::current());
-            let consumed = spawn_blocking(move || working.consume_batch(&runtime)).await?;
+            let span = tracing::Span::current();
+            let consume = move || span.in_scope(|| working.consume_batch(&runtime));
+            let consumed = spawn_blocking(consume).await?;
             let pause = match consumed {
                 Ok(0) => POLL,
                 Ok(_) => {

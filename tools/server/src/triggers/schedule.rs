@@ -12,14 +12,14 @@ use crate::data_dir::DataDir;
 use crate::secrets::{LocalSecret, is_same};
 use crate::shutdown::Shutdown;
 
-pub(crate) struct Schedule<'a> {
-    pub dir: &'a DataDir,
-    pub mirror: &'a Mirror,
-    pub api_key: &'a LocalSecret,
+pub(crate) struct Schedule {
+    pub dir: DataDir,
+    pub mirror: Mirror,
+    pub api_key: LocalSecret,
 }
 
-impl Schedule<'_> {
-    pub(crate) async fn run(&self, shutdown: &Shutdown) {
+impl Schedule {
+    pub(crate) async fn run(self, shutdown: Shutdown) {
         let mut due = self.mirror.now();
         let (mut key, mut vendor) = (None, None);
         loop {
@@ -32,7 +32,7 @@ impl Schedule<'_> {
                 }
             }
             if self.dir.take_wake_up() || due <= self.mirror.now() {
-                due = self.run_once(vendor.as_ref(), shutdown).await;
+                due = self.run_once(vendor.as_ref(), &shutdown).await;
             }
             if !shutdown.sleep(POLL).await {
                 return;
@@ -45,7 +45,7 @@ impl Schedule<'_> {
         let vendor = client.map(|client| client as &dyn Vendor);
         // The handler may wait for a read to fall due. A wake-up or a shutdown ends that wait.
         let interrupted = async { while !self.dir.has_wake_up() && shutdown.sleep(POLL).await {} };
-        match reconciler::handle_until(self.mirror, vendor, interrupted).await {
+        match reconciler::handle_until(&self.mirror, vendor, interrupted).await {
             Ok(report) => {
                 report.log();
                 let latest = self.mirror.now() + MINUTE;

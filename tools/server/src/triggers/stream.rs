@@ -6,15 +6,16 @@ use anyhow::{Result, ensure};
 use mirror_local::bus::Bus;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_model::{MINUTE, SECOND};
-use mirror_pipeline::Publisher;
 use mirror_pipeline::feed::Feed;
-use mirror_relay::Signals;
-use tokio::sync::Notify;
+use mirror_pipeline::{LogEntry, Publisher, SystemClock};
+use mirror_store::DynamoStore;
+use tokio::sync::{Mutex, Notify};
 use tokio::task::spawn_blocking;
 
 use super::retry::{POLL, log_failure};
 use crate::data_dir::DataDir;
 use crate::outputs::LocalBus;
+use crate::reception::Receptions;
 use crate::shutdown::Shutdown;
 
 pub(super) const LOG_TABLE: &str = "log";
@@ -24,13 +25,15 @@ pub(crate) struct StreamTrigger {
     dynamodb: DynamoDb,
     bus: Bus,
     publisher: Publisher,
-    feed: Feed,
-    relay: Arc<Signals>,
+    store: Arc<DynamoStore>,
+    receptions: Arc<Receptions>,
+    /// Held for a batch, since an account that is stopping drains the stream too.
+    publishing: Mutex<()>,
     entry_logged: Notify,
 }
 
 impl StreamTrigger {
-    pub(crate) fn new(dir: &DataDir, relay: Arc<Signals>) -> Self {
+    pub(crate) fn new(dir: &DataDir, receptions: Arc<Receptions>) -> Self {
         let bus = dir.bus().in_batches();
         Self {
             dynamodb: dir.dynamodb.clone(),
@@ -39,8 +42,9 @@ impl StreamTrigger {
                 alerting: None,
             },
             bus,
-            feed: dir.feed(),
-            relay,
+            store: dir.store(),
+            receptions,
+            publishing: Mutex::default(),
             entry_logged: Notify::new(),
         }
     }
@@ -81,16 +85,26 @@ impl StreamTrigger {
 
     /// Returns how many entries were published. Those before a failed one are not sent again.
     async fn publish_batch(&self, limit: usize) -> Result<usize> {
-        let dynamodb = self.dynamodb.clone();
+        let (_alone, dynamodb) = (self.publishing.lock().await, self.dynamodb.clone());
         let event = spawn_blocking(move || dynamodb.read_stream(LOG_TABLE, limit)).await??;
         let changes = event.records.iter().map(|record| &record.change);
         let numbers = Vec::from_iter(changes.map(|change| change.sequence_number.clone()));
         if numbers.is_empty() {
             return Ok(0);
         }
-        let wake_relay = async |_: &[_]| self.relay.wake();
+        let feed_of = |account: &_| {
+            let store = Arc::new(self.store.of_account(account));
+            Feed::new(store.clone(), store, Arc::new(SystemClock))
+        };
+        let wake_relays = async |entries: &[LogEntry]| {
+            let receptions = entries
+                .iter()
+                .filter_map(|it| self.receptions.of(it.account()));
+            receptions.for_each(|reception| reception.relay_signals.wake());
+        };
         let response =
-            publisher::number_and_publish(&self.publisher, &self.feed, wake_relay, event).await;
+            publisher::number_and_publish_accounts(&self.publisher, feed_of, wake_relays, event)
+                .await;
         let failure = response.batch_item_failures.first();
         let failed_number = failure.map(|failure| &failure.item_identifier);
         let is_before_failure = |number: &&Option<String>| Some(*number) != failed_number;

@@ -1,5 +1,6 @@
 //! A module for each page, with the actions that its buttons lead to.
 
+pub(super) mod accounts;
 pub(super) mod activity;
 pub(super) mod attention;
 pub(super) mod destination_form;

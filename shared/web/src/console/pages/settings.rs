@@ -20,7 +20,7 @@ use crate::console::parts::{
 };
 use crate::console::session::Session;
 use crate::console::words;
-use crate::keys::{Grant, KeyName, KeySummary};
+use crate::keys::{Grant, KeyError, KeyName, KeySummary};
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
@@ -81,6 +81,8 @@ impl KeyRow {
     fn new(key: KeySummary, stores: &Stores, now: Time) -> Self {
         let locations = Vec::from_iter(key.grant.locations.iter().copied());
         let access = match locations[..] {
+            _ if key.grant.operator && key.grant.admin => "Admin of every account".into(),
+            _ if key.grant.operator => "Reads every account".into(),
             _ if key.grant.admin => "Admin".into(),
             [] => "Reads everything".into(),
             [only] => format!("Reads {}", StoreLink::among(stores, only).name),
@@ -112,6 +114,11 @@ struct Page<'a> {
     refusal: Refusal,
 }
 
+/// The first account may be a client's too, and its admins have no say over the operator's keys.
+fn is_for(session: &Session, key: &KeySummary) -> bool {
+    session.is_operator || !key.grant.operator
+}
+
 async fn draw(site: &Site, session: &Session, typed: &Params, refusal: Refusal) -> Drawn {
     let account = session.whole_account()?;
     let (status, stores) = (account.status().await?, session.viewer().stores(&[]).await?);
@@ -121,6 +128,7 @@ async fn draw(site: &Site, session: &Session, typed: &Params, refusal: Refusal) 
     } else {
         Vec::new()
     };
+    keys.retain(|key| is_for(session, key));
     let page = Page {
         session,
         sweeps,
@@ -160,6 +168,7 @@ fn grant_in(typed: &Params, now: Time) -> Result<Grant, Problem> {
         locations: typed.list("store")?.into_iter().collect(),
         admin: typed.has("access", "admin"),
         expires_at: typed.read("expires", |text| parse_expiry(text, now))?,
+        operator: false,
     };
     // A key with no locations reads the whole account, so neither slip may pass.
     let fault = match (typed.has("access", "stores"), grant.locations.is_empty()) {
@@ -195,9 +204,14 @@ pub(in crate::console) async fn create_key(
 
 pub(in crate::console) async fn revoke_key(
     State(site): State<Arc<Site>>,
+    Extension(session): Extension<Session>,
     Path(name): Path<String>,
 ) -> Drawn {
-    site.keyring.keys.revoke(&named("key", &name)?).await?;
+    let (keys, name) = (&site.keyring.keys, named("key", &name)?);
+    if (keys.list().await?.iter()).any(|key| key.name == name && !is_for(&session, key)) {
+        return Err(KeyError::NotFound(name).into());
+    }
+    keys.revoke(&name).await?;
     site.keyring.forget().await;
     Outcome::REVOKED.show_at(PATH)
 }

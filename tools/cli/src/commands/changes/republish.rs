@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use futures::TryStreamExt;
-use mirror_model::Origin;
+use mirror_model::{Account, Origin};
 use mirror_pipeline::{BusEvent, Publisher};
 use mirror_query::{ChangeFilter, DeliveryFilter};
 
@@ -28,7 +28,7 @@ pub(super) async fn run(
     while let Some(changes) = batches.try_next().await.map_err(|error| error.1)? {
         let events: Vec<_> = changes.iter().map(BusEvent::of_change).collect();
         // No vendor event has been sent yet, so a later --since would leave some out.
-        send(&publisher, &events).await?;
+        send(&publisher, target.account(), &events).await?;
         changes.iter().try_for_each(|change| printer.item(change))?;
     }
 
@@ -47,14 +47,14 @@ pub(super) async fn run(
             .iter()
             .filter_map(BusEvent::of_delivery)
             .collect();
-        send(&publisher, &events).await?;
+        send(&publisher, target.account(), &events).await?;
         sent += events.len() as u64;
     }
     Ok(sent)
 }
 
-async fn send(publisher: &Publisher, events: &[BusEvent]) -> Result<()> {
-    publisher.send(events).await.map_err(|(index, cause)| {
+async fn send(publisher: &Publisher, account: &Account, events: &[BusEvent]) -> Result<()> {
+    publisher.send_for(account, events).await.map_err(|(index, cause)| {
         let BusEvent {
             detail_type, time, ..
         } = &events[index];

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use mirror_model::Kind;
-use mirror_pipeline::{Listing, Store};
+use mirror_pipeline::Listing;
 use mirror_query::{Columns, Rows};
 use mirror_sql::Address;
 
+use crate::accounts::AllAccountsArgs;
 use crate::output::{Format, OutputArgs, Printer, count, note};
-use crate::target::TargetArgs;
+use crate::target::{Target, TargetArgs};
 
 #[derive(clap::Args)]
 #[command(mut_arg("format", |format| format.default_value("jsonl")))]
@@ -34,6 +35,9 @@ pub(crate) struct Args {
     target: TargetArgs,
 
     #[command(flatten)]
+    accounts: AllAccountsArgs,
+
+    #[command(flatten)]
     output: OutputArgs,
 }
 
@@ -41,17 +45,23 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     if let Some(to) = &args.to {
         let password = std::env::var("PGPASSWORD").ok();
         let address = Address::parse(to, password.as_deref()).context("--to")?;
-        return database::run(&args.target.open().await?, &address, args.follow).await;
+        let target = args.target.open().await?;
+        return database::run(&target, args.accounts.all_accounts, &address, args.follow).await;
     }
-    let mirror = args.target.open().await?.mirror;
+    let targets = args.accounts.open(&args.target).await?;
     if let Some(directory) = &args.out_dir {
-        return to_files(mirror.store(), &args.output, directory).await;
+        return to_files(&targets, &args.output, directory).await;
     }
-    let printer = args.output.printer(Columns::of_kinds(Kind::ALL))?;
-    write(mirror.store(), Kind::ALL, printer).await.map(drop)
+    let mut columns = Columns::of_kinds(Kind::ALL);
+    if args.accounts.all_accounts {
+        columns.brief.insert(0, "account");
+    }
+    write(&targets, Kind::ALL, args.output.printer(columns)?)
+        .await
+        .map(drop)
 }
 
-async fn to_files(store: &dyn Store, output: &OutputArgs, directory: &Path) -> Result<()> {
+async fn to_files(targets: &[Target], output: &OutputArgs, directory: &Path) -> Result<()> {
     ensure!(
         !output.has_columns() && !output.is_sorted(),
         "each kind has its own columns: drop --columns and --sort, or give them to `list KIND`"
@@ -72,19 +82,23 @@ async fn to_files(store: &dyn Store, output: &OutputArgs, directory: &Path) -> R
         let failed = || format!("could not write {}", path.display());
         let file = File::create(&draft).with_context(failed)?;
         let printer = output.printer_to(Box::new(file), Columns::of_kinds(&[kind]))?;
-        let written = write(store, &[kind], printer).await.with_context(failed)?;
+        let written = write(targets, &[kind], printer)
+            .await
+            .with_context(failed)?;
         fs::rename(&draft, &path).with_context(failed)?;
         note(format!("{}: {}", path.display(), count(written, "record")));
     }
     Ok(())
 }
 
-async fn write(store: &dyn Store, kinds: &[Kind], mut printer: Printer) -> Result<u64> {
+async fn write(targets: &[Target], kinds: &[Kind], mut printer: Printer) -> Result<u64> {
     for &kind in kinds {
         printer.start_sheet(kind.name(), Columns::of_kinds(&[kind]).all)?;
-        let mut rows = Rows::new(store, Listing::ById(kind));
-        while let Some(row) = rows.try_next().await? {
-            printer.row(&row.record.to_json(), &row.cells)?;
+        for target in targets {
+            let mut rows = Rows::new(target.mirror.store(), Listing::ById(kind));
+            while let Some(row) = rows.try_next().await? {
+                printer.row(&row.record.to_json(), &row.cells)?;
+            }
         }
     }
     printer.finish("The mirror is empty.")

@@ -17,7 +17,8 @@ use mirror_server::DataDir;
 use reqwest::Url;
 
 use self::finding::{Finding, failure, fine, report, warning};
-use super::credential::{Credential, account_problem, vendor_accepts};
+use super::checks::{account_problem, vendor_accepts};
+use super::credential::Credential;
 use super::endpoint::{UrlArgs, handshake};
 use crate::output::exit_code;
 use crate::target::{Place, Target, TargetArgs};

@@ -1,0 +1,57 @@
+//! Opens the mirrors of further accounts, as the registry has them at that moment.
+
+use std::sync::Arc;
+
+use mirror_model::{Account, Pace};
+
+use super::registry::{Member, Registry, Standing};
+use crate::{Clock, Mirror, Settings, Store, StoreResult};
+
+type StoreOf = dyn Fn(&Account) -> Arc<dyn Store> + Send + Sync;
+
+pub struct FurtherAccounts {
+    registry: Registry,
+    store_of: Box<StoreOf>,
+    clock: Arc<dyn Clock>,
+    first_settings: Settings,
+    first_pace: Pace,
+}
+
+impl FurtherAccounts {
+    pub fn beside(
+        first: &Mirror,
+        registry: Registry,
+        store_of: impl Fn(&Account) -> Arc<dyn Store> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            registry,
+            store_of: Box::new(store_of),
+            clock: first.0.clock.clone(),
+            first_settings: first.0.settings.clone(),
+            first_pace: first.pace(),
+        }
+    }
+
+    pub async fn active(&self) -> StoreResult<Vec<Mirror>> {
+        let members = self.registry.active().await?;
+        Ok(members.iter().map(|member| self.open(member)).collect())
+    }
+
+    /// `None` unless the account's data is kept, as that of a removed one is.
+    pub async fn mirror_of(&self, account: &Account) -> StoreResult<Option<Mirror>> {
+        let member = self.registry.get(account).await?;
+        let kept = member.filter(|member| member.standing != Standing::Purging);
+        Ok(kept.map(|member| self.open(&member)))
+    }
+
+    fn open(&self, member: &Member) -> Mirror {
+        let (settings, pace) = member.settings(&self.first_settings, self.first_pace);
+        let store = (self.store_of)(&member.account);
+        Mirror::new(store, self.clock.clone(), settings).with_pace(pace)
+    }
+}
+
+/// Puts a further account's label on each line that is logged within it, whatever the log level.
+pub fn account_span(account: &Account) -> tracing::Span {
+    tracing::error_span!("account", %account)
+}

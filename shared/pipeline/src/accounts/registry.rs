@@ -1,0 +1,210 @@
+//! Which further accounts there are, and their own settings.
+
+use std::sync::Arc;
+
+use mirror_model::{Account, Families, Pace, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::documents::{MAX_CONFLICTS, contended};
+use crate::{ConfigStore, Document, Put, Settings, StoreError, StoreResult};
+
+/// The first included. One run of the reconciler serves them all, in 128 MB.
+pub const MOST_ACCOUNTS: usize = 100;
+
+const ITEM: &str = "account#";
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AccountError {
+    #[error("there is an account {0} already: choose another label")]
+    Exists(Account),
+    #[error("there is no account {0}: `listings-mirror account list` shows the labels")]
+    NotFound(Account),
+    #[error(
+        "the purge of the account {0} has not ended: run `listings-mirror account remove {0} --purge` again"
+    )]
+    HalfPurged(Account),
+    #[error(
+        "a mirror serves at most {MOST_ACCOUNTS} accounts: remove one, or put this one in another stack or directory"
+    )]
+    Full,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Standing {
+    Active,
+    /// Nothing is received, read or sent for it, and its data stays.
+    Removed,
+    /// Its data is being deleted.
+    Purging,
+}
+
+/// A further account. A setting that is unset follows the first account's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Member {
+    pub account: Account,
+    pub standing: Standing,
+    pub added_at: Time,
+    pub budget_share: Option<f64>,
+    pub pace: Option<Pace>,
+    pub families: Option<Families>,
+}
+
+impl Member {
+    pub fn new(account: Account, added_at: Time) -> Self {
+        Self {
+            account,
+            standing: Standing::Active,
+            added_at,
+            budget_share: None,
+            pace: None,
+            families: None,
+        }
+    }
+
+    /// A removed account, to be added again.
+    pub fn brought_back(self) -> Self {
+        Self {
+            standing: Standing::Active,
+            ..self
+        }
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.standing == Standing::Active
+    }
+
+    /// Its settings and its pace, given those of the first account.
+    pub fn settings(&self, first: &Settings, first_pace: Pace) -> (Settings, Pace) {
+        let settings = Settings {
+            account: self.account.clone(),
+            api_lag_seconds: first.api_lag_seconds,
+            budget_share: self.budget_share.unwrap_or(first.budget_share),
+            families: self.families.as_ref().unwrap_or(&first.families).clone(),
+        };
+        (settings, self.pace.unwrap_or(first_pace))
+    }
+}
+
+#[derive(Clone)]
+pub struct Registry {
+    items: Arc<dyn ConfigStore>,
+    first: Account,
+}
+
+impl Registry {
+    /// `items` is a part of the `config` table that belongs to no account.
+    pub fn new(items: Arc<dyn ConfigStore>, first: Account) -> Self {
+        Self { items, first }
+    }
+
+    /// In order of label, removed ones included.
+    pub async fn all(&self) -> StoreResult<Vec<Member>> {
+        let mut members = Vec::new();
+        for document in self.items.configs(ITEM).await? {
+            match member_in(&document) {
+                Ok(member) if member.account == self.first => {}
+                Ok(member) => members.push(member),
+                Err(error) => tracing::error!(%error, "an account is left out"),
+            }
+        }
+        Ok(members)
+    }
+
+    pub async fn active(&self) -> StoreResult<Vec<Member>> {
+        let members = self.all().await?.into_iter();
+        Ok(members.filter(Member::is_active).collect())
+    }
+
+    pub async fn get(&self, account: &Account) -> StoreResult<Option<Member>> {
+        let document = self.document(account).await?;
+        document.as_ref().map(member_in).transpose()
+    }
+
+    /// Fails if [`Self::add`] would.
+    pub async fn check_room_for(&self, account: &Account) -> Result<(), AccountError> {
+        match self.get(account).await?.map(|member| member.standing) {
+            _ if *account == self.first => Err(AccountError::Exists(account.clone())),
+            Some(Standing::Active) => Err(AccountError::Exists(account.clone())),
+            Some(Standing::Purging) => Err(AccountError::HalfPurged(account.clone())),
+            _ if self.active().await?.len() + 1 >= MOST_ACCOUNTS => Err(AccountError::Full),
+            _ => Ok(()),
+        }
+    }
+
+    /// An account that was removed comes back, with its data.
+    pub async fn add(&self, member: &Member) -> Result<(), AccountError> {
+        let removed = self.document(&member.account).await?;
+        self.check_room_for(&member.account).await?;
+        match self.put(member, removed.as_ref()).await? {
+            Put::Stored => Ok(()),
+            Put::Conflict => Err(AccountError::Exists(member.account.clone())),
+        }
+    }
+
+    /// Returns the entry as it then is.
+    pub async fn edit(
+        &self,
+        account: &Account,
+        edit: impl Fn(&mut Member),
+    ) -> Result<Member, AccountError> {
+        for _ in 0..MAX_CONFLICTS {
+            let stored = self.document(account).await?;
+            let stored = stored.ok_or_else(|| AccountError::NotFound(account.clone()))?;
+            let mut member = member_in(&stored)?;
+            edit(&mut member);
+            if self.put(&member, Some(&stored)).await? == Put::Stored {
+                return Ok(member);
+            }
+        }
+        Err(contended(account).into())
+    }
+
+    /// The last step of a purge.
+    pub async fn forget(&self, account: &Account) -> StoreResult<()> {
+        self.items.delete_config(&format!("{ITEM}{account}")).await
+    }
+
+    /// Brings a restored registry up to a newer one. An account that the newer one lacks has been
+    /// purged since, and the restore has brought its data back, so it stays as a removed one.
+    pub async fn catch_up_with(&self, newer: &Self) -> Result<(), AccountError> {
+        for member in self.all().await? {
+            let remove = |member: &mut Member| member.standing = Standing::Removed;
+            self.edit(&member.account, remove).await?;
+        }
+        for member in newer.all().await? {
+            let restored = self.document(&member.account).await?;
+            // Nobody else writes during a restore, so there is no conflict.
+            let _ = self.put(&member, restored.as_ref()).await?;
+        }
+        Ok(())
+    }
+
+    async fn document(&self, account: &Account) -> StoreResult<Option<Document>> {
+        let name = format!("{ITEM}{account}");
+        let mut found = self.items.configs(&name).await?.into_iter();
+        Ok(found.find(|document| document.name == name))
+    }
+
+    async fn put(&self, member: &Member, stored: Option<&Document>) -> StoreResult<Put> {
+        let document = Document {
+            name: format!("{ITEM}{}", member.account),
+            revision: stored.map_or(1, |stored| stored.revision + 1),
+            body: serde_json::json!(member),
+            expires_at: None,
+        };
+        self.items.put_config(&document).await
+    }
+}
+
+fn member_in(document: &Document) -> StoreResult<Member> {
+    Member::deserialize(&document.body).map_err(|error| StoreError::Corrupt {
+        item: format!("config item {}", document.name),
+        cause: error.to_string(),
+    })
+}

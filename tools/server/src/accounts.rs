@@ -1,0 +1,97 @@
+//! What a directory keeps for each further account.
+//!
+//! Its items are in the shared tables, and its queue is beside the first account's. Its secrets and
+//! its heartbeat are in a folder of its own, `accounts/<label>`.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use mirror_model::{Account, SECOND};
+use mirror_pipeline::Registry;
+use mirror_store::EMBEDDED_CONFIG_TABLE;
+use tokio::time::{Instant, sleep};
+
+use crate::data_dir::{DataDir, queue_file};
+use crate::files::create_private_dir;
+use crate::secrets::LocalSecret;
+use crate::served::GRACE;
+
+pub(crate) fn folder_of_further(path: &Path, account: &Account) -> PathBuf {
+    path.join("accounts").join(account.to_string())
+}
+
+impl DataDir {
+    pub fn is_further(&self) -> bool {
+        self.account != self.first
+    }
+
+    pub fn of_first_account(&self) -> Self {
+        self.of_account(&self.first)
+    }
+
+    pub async fn registry(&self) -> Result<Registry> {
+        self.config().await?;
+        Ok(self.store().registry(EMBEDDED_CONFIG_TABLE, &self.first))
+    }
+
+    pub(crate) fn own_folder(&self) -> PathBuf {
+        match self.is_further() {
+            true => folder_of_further(self.path(), &self.account),
+            false => self.path().to_owned(),
+        }
+    }
+
+    pub fn signing_secret(&self) -> Result<LocalSecret> {
+        LocalSecret::signing_secret_in(&self.own_folder(), !self.is_further())
+    }
+
+    pub fn api_key(&self) -> Result<LocalSecret> {
+        LocalSecret::api_key_in(&self.own_folder(), !self.is_further())
+    }
+
+    /// Creates whatever this account lacks.
+    pub async fn prepare_account(&self) -> Result<()> {
+        let folder = self.own_folder();
+        create_private_dir(&folder)
+            .with_context(|| format!("could not create {}", folder.display()))?;
+        self.queue()?;
+        Ok(self.feed().begin().await?)
+    }
+
+    /// Waits until a running server has let go of a further account that was removed, and then
+    /// deletes the account's secrets and heartbeat.
+    pub async fn close_account(&self) -> Result<()> {
+        let deadline = Instant::now() + GRACE * 3;
+        while self.is_served()
+            && self.heartbeat()?.is_some_and(|beat| !beat.stopped)
+            && Instant::now() < deadline
+        {
+            sleep(SECOND / 10).await;
+        }
+        let folder = folder_of_further(self.path(), &self.account);
+        unless_missing(fs::remove_dir_all(&folder))?;
+        // The empty folder still says that the label is a further account's.
+        Ok(create_private_dir(&folder)?)
+    }
+
+    /// Deletes the files of a further account that is closed.
+    pub fn delete_account_files(&self) -> Result<()> {
+        for suffix in ["-wal", "-shm", ""] {
+            let name = queue_file(&self.account) + suffix;
+            unless_missing(fs::remove_file(self.path().join(name)))?;
+        }
+        unless_missing(fs::remove_dir_all(folder_of_further(
+            self.path(),
+            &self.account,
+        )))
+    }
+}
+
+fn unless_missing(removed: std::io::Result<()>) -> Result<()> {
+    match removed {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other.context("could not delete the account's files"),
+    }
+}

@@ -1,0 +1,196 @@
+//! One account in a server: its queue, its consumer, its reconciler and its relay.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use mirror_model::{Pace, Time};
+use mirror_pipeline::{Clock, Mirror, Seats, Settings, SystemClock};
+use mirror_query::SummarySettings;
+use mirror_relay::{AlertEmail, AlertSettings, Network, Signals};
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use crate::data_dir::DataDir;
+use crate::options::Options;
+use crate::reception::Reception;
+use crate::secrets::LocalSecret;
+use crate::shutdown::Shutdown;
+use crate::triggers::{self, QueueTrigger, Schedule, StreamTrigger};
+use crate::vitals::Vitals;
+
+/// How long requests and other work under way get to finish once they are told to stop.
+pub(crate) const GRACE: Duration = Duration::from_secs(4);
+
+/// What every account of a server has in common.
+pub(crate) struct Common {
+    /// Where the server receives webhooks.
+    url: String,
+    network: Arc<Network>,
+    has_alert_email: bool,
+    alert_max_rating: u8,
+    pub(crate) summaries: SummarySettings,
+    seats: Seats,
+}
+
+impl Common {
+    pub(crate) fn new(url: &str, options: &mut Options) -> Self {
+        let mailer = options.alert_email.take();
+        let mailer = mailer.map(|mailer| Arc::new(mailer) as Arc<dyn AlertEmail>);
+        Self {
+            url: url.to_owned(),
+            has_alert_email: mailer.is_some(),
+            network: Arc::new(Network::new(mailer)),
+            alert_max_rating: options.alert_max_rating,
+            summaries: options.summary_settings(),
+            seats: Seats::default(),
+        }
+    }
+}
+
+/// What an account has of its own.
+pub(crate) struct Own {
+    pub(crate) settings: Settings,
+    pub(crate) pace: Pace,
+    pub(crate) signing_secret: LocalSecret,
+    pub(crate) api_key: LocalSecret,
+}
+
+/// An account that can take webhooks, and is ready to [run](Self::run).
+pub(crate) struct Served {
+    pub(crate) reception: Arc<Reception>,
+    mirror: Mirror,
+    api_key: LocalSecret,
+    summaries: SummarySettings,
+}
+
+impl Served {
+    /// `follows_gap` says that nobody has been receiving its webhooks.
+    pub(crate) async fn start(
+        dir: DataDir,
+        own: Own,
+        common: &Common,
+        follows_gap: bool,
+    ) -> Result<Self> {
+        let (queue, secrets) = (dir.queue()?, (&own.signing_secret, &own.api_key));
+        let vitals = Vitals::start(&dir, queue.clone(), &common.url, secrets)?;
+
+        // Whether there is an API key decides how the consumer treats the very first webhook.
+        let mirror = dir
+            .mirror(&own.settings)
+            .with_pace(own.pace)
+            .sharing(&common.seats);
+        let vendor = own.api_key.vendor()?;
+        let has_read = !mirror.readable().await?.is_empty();
+        mirror.note_key(vendor.as_ref().map(|it| it as _)).await?;
+        if has_read && follows_gap {
+            // What the vendor sent meanwhile is lost.
+            mirror.catch_up().await?;
+        }
+
+        let queries = dir.queries().await?;
+        let relay = (dir.relay_over(common.network.clone()).await?)
+            .with_signing_secret(Arc::new(own.signing_secret))
+            .watching(queries.clone(), Arc::new(dir.clone()));
+        let alerts = AlertSettings {
+            max_rating: common.alert_max_rating,
+            alert_email_since: common.has_alert_email.then(|| SystemClock.now()),
+        };
+        relay.start_with(alerts).await?;
+        // After a long stop, expiry is about to delete the feed's last page. The shortest repair pass
+        // notes that page's number first.
+        relay.feed().repair(Time::MIN).await?;
+
+        let reception = Reception {
+            dir,
+            queue: QueueTrigger::new(queue, vitals.clone()),
+            vitals,
+            queries,
+            relay,
+            relay_signals: Signals::default(),
+        };
+        Ok(Self {
+            reception: Arc::new(reception),
+            mirror,
+            api_key: own.api_key,
+            summaries: common.summaries.clone(),
+        })
+    }
+
+    /// Works until `shutdown`, then empties the queue and the stream. Whatever is not done within a
+    /// few seconds is left on disk for the next start.
+    pub(crate) async fn run(self, stream: Arc<StreamTrigger>, shutdown: Shutdown) -> Result<()> {
+        let vitals = self.reception.vitals.clone();
+        let mut loops = self.start_loops(stream, &shutdown);
+        let work = async {
+            while let Some(ended) = loops.join_next().await {
+                ended??;
+            }
+            anyhow::Ok(())
+        };
+        let grace_ends = async {
+            shutdown.requested().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            ended = work => ended?,
+            () = grace_ends => tracing::info!("work that is under way resumes at the next start"),
+        }
+        loops.shutdown().await;
+        vitals.beat(true)
+    }
+
+    /// Each has a task of its own, so that none slows another.
+    fn start_loops(self, stream: Arc<StreamTrigger>, shutdown: &Shutdown) -> JoinSet<Result<()>> {
+        let Self {
+            reception,
+            mirror,
+            api_key,
+            summaries,
+        } = self;
+        let (dir, settings) = (reception.dir.clone(), mirror.settings().clone());
+        let mut loops = JoinSet::new();
+
+        let beating = (reception.vitals.clone()).run(dir.mirror(&settings), shutdown.clone());
+        spawn(&mut loops, beating);
+        let queries = reception.queries.clone();
+        spawn(
+            &mut loops,
+            triggers::summarize(queries, summaries, shutdown.clone()),
+        );
+        let sender = reception.clone();
+        spawn(&mut loops, async move {
+            sender.relay.run_until_stopped(&sender.relay_signals).await;
+        });
+        let schedule = Schedule {
+            dir: dir.clone(),
+            mirror,
+            api_key: api_key.clone(),
+        };
+        spawn(&mut loops, schedule.run(shutdown.clone()));
+        spawn(&mut loops, reception.queue.clone().shrink(shutdown.clone()));
+
+        let (woken, woken_dir) = (stream.clone(), dir.clone());
+        let after_batch = move || {
+            woken.wake();
+            // Without a key, a webhook leaves the reconciler nothing to do.
+            if api_key.current().is_some() {
+                woken_dir.wake_serve();
+            }
+        };
+        let consuming = (reception.queue.clone()).run(dir, settings, after_batch, shutdown.clone());
+        let feeding = async move {
+            consuming.await?;
+            // The consumer may have logged more after the stream trigger stopped.
+            stream.drain().await;
+            reception.relay_signals.stop();
+            Ok(())
+        };
+        loops.spawn(feeding.in_current_span());
+        loops
+    }
+}
+
+fn spawn(loops: &mut JoinSet<Result<()>>, work: impl Future<Output = ()> + Send + 'static) {
+    loops.spawn(futures::FutureExt::map(work.in_current_span(), Ok));
+}
