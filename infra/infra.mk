@@ -75,6 +75,7 @@ destroy: $(VENV)/.installed $(node_modules) ## Delete the stack and its URL; the
 	@table=$$($(stack_output) "$(STACK)" RecordsTable) && echo "The records will stay, in the table $$table."
 	@if table=$$($(stack_output) "$(STACK)" ConfigTable 2>/dev/null); then \
 		echo "The destinations and their secrets will stay, in the table $$table."; fi
+	@echo "Further accounts' secrets will stay, under listings-mirror/$(STACK)/ in Secrets Manager, if you have added any."
 	$(cdk) destroy $(cdk_context) $(CDK_FLAGS)
 
 lint-infra: $(VENV)/.installed $(node_modules) ## Run eslint, tsc, cdk-nag and cfn-lint on the stack

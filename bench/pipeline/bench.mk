@@ -1,13 +1,13 @@
 # Included by the root Makefile, so paths start at the repository's root.
 
-BENCH_PARTS ?= calls recovery event-cost monthly-cost scale
+BENCH_PARTS ?= calls recovery event-cost monthly-cost scale accounts
 # Holds the tables, up to 8 GB. In memory, so that the disk's speed is not what is measured.
 BENCH_TMPDIR ?= /dev/shm
 
 .PHONY: bench-pipeline bench-relay bench-reading bench-serve bench-binaries
 
-# Only `scale` runs the built functions.
-bench-pipeline: $(if $(filter scale,$(BENCH_PARTS)),$(built_code)) ## Count REST calls, delays and costs, and run the functions at scale (Linux)
+# Only `scale` and `accounts` run the built functions.
+bench-pipeline: $(if $(filter scale accounts,$(BENCH_PARTS)),$(built_code)) ## Count REST calls, delays and costs, and run the functions at scale (Linux)
 	TMPDIR=$(BENCH_TMPDIR) cargo run --release --locked -p mirror-bench -- --code-dir "$(code_dir)" $(BENCH_PARTS)
 
 RELAY_PARTS ?= relay-latency relay-backlog relay-outage relay-cost

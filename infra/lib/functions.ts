@@ -6,6 +6,7 @@ import * as destinations from 'aws-cdk-lib/aws-lambda-destinations';
 import * as sources from 'aws-cdk-lib/aws-lambda-event-sources';
 import type * as sns from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
+import { allowRegistry, allowSecret, type FurtherSecrets } from './accounts';
 import { type CommonProps, MirrorFunction } from './mirror-function';
 import { pin } from './pin';
 import { CONSUMER_TIMEOUT, type Queues } from './queues';
@@ -27,6 +28,7 @@ export interface Wiring extends CommonProps {
   readonly alertTopic: sns.ITopic | undefined;
   readonly webhookSecretArn: string;
   readonly apiKeySecretArn: string;
+  readonly further: FurtherSecrets;
 }
 
 export function ingest(scope: Construct, wiring: Wiring): lambda.Function {
@@ -39,11 +41,13 @@ export function ingest(scope: Construct, wiring: Wiring): lambda.Function {
     environment: {
       MIRROR_QUEUE_URL: queues.deliveries.queueUrl,
       LISTINGSAPI_WEBHOOK_SECRET_ARN: webhookSecretArn,
+      MIRROR_SIGNING_SECRETS: wiring.further.signingSecrets,
       // An emulator runs the function on its own host.
       ...(!settings.emulator && { SSL_CERT_FILE: CERTIFICATES }),
     },
   });
   ingest.allow(['secretsmanager:GetSecretValue'], webhookSecretArn);
+  allowSecret(ingest, wiring.further.signingSecrets);
   // GetQueueAttributes is the call with which it opens its connection during init.
   ingest.allow(['sqs:SendMessage', 'sqs:GetQueueAttributes'], queues.deliveries.queueArn);
   return ingest.function;
@@ -60,6 +64,7 @@ export function consumer(scope: Construct, wiring: Wiring): lambda.Function {
   consumer.allow(['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:PutItem'], tables.records.tableArn);
   consumer.allow(['dynamodb:PutItem'], tables.log.tableArn);
   consumer.allow(['dynamodb:GetItem', 'dynamodb:PutItem'], tables.control.tableArn);
+  allowRegistry(consumer, tables);
   consumer.function.addEventSource(
     new sources.SqsEventSource(queues.deliveries, {
       batchSize: 10,
@@ -81,6 +86,7 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
     environment: {
       ...storeEnvironment(wiring),
       LISTINGSAPI_KEY_ARN: apiKeySecretArn,
+      MIRROR_API_KEYS: wiring.further.apiKeys,
       LISTINGSAPI_BASE_URL: settings.vendorBaseUrl,
       MIRROR_BUDGET_SHARE: String(settings.budgetShare),
       MIRROR_PACE: settings.pace,
@@ -88,6 +94,8 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
   });
   const readAndPut = ['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'];
   reconciler.allow(['secretsmanager:GetSecretValue'], apiKeySecretArn);
+  allowSecret(reconciler, wiring.further.apiKeys);
+  allowRegistry(reconciler, tables);
   reconciler.allow([...readAndPut, 'dynamodb:BatchGetItem'], tables.records.tableArn);
   reconciler.allow(['dynamodb:Query'], ...tables.recordIndexArns());
   // It reads the log to keep its count of reviews, and to notice that webhooks have stopped.
@@ -115,14 +123,15 @@ export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): 
     environment: {
       ...storeEnvironment(wiring),
       ...alertEnvironment(wiring),
-      MIRROR_CONFIG_TABLE: tables.config.tableName,
       ...queueEnvironment(wiring),
       MIRROR_TIME_ZONE: settings.timeZone,
       LISTINGSAPI_WEBHOOK_SECRET_ARN: webhookSecretArn,
+      MIRROR_SIGNING_SECRETS: wiring.further.signingSecrets,
     },
   });
   // A `vendor` destination's requests are signed as the vendor signs them.
   relay.allow(['secretsmanager:GetSecretValue'], webhookSecretArn);
+  allowSecret(relay, wiring.further.signingSecrets);
   relay.allow(READ, tables.records.tableArn, tables.log.tableArn);
   relay.allow(['dynamodb:GetItem', 'dynamodb:Query'], tables.config.tableArn);
   relay.allow(['dynamodb:Query'], ...tables.recordIndexArns());
@@ -192,7 +201,6 @@ export function web(scope: Construct, wiring: Wiring): { function: lambda.Functi
     reservedConcurrentExecutions: cap,
     environment: {
       ...tableEnvironment(wiring),
-      MIRROR_CONFIG_TABLE: tables.config.tableName,
       ...queueEnvironment(wiring),
       // A request that waits for changes holds a copy of the function. Without a cap, such requests
       // could take the concurrency that ingest needs, so the function then answers at once.
@@ -227,6 +235,7 @@ function tableEnvironment({ tables }: Wiring): Record<string, string> {
     MIRROR_RECORDS_TABLE: tables.records.tableName,
     MIRROR_LOG_TABLE: tables.log.tableName,
     MIRROR_CONTROL_TABLE: tables.control.tableName,
+    MIRROR_CONFIG_TABLE: tables.config.tableName,
   };
 }
 

@@ -8,6 +8,7 @@ import { CfnSecret } from 'aws-cdk-lib/aws-secretsmanager';
 import * as sns from 'aws-cdk-lib/aws-sns';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Construct } from 'constructs';
+import { furtherSecrets } from './accounts';
 import { builtCode } from './code';
 import * as functions from './functions';
 import { Monitoring } from './monitoring';
@@ -51,7 +52,7 @@ export interface ListingsMirrorProps extends MirrorSettings {
 }
 
 /**
- * A mirror of one Listings API account. A stack holds one at most, because the command line finds
+ * A mirror of one or more Listings API accounts. A stack holds one at most, because the command line finds
  * it by the stack's name and outputs.
  */
 export class ListingsMirror extends Construct {
@@ -66,7 +67,7 @@ export class ListingsMirror extends Construct {
   readonly topic: sns.ITopic;
   /** Carries alarms. Without `alarmEmail` it is `topic`. */
   readonly alarmTopic: sns.ITopic;
-  /** Lets a website query a location's records, and nothing else. */
+  /** Lets a website query the records of the first account's locations, and nothing else. */
   readonly websiteReadPolicy: iam.IManagedPolicy;
   readonly alarms: cloudwatch.IAlarm[];
 
@@ -103,6 +104,7 @@ export class ListingsMirror extends Construct {
       alertTopic: settings.alertEmail || topic ? this.topic : undefined,
       webhookSecretArn: this.emptySecret('WebhookSecret', 'The signing secret of Listings API webhooks'),
       apiKeySecretArn: this.emptySecret('ApiKeySecret', 'The Listings API key that listings-mirror reads with'),
+      further: furtherSecrets(stackName),
     };
     const ingest = functions.ingest(this, wiring);
     const consumer = functions.consumer(this, wiring);
@@ -118,7 +120,11 @@ export class ListingsMirror extends Construct {
     const websiteReadPolicy = new iam.ManagedPolicy(this, 'WebsiteReadPolicy', {
       description: "Query a location's records in listings-mirror",
       statements: [
-        new iam.PolicyStatement({ actions: ['dynamodb:Query'], resources: tables.recordIndexArns('by_location') }),
+        new iam.PolicyStatement({
+          actions: ['dynamodb:Query'],
+          resources: tables.recordIndexArns('by_location'),
+          conditions: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [`${settings.account}#*`] } },
+        }),
       ],
     });
     this.websiteReadPolicy = pin(websiteReadPolicy, 'WebsiteReadPolicy');
@@ -151,6 +157,8 @@ export class ListingsMirror extends Construct {
       EventBusName: this.eventBus.eventBusName,
       WebhookSecretArn: wiring.webhookSecretArn,
       ApiKeySecretArn: wiring.apiKeySecretArn,
+      SigningSecretsName: wiring.further.signingSecrets,
+      ApiKeysName: wiring.further.apiKeys,
       AlarmTopicArn: this.alarmTopic.topicArn,
       AlertTopicArn: wiring.alertTopic?.topicArn,
       AlarmEmail: settings.alarmEmail ?? settings.alertEmail,

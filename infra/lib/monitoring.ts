@@ -66,6 +66,8 @@ export class Monitoring extends Construct {
     const run = (command: string): string => `\`listings-mirror ${command} --stack ${this.stackName}\``;
     const logs = (name: string): string => `the log group /aws/lambda/${this.stackName}-${name}`;
     const quarterHour = Duration.minutes(15);
+    // The metrics are for all accounts together.
+    const whose = ` With several accounts, ${run('status --all-accounts')} names the one at fault.`;
 
     return {
       IngestErrors: {
@@ -86,7 +88,8 @@ export class Monitoring extends Construct {
         threshold: 3,
         alarmDescription:
           'Webhooks keep arriving with a wrong signature. If the signing secret was regenerated, ' +
-          `run ${run('secret set')}. If ${run('deliveries')} shows recent deliveries, these come from someone else and are harmless.`,
+          `run ${run('secret set')}. If ${run('deliveries')} shows recent deliveries, these come from someone else and are harmless. ` +
+          `For a further account, the warnings in ${logs('ingest')} have its label.`,
       },
       QueueAge: {
         metric: queues.deliveries.metricApproximateAgeOfOldestMessage(),
@@ -113,7 +116,8 @@ export class Monitoring extends Construct {
         metric: this.custom('DestinationsFailing', 'Maximum', quarterHour),
         alarmDescription:
           'A destination has been failing for 15 minutes, was disabled by a 410, or refused an alert. What it has not got ' +
-          `is kept for 30 days. Run ${run('destination list')} to see which, and ${run('destination attempts NAME')} to see why.`,
+          `is kept for 30 days. Run ${run('destination list')} to see which, and ${run('destination attempts NAME')} to see why.` +
+          whose,
       },
       StaleSweep: {
         metric: this.custom('SweepsBehind', 'Minimum', quarterHour),
@@ -122,20 +126,23 @@ export class Monitoring extends Construct {
         treatMissingData: cloudwatch.TreatMissingData.BREACHING,
         alarmDescription:
           'For an hour a sweep has been overdue, or the reconciler has not run, so lost webhooks are not being made up for. ' +
-          `Run ${run('status')} and ${run('doctor')}. If the budget is the cause, raise budgetShare or mirror fewer families.`,
+          `Run ${run('status')} and ${run('doctor')}. If the budget is the cause, raise budgetShare or mirror fewer families.` +
+          whose,
       },
       KeyRejected: {
         metric: this.custom('KeyRejected', 'Maximum', quarterHour),
         alarmDescription:
           'Listings API rejects the API key: it was revoked, or the account is unpaid. Nothing is confirmed or recovered ' +
-          `until you run ${run('secret set --api-key')} with a working key.`,
+          `until you run ${run('secret set --api-key')} with a working key.` +
+          whose,
       },
       MassDisappearance: {
         metric: this.custom('MassDisappearance', 'Maximum', quarterHour),
         alarmDescription:
           "Many records vanished from the vendor's lists at once. None was deleted here. " +
           `Run ${run('status')} to see which kind, and check that the API key belongs to the right account. ` +
-          `If they are really gone, run ${run('sync KIND --accept-deletions')}.`,
+          `If they are really gone, run ${run('sync KIND --accept-deletions')}.` +
+          whose,
       },
       WebhooksSilent: {
         metric: new cloudwatch.MathExpression({

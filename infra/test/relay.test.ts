@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Match } from 'aws-cdk-lib/assertions';
-import { allowedToRole, environment, resource, resources, synthesize } from './support';
+import { allowedToRole, environment, furtherSecret, resource, resources, synthesize } from './support';
 
 const plain = synthesize();
 const alerting = synthesize({ alertEmail: 'reviews@example.com' });
@@ -19,6 +19,7 @@ test('the relay reads what it sends, and writes only to the control table', () =
   assert.deepEqual(Object.fromEntries(permissions.filter(([arn]) => !arn.startsWith('RecordsTable/index/'))), {
     RelayLogs: 'logs:CreateLogStream logs:PutLogEvents',
     WebhookSecret: 'secretsmanager:GetSecretValue',
+    [furtherSecret('signing-secrets')]: 'secretsmanager:GetSecretValue',
     RecordsTable: 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query',
     LogTable: 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query',
     ConfigTable: 'dynamodb:GetItem dynamodb:Query',
@@ -31,9 +32,19 @@ test('the relay reads what it sends, and writes only to the control table', () =
 
 test('no function can change a destination, and without web only two can read them', () => {
   assert.deepEqual(access(alerting, 'ConfigTable'), {
+    ConsumerRole: 'dynamodb:Query',
+    ReconcilerRole: 'dynamodb:Query',
     PublisherRole: 'dynamodb:Query',
     RelayRole: 'dynamodb:GetItem dynamodb:Query',
   });
+  // The other two may read only the list of accounts.
+  const onlyTheRegistry = Match.objectLike({
+    Resource: { 'Fn::GetAtt': ['ConfigTable', 'Arn'] },
+    Condition: { 'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': ['#document'] } },
+  });
+  for (const role of ['ConsumerRole', 'ReconcilerRole']) {
+    alerting.hasResourceProperties('AWS::IAM::Policy', { Roles: [{ Ref: role }], PolicyDocument: { Statement: Match.arrayWith([onlyTheRegistry]) } });
+  }
 });
 
 test('the relay is told the time zone and the dead-letter queue', () => {

@@ -8,7 +8,7 @@ import { Construct } from 'constructs';
 import definitions from '../../shared/store/tables.json';
 import { ListingsMirror } from '../lib';
 import { readSettings } from '../lib/settings';
-import { allowed, allowedToRole, environment, resource, resources, synthesize } from './support';
+import { allowed, allowedToRole, environment, furtherSecret, resource, resources, synthesize } from './support';
 
 const plain = synthesize();
 const full = synthesize(readSettings(`${__dirname}/full-settings.json`));
@@ -94,20 +94,21 @@ test('both secrets are created without a value', () => {
   }
 });
 
-test('ingest can read one secret, send to one queue and write its own log', () => {
+test('ingest can read the signing secrets, send to one queue and write its own log', () => {
   assert.deepEqual(allowedToRole(full, 'IngestRole'), {
     IngestLogs: 'logs:CreateLogStream logs:PutLogEvents',
     WebhookSecret: 'secretsmanager:GetSecretValue',
+    [furtherSecret('signing-secrets')]: 'secretsmanager:GetSecretValue',
     Queue: 'sqs:GetQueueAttributes sqs:SendMessage',
   });
 });
 
 test('each of the other functions reaches only what its job needs', () => {
   const reach = (role: string): string[] => Object.keys(allowedToRole(full, role)).sort();
-  assert.deepEqual(reach('ConsumerRole'), ['ConsumerLogs', 'ControlTable', 'LogTable', 'Queue', 'RecordsTable']);
+  assert.deepEqual(reach('ConsumerRole'), ['ConfigTable', 'ConsumerLogs', 'ControlTable', 'LogTable', 'Queue', 'RecordsTable']);
   assert.deepEqual(
     reach('ReconcilerRole').filter((arn) => !arn.startsWith('RecordsTable/index/')),
-    ['ApiKeySecret', 'ControlTable', 'LogTable', 'ReconcilerLogs', 'RecordsTable'],
+    ['ApiKeySecret', 'ConfigTable', 'ControlTable', 'LogTable', 'ReconcilerLogs', 'RecordsTable', furtherSecret('api-keys')],
   );
   assert.deepEqual(reach('PublisherRole'), [
     '*',
@@ -131,8 +132,10 @@ test('no function that writes records can scan, delete an item, or change the lo
   }
 });
 
-test("the website's policy allows one query and nothing else", () => {
+test("the website's policy allows one query, of its own account, and nothing else", () => {
   assert.deepEqual(allowed(resource(plain, 'WebsiteReadPolicy')), { 'RecordsTable/index/by_location': 'dynamodb:Query' });
+  const Condition = { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['bakery#*'] } };
+  synthesize({ account: 'bakery' }).hasResourceProperties('AWS::IAM::ManagedPolicy', { PolicyDocument: { Statement: [{ Condition }] } });
 });
 
 test('two stacks in one account share no name', () => {

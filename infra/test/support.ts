@@ -45,6 +45,11 @@ export function allowed(policy: Resource): Record<string, string> {
   return Object.fromEntries(Object.entries(actions).map(([arn, list]) => [arn, list.sort().join(' ')]));
 }
 
+/** The further accounts' secrets of the stack `prod`, as `allowed` names them. */
+export function furtherSecret(name: string): string {
+  return `arn:AWS::Partition:secretsmanager:AWS::Region:AWS::AccountId:secret:listings-mirror/prod/${name}*`;
+}
+
 export function allowedToRole(template: Template, role: string): Record<string, string> {
   const policies = Object.values(template.findResources('AWS::IAM::Policy', { Properties: { Roles: [{ Ref: role }] } }));
   if (policies.length !== 1) throw new Error(`${role} has ${policies.length} policies`);

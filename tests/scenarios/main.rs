@@ -6,6 +6,7 @@ mod budget;
 mod convergence;
 mod deletions;
 mod erasure;
+mod fairness;
 mod feed;
 mod fields;
 mod frozen;

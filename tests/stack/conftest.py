@@ -36,7 +36,7 @@ def aws(directory: Path) -> Iterator[Aws]:
 
 @pytest.fixture(scope="session")
 def vendor(directory: Path) -> Iterator[Vendor]:
-    with simulated_vendor(directory / "vendor.log") as vendor:
+    with simulated_vendor(directory / "vendor.log", "--accounts=3") as vendor:
         yield vendor
 
 

@@ -117,14 +117,14 @@ class Deployment:
     def deliveries_with(self, text: str) -> list[dict[str, Any]]:
         return [delivery for delivery in self.rows("deliveries") if text in delivery["body"]]
 
-    def post(self, body: bytes, secret: str) -> tuple[int, str]:
+    def post(self, body: bytes, secret: str, path: str = "") -> tuple[int, str]:
         """Sends a webhook. The signature is made here, not by the code under test."""
         digest = base64.b64encode(hmac.digest(secret.encode(), body, "sha256")).decode()
         headers = {
             "Content-Type": "application/json",
             "X-ListingsAPI-Signature": f"sha256={digest}",
         }
-        return request("POST", self.url, body, headers)
+        return request("POST", self.url + path, body, headers)
 
 
 def request(method: str, url: str, body: bytes | None, headers: dict[str, str]) -> tuple[int, str]:

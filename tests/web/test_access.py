@@ -1,4 +1,7 @@
-"""Who may see and do what. The routes are read from the router, so a new one is covered too."""
+"""Who may see and do what. The routes are read from the router, so a new one is covered too.
+
+The pages of all accounts are in `test_accounts`.
+"""
 
 import re
 from urllib.parse import quote, urlencode
@@ -13,7 +16,7 @@ ROUTES = [
     for route, handlers in re.findall(
         r'\.route\(\s*"([^"]+)",(.*?)(?=\n        \.)', ROUTER, re.DOTALL
     )
-    if not route.startswith("/assets")
+    if not route.startswith(("/assets", "/accounts"))
 ]
 MANAGERS_PAGES = {
     "/",
@@ -65,7 +68,7 @@ def paths(mirror):
                 }
                 yield route, route.format(**parts)
 
-    assert len(ROUTES) == ROUTER.count('.route("') + ROUTER.count(".route(\n") - 1
+    assert len(ROUTES) == ROUTER.count('.route("') + ROUTER.count(".route(\n") - 2
     yield of
     mirror.run("destination", "remove", "walked")
 

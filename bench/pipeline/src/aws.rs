@@ -1,4 +1,4 @@
-//! DynamoDB, SQS and EventBridge on loopback, counting what AWS would bill.
+//! DynamoDB, SQS, EventBridge and Secrets Manager on loopback, counting what AWS would bill.
 
 use std::ops::{AddAssign, Sub};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -58,6 +58,7 @@ impl AddAssign for Usage {
 struct Ledger {
     usage: Usage,
     queued: Vec<Message>,
+    secret: String,
 }
 
 #[derive(Clone)]
@@ -126,6 +127,11 @@ impl Aws {
 
     pub(crate) fn usage(&self) -> Usage {
         self.services.ledger().usage
+    }
+
+    /// What Secrets Manager has, under any name.
+    pub(crate) fn set_secret(&self, text: String) {
+        self.services.ledger().secret = text;
     }
 
     pub(crate) fn take_queued(&self) -> Vec<Message> {
@@ -234,6 +240,10 @@ async fn answer(
             (StatusCode::OK, json!({}))
         }
         Some(("AmazonSQS", "GetQueueAttributes")) => (StatusCode::OK, json!({})),
+        Some(("secretsmanager", "GetSecretValue")) => (
+            StatusCode::OK,
+            json!({ "SecretString": services.ledger().secret }),
+        ),
         Some(("AWSEvents", "PutEvents")) => {
             let count = request["Entries"].as_array().map_or(0, Vec::len);
             services.ledger().usage.bus_events += count as u64;

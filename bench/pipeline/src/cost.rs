@@ -40,7 +40,7 @@ pub(crate) async fn report_months(sizes: &[usize]) -> Result<()> {
     eprintln!("Idle");
     let mut cases = vec![(
         "Idle".to_owned(),
-        month(idle_account(), Pace::Fast, 1).await?,
+        month(idle_account(), Pace::Fast, 1).await?.of_a_stack(),
     )];
     for &locations in sizes {
         let (mut config, mut pace) = (account(locations), Pace::Thrifty);
@@ -50,9 +50,23 @@ pub(crate) async fn report_months(sizes: &[usize]) -> Result<()> {
         let title = format!("{locations} locations, {pace}");
         eprintln!("{title}");
         // A week, so that the weekly sweep counts once.
-        cases.push((title, month(config, pace, 7).await?));
+        cases.push((title, month(config, pace, 7).await?.of_a_stack()));
     }
     crate::print_table("Dollars a month", &cases);
+    Ok(())
+}
+
+pub(crate) async fn report_further_account() -> Result<()> {
+    eprintln!("the cost of a further account");
+    let mut month = month(account(25), Pace::Thrifty, 7).await?;
+    // The schedule's runs, the queue's polls, the secrets and the alarms are there already.
+    month.activity.relay_runs -= month.activity.runs;
+    month.activity.runs = 0;
+    // The consumer reads the account's entry in the registry for each batch.
+    month.usage.read_units += month.activity.webhooks as f64;
+    month.usage.requests += month.activity.webhooks;
+    let title = "A further account of 25 locations, thrifty".to_owned();
+    crate::print_table("Dollars a month", &[(title, month.bill().rows())]);
     Ok(())
 }
 
@@ -176,8 +190,42 @@ async fn added_by_relay(config: Config) -> Result<Vec<(&'static str, String)>> {
     ])
 }
 
+/// Some days of an account, from which a month is scaled.
+struct Month {
+    days: u32,
+    activity: Activity,
+    usage: Usage,
+    storage_dollars: f64,
+    import_dollars: f64,
+}
+
+impl Month {
+    fn bill(&self) -> Bill {
+        let mut bill = Bill::of(&self.activity, &self.usage);
+        let to_month = f64::from(DAYS_A_MONTH) / f64::from(self.days);
+        bill.amounts().for_each(|dollars| *dollars *= to_month);
+        bill.counted
+            .push(("Storage and backup", self.storage_dollars));
+        bill
+    }
+
+    fn of_a_stack(&self) -> Vec<(&'static str, String)> {
+        let mut bill = self.bill();
+        bill.counted.extend([
+            ("Secrets", prices::SECRETS_A_MONTH),
+            ("Alarms and metrics", prices::ALARMS_A_MONTH),
+        ]);
+        let mut rows = bill.rows();
+        rows.push((
+            "The first import's writes, once",
+            format!("{:.2}", self.import_dollars),
+        ));
+        rows
+    }
+}
+
 /// With the reports' summaries and, for a small account that is not idle, one destination.
-async fn month(config: Config, pace: Pace, days: u32) -> Result<Vec<(&'static str, String)>> {
+async fn month(config: Config, pace: Pace, days: u32) -> Result<Month> {
     let has_destination = (1..=25).contains(&config.locations);
     let (aws, mut world) = imported(config, pace).await?;
     let mut downstream = caught_up(&aws, &world).await?;
@@ -201,16 +249,13 @@ async fn month(config: Config, pace: Pace, days: u32) -> Result<Vec<(&'static st
     let log_bytes = (expiring_bytes()? - log_before) * to_month;
     let storage =
         prices::storage_a_month(aws.stored_bytes(&Tables::embedded().records)?, log_bytes);
-    let mut bill = Bill::of(&activity, &usage);
-    bill.amounts().for_each(|dollars| *dollars *= to_month);
-    bill.counted.extend([
-        ("Storage and backup", storage),
-        ("Secrets", prices::SECRETS_A_MONTH),
-        ("Alarms and metrics", prices::ALARMS_A_MONTH),
-    ]);
-    let mut rows = bill.rows();
-    rows.push(("The first import's writes, once", format!("{import:.2}")));
-    Ok(rows)
+    Ok(Month {
+        days,
+        activity,
+        usage,
+        storage_dollars: storage,
+        import_dollars: import,
+    })
 }
 
 /// What a day at the pace of a million events a month costs, less a quiet day of the same account.

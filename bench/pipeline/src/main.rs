@@ -5,6 +5,7 @@
 //! and `relay` and `reading` the built command line.
 //! Ingest's speed has a benchmark of its own, in `bench/ingest`.
 
+mod accounts;
 mod aws;
 mod baseline;
 mod calls;
@@ -72,6 +73,8 @@ enum Part {
     MonthlyCost,
     /// Time, requests and memory of the built functions as the work grows tenfold
     Scale,
+    /// The reconciler's delay, requests and memory with 10 and 100 accounts, and what one more costs
+    Accounts,
     /// The time from a change to its request, in `serve`
     RelayLatency,
     /// The speed and memory with which `serve` drains a backlog
@@ -96,6 +99,10 @@ async fn main() -> anyhow::Result<()> {
             Part::EventCost => cost::report_events().await?,
             Part::MonthlyCost => cost::report_months(&options.locations).await?,
             Part::Scale => scale::report(&options.code_dir).await?,
+            Part::Accounts => {
+                accounts::report(&options.code_dir).await?;
+                cost::report_further_account().await?
+            }
             Part::RelayLatency => relay::speed::report_latency(&options.cli).await?,
             Part::RelayBacklog => {
                 relay::speed::report_backlog(&options.cli, options.backlog).await?

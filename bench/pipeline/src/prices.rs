@@ -8,8 +8,8 @@ use crate::schedule::Activity;
 const MILLION: f64 = 1e6;
 const GB: f64 = (1 << 30) as f64;
 
-const AWS_CALL_SECONDS: f64 = 0.008;
-const VENDOR_CALL_SECONDS: f64 = 0.3;
+pub(crate) const AWS_CALL_SECONDS: f64 = 0.008;
+pub(crate) const VENDOR_CALL_SECONDS: f64 = 0.3;
 /// The stack's sizes: ingest, and the other four.
 const INGEST_GB: f64 = 0.25;
 const FUNCTION_GB: f64 = 0.125;

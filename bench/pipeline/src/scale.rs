@@ -59,6 +59,8 @@ async fn reconciler(code_dir: &Path, aws: &Aws, config: Config) -> Result<Functi
     let settings = [
         ("LISTINGSAPI_BASE_URL", url.as_str()),
         ("LISTINGSAPI_KEY", &key),
+        // At the fast pace a sweep is always about to be due, so no run would be the last.
+        ("MIRROR_PACE", "thrifty"),
     ];
     Function::start(code_dir, "reconciler", aws, &settings).await
 }

@@ -23,6 +23,23 @@ pub trait QueryStore: Send + Sync {
         limit: usize,
     ) -> StoreResult<Batch<Document>>;
 
+    /// The same as names and JSON texts, for a caller that would only turn each body into its own type.
+    async fn summary_texts(
+        &self,
+        first: &str,
+        last: &str,
+        limit: usize,
+    ) -> StoreResult<Batch<(String, String)>> {
+        let Batch { items, next } = self.summary_range(first, last, limit).await?;
+        let items = items
+            .into_iter()
+            .map(|item| (item.name, item.body.to_string()));
+        Ok(Batch {
+            items: items.collect(),
+            next,
+        })
+    }
+
     /// Stores `head` and `puts` and removes `deletes`, all or nothing, if the head's previous
     /// revision is the stored one.
     async fn commit_summaries(

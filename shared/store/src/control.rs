@@ -41,6 +41,10 @@ pub(crate) fn document_in(item: Item) -> StoreResult<Document> {
     })
 }
 
+pub(crate) fn name_and_text_in(item: Item) -> StoreResult<(String, String)> {
+    decode(item).map(|stored: Stored| (stored.sk, stored.body))
+}
+
 /// Reads every page, decoding each before the next is fetched.
 async fn all<T>(
     query: QueryFluentBuilder,

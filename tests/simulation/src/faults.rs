@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use ingest::BoxError;
+use futures::future::BoxFuture;
+use ingest::{BoxError, SecretsByLabel};
 use mirror_model::rules::Write;
 use mirror_model::{
     Alert, ApiError, Change, DAY, Delivery, MINUTE, Origin, RecordKey, Request, SECOND, Time,
 };
 use mirror_pipeline::{
-    AlertSink, Bus, BusEvent, Mirror, Put, Reply, StoreError, StoreResult, Vendor,
+    AlertSink, Bus, BusEvent, FurtherAccounts, Mirror, Put, Reply, StoreError, StoreResult, Vendor,
 };
 use mirror_queue::Message;
 use mirror_signature::Secret;
@@ -43,6 +44,21 @@ impl Process {
         }
     }
 
+    /// The same process, at work for another account.
+    pub(crate) fn among(&self, world: &Arc<FaultyWorld>) -> Self {
+        Self {
+            world: world.clone(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn further_accounts(&self, first: &Mirror) -> FurtherAccounts {
+        let (process, stack) = (self.clone(), self.world.stack.clone());
+        FurtherAccounts::beside(first, stack.registry.clone(), move |account| {
+            process.among(&stack.world_of(account)).store()
+        })
+    }
+
     fn vendor(&self) -> &SimulatedVendor {
         if self.has_foreign_key {
             &self.world.stranger
@@ -59,12 +75,12 @@ impl Process {
     }
 
     pub(crate) fn mirror(&self) -> Mirror {
-        Mirror::new(
-            self.store(),
-            self.world.clock.clone(),
-            self.world.plan.settings.clone(),
-        )
-        .with_pace(self.world.plan.pace)
+        let (world, plan) = (&self.world, &self.world.plan);
+        let mirror = Mirror::new(self.store(), world.clock.clone(), plan.settings.clone());
+        match &world.stack.seats {
+            Some(seats) => mirror.with_pace(plan.pace).sharing(seats),
+            None => mirror.with_pace(plan.pace),
+        }
     }
 
     /// Runs one invocation. `None` if the process died in the middle of it.
@@ -247,6 +263,23 @@ impl ingest::Secrets for Process {
     async fn load(&self) -> Result<Option<Secret>, BoxError> {
         self.travel().await;
         Ok(Some(Secret::new(&self.world.state().secret)?))
+    }
+}
+
+impl ingest::FurtherSecrets for Process {
+    fn load_all(&self) -> BoxFuture<'_, Result<SecretsByLabel, BoxError>> {
+        Box::pin(async {
+            self.travel().await;
+            let further = self.world.stack.worlds().into_iter().skip(1);
+            further
+                .map(|world| {
+                    Ok((
+                        world.account().to_string(),
+                        Secret::new(&world.state().secret)?,
+                    ))
+                })
+                .collect()
+        })
     }
 }
 

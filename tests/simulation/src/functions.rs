@@ -18,7 +18,7 @@ pub(crate) type Door = Arc<Ingest<Process, Process>>;
 
 /// Posts one webhook. Returns the answer, if it was a 200 within the vendor's five seconds.
 pub(crate) async fn post(world: &FaultyWorld, door: &Door, webhook: &Webhook) -> Option<String> {
-    let request = http::Request::post("/")
+    let request = http::Request::post(format!("/{}", world.account()))
         .header(SIGNATURE_HEADER, &webhook.signature)
         .body(&webhook.body)
         .ok()?;
@@ -61,7 +61,11 @@ pub(crate) async fn send_webhooks(world: Arc<FaultyWorld>, door: Door) {
 }
 
 pub(crate) async fn consume(process: Process) {
-    let (world, mirror) = (&process.world, process.mirror());
+    let (world, first) = (
+        &process.world,
+        process.among(&process.world.stack.first()).mirror(),
+    );
+    let further = process.further_accounts(&first);
     loop {
         if world.is_down(Function::Consumer) {
             sleep(MINUTE).await;
@@ -79,12 +83,24 @@ pub(crate) async fn consume(process: Process) {
             let _ = timeout(wake_at.since(world.now()), world.queued.notified()).await;
             continue;
         }
+        let mut worlds = vec![world.clone()];
+        for other in world.neighbours_in_storm() {
+            let theirs = other.state().queue.receive(3, other.now());
+            if !theirs.is_empty() {
+                world.journal().totals.mixed_queue_batches += 1;
+                event.records.extend(theirs);
+                worlds.push(other);
+            }
+        }
         let ids: Vec<_> = event
             .records
             .iter()
             .map(|message| message.message_id.clone())
             .collect();
-        if let Some(response) = process.invoke(consumer::handle(&mirror, event)).await {
+        if let Some(response) = process
+            .invoke(consumer::handle_accounts(&first, &further, event))
+            .await
+        {
             let failed = |id: &Option<String>| {
                 response
                     .batch_item_failures
@@ -95,10 +111,14 @@ pub(crate) async fn consume(process: Process) {
                 .iter()
                 .filter(|id| !failed(id) && !world.happens(|odds| odds.redelivery))
             {
-                world.state().queue.delete(id);
+                worlds
+                    .iter()
+                    .for_each(|world| world.state().queue.delete(id));
             }
         }
-        world.ask();
+        for world in worlds {
+            world.ask();
+        }
     }
 }
 

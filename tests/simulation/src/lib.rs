@@ -15,6 +15,7 @@ mod functions;
 mod life;
 mod plan;
 mod queue;
+mod stack;
 mod storm;
 mod world;
 
@@ -25,6 +26,7 @@ pub use checks::Violation;
 
 use crate::downstream::Downstream;
 use crate::plan::Plan;
+use crate::stack::Stack;
 use crate::world::FaultyWorld;
 
 /// What one seed came to.
@@ -76,6 +78,9 @@ pub struct Totals {
     pub relay_crashes: u64,
     pub relay_crashes_mid_send: u64,
     pub overlapping_relay_runs: u64,
+    pub further_accounts: u64,
+    pub mixed_queue_batches: u64,
+    pub mixed_stream_batches: u64,
 }
 
 pub fn run(seed: u64, with_trace: bool) -> Run {
@@ -86,24 +91,43 @@ pub fn run(seed: u64, with_trace: bool) -> Run {
         .build()
         .expect("a runtime without I/O always starts");
     runtime.block_on(async {
-        let world = Arc::new(FaultyWorld::new(Plan::from_seed(seed), with_trace));
-        let downstream = Downstream::start(&world).await;
-        let (mut violations, mut functions) = storm::live_through(&world).await;
-        violations.extend(checks::of_the_mirror(&world).await);
-        functions.shutdown().await;
-        downstream.settle().await;
-        violations.extend(checks::of_what_left_the_mirror(&downstream).await);
-        let totals = world.totals();
-        violations.extend(checks::of_a_month_later(&downstream).await);
-        checks::trace_the_truth(&world);
-        let trace = world.journal().trace.take().unwrap_or_default();
-        Run {
+        let plans = Plan::of_each_account(seed);
+        let stack = Arc::new(Stack::of(&plans).await);
+        let new_world = |plan| Arc::new(FaultyWorld::new(plan, stack.clone(), with_trace));
+        let worlds = Vec::from_iter(plans.into_iter().map(new_world));
+        stack.settle(worlds.iter().map(|world| (world.account(), world)));
+
+        let mut run = Run {
             seed,
-            violations,
-            totals,
-            trace,
+            violations: Vec::new(),
+            totals: Totals::default(),
+            trace: Vec::new(),
+        };
+        run.totals.further_accounts = worlds.len() as u64 - 1;
+        let outcomes = futures::future::join_all(worlds.iter().map(live_and_check)).await;
+        for (world, (violations, totals)) in worlds.iter().zip(outcomes) {
+            run.totals += totals;
+            // The trace is that of the first account to break a promise, or else of the last.
+            if run.violations.is_empty() {
+                run.trace = world.journal().trace.take().unwrap_or_default();
+            }
+            run.violations.extend(violations);
         }
+        run
     })
+}
+
+async fn live_and_check(world: &Arc<FaultyWorld>) -> (Vec<Violation>, Totals) {
+    let downstream = Downstream::start(world).await;
+    let (mut violations, mut functions) = storm::live_through(world).await;
+    violations.extend(checks::of_the_mirror(world).await);
+    functions.shutdown().await;
+    downstream.settle().await;
+    violations.extend(checks::of_what_left_the_mirror(&downstream).await);
+    let totals = world.totals();
+    violations.extend(checks::of_a_month_later(&downstream).await);
+    checks::trace_the_truth(world);
+    (violations, totals)
 }
 
 impl std::ops::AddAssign for Totals {
@@ -144,6 +168,9 @@ impl std::ops::AddAssign for Totals {
         self.relay_crashes += other.relay_crashes;
         self.relay_crashes_mid_send += other.relay_crashes_mid_send;
         self.overlapping_relay_runs += other.overlapping_relay_runs;
+        self.further_accounts += other.further_accounts;
+        self.mixed_queue_batches += other.mixed_queue_batches;
+        self.mixed_stream_batches += other.mixed_stream_batches;
     }
 }
 

@@ -72,7 +72,29 @@ fn cap(rng: &mut Rng, sizes: &[usize]) -> Cap {
 }
 
 impl Plan {
-    pub(crate) fn from_seed(seed: u64) -> Self {
+    /// The plan of each account, of which one seed in 17 has three.
+    pub(crate) fn of_each_account(seed: u64) -> Vec<Self> {
+        let mut plans = vec![Self::from_seed(seed)];
+        let further: &[_] = if seed % 17 == 12 {
+            &[(2, "bakery"), (3, "cafe")]
+        } else {
+            &[]
+        };
+        for (number, label) in further {
+            let mut plan = Self::from_seed(seed.wrapping_add(number << 40));
+            plan.settings.account = label.parse().expect("it is a label");
+            plan.vendor = Config {
+                // The same seed gives the same ids to reviews and posts.
+                seed,
+                start: plans[0].vendor.start,
+                ..plan.vendor.of_agency_account(*number)
+            };
+            plans.push(plan);
+        }
+        plans
+    }
+
+    fn from_seed(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed).fork();
         let faults = Faults {
             drop: [0.0, 0.0, 0.1, 0.3, 0.7, 1.0][rng.usize(..6)],

@@ -29,15 +29,17 @@ impl Fifo {
     pub(crate) fn send(&mut self, sent: &Message, now: Time, is_doomed: bool) {
         if self
             .accepted_at
-            .get(sent.hash())
+            .get(&sent.group())
             .is_some_and(|at| now < *at + DEDUPLICATION)
         {
             return;
         }
-        self.accepted_at.insert(sent.hash().into(), now);
+        self.accepted_at.insert(sent.group(), now);
         self.sent += 1;
-        let message =
+        let mut message =
             mirror_local::queue::Queued::new(self.sent, sent.into(), now.millis()).to_sqs();
+        // A batch may also have another account's messages.
+        message.message_id = Some(format!("{} {}", sent.group(), self.sent));
         let receives = if is_doomed { MAX_RECEIVES } else { 0 };
         self.messages.push(Queued {
             message,

@@ -19,7 +19,12 @@ use crate::world::{FaultyWorld, Function};
 /// Also returns the functions' triggers, which are still running.
 pub(crate) async fn live_through(world: &Arc<FaultyWorld>) -> (Vec<Violation>, JoinSet<()>) {
     let ingest = Process::new(world, "ingest");
-    let door = Arc::new(Ingest::new("default", ingest.clone(), ingest));
+    let door = Ingest::new(
+        "default",
+        ingest.clone(),
+        ingest.among(&world.stack.first()),
+    );
+    let door = Arc::new(door.with_further_accounts(ingest));
     world
         .mirror
         .note_key(Some(&*world.vendor))

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use fastrand::Rng;
-use mirror_model::{Change, Delivery, Time, Tracking};
+use mirror_model::{Account, Change, Delivery, Time, Tracking};
 use mirror_pipeline::feed::Feed;
 use mirror_testbed::{MemoryStore, SimulatedVendor, VirtualClock, World};
 use tokio::sync::Notify;
@@ -15,6 +15,7 @@ use vendor_simulator::{Config, Faults, Kind, Simulator};
 use crate::Totals;
 use crate::plan::{Odds, Plan};
 use crate::queue::Fifo;
+use crate::stack::Stack;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Function {
@@ -28,6 +29,7 @@ pub(crate) struct FaultyWorld {
     /// Its mirror is the one that an operator's CLI sees, through no faults.
     world: World,
     pub(crate) plan: Plan,
+    pub(crate) stack: Arc<Stack<Self>>,
     pub(crate) clock: Arc<VirtualClock>,
     /// Another customer's account, whose key an operator may set by mistake.
     pub(crate) stranger: SimulatedVendor,
@@ -97,7 +99,7 @@ impl Deref for FaultyWorld {
 }
 
 impl FaultyWorld {
-    pub(crate) fn new(plan: Plan, with_trace: bool) -> Self {
+    pub(crate) fn new(plan: Plan, stack: Arc<Stack<Self>>, with_trace: bool) -> Self {
         let clock = Arc::new(VirtualClock::starting_at(Time::from_millis(
             plan.vendor.start,
         )));
@@ -133,8 +135,26 @@ impl FaultyWorld {
                 ..Journal::default()
             }),
             clock,
+            stack,
             plan,
         }
+    }
+
+    pub(crate) fn account(&self) -> &Account {
+        &self.plan.settings.account
+    }
+
+    /// The other accounts, for as long as both they and this one are in their storms. After that
+    /// their messages are kept apart, so that one's faults do not spoil another's calm.
+    pub(crate) fn neighbours_in_storm(&self) -> Vec<Arc<Self>> {
+        let is_in_storm = |world: &Self| {
+            world.now() < Time::from_millis(world.plan.vendor.start) + world.plan.storm
+        };
+        let mut others = self.stack.worlds();
+        others.retain(|other| {
+            other.account() != self.account() && is_in_storm(other) && is_in_storm(self)
+        });
+        others
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

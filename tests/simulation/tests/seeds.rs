@@ -46,6 +46,9 @@ fn the_promises_hold_through_every_kind_of_fault() {
         totals.relay_crashes,
         totals.relay_crashes_mid_send,
         totals.overlapping_relay_runs,
+        totals.further_accounts,
+        totals.mixed_queue_batches,
+        totals.mixed_stream_batches,
     ];
     assert!(
         !faults.contains(&0),

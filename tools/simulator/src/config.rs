@@ -67,6 +67,19 @@ impl Default for Config {
 }
 
 impl Config {
+    /// An agency's second account, its third and so on, with the same location ids as this one. The
+    /// key and the secret end in `-2`, `-3`.
+    pub fn of_agency_account(&self, number: u64) -> Self {
+        Self {
+            seed: self.seed.wrapping_add(number),
+            account_id: self.account_id + 10_000 * number,
+            webhook_account_id: None,
+            api_key: format!("{}-{number}", self.api_key),
+            secret: format!("{}-{number}", self.secret),
+            ..self.clone()
+        }
+    }
+
     /// Another customer's account of the same size, which shares no id, key or secret with this.
     pub fn of_another_account(&self) -> Self {
         Self {

@@ -37,7 +37,9 @@ pub use readings::{
     ReviewCounts, ReviewTimeline, Social, SortOrder,
 };
 pub use rest::{RateHeader, Response, RestFault};
-pub use server::{Clock, Shared, serve, serve_with_controls};
+pub use server::{
+    Clock, Shared, serve, serve_accounts, serve_accounts_with_controls, serve_with_controls,
+};
 pub use simulator::{Revision, Simulator};
 pub use time::Millis;
 pub use truth::TruthRecord;

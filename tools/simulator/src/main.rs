@@ -8,7 +8,9 @@ use std::{
 use anyhow::Context;
 use clap::Parser;
 use tokio::net::TcpListener;
-use vendor_simulator::{Config, Faults, Millis, Plan, Readings, Simulator, serve_with_controls};
+use vendor_simulator::{
+    Config, Faults, Millis, Plan, Readings, Simulator, serve_accounts_with_controls,
+};
 
 /// A simulated Listings API account. Prints its URL, then serves until it is stopped.
 #[derive(Parser)]
@@ -21,6 +23,9 @@ struct Options {
     seed: u64,
     #[arg(long, default_value_t = Config::default().account_id)]
     account_id: u64,
+    /// How many accounts. The second's key and secret end in -2, its controls are at /_sim/2, and so on
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=1000))]
+    accounts: u64,
     /// The account id that webhooks carry, if it is not --account-id
     #[arg(long)]
     webhook_account_id: Option<u64>,
@@ -91,7 +96,7 @@ async fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     let listener = (TcpListener::bind(options.listen).await)
         .with_context(|| format!("cannot listen on {}: try another --listen", options.listen))?;
-    let simulator = Simulator::new(Config {
+    let first = Config {
         seed: options.seed,
         start: now(),
         account_id: options.account_id,
@@ -111,8 +116,15 @@ async fn main() -> anyhow::Result<()> {
         },
         readings: options.readings,
         ..Config::default()
-    });
+    };
     println!("http://{}", listener.local_addr()?);
-    let simulator = Arc::new(Mutex::new(simulator));
-    Ok(serve_with_controls(listener, simulator, Arc::new(now), options.webhook_url).await?)
+    let further = (2..=options.accounts).map(|number| first.of_agency_account(number));
+    let configs = [first.clone()].into_iter().chain(further);
+    let accounts = configs
+        .map(|config| Arc::new(Mutex::new(Simulator::new(config))))
+        .collect();
+    Ok(
+        serve_accounts_with_controls(listener, accounts, Arc::new(now), options.webhook_url)
+            .await?,
+    )
 }

@@ -26,7 +26,16 @@ pub type Clock = Arc<dyn Fn() -> Millis + Send + Sync>;
 
 /// Serves REST until the future is dropped. Webhooks are left for the caller to collect.
 pub async fn serve(listener: TcpListener, simulator: Shared, clock: Clock) -> io::Result<()> {
-    axum::serve(listener, api(Vendor { simulator, clock })).await
+    serve_accounts(listener, vec![simulator], clock).await
+}
+
+/// The same for several accounts. A request's API key picks one, or else it goes to the first.
+pub async fn serve_accounts(
+    listener: TcpListener,
+    accounts: Vec<Shared>,
+    clock: Clock,
+) -> io::Result<()> {
+    axum::serve(listener, api(&accounts, &clock)).await
 }
 
 /// Like [`serve`], and also posts webhooks to `webhook_url` and serves the `/_sim` routes.
@@ -36,13 +45,37 @@ pub async fn serve_with_controls(
     clock: Clock,
     webhook_url: Option<reqwest::Url>,
 ) -> io::Result<()> {
-    let vendor = Vendor { simulator, clock };
-    let courier = Courier::new(vendor.clone(), webhook_url).map_err(io::Error::other)?;
-    let app = api(vendor).nest("/_sim", control::routes(courier.clone()));
+    serve_accounts_with_controls(listener, vec![simulator], clock, webhook_url).await
+}
+
+/// The same for several accounts. The first has `webhook_url` and `/_sim`. The next has `/_sim/2`,
+/// through which it can be given a URL, and so on.
+pub async fn serve_accounts_with_controls(
+    listener: TcpListener,
+    accounts: Vec<Shared>,
+    clock: Clock,
+    mut webhook_url: Option<reqwest::Url>,
+) -> io::Result<()> {
+    let (mut app, mut couriers) = (api(&accounts, &clock), Vec::new());
+    for (simulator, number) in accounts.into_iter().zip(1..) {
+        let vendor = Vendor {
+            simulator,
+            clock: clock.clone(),
+        };
+        let courier = Courier::new(vendor, webhook_url.take()).map_err(io::Error::other)?;
+        let path = match number {
+            1 => "/_sim".to_owned(),
+            _ => format!("/_sim/{number}"),
+        };
+        app = app.nest(&path, control::routes(courier.clone()));
+        couriers.push(courier);
+    }
     let deliveries = async {
         loop {
             tokio::time::sleep(Duration::from_millis(50)).await;
-            courier.deliver().await;
+            for courier in &couriers {
+                courier.deliver().await;
+            }
         }
     };
     tokio::select! {
@@ -70,17 +103,26 @@ impl Vendor {
     }
 }
 
-fn api(vendor: Vendor) -> Router {
+fn api(accounts: &[Shared], clock: &Clock) -> Router {
+    let vendors = accounts.iter().map(|simulator| Vendor {
+        simulator: simulator.clone(),
+        clock: clock.clone(),
+    });
     Router::new()
         .route("/api/v4/{*path}", get(answer))
-        .with_state(vendor)
+        .with_state(Arc::from_iter(vendors))
 }
 
-async fn answer(State(vendor): State<Vendor>, uri: Uri, headers: HeaderMap) -> Response {
+async fn answer(State(vendors): State<Arc<[Vendor]>>, uri: Uri, headers: HeaderMap) -> Response {
     let authorization = headers
         .get(header::AUTHORIZATION)
         .and_then(|value| value.to_str().ok());
     let target = uri.path_and_query().map_or("", |target| target.as_str());
+    let key = authorization.and_then(|it| it.strip_prefix("API "));
+    let has_key = |vendor: &&Vendor| Some(&*vendor.lock().0.config().api_key) == key;
+    let Some(vendor) = vendors.iter().find(has_key).or(vendors.first()) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
     let (mut simulator, now) = vendor.lock();
     let answer = simulator.get(now, target, authorization);
     let mut response = Response::builder().status(answer.status);

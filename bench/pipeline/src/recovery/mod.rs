@@ -107,16 +107,15 @@ impl Story {
 }
 
 pub(crate) async fn report(sizes: &[usize], out_dir: &Path) -> Result<()> {
+    // Each size has a thread of its own.
+    let runtime = tokio::runtime::Handle::current();
+    let runs = sizes.iter().map(|&locations| {
+        let runtime = runtime.clone();
+        tokio::task::spawn_blocking(move || runtime.block_on(of_size(locations)))
+    });
     let mut outcomes = Vec::new();
-    for &locations in sizes {
-        let story = Story::of(locations);
-        // Reading each location's reviews every 15 minutes fits only a small account's allowance.
-        if locations <= 25 {
-            outcomes.push(of_mirror(&story, Pace::Fast).await?);
-            outcomes.push(of_poller(&story, Routes::PerLocation)?);
-        }
-        outcomes.push(of_mirror(&story, Pace::Thrifty).await?);
-        outcomes.push(of_poller(&story, Routes::AccountWide)?);
+    for of_size in futures::future::try_join_all(runs).await? {
+        outcomes.extend(of_size?);
     }
     let columns = Vec::from_iter(outcomes.iter().map(Outcome::column));
     crate::print_table("p95 in seconds (webhooks lost)", &columns);
@@ -129,6 +128,18 @@ pub(crate) async fn report(sizes: &[usize], out_dir: &Path) -> Result<()> {
     )?;
     std::fs::write(out_dir.join("recovery.svg"), plot::draw(&outcomes))?;
     Ok(())
+}
+
+async fn of_size(locations: usize) -> Result<Vec<Outcome>> {
+    let (story, mut outcomes) = (Story::of(locations), Vec::new());
+    // Reading each location's reviews every 15 minutes fits only a small account's allowance.
+    if locations <= 25 {
+        outcomes.push(of_mirror(&story, Pace::Fast).await?);
+        outcomes.push(of_poller(&story, Routes::PerLocation)?);
+    }
+    outcomes.push(of_mirror(&story, Pace::Thrifty).await?);
+    outcomes.push(of_poller(&story, Routes::AccountWide)?);
+    Ok(outcomes)
 }
 
 async fn of_mirror(story: &Story, pace: Pace) -> Result<Outcome> {

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use http::{Request, Response};
-use ingest::{BoxError, Ingest, Queue, Secrets};
+use ingest::{BoxError, FurtherSecrets, Ingest, Queue, Secrets, SecretsByLabel};
+use mirror_aws::SecretSource;
 use mirror_queue::{Message, Received};
 use mirror_signature::Secret;
 
@@ -60,6 +62,10 @@ impl<T> Fake<T> {
 }
 
 impl FakeQueue {
+    pub(crate) fn messages(&self) -> Vec<Message> {
+        self.0.lock().unwrap().value.clone()
+    }
+
     pub(crate) fn received(&self) -> Vec<Received> {
         let decode = |m: &Message| mirror_queue::decode(m.body(), |name| m.attribute(name));
         let state = self.0.lock().unwrap();
@@ -85,6 +91,17 @@ impl Secrets for FakeSecrets {
     async fn load(&self) -> Result<Option<Secret>, BoxError> {
         self.call().await?;
         Ok(Secret::new(&self.0.lock().unwrap().value).ok())
+    }
+}
+
+/// Its text is then a JSON object by label.
+impl FurtherSecrets for FakeSecrets {
+    fn load_all(&self) -> BoxFuture<'_, Result<SecretsByLabel, BoxError>> {
+        Box::pin(async {
+            self.call().await?;
+            let text = self.0.lock().unwrap().value.clone();
+            SecretSource::fixed(Some(text)).load_all().await
+        })
     }
 }
 

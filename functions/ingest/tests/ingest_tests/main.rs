@@ -1,3 +1,4 @@
+mod accounts;
 mod binary;
 mod fakes;
 mod fixtures;

@@ -74,10 +74,14 @@ pub(crate) struct Draft {
 }
 
 fn decode<T: DeserializeOwned>(name: &str, body: &Value) -> StoreResult<T> {
-    T::deserialize(body).map_err(|error| StoreError::Corrupt {
+    T::deserialize(body).map_err(|error| corrupt(name, &error))
+}
+
+fn corrupt(name: &str, error: &serde_json::Error) -> StoreError {
+    StoreError::Corrupt {
         item: format!("summary {name}"),
         cause: format!("{error}: run `listings-mirror report rebuild`"),
-    })
+    }
 }
 
 impl Draft {
@@ -167,20 +171,20 @@ impl Draft {
         let (first, last) = (&range.first, &range.last);
         let (mut bodies, mut next) = (BTreeMap::new(), None);
         if first <= last {
-            let stored = self.store.summary_range(first, last, limit).await?;
-            bodies.extend(stored.items.into_iter().map(|item| (item.name, item.body)));
+            let stored = self.store.summary_texts(first, last, limit).await?;
+            bodies.extend(stored.items);
             next = stored.next;
             let read_to = next.as_ref().unwrap_or(last);
             for (name, edit) in self.edits.range(first.clone()..=read_to.clone()) {
                 match edit {
-                    Some(item) => bodies.insert(name.clone(), item.body.clone()),
+                    Some(item) => bodies.insert(name.clone(), item.body.to_string()),
                     None => bodies.remove(name),
                 };
             }
         }
         let mut items = Vec::new();
         for (name, body) in bodies {
-            let value = decode(&name, &body)?;
+            let value = serde_json::from_str(&body).map_err(|error| corrupt(&name, &error))?;
             items.push((name, value));
         }
         Ok(Batch { items, next })

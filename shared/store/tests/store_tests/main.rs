@@ -1,5 +1,6 @@
 //! Everything that runs on the embedded DynamoDB. One binary, because each links the AWS SDK.
 
+mod accounts;
 mod consuming;
 mod contract;
 mod embedded;

@@ -1,5 +1,6 @@
 //! Each promise, checked against what the vendor and the outside world saw.
 
+mod accounts;
 mod changes;
 mod deliveries;
 mod destinations;
@@ -38,6 +39,7 @@ pub(crate) enum Promise {
     NeverStuck,
     FeedMissesNothing,
     DestinationsGetAll,
+    NothingCrosses,
 }
 
 impl Promise {
@@ -58,6 +60,7 @@ impl Promise {
             Self::NeverStuck => "2 nothing stops a sweep for good",
             Self::FeedMissesNothing => "8 a reader of the feed misses nothing",
             Self::DestinationsGetAll => "9 every destination gets all that it asked for",
+            Self::NothingCrosses => "10 nobody sees another's data",
         };
         let (subject, detail) = (subject.to_owned(), detail.to_string());
         Violation {
@@ -153,12 +156,13 @@ pub(crate) async fn of_the_mirror(world: &FaultyWorld) -> Vec<Violation> {
     violations
 }
 
-/// Promises 8 and 9, once the downstream side has settled.
+/// Promises 8 to 10, once the downstream side has settled.
 pub(crate) async fn of_what_left_the_mirror(side: &Arc<Downstream>) -> Vec<Violation> {
     let log = side.world.store.stream(0, usize::MAX);
     let mut violations = feed::followed(side, &log);
     violations.extend(feed::joined_late(side).await);
     violations.extend(destinations::got_everything(side, &log));
+    violations.extend(accounts::nothing_crossed(side, &log).await);
     violations.extend(destinations::are_up_to_date(side).await);
     violations
 }

@@ -82,14 +82,29 @@ async fn invoke(side: &Arc<Downstream>, batch: &[LogEntry]) -> usize {
         alerting: None,
     };
     let mut event = Event::default();
-    event.records = batch.iter().enumerate().map(stream_record).collect();
+    // The stream is at least once, so the other accounts' latest entries may come in this batch too.
+    let mut entries = batch.to_vec();
+    for other in side.world.neighbours_in_storm() {
+        entries.extend(
+            other
+                .journal()
+                .changes
+                .last()
+                .map(|(it, _)| LogEntry::Change(it.clone())),
+        );
+    }
+    side.count(|totals| totals.mixed_stream_batches += u64::from(entries.len() > batch.len()));
+    event.records = entries.iter().enumerate().map(stream_record).collect();
     let wake_relay = async |_: &[LogEntry]| {
         if side.chance(WAKES_ARRIVING) {
             side.relay_invoked.notify_one();
         }
     };
-    let feed = worker.feed();
-    let handler = publisher::number_and_publish(&publisher, &feed, wake_relay, event);
+    let feed_of = |account: &_| match account == side.world.account() {
+        true => worker.feed(),
+        false => side.world.stack.world_of(account).feed(),
+    };
+    let handler = publisher::number_and_publish_accounts(&publisher, feed_of, wake_relay, event);
     let Some(response) = worker.life.invoke(handler).await else {
         return 0;
     };
@@ -97,6 +112,7 @@ async fn invoke(side: &Arc<Downstream>, batch: &[LogEntry]) -> usize {
         None => batch.len(),
         Some(failure) => (failure.item_identifier.as_deref())
             .and_then(|number| number.parse().ok())
+            .map(|index: usize| index.min(batch.len()))
             .expect("a failure names one of the batch's records"),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mirror_model::{Account, AlertKind, HOUR, MINUTE, SECOND};
+use mirror_model::{AlertKind, HOUR, MINUTE, SECOND};
 use mirror_pipeline::feed::FeedStore;
 use mirror_pipeline::{ConfigStore, Store};
 use mirror_relay::{
@@ -22,7 +22,7 @@ const MINUTES_TO_CATCH_UP: usize = 15;
 fn relay_on(worker: &Worker, store: Arc<impl Store + FeedStore + ConfigStore + 'static>) -> Relay {
     let (clock, worker) = (worker.side.world.clock.clone(), Arc::new(worker.clone()));
     Relay::new(
-        Account::default(),
+        worker.side.world.account().clone(),
         store.clone(),
         store,
         clock,

@@ -1,6 +1,7 @@
 //! Drives the real executable, on loopback only.
 #![cfg(unix)]
 
+mod accounts;
 mod api;
 mod aws_access;
 mod backup;

@@ -12,7 +12,8 @@ pub(crate) fn now() -> i64 {
 }
 
 pub(crate) struct Vendor {
-    simulator: Shared,
+    /// An agency's three accounts. The sandbox has the first one's key.
+    accounts: Vec<Shared>,
     _runtime: Runtime,
 }
 
@@ -31,26 +32,32 @@ impl Vendor {
             .env
             .insert("LISTINGSAPI_KEY", config.api_key.clone());
         sandbox.env.insert("MIRROR_FAMILIES", families.into());
-        let simulator = Arc::new(Mutex::new(Simulator::new(config)));
+        let further = [2, 3].map(|number| config.of_agency_account(number));
+        let simulate = |config| Arc::new(Mutex::new(Simulator::new(config)));
+        let accounts = Vec::from_iter([config].into_iter().chain(further).map(simulate));
         let runtime = Runtime::new().unwrap();
         let listener = runtime
             .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
             .unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         sandbox.env.insert("LISTINGSAPI_BASE_URL", url);
-        runtime.spawn(vendor_simulator::serve(
+        runtime.spawn(vendor_simulator::serve_accounts(
             listener,
-            simulator.clone(),
+            accounts.clone(),
             Arc::new(now),
         ));
         Self {
-            simulator,
+            accounts,
             _runtime: runtime,
         }
     }
 
     pub(crate) fn simulator(&self) -> MutexGuard<'_, Simulator> {
-        self.simulator.lock().unwrap()
+        self.account(1)
+    }
+
+    pub(crate) fn account(&self, number: usize) -> MutexGuard<'_, Simulator> {
+        self.accounts[number - 1].lock().unwrap()
     }
 
     /// Returns the review's id and its webhook, which is lost unless the caller sends it.
