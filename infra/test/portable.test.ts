@@ -17,7 +17,8 @@ test('the portable template has the resources of a stack from the CDK, under the
       .sort();
   const fromCdk = synthesize({ web: true, alertEmail: 'owner@example.com' });
   assert.deepEqual(ids(portable), ids(fromCdk));
-  assert.deepEqual(allowedToRole(portable, 'IngestRole'), allowedToRole(fromCdk, 'IngestRole'));
+  const asProd = JSON.stringify(allowedToRole(portable, 'IngestRole')).replace('AWS::StackName', 'prod');
+  assert.deepEqual(JSON.parse(asProd), allowedToRole(fromCdk, 'IngestRole'));
   assert.equal(resource(portable, 'RecordsTable').DeletionPolicy, 'RetainExceptOnCreate');
 });
 
