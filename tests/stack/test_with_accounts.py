@@ -35,9 +35,7 @@ def test_its_import_equals_its_own_account(agency: Deployment, vendor: Vendor) -
     assert vendor.control("2/differences", agency.rows("export", *CAFE)) == []
     assert agency.rows("status", *CAFE)[0]["pace"] == "thrifty"
     assert {record["account"] for record in agency.rows("export")} == {"bakery"}
-    again = agency.cli(
-        "account", "add", "deli", succeeds=False, LISTINGSAPI_KEY=API_KEY
-    )
+    again = agency.cli("account", "add", "deli", succeeds=False, LISTINGSAPI_KEY=API_KEY)
     assert "here already, as bakery" in again.stderr
 
 
@@ -107,8 +105,8 @@ def test_a_purge_leaves_nothing_of_it_and_all_of_the_first(agency: Deployment) -
     agency.cli("account", "remove", "cafe", "--purge", "--yes")
     agency.reconcile()
     for table in ["RecordsTable", "LogTable", "ConfigTable"]:
-        pages = agency.aws["dynamodb"].get_paginator("scan").paginate(
-            TableName=agency.outputs[table]
+        pages = (
+            agency.aws["dynamodb"].get_paginator("scan").paginate(TableName=agency.outputs[table])
         )
         assert [key for key in pages.search("Items[].pk.S") if key.startswith("cafe#")] == []
     assert {record["id"] for record in agency.rows("export")} >= records
