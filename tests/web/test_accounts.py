@@ -28,6 +28,7 @@ def agency(tmp_path_factory):
                 own.env["LISTINGSAPI_KEY"] += f"-{number}"
                 own.env["LISTINGSAPI_WEBHOOK_SECRET"] += f"-{number}"
                 own.run("account", "add", label)
+        for label in LABELS:
             mirror.run("sync", "--wait", "--account", label)
         with mirror.serve():
             yield mirror

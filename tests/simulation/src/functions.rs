@@ -71,6 +71,10 @@ pub(crate) async fn consume(process: Process) {
             sleep(MINUTE).await;
             continue;
         }
+        // A slow trigger lets several accounts' messages gather for one batch.
+        if !world.neighbours_in_storm().is_empty() {
+            sleep(world.up_to(MINUTE * 5)).await;
+        }
         let limit = world.state().rng.usize(1..=10);
         let mut event = SqsEvent::default();
         event.records = world.state().queue.receive(limit, world.now());

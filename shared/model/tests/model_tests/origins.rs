@@ -111,9 +111,9 @@ fn a_scheduled_archiving_bears_out_its_webhook_however_late_rest_shows_it() {
         // The webhook explains one archiving, and not the next.
         location.read(400, active.clone());
         location.read(500, scheduled.clone());
-        let history = location.history();
-        assert_eq!(history[1], "deleted by webhook");
-        assert_eq!(history[3], "deleted by recovered");
+        let mut deletions = location.history();
+        deletions.retain(|change| change.starts_with("deleted"));
+        assert_eq!(deletions, ["deleted by webhook", "deleted by recovered"]);
     }
 }
 
