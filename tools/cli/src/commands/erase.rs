@@ -51,7 +51,7 @@ impl Consent {
         }
         ensure!(
             io::stdin().is_terminal(),
-            "what is {done} cannot be brought back, and there is no terminal to ask on: add --yes"
+            "nothing was {done}, because there is no terminal to confirm it on: add --yes"
         );
         what.iter().for_each(note);
         let question = dialoguer::Confirm::new().with_prompt(question);

@@ -30,6 +30,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     let targets = args.accounts.open(&args.target).await?;
+    targets[0].place.ensure_served().await?;
     // What a stack's accounts share is told once, under the first.
     let checkup_of = async |target: &Target| match args.accounts.all_accounts {
         true if target.place.is_further() => target.own_checkup().await,

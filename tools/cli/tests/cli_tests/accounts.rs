@@ -206,6 +206,10 @@ fn a_removed_account_keeps_its_data_until_it_is_purged() {
         ["active", "removed"]
     );
     assert_eq!(sandbox.rows("status --all-accounts").len(), 1);
+    assert_has(
+        &sandbox.refused("listings-mirror status --account cafe --data-dir mirror"),
+        "has been removed",
+    );
     assert_eq!(sandbox.rows("list review --account cafe").len(), 1);
 
     sandbox.script(&add_without_key("cafe"));

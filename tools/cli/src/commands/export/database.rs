@@ -66,6 +66,9 @@ async fn write_accounts(
             if written_to.insert(account.clone(), end) != Some(end) {
                 let mut export = Export::open(address, account, &target.mirror, &feed).await?;
                 tally.has_connected = true;
+                if round == 0 {
+                    note(format!("Account {account}:"));
+                }
                 catch_up(&mut export, tally, ProgressBar::new_spinner()).await?;
                 export.close().await;
             }
