@@ -267,13 +267,20 @@ impl<'a> Closure<'a> {
         subject: &Subject,
         needed: usize,
     ) -> Option<Self> {
-        let (mut first_failures, mut latest) = (BTreeMap::new(), None);
+        let mut troubles = Vec::from_iter(troubles);
+        let latest = *troubles.last()?;
+        // A refusal is an answer, so it does not prolong the outage that came before it.
+        if latest.fault == Fault::Refused {
+            troubles.retain(|trouble| trouble.fault != Fault::Failed);
+        }
+        let mut first_failures = BTreeMap::new();
         for trouble in troubles {
             let first = (first_failures.entry(member(&trouble.subject))).or_insert(Time::MAX);
             *first = trouble.first_failed_at.min(*first);
-            latest = Some(trouble);
         }
-        let latest = latest.filter(|_| first_failures.len() >= needed)?;
+        if first_failures.len() < needed {
+            return None;
+        }
         // Members that have not been tried have a turn of their own. Otherwise a few bad ones at
         // the head of a list would take every test, and hide the good ones behind them.
         let failed_at = if first_failures.contains_key(member(subject)) {

@@ -6,6 +6,7 @@ use mirror_model::{Alert, Change, Kind, Origin, RecordKey, SECOND, State};
 use serde_json::Value;
 use vendor_simulator::{Revision, TruthRecord};
 
+use super::loss::may_have_been_hidden;
 use super::{Promise, Violation, faults_before, history};
 use crate::functions::ALERT_MAX_RATING;
 use crate::world::FaultyWorld;
@@ -103,7 +104,9 @@ pub(super) fn in_order(world: &FaultyWorld) -> Vec<Violation> {
             ));
         }
         // Where REST keeps refusing a record, its latest event's claim stands, however old it is.
-        if tracking.claimed_at.is_some() && faults_before(&journal, change).next().is_some() {
+        let was_refused =
+            faults_before(&journal, change).next().is_some() || may_have_been_hidden(world, change);
+        if tracking.claimed_at.is_some() && was_refused {
             continue;
         }
         // Of a deleted thing only the flag is promised.

@@ -84,7 +84,8 @@ pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
         });
         let problem = match change.origin {
             Origin::Recovered if was_archived_unnoticed(&vendor, &journal, change) => continue,
-            Origin::Recovered if is_first_since_fault || may_have_been_hidden(world, change) => {
+            Origin::Recovered if is_first_since_fault => continue,
+            Origin::Recovered if change.before.is_none() && may_have_been_hidden(world, change) => {
                 continue;
             }
             Origin::Recovered
@@ -127,7 +128,7 @@ fn was_archived_unnoticed(vendor: &Simulator, journal: &Journal, change: &Change
 }
 
 /// Two stray refusals of `listingType` can hide the additional listings from one pass.
-fn may_have_been_hidden(world: &FaultyWorld, change: &Change) -> bool {
+pub(super) fn may_have_been_hidden(world: &FaultyWorld, change: &Change) -> bool {
     let Config {
         faults, readings, ..
     } = &world.plan.vendor;
@@ -135,7 +136,7 @@ fn may_have_been_hidden(world: &FaultyWorld, change: &Change) -> bool {
     let has_strays =
         faults.stray_refusal > 0.0 || (faults.error_in_200 > 0.0 && readings.not_found_is_sy90007);
     let is_additional = change.key.kind == Kind::Listing && change.key.id.ends_with(":3");
-    has_strays && is_additional && change.before.is_none()
+    has_strays && is_additional
 }
 
 /// Steps that send no webhook of their own, and that REST shows just like ones that do.

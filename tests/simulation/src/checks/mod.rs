@@ -94,16 +94,22 @@ pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -
         difference.dormant
             && matches!(&difference.problem, Problem::Wrong { field, found: Some(serde_json::Value::Null), .. } if field == "location_id")
     };
-    // The answer that showed an account may have been lost, and lists may hide it once it is disconnected.
+    // The answer that showed a record may have been lost to a fault, before the lists hid it.
+    let readings = &world.plan.vendor.readings;
     let is_gone_unseen = |difference: &Difference| {
-        let (kind, id) = (Kind::ConnectedAccount, difference.id.clone());
-        let key = RecordKey { kind, id };
-        difference.problem == Problem::Missing
-            && difference.kind == key.kind.name()
-            && world.plan.vendor.readings.lists_hide_disconnected_accounts
-            && history(&vendor, &key)
-                .last()
-                .is_some_and(|last| last.record.state["status"] == "disconnected")
+        let is_unlisted = match difference.kind.parse() {
+            Ok(kind @ Kind::ConnectedAccount) => {
+                let id = difference.id.clone();
+                let last = history(&vendor, &RecordKey { kind, id }).last();
+                readings.lists_hide_disconnected_accounts
+                    && last.is_some_and(|last| last.record.state["status"] == "disconnected")
+            }
+            Ok(Kind::Review | Kind::Reply) => {
+                difference.dormant && readings.rollup_hides_archived_locations
+            }
+            _ => false,
+        };
+        difference.problem == Problem::Missing && is_unlisted
     };
     let is_hidden = |difference: &Difference| {
         failing
