@@ -117,7 +117,11 @@ async fn a_day(count: u64) -> Result<Rows> {
         ("A day: vendor calls", day.calls.to_string()),
         ("A day: store requests", requests.to_string()),
         (
-            "A day: processor seconds",
+            "A day: seconds of running",
+            day.running.as_secs().to_string(),
+        ),
+        (
+            "A day: this benchmark's own seconds",
             format!("{:.1}", took.as_secs_f64()),
         ),
         ("The longest run (s)", day.longest_run.as_secs().to_string()),
@@ -131,6 +135,7 @@ async fn a_day(count: u64) -> Result<Rows> {
 #[derive(Default)]
 struct Lived {
     calls: u64,
+    running: Duration,
     longest_run: Duration,
     longest_wait: Duration,
 }
@@ -169,7 +174,9 @@ async fn live(clients: &[Client], clock: &dyn Clock, length: Duration) -> Result
                 "a sweep is behind"
             );
         }
-        lived.longest_run = lived.longest_run.max(clock.now().since(started));
+        let ran_for = clock.now().since(started);
+        lived.running += ran_for;
+        lived.longest_run = lived.longest_run.max(ran_for);
         clock.sleep_until(tick + MINUTE).await;
     }
     for Client(world) in clients.iter().filter(|_| length >= DAY) {
@@ -226,6 +233,7 @@ async fn import_at_once(code_dir: &Path, count: u64) -> Result<Rows> {
         .iter()
         .filter_map(|it| Some(it.lock().ok()?.calls().total));
     let (fewest, most) = (calls.clone().min().unwrap_or(0), calls.max().unwrap_or(0));
+    ensure!(fewest > 0, "an account was never read");
     Ok(vec![
         (
             "Importing at once: calls of each account",

@@ -82,6 +82,7 @@ impl Contender {
                 ("AWS_ENDPOINT_URL_SECRETS_MANAGER", &secrets_manager),
                 ("MIRROR_QUEUE_URL", &format!("{sqs}/000000000000/q.fifo")),
                 ("LISTINGSAPI_WEBHOOK_SECRET_ARN", "webhook-secret"),
+                ("MIRROR_SIGNING_SECRETS", "further-secrets"),
                 ("AWS_EC2_METADATA_DISABLED", "true"),
                 ("AWS_REGION", "us-east-1"),
                 ("AWS_DEFAULT_REGION", "us-east-1"),
