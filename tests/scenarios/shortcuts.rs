@@ -5,7 +5,7 @@ use vendor_simulator::{
     Action, Cap, Config, Interaction, LastRespondedOrder, Readings, ReviewCounts, ReviewTimeline,
 };
 
-use crate::harness::actions::{edit_review, reply};
+use crate::harness::actions::{edit_review, reply, review, submit};
 use crate::harness::{Scenario, account, only};
 
 /// 600 reviews in pages of four, so that a full pass takes over 150 calls.
@@ -141,6 +141,98 @@ async fn new_review_is_found_whatever_its_date() {
             Origin::Recovered
         );
     }
+}
+
+/// 1,000 reviews, so that a full pass takes over 200 calls.
+async fn large_account() -> Scenario {
+    let account = Config {
+        reviews_per_location: 500,
+        page_size: Cap::Truncate(4),
+        plan: vendor_simulator::Plan::per_minute(1_000),
+        ..account()
+    };
+    Scenario::backfilled(account, only("reviews")).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn large_account_lists_the_last_days_before_it_counts() {
+    for (age, needs_counts) in [(DAY * 2, false), (DAY * 2000, true)] {
+        let world = large_account().await;
+        for hours in 3..11 {
+            world.perform(late_review(HOUR * hours));
+        }
+        world.run_for(HOUR).await;
+        let (start, id) = (world.now(), world.perform_unannounced(late_review(age)));
+
+        world.run_for(MINUTE * 17).await;
+
+        assert_eq!(world.changes_of(Kind::Review, &id).len(), 1);
+        let has_counted = !world.calls("ratingFilters", start).is_empty();
+        assert_eq!(has_counted, needs_counts);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn recent_deletion_needs_no_search_by_date() {
+    let world = many_reviews(Readings::default()).await;
+    let review = world.perform(late_review(DAY * 10));
+    world.run_for(HOUR).await;
+    let start = world.now();
+    world.perform_unannounced(Action::DeleteReview { review });
+
+    world.run_for(HOUR * 25).await;
+
+    world.assert_equals_the_vendor().await;
+    assert_eq!(world.calls("startDate", start), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn counts_take_in_changes_of_the_same_instant() {
+    let world = many_reviews(Readings::default()).await;
+    for review in old_reviews(&world, true).into_iter().take(3) {
+        let review = review.key.id;
+        world.perform_unannounced(Action::DeleteReview { review });
+    }
+    let start = world.now();
+
+    world.run_for(HOUR * 25).await;
+
+    world.assert_equals_the_vendor().await;
+    // A deletion that the mirror's count had missed would be looked for again among the answered.
+    assert_eq!(world.calls("responseStatus", start).len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn additional_listing_is_read_in_one_call() {
+    let world = Scenario::backfilled(account(), only("listings")).await;
+    let start = world.now();
+    world.perform(submit(vendor_simulator::SyncStatus::Failed));
+
+    world.run_for(MINUTE * 10).await;
+
+    world.assert_equals_the_vendor().await;
+    assert_eq!(world.calls("listingType=additional", start).len(), 1);
+    assert_eq!(world.calls("listingType=premium", start), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn watch_on_queued_replies_shares_the_read_after_a_webhook() {
+    let world = Scenario::backfilled(account(), only("reviews")).await;
+    let answered = world.perform(review(5, "Lovely."));
+    let queued = world.perform(reply(&answered, "Thank you."));
+    world.run_for(MINUTE * 80).await;
+    let (reply, status) = (queued.clone(), vendor_simulator::ReplyStatus::Confirmed);
+    world.perform_unannounced(Action::SetReplyStatus { reply, status });
+    let (start, new) = (world.now(), world.perform(review(4, "Good.")));
+
+    world.run_for(MINUTE * 2).await;
+
+    assert_eq!(world.calls("reviewDetails", start).len(), 1);
+    assert!(world.record(Kind::Review, &new).confirmed());
+    assert_eq!(
+        world.record(Kind::Reply, &queued).state["status"],
+        "confirmed"
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -17,7 +17,7 @@ pub(crate) struct Narrowing {
     pub(crate) answer: Option<u64>,
     /// Whether the vendor leaves out the day that is given as the end, once that has been asked.
     pub(crate) end_is_left_out: Option<bool>,
-    /// The ids of the stored records that the list of their days lacked.
+    /// The ids of the stored records that the list of their days, or another shortcut, lacked.
     pub(crate) unlisted: Vec<String>,
 }
 

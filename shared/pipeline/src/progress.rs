@@ -11,6 +11,7 @@ use crate::narrowing::Narrowing;
 use crate::tallies::Tallies;
 
 const MAX_PROBLEMS: usize = 20;
+const MAX_NOT_FOUND: usize = 200;
 
 /// With more unread lists than this, a pass flags nothing at all.
 const MAX_UNREAD_OWNERS: usize = 100;
@@ -66,7 +67,19 @@ pub(crate) struct Pass {
     pub(crate) tallies: Option<Tallies>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) narrowing: Option<Narrowing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) search: Option<Search>,
     pub(crate) tally: Tally,
+}
+
+/// A search down a list that is newest first, for new records that its first page lacks.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Search {
+    /// How many are yet to be found.
+    pub(crate) missing: u64,
+    /// The usual pages have been read, and the list is being read again to an earlier date.
+    pub(crate) looks_back: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -113,6 +126,9 @@ pub(crate) struct Tally {
     pub(crate) fell_back: Option<String>,
     /// The first few things that could not be read or stored.
     pub(crate) problems: Vec<Unreadable>,
+    /// The ids of the records that a shortcut did not find, and left for the counts to confirm.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) not_found: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -391,6 +407,11 @@ impl Tally {
         self.is_all_isolated = is_isolated && !self.has_gap();
         self.incomplete = true;
         self.report(sweep, problem);
+    }
+
+    pub(crate) fn note_not_found(&mut self, records: &[Record]) {
+        (self.not_found).extend(records.iter().map(|record| record.key.id.clone()));
+        self.not_found.truncate(MAX_NOT_FOUND);
     }
 
     /// Names an item that was read and cannot be stored.

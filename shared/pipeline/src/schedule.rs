@@ -9,7 +9,7 @@ use crate::budget::Budget;
 use crate::documents::Doc;
 use crate::health::Health;
 use crate::plan::{Plan, Wish};
-use crate::progress::{Import, Progress, Stage};
+use crate::progress::{Finished, Import, Progress, Stage};
 use crate::requests::Requests;
 use crate::store::{Store, StoreResult};
 use crate::troubles::ATTEMPTS;
@@ -164,9 +164,7 @@ impl Schedule {
         if self.waits_for_another(sweep, request.synced_at) {
             return None;
         }
-        let full = sweep.kinds[0].full_sweep();
-        let stands_in = (full.relief.iter()).any(|relief| relief.by.contains(&sweep.id));
-        if stands_in && self.of(full.id).pass.is_some() {
+        if self.gives_way(sweep) {
             return None;
         }
 
@@ -180,6 +178,34 @@ impl Schedule {
             times.push(last_started_at.map(|at| at + self.interval(sweep) / 2));
         }
         times.into_iter().flatten().min()
+    }
+
+    /// Whether a pass is worth starting before its turn, to share a call that is being made anyway.
+    /// Its last one took a call and went well, and a fifth of its interval has passed.
+    pub(crate) fn may_start_early(&self, sweep: &Sweep, now: Time) -> bool {
+        let progress = self.of(sweep.id);
+        let is_rested = |last: &Finished| {
+            let went_well = last.tally.calls > 0 && !last.tally.incomplete;
+            went_well && now >= last.started_at + self.interval(sweep) / 5
+        };
+        progress.pass.is_none() && progress.last.as_ref().is_some_and(is_rested)
+    }
+
+    /// A shortcut does not start during a pass of its full sweep. The counts also wait for the
+    /// other shortcuts, since each difference that those remove spares them ten calls.
+    fn gives_way(&self, sweep: &Sweep) -> bool {
+        let full = sweep.kinds[0].full_sweep();
+        let Some(relief) = full.relief.filter(|it| it.by.contains(&sweep.id)) else {
+            return false;
+        };
+        let is_running = |name: &SweepName| self.of(*name).pass.is_some();
+        is_running(&full.id) || (sweep.classes().is_some() && relief.by.iter().any(is_running))
+    }
+
+    pub(crate) fn not_found_by_shortcuts(&self, full: &Sweep) -> Vec<String> {
+        let shortcuts = full.relief.iter().flat_map(|relief| relief.by);
+        let passes = shortcuts.filter_map(|name| self.of(*name).last.as_ref());
+        passes.flat_map(|it| it.tally.not_found.clone()).collect()
     }
 
     /// When the sweep is due by its interval alone.

@@ -2,11 +2,12 @@
 //!
 //! Counting the records each time would mean reading them all. So a full sweep counts them once,
 //! and from then on the log's changes move the counts. A count can drift, as when a change lands in
-//! the log late. That costs calls and nothing else: the day looks different, is read, and is
+//! the log very late. That costs calls and nothing else: the day looks different, is read, and is
 //! counted afresh.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::time::Duration;
 
 use mirror_model::{Change, Class, DAY, Kind, Record, State, Sweep, Time, sweeps};
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,10 @@ pub(crate) type Day = u32;
 const LAST_DAY: Day = 2_932_893;
 
 pub(crate) const EVERY_DATE: Range<Day> = 1..LAST_DAY;
+
+/// A change is dated before it is written, so the end of the log is read again for this long.
+const LANDING_TIME: Duration = Duration::from_secs(5);
+const MOST_READ_AGAIN: usize = 100;
 
 const CHANGES_PER_BATCH: usize = 200;
 const BATCHES_AT_A_TIME: usize = 50;
@@ -47,8 +52,11 @@ fn classes(kind: Kind) -> &'static [Class] {
 pub(crate) struct Tallies {
     /// When a full sweep began to count. Unset until one has.
     pub(crate) counted_at: Option<Time>,
-    /// The latest change since then that has been taken in.
+    /// The log has been taken in up to this change.
     after: Option<String>,
+    /// The changes after that one that have been taken in too. Others may yet land between them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    latest: BTreeSet<String>,
     /// A count for each class, in the order of the sweep's classes.
     days: BTreeMap<Day, Vec<u32>>,
     /// How many more records the vendor had than the mirror, when it was last looked at.
@@ -72,30 +80,48 @@ impl Tallies {
         doc: &mut Doc<Self>,
         store: &dyn Store,
         kind: Kind,
+        now: Time,
     ) -> StoreResult<bool> {
         let span = Span::since(doc.value.counted_at.unwrap_or(Time::MAX));
         let (mut is_worth_saving, mut is_current) = (false, false);
+        let (tallies, mut cursor) = (&mut doc.value, None);
         for _ in 0..BATCHES_AT_A_TIME {
-            let after = doc.value.after.as_deref();
+            let after = cursor.as_deref().or(tallies.after.as_deref());
             let batch = store.changes(span, after, CHANGES_PER_BATCH).await?;
-            is_worth_saving |= batch.items.len() > CHANGES_PER_BATCH / 10;
-            for change in batch.items.iter().filter(|it| it.key.kind == kind) {
-                doc.value.apply(change);
-                is_worth_saving = true;
+            let mut taken_in = 0;
+            for change in &batch.items {
+                let id = change.log_id();
+                if tallies.latest.insert(id.clone()) {
+                    taken_in += 1;
+                    if change.key.kind == kind {
+                        tallies.apply(change);
+                        is_worth_saving = true;
+                    }
+                }
+                if change.changed_at + LANDING_TIME < now {
+                    tallies.move_past(id);
+                }
             }
-            if let Some(last) = batch.items.last() {
-                doc.value.after = Some(last.log_id());
-            }
+            is_worth_saving |= taken_in > CHANGES_PER_BATCH / 10;
             is_current = batch.next.is_none();
+            if let Some(id) = tallies.latest.iter().nth_back(MOST_READ_AGAIN) {
+                tallies.move_past(id.clone());
+            }
             if is_current {
                 break;
             }
+            cursor = batch.next;
         }
         if is_worth_saving {
             // If another run has saved first, its counts are as good.
             let _ = doc.save(store).await?;
         }
         Ok(is_current)
+    }
+
+    fn move_past(&mut self, id: String) {
+        self.latest.retain(|later| *later > id);
+        self.after = Some(id);
     }
 
     fn apply(&mut self, change: &Change) {
@@ -131,6 +157,8 @@ impl Tallies {
 
     /// Replaces the counts of some days with those of a fresh count.
     pub(crate) fn replace(&mut self, days: &Range<Day>, fresh: &Self) {
+        // The vendor has gained nothing by the mirror's count being corrected.
+        self.surplus += self.within(0, days.clone()) - fresh.within(0, days.clone());
         self.days.retain(|day, _| !days.contains(day));
         let fresh = fresh.days.range(days.clone());
         (self.days).extend(fresh.map(|(day, counts)| (*day, counts.clone())));
@@ -169,8 +197,9 @@ impl Tallies {
         Some(splits.into_iter().min()?.1)
     }
 
-    /// Notes how many more records the vendor has. Returns whether it has gained one since last time.
-    pub(crate) fn note_surplus(&mut self, surplus: i64) -> bool {
-        surplus > std::mem::replace(&mut self.surplus, surplus)
+    /// Notes how many more records the vendor has. Returns how many it has gained since last time.
+    pub(crate) fn note_surplus(&mut self, surplus: i64) -> u64 {
+        let before = std::mem::replace(&mut self.surplus, surplus);
+        u64::try_from(surplus.saturating_sub(before)).unwrap_or(0)
     }
 }

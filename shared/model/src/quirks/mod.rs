@@ -30,6 +30,9 @@ pub struct Quirks {
     pub(crate) listings_pass: Option<Time>,
     /// Both values of `listingType` gave the same sites.
     pub(crate) listing_type_is_ignored: Evidence,
+    /// The sites and platforms that the premium list has shown.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) premium_sites: BTreeSet<String>,
     /// The sites and platforms that a way other than [`ListingTypes::Both`] has shown.
     pub(crate) listings_shown: BTreeMap<ListingTypes, BTreeSet<String>>,
     pub(crate) accounts_page: Choice<PageSize>,

@@ -11,6 +11,7 @@ use mirror_model::{Record, SECOND, Subject, Target, Time, Work, rules};
 
 use super::caller::{Attempt, Caller, Halt};
 use super::recorder::Recorder;
+use super::sweep::SweepWorker;
 use crate::budget::Priority;
 use crate::pages;
 use crate::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
@@ -34,6 +35,7 @@ impl PendingReads {
     /// any was due.
     pub(super) async fn step(
         &mut self,
+        sweeps: &mut SweepWorker,
         caller: &mut Caller<'_>,
         recorder: &mut Recorder<'_>,
     ) -> Result<bool, Halt> {
@@ -53,6 +55,9 @@ impl PendingReads {
         let Some(first) = targets.first() else {
             return Ok(false);
         };
+        if sweeps.take_along(&targets, caller, recorder).await? {
+            return Ok(true);
+        }
         match caller.read(&targets, Priority::Urgent).await? {
             Attempt::Answered(answer, read) => {
                 let answered = recorder

@@ -230,7 +230,7 @@ impl<'a> Scheduler<'a> {
         caller.api.take_seat().await;
         let outcome = match worker {
             Worker::PendingReads if self.reads_blocked_until.is_some() => Ok(false),
-            Worker::PendingReads => self.reads.step(caller, recorder).await,
+            Worker::PendingReads => self.reads.step(&mut self.sweeps, caller, recorder).await,
             Worker::Sweeps => self.sweeps.step(caller, recorder).await,
         };
         caller.api.leave_seat();

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::families::locations::rest::location_in;
 use crate::fields::{Fields, flag, instant, text, uuid, words};
 use crate::ids::{is_plain, numeric_id};
-use crate::quirks::{Choice, ListingTypes};
+use crate::quirks::{Choice, ListingTypes, Quirks};
 use crate::read::optional;
 use crate::{
     Absence, Answer, Api, ApiError, Kind, LocationId, Next, Observation, Page, Reader, RecordKey,
@@ -113,7 +113,7 @@ pub(super) async fn fetch(
     let page = api.quirks().listing_types.judge(result)?;
     if way != ListingTypes::Both {
         let shown = api.quirks().listings_shown.entry(way).or_default();
-        shown.extend((page.found.iter()).map(|seen| site_or_platform(&seen.key).to_owned()));
+        shown.extend(sites_on(&page));
     }
     Ok(page)
 }
@@ -128,19 +128,48 @@ async fn fetch_in(
     let needs_both = way == ListingTypes::Both
         && (wanted.is_some() || !api.quirks().listing_type_is_ignored.holds());
     api.afford(if needs_both { 2 } else { 1 }).await?;
+    let has_wanted = |page: &Page| {
+        let is_shown = |target: &Target| page.found.iter().any(|seen| seen.key == target.key);
+        wanted.is_some_and(|wanted| wanted.iter().all(is_shown))
+    };
+    let mut additional = None;
+    if needs_both && wanted.is_some_and(|wanted| are_additional(wanted, api.quirks())) {
+        let listed = entries(api, location, Some("additional")).await?;
+        let page = page_of(location, &listed);
+        if has_wanted(&page) {
+            return Ok(page);
+        }
+        additional = Some(listed);
+    }
     let first_type = (way != ListingTypes::Unstated).then_some("premium");
     let first = entries(api, location, first_type).await?;
     let page = page_of(location, &first);
-    let is_shown = |target: &Target| page.found.iter().any(|seen| seen.key == target.key);
-    if !needs_both || wanted.is_some_and(|wanted| wanted.iter().all(is_shown)) {
+    if way == ListingTypes::Both {
+        api.quirks().premium_sites.extend(sites_on(&page));
+    }
+    if !needs_both || has_wanted(&page) {
         return Ok(page);
     }
-    let second = entries(api, location, Some("additional")).await?;
+    let second = match additional {
+        Some(listed) => listed,
+        None => entries(api, location, Some("additional")).await?,
+    };
     if !first.is_empty() {
         let are_alike = first.iter().map(site_of).eq(second.iter().map(site_of));
         api.quirks().listing_type_is_ignored.weigh(are_alike);
     }
     Ok(page_of(location, first.iter().chain(&second)))
+}
+
+/// Whether the premium list has been read, and has never shown their sites.
+fn are_additional(targets: &[Target], quirks: &Quirks) -> bool {
+    let premium = &quirks.premium_sites;
+    let is_premium = |target: &Target| premium.contains(site_or_platform(&target.key));
+    !premium.is_empty() && !targets.iter().any(is_premium)
+}
+
+fn sites_on(page: &Page) -> impl Iterator<Item = String> {
+    (page.found.iter()).map(|seen| site_or_platform(&seen.key).to_owned())
 }
 
 async fn entries(

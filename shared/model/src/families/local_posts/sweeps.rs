@@ -63,8 +63,11 @@ fn add_listed(page: &mut Page, post: &Value, listed_at: LocationId) -> Option<()
     } else {
         first
     };
-    let seen = observe(post, location, &Value::Null)?;
+    let mut seen = observe(post, location, &Value::Null)?;
     let has_ended = is_one_of(&seen.fields, "status", &["deleted", "expired"]);
+    if !has_ended {
+        seen.fields.remove("status");
+    }
     let is_due = !has_ended && location == first;
     let lookup = Lookup::unless_same(Target::new(seen.key), seen.fields, is_due);
     page.lookups.push(lookup);

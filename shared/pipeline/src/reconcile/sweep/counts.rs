@@ -2,15 +2,13 @@
 //!
 //! For each class in turn, the vendor's count is compared with [`Tallies`]. A span of days that
 //! differs is halved until it fits on a page. That page is read like any other, and a stored record
-//! that it lacks is read by id.
+//! that it lacks is read by id. Records that another shortcut has not found are tried first.
 //!
 //! This only saves calls. Whenever the answers make no sense, or too much differs, the pass falls
 //! back, and the full sweep does the work with its guard against mass disappearance.
 
-use std::collections::BTreeSet;
-
 use futures::TryStreamExt;
-use mirror_model::{Kind, Position, Record, Selection, Sweep, Target};
+use mirror_model::{Kind, Position, Record, RecordKey, Selection, Sweep, Target};
 
 use super::seen::Seen;
 use crate::documents::Doc;
@@ -39,6 +37,8 @@ pub(super) struct Counter<'a> {
     pub(super) calls_of_full_pass: f64,
     /// The full sweep has raised the mass-disappearance alarm.
     pub(super) has_alarm: bool,
+    /// The ids of the records that another shortcut has asked for in vain.
+    pub(super) not_found: &'a [String],
 }
 
 /// What the pass does next.
@@ -52,16 +52,26 @@ enum Step {
 impl Counter<'_> {
     /// Takes in the last answer, and sets the pass's next stage.
     pub(super) async fn go_on(&self, pass: &mut Pass) -> StoreResult<()> {
-        let mut tallies = Tallies::load(self.ledger.store(), self.kind()).await?;
+        let (store, now) = (self.ledger.store(), self.ledger.now());
+        let mut tallies = Tallies::load(store, self.kind()).await?;
         if tallies.value.counted_at.is_none() {
             pass.fall_back(self.sweep, "no full sweep has counted the records yet");
             return Ok(());
-        } else if !Tallies::catch_up(&mut tallies, self.ledger.store(), self.kind()).await? {
+        } else if !Tallies::catch_up(&mut tallies, store, self.kind(), now).await? {
             return Ok(());
         }
         let mut narrowing = pass.narrowing.take().unwrap_or_default();
         let step = match narrowing.asked.take() {
             Some(Question::Records) => self.check(&mut narrowing, &mut tallies, pass).await?,
+            Some(Question::Everything) if narrowing.class() == 0 => {
+                match take_count(Question::Everything, &mut narrowing, &tallies.value) {
+                    None => {
+                        self.check_not_found(&mut narrowing, &tallies.value, pass)
+                            .await?
+                    }
+                    step => step,
+                }
+            }
             Some(question) => take_count(question, &mut narrowing, &tallies.value),
             None => None,
         };
@@ -130,48 +140,93 @@ impl Counter<'_> {
         };
         let seen = Seen::load(store, self.sweep, pass).await?;
         let mut fresh = Tallies::default();
-        let (mut unlisted, mut children) = (Vec::new(), BTreeSet::new());
+        let mut unlisted = Vec::new();
         let dates = start_of(days.start)..start_of(days.end);
         let mut records = pages::dated_pages(store, self.kind(), dates);
         while let Some(page) = records.try_next().await? {
             let is_listed = |record: &&Record| record.deleted || seen.has(pass, &record.key);
             let (listed, others): (Vec<_>, Vec<_>) = page.iter().partition(is_listed);
             listed.into_iter().for_each(|record| fresh.count(record));
-            let owners = others.iter().filter_map(|record| record.owner()).collect();
-            let owners = self.ledger.load(owners).await?;
-            for record in others {
-                // The list may hide the records of an archived location.
-                let owner = record.owner().and_then(|key| owners.get(&key));
-                if owner.is_some_and(Record::is_dormant) {
-                    continue;
-                }
+            for record in self.of_active_owners(others).await? {
                 fresh.count(record);
-                // One that only a webhook has told of was never read, and is checked too.
-                let is_settled = record.tracking.pending.is_none();
-                if is_settled && record.tracking.read_at < Some(pass.started_at) {
-                    unlisted.push(Target::of(record));
-                    children.extend(record.children());
+                if needs_checking(record, pass) {
+                    unlisted.push(record.clone());
                 }
             }
         }
         (pass.seen, pass.seen_items) = Default::default();
         let replace = |tallies: &mut Tallies| tallies.replace(&days, &fresh);
         tallies.update(store, replace).await?;
+        self.queue(&unlisted, narrowing, &tallies.value, pass).await
+    }
 
+    /// Where the total is lower by at least as many records as another shortcut has not found,
+    /// queues those without looking for their days. The total is then asked for again.
+    async fn check_not_found(
+        &self,
+        narrowing: &mut Narrowing,
+        tallies: &Tallies,
+        pass: &mut Pass,
+    ) -> StoreResult<Option<Step>> {
+        let shortfall = narrowing.suspects.last().map_or(0, |it| -it.surplus);
+        let is_small = shortfall > 0 && shortfall * MOST_UNLISTED <= tallies.total(0);
+        if !is_small || !narrowing.unlisted.is_empty() {
+            return Ok(None);
+        }
+        let kind = self.kind();
+        let keys = (self.not_found.iter().cloned()).map(|id| RecordKey { kind, id });
+        let stored = self.ledger.load(keys.collect()).await?;
+        let live = (stored.values()).filter(|it| !it.deleted && needs_checking(it, pass));
+        let missing = self.of_active_owners(live.collect()).await?;
+        if missing.is_empty() || missing.len() as i64 > shortfall {
+            return Ok(None);
+        }
+        (narrowing.suspects, narrowing.classes_asked) = Default::default();
+        let missing = Vec::from_iter(missing.into_iter().cloned());
+        self.queue(&missing, narrowing, tallies, pass).await
+    }
+
+    /// The vendor may hide the records of an archived location.
+    async fn of_active_owners<'r>(
+        &self,
+        mut records: Vec<&'r Record>,
+    ) -> StoreResult<Vec<&'r Record>> {
+        let owners = records.iter().filter_map(|record| record.owner()).collect();
+        let owners = self.ledger.load(owners).await?;
+        records.retain(|record| {
+            let owner = record.owner().and_then(|key| owners.get(&key));
+            !owner.is_some_and(Record::is_dormant)
+        });
+        Ok(records)
+    }
+
+    /// Queues records for the read by id that may flag them.
+    async fn queue(
+        &self,
+        unlisted: &[Record],
+        narrowing: &mut Narrowing,
+        tallies: &Tallies,
+        pass: &mut Pass,
+    ) -> StoreResult<Option<Step>> {
         if unlisted.is_empty() {
             return Ok(None);
         }
-        (narrowing.unlisted).extend(unlisted.iter().map(|target| target.key.id.clone()));
-        let too_many = narrowing.unlisted.len() as i64 * MOST_UNLISTED > tallies.value.total(0);
+        (narrowing.unlisted).extend(unlisted.iter().map(|record| record.key.id.clone()));
+        let too_many = narrowing.unlisted.len() as i64 * MOST_UNLISTED > tallies.total(0);
         if too_many || self.has_alarm {
             return Ok(Some(Step::FallBack("too many records are unlisted")));
         }
         // Children go first, so that a run that stops halfway leaves their parent to be found again.
+        let children = unlisted.iter().flat_map(Record::children).collect();
         let children = self.ledger.load(children).await?;
-        pass.todo.extend(children.values().map(Target::of));
-        pass.todo.extend(unlisted);
+        (pass.todo).extend(children.values().chain(unlisted).map(Target::of));
         Ok(Some(Step::ReadById))
     }
+}
+
+/// One that only a webhook has told of was never read, and is checked too.
+fn needs_checking(record: &Record, pass: &Pass) -> bool {
+    record.tracking.pending.is_none() && record.tracking.read_at < Some(pass.started_at)
 }
 
 fn take_count(question: Question, narrowing: &mut Narrowing, tallies: &Tallies) -> Option<Step> {

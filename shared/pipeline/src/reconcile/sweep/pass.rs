@@ -16,27 +16,28 @@
 //! the bad page, or by the sweep's detour, or else abandoned. The pass names all that it left out.
 //! A shortcut simply ends, and leaves the work to its full sweep.
 
-use mirror_model::rules::Read;
+use std::time::Duration;
+
 use mirror_model::{
-    DAY, Next, Page, PageRequest, Position, Record, RecordKey, Scope, Shortcut, Sweep, Target,
-    Time, Unreadable, Work,
+    DAY, Next, PageRequest, Position, Record, RecordKey, Scope, Shortcut, Sweep, Target, Time,
+    Unreadable, Work,
 };
 
 use super::audit::{self, Auditor};
 use super::counts::{Counter, NOT_BY_UTC_DAY};
-use super::glance::{self, CountBefore};
-use super::seen::{self, Seen};
+use super::seen::Seen;
 use crate::budget::Priority;
-use crate::ledger::Records;
 use crate::progress::{Audit, Failure, Pass, Progress, Stage};
 use crate::reconcile::caller::{Attempt, Caller, Halt};
 use crate::reconcile::recorder::Recorder;
 use crate::store::{Listing, StoreResult};
-use crate::tallies::counting_sweep;
 use crate::troubles::{self, Fault, Setback, Verdict};
 
 /// How many moves that need no call are made between two saves.
 const MOVES_PER_SAVE: usize = 10;
+
+/// How far back a list is searched for a new record that is not on its first page.
+const LOOK_BACK: Duration = DAY.saturating_mul(3);
 
 const IN_FLIGHT_BATCH: usize = 50;
 const RECENT_BATCH: usize = 100;
@@ -46,6 +47,8 @@ pub(super) struct PassRunner<'r, 'c, 'm> {
     pub(super) progress: &'r mut Progress,
     /// That of the full sweep of the same kind, which may be this one, as it was before this step.
     pub(super) full_sweep: &'r Progress,
+    /// The ids that the shortcuts of the same kind did not find in their last passes.
+    pub(super) not_found: Vec<String>,
     pub(super) pass: Pass,
     /// The time before which earlier passes have read everything.
     pub(super) since: Time,
@@ -70,6 +73,9 @@ impl PassRunner<'_, '_, '_> {
         if self.pass.is_over() {
             for kind in self.sweep.kinds {
                 self.recorder.update_followers(*kind).await?;
+            }
+            if !self.pass.tally.not_found.is_empty() {
+                self.wake_counts().await?;
             }
         }
         Ok(())
@@ -120,6 +126,7 @@ impl PassRunner<'_, '_, '_> {
                     sweep: lists,
                     calls_of_full_pass: self.full_sweep.calls_a_pass,
                     has_alarm: self.full_sweep.disappearance.is_some(),
+                    not_found: &self.not_found,
                 };
                 return counter.go_on(pass).await;
             }
@@ -175,12 +182,15 @@ impl PassRunner<'_, '_, '_> {
 
     async fn read_page(&mut self, position: Position) -> Result<(), Halt> {
         let (lists, priority) = (self.lists(), self.priority());
-        let request = PageRequest {
+        let mut request = PageRequest {
             owner: self.pass.owner.clone().unwrap_or_default(),
             position,
             started_at: self.pass.started_at,
             since: self.since,
         };
+        if self.pass.search.is_some_and(|search| search.looks_back) {
+            request.since = self.since - LOOK_BACK;
+        }
         let subject = lists.subject(&request.owner, &request.position);
         match self.caller.page(lists, &request, priority).await? {
             Attempt::Answered(page, read) => {
@@ -221,82 +231,6 @@ impl PassRunner<'_, '_, '_> {
         Ok(())
     }
 
-    /// Applies a page to the records, and returns what follows it.
-    async fn apply_page(
-        &mut self,
-        page: Page,
-        read: Read,
-        position: &Position,
-    ) -> StoreResult<Next> {
-        let (store, kind) = (self.recorder.ledger.store(), self.sweep.kinds[0]);
-        let is_glance = !self.sweep.is_full()
-            && self.sweep.over == Scope::Account
-            && self.pass.narrowing.is_none()
-            && position.is_first_page();
-        let digest = is_glance.then(|| glance::digest(&page));
-        if is_glance && digest == self.progress.quiet_page {
-            return Ok(Next::End);
-        }
-        let count_before = match page.total {
-            Some(_) if is_glance => CountBefore::take(store, kind).await?,
-            _ => None,
-        };
-
-        let (unstorable, stored) = self.recorder.record_page(&page, read).await?;
-        self.take_in(&page, &stored).await?;
-        if let Some(count) = count_before
-            && count.misses_a_record(store, &page, &stored).await?
-        {
-            let counting = counting_sweep(kind).map(|sweep| sweep.id);
-            self.recorder.wake(counting).await?;
-        }
-        if let Some(narrowing) = &mut self.pass.narrowing {
-            narrowing.answer = page.total;
-            if narrowing.is_contradicted_by_page(&page) {
-                self.pass.fall_back(self.sweep, NOT_BY_UTC_DAY);
-            }
-        }
-        for problem in page.unreadable.into_iter().chain(unstorable) {
-            self.pass.tally.report(self.sweep, problem);
-        }
-
-        let is_far_enough =
-            (page.goes_on_if).is_some_and(|it| !it.is_needed(stored.get(&it.target.key)));
-        let next = if is_far_enough { Next::End } else { page.next };
-        if is_glance {
-            let is_quiet = next == Next::End
-                && self.pass.todo.is_empty()
-                && self.pass.tally.problems.is_empty();
-            self.progress.quiet_page = digest.filter(|_| is_quiet);
-        }
-        Ok(next)
-    }
-
-    /// Notes what a page showed, and queues the reads by id that it calls for.
-    async fn take_in(&mut self, page: &Page, stored: &Records) -> StoreResult<()> {
-        if self.sweep.finds_deletions() || self.pass.narrowing.is_some() {
-            let found = page.found.iter().map(|seen| seen.key.clone());
-            let looked_up = page.lookups.iter().map(|lookup| lookup.target.key.clone());
-            let mut shown: Vec<_> = found.chain(looked_up).collect();
-            // The list may leave replies out, so a review stands for those that it is known to have.
-            let records: Vec<_> = shown.iter().filter_map(|key| stored.get(key)).collect();
-            shown.extend(records.into_iter().flat_map(|record| record.children()));
-            seen::remember(
-                self.recorder.ledger.store(),
-                self.sweep,
-                &mut self.pass,
-                &shown,
-            )
-            .await?;
-        }
-        self.pass.tally.items += page.found.len() as u64;
-        let needed = (page.lookups.iter()).filter(|it| it.is_needed(stored.get(&it.target.key)));
-        self.pass
-            .todo
-            .extend(needed.map(|lookup| lookup.target.clone()));
-        Ok(())
-    }
-
     /// Goes on without a page: by the sweep's detour, or from past the page, or with the next list.
     fn break_off_list(&mut self, problem: Unreadable, is_isolated: bool, position: &Position) {
         let (lists, pass) = (self.lists(), &mut self.pass);
@@ -334,6 +268,9 @@ impl PassRunner<'_, '_, '_> {
                         .todo
                         .retain(|target| !answered.keys.contains(&target.key));
                     audit::count_withheld(&mut self.pass, &answered.withheld);
+                    if let Some(Shortcut::RecentById(_)) = self.sweep.shortcut {
+                        self.pass.tally.note_not_found(&answered.withheld);
+                    }
                     for problem in answered.unreadable {
                         self.pass.tally.report(self.sweep, problem);
                     }
