@@ -103,6 +103,17 @@ def test_dist_deploys_upgrades_and_is_restored(stack: Deployment, dist: Path) ->
         )
     assert [key["name"] for key in stack.rows("key", "list")] == ["website"]
 
+    # A restored config table brings back no key that has been revoked since.
+    config = stack.outputs["ConfigTable"]
+    stack.cli("key", "create", "intern")
+    tables.restore_table_to_point_in_time(
+        SourceTableName=config, TargetTableName="restored-config", UseLatestRestorableTime=True
+    )
+    stack.cli("key", "revoke", "intern")
+    stack.apply(template, parameters | {"ConfigTableName": "restored-config"})
+    assert "intern" in stack.cli("restore", "--keys-from", config).stdout
+    assert [key["name"] for key in stack.rows("key", "list")] == ["website"]
+
 
 @pytest.mark.parametrize("stack", ["released"], indirect=True)
 def test_a_stack_of_version_1_keeps_its_url_and_data(stack: Deployment, dist: Path) -> None:

@@ -69,7 +69,7 @@ pub fn markdown(results: &Results) -> String {
     let scripted = ("the better of Node and Python", &[Node, Python][..]);
     text += "\n| Figure | Against | Lead | Target | |\n|---|---|--:|--:|---|\n";
     for (name, figure, (against, rivals), target) in [
-        ("Start", COLD, scripted, 15.0),
+        ("Start", COLD, scripted, 18.0),
         ("Start", COLD, ("stock Rust", &[StockRust]), 2.0),
         ("Warm", WARM, scripted, 3.0),
         ("Memory", RSS, scripted, 4.0),
