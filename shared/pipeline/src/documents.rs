@@ -114,11 +114,13 @@ mod tests {
     #[test]
     fn the_documents_of_version_1_are_read_whole() {
         let paced = format_1::lines("../format-1-pace/control.jsonl");
-        for item in [format_1::items("control"), paced].concat() {
+        let leads = format_1::lines("../format-1-pace/leads.jsonl");
+        for item in [format_1::items("control"), paced, leads].concat() {
             let (name, body) = (item["sk"].as_str().unwrap(), item["body"].as_str());
             let read = match name.split('#').next().unwrap() {
                 "counts" => through::<Tallies>,
                 "health" => through::<Health>,
+                "learned" => through::<Learned>,
                 "budget" => through::<Budget>,
                 "requests" => through::<Requests>,
                 "sweep" => through::<Progress>,
