@@ -302,11 +302,12 @@ fn listings_show_connections_and_one_is_missing_only_if_both_types_lack_it() {
         { "site": { "id": 2, "url": "www.facebook.com" }, "syncStatus": "Napping", "connectedAccountId": null },
     ]);
     let (api, asked) = (&mut Script::default(), targets(Kind::Listing, &["7001:9"]));
-    for other in [json!([]), listings.clone()] {
+    // The second time, the site is known not to be a premium one.
+    for (other, last) in [(json!([]), "additional"), (listings.clone(), "premium")] {
         read(api.answering([Ok(listings.clone()), Ok(other)]), &asked).unwrap();
         assert_eq!(
             api.asked[1],
-            "/locations/7001/listings/premium listingType=additional"
+            format!("/locations/7001/listings/premium listingType={last}")
         );
     }
     let all = shown(read(

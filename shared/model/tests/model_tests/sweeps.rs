@@ -300,12 +300,13 @@ fn the_bulk_list_is_read_until_the_other_has_twice_shown_a_bulk_post() {
 }
 
 #[test]
-fn a_live_bulk_post_is_read_by_id_for_its_first_location_and_any_that_differs() {
+fn a_bulk_post_is_read_by_id_once_while_it_is_live_and_when_it_ends() {
     for (locations, listed, stored, expected) in [
         ([1, 2], "published", "published", true),
         ([1, 2], "expired", "expired", false),
         ([0, 1], "published", "published", false),
-        ([0, 1], "published", "created", true),
+        ([0, 1], "published", "rejected", false),
+        ([0, 1], "expired", "published", true),
     ] {
         let page = first_page("local_posts", posts(&locations, listed));
         let state = json!({ "post_id": "88", "status": stored });
