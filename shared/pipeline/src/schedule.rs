@@ -202,8 +202,8 @@ impl Schedule {
         is_running(&full.id) || (sweep.classes().is_some() && relief.by.iter().any(is_running))
     }
 
-    pub(crate) fn not_found_by_shortcuts(&self, full: &Sweep) -> Vec<String> {
-        let shortcuts = full.relief.iter().flat_map(|relief| relief.by);
+    pub(crate) fn not_found_by_shortcuts(&self, kind: Kind) -> Vec<String> {
+        let shortcuts = kind.full_sweep().relief.iter().flat_map(|relief| relief.by);
         let passes = shortcuts.filter_map(|name| self.of(*name).last.as_ref());
         passes.flat_map(|it| it.tally.not_found.clone()).collect()
     }

@@ -38,7 +38,7 @@ pub(super) struct Counter<'a> {
     /// The full sweep has raised the mass-disappearance alarm.
     pub(super) has_alarm: bool,
     /// The ids of the records that another shortcut has asked for in vain.
-    pub(super) not_found: &'a [String],
+    pub(super) not_found: Vec<String>,
 }
 
 /// What the pass does next.
@@ -61,20 +61,16 @@ impl Counter<'_> {
             return Ok(());
         }
         let mut narrowing = pass.narrowing.take().unwrap_or_default();
-        let step = match narrowing.asked.take() {
+        let asked = narrowing.asked.take();
+        let mut step = match asked {
             Some(Question::Records) => self.check(&mut narrowing, &mut tallies, pass).await?,
-            Some(Question::Everything) if narrowing.class() == 0 => {
-                match take_count(Question::Everything, &mut narrowing, &tallies.value) {
-                    None => {
-                        self.check_not_found(&mut narrowing, &tallies.value, pass)
-                            .await?
-                    }
-                    step => step,
-                }
-            }
             Some(question) => take_count(question, &mut narrowing, &tallies.value),
             None => None,
         };
+        let has_asked_for_total = asked == Some(Question::Everything) && narrowing.class() == 0;
+        if has_asked_for_total && step.is_none() {
+            step = (self.check_not_found(&mut narrowing, &tallies.value, pass)).await?;
+        }
         match step.unwrap_or_else(|| self.next_step(&mut narrowing, &tallies.value, pass)) {
             Step::Ask(question, selection) => {
                 narrowing.asked = Some(question);

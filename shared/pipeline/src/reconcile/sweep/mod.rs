@@ -133,8 +133,7 @@ impl SweepWorker {
         let full_sweep = sweep.kinds[0].full_sweep();
         let mut runner = PassRunner {
             sweep,
-            full_sweep: self.schedule.of(full_sweep.id),
-            not_found: self.schedule.not_found_by_shortcuts(full_sweep),
+            schedule: &self.schedule,
             since: self.schedule.read_up_to(sweep).unwrap_or(pass.started_at),
             accepts_deletions: request.accept_deletions
                 && !progress.has_run_since(request.synced_at),

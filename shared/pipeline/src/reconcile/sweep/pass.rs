@@ -30,6 +30,7 @@ use crate::budget::Priority;
 use crate::progress::{Audit, Failure, Pass, Progress, Stage};
 use crate::reconcile::caller::{Attempt, Caller, Halt};
 use crate::reconcile::recorder::Recorder;
+use crate::schedule::Schedule;
 use crate::store::{Listing, StoreResult};
 use crate::troubles::{self, Fault, Setback, Verdict};
 
@@ -45,10 +46,8 @@ const RECENT_BATCH: usize = 100;
 pub(super) struct PassRunner<'r, 'c, 'm> {
     pub(super) sweep: &'static Sweep,
     pub(super) progress: &'r mut Progress,
-    /// That of the full sweep of the same kind, which may be this one, as it was before this step.
-    pub(super) full_sweep: &'r Progress,
-    /// The ids that the shortcuts of the same kind did not find in their last passes.
-    pub(super) not_found: Vec<String>,
+    /// Every sweep's progress as it was before this step.
+    pub(super) schedule: &'r Schedule,
     pub(super) pass: Pass,
     /// The time before which earlier passes have read everything.
     pub(super) since: Time,
@@ -121,12 +120,13 @@ impl PassRunner<'_, '_, '_> {
         let after = pass.owner.as_deref();
         match lists.shortcut {
             Some(Shortcut::Counts(_)) => {
+                let full = self.schedule.full_sweep_of(lists.kinds[0]);
                 let counter = Counter {
                     ledger,
                     sweep: lists,
-                    calls_of_full_pass: self.full_sweep.calls_a_pass,
-                    has_alarm: self.full_sweep.disappearance.is_some(),
-                    not_found: &self.not_found,
+                    calls_of_full_pass: full.calls_a_pass,
+                    has_alarm: full.disappearance.is_some(),
+                    not_found: self.schedule.not_found_by_shortcuts(lists.kinds[0]),
                 };
                 return counter.go_on(pass).await;
             }
