@@ -2,6 +2,7 @@
 
 use std::ops::{AddAssign, Sub};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
@@ -31,6 +32,8 @@ pub(crate) struct Usage {
     pub(crate) read_units: f64,
     pub(crate) write_units: f64,
     pub(crate) bus_events: u64,
+    /// How long the embedded DynamoDB took to answer.
+    pub(crate) dynamodb_time: Duration,
 }
 
 impl Sub for Usage {
@@ -42,6 +45,7 @@ impl Sub for Usage {
             read_units: self.read_units - earlier.read_units,
             write_units: self.write_units - earlier.write_units,
             bus_events: self.bus_events - earlier.bus_events,
+            dynamodb_time: self.dynamodb_time - earlier.dynamodb_time,
         }
     }
 }
@@ -52,6 +56,7 @@ impl AddAssign for Usage {
         self.read_units += more.read_units;
         self.write_units += more.write_units;
         self.bus_events += more.bus_events;
+        self.dynamodb_time += more.dynamodb_time;
     }
 }
 
@@ -198,8 +203,10 @@ impl Services {
     }
 
     fn meter(&self, operation: &str, request: Value) -> (StatusCode, Value) {
+        let started = Instant::now();
         let (status, answer) = self.dynamodb_call(operation, request);
         let usage = &mut self.ledger().usage;
+        usage.dynamodb_time += started.elapsed();
         usage.requests += 1;
         match operation {
             "GetItem" | "BatchGetItem" | "Query" => usage.read_units += units(&answer).max(0.5),

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use vendor_simulator::{Config, Plan, SIGNATURE_HEADER, Simulator, Webhook};
 
-use crate::aws::{Aws, QUEUE_BATCH, STREAM_BATCH};
+use crate::aws::{Aws, QUEUE_BATCH, STREAM_BATCH, Usage};
 use crate::lambda::Function;
 use crate::schedule::account;
 
@@ -65,17 +65,31 @@ async fn reconciler(code_dir: &Path, aws: &Aws, config: Config) -> Result<Functi
     Function::start(code_dir, "reconciler", aws, &settings).await
 }
 
-/// Invokes the reconciler until it has nothing to do soon. Returns its time, changes and requests.
-async fn catch_up(reconciler: &mut Function, aws: &Aws) -> Result<(Duration, u64, u64)> {
+/// What some runs of the reconciler took, and did.
+struct Runs {
+    time: Duration,
+    /// The reconciler's own, without that of the stand-ins for AWS and the vendor.
+    processor_time: Duration,
+    usage: Usage,
+    changes: u64,
+}
+
+/// Invokes the reconciler until it has nothing to do soon.
+async fn catch_up(reconciler: &mut Function, aws: &Aws) -> Result<Runs> {
     let (busy, usage, mut changes) = (reconciler.busy, aws.usage(), 0);
+    let processor_time = reconciler.process.processor_time()?;
     loop {
         let report = reconciler.invoke("{}".into()).await?;
         ensure!(report["failed_reads"] == 0, "a read failed: {report}");
         changes += report["changes"].as_u64().unwrap_or_default();
         let next_due: Time = serde_json::from_value(report["next_due"].clone())?;
         if next_due > SystemClock.now() + MINUTE / 6 {
-            let requests = (aws.usage() - usage).requests;
-            return Ok((reconciler.busy - busy, changes, requests));
+            return Ok(Runs {
+                time: reconciler.busy - busy,
+                processor_time: reconciler.process.processor_time()? - processor_time,
+                usage: aws.usage() - usage,
+                changes,
+            });
         }
         SystemClock.sleep_until(next_due).await;
     }
@@ -84,17 +98,20 @@ async fn catch_up(reconciler: &mut Function, aws: &Aws) -> Result<(Duration, u64
 async fn sweeps(code_dir: &Path, locations: usize) -> Result<Rows> {
     let aws = Aws::start().await?;
     let mut reconciler = reconciler(code_dir, &aws, account(locations)).await?;
-    let (import_time, records, import_requests) = catch_up(&mut reconciler, &aws).await?;
+    let import = catch_up(&mut reconciler, &aws).await?;
 
     let mirror = Mirror::attach(aws.store(), Arc::new(SystemClock), Account::default()).await?;
     let ticket = mirror.request_sync(SyncScope::Everything, false).await?;
-    let (sweep_time, changes, sweep_requests) = catch_up(&mut reconciler, &aws).await?;
+    let again = catch_up(&mut reconciler, &aws).await?;
     let progress = mirror.sync_progress(&ticket).await?;
     ensure!(
         progress.finished && progress.failures.is_empty(),
         "{progress:?}"
     );
-    ensure!(changes == 0, "a sweep of a quiet account made changes");
+    ensure!(
+        again.changes == 0,
+        "a sweep of a quiet account made changes"
+    );
 
     let before = aws.usage();
     let report = reconciler.invoke("{}".into()).await?;
@@ -102,13 +119,31 @@ async fn sweeps(code_dir: &Path, locations: usize) -> Result<Rows> {
     let idle = aws.usage() - before;
     let (requests, reads, writes) = (idle.requests, idle.read_units, idle.write_units);
     let idle = format!("{requests}, {reads}, {writes}");
-    let sweep_requests = sweep_requests.to_string();
     Ok(vec![
-        ("Records", records.to_string()),
-        ("Import: seconds", seconds(import_time)),
-        ("Import: DynamoDB requests", import_requests.to_string()),
-        ("Every sweep again: seconds", seconds(sweep_time)),
-        ("Every sweep again: DynamoDB requests", sweep_requests),
+        ("Records", import.changes.to_string()),
+        ("Import: seconds", seconds(import.time)),
+        (
+            "Import: the reconciler's own",
+            seconds(import.processor_time),
+        ),
+        ("Import: DynamoDB's", seconds(import.usage.dynamodb_time)),
+        (
+            "Import: DynamoDB requests",
+            import.usage.requests.to_string(),
+        ),
+        ("Every sweep again: seconds", seconds(again.time)),
+        (
+            "Every sweep again: the reconciler's own",
+            seconds(again.processor_time),
+        ),
+        (
+            "Every sweep again: DynamoDB's",
+            seconds(again.usage.dynamodb_time),
+        ),
+        (
+            "Every sweep again: DynamoDB requests",
+            again.usage.requests.to_string(),
+        ),
         ("Idle run: requests, read units, write units", idle),
         ("Peak memory (MiB)", peak_memory(&reconciler)?),
     ])
