@@ -49,11 +49,10 @@ impl Lookup {
     pub(crate) fn unless_same(target: Target, listed: crate::State, forced: bool) -> Self {
         Self::when(target, move |stored| {
             let same = |record: &Record| {
-                let held = |name| record.state.get(name).unwrap_or(&Value::Null);
                 record.tracking.read_at.is_some()
                     && record.tracking.claimed_at.is_none()
                     && !record.tracking.gone
-                    && listed.iter().all(|(name, value)| held(name) == value)
+                    && record.holds(&listed)
             };
             forced || !stored.is_some_and(same)
         })

@@ -149,6 +149,12 @@ impl Record {
         self.tracking.read_at.is_some() && self.tracking.pending.is_none()
     }
 
+    /// Whether its state has each of these values. A null stands for a field that it lacks.
+    pub fn holds(&self, fields: &State) -> bool {
+        let held = |name| self.state.get(name).unwrap_or(&Value::Null);
+        fields.iter().all(|(name, value)| held(name) == value)
+    }
+
     /// The value that `deleted` should have.
     pub(crate) fn is_deleted(&self) -> bool {
         self.tracking.gone || (self.key.kind.spec().is_deleted)(&self.state)

@@ -9,7 +9,6 @@
 use std::collections::BTreeSet;
 
 use mirror_model::{Observation, Record, RecordKey};
-use serde_json::Value;
 
 use crate::ledger::{Ledger, Records};
 use crate::store::StoreResult;
@@ -72,8 +71,6 @@ fn with_parent(seen: &Observation) -> impl Iterator<Item = RecordKey> {
 
 /// Whether the read shows the record as it is stored.
 fn shows(seen: &Observation, record: &Record) -> bool {
-    let held = |name| record.state.get(name).unwrap_or(&Value::Null);
     let has_moved = seen.location_id.is_some() && seen.location_id != record.location_id;
-    let has_same_fields = seen.fields.iter().all(|(name, value)| held(name) == value);
-    has_same_fields && !has_moved && !record.tracking.gone
+    record.holds(&seen.fields) && !has_moved && !record.tracking.gone
 }
