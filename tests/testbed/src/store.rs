@@ -128,6 +128,19 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         Ok(batch)
     }
 
+    async fn skim_dated(
+        &self,
+        kind: mirror_model::Kind,
+        days: std::ops::Range<Time>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        let store = self.reading().await?;
+        let batch = store.skim_dated(kind, days, after, limit).await?;
+        self.mishaps.count_listed(batch.items.len());
+        Ok(batch)
+    }
+
     async fn deliveries(
         &self,
         span: Span,

@@ -295,6 +295,19 @@ impl Store for MemoryStore {
         Ok(batch)
     }
 
+    async fn skim_dated(
+        &self,
+        kind: mirror_model::Kind,
+        days: std::ops::Range<Time>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> StoreResult<Batch<Record>> {
+        let Batch { items, next } = self.list_dated(kind, days, after, limit).await?;
+        let keys = Vec::from_iter(items.into_iter().map(|record| record.key));
+        let items = self.skim(&keys).await?;
+        Ok(Batch { items, next })
+    }
+
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {
         fits_bytes(delivery.body.len())?;
         let mut tables = self.tables();
