@@ -20,7 +20,7 @@ use crate::vendor::{Reply, Vendor};
 /// The most calls that one step makes.
 const LONGEST_STEP: u32 = 3;
 
-/// A call that takes longer than this lets another account have the seat.
+/// A call that takes longer than this lets another account have the seat until the answer comes.
 const SLOW_CALL: Duration = Duration::from_secs(1);
 
 pub(super) struct MeteredApi<'a> {
@@ -140,6 +140,7 @@ impl<'a> MeteredApi<'a> {
         vendor: &dyn Vendor,
         request: &Request,
     ) -> StoreResult<Result<Value, ApiError>> {
+        let had_seat = self.seat.is_some();
         let ticket = match self.reserve().await? {
             Ok(ticket) => ticket,
             Err(at) => return Ok(Err(self.turn_down(at))),
@@ -149,6 +150,10 @@ impl<'a> MeteredApi<'a> {
         // The time is read at each attempt: after a slow one, the reply may be about a past window.
         let learn = |budget: &mut Budget| budget.learn(ticket, &reply, self.ledger.now());
         self.budget.update(self.ledger.store(), learn).await?;
+        // Applying a page takes several times the memory of the page.
+        if had_seat && self.seat.is_none() {
+            self.take_seat().await;
+        }
         let result = (self.learned).confirm(request, reply.result, self.ledger.now());
         match &result {
             Ok(_) => self.key_rejected = Some(false),

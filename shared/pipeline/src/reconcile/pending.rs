@@ -33,16 +33,13 @@ pub(super) struct PendingReads {
 
 impl PendingReads {
     /// Makes one call for the read that is most due, and for all that can share it. Returns whether
-    /// any was due.
+    /// [`Self::has_work`], which comes first, had found any.
     pub(super) async fn step(
         &mut self,
         sweeps: &mut SweepWorker,
         caller: &mut Caller<'_>,
         recorder: &mut Recorder<'_>,
     ) -> Result<bool, Halt> {
-        if let Some(until) = caller.api.blocked_until(1, Priority::Urgent) {
-            return Err(Halt::OutOfBudget { until });
-        }
         if let Some(lookup) = recorder.requests.value.waiting_lookup().cloned() {
             look_up(&lookup, caller, recorder).await?;
             return Ok(true);
@@ -51,7 +48,6 @@ impl PendingReads {
             retry_failed_reads(&retry, recorder).await?;
             return Ok(true);
         }
-        self.refresh(recorder).await?;
         let targets = caller.sharing_a_call(self.due.iter().map(Target::of));
         let Some(first) = targets.first() else {
             return Ok(false);

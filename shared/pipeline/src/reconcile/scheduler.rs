@@ -59,6 +59,7 @@ struct Scheduler<'a> {
     recorder: Recorder<'a>,
     reads: PendingReads,
     sweeps: SweepWorker,
+    holds_lease: bool,
     /// When the budget next allows a read, once it has turned one down in this run.
     reads_blocked_until: Option<Time>,
     /// Counts the calls that were made in turn, so that the rotation carries over to the next run.
@@ -92,6 +93,7 @@ pub(crate) async fn run(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreRe
             ..scheduler.report()
         });
     }
+    scheduler.holds_lease = true;
     let [slot, last_slot] =
         [started_at, last_run_at].map(|at| at.seconds() / SILENCE_CHECK_SECONDS);
     if slot != last_slot {
@@ -158,6 +160,7 @@ impl<'a> Scheduler<'a> {
             recorder,
             reads: PendingReads::default(),
             sweeps: SweepWorker::new(schedule),
+            holds_lease: false,
             reads_blocked_until: None,
             turn: health.value.turn,
             health,
@@ -193,20 +196,26 @@ impl<'a> Scheduler<'a> {
 
     async fn work(&mut self, stop_at: Time) -> StoreResult<RunReport> {
         while self.ledger.now() < stop_at {
-            if self.health.value.leased_until < self.ledger.now() + LEASE / 2 {
-                self.save_health(Lease::Renew).await?;
-                self.recorder.requests.reload(self.ledger.store()).await?;
-            }
             if self
                 .key_check_due()
                 .is_some_and(|due| due <= self.ledger.now())
             {
+                self.keep_lease().await?;
                 self.check_key().await?;
             } else if !self.may_read() || !self.take_turn().await? {
                 break;
             }
         }
         self.finish().await
+    }
+
+    /// Renews this run's lease once half of it has passed, and then looks for new requests too.
+    async fn keep_lease(&mut self) -> StoreResult<()> {
+        if self.holds_lease && self.health.value.leased_until < self.ledger.now() + LEASE / 2 {
+            self.save_health(Lease::Renew).await?;
+            self.recorder.requests.reload(self.ledger.store()).await?;
+        }
+        Ok(())
     }
 
     /// Gives one step to the worker whose turn it is, or else to the other. Returns whether either
@@ -227,13 +236,17 @@ impl<'a> Scheduler<'a> {
 
     /// Returns whether the worker had anything to do.
     async fn step(&mut self, worker: Worker) -> StoreResult<bool> {
+        // A run with nothing left to do ends at once, and does not queue for a seat to find that out.
+        if !self.has_work(worker).await? {
+            return Ok(false);
+        }
+        self.keep_lease().await?;
         let (caller, recorder) = (&mut self.caller, &mut self.recorder);
         caller.synced_at = recorder.requests.value.synced_at;
         let queued_at = self.ledger.now();
         caller.api.take_seat().await;
         self.reads.look_later_by(self.ledger.now().since(queued_at));
         let outcome = match worker {
-            Worker::PendingReads if self.reads_blocked_until.is_some() => Ok(false),
             Worker::PendingReads => self.reads.step(&mut self.sweeps, caller, recorder).await,
             Worker::Sweeps => self.sweeps.step(caller, recorder).await,
         };
@@ -241,6 +254,19 @@ impl<'a> Scheduler<'a> {
         match outcome {
             Ok(has_worked) => Ok(has_worked),
             Err(halt) => self.heed(halt).await.map(|()| false),
+        }
+    }
+
+    async fn has_work(&mut self, worker: Worker) -> StoreResult<bool> {
+        match worker {
+            Worker::PendingReads => {
+                if self.reads_blocked_until.is_none() {
+                    self.reads_blocked_until = self.caller.api.blocked_until(1, Priority::Urgent);
+                }
+                let is_blocked = self.reads_blocked_until.is_some();
+                Ok(!is_blocked && self.reads.has_work(&mut self.recorder).await?)
+            }
+            Worker::Sweeps => Ok(self.sweeps.longest_waiting(&self.recorder).is_some()),
         }
     }
 

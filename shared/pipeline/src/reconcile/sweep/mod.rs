@@ -71,6 +71,15 @@ impl SweepWorker {
         self.due_times(recorder).map(unblocked).min()
     }
 
+    /// The sweep whose turn it is, if any can move now.
+    pub(super) fn longest_waiting(&self, recorder: &Recorder) -> Option<&'static Sweep> {
+        let now = recorder.ledger.now();
+        (self.due_times(recorder))
+            .filter(|(sweep, due)| *due <= now && !self.blocked_until.contains_key(&sweep.id))
+            .map(|(sweep, _)| sweep)
+            .min_by_key(|sweep| self.schedule.of(sweep.id).served_at)
+    }
+
     /// Moves one sweep on. Returns whether any was due. If the budget turns it down, the others
     /// still get their turn, since a cheaper or more urgent call may fit.
     pub(super) async fn step(
@@ -78,11 +87,7 @@ impl SweepWorker {
         caller: &mut Caller<'_>,
         recorder: &mut Recorder<'_>,
     ) -> Result<bool, Halt> {
-        let now = recorder.ledger.now();
-        let longest_waiting = (self.due_times(recorder))
-            .filter(|(sweep, due)| *due <= now && !self.blocked_until.contains_key(&sweep.id))
-            .min_by_key(|(sweep, _)| self.schedule.of(sweep.id).served_at);
-        let Some((sweep, _)) = longest_waiting else {
+        let Some(sweep) = self.longest_waiting(recorder) else {
             return Ok(false);
         };
         match self.advance(sweep, &[], caller, recorder).await {
