@@ -7,7 +7,7 @@ BENCH_TMPDIR ?= /dev/shm
 .PHONY: bench-pipeline bench-relay bench-reading bench-serve bench-binaries
 
 # Only `scale` and `accounts` run the built functions.
-bench-pipeline: $(if $(filter scale accounts,$(BENCH_PARTS)),$(built_code)) ## Count REST calls, delays and costs, and run the functions at scale (Linux)
+bench-pipeline: $(if $(filter scale% accounts,$(BENCH_PARTS)),$(built_code)) ## Count REST calls, delays and costs, and run the functions at scale (Linux)
 	TMPDIR=$(BENCH_TMPDIR) cargo run --release --locked -p mirror-bench -- --code-dir "$(code_dir)" $(BENCH_PARTS)
 
 RELAY_PARTS ?= relay-latency relay-backlog relay-outage relay-cost

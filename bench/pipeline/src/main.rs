@@ -28,6 +28,11 @@ use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 
+/// With glibc's, every request to the stand-ins for AWS gets slower as the simulated account grows,
+/// since they share its heap. The built functions are other processes, and keep glibc's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 struct Options {
     /// Holds <function>/bootstrap for each function
@@ -73,6 +78,10 @@ enum Part {
     MonthlyCost,
     /// Time, requests and memory of the built functions as the work grows tenfold
     Scale,
+    /// The reconciler's half of that
+    ScaleSweeps,
+    /// The other half, which takes minutes
+    ScaleWebhooks,
     /// The reconciler's delay, requests and memory with 10 and 100 accounts, and what one more costs
     Accounts,
     /// The time from a change to its request, in `serve`
@@ -98,7 +107,12 @@ async fn main() -> anyhow::Result<()> {
             Part::Recovery => recovery::report(&options.locations, &options.out_dir).await?,
             Part::EventCost => cost::report_events().await?,
             Part::MonthlyCost => cost::report_months(&options.locations).await?,
-            Part::Scale => scale::report(&options.code_dir).await?,
+            Part::Scale => {
+                scale::sweeps::report(&options.code_dir).await?;
+                scale::webhooks::report(&options.code_dir).await?
+            }
+            Part::ScaleSweeps => scale::sweeps::report(&options.code_dir).await?,
+            Part::ScaleWebhooks => scale::webhooks::report(&options.code_dir).await?,
             Part::Accounts => {
                 accounts::report(&options.code_dir).await?;
                 cost::report_further_account().await?
