@@ -83,13 +83,10 @@ pub fn apply_read(
     if seen.key.kind == Kind::Location && !was_active && !record.is_dormant() {
         record.tracking.active_since = Some(read.ended_at);
     }
-    let outstanding = &record.tracking.outstanding;
-    let awaited = claimed(&record, outstanding);
-    let is_borne_out =
-        !outstanding.is_empty() && agrees(&awaited, seen) && !awaits_list(&record, &awaited, seen);
+    let borne_out = borne_out(stored, &record, seen);
     // A read that finds nothing new says nothing of the fields that its route lacks.
-    if is_borne_out && (is_news || !lacks_fields(&record, seen)) {
-        record.tracking.outstanding.clear();
+    if is_news || !lacks_fields(&record, seen) {
+        (record.tracking.outstanding).retain(|event| !borne_out.contains(event));
     }
     record.tracking.added_fields_shown |= seen.key.kind.added_fields_in(&seen.fields);
     if let Some(children) = &seen.children {
@@ -98,11 +95,27 @@ pub fn apply_read(
     }
     settle_request(&mut record, seen, read, context);
     let cause = Cause {
-        follows_webhook: read.cause.follows_webhook || is_borne_out,
+        follows_webhook: read.cause.follows_webhook || !borne_out.is_empty(),
         ..read.cause
     };
     let publish = origin(stored, &record, cause);
     conclude(stored, record, Some(publish), context)
+}
+
+/// The outstanding events that a read bears out: all of them, or else each whose news it is the
+/// first to show. So an event that was overtaken before REST showed it does not hide the others.
+fn borne_out(stored: Option<&Record>, record: &Record, seen: &Observation) -> BTreeSet<String> {
+    let is_shown = |claims: &State| agrees(claims, seen) && !awaits_list(record, claims, seen);
+    let is_news =
+        |name: &String| stored.is_some_and(|it| it.state.get(name) != record.state.get(name));
+    let mut events = record.tracking.outstanding.clone();
+    if !is_shown(&claimed(record, &events)) {
+        events.retain(|event| {
+            let claims = claimed(record, &[event.clone()].into());
+            is_shown(&claims) && claims.keys().any(is_news)
+        });
+    }
+    events
 }
 
 /// Whether a read disagrees with the events that await it, and is late enough to have seen them.

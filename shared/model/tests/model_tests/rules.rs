@@ -270,6 +270,37 @@ fn a_rejected_verification_that_a_late_list_shows_in_a_finer_word_is_no_lost_web
 }
 
 #[test]
+fn an_event_that_was_overtaken_does_not_make_another_look_lost() {
+    let active =
+        |name, word| json!({ "name": name, "archived": false, "google_verification_status": word });
+    let mut location = known(Kind::Location, "7001", active("Bakery", "under_review"));
+    let here = [("/location_id", json!("7001"))];
+    location.receive(0, &sample("connection.google_verification_verified", &here));
+    // It is restored, with no webhook, before any read.
+    location.receive(1, &sample("profile.deleted", &here));
+    let partial = Observation {
+        completed_by: Some("locations"),
+        ..Observation::new(
+            location.key.clone(),
+            None,
+            object(json!({ "archived": false })),
+        )
+    };
+    location.observe(at(97), &partial);
+    location.observe(at(97) + HOUR, &partial);
+    assert!(location.record().confirmed());
+
+    location.read(8000, active("Cafe", "under_review"));
+    location.read(9000, active("Cafe", "verified"));
+    location.read(10_000, active("Bistro", "verified"));
+    let origins = Vec::from_iter(location.changes.iter().map(|change| change.origin));
+    assert_eq!(
+        origins,
+        [Origin::Recovered, Origin::Webhook, Origin::Recovered]
+    );
+}
+
+#[test]
 fn a_snapshot_replaces_the_overview_and_never_the_reverse() {
     let snapshot = sample("review_analytics.daily_snapshot", &[]);
     let overview = json!({ "status": "overview", "total_reviews": 9 });
