@@ -95,7 +95,8 @@ class Deployment:
 
     def invoke(self, output: str) -> None:
         """Runs a function now, to save waiting a minute for its schedule."""
-        answer = self.aws["lambda"].invoke(FunctionName=self.outputs[output])
+        event = (ROOT / "events/lambda/reconciler-schedule.json").read_bytes()
+        answer = self.aws["lambda"].invoke(FunctionName=self.outputs[output], Payload=event)
         assert "FunctionError" not in answer, answer["Payload"].read()
 
     def reconcile(self) -> None:
