@@ -48,6 +48,16 @@ impl<M: Mishaps> FaultyStore<M> {
         Ok(&self.inner)
     }
 
+    async fn listing<T>(
+        &self,
+        list: impl Future<Output = StoreResult<Batch<T>>>,
+    ) -> StoreResult<Batch<T>> {
+        self.reading().await?;
+        let batch = list.await?;
+        self.mishaps.count_listed(batch.items.len());
+        Ok(batch)
+    }
+
     async fn writing(
         &self,
         call: Call<'_>,
@@ -110,9 +120,7 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        let batch = self.reading().await?.list(of, after, limit).await?;
-        self.mishaps.count_listed(batch.items.len());
-        Ok(batch)
+        self.listing(self.inner.list(of, after, limit)).await
     }
 
     async fn list_dated(
@@ -122,10 +130,8 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        let store = self.reading().await?;
-        let batch = store.list_dated(kind, days, after, limit).await?;
-        self.mishaps.count_listed(batch.items.len());
-        Ok(batch)
+        self.listing(self.inner.list_dated(kind, days, after, limit))
+            .await
     }
 
     async fn skim_dated(
@@ -135,10 +141,8 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        let store = self.reading().await?;
-        let batch = store.skim_dated(kind, days, after, limit).await?;
-        self.mishaps.count_listed(batch.items.len());
-        Ok(batch)
+        self.listing(self.inner.skim_dated(kind, days, after, limit))
+            .await
     }
 
     async fn deliveries(
@@ -221,9 +225,8 @@ impl<M: Mishaps> QueryStore for FaultyStore<M> {
         last: &str,
         limit: usize,
     ) -> StoreResult<Batch<Document>> {
-        let batch = (self.reading().await?.summary_range(first, last, limit)).await?;
-        self.mishaps.count_listed(batch.items.len());
-        Ok(batch)
+        self.listing(self.inner.summary_range(first, last, limit))
+            .await
     }
 
     async fn commit_summaries(
