@@ -73,7 +73,7 @@ deploy-code: aws-access $(built_code) $(VENV)/.installed ## Replace only the fun
 
 destroy: $(VENV)/.installed $(node_modules) ## Delete the stack and its URL; the records and config tables stay
 	@table=$$($(stack_output) "$(STACK)" RecordsTable) && echo "The records will stay, in the table $$table."
-	@if table=$$($(stack_output) "$(STACK)" ConfigTable 2>/dev/null); then \
+	@if table=$$($(stack_output) "$(STACK)" ConfigTable); then \
 		echo "The destinations and their secrets will stay, in the table $$table."; fi
 	@echo "Further accounts' secrets will stay, under listings-mirror/$(STACK)/ in Secrets Manager, if you have added any."
 	$(cdk) destroy $(cdk_context) $(CDK_FLAGS)

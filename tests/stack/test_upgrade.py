@@ -60,6 +60,7 @@ def test_code_can_be_deployed_to_a_stack_from_before_the_relay(mirror: Deploymen
         lambda: stacks.describe_stacks(StackName="older")["Stacks"][0].get("Outputs"), "the stack"
     )
     older = Deployment(mirror.aws, "older", mirror.code, mirror.directory)
-    printed = older.make("deploy-code").stdout
-    assert "This stack has no relay yet" in printed
-    assert "no web function to update" in printed
+    deployed = older.make("deploy-code")
+    assert "This stack has no relay yet" in deployed.stdout
+    assert "no web function to update" in deployed.stdout
+    assert "has no output" not in deployed.stderr
