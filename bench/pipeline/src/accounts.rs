@@ -20,6 +20,7 @@ use mirror_testbed::{Call, FaultyStore, MemoryStore, Mishaps, VirtualClock, Worl
 use tokio::net::TcpListener;
 use vendor_simulator::{Config, Plan, Simulator};
 
+use crate::Rows;
 use crate::aws::Aws;
 use crate::lambda::Function;
 use crate::prices::{AWS_CALL_SECONDS, VENDOR_CALL_SECONDS};
@@ -28,8 +29,6 @@ use crate::schedule::account;
 /// Fewer than elsewhere, so that a hundred accounts fit in memory. Pages are still full.
 const REVIEWS_PER_LOCATION: usize = 40;
 const RUNS_OF_THE_IMPORT: usize = 4;
-
-type Rows = Vec<(&'static str, String)>;
 
 pub(crate) async fn report(code_dir: &Path) -> Result<()> {
     let mut cases = Vec::new();

@@ -10,6 +10,7 @@ use mirror_pipeline::{Settings, Span, Store};
 use mirror_testbed::MemoryStore;
 use vendor_simulator::{CallCounts, Cap, Config};
 
+use crate::Rows;
 use crate::baseline;
 use crate::schedule::{Activity, Schedule, account};
 
@@ -50,11 +51,7 @@ pub(crate) async fn report(sizes: &[usize]) -> Result<()> {
     Ok(())
 }
 
-async fn measure(
-    locations: usize,
-    page_size: usize,
-    lists_have_replies: bool,
-) -> Result<Vec<(&'static str, String)>> {
+async fn measure(locations: usize, page_size: usize, lists_have_replies: bool) -> Result<Rows> {
     let mut config = Config {
         page_size: Cap::Truncate(page_size),
         ..account(locations)

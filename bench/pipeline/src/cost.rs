@@ -7,6 +7,7 @@ use mirror_model::{Kind, MINUTE, Pace, RecordKey, SECOND};
 use mirror_store::Tables;
 use vendor_simulator::{Action, Config, Plan};
 
+use crate::Rows;
 use crate::aws::{Aws, STREAM_BATCH, Usage};
 use crate::downstream::Downstream;
 use crate::prices::{self, Bill};
@@ -142,7 +143,7 @@ async fn run(
 }
 
 /// What the feed and the relay add to a month, scaled from one day.
-async fn added_by_relay(config: Config) -> Result<Vec<(&'static str, String)>> {
+async fn added_by_relay(config: Config) -> Result<Rows> {
     let (aws, mut world) = imported(config, Pace::Thrifty).await?;
     let mut downstream = caught_up(&aws, &world).await?;
     let control_before = aws.stored_bytes(&Tables::embedded().control)?;
@@ -213,7 +214,7 @@ impl Month {
         bill
     }
 
-    fn of_a_stack(&self) -> Vec<(&'static str, String)> {
+    fn of_a_stack(&self) -> Rows {
         let mut bill = self.bill();
         bill.counted.extend([
             ("Secrets", prices::SECRETS_A_MONTH),
@@ -263,7 +264,7 @@ async fn month(config: Config, pace: Pace, days: u32) -> Result<Month> {
 }
 
 /// What a day at the pace of a million events a month costs, less a quiet day of the same account.
-async fn million_events() -> Result<Vec<(&'static str, String)>> {
+async fn million_events() -> Result<Rows> {
     let (aws, mut world) = imported(
         Config {
             reviews_per_location: 20,

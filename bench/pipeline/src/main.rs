@@ -135,8 +135,11 @@ async fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The figures of one case, each with its name.
+type Rows = Vec<(&'static str, String)>;
+
 /// Prints a table that has one column for each case, and one row for each figure of a case.
-fn print_table(corner: &str, cases: &[(String, Vec<(&str, String)>)]) {
+fn print_table(corner: &str, cases: &[(String, Rows)]) {
     let titles: Vec<_> = cases.iter().map(|(title, _)| title.as_str()).collect();
     println!("\n| {corner} | {} |", titles.join(" | "));
     println!("|---|{}", "--:|".repeat(cases.len()));
@@ -152,7 +155,7 @@ fn percentile(times: &mut [Duration], percent: usize) -> Duration {
     times[(times.len() * percent).div_ceil(100) - 1]
 }
 
-fn percentiles(mut times: Vec<Duration>) -> Vec<(&'static str, String)> {
+fn percentiles(mut times: Vec<Duration>) -> Rows {
     let rows = [("Median (ms)", 50), ("p95 (ms)", 95), ("Longest (ms)", 100)];
     let row = |(name, percent)| {
         (

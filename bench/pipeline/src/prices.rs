@@ -2,6 +2,7 @@
 //!
 //! Loopback says nothing of how long AWS and the vendor take to answer, so those times are assumed.
 
+use crate::Rows;
 use crate::aws::Usage;
 use crate::schedule::Activity;
 
@@ -80,7 +81,7 @@ impl Bill {
         self.amounts().map(|dollars| *dollars).sum()
     }
 
-    pub(crate) fn rows(self) -> Vec<(&'static str, String)> {
+    pub(crate) fn rows(self) -> Rows {
         let (mut rows, mut total) = (Vec::new(), 0.0);
         for (lines, title) in [(self.counted, "**Counted**"), (self.estimated, "**Total**")] {
             for (name, dollars) in lines {

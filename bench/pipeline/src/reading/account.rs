@@ -16,7 +16,7 @@ use mirror_testbed::MemoryStore;
 use mirror_web::{Grant, Keys};
 use vendor_simulator::{Config, Plan};
 
-use super::Rows;
+use crate::Rows;
 use crate::local::LocalMirror;
 use crate::schedule::{Schedule, account};
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::Rows;
 use super::account::LargeAccount;
+use crate::Rows;
 use crate::process::Process;
 
 pub(super) fn time(account: &LargeAccount, postgres: Option<&str>) -> Result<Rows> {

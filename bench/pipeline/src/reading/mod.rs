@@ -47,5 +47,3 @@ pub(crate) async fn report(cli: &Path, sizes: &[usize], postgres: Option<&str>) 
     }
     Ok(())
 }
-
-type Rows = Vec<(&'static str, String)>;

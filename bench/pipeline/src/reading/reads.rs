@@ -7,8 +7,8 @@ use mirror_model::{Account, Kind};
 use mirror_pipeline::SystemClock;
 use mirror_query::{Period, Queries, RatingsQuery, RecordQuery, Scope};
 
-use super::Rows;
 use super::account::LargeAccount;
+use crate::Rows;
 use crate::aws::Aws;
 
 pub(super) async fn count(account: &LargeAccount) -> Result<Rows> {

@@ -9,8 +9,8 @@ use reqwest::header::{COOKIE, SET_COOKIE};
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::Deserialize;
 
-use super::Rows;
 use super::account::LargeAccount;
+use crate::Rows;
 use crate::{percentile, percentiles};
 
 const REQUESTS: usize = 40;

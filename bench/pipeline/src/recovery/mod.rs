@@ -19,6 +19,7 @@ use vendor_simulator::{Config, Faults, Millis, Plan, Simulator};
 
 use self::losses::{Delays, KINDS};
 use self::poller::{Poller, Routes};
+use crate::Rows;
 use crate::schedule::{Schedule, account};
 
 const LOST: f64 = 0.1;
@@ -47,7 +48,7 @@ impl Outcome {
         })
     }
 
-    fn column(&self) -> (String, Vec<(&'static str, String)>) {
+    fn column(&self) -> (String, Rows) {
         let delay = |kind| {
             let p95 = self.delays.p95_seconds(kind);
             let p95 = p95.map_or("never".into(), |seconds| seconds.to_string());

@@ -12,6 +12,7 @@ use mirror_testbed::{MemoryStore, VirtualClock, World};
 use tokio::sync::Notify;
 use vendor_simulator::Config;
 
+use crate::Rows;
 use crate::schedule::account;
 
 /// How long the run goes on once the receiver is back. Everything must be sent by then.
@@ -35,7 +36,7 @@ pub(crate) async fn report() -> Result<()> {
     Ok(())
 }
 
-async fn measure(host: Host) -> Result<Vec<(&'static str, String)>> {
+async fn measure(host: Host) -> Result<Rows> {
     let config = Config {
         reviews_per_location: 4,
         quiet: false,

@@ -10,8 +10,6 @@ use anyhow::Result;
 
 use crate::lambda::Function;
 
-type Rows = Vec<(&'static str, String)>;
-
 fn peak_memory(function: &Function) -> Result<String> {
     Ok(format!("{:.1}", function.process.peak_mib()?))
 }

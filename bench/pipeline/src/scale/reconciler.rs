@@ -1,5 +1,6 @@
 //! Runs the built reconciler against a simulated vendor.
 
+use std::ops::AddAssign;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -39,12 +40,22 @@ pub(super) async fn start(code_dir: &Path, aws: &Aws, config: Config) -> Result<
 }
 
 /// What some runs of the reconciler took, and did.
+#[derive(Default)]
 pub(super) struct Runs {
     pub(super) time: Duration,
     /// The reconciler's own, without that of the stand-ins for AWS and the vendor.
     pub(super) processor_time: Duration,
     pub(super) usage: Usage,
     pub(super) changes: u64,
+}
+
+impl AddAssign for Runs {
+    fn add_assign(&mut self, more: Self) {
+        self.time += more.time;
+        self.processor_time += more.processor_time;
+        self.usage += more.usage;
+        self.changes += more.changes;
+    }
 }
 
 /// Invokes the reconciler until it has nothing to do soon.

@@ -8,7 +8,8 @@ use mirror_store::{EMBEDDED_CONFIG_TABLE, Tables};
 use serde_json::{Value, json};
 use vendor_simulator::{Config, SIGNATURE_HEADER, Simulator, Webhook};
 
-use super::{Rows, peak_memory, reconciler, seconds};
+use super::{peak_memory, reconciler, seconds};
+use crate::Rows;
 use crate::aws::{Aws, QUEUE_BATCH, STREAM_BATCH};
 use crate::lambda::Function;
 use crate::schedule::account;
