@@ -20,6 +20,17 @@ pub(crate) struct EventSpec {
     pub(crate) claims: fn(&Value) -> Result<Vec<Claim>, MissingId>,
 }
 
+/// A list field of a claim that is merged with the stored list, and does not replace it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ListMerge {
+    pub(crate) field: &'static str,
+    /// The member by which entries are matched. Several may have the same value for it.
+    pub(crate) matched_by: &'static str,
+    /// The member that identifies an entry, and that the event leaves out. It is kept from the
+    /// stored entry, unless there is doubt about which one is meant.
+    pub(crate) id: &'static str,
+}
+
 /// What an event says about one record.
 #[derive(Debug, Clone)]
 pub(crate) struct Claim {
@@ -28,9 +39,7 @@ pub(crate) struct Claim {
     /// Only fields that REST has too. Whatever else the payload says stays in its note.
     pub(crate) fields: State,
     pub(crate) weight: Weight,
-    /// A list field that is merged with the stored list and does not replace it, and the member by
-    /// which its entries are matched.
-    pub(crate) merges: Option<(&'static str, &'static str)>,
+    pub(crate) merges: Option<ListMerge>,
     pub(crate) settle_margin: Duration,
     /// Later changes may go unannounced until the settle time, so no earlier read is final.
     pub(crate) hides_later_changes: bool,

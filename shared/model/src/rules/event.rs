@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::write::{Context, Publish, Write, conclude, draft};
-use crate::claim::{Claim, Weight};
+use crate::claim::{Claim, ListMerge, Weight};
 use crate::event::claim_of_note;
 use crate::fields::members;
 use crate::personal::redact_payload;
@@ -157,22 +157,29 @@ fn fill_in(state: &mut State, claim: &Claim) {
     state.extend(merged);
 }
 
-/// The entries of `newer`'s list laid over those of `older`'s that have the same `member`.
-fn merged_list(
-    older: &State,
-    newer: &State,
-    merges: Option<(&str, &str)>,
-) -> Option<(String, Value)> {
-    let (field, member) = merges?;
-    let mut entries = members(older.get(field)?).to_vec();
-    for entry in members(newer.get(field)?) {
-        if !entries.contains(entry) {
-            match entries.iter_mut().find(|old| old[member] == entry[member]) {
-                Some(old) => *old = entry.clone(),
-                None => entries.push(entry.clone()),
-            }
+/// The entries of `newer`'s list, each in place of one in `older`'s that it matches.
+fn merged_list(older: &State, newer: &State, merge: Option<ListMerge>) -> Option<(String, Value)> {
+    let ListMerge {
+        field,
+        matched_by,
+        id,
+    } = merge?;
+    let (older, newer) = (members(older.get(field)?), members(newer.get(field)?));
+    let (mut entries, mut left) = (newer.to_vec(), older.to_vec());
+    for entry in &mut entries {
+        let is_alike = |other: &Value| other[matched_by] == entry[matched_by];
+        let has_one = |list: &[Value]| list.iter().filter(|it| is_alike(it)).count() == 1;
+        let is_certain = has_one(older) && has_one(newer);
+        let equal = left.iter().position(|old| old == entry);
+        let Some(index) = equal.or_else(|| left.iter().position(is_alike)) else {
+            continue;
+        };
+        let replaced = left.remove(index);
+        if is_certain && entry[id].is_null() && !replaced[id].is_null() {
+            entry[id] = replaced[id].clone();
         }
     }
-    entries.sort_by_key(|entry| entry[member].to_string());
+    entries.extend(left);
+    entries.sort_by_cached_key(|entry| (entry[matched_by].to_string(), entry[id].to_string()));
     Some((field.to_owned(), entries.into()))
 }

@@ -138,6 +138,54 @@ fn failures_of_a_social_post_are_merged_by_channel() {
     assert_eq!(post.state()["items"], items);
 }
 
+/// A post's items once the channels on `published` have succeeded, and then those on `failed` have
+/// failed. The channels are numbered from 1, and `None` is one without an id.
+fn channels_after(published: &[&str], failed: &[&str]) -> Vec<(Option<u32>, String)> {
+    let event = |name, items: Vec<Value>| {
+        let post = json!("00000000-0000-4000-8000-000000000601");
+        sample(
+            name,
+            &[("/data/post_id", post), ("/data/items", json!(items))],
+        )
+    };
+    let successes = published.iter().zip(1..).map(|(platform, number)| {
+        let id = format!("00000000-0000-4000-8000-{number:012}");
+        json!({ "platform": platform, "status": "success", "connected_account_id": id })
+    });
+    let failures = (failed.iter()).map(|it| json!({ "platform": it, "status": "failed" }));
+    let published = event("social_post.published", successes.collect());
+    let mut post = Subject::of(&published).without_api_key();
+    post.receive(10, &published);
+    post.receive(20, &event("social_post.failed", failures.collect()));
+    let channel = |item: &Value| {
+        let id = item["connected_account_id"].as_str();
+        let number = id.map(|id| id[24..].parse().unwrap());
+        (number, item["status"].as_str().unwrap().to_owned())
+    };
+    let state = post.state();
+    Vec::from_iter(state["items"].as_array().unwrap().iter().map(channel))
+}
+
+#[test]
+fn a_failed_channel_keeps_its_id_if_it_is_the_only_one_on_its_platform() {
+    assert_eq!(
+        channels_after(&["facebook", "twitter"], &["twitter"]),
+        [(Some(1), "success".into()), (Some(2), "error".into())]
+    );
+    assert_eq!(
+        channels_after(&["facebook", "facebook"], &["facebook"]),
+        [(Some(2), "success".into()), (None, "error".into())]
+    );
+}
+
+#[test]
+fn two_failures_on_one_platform_are_both_kept() {
+    assert_eq!(
+        channels_after(&["facebook", "facebook"], &["facebook", "facebook"]),
+        [(None, "error".into()), (None, "error".into())]
+    );
+}
+
 #[test]
 fn a_read_clears_with_null_and_leaves_alone_what_it_omits() {
     let state = json!({ "rating": 5, "title": "Fine", "content": "Rye" });

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::rest::{STATUSES, item_fields, items};
-use crate::claim::{Claim, EventSpec, MissingId, Weight};
+use crate::claim::{Claim, EventSpec, ListMerge, MissingId, Weight};
 use crate::fields::{Fields, instant, number, text, uuid, words};
 use crate::{Kind, RecordKey};
 
@@ -29,7 +29,11 @@ pub(super) const EVENTS: &[EventSpec] = &[
         claims: |payload| {
             stage(payload, Some("failed")).map(|claim| {
                 vec![Claim {
-                    merges: Some(("items", "platform")),
+                    merges: Some(ListMerge {
+                        field: "items",
+                        matched_by: "platform",
+                        id: "connected_account_id",
+                    }),
                     ..claim
                 }]
             })
