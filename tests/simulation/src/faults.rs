@@ -224,6 +224,10 @@ impl Vendor for Process {
         {
             *self.unrecorded_wait() = self.world.now() + wait.min(DAY);
         }
+        if let Err(ApiError::Refused(_)) = reply.result {
+            let refusal = (self.world.now(), request.path.to_string());
+            self.world.journal().refusals.push(refusal);
+        }
         sleep(self.world.up_to(Duration::from_millis(400))).await;
         self.trace(|| {
             format!(

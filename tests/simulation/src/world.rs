@@ -72,6 +72,8 @@ pub(crate) struct Journal {
     /// Each change, and its record's tracking at that moment.
     pub(crate) changes: Vec<(Change, Tracking)>,
     pub(crate) lasting_faults: Vec<LastingFault>,
+    /// When the vendor refused a call, and its path.
+    pub(crate) refusals: Vec<(Time, String)>,
     /// When each call left that should have waited for a 429.
     pub(crate) early_calls: Vec<Time>,
     /// The detail of each event that the bus took.

@@ -104,8 +104,12 @@ pub(super) fn in_order(world: &FaultyWorld) -> Vec<Violation> {
             ));
         }
         // Where REST keeps refusing a record, its latest event's claim stands, however old it is.
-        let was_refused =
-            faults_before(&journal, change).next().is_some() || may_have_been_hidden(world, change);
+        let refusals_since_read = journal.refusals.iter().filter(|(at, path)| {
+            path.ends_with(&key.id) && tracking.read_at < Some(*at) && *at < change.changed_at
+        });
+        let was_refused = refusals_since_read.count() >= 2
+            || faults_before(&journal, change).next().is_some()
+            || may_have_been_hidden(world, change);
         if tracking.claimed_at.is_some() && was_refused {
             continue;
         }

@@ -115,13 +115,13 @@ pub(crate) async fn despite(world: &FaultyWorld, culprit: &Culprit, since: Time)
 /// Whether the culprit is a page of a list that starts at a date, and the mirror has since moved on
 /// to a later date. Nothing fails then, so there is nothing to name.
 fn is_left_behind(world: &FaultyWorld, failing: &FailingCalls) -> bool {
-    let Some(date) = parameter(&failing.containing, "startDate") else {
+    let Some(date) = start_date(&failing.containing) else {
         return false;
     };
     let vendor = world.vendor.simulator();
     let latest = (vendor.call_log().iter().rev())
         .filter(|call| path(&call.path_and_query) == path(&failing.containing))
-        .find_map(|call| parameter(&call.path_and_query, "startDate"));
+        .find_map(|call| start_date(&call.path_and_query));
     latest.is_some_and(|latest| latest > date)
 }
 
@@ -132,6 +132,13 @@ fn path(call: &str) -> &str {
 fn parameter<'a>(call: &'a str, name: &str) -> Option<&'a str> {
     let mut pairs = call.split_once('?')?.1.split('&');
     pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// It is a parameter of its own, or for social posts a member of the JSON in `filters`.
+fn start_date(call: &str) -> Option<&str> {
+    let spellings = ["startDate=", "%22startDate%22%3A%22"];
+    let (_, rest) = spellings.iter().find_map(|it| call.split_once(it))?;
+    rest.get(.."YYYY-MM-DD".len())
 }
 
 /// Every sweep has begun and ended a pass, complete or not. `status` shows only complete ones, so
