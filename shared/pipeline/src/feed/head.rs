@@ -3,6 +3,7 @@
 use mirror_model::Time;
 use serde::{Deserialize, Serialize};
 
+use super::id::MirrorId;
 use super::page::{FeedPage, LogPart, PageMark};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +12,9 @@ pub(super) struct Head {
     /// Named by every cursor. It changes at a restore.
     pub(super) epoch: u64,
     pub(super) began_at: Option<Time>,
+    /// Unset in a mirror from before there were ids.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) id: Option<MirrorId>,
     /// The last page as of the latest repair, so that numbering goes on after every page has
     /// expired. Appending does not update it, which would double the feed's writes.
     pub(super) last_known_page: PageMark,

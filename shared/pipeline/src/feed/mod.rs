@@ -12,15 +12,17 @@
 mod append;
 mod cursor;
 mod head;
+mod id;
 mod page;
 mod read;
 mod repair;
 
 use std::sync::Arc;
 
-use mirror_model::Time;
+use mirror_model::{Account, Time};
 
 pub use cursor::Cursor;
+pub use id::MirrorId;
 pub use page::{EntryKey, FeedPage, FeedStore, LOG_RETENTION, LogPart, Newest, Numbering};
 pub use read::{FeedBatch, FeedEntry, FeedError};
 
@@ -55,6 +57,13 @@ impl Feed {
     /// When it began. A mirror shares this with its backups, and with no other mirror.
     pub async fn began_at(&self) -> StoreResult<Option<Time>> {
         Ok(self.head().await?.value.began_at)
+    }
+
+    /// The id of `account`, whose feed this is. `None` until the feed has begun.
+    pub async fn id(&self, account: &Account) -> StoreResult<Option<MirrorId>> {
+        let head = self.head().await?.value;
+        let derived = head.began_at.map(|at| MirrorId::derived(account, at));
+        Ok(head.id.or(derived))
     }
 
     /// Makes every cursor given out so far invalid, as a restore must.
@@ -126,7 +135,11 @@ impl Feed {
 
     async fn begun_head(&self) -> StoreResult<Doc<Head>> {
         let (mut head, now) = (self.head().await?, self.clock.now());
-        let begin = |head: &mut Head| *head.began_at.get_or_insert(now);
+        let begin = |head: &mut Head| {
+            if head.began_at.is_none() {
+                (head.began_at, head.id) = (Some(now), Some(MirrorId::random()));
+            }
+        };
         head.update(&*self.store, begin).await?;
         Ok(head)
     }

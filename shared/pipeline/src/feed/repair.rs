@@ -67,6 +67,7 @@ impl Feed {
             let save = |head: &mut Head| {
                 *head = Head {
                     epoch: head.epoch,
+                    id: head.id.clone(),
                     last_known_page: head.last_page(last_page.as_ref()),
                     ..checked.clone()
                 };
