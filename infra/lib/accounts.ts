@@ -1,10 +1,5 @@
 import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
-import * as iam from 'aws-cdk-lib/aws-iam';
 import type { MirrorFunction } from './mirror-function';
-import type { Tables } from './tables';
-
-/** The partition of the config table that lists the further accounts. It holds no secret. */
-const REGISTRY = '#document';
 
 /**
  * The names of the two secrets that hold every further account's signing secret and API key.
@@ -27,11 +22,4 @@ export function allowSecret(reader: MirrorFunction, name: string): void {
     id: 'AwsSolutions-IAM5',
     reason: "A secret's ARN ends in random characters, and this one is created after the stack.",
   });
-}
-
-export function allowRegistry(reader: MirrorFunction, tables: Tables): void {
-  const conditions = { 'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': [REGISTRY] } };
-  reader.function.addToRolePolicy(
-    new iam.PolicyStatement({ actions: ['dynamodb:Query'], resources: [tables.config.tableArn], conditions }),
-  );
 }

@@ -1,4 +1,4 @@
-import { Duration, Validations } from 'aws-cdk-lib';
+import { ArnFormat, Duration, Stack, Validations } from 'aws-cdk-lib';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
@@ -6,13 +6,15 @@ import * as destinations from 'aws-cdk-lib/aws-lambda-destinations';
 import * as sources from 'aws-cdk-lib/aws-lambda-event-sources';
 import type * as sns from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { allowRegistry, allowSecret, type FurtherSecrets } from './accounts';
+import { allowSecret, type FurtherSecrets } from './accounts';
 import { type CommonProps, MirrorFunction } from './mirror-function';
+import { alarmPrefix } from './monitoring';
 import { pin } from './pin';
 import { CONSUMER_TIMEOUT, type Queues } from './queues';
 import type { Tables } from './tables';
 
 const READ = ['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:Query'];
+const WRITE = ['dynamodb:PutItem', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'];
 
 /**
  * The root certificates of Lambda's Amazon Linux. Named, they are read from this one file, as in the
@@ -26,6 +28,7 @@ export interface Wiring extends CommonProps {
   readonly queues: Queues;
   readonly bus: events.IEventBus;
   readonly alertTopic: sns.ITopic | undefined;
+  readonly alarmTopic: sns.ITopic;
   readonly webhookSecretArn: string;
   readonly apiKeySecretArn: string;
   readonly further: FurtherSecrets;
@@ -63,8 +66,8 @@ export function consumer(scope: Construct, wiring: Wiring): lambda.Function {
   });
   consumer.allow(['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:PutItem'], tables.records.tableArn);
   consumer.allow(['dynamodb:PutItem'], tables.log.tableArn);
-  consumer.allow(['dynamodb:GetItem', 'dynamodb:PutItem'], tables.control.tableArn);
-  allowRegistry(consumer, tables);
+  consumer.allow([...READ, 'dynamodb:PutItem'], tables.control.tableArn);
+  consumer.allow(READ, tables.config.tableArn);
   consumer.function.addEventSource(
     new sources.SqsEventSource(queues.deliveries, {
       batchSize: 10,
@@ -92,15 +95,11 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
       MIRROR_PACE: settings.pace,
     },
   });
-  const readAndPut = ['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'];
   reconciler.allow(['secretsmanager:GetSecretValue'], apiKeySecretArn);
   allowSecret(reconciler, wiring.further.apiKeys);
-  allowRegistry(reconciler, tables);
-  reconciler.allow([...readAndPut, 'dynamodb:BatchGetItem'], tables.records.tableArn);
+  // It finishes erasures, and a review's text can be in any of the tables.
+  reconciler.allow([...READ, ...WRITE], tables.records.tableArn, tables.log.tableArn, tables.control.tableArn, tables.config.tableArn);
   reconciler.allow(['dynamodb:Query'], ...tables.recordIndexArns());
-  // It reads the log to keep its count of reviews, and to notice that webhooks have stopped.
-  reconciler.allow(['dynamodb:PutItem', 'dynamodb:Query'], tables.log.tableArn);
-  reconciler.allow([...readAndPut, 'dynamodb:UpdateItem'], tables.control.tableArn);
 
   // The next run is a minute away and resumes the same work, so retries would only pile up.
   const once = { retryAttempts: 0, maxEventAge: Duration.minutes(1) };
@@ -123,7 +122,7 @@ export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): 
     environment: {
       ...storeEnvironment(wiring),
       ...alertEnvironment(wiring),
-      ...queueEnvironment(wiring),
+      ...healthEnvironment(wiring),
       MIRROR_TIME_ZONE: settings.timeZone,
       LISTINGSAPI_WEBHOOK_SECRET_ARN: webhookSecretArn,
       MIRROR_SIGNING_SECRETS: wiring.further.signingSecrets,
@@ -133,11 +132,9 @@ export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): 
   relay.allow(['secretsmanager:GetSecretValue'], webhookSecretArn);
   allowSecret(relay, wiring.further.signingSecrets);
   relay.allow(READ, tables.records.tableArn, tables.log.tableArn);
-  relay.allow(['dynamodb:GetItem', 'dynamodb:Query'], tables.config.tableArn);
   relay.allow(['dynamodb:Query'], ...tables.recordIndexArns());
-  // Beside its positions it keeps the reports' summaries there, and deletes those that have emptied.
-  relay.allow([...READ, 'dynamodb:PutItem', 'dynamodb:DeleteItem'], tables.control.tableArn);
-  relay.allow(['sqs:GetQueueAttributes'], queues.deliveries.queueArn, queues.deadLetters.queueArn);
+  relay.allow([...READ, ...WRITE], tables.control.tableArn, tables.config.tableArn);
+  allowHealth(relay, wiring);
   if (alertTopic) relay.allow(['sns:Publish'], alertTopic.topicArn);
 
   relay.function.configureAsyncInvoke({
@@ -168,8 +165,8 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
     },
   });
   publisher.allow(['events:PutEvents'], bus.eventBusArn);
-  publisher.allow(['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'], tables.control.tableArn);
-  publisher.allow(['dynamodb:Query'], tables.config.tableArn);
+  publisher.allow([...READ, 'dynamodb:PutItem'], tables.control.tableArn);
+  publisher.allow(READ, tables.config.tableArn);
   publisher.allow(['lambda:InvokeFunction'], relay.functionArn);
   publisher.function.addEventSource(
     new sources.DynamoEventSource(tables.log, {
@@ -192,7 +189,7 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
 }
 
 export function web(scope: Construct, wiring: Wiring): { function: lambda.Function; url: string; cap: number | undefined } {
-  const { settings, tables, queues } = wiring;
+  const { settings, tables } = wiring;
   const cap = settings.webConcurrency === false ? undefined : settings.webConcurrency;
   const web = new MirrorFunction(scope, 'Web', wiring, {
     description: 'Serves the HTTP API and the console',
@@ -201,18 +198,17 @@ export function web(scope: Construct, wiring: Wiring): { function: lambda.Functi
     reservedConcurrentExecutions: cap,
     environment: {
       ...tableEnvironment(wiring),
-      ...queueEnvironment(wiring),
+      ...healthEnvironment(wiring),
       // A request that waits for changes holds a copy of the function. Without a cap, such requests
       // could take the concurrency that ingest needs, so the function then answers at once.
       ...(cap !== undefined && { MIRROR_WEB_CAPPED: 'true' }),
     },
   });
   // The writes are for an admin's actions in the console, such as a replay or a new destination.
-  const readAndPut = [...READ, 'dynamodb:PutItem'];
-  web.allow(readAndPut, tables.records.tableArn, tables.log.tableArn, tables.control.tableArn);
-  web.allow([...readAndPut, 'dynamodb:DeleteItem'], tables.config.tableArn);
+  web.allow([...READ, 'dynamodb:PutItem'], tables.records.tableArn, tables.log.tableArn);
+  web.allow([...READ, ...WRITE], tables.control.tableArn, tables.config.tableArn);
   web.allow(['dynamodb:Query'], ...tables.recordIndexArns());
-  web.allow(['sqs:GetQueueAttributes'], queues.deliveries.queueArn, queues.deadLetters.queueArn);
+  allowHealth(web, wiring);
   // Callers have no AWS credentials; the function checks their keys.
   const { url } = pin(web.function.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }), 'WebFunctionUrl');
   return { function: web.function, url, cap };
@@ -225,9 +221,26 @@ function alertEnvironment({ settings, alertTopic }: Wiring): Record<string, stri
   };
 }
 
-/** For counting what waits in them. */
-function queueEnvironment({ queues }: Wiring): Record<string, string> {
-  return { MIRROR_QUEUE_URL: queues.deliveries.queueUrl, MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl };
+/** Where to find the signs of trouble that the tables do not show. */
+function healthEnvironment({ queues, stackName, alarmTopic }: Wiring): Record<string, string> {
+  return {
+    MIRROR_QUEUE_URL: queues.deliveries.queueUrl,
+    MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl,
+    MIRROR_ALARM_PREFIX: alarmPrefix(stackName),
+    MIRROR_ALARM_TOPIC_ARN: alarmTopic.topicArn,
+  };
+}
+
+function allowHealth(reader: MirrorFunction, { queues, stackName, alarmTopic }: Wiring): void {
+  const resourceName = `${alarmPrefix(stackName)}*`;
+  const alarms = Stack.of(reader).formatArn({ service: 'cloudwatch', resource: 'alarm', resourceName, arnFormat: ArnFormat.COLON_RESOURCE_NAME });
+  reader.allow(['sqs:GetQueueAttributes'], queues.deliveries.queueArn, queues.deadLetters.queueArn);
+  reader.allow(['cloudwatch:DescribeAlarms'], alarms);
+  reader.allow(['sns:ListSubscriptionsByTopic'], alarmTopic.topicArn);
+  Validations.of(reader).acknowledge({
+    id: 'AwsSolutions-IAM5',
+    reason: 'The alarms refer to the functions, so a function can name them only by their prefix.',
+  });
 }
 
 function tableEnvironment({ tables }: Wiring): Record<string, string> {

@@ -36,6 +36,11 @@ interface AlarmDefinition extends Partial<cloudwatch.AlarmProps> {
   readonly alarmDescription: string;
 }
 
+/** An alarm's full name is this and its own name. */
+export function alarmPrefix(stackName: string): string {
+  return `${stackName}-`;
+}
+
 export class Monitoring extends Construct {
   readonly alarms: cloudwatch.Alarm[];
   private readonly stackName: string;
@@ -49,7 +54,7 @@ export class Monitoring extends Construct {
     );
     this.alarms = definitions.map(([name, definition]) => {
       const alarm = new cloudwatch.Alarm(this, name, {
-        alarmName: `${this.stackName}-${name}`,
+        alarmName: alarmPrefix(this.stackName) + name,
         threshold: 1,
         evaluationPeriods: 1,
         comparisonOperator: cloudwatch.ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Match } from 'aws-cdk-lib/assertions';
-import { allowedToRole, environment, furtherSecret, resource, resources, synthesize } from './support';
+import type { StackSettings } from '../lib';
+import { ALARMS, allowedToRole, environment, furtherSecret, READ, READ_AND_PUT, READ_AND_WRITE, resource, resources, synthesize } from './support';
 
 const plain = synthesize();
 const alerting = synthesize({ alertEmail: 'reviews@example.com' });
@@ -14,36 +15,45 @@ function access(template: typeof plain, target: string): Record<string, string> 
   return Object.fromEntries(allowed.filter(([, actions]) => actions)) as Record<string, string>;
 }
 
-test('the relay reads what it sends, and writes only to the control table', () => {
+test('the relay reads what it sends, and writes to neither the records nor the log', () => {
   const permissions = Object.entries(allowedToRole(plain, 'RelayRole'));
   assert.deepEqual(Object.fromEntries(permissions.filter(([arn]) => !arn.startsWith('RecordsTable/index/'))), {
     RelayLogs: 'logs:CreateLogStream logs:PutLogEvents',
     WebhookSecret: 'secretsmanager:GetSecretValue',
     [furtherSecret('signing-secrets')]: 'secretsmanager:GetSecretValue',
-    RecordsTable: 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query',
-    LogTable: 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query',
-    ConfigTable: 'dynamodb:GetItem dynamodb:Query',
-    ControlTable: 'dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query',
+    RecordsTable: READ,
+    LogTable: READ,
+    ConfigTable: READ_AND_WRITE,
+    ControlTable: READ_AND_WRITE,
+    [ALARMS]: 'cloudwatch:DescribeAlarms',
+    Topic: 'sns:ListSubscriptionsByTopic',
     Queue: 'sqs:GetQueueAttributes',
     DeadLetterQueue: 'sqs:GetQueueAttributes',
     PublisherFailureQueue: 'sqs:GetQueueAttributes sqs:GetQueueUrl sqs:SendMessage',
   });
 });
 
-test('no function can change a destination, and without web only two can read them', () => {
-  assert.deepEqual(access(alerting, 'ConfigTable'), {
-    ConsumerRole: 'dynamodb:Query',
-    ReconcilerRole: 'dynamodb:Query',
-    PublisherRole: 'dynamodb:Query',
-    RelayRole: 'dynamodb:GetItem dynamodb:Query',
-  });
-  // The other two may read only the list of accounts.
-  const onlyTheRegistry = Match.objectLike({
-    Resource: { 'Fn::GetAtt': ['ConfigTable', 'Arn'] },
-    Condition: { 'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': ['#document'] } },
-  });
-  for (const role of ['ConsumerRole', 'ReconcilerRole']) {
-    alerting.hasResourceProperties('AWS::IAM::Policy', { Roles: [{ Ref: role }], PolicyDocument: { Statement: Match.arrayWith([onlyTheRegistry]) } });
+test('every function but ingest reads the control and config tables', () => {
+  const writers = { ReconcilerRole: READ_AND_WRITE, RelayRole: READ_AND_WRITE };
+  assert.deepEqual(access(alerting, 'ConfigTable'), { ...writers, ConsumerRole: READ, PublisherRole: READ });
+  assert.deepEqual(access(alerting, 'ControlTable'), { ...writers, ConsumerRole: READ_AND_PUT, PublisherRole: READ_AND_PUT });
+});
+
+test('the relay and web are told where the alarms are, and whom they go to', () => {
+  const topicArn = 'arn:aws:sns:eu-west-1:111122223333:on-call';
+  const stacks: [StackSettings, unknown, string][] = [
+    [{}, { Ref: 'Topic' }, 'Topic'],
+    [{ alarmEmail: 'on-call@example.com' }, { Ref: 'AlarmTopic' }, 'AlarmTopic'],
+    [{ topicArn }, topicArn, topicArn],
+  ];
+  for (const [settings, variable, topic] of stacks) {
+    const template = synthesize({ ...settings, web: true, webConcurrency: 5 });
+    for (const id of ['Relay', 'Web']) {
+      const { MIRROR_ALARM_PREFIX, MIRROR_ALARM_TOPIC_ARN } = environment(template, id);
+      assert.deepEqual([MIRROR_ALARM_PREFIX, MIRROR_ALARM_TOPIC_ARN], ['prod-', variable]);
+      assert.match(allowedToRole(template, `${id}Role`)[topic] ?? '', /sns:ListSubscriptionsByTopic/);
+    }
+    template.allResourcesProperties('AWS::CloudWatch::Alarm', { AlarmName: Match.stringLikeRegexp('^prod-[A-Z]') });
   }
 });
 
@@ -87,15 +97,15 @@ test('a failing destination raises an alarm, and silence does not', () => {
 });
 
 test('only the relay, which paces them, can publish alerts', () => {
-  assert.deepEqual(access(alerting, 'Topic'), { RelayRole: 'sns:Publish' });
-  assert.deepEqual(access(plain, 'Topic'), {});
+  assert.deepEqual(access(alerting, 'Topic'), { RelayRole: 'sns:ListSubscriptionsByTopic sns:Publish' });
+  assert.deepEqual(access(plain, 'Topic'), { RelayRole: 'sns:ListSubscriptionsByTopic' });
 });
 
-test('with alarmEmail the alarms have a topic of their own, which no function can reach', () => {
+test('with alarmEmail the alarms have a topic of their own, to which no function can publish', () => {
   const apart = synthesize({ alertEmail: 'reviews@example.com', alarmEmail: 'on-call@example.com' });
   apart.allResourcesProperties('AWS::CloudWatch::Alarm', { AlarmActions: [{ Ref: 'AlarmTopic' }] });
   apart.hasResourceProperties('AWS::SNS::Subscription', { TopicArn: { Ref: 'AlarmTopic' }, Endpoint: 'on-call@example.com' });
-  assert.deepEqual(access(apart, 'AlarmTopic'), {});
+  assert.deepEqual(access(apart, 'AlarmTopic'), { RelayRole: 'sns:ListSubscriptionsByTopic' });
   assert.deepEqual(environment(apart, 'Relay').MIRROR_ALERT_TOPIC_ARN, { Ref: 'Topic' });
   // The subscription that was confirmed before is still the same resource.
   for (const [id, subscription] of Object.entries(resources(alerting, 'AWS::SNS::Subscription'))) {

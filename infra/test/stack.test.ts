@@ -8,7 +8,7 @@ import { Construct } from 'constructs';
 import definitions from '../../shared/store/tables.json';
 import { ListingsMirror } from '../lib';
 import { readSettings } from '../lib/settings';
-import { allowed, allowedToRole, environment, furtherSecret, resource, resources, synthesize } from './support';
+import { allowed, allowedToRole, environment, furtherSecret, READ_AND_WRITE, resource, resources, synthesize } from './support';
 
 const plain = synthesize();
 const full = synthesize(readSettings(`${__dirname}/full-settings.json`));
@@ -124,12 +124,15 @@ test('each of the other functions reaches only what its job needs', () => {
   full.allResourcesProperties('AWS::IAM::Role', { ManagedPolicyArns: Match.absent() });
 });
 
-test('no function that writes records can scan, delete an item, or change the log but by adding to it', () => {
-  for (const role of ['ConsumerRole', 'ReconcilerRole']) {
-    const permissions = allowedToRole(full, role);
-    assert.doesNotMatch(Object.values(permissions).join(' '), /Scan|Delete(Item|Table)|BatchWrite|\*/);
-    assert.match(permissions.LogTable ?? '', /^dynamodb:PutItem( dynamodb:Query)?$/);
-  }
+test('the consumer cannot scan, delete an item, or change the log but by putting an entry', () => {
+  const permissions = allowedToRole(full, 'ConsumerRole');
+  assert.doesNotMatch(Object.values(permissions).join(' '), /Scan|Delete(Item|Table)|BatchWrite|\*/);
+  assert.equal(permissions.LogTable, 'dynamodb:PutItem');
+});
+
+test('the reconciler can finish an erasure in each of the four tables', () => {
+  const permissions = allowedToRole(full, 'ReconcilerRole');
+  for (const table of ['RecordsTable', 'LogTable', 'ControlTable', 'ConfigTable']) assert.equal(permissions[table], READ_AND_WRITE);
 });
 
 test("the website's policy allows one query, of its own account, and nothing else", () => {

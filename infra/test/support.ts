@@ -50,6 +50,14 @@ export function furtherSecret(name: string): string {
   return `arn:AWS::Partition:secretsmanager:AWS::Region:AWS::AccountId:secret:listings-mirror/prod/${name}*`;
 }
 
+/** The alarms of the stack `prod`, likewise. */
+export const ALARMS = 'arn:AWS::Partition:cloudwatch:AWS::Region:AWS::AccountId:alarm:prod-*';
+
+export const READ = 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query';
+export const READ_AND_PUT = 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query';
+export const READ_AND_WRITE =
+  'dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem';
+
 export function allowedToRole(template: Template, role: string): Record<string, string> {
   const policies = Object.values(template.findResources('AWS::IAM::Policy', { Properties: { Roles: [{ Ref: role }] } }));
   if (policies.length !== 1) throw new Error(`${role} has ${policies.length} policies`);

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { Match } from 'aws-cdk-lib/assertions';
 import { mirrorSettings } from '../lib/settings';
 import { fitWebConcurrency, wantsWebCap } from '../lib/web-concurrency';
-import { allowedToRole, environment, resource, resources, synthesize } from './support';
+import { ALARMS, allowedToRole, environment, READ_AND_PUT, READ_AND_WRITE, resource, resources, synthesize } from './support';
 
 const off = synthesize({ webConcurrency: 5 });
 const uncapped = synthesize({ web: true });
@@ -32,16 +32,17 @@ test('the API has a public URL of its own, which no setting replaces', () => {
 });
 
 test("web reaches the tables, and cannot read the vendor's secrets", () => {
-  const readAndPut = 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query';
   assert.deepEqual(allowedToRole(capped, 'WebRole'), {
     WebLogs: 'logs:CreateLogStream logs:PutLogEvents',
-    RecordsTable: readAndPut,
+    RecordsTable: READ_AND_PUT,
     'RecordsTable/index/by_location': 'dynamodb:Query',
     'RecordsTable/index/newest': 'dynamodb:Query',
     'RecordsTable/index/work': 'dynamodb:Query',
-    LogTable: readAndPut,
-    ControlTable: readAndPut,
-    ConfigTable: 'dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query',
+    LogTable: READ_AND_PUT,
+    ControlTable: READ_AND_WRITE,
+    ConfigTable: READ_AND_WRITE,
+    [ALARMS]: 'cloudwatch:DescribeAlarms',
+    Topic: 'sns:ListSubscriptionsByTopic',
     Queue: 'sqs:GetQueueAttributes',
     DeadLetterQueue: 'sqs:GetQueueAttributes',
   });
@@ -57,6 +58,8 @@ test('web is told where the mirror is, and nothing else', () => {
     MIRROR_CONFIG_TABLE: { Ref: 'ConfigTable' },
     MIRROR_QUEUE_URL: { Ref: 'Queue' },
     MIRROR_DEAD_LETTER_QUEUE_URL: { Ref: 'DeadLetterQueue' },
+    MIRROR_ALARM_PREFIX: 'prod-',
+    MIRROR_ALARM_TOPIC_ARN: { Ref: 'Topic' },
   });
 });
 
