@@ -128,6 +128,10 @@ impl Relay {
         let now = self.now();
         self.change_progress(name, |progress| {
             progress.hurry(now);
+            // Leave to replace rows is for one database, and does not pass to the next.
+            if progress.tables == TablesState::ToReplace {
+                progress.tables = TablesState::Unchecked;
+            }
             if schedule_changed {
                 progress.outage = None;
                 progress.alerts.digest_at = None;

@@ -75,6 +75,8 @@ pub(crate) enum TablesState {
     Copied,
     /// `resend` has asked for every record again.
     ToCopyAfresh,
+    /// `--replace` has asked for another mirror's rows to be overwritten.
+    ToReplace,
 }
 
 impl TablesState {

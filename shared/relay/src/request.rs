@@ -90,11 +90,7 @@ impl Relay {
             return self.attempt(destination, id, &Content::Test).await.0;
         }
         let time = self.now();
-        let checked = async { destination.setup.database().await?.check().await };
-        let answer = match checked.await {
-            Ok(()) => Answer::taken(),
-            Err(error) => Answer::not_taken(Verdict::Unavailable, error.to_string()),
-        };
+        let answer = self.test_tables(destination).await;
         self.attempt_on_tables(time, "test", &answer)
     }
 

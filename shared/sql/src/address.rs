@@ -7,7 +7,6 @@ use crate::error::SqlError;
 use crate::postgres::{Postgres, PostgresUrl, TlsFiles};
 #[cfg(feature = "sqlite")]
 use crate::sqlite::{self, Sqlite};
-use crate::tables::Tables;
 
 /// It has no `Debug` and no `Display`, since it may hold a password.
 pub struct Address(Database);
@@ -45,14 +44,6 @@ impl Address {
     /// For a URL whose files were read earlier, perhaps on another machine.
     pub fn postgres(url: PostgresUrl, files: TlsFiles) -> Self {
         Self(Database::Postgres(Box::new(url), files))
-    }
-
-    /// Connects and creates whatever tables are missing, and then takes that back.
-    pub async fn check(&self) -> Result<(), SqlError> {
-        let mut tables = Tables::new(self.connect().await?);
-        let checked = tables.rehearse().await;
-        tables.close().await;
-        checked
     }
 
     pub(crate) async fn connect(&self) -> Result<Box<dyn Connection>, SqlError> {

@@ -47,6 +47,21 @@ pub(crate) trait Connection: Send {
         on_conflict: &str,
     ) -> Result<u64, SqlError>;
 
+    /// The statements that would close our tables to anyone on the web. Empty if they are closed.
+    async fn missing_protection(&mut self) -> Result<String, SqlError> {
+        Ok(String::new())
+    }
+
+    /// Notes, in the open transaction, that it takes out text of which no trace may stay.
+    async fn note_erasure(&mut self) -> Result<(), SqlError> {
+        Ok(())
+    }
+
+    /// Clears the traces of every erasure that has been noted, as far as a client can.
+    async fn scrub(&mut self) -> Result<(), SqlError> {
+        Ok(())
+    }
+
     /// Ends the session politely. A transaction that is still open is rolled back.
     async fn close(self: Box<Self>) {}
 }

@@ -1,6 +1,6 @@
 //! What can stop an export.
 
-use mirror_model::InvalidInput;
+use mirror_model::{Account, InvalidInput};
 use mirror_pipeline::StoreError;
 
 /// No message holds a URL, a password or a review's text.
@@ -20,6 +20,12 @@ pub enum SqlError {
         "the tables were filled by a newer listings-mirror, with columns that this one would leave out of date: upgrade this one"
     )]
     NewerTables,
+    #[error(
+        "the database's rows for the account {0} are from another mirror, or from an earlier account of that name, so none was changed"
+    )]
+    AnotherMirror(Account),
+    #[error("the account {0} has been purged")]
+    Purged(Account),
     #[error(transparent)]
     Invalid(#[from] InvalidInput),
     #[error(transparent)]

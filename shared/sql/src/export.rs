@@ -10,11 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use mirror_model::{Account, Kind, MINUTE, Record, RecordKey};
-use mirror_pipeline::feed::{Cursor, Feed, FeedBatch, FeedError};
+use mirror_pipeline::feed::{Cursor, Feed, FeedBatch, FeedError, MirrorId};
 use mirror_pipeline::{Listing, LogEntry, Mirror};
 
 use crate::address::Address;
 use crate::error::SqlError;
+use crate::ownership::{Owner, owner};
 use crate::position::{CopyPlace, Position, Saved};
 use crate::row::row_of;
 use crate::schema::{Table, field_count};
@@ -41,9 +42,7 @@ impl fmt::Display for CopyReason {
             Self::NoCursor => "the database has no cursor for this account",
             Self::NewColumns => "there are new columns to fill",
             Self::ExpiredCursor => "the database's cursor is older than the log's 30 days",
-            Self::ForeignCursor => {
-                "the database's cursor is from another mirror, or from before a restore"
-            }
+            Self::ForeignCursor => "the database's cursor is from before a restore",
             Self::Asked => "a fresh copy was asked for",
         })
     }
@@ -71,6 +70,13 @@ struct Plan {
     step: Step,
 }
 
+/// What the database holds of the account, just before a step.
+struct Found {
+    saved: Option<Saved>,
+    owner: Owner,
+    our_id: MirrorId,
+}
+
 /// One account's export to one database. After an error, drop it and open another.
 pub struct Export<'a> {
     account: &'a Account,
@@ -87,55 +93,128 @@ impl<'a> Export<'a> {
         mirror: &'a Mirror,
         feed: &'a Feed,
     ) -> Result<Self, SqlError> {
-        let mut tables = Tables::new(address.connect().await?);
-        tables.prepare().await?;
+        let mut export = Self::connect(address, account, mirror, feed).await?;
+        export.tables.prepare().await?;
+        Ok(export)
+    }
+
+    /// Fails as an export would, and leaves the database as it was.
+    pub async fn rehearse(
+        address: &Address,
+        account: &'a Account,
+        mirror: &'a Mirror,
+        feed: &'a Feed,
+    ) -> Result<(), SqlError> {
+        let mut export = Self::connect(address, account, mirror, feed).await?;
+        let rehearsed = match export.tables.rehearse().await {
+            Ok(()) => export.find_own().await.map(drop),
+            failed => failed,
+        };
+        export.close().await;
+        rehearsed
+    }
+
+    async fn connect(
+        address: &Address,
+        account: &'a Account,
+        mirror: &'a Mirror,
+        feed: &'a Feed,
+    ) -> Result<Self, SqlError> {
+        // A mirror that has never run gets its id now.
+        if feed.id(account).await?.is_none() {
+            feed.begin().await?;
+        }
         Ok(Self {
             account,
             mirror,
             feed,
-            tables,
+            tables: Tables::new(address.connect().await?),
         })
     }
 
     /// Writes the next page of the copy, or the next changes. With nothing new, it writes nothing.
     pub async fn step(&mut self) -> Result<Step, SqlError> {
-        let saved = self.saved().await?;
-        let plan = Planner::of(self).after(saved.as_ref()).await?;
-        Ok(self.carry_out(saved, plan).await?.unwrap_or(Step {
+        let found = self.find_own().await?;
+        let saved = found.saved.as_ref();
+        // A cursor that nothing vouches for may be another mirror's.
+        let saved = saved.filter(|_| found.owner == Owner::ThisMirror);
+        let plan = Planner::of(self).after(saved).await?;
+        let step = self.carry_out(found, plan).await?.unwrap_or(Step {
             more: true,
             ..Step::default()
-        }))
+        });
+        if !step.more {
+            self.tables.scrub().await?;
+        }
+        Ok(step)
     }
 
     /// Makes the steps that follow copy every record again.
     pub async fn copy_afresh(&mut self) -> Result<(), SqlError> {
         loop {
-            let saved = self.saved().await?;
+            let found = self.find_own().await?;
             let plan = Planner::of(self).begin_copy(CopyReason::Asked).await?;
-            if self.carry_out(saved, plan).await?.is_some() {
+            if self.carry_out(found, plan).await?.is_some() {
                 return Ok(());
             }
         }
+    }
+
+    /// If the account's rows are another mirror's, makes the steps that follow replace them.
+    pub async fn take_over(&mut self) -> Result<(), SqlError> {
+        loop {
+            let found = self.find().await?;
+            if found.owner != Owner::AnotherMirror {
+                return Ok(());
+            }
+            let plan = Planner::of(self).begin_copy(CopyReason::Asked).await?;
+            if self.carry_out(found, plan).await?.is_some() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether the database has a copy of the account that is this mirror's.
+    pub async fn has_copy(&mut self) -> Result<bool, SqlError> {
+        Ok(self.find().await?.owner == Owner::ThisMirror)
     }
 
     pub async fn close(self) {
         self.tables.close().await;
     }
 
-    async fn saved(&mut self) -> Result<Option<Saved>, SqlError> {
-        match self.tables.position(self.account).await? {
-            Some(saved) if saved.field_count > field_count() => Err(SqlError::NewerTables),
-            saved => Ok(saved),
+    /// The id is read each time, since the label may pass to a new account while an export runs.
+    async fn find(&mut self) -> Result<Found, SqlError> {
+        let (account, store) = (self.account, self.mirror.store());
+        let saved = self.tables.position(account).await?;
+        if saved
+            .as_ref()
+            .is_some_and(|saved| saved.field_count > field_count())
+        {
+            return Err(SqlError::NewerTables);
         }
+        let our_id = self.feed.id(account).await?;
+        let our_id = our_id.ok_or_else(|| SqlError::Purged(account.clone()))?;
+        let owner = owner(&mut self.tables, account, saved.as_ref(), &our_id, store).await?;
+        Ok(Found {
+            saved,
+            owner,
+            our_id,
+        })
+    }
+
+    async fn find_own(&mut self) -> Result<Found, SqlError> {
+        let found = self.find().await?;
+        if found.owner == Owner::AnotherMirror {
+            return Err(SqlError::AnotherMirror(self.account.clone()));
+        }
+        Ok(found)
     }
 
     /// `None` if someone else moved the position first, so that nothing was written.
-    async fn carry_out(
-        &mut self,
-        from: Option<Saved>,
-        plan: Plan,
-    ) -> Result<Option<Step>, SqlError> {
-        let (from, to, mut step) = (from.as_ref(), Saved::of(&plan.to), plan.step);
+    async fn carry_out(&mut self, found: Found, plan: Plan) -> Result<Option<Step>, SqlError> {
+        let (from, to) = (found.saved.as_ref(), Saved::of(&plan.to, found.our_id));
+        let mut step = plan.step;
         step.reached = plan.to.copying.is_none().then_some(plan.to.cursor);
         if from == Some(&to) {
             return Ok(Some(step));
@@ -203,6 +282,7 @@ impl<'a> Planner<'a> {
             more: true,
             ..Step::default()
         };
+        let erases = page.items.iter().any(is_erased);
         let records = page.items.into_iter().filter(has_row);
         let rows = records.map(|record| row_of(record, &mut step.misfits));
         let copying = place.next(page.next.clone());
@@ -213,6 +293,7 @@ impl<'a> Planner<'a> {
                 after: place.after,
                 last: page.next,
             },
+            erases,
         };
         Ok(Plan {
             to: Position { cursor, copying },
@@ -239,6 +320,7 @@ impl<'a> Planner<'a> {
         };
         let mut edits = Vec::new();
         for (kind, records) in by_kind {
+            let erases = records.iter().any(is_erased);
             let (mut rows, mut purged) = (Vec::new(), Vec::new());
             for record in records {
                 match has_row(&record) {
@@ -250,6 +332,7 @@ impl<'a> Planner<'a> {
                 table: Table::of(kind),
                 rows,
                 extent: Extent::Changes { purged },
+                erases,
             });
         }
         let (cursor, copying) = (batch.next, None);
@@ -262,4 +345,8 @@ impl<'a> Planner<'a> {
 /// change to say so.
 fn has_row(record: &Record) -> bool {
     record.version > 0 && !record.is_purged()
+}
+
+fn is_erased(record: &Record) -> bool {
+    record.tracking.erased
 }

@@ -6,6 +6,7 @@
 //! `export --to` and the relay's `postgres` destination differ only in when they take a step.
 //!
 //! - `export` decides what the next step is, and reads its records from the mirror.
+//! - `ownership` keeps a mirror from changing rows that another has written.
 //! - `schema` says which tables and columns there are, and `row` fits a record to them.
 //! - `tables` creates those tables and writes to them, in SQL that both databases understand.
 //! - `connection` is the little that they do differently, which `sqlite` and `postgres` supply.
@@ -16,6 +17,7 @@ mod address;
 mod connection;
 mod error;
 mod export;
+mod ownership;
 mod position;
 mod postgres;
 mod row;
@@ -27,4 +29,5 @@ mod tables;
 pub use address::Address;
 pub use error::SqlError;
 pub use export::{CopyReason, Export, Step};
+pub use ownership::remove_account;
 pub use postgres::{PostgresUrl, TlsFiles};

@@ -1,7 +1,7 @@
 //! How far one account's tables have got, and how that is written in `mirror_cursor`.
 
 use mirror_model::Kind;
-use mirror_pipeline::feed::Cursor;
+use mirror_pipeline::feed::{Cursor, MirrorId};
 
 use crate::schema::field_count;
 
@@ -48,17 +48,26 @@ pub(crate) struct Saved {
     pub(crate) copying: String,
     /// How many fields were known to the version that made the copy.
     pub(crate) field_count: usize,
+    /// The mirror that the rows are from. An earlier release wrote none.
+    pub(crate) mirror_id: Option<MirrorId>,
 }
 
 impl Saved {
-    pub(crate) fn of(position: &Position) -> Self {
+    pub(crate) fn of(position: &Position, mirror_id: MirrorId) -> Self {
         let copying = position.copying.as_ref();
         let copying = copying.map(|place| format!("{}/{}", place.kind, place.after));
         Self {
             cursor: position.cursor.to_string(),
             copying: copying.unwrap_or_default(),
             field_count: field_count(),
+            mirror_id: Some(mirror_id),
         }
+    }
+
+    /// Empty for NULL.
+    pub(crate) fn id_as_text(&self) -> String {
+        let id = self.mirror_id.as_ref();
+        id.map(MirrorId::to_string).unwrap_or_default()
     }
 
     pub(crate) fn position(&self) -> Option<Position> {

@@ -72,6 +72,7 @@ impl Table {
                 Column::required("cursor", FieldType::Text),
                 Column::optional("copying", FieldType::Text),
                 Column::required("field_count", FieldType::Integer),
+                Column::optional("mirror_id", FieldType::Text),
             ],
             key_length: 1,
         }

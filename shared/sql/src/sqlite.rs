@@ -19,6 +19,10 @@ use crate::schema::Table;
 /// How long to wait for someone else's query or write to end.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Has a row for each erasure whose traces are still to be cleared, and exists only until they are.
+/// So an export that is killed in between leaves that work to the next.
+const ERASURES: &str = "mirror_erasures_to_vacuum";
+
 static DIALECT: Dialect = Dialect {
     begin: "BEGIN IMMEDIATE",
     lock_schema: None,
@@ -63,9 +67,27 @@ impl Sqlite {
             ))
         })?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
-        // Otherwise erased text would stay in the file's free space.
+        // This overwrites most erased text at once, and `scrub` sees to the rest.
         connection.pragma_update(None, "secure_delete", true)?;
         Ok(Self(connection))
+    }
+
+    fn empty_log(&self) -> Result<(), SqlError> {
+        let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
+        let is_blocked: bool = self.0.query_row(checkpoint, [], |row| row.get(0))?;
+        if is_blocked {
+            let cause = "another program's query keeps erased text in the -wal file";
+            return Err(SqlError::Unavailable(cause.into()));
+        }
+        Ok(())
+    }
+
+    fn noted_erasures(&self) -> rusqlite::Result<i64> {
+        if !self.0.table_exists(None, ERASURES)? {
+            return Ok(0);
+        }
+        let count = format!("SELECT COUNT(*) FROM {ERASURES}");
+        self.0.query_row(&count, [], |row| row.get(0))
     }
 
     /// SQLite numbers `$1` by where it first appears, and `?1` by its digit.
@@ -117,6 +139,31 @@ impl Connection for Sqlite {
             written += statement.execute(params_from_iter(cells))? as u64;
         }
         Ok(written)
+    }
+
+    async fn note_erasure(&mut self) -> Result<(), SqlError> {
+        Ok(self.0.execute_batch(&format!(
+            "CREATE TABLE IF NOT EXISTS {ERASURES} (noted); INSERT INTO {ERASURES} VALUES (1)"
+        ))?)
+    }
+
+    /// Old copies of a row stay in the unused parts of pages, above all after another program's
+    /// writes, and in the `-wal` file if there is one. Only writing the file anew removes them.
+    async fn scrub(&mut self) -> Result<(), SqlError> {
+        let noted = self.noted_erasures()?;
+        if noted == 0 {
+            return Ok(());
+        }
+        // While a query holds the log, each attempt's VACUUM would add the whole database to it.
+        self.empty_log()?;
+        self.0.execute_batch("VACUUM")?;
+        self.empty_log()?;
+        self.0.execute_batch(DIALECT.begin)?;
+        // Another export may have noted one meanwhile.
+        if self.noted_erasures()? == noted {
+            self.0.execute_batch(&format!("DROP TABLE {ERASURES}"))?;
+        }
+        Ok(self.0.execute_batch("COMMIT")?)
     }
 }
 

@@ -5,7 +5,8 @@
 //! two exports that race, one writes and the other reads again, and neither can bring back a row
 //! that the other has removed.
 
-use mirror_model::Account;
+use mirror_model::{Account, Kind};
+use mirror_pipeline::feed::MirrorId;
 use serde_json::json;
 
 use crate::connection::Connection;
@@ -19,6 +20,8 @@ pub(crate) struct Edit {
     pub(crate) table: &'static Table,
     pub(crate) rows: Vec<Row>,
     pub(crate) extent: Extent,
+    /// Whether one of the rows is of an erased record.
+    pub(crate) erases: bool,
 }
 
 pub(crate) enum Extent {
@@ -46,33 +49,47 @@ impl Tables {
 
     /// Creates the tables and columns that are missing.
     pub(crate) async fn prepare(&mut self) -> Result<(), SqlError> {
-        if self.missing().await?.is_empty() {
+        if self.is_ready().await? {
             return Ok(());
         }
         self.begin().await?;
         self.connection.run("COMMIT").await
     }
 
-    /// Does what a write does, without any effect.
+    /// Starts as a write does. Closing then takes it all back.
     pub(crate) async fn rehearse(&mut self) -> Result<(), SqlError> {
         self.begin().await?;
-        let no_row = format!("DELETE FROM {CURSOR_TABLE} WHERE account = ''; ROLLBACK");
+        let no_row = format!("DELETE FROM {CURSOR_TABLE} WHERE account = ''");
         self.connection.run(&no_row).await
     }
 
     pub(crate) async fn position(&mut self, account: &Account) -> Result<Option<Saved>, SqlError> {
         let select = format!(
-            "SELECT cursor, COALESCE(copying, ''), CAST(field_count AS TEXT)
+            "SELECT cursor, COALESCE(copying, ''), CAST(field_count AS TEXT), COALESCE(mirror_id, '')
              FROM {CURSOR_TABLE} WHERE account = $1"
         );
         let account = account.to_string();
         let row = self.connection.query(&select, &[&account]).await?.pop();
-        let row = row.and_then(|row| <[String; 3]>::try_from(row).ok());
-        Ok(row.map(|[cursor, copying, field_count]| Saved {
+        let row = row.and_then(|row| <[String; 4]>::try_from(row).ok());
+        Ok(row.map(|[cursor, copying, field_count, id]| Saved {
             cursor,
             copying,
             field_count: field_count.parse().unwrap_or_default(),
+            mirror_id: (!id.is_empty()).then(|| id.into()),
         }))
+    }
+
+    /// The ids of the account's first rows in a table.
+    pub(crate) async fn ids(
+        &mut self,
+        account: &Account,
+        table: &Table,
+        limit: usize,
+    ) -> Result<Vec<String>, SqlError> {
+        let (table, account) = (table.name, account.to_string());
+        let select =
+            format!(r#"SELECT id FROM "{table}" WHERE account = $1 ORDER BY id LIMIT {limit}"#);
+        Ok(self.connection.query(&select, &[&account]).await?.concat())
     }
 
     /// Makes the edits and moves the position, in one transaction. Returns `None`, having done
@@ -93,33 +110,76 @@ impl Tables {
                 counts.removed += self.remove_rows(&account, edit).await?;
                 counts.written += self.write_rows(edit).await?;
             }
+            // An earlier release may have left traces of its erasures.
+            let adopts = from.is_some_and(|from| from.mirror_id != to.mirror_id);
+            if adopts || counts.removed > 0 || edits.iter().any(|edit| edit.erases) {
+                self.connection.note_erasure().await?;
+            }
         }
         self.connection.run("COMMIT").await?;
         Ok(counts)
+    }
+
+    /// Deletes the account's rows and position, unless they have another id. Returns how many rows.
+    pub(crate) async fn remove_account(
+        &mut self,
+        account: &Account,
+        id: &MirrorId,
+    ) -> Result<u64, SqlError> {
+        let (account, id) = (account.to_string(), id.to_string());
+        self.begin().await?;
+        // Rows may have no position. Making one keeps other exports waiting until this is done.
+        let insert = format!(
+            "INSERT INTO {CURSOR_TABLE} (account, cursor, field_count) VALUES ($1, '', 0)
+             ON CONFLICT DO NOTHING"
+        );
+        self.connection.execute(&insert, &[&account]).await?;
+        let delete = format!(
+            "DELETE FROM {CURSOR_TABLE} WHERE account = $1 AND COALESCE(mirror_id, '') IN ('', $2)"
+        );
+        let mut removed = 0;
+        if self.connection.execute(&delete, &[&account, &id]).await? == 1 {
+            for kind in Kind::ALL {
+                let delete = format!(r#"DELETE FROM "{kind}" WHERE account = $1"#);
+                removed += self.connection.execute(&delete, &[&account]).await?;
+            }
+        }
+        if removed > 0 {
+            self.connection.note_erasure().await?;
+        }
+        self.connection.run("COMMIT").await?;
+        Ok(removed)
+    }
+
+    /// Clears what erasures and removals have left in the database's files.
+    pub(crate) async fn scrub(&mut self) -> Result<(), SqlError> {
+        self.connection.scrub().await
     }
 
     pub(crate) async fn close(self) {
         self.connection.close().await;
     }
 
-    /// Starts a transaction in which every table and column exists.
+    /// Starts a transaction in which every table and column exists, and is closed to the web.
     async fn begin(&mut self) -> Result<(), SqlError> {
         let dialect = self.connection.dialect();
         self.connection.run(dialect.begin).await?;
-        let mut missing = self.missing().await?;
-        if let Some(lock) = dialect.lock_schema
-            && !missing.is_empty()
-        {
-            self.connection.run(lock).await?;
-            // Whoever had the lock may have created them.
-            missing = self.missing().await?;
-        }
-        if missing.is_empty() {
+        if self.is_ready().await? {
             return Ok(());
         }
-        // Only a fresh copy fills a new table or column, and every account needs one.
-        let statements = format!("{missing} UPDATE {CURSOR_TABLE} SET field_count = 0");
-        self.connection.run(&statements).await
+        if let Some(lock) = dialect.lock_schema {
+            self.connection.run(lock).await?;
+        }
+        // Whoever had the lock may have done all this.
+        let missing = self.missing().await?;
+        self.connection.run(&missing).await?;
+        let protection = self.connection.missing_protection().await?;
+        self.connection.run(&protection).await
+    }
+
+    async fn is_ready(&mut self) -> Result<bool, SqlError> {
+        let is_complete = self.missing().await?.is_empty();
+        Ok(is_complete && self.connection.missing_protection().await?.is_empty())
     }
 
     /// The statements that would create what is missing. Fails if a name is taken by a table that
@@ -128,7 +188,7 @@ impl Tables {
         let dialect = self.connection.dialect();
         let names = json!(Vec::from_iter(TABLES.iter().map(|table| table.name))).to_string();
         let found = (self.connection.query(dialect.list_columns, &[&names, MARK])).await?;
-        let mut statements = String::new();
+        let (mut statements, mut needs_copy) = (String::new(), false);
         for table in TABLES.iter() {
             let of_table = found.iter().filter(|row| row[0] == table.name);
             let present = Vec::from_iter(of_table.map(|row| row[1].as_str()));
@@ -137,13 +197,19 @@ impl Tables {
             }
             if present.is_empty() {
                 statements += &table.create(dialect);
+                needs_copy = true;
                 continue;
             }
             for column in &table.columns {
                 if !present.contains(&column.name) {
                     statements += &table.add_column(column, dialect);
+                    needs_copy |= table.name != CURSOR_TABLE;
                 }
             }
+        }
+        // Only a fresh copy fills a new table or column, and every account needs one.
+        if needs_copy {
+            statements += &format!("UPDATE {CURSOR_TABLE} SET field_count = 0");
         }
         Ok(statements)
     }
@@ -154,20 +220,23 @@ impl Tables {
         from: Option<&Saved>,
         to: &Saved,
     ) -> Result<bool, SqlError> {
-        let mut parameters = vec![account, &to.cursor, &to.copying];
+        let (from_id, to_id) = (from.map(Saved::id_as_text), to.id_as_text());
+        let mut parameters = vec![account, &to.cursor, &to.copying, &to_id];
         let field_count = to.field_count;
-        let statement = match from {
+        let statement = match from.zip(from_id.as_deref()) {
             None => format!(
-                "INSERT INTO {CURSOR_TABLE} (account, cursor, copying, field_count)
-                 VALUES ($1, $2, NULLIF($3, ''), {field_count}) ON CONFLICT DO NOTHING"
+                "INSERT INTO {CURSOR_TABLE} (account, cursor, copying, mirror_id, field_count)
+                 VALUES ($1, $2, NULLIF($3, ''), NULLIF($4, ''), {field_count})
+                 ON CONFLICT DO NOTHING"
             ),
-            Some(from) => {
-                parameters.extend([from.cursor.as_str(), &from.copying]);
+            Some((from, from_id)) => {
+                parameters.extend([from.cursor.as_str(), &from.copying, from_id]);
                 format!(
                     "UPDATE {CURSOR_TABLE}
-                     SET cursor = $2, copying = NULLIF($3, ''), field_count = {field_count}
-                     WHERE account = $1 AND cursor = $4 AND COALESCE(copying, '') = $5
-                       AND field_count = {}",
+                     SET cursor = $2, copying = NULLIF($3, ''), mirror_id = NULLIF($4, ''),
+                         field_count = {field_count}
+                     WHERE account = $1 AND cursor = $5 AND COALESCE(copying, '') = $6
+                       AND COALESCE(mirror_id, '') = $7 AND field_count = {}",
                     from.field_count
                 )
             }

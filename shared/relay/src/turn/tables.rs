@@ -3,11 +3,15 @@
 //! The database has the cursor that counts, beside its rows. The position in the progress is only
 //! a note of it, so that an idle relay need not connect to learn that there is nothing to do.
 
+use mirror_model::InvalidInput;
 use mirror_pipeline::feed::FeedError;
 use mirror_sql::{Export, SqlError};
 
 use super::Turn;
-use crate::progress::{Outage, Place, TablesState};
+use crate::destination::{Destination, DestinationName};
+use crate::error::RelayError;
+use crate::progress::{Outage, Place, Progress, TablesState};
+use crate::relay::Relay;
 use crate::transport::{Answer, Verdict};
 
 /// What a turn's steps came to.
@@ -15,6 +19,49 @@ use crate::transport::{Answer, Verdict};
 struct Rows {
     written: u64,
     removed: u64,
+}
+
+impl Relay {
+    /// Lets a `postgres` destination overwrite the rows that another mirror has written there. It
+    /// does so once, so two mirrors cannot go on taking the tables from each other.
+    pub async fn replace_tables(&self, name: &DestinationName) -> Result<(), RelayError> {
+        if !self.tracked(name).await?.destination.keeps_tables() {
+            let misplaced = "--replace applies only to a postgres destination: leave it out";
+            return Err(InvalidInput(misplaced.into()).into());
+        }
+        let replace = |progress: &mut Progress| {
+            progress.tables = TablesState::ToReplace;
+            progress.hurry(self.now());
+        };
+        self.change_progress(name, replace).await
+    }
+
+    /// Asks the database whether it would take the tables, and leaves it as it was.
+    pub(crate) async fn test_tables(&self, destination: &Destination) -> Answer {
+        // Read first, since the running relay may do the replacing during the test.
+        let tracked = self.tracked(&destination.name).await;
+        let may_replace =
+            tracked.is_ok_and(|it| it.progress.value.tables == TablesState::ToReplace);
+        let rehearsed = async {
+            let address = destination.setup.database().await?;
+            Export::rehearse(&address, &self.account, &self.mirror, &self.feed).await
+        };
+        match rehearsed.await {
+            Ok(()) => Answer::taken(),
+            Err(SqlError::AnotherMirror(_)) if may_replace => Answer::taken(),
+            Err(error) => refusal(&error, &destination.name),
+        }
+    }
+}
+
+fn refusal(error: &SqlError, name: &DestinationName) -> Answer {
+    let cause = match error {
+        SqlError::AnotherMirror(_) => format!(
+            "{error}: use another database or schema, or overwrite them with `listings-mirror destination edit {name} --replace`"
+        ),
+        _ => error.to_string(),
+    };
+    Answer::not_taken(Verdict::Unavailable, cause)
 }
 
 impl Turn<'_> {
@@ -30,11 +77,11 @@ impl Turn<'_> {
             },
             // That is the mirror's trouble, and not the destination's.
             Err(SqlError::Store(error)) => return Err(error.into()),
-            Err(error) => Answer::not_taken(Verdict::Unavailable, error.to_string()),
+            Err(error) => refusal(&error, &self.destination.name),
         };
         let event = match self.progress.tables {
             TablesState::Copied => "changes",
-            TablesState::Unchecked | TablesState::ToCopyAfresh => "copy",
+            TablesState::Unchecked | TablesState::ToCopyAfresh | TablesState::ToReplace => "copy",
         };
         let attempt = self.relay.attempt_on_tables(started_at, event, &answer);
         self.record_attempt(attempt, &answer);
@@ -51,6 +98,10 @@ impl Turn<'_> {
         let mut export = Export::open(&address, &relay.account, &relay.mirror, &relay.feed).await?;
         if self.progress.tables == TablesState::ToCopyAfresh {
             export.copy_afresh().await?;
+            self.progress.tables = TablesState::Unchecked;
+        }
+        if self.progress.tables == TablesState::ToReplace {
+            export.take_over().await?;
             self.progress.tables = TablesState::Unchecked;
         }
         loop {

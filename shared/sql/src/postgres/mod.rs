@@ -3,6 +3,7 @@
 //! A step's rows go as one JSON parameter, so it takes a few round trips however many there are.
 //! No statement is prepared and no setting outlives its transaction, so a pooler may sit between.
 
+mod exposure;
 mod failure;
 mod tls;
 mod url;
@@ -21,7 +22,7 @@ use tokio_postgres::types::{ToSql, Type};
 use crate::connection::{Connection, Dialect};
 use crate::error::SqlError;
 use crate::row::Row;
-use crate::schema::Table;
+use crate::schema::{MARK, TABLES, Table};
 pub use tls::TlsFiles;
 pub use url::PostgresUrl;
 
@@ -156,6 +157,13 @@ impl Connection for Postgres {
             table.list(|column| column.with_type(&DIALECT)),
         );
         self.execute(&statement, &[&json!(rows).to_string()]).await
+    }
+
+    async fn missing_protection(&mut self) -> Result<String, SqlError> {
+        let exposed = self.query(exposure::LIST_EXPOSED, &[MARK]).await?.concat();
+        let names = TABLES.iter().map(|table| table.name);
+        let names = names.filter(|name| exposed.iter().any(|found| found == name));
+        Ok(names.map(exposure::protect).collect())
     }
 
     async fn close(self: Box<Self>) {

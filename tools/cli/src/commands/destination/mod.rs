@@ -70,6 +70,10 @@ pub(crate) struct AddArgs {
     #[arg(long, value_name = "WHEN", value_parser = since)]
     since: Option<Time>,
 
+    /// For postgres: overwrite this account's rows even if another mirror wrote them
+    #[arg(long)]
+    replace: bool,
+
     #[command(flatten)]
     setup: SetupArgs,
 
@@ -82,6 +86,10 @@ pub(crate) struct EditArgs {
     /// Put these back to their defaults
     #[arg(long, value_name = "FLAG,…", value_delimiter = ',', ignore_case = true)]
     clear: Vec<Part>,
+
+    /// For postgres: overwrite this account's rows even if another mirror wrote them
+    #[arg(long)]
+    replace: bool,
 
     #[command(flatten)]
     setup: SetupArgs,
@@ -180,6 +188,10 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 }
 
 async fn add(mut args: AddArgs) -> Result<()> {
+    ensure!(
+        !args.replace || args.destination_type == DestinationType::Postgres,
+        "--replace applies only to a postgres destination: leave it out"
+    );
     args.setup.read_url_if_asked()?;
     let url = args
         .setup
@@ -192,6 +204,9 @@ async fn add(mut args: AddArgs) -> Result<()> {
     // Otherwise what was logged earlier, and is numbered later, would count as news.
     opened.target.number_pending().await?;
     let secret = opened.relay.add(&opened.name, setup, args.since).await?;
+    if args.replace {
+        opened.relay.replace_tables(&opened.name).await?;
+    }
     print_secret(
         &args.named.output,
         &opened.name,
@@ -285,8 +300,9 @@ async fn test(named: &Named) -> Result<()> {
 }
 
 async fn edit(mut args: EditArgs) -> Result<()> {
+    let changes_setup = args.setup != SetupArgs::default() || !args.clear.is_empty();
     ensure!(
-        args.setup != SetupArgs::default() || !args.clear.is_empty(),
+        changes_setup || args.replace,
         "say what to change, such as --url or --kind: see `listings-mirror destination edit --help`"
     );
     args.setup.read_url_if_asked()?;
@@ -295,7 +311,12 @@ async fn edit(mut args: EditArgs) -> Result<()> {
         args.clear.iter().for_each(|part| part.clear(setup));
         args.setup.apply(setup)
     };
-    opened.relay.edit(&opened.name, edit).await?;
+    if changes_setup {
+        opened.relay.edit(&opened.name, edit).await?;
+    }
+    if args.replace {
+        opened.relay.replace_tables(&opened.name).await?;
+    }
     opened.done(format!("Changed {}.", opened.name)).await;
     Ok(())
 }

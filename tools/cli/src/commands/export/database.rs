@@ -5,9 +5,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::ProgressBar;
-use mirror_pipeline::StoreError;
+use mirror_model::Account;
+use mirror_pipeline::feed::Feed;
+use mirror_pipeline::{Standing, StoreError};
 use mirror_sql::{Address, Export, SqlError, Step};
 use tokio::time::sleep;
 
@@ -17,93 +19,137 @@ use crate::target::Target;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 
-pub(super) async fn run(
-    target: &Target,
-    all_accounts: bool,
-    address: &Address,
-    follow: bool,
-) -> Result<()> {
-    ensure!(
-        target.has_relay(),
-        "this stack has no cursors yet: upgrade it with `make deploy`"
-    );
-    let mut tally = Tally::default();
-    loop {
-        let written = match all_accounts {
-            true => write_accounts(target, address, follow, &mut tally).await,
-            false => connect_and_write(target, address, follow, &mut tally).await,
-        };
-        let is_transient = |error: &anyhow::Error| {
-            let is_unavailable = matches!(error.downcast_ref(), Some(StoreError::Unavailable(_)));
-            is_unavailable || error.downcast_ref().is_some_and(SqlError::is_transient)
-        };
-        match written {
-            // A database that has never answered is more likely mistyped than down.
-            Err(error) if follow && is_transient(&error) && tally.has_connected => {
-                note(format!("warning: {error}; trying again"));
-                sleep(RETRY_INTERVAL).await;
-            }
-            ended => return ended,
-        }
-    }
+const OR_REPLACE: &str = "use another database or schema, or add --replace to overwrite them";
+
+pub(super) struct Job {
+    pub address: Address,
+    pub all_accounts: bool,
+    pub follow: bool,
+    pub replace: bool,
 }
 
-/// One account at a time, so that any number of them take one connection. An account is opened
-/// again only when its feed has grown.
-async fn write_accounts(
-    first: &Target,
-    address: &Address,
-    follow: bool,
-    tally: &mut Tally,
-) -> Result<()> {
-    let mut written_to = BTreeMap::new();
-    for round in 0_u64.. {
-        for place in first.place.every_account().await? {
-            let target = Target::at(place).await?;
+impl Job {
+    pub(super) async fn run(&self, target: &Target) -> Result<()> {
+        ensure!(
+            target.has_relay(),
+            "this stack has no cursors yet: upgrade it with `make deploy`"
+        );
+        let mut tally = Tally::default();
+        loop {
+            let written = match self.all_accounts {
+                true => self.write_accounts(target, &mut tally).await,
+                false => self.write_account(target, &mut tally).await,
+            };
+            let Err(error) = written else {
+                return Ok(());
+            };
+            if let Some(SqlError::AnotherMirror(_)) = error.downcast_ref() {
+                bail!("{error}: {OR_REPLACE}");
+            }
+            let is_transient = matches!(error.downcast_ref(), Some(StoreError::Unavailable(_)))
+                || error.downcast_ref().is_some_and(SqlError::is_transient);
+            // A database that has never answered is more likely mistyped than down.
+            if !(self.follow && is_transient && tally.has_connected) {
+                return Err(error);
+            }
+            note(format!("warning: {error}; trying again"));
+            sleep(RETRY_INTERVAL).await;
+        }
+    }
+
+    async fn write_account(&self, target: &Target, tally: &mut Tally) -> Result<()> {
+        let feed = target.feed();
+        target.number_pending().await?;
+        let mut export = self.open(target, &feed, tally).await?;
+        self.replace_if_asked(&mut export, target, tally).await?;
+        catch_up(&mut export, tally, ProgressBar::new_spinner()).await?;
+        tally.report(self.follow);
+        if !self.follow {
+            export.close().await;
+            return Ok(());
+        }
+        loop {
+            sleep(POLL_INTERVAL).await;
             target.number_pending().await?;
-            let (feed, account) = (target.feed(), target.account());
-            let end = feed.end().await?;
-            if written_to.insert(account.clone(), end) != Some(end) {
-                let mut export = Export::open(address, account, &target.mirror, &feed).await?;
-                tally.has_connected = true;
-                if round == 0 {
-                    note(format!("Account {account}:"));
+            catch_up(&mut export, tally, ProgressBar::hidden()).await?;
+        }
+    }
+
+    /// One account at a time, so that any number of them take one connection. An account is opened
+    /// again only when its feed has grown.
+    async fn write_accounts(&self, first: &Target, tally: &mut Tally) -> Result<()> {
+        let mut written_to = BTreeMap::new();
+        for round in 0_u64.. {
+            let mut accounts = vec![(first.place.of_first_account(), true)];
+            for member in first.place.members().await? {
+                if member.standing != Standing::Purging {
+                    accounts.push((first.place.of_account(&member.account)?, member.is_active()));
                 }
-                catch_up(&mut export, tally, ProgressBar::new_spinner()).await?;
+            }
+            // An account whose rows are another mirror's does not hold up the rest.
+            let mut refusals = Vec::new();
+            for (place, is_served) in accounts {
+                let target = Target::at(place).await?;
+                target.number_pending().await?;
+                let (feed, account) = (target.feed(), target.account());
+                let end = feed.end().await?;
+                if written_to.insert(account.clone(), end) == Some(end) {
+                    continue;
+                }
+                let mut export = self.open(&target, &feed, tally).await?;
+                // A removed account gets no new copy, but erasures must reach one that it has.
+                if is_served || export.has_copy().await? {
+                    if round == 0 {
+                        note(format!("Account {account}:"));
+                    }
+                    self.replace_if_asked(&mut export, &target, tally).await?;
+                    match catch_up(&mut export, tally, ProgressBar::new_spinner()).await {
+                        Err(refusal @ SqlError::AnotherMirror(_)) => refusals.push(refusal),
+                        other => other?,
+                    }
+                }
                 export.close().await;
             }
+            if let Some(last) = refusals.pop() {
+                for refusal in refusals {
+                    note(format!("error: {refusal}"));
+                }
+                return Err(last.into());
+            }
+            if round == 0 {
+                tally.report(self.follow);
+            }
+            if !self.follow {
+                break;
+            }
+            sleep(POLL_INTERVAL * 4).await;
         }
-        if round == 0 {
-            tally.report(follow);
-        }
-        if !follow {
-            break;
-        }
-        sleep(POLL_INTERVAL * 4).await;
+        Ok(())
     }
-    Ok(())
-}
 
-async fn connect_and_write(
-    target: &Target,
-    address: &Address,
-    follow: bool,
-    tally: &mut Tally,
-) -> Result<()> {
-    let feed = target.feed();
-    let mut export = Export::open(address, target.account(), &target.mirror, &feed).await?;
-    tally.has_connected = true;
-    target.number_pending().await?;
-    catch_up(&mut export, tally, ProgressBar::new_spinner()).await?;
-    tally.report(follow);
-    if !follow {
-        export.close().await;
-        return Ok(());
+    async fn open<'a>(
+        &self,
+        target: &'a Target,
+        feed: &'a Feed,
+        tally: &mut Tally,
+    ) -> Result<Export<'a>> {
+        let export = Export::open(&self.address, target.account(), &target.mirror, feed).await?;
+        tally.has_connected = true;
+        Ok(export)
     }
-    loop {
-        sleep(POLL_INTERVAL).await;
-        target.number_pending().await?;
-        catch_up(&mut export, tally, ProgressBar::hidden()).await?;
+
+    /// Only at the start, so that two followers cannot go on taking the tables from each other.
+    async fn replace_if_asked(
+        &self,
+        export: &mut Export<'_>,
+        target: &Target,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        if self.replace && !tally.has_caught_up && !tally.taken_over.contains(target.account()) {
+            export.take_over().await?;
+            tally.taken_over.insert(target.account().clone());
+        }
+        Ok(())
     }
 }
 
@@ -127,13 +173,17 @@ async fn catch_up(
 #[derive(Default)]
 struct Tally {
     has_connected: bool,
+    has_caught_up: bool,
+    /// The accounts that `--replace` has been used for.
+    taken_over: BTreeSet<Account>,
     written: u64,
     removed: u64,
     misfits: BTreeSet<String>,
 }
 
 impl Tally {
-    fn report(&self, follow: bool) {
+    fn report(&mut self, follow: bool) {
+        self.has_caught_up = true;
         let (written, removed) = (count(self.written, "row"), self.removed);
         note(format!(
             "The tables are up to date: {written} written, {removed} removed."

@@ -31,6 +31,10 @@ pub(crate) struct Args {
     #[arg(long, short, requires = "to")]
     follow: bool,
 
+    /// With --to, overwrite the account's rows even if another mirror wrote them
+    #[arg(long, requires = "to")]
+    replace: bool,
+
     #[command(flatten)]
     target: TargetArgs,
 
@@ -46,7 +50,13 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         let password = std::env::var("PGPASSWORD").ok();
         let address = Address::parse(to, password.as_deref()).context("--to")?;
         let target = args.target.open().await?;
-        return database::run(&target, args.accounts.all_accounts, &address, args.follow).await;
+        let job = database::Job {
+            address,
+            all_accounts: args.accounts.all_accounts,
+            follow: args.follow,
+            replace: args.replace,
+        };
+        return job.run(&target).await;
     }
     let targets = args.accounts.open(&args.target).await?;
     if let Some(directory) = &args.out_dir {

@@ -1,9 +1,11 @@
 //! A database of either sort, read the way that a user's own client would read it.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::rc::Rc;
 
 use mirror_model::{Kind, Time};
+use mirror_sql::Address;
 use rusqlite::types::ValueRef;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -58,7 +60,23 @@ impl Database {
         }
     }
 
-    fn open_file(&self) -> rusqlite::Connection {
+    pub(super) fn address(&self) -> Address {
+        Address::parse(&self.url(), None).unwrap()
+    }
+
+    /// Searches a SQLite file and its journals. Another process does it, since closing a file here
+    /// would drop the locks of this process's connections.
+    pub(super) fn files_hold(&self, text: &str) -> bool {
+        let Self::Sqlite(dir) = self else {
+            return false;
+        };
+        let mut grep = Command::new("grep");
+        let status = grep.args(["-rqaF", text]).arg(dir.path()).status().unwrap();
+        assert!(matches!(status.code(), Some(0 | 1)), "{status}");
+        status.success()
+    }
+
+    pub(super) fn open_file(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.file().unwrap()).unwrap()
     }
 

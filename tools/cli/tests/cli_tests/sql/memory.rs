@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use mirror_model::rules::Write;
 use mirror_model::{Account, Families, Kind, MINUTE, Record, RecordKey, SECOND};
-use mirror_pipeline::feed::Feed;
+use mirror_pipeline::feed::{Feed, MirrorId};
 use mirror_pipeline::{Clock, Mirror, Put, Settings, Store};
 use mirror_relay::{Network, Relay};
-use mirror_sql::{Address, Export, SqlError, Step};
+use mirror_sql::{Export, SqlError, Step};
 use mirror_testbed::{JumpingClock, MemoryStore};
 use serde_json::Value;
 
@@ -59,6 +59,10 @@ impl Memory {
         memory
     }
 
+    pub(super) async fn id(&self) -> MirrorId {
+        self.feed.id(&self.account).await.unwrap().unwrap()
+    }
+
     pub(super) async fn wait(&self, time: Duration) {
         self.clock.sleep_until(self.clock.now() + time).await;
     }
@@ -105,7 +109,7 @@ impl Memory {
     }
 
     pub(super) async fn open(&self, database: &Database) -> Result<Export<'_>, SqlError> {
-        let address = Address::parse(&database.url(), None)?;
+        let address = database.address();
         Export::open(&address, &self.account, &self.mirror, &self.feed).await
     }
 

@@ -3,8 +3,10 @@
 mod command;
 mod database;
 mod destination;
+mod exposure;
 mod format_1;
 mod memory;
+mod ownership;
 mod server;
 mod steps;
 mod tls;

@@ -137,6 +137,10 @@ async fn a_cursor_that_cannot_be_honoured_causes_a_fresh_copy_of_that_account_al
         // It lacks rows at both ends and within each page, and has a lower version of review 3.
         let restored = Memory::with_reviews((3..1400).filter(|number| number % 10 != 0)).await;
         restored.feed.renew_epoch().await.unwrap();
+        let id = restored.id().await;
+        database.run(&format!(
+            "UPDATE mirror_cursor SET mirror_id = '{id}' WHERE account = 'default'"
+        ));
         let reason = restored.export(&database).await.began_copy;
         assert_eq!(reason, Some(CopyReason::ForeignCursor));
         database.assert_holds(&restored.records());
