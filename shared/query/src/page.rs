@@ -24,8 +24,9 @@ pub(crate) const MOST_READ: usize = 2000;
 pub(crate) const MOST_READ_QUICKLY: usize = 400;
 /// Lambda refuses an answer over 6 MB, and counts it after escaping it once more.
 const MOST_BYTES: usize = 2 << 20;
-/// How many are read at a time when the first read has not filled the page.
-const FURTHER_READ: usize = 400;
+/// How many are read at a time. Reading a whole page of long reviews would take many times the
+/// memory of the part that fits in it.
+const READ_AT_ONCE: usize = 200;
 
 /// A place in a listing: just after where this record is, or was.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,7 +136,7 @@ impl Queries {
         }
 
         let (mut rows, mut room) = (Vec::new(), Room::for_items(limit));
-        let (mut read, mut wanted) = (0, limit);
+        let (mut read, mut wanted) = (0, limit.min(READ_AT_ONCE));
         loop {
             let stretch = self.stretch(&listings, after.as_ref(), wanted, newest_first);
             let stretch = stretch.await?;
@@ -160,7 +161,7 @@ impl Queries {
                 let next = stretch.end;
                 return Ok(RecordPage { rows, next });
             }
-            (after, wanted) = (stretch.end, FURTHER_READ);
+            (after, wanted) = (stretch.end, READ_AT_ONCE);
         }
     }
 
@@ -257,7 +258,10 @@ impl Queries {
         let (mut room, mut read) = (Room::for_items(limit), 0);
         while page.more && !room.is_full() && read < MOST_READ {
             // The feed has about one delivery for each change.
-            let wanted = if read == 0 { limit * 2 } else { FURTHER_READ };
+            let wanted = match read {
+                0 => READ_AT_ONCE.min(limit * 2),
+                _ => READ_AT_ONCE,
+            };
             let batch = match after {
                 Some(_) => self.feed.read(page.next, wanted).await?,
                 None => self.feed.read_surviving(page.next, wanted).await?,
@@ -306,7 +310,7 @@ async fn log_page<T, Read: Future<Output = StoreResult<Batch<T>>>>(
         if next.is_none() {
             break;
         }
-        (asked, wanted) = (asked + wanted, FURTHER_READ);
+        (asked, wanted) = (asked + wanted, READ_AT_ONCE);
     }
     Ok(LogPage { entries, next })
 }
