@@ -105,7 +105,12 @@ def test_the_console_acts_under_the_functions_role_and_the_relay_sends_its_test(
         return "could not connect" in ask("destinations/closed")[1]
 
     eventually(tested, "the relay's test")
-    assert ask("destinations/closed/remove", token)[0] == 303
+    assert ask("a/bakery/destinations/closed/remove", token)[0] == 303
+
+    copy = list(cookies)
+    assert ask("a/bakery/sign-out", token)[0] == 303
+    cookies[:] = copy
+    eventually(lambda: ask("settings")[0] == 303, "the copy of the cookie to end")
 
 
 def test_deploy_caps_web_and_doctor_notices_when_the_cap_is_gone(mirror: Deployment) -> None:

@@ -4,11 +4,12 @@ The pages of all accounts are in `test_accounts`.
 """
 
 import re
+from collections.abc import Callable, Iterator
 from urllib.parse import quote, urlencode
 
 import pytest
 from playwright.sync_api import expect
-from rig import ROOT, request
+from rig import ROOT, Mirror, request
 
 ROUTER = (ROOT / "shared/web/src/console/mod.rs").read_text()
 ROUTES = [
@@ -80,6 +81,19 @@ def test_without_a_session_every_route_leads_to_the_sign_in_page(mirror, paths):
             assert (answer.status, answer.headers["location"].split("?")[0]) == (303, "/sign-in")
 
 
+def test_every_link_and_form_of_every_page_names_the_account(
+    mirror: Mirror, keys: dict[str, str], paths: Callable[[str], Iterator[tuple[str, str]]]
+) -> None:
+    admin = Visitor(mirror.url, keys["admin"])
+    for route, path in paths("get"):
+        answer = admin.get(f"/a/default{path}")
+        assert answer.status == 200, route
+        if answer.headers["content-type"].startswith("text/html"):
+            links = re.findall(r"""\s(?!value=)[\w-]+=["'](/[^"']*)""", answer.text)
+            assert "/a/default/sign-out" in links
+            assert [it for it in links if not it.startswith(("/a/default", "/assets/"))] == []
+
+
 def test_a_limited_key_sees_only_its_stores_and_no_operators_page(mirror, keys, paths):
     manager, admin = Visitor(mirror.url, keys["manager"]), Visitor(mirror.url, keys["admin"])
     others = [it for it in mirror.rows("export") if it["location_id"] in ("7002", None)]
@@ -143,12 +157,12 @@ def test_the_cookie_and_the_headers(mirror, keys):
         policy = plain.get(path).headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
         assert "unsafe" not in policy
+    assert request(f"{mirror.url}/v1/status", cookie=plain.cookie).status == 401
     assert (
         plain.post("/sign-out", plain.token, origin=mirror.url)
         .headers["set-cookie"]
         .endswith("Max-Age=0")
     )
-    assert request(f"{mirror.url}/v1/status", cookie=plain.cookie).status == 401
 
 
 def test_on_loopback_only_known_host_names_are_answered(mirror):
@@ -172,4 +186,4 @@ def test_signing_in_returns_to_the_page_but_never_to_another_site(new_page, mirr
     expect(page).to_have_url("/reviews?stars=1")
     for target in ["//127.0.0.1:9", "/\\127.0.0.1:9", "/\t/127.0.0.1:9", "http://127.0.0.1:9"]:
         body = f"key={keys['reader']}&next={quote(target)}"
-        assert request(f"{mirror.url}/sign-in", "POST", body).headers["location"] == "/"
+        assert request(f"{mirror.url}/sign-in", "POST", body).headers["location"] == "/a/default/"

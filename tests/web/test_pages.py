@@ -105,7 +105,7 @@ def test_a_failed_listing_shows_its_cause_and_its_recovery_on_a_timeline(admin, 
         admin.goto(path)
         expect(admin.get_by_role("main")).to_contain_text("The owner must confirm by phone")
 
-    admin.locator('a[href="/records/listing/7002:4"]').click()
+    admin.locator('a[href="/a/default/records/listing/7002:4"]').click()
     step = admin.get_by_role("listitem").filter(has_text="Recovered").first
     expect(step.get_by_role("row").filter(has_text=re.compile(r"^\s*Status"))).to_have_text(
         re.compile(r"Live\s*Failed")

@@ -38,12 +38,22 @@ function isInUse(part) {
   return hasSelection || part.scrollLeft > 0 || part.matches(':has(:focus-visible, details[open])');
 }
 
+/**
+ * This page's address, with its account even if it was opened without. Another tab may since have
+ * signed in to another account.
+ * @returns {string}
+ */
+function ownAddress() {
+  const base = location.pathname.startsWith('/a/') ? '' : document.body.dataset.base;
+  return `${base}${location.pathname}${location.search}`;
+}
+
 /** Keeps the parts that are marked `data-live` current. */
 async function refresh() {
   const parts = [...document.querySelectorAll('[data-live]')];
   if (parts.length === 0) return;
   const isPaused = document.hidden || document.querySelector('#live:not(:checked)');
-  const page = isPaused ? undefined : await fetchPage(location.href);
+  const page = isPaused ? undefined : await fetchPage(ownAddress());
   for (const part of parts) {
     if (!page || isInUse(part)) continue;
     const fresh = page.getElementById(part.id);
@@ -79,7 +89,7 @@ async function searchOn() {
 /** @param {HTMLElement} card Holds a secret, as the answer to a POST. */
 function offerToCopy(card) {
   // So that a reload does not post the form again.
-  history.replaceState(null, '', card.dataset.shownOnce);
+  history.replaceState(null, '', card.querySelector('a')?.href);
   const [field, button] = [card.querySelector('input'), card.querySelector('button')];
   if (!field || !button || !navigator.clipboard) return;
   button.hidden = false;

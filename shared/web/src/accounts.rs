@@ -1,43 +1,48 @@
 //! Several accounts behind one address.
 //!
 //! Each account is a [`Site`] of its own, which can reach only that account's stores. A further
-//! account's keys and cookies carry its label, and that alone picks the site. The label proves
-//! nothing: the site then checks the key or the cookie against its own.
+//! account's keys and cookies carry its label, which picks the site. The label proves nothing: the
+//! site then checks the key or the cookie against its own.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::response::{IntoResponse, Response};
 use futures::future::BoxFuture;
 use mirror_model::{Account, Time};
 use mirror_pipeline::{Registry, StoreResult};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep_until};
-use tower::ServiceExt;
 
-use crate::caller::bearer_key;
-use crate::console::account_in_cookie;
 use crate::keyring::{COPY_LASTS, REREAD_EVERY};
-use crate::keys::account_in_key;
-use crate::problem::Problem;
 use crate::site::Site;
+use crate::turns::Turns;
+use crate::{api, console};
 
 pub(crate) type OpenSite = dyn Fn(Account) -> BoxFuture<'static, StoreResult<Site>> + Send + Sync;
 
 pub(crate) struct Accounts {
-    pub(crate) first: Arc<Site>,
-    first_router: Router,
-    registry: Registry,
-    open: Box<OpenSite>,
+    pub(crate) first: Opened,
+    pub(crate) turns: Arc<Turns>,
+    /// Unset if the first is served alone.
+    source: Option<(Registry, Box<OpenSite>)>,
     further: Mutex<Further>,
 }
 
+/// A site, with its routes.
 #[derive(Clone)]
 pub(crate) struct Opened {
     pub(crate) site: Arc<Site>,
-    router: Router,
+    pub(crate) api: Router,
+    pub(crate) pages: Router,
+}
+
+impl Opened {
+    fn new(site: Site) -> Self {
+        let site = Arc::new(site);
+        let (api, pages) = (api::router(&site), console::pages(&site));
+        Self { site, api, pages }
+    }
 }
 
 /// A copy of the registry, as fresh as that of the keys. A site is opened when first needed.
@@ -49,19 +54,13 @@ struct Further {
 }
 
 impl Accounts {
-    pub(crate) fn router(mut first: Site, registry: Registry, open: Box<OpenSite>) -> Router {
-        let accounts = Arc::new_cyclic(|accounts| {
-            first.accounts = accounts.clone();
-            let first = Arc::new(first);
-            Self {
-                first_router: Site::router(&first),
-                first,
-                registry,
-                open,
-                further: Mutex::default(),
-            }
-        });
-        Router::new().fallback(dispatch).with_state(accounts)
+    pub(crate) fn new(first: Site, source: Option<(Registry, Box<OpenSite>)>) -> Self {
+        Self {
+            first: Opened::new(first),
+            turns: Turns::new(),
+            source,
+            further: Mutex::default(),
+        }
     }
 
     /// The first account's label, and then the others in order.
@@ -69,21 +68,29 @@ impl Accounts {
         let mut further = self.further.lock().await;
         self.refresh(&mut further, |at| at.elapsed() < COPY_LASTS)
             .await?;
-        let first = [self.first.account().clone()].into_iter();
+        let first = [self.first.site.account().clone()].into_iter();
         Ok(first.chain(further.sites.keys().cloned()).collect())
     }
 
-    /// `None` if there is no such account.
-    pub(crate) async fn site_of(
-        self: &Arc<Self>,
-        account: &Account,
-    ) -> StoreResult<Option<Opened>> {
-        if account == self.first.account() {
-            return Ok(Some(Opened {
-                site: self.first.clone(),
-                router: self.first_router.clone(),
-            }));
+    /// The site for the label in a key or a cookie. One that names no account here goes to the first,
+    /// which knows no such key.
+    pub(crate) async fn named_or_first(&self, account: Option<Account>) -> StoreResult<Opened> {
+        if let Some(account) = account
+            && let Some(opened) = self.site_of(&account).await?
+        {
+            return Ok(opened);
         }
+        Ok(self.first.clone())
+    }
+
+    /// `None` if there is no such account.
+    pub(crate) async fn site_of(&self, account: &Account) -> StoreResult<Option<Opened>> {
+        if account == self.first.site.account() {
+            return Ok(Some(self.first.clone()));
+        }
+        let Some((_, open_site)) = &self.source else {
+            return Ok(None);
+        };
         let asked_at = Instant::now();
         let mut found = self.find(account, |at| at.elapsed() < COPY_LASTS).await?;
         if let Err(read_at) = found {
@@ -95,12 +102,8 @@ impl Accounts {
             return Ok(None);
         };
         let open = async || -> StoreResult<_> {
-            let mut site = (self.open)(account.clone()).await?.of_further_account();
-            (site.accounts, site.is_on_loopback) =
-                (Arc::downgrade(self), self.first.is_on_loopback);
-            let site = Arc::new(site);
-            let router = Site::router(&site);
-            Ok(Opened { site, router })
+            let site = open_site(account.clone()).await?;
+            Ok(Opened::new(site.of_further_account()))
         };
         Ok(Some(site.get_or_try_init(open).await?.clone()))
     }
@@ -125,7 +128,11 @@ impl Accounts {
         if let Some(read_at) = further.read_at.filter(|at| will_do(*at)) {
             return Ok(read_at);
         }
-        let (read_at, members) = (Instant::now(), self.registry.active().await?);
+        let read_at = Instant::now();
+        let members = match &self.source {
+            Some((registry, _)) => registry.active().await?,
+            None => Vec::new(),
+        };
         let mut earlier = std::mem::take(&mut further.sites);
         for member in members {
             let kept = earlier.remove(&member.account);
@@ -135,22 +142,4 @@ impl Accounts {
         }
         Ok(*further.read_at.insert(read_at))
     }
-}
-
-/// What names no account that is here goes to the first, which knows no such key.
-async fn dispatch(State(accounts): State<Arc<Accounts>>, request: Request) -> Response {
-    let named = if request.uri().path().starts_with("/v1/") {
-        bearer_key(request.headers()).and_then(account_in_key)
-    } else {
-        account_in_cookie(request.headers())
-    };
-    let mut router = accounts.first_router.clone();
-    if let Some(account) = named {
-        match accounts.site_of(&account).await {
-            Ok(Some(opened)) => router = opened.router,
-            Ok(None) => {}
-            Err(error) => return Problem::from(error).into_response(),
-        }
-    }
-    router.oneshot(request).await.into_response()
 }

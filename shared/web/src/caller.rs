@@ -3,20 +3,24 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use axum::extract::FromRequestParts;
-use axum::http::request::Parts;
+use axum::Extension;
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use mirror_pipeline::feed::Cursor;
 use mirror_query::Viewer;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::accounts::Accounts;
 use crate::keyring::Recognized;
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::seal::Seal;
 use crate::site::Site;
+use crate::turns::Place;
 
 const PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
 const BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
@@ -38,45 +42,57 @@ pub(crate) fn bearer_key(headers: &HeaderMap) -> Option<&str> {
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) viewer: Viewer,
+    pub(crate) place: Arc<Place>,
     seal: Seal,
 }
 
-impl FromRequestParts<Arc<Site>> for Caller {
-    type Rejection = Problem;
-
-    async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Problem> {
-        let refused = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
-        let Some(key) = bearer_key(&request.headers) else {
-            return Err(refused(
-                "send `Authorization: Bearer KEY`, with a key from `listings-mirror key create`",
-            ));
-        };
-        let recognized = site.keyring.recognize(key).await?;
-        let recognized =
-            recognized.ok_or_else(|| refused("the key is unknown, revoked or expired"))?;
-        Self::admit(site, &recognized)
+/// Stands in front of every route of the API that reads, and gives it its [`Caller`].
+pub(crate) async fn require_key(
+    State(site): State<Arc<Site>>,
+    Extension(accounts): Extension<Arc<Accounts>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let refused = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
+    let unknown = || refused("the key is unknown, revoked or expired");
+    let Some(key) = bearer_key(request.headers()).map(str::to_owned) else {
+        return Err(refused(
+            "send `Authorization: Bearer KEY`, with a key from `listings-mirror key create`",
+        ));
+    };
+    let recognized = site.keyring.recognize(&key).await?.ok_or_else(unknown)?;
+    let place = Caller::let_in(&accounts, &site, &recognized).await?;
+    let viewer = site.viewer(recognized.key.grant.scope());
+    let caller = Caller::new(viewer, recognized.seal.clone(), place.clone());
+    request.extensions_mut().insert(caller);
+    let response = next.run(request).await;
+    // The request may have waited for longer than a revocation is allowed to take.
+    if !site.keyring.confirm(&recognized).await? {
+        return Err(unknown());
     }
+    place.send(response).await
 }
 
 impl Caller {
-    pub(crate) fn new(viewer: Viewer, seal: Seal) -> Self {
-        Self { viewer, seal }
+    pub(crate) fn new(viewer: Viewer, seal: Seal, place: Arc<Place>) -> Self {
+        Self {
+            viewer,
+            place,
+            seal,
+        }
     }
 
-    /// The same person, in another account.
-    pub(crate) fn with_viewer(self, viewer: Viewer) -> Self {
-        Self { viewer, ..self }
-    }
-
-    pub(crate) fn admit(
+    /// Counts a request against its key's rate limit, and waits for its turn. `site` is the key's own.
+    pub(crate) async fn let_in(
+        accounts: &Accounts,
         site: &Site,
-        Recognized { key, seal }: &Recognized,
-    ) -> Result<Self, Problem> {
-        if site.rates.check_key(&key.name.to_string()).is_err() {
+        key: &Recognized,
+    ) -> Result<Arc<Place>, Problem> {
+        if site.rates.check_key(&key.hash).is_err() {
             let detail = format!("a key may make {PER_SECOND} requests a second: wait a moment");
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, detail));
         }
-        Ok(Self::new(site.viewer(key.grant.scope()), seal.clone()))
+        accounts.turns.enter(&key.hash).await
     }
 
     /// A feed cursor counts the whole account's entries, so a limited key gets it sealed. Any other

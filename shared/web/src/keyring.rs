@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::keys::{KeySummary, Keys, hash_of};
 use crate::seal::Seal;
+use crate::sign_outs::{Beginning, SignOuts};
 
 /// A revoked key works for this long at most.
 pub(crate) const COPY_LASTS: Duration = Duration::from_secs(10);
@@ -21,19 +22,48 @@ struct Snapshot {
     /// When the read began.
     taken_at: Instant,
     by_hash: HashMap<String, KeySummary>,
-    seal: Option<Seal>,
+    secret: Option<String>,
+    era: Option<String>,
+    /// By the hash of their key.
+    sign_outs: HashMap<String, SignOuts>,
 }
 
 impl Snapshot {
     fn is_recent(&self) -> bool {
         self.taken_at.elapsed() < COPY_LASTS
     }
+
+    fn recognize(&self, hash: &str) -> Option<Recognized> {
+        let (key, secret) = (self.by_hash.get(hash)?, self.secret.as_ref()?);
+        let beginning = Beginning {
+            era: self.era.clone(),
+            sign_outs: self.sign_outs.get(hash).map_or(0, |it| it.count),
+        };
+        Some(Recognized {
+            key: key.clone(),
+            hash: hash.to_owned(),
+            seal: Seal::new(secret),
+            beginning,
+            secret: secret.clone(),
+        })
+    }
+
+    fn spares(&self, hash: &str, session_id: &str, beginning: &Beginning) -> bool {
+        let none = SignOuts::default();
+        let sign_outs = self.sign_outs.get(hash).unwrap_or(&none);
+        self.era == beginning.era && sign_outs.spare(session_id, beginning)
+    }
 }
 
 /// A key that is in force.
 pub(crate) struct Recognized {
     pub(crate) key: KeySummary,
+    pub(crate) hash: String,
     pub(crate) seal: Seal,
+    /// For a session that it begins now.
+    pub(crate) beginning: Beginning,
+    /// The account's. A later account of the same label has another.
+    secret: String,
 }
 
 pub(crate) struct Keyring {
@@ -52,26 +82,58 @@ impl Keyring {
         let Some(hash) = hash_of(key.trim()) else {
             return Ok(None);
         };
+        let recognized = self.find(|snapshot| snapshot.recognize(&hash)).await?;
+        Ok(recognized.filter(|found| !self.has_expired(found)))
+    }
+
+    /// The same, and `None` too if that session of the key has ended.
+    pub(crate) async fn recognize_session(
+        &self,
+        key: &str,
+        session_id: &str,
+        beginning: &Beginning,
+    ) -> StoreResult<Option<Recognized>> {
+        let Some(hash) = hash_of(key) else {
+            return Ok(None);
+        };
         let recognized = self.find(|snapshot| {
-            let key = snapshot.by_hash.get(&hash)?.clone();
-            let seal = snapshot.seal.clone()?;
-            Some(Recognized { key, seal })
+            let recognized = snapshot.recognize(&hash);
+            recognized.filter(|_| snapshot.spares(&hash, session_id, beginning))
         });
-        let recognized = recognized.await?;
-        Ok(recognized.filter(|found| !found.key.grant.has_expired(self.keys.now())))
+        Ok(recognized.await?.filter(|found| !self.has_expired(found)))
     }
 
-    /// The account's seal, once it has had a key.
-    pub(crate) async fn seal(&self) -> StoreResult<Option<Seal>> {
-        self.find(|snapshot| snapshot.seal.clone()).await
+    /// Whether a key that was recognised is still in force.
+    ///
+    /// A further account can be purged, and its label given to another, sooner than a copy goes out
+    /// of date. So for one of those this asks the store, every time.
+    pub(crate) async fn confirm(&self, recognized: &Recognized) -> StoreResult<bool> {
+        if self.keys.is_of_further_account()
+            && self.keys.secret().await?.as_ref() != Some(&recognized.secret)
+        {
+            self.forget().await;
+            return Ok(false);
+        }
+        let snapshot = self.snapshot(Snapshot::is_recent).await?;
+        Ok(snapshot.by_hash.contains_key(&recognized.hash) && !self.has_expired(recognized))
     }
 
-    /// The same, but it does not look again if there is none.
-    pub(crate) async fn known_seal(&self) -> StoreResult<Option<Seal>> {
-        Ok(self.snapshot(Snapshot::is_recent).await?.seal.clone())
+    fn has_expired(&self, recognized: &Recognized) -> bool {
+        recognized.key.grant.has_expired(self.keys.now())
     }
 
-    /// Makes a revocation count at once in this process.
+    /// Opens what the account's seal has closed.
+    pub(crate) async fn unseal(&self, purpose: &str, sealed: &str) -> StoreResult<Option<String>> {
+        self.find(|snapshot| Seal::new(snapshot.secret.as_ref()?).open(purpose, sealed))
+            .await
+    }
+
+    /// The word that every session carries, once they have all been ended.
+    pub(crate) async fn era(&self) -> StoreResult<Option<String>> {
+        Ok(self.snapshot(Snapshot::is_recent).await?.era.clone())
+    }
+
+    /// Makes a revocation or a sign-out count at once in this process.
     pub(crate) async fn forget(&self) {
         *self.snapshot.lock().await = None;
     }
@@ -97,7 +159,9 @@ impl Keyring {
         let snapshot = Arc::new(Snapshot {
             taken_at,
             by_hash: keys.map(|key| (key.sha256, key.summary)).collect(),
-            seal: stored.secret.as_deref().map(Seal::new),
+            secret: stored.secret,
+            era: stored.era,
+            sign_outs: stored.sign_outs,
         });
         Ok(held.insert(snapshot).clone())
     }

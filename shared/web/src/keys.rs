@@ -3,7 +3,7 @@
 //! A key is 256 random bits, so its plain SHA-256 is enough to store: there is nothing to guess.
 //! A further account's key also has that account's label, which says where to look for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -16,11 +16,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use crate::sign_outs::{ERA_ITEM, SIGN_OUTS_ITEM, SignOuts};
+
 const KEY_ITEM: &str = "key#";
 /// The account's own secret, with which cursors and sessions are sealed. It outlives any one key.
 const SECRET_ITEM: &str = "keys#secret";
-/// Both names start so, which lets one query read them.
-const EITHER_ITEM: &str = "key";
+/// The items of keys and of their sessions all start so, which lets one query read them.
+const ANY_ITEM: &str = "key";
 
 /// Lets people, and scanners for leaked secrets, tell a key from other text.
 const PREFIX: &str = "lmk_";
@@ -134,6 +136,9 @@ pub(crate) struct StoredKeys {
     pub(crate) keys: Vec<StoredKey>,
     /// Set once there has been a key.
     pub(crate) secret: Option<String>,
+    pub(crate) era: Option<String>,
+    /// By the hash of their key.
+    pub(crate) sign_outs: HashMap<String, SignOuts>,
 }
 
 /// The stored form of a key. `None` if the text cannot be one.
@@ -157,7 +162,7 @@ pub(crate) fn random_hex() -> String {
 /// One account's keys.
 #[derive(Clone)]
 pub struct Keys {
-    config: Arc<dyn ConfigStore>,
+    pub(crate) config: Arc<dyn ConfigStore>,
     clock: Arc<dyn Clock>,
     /// Unset for the first account.
     further_account: Option<Account>,
@@ -178,6 +183,10 @@ impl Keys {
             further_account: Some(account.clone()),
             ..self
         }
+    }
+
+    pub(crate) fn is_of_further_account(&self) -> bool {
+        self.further_account.is_some()
     }
 
     pub(crate) fn now(&self) -> Time {
@@ -232,18 +241,37 @@ impl Keys {
     /// Every server refuses the key within 30 seconds.
     pub async fn revoke(&self, name: &KeyName) -> Result<(), KeyError> {
         let item = format!("{KEY_ITEM}{name}");
-        let found = self.config.configs(&item).await?;
-        if !found.iter().any(|document| document.name == item) {
+        let Some(document) = self.item(&item).await? else {
             return Err(KeyError::NotFound(name.clone()));
+        };
+        self.config.delete_config(&item).await?;
+        if let Some(StoredKey { sha256, .. }) = read(document) {
+            let sign_outs = format!("{SIGN_OUTS_ITEM}{sha256}");
+            self.config.delete_config(&sign_outs).await?;
         }
-        Ok(self.config.delete_config(&item).await?)
+        Ok(())
+    }
+
+    pub(crate) async fn secret(&self) -> StoreResult<Option<String>> {
+        Ok(self.item(SECRET_ITEM).await?.and_then(read))
+    }
+
+    pub(crate) async fn item(&self, name: &str) -> StoreResult<Option<Document>> {
+        let mut found = self.config.configs(name).await?.into_iter();
+        Ok(found.find(|document| document.name == name))
     }
 
     pub(crate) async fn load(&self) -> StoreResult<StoredKeys> {
         let mut stored = StoredKeys::default();
-        for document in self.config.configs(EITHER_ITEM).await? {
+        for document in self.config.configs(ANY_ITEM).await? {
             if document.name == SECRET_ITEM {
                 stored.secret = read(document);
+            } else if document.name == ERA_ITEM {
+                // Any body will do, so that one which cannot be read does not pass for none.
+                stored.era = Some(document.body.to_string());
+            } else if let Some(hash) = document.name.strip_prefix(SIGN_OUTS_ITEM) {
+                let hash = hash.to_owned();
+                stored.sign_outs.insert(hash, SignOuts::stored_in(document));
             } else if document.name.starts_with(KEY_ITEM) {
                 stored.keys.extend(read(document));
             }
@@ -263,7 +291,7 @@ impl Keys {
 }
 
 /// A key that cannot be read opens nothing, and does not lock the others out.
-fn read<T: DeserializeOwned>(document: Document) -> Option<T> {
+pub(crate) fn read<T: DeserializeOwned>(document: Document) -> Option<T> {
     let value = serde_json::from_value(document.body).ok();
     if value.is_none() {
         tracing::warn!(item = document.name, "a config item cannot be read");

@@ -1,15 +1,13 @@
-//! All that the routes share, and the router that joins them.
+//! All that the routes share in one account.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::{HeaderValue, header};
-use axum::middleware::map_response;
-use axum::response::Response;
 use governor::DefaultKeyedRateLimiter;
 use mirror_model::Account;
+use mirror_pipeline::feed::MirrorId;
 use mirror_pipeline::{Intake, Registry, StoreResult};
 use mirror_query::Queries;
 use mirror_relay::{Checkup, Relay};
@@ -17,7 +15,8 @@ use mirror_relay::{Checkup, Relay};
 use crate::accounts::{Accounts, OpenSite};
 use crate::api::{self, FeedWatch};
 use crate::caller::rate_limiter;
-use crate::console::{self, Operator};
+use crate::console::Invitation;
+use crate::front;
 use crate::keyring::Keyring;
 use crate::keys::Keys;
 
@@ -72,10 +71,8 @@ pub struct Site {
     pub(crate) rates: DefaultKeyedRateLimiter<String>,
     pub(crate) feed_watch: FeedWatch,
     pub(crate) surroundings: Arc<dyn Surroundings>,
-    pub(crate) operator: Option<Operator>,
+    pub(crate) invitation: Option<Arc<Invitation>>,
     pub(crate) is_on_loopback: bool,
-    /// The sites that share its address, once it is a router among them.
-    pub(crate) accounts: Weak<Accounts>,
     further: Option<(Registry, Box<OpenSite>)>,
 }
 
@@ -97,9 +94,8 @@ impl Site {
             keyring: Keyring::new(keys),
             rates: rate_limiter(),
             surroundings: Arc::new(()),
-            operator: None,
+            invitation: None,
             is_on_loopback: false,
-            accounts: Weak::new(),
             further: None,
         }
     }
@@ -150,21 +146,20 @@ impl Site {
 
     /// The path of a link that signs in once, as an admin, for as long as this site runs.
     pub fn invite_operator(&mut self) -> String {
-        self.operator.insert(Operator::new()).link()
+        self.invitation.insert(Arc::new(Invitation::new())).link()
     }
 
     pub fn into_router(mut self) -> Router {
-        match self.further.take() {
-            Some((registry, open)) => Accounts::router(self, registry, open),
-            None => Self::router(&Arc::new(self)),
-        }
+        let further = self.further.take();
+        front::router(Accounts::new(self, further))
     }
 
-    pub(crate) fn router(site: &Arc<Self>) -> Router {
-        api::router()
-            .merge(console::router(site))
-            .layer(map_response(keep_private))
-            .with_state(site.clone())
+    /// Which life of a further account its label names now. The first account cannot be purged.
+    pub(crate) async fn life(&self) -> StoreResult<Option<MirrorId>> {
+        if !self.keyring.keys.is_of_further_account() {
+            return Ok(None);
+        }
+        self.queries.feed().id(self.account()).await
     }
 
     /// `_account` is the proof that the caller may see the destinations.
@@ -180,13 +175,4 @@ impl Site {
     pub(crate) async fn checkup(&self, account: &Queries) -> StoreResult<Checkup> {
         Checkup::take(account, &*self.intake, Some(&self.relay)).await
     }
-}
-
-async fn keep_private(mut response: Response) -> Response {
-    let headers = response.headers_mut();
-    let no_store = HeaderValue::from_static("no-store");
-    headers.entry(header::CACHE_CONTROL).or_insert(no_store);
-    let no_sniffing = HeaderValue::from_static("nosniff");
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, no_sniffing);
-    response
 }

@@ -29,6 +29,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
 
 use crate::shutdown::Shutdown;
 
@@ -38,6 +39,8 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
 /// request is lost if it is sent just as the connection is closed.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(130);
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+/// A client that takes none of its answer for this long is dropped, and the answer with it.
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 const MAX_BODY_BYTES: usize = ingest::MAX_BODY_BYTES;
 
@@ -181,11 +184,15 @@ impl Connection {
         let service =
             service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
         let ended = {
+            let mut writer = TimeoutWriter::new(&mut stream);
+            writer.set_timeout(Some(STALL_TIMEOUT));
             let connection = http1::Builder::new()
                 .timer(TokioTimer::new())
                 .header_read_timeout(IDLE_TIMEOUT)
                 .max_buf_size(MAX_HEADER_BYTES)
-                .serve_connection(TokioIo::new(&mut stream), service);
+                // Holds an answer itself until it is sent, and no copy. The router counts on that.
+                .writev(true)
+                .serve_connection(TokioIo::new(Box::pin(writer)), service);
             let mut connection = pin!(connection);
             tokio::select! {
                 ended = &mut connection => ended,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use mirror_model::Change;
 use mirror_pipeline::StoreResult;
 use mirror_pipeline::feed::{Cursor, Feed};
@@ -19,6 +19,7 @@ use crate::caller::Caller;
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
+use crate::turns::Lane;
 
 pub(crate) const LONGEST_WAIT_SECONDS: u64 = 60;
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -82,7 +83,7 @@ pub(super) struct Changes {
     ),
 )]
 pub(super) async fn changes(
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     State(site): State<Arc<Site>>,
     params: Params,
 ) -> Result<Json<Changes>, Problem> {
@@ -99,10 +100,12 @@ pub(super) async fn changes(
     let mut page = caller.viewer.changes(&filter, after, limit).await?;
     // What the filter or the key leaves out does not end the wait.
     while page.changes.is_empty() && !page.more && Instant::now() < deadline {
+        caller.place.give_up_turn();
         match timeout_at(deadline, site.feed_watch.passes(page.next)).await {
             Ok(looked) => looked?,
             Err(_) => break,
         }
+        caller.place.take_turn(Lane::Pages).await;
         page = (caller.viewer.changes(&filter, Some(page.next), limit)).await?;
     }
     Ok(Json(Changes {

@@ -39,10 +39,13 @@ pub(super) fn add_shared_responses(openapi: &mut OpenApi) {
             "404",
             "It does not exist, or is outside the key's locations",
         ),
-        ("429", "The key's rate limit is used up"),
+        (
+            "429",
+            "The key's rate limit is used up, or it has too many requests open",
+        ),
         (
             "503",
-            "The store failed, or summaries are still being built",
+            "The store failed, summaries are still being built, or the server is busy",
         ),
     ];
     let paths = openapi.paths.paths.iter_mut();

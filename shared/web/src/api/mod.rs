@@ -8,6 +8,7 @@ mod reports;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
 use axum::routing::{any, get};
 use axum::{Json, Router};
 use utoipa_axum::router::OpenApiRouter;
@@ -15,10 +16,16 @@ use utoipa_axum::routes;
 
 pub(crate) use changes::{FeedWatch, LONGEST_WAIT_SECONDS};
 
+use crate::caller::require_key;
 use crate::problem::Problem;
 use crate::site::Site;
 
-pub(crate) fn router() -> Router<Arc<Site>> {
+/// Whether the path is the API's, and not the console's.
+pub(crate) fn has_path(path: &str) -> bool {
+    path.starts_with("/v1/") || ["/openapi.json", "/healthz"].contains(&path)
+}
+
+pub(crate) fn router(site: &Arc<Site>) -> Router {
     let (router, mut openapi) = OpenApiRouter::with_openapi(document::outline())
         .routes(routes!(records::list))
         .routes(routes!(records::get))
@@ -27,6 +34,7 @@ pub(crate) fn router() -> Router<Arc<Site>> {
         .routes(routes!(reports::attention))
         .routes(routes!(reports::ratings))
         .routes(routes!(reports::status))
+        .route_layer(from_fn_with_state(site.clone(), require_key))
         .routes(routes!(healthz))
         .split_for_parts();
     document::add_shared_responses(&mut openapi);
@@ -43,6 +51,8 @@ pub(crate) fn router() -> Router<Arc<Site>> {
             )
         })
         .route("/v1/{*rest}", any(async || no_such_route()))
+        .fallback(async || no_such_route())
+        .with_state(site.clone())
 }
 
 pub(crate) fn no_such_route() -> Problem {

@@ -1,8 +1,8 @@
 //! `/v1/records`.
 
-use axum::Json;
 use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
+use axum::{Extension, Json};
 use mirror_model::{Kind, RecordKey};
 use mirror_query::{Columns, Place, RecordQuery, Step};
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,7 @@ fn key_in(path: Segments<(String, String)>) -> Result<RecordKey, Problem> {
     responses((status = 200, description = "A page", body = Records)),
 )]
 pub(super) async fn list(
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     path: Segments<String>,
     params: Params,
 ) -> Result<Json<Records>, Problem> {
@@ -113,7 +113,7 @@ pub(super) async fn list(
     responses((status = 200, description = "The record", body = Record)),
 )]
 pub(super) async fn get(
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     path: Segments<(String, String)>,
     params: Params,
 ) -> Result<Json<Value>, Problem> {
@@ -133,7 +133,7 @@ pub(super) async fn get(
     responses((status = 200, description = "The steps, in order of time", body = Timeline)),
 )]
 pub(super) async fn timeline(
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     path: Segments<(String, String)>,
     params: Params,
 ) -> Result<Json<Timeline>, Problem> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use mirror_query::{Attention, Grouping, Ratings, RatingsQuery};
 use serde::Serialize;
 use serde_json::Value;
@@ -41,7 +41,7 @@ pub(super) struct AttentionList {
     responses((status = 200, description = "A page", body = AttentionList)),
 )]
 pub(super) async fn attention(
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     params: Params,
 ) -> Result<Json<AttentionList>, Problem> {
     params.only(&["location", "limit", "after"])?;
@@ -72,7 +72,10 @@ pub(super) async fn attention(
     ),
     responses((status = 200, description = "A row for each location or period", body = Ratings)),
 )]
-pub(super) async fn ratings(caller: Caller, params: Params) -> Result<Json<Ratings>, Problem> {
+pub(super) async fn ratings(
+    Extension(caller): Extension<Caller>,
+    params: Params,
+) -> Result<Json<Ratings>, Problem> {
     params.only(&["location", "since", "until", "by"])?;
     let mut query = RatingsQuery::default();
     query.locations = params.list("location")?;
@@ -91,7 +94,7 @@ pub(super) async fn ratings(caller: Caller, params: Params) -> Result<Json<Ratin
     responses((status = 200, description = "The status", body = Status)),
 )]
 pub(super) async fn status(
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     State(site): State<Arc<Site>>,
     params: Params,
 ) -> Result<Json<Value>, Problem> {

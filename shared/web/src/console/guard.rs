@@ -4,15 +4,23 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::{Request, State};
+use axum::extract::{OriginalUri, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use mirror_model::Account;
+use mirror_pipeline::StoreResult;
 use mirror_query::QueryError;
+use sha2::{Digest, Sha256};
+use tower::ServiceExt;
 
-use super::layout::{Outcome, error_page};
-use super::session::{Session, header_text, same_secret};
+use super::address;
+use super::layout::{Drawn, Outcome, error_page};
+use super::session::Session;
+use super::sign_in::sign_out;
+use super::signed_in::SignedIn;
+use crate::accounts::{Accounts, Opened};
 use crate::api::no_such_route;
 use crate::params::Params;
 use crate::problem::Problem;
@@ -20,7 +28,6 @@ use crate::site::Site;
 
 pub(super) const SIGN_IN: &str = "/sign-in";
 pub(super) const SIGN_OUT: &str = "/sign-out";
-pub(super) const SWITCH_ACCOUNT: &str = "/switch-account";
 
 const LARGEST_FORM_KIB: usize = 64;
 
@@ -32,11 +39,11 @@ pub(super) struct Posted(pub(super) Params);
 
 /// The checks that need no session.
 pub(super) async fn protect(
-    State(site): State<Arc<Site>>,
+    State(accounts): State<Arc<Accounts>>,
     request: Request,
     next: Next,
 ) -> Response {
-    let response = match checked(&site, request).await {
+    let response = match checked(&accounts.first.site, request).await {
         Ok(request) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
@@ -99,52 +106,100 @@ fn forged() -> Problem {
     Problem::new(StatusCode::FORBIDDEN, detail)
 }
 
-pub(super) async fn require_session(
-    State(site): State<Arc<Site>>,
-    params: Params,
-    mut request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
-    let Some(mut session) = Session::of(&site, request.headers()).await? else {
-        let mut back = Params::default();
-        if let Some(page) = request.uri().path_and_query()
-            && request.method().is_safe()
-            && page != "/"
-        {
-            back.add("next", page);
-        }
-        return Ok(Redirect::to(&back.link(SIGN_IN)).into_response());
+/// Finds who is signed in and which account the address names, and has that account's page answer.
+pub(super) async fn enter(State(accounts): State<Arc<Accounts>>, mut request: Request) -> Drawn {
+    let asked = request.uri().clone();
+    let (label, within) = address::split(&asked);
+    *request.uri_mut() = within;
+    let Some(signed_in) = SignedIn::of(&accounts, request.headers()).await? else {
+        // Any account's routes can tell a page, which needs a session, from an address that has none.
+        let pages = accounts.first.pages.clone();
+        return Ok(pages.oneshot(request).await.into_response());
     };
-    session.outcome = Outcome::told_by(&params);
+    let is_action = !request.method().is_safe();
+    let is_forged = request
+        .extensions()
+        .get()
+        .is_some_and(|Posted(form)| !same_secret(form.text("form_token"), signed_in.form_token()));
+    // It needs no turn, so that whoever has a copy of the cookie cannot keep it from being ended.
+    if is_action && !is_forged && request.uri().path() == SIGN_OUT {
+        return sign_out(&signed_in, request.headers()).await;
+    }
+
+    let named = account_for(&accounts, &signed_in, label).await?;
+    let site = &named.as_ref().unwrap_or(&signed_in.home).site;
+    let mut session = Session::admit(&accounts, &signed_in, site).await?;
+    let query = asked.query().unwrap_or_default();
+    session.outcome = Outcome::told_by(&Params::parse(query.as_bytes()));
     request.extensions_mut().insert(session.clone());
-    let response = match may_post(&session, &request) {
-        Ok(()) => next.run(request).await,
-        Err(problem) => problem.into_response(),
+
+    // A session is confirmed before an action, and after a read. So nothing is done or shown for one
+    // that ended while it waited.
+    if is_action && !signed_in.confirm().await? {
+        return Ok(Redirect::to(SIGN_IN).into_response());
+    }
+    let response = match named {
+        None => Problem::from(QueryError::NotFound("page")).into_response(),
+        Some(_) if is_forged => forged().into_response(),
+        Some(_) if is_action && let Err(refusal) = session.require_admin() => {
+            refusal.into_response()
+        }
+        Some(opened) => opened.pages.oneshot(request).await.into_response(),
     };
-    Ok(as_page(response, Some(&session)))
+    if !is_action && !signed_in.confirm().await? {
+        return Ok(sign_in_for(&asked));
+    }
+    let mut response = as_page(response, Some(&session));
+    address::put_in_redirect(&session.account, &mut response);
+    session.caller.place.send(response).await
 }
 
-fn may_post(session: &Session, request: &Request) -> Result<(), Problem> {
-    let Some(Posted(form)) = request.extensions().get() else {
-        return Ok(());
-    };
-    if !same_secret(form.text("form_token"), &session.form_token) {
-        return Err(forged());
+/// Only for an operator is another label looked up, so nobody else can tell whether it is in use.
+async fn account_for(
+    accounts: &Accounts,
+    signed_in: &SignedIn,
+    label: Option<String>,
+) -> StoreResult<Option<Opened>> {
+    let home = &signed_in.home;
+    match label.map(|label| label.parse::<Account>()) {
+        None => Ok(Some(home.clone())),
+        Some(Ok(account)) if account == *home.site.account() => Ok(Some(home.clone())),
+        Some(Ok(account)) if signed_in.holder.grant().operator => accounts.site_of(&account).await,
+        Some(_) => Ok(None),
     }
-    if [SIGN_OUT, SWITCH_ACCOUNT].contains(&request.uri().path()) {
-        return Ok(());
+}
+
+pub(super) async fn require_session(
+    OriginalUri(asked): OriginalUri,
+    request: Request,
+    next: Next,
+) -> Response {
+    if request.extensions().get::<Session>().is_some() {
+        next.run(request).await
+    } else if request.method().is_safe() {
+        sign_in_for(&asked)
+    } else {
+        Redirect::to(SIGN_IN).into_response()
     }
-    session.require_admin()
+}
+
+/// Leads to the sign-in page, and from there back to `page`.
+fn sign_in_for(page: &Uri) -> Response {
+    let mut back = Params::default();
+    if let Some(page) = page.path_and_query().filter(|page| *page != "/") {
+        back.add("next", page);
+    }
+    Redirect::to(&back.link(SIGN_IN)).into_response()
 }
 
 /// A browser gets a page, and a program a problem document.
-pub(super) async fn not_found(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
-    if !header_text(&headers, "accept").contains("text/html") || !is_our_host(&site, &headers) {
-        return no_such_route().into_response();
+pub(super) async fn not_found(headers: HeaderMap) -> Response {
+    if header_text(&headers, "accept").contains("text/html") {
+        return Problem::from(QueryError::NotFound("page")).into_response();
     }
-    let session = Session::of(&site, &headers).await.ok().flatten();
-    let missing = Problem::from(QueryError::NotFound("page"));
-    with_policy(error_page(&missing, session.as_ref()))
+    let mut document = no_such_route().into_response();
+    document.extensions_mut().remove::<Problem>();
+    document
 }
 
 fn as_page(response: Response, session: Option<&Session>) -> Response {
@@ -163,4 +218,14 @@ fn with_policy(mut response: Response) -> Response {
         response.headers_mut().insert(name, value);
     }
     response
+}
+
+/// It compares hashes, so its time does not show how much of a guess was right.
+pub(super) fn same_secret(given: &str, expected: &str) -> bool {
+    Sha256::digest(given) == Sha256::digest(expected)
+}
+
+pub(super) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    let value = headers.get(name).and_then(|value| value.to_str().ok());
+    value.unwrap_or_default()
 }

@@ -5,9 +5,9 @@ use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 
-use super::assets;
 use super::parts::Prose;
 use super::session::Session;
+use super::{address, assets};
 use crate::params::Params;
 use crate::problem::Problem;
 
@@ -114,7 +114,10 @@ fn draw(
         layout.render()
     });
     match whole {
-        Ok(html) => Html(html).into_response(),
+        Ok(html) => match session {
+            Some(session) => Html(address::put_in_links(&session.account, html)).into_response(),
+            None => Html(html).into_response(),
+        },
         Err(error) => {
             tracing::error!(%error, "a page could not be drawn");
             StatusCode::INTERNAL_SERVER_ERROR.into_response()

@@ -1,7 +1,8 @@
 //! The console: pages that are drawn on the server, from the templates in `templates/`.
 //!
-//! - `guard` stands in front of every page. It checks the host, finds the `session`, and lets a POST
-//!   through only from an admin's own form. So a handler need check none of that.
+//! - `guard` stands in front of every page. It checks the host, finds who is `signed_in` and which
+//!   account the `address` names, and lets a POST through only from an admin's own form. So a handler
+//!   need check none of that, and writes its paths without the account.
 //! - A handler reads through its session's viewer. An operator's page starts by asking that for the
 //!   whole account, which a limited key is refused as if the page did not exist.
 //! - `layout` puts a page in its frame. `parts`, `words` and `chart` are what pages are made of.
@@ -9,38 +10,52 @@
 //! Templates escape all that they are given. Every page works without script: `console.js` only
 //! shows times in the viewer's zone, and fetches what a link or a reload would.
 
+mod address;
 mod assets;
 mod chart;
 mod filters;
 mod guard;
+mod invitation;
 mod layout;
 mod pages;
 mod parts;
 mod session;
 mod sign_in;
+mod signed_in;
 mod words;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::StatusCode;
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::response::Redirect;
 use axum::routing::{get, post};
 
+pub(crate) use self::invitation::Invitation;
 use self::pages::{
     accounts, activity, attention, destination_form, destinations, download, erase, listings,
     overview, record, reviews, settings, store, stores, webhook,
 };
-pub(crate) use self::session::{Operator, account_in_cookie};
+use crate::accounts::Accounts;
 use crate::problem::Problem;
 use crate::site::Site;
 
-pub(crate) fn router(site: &Arc<Site>) -> Router<Arc<Site>> {
+/// What all accounts share. Any other address goes on to one account's [`pages`].
+pub(crate) fn router(accounts: &Arc<Accounts>) -> Router {
+    Router::new()
+        .route(guard::SIGN_IN, get(sign_in::ask).post(sign_in::sign_in))
+        .route("/assets/{file}", get(assets::serve))
+        .fallback(guard::enter)
+        .layer(from_fn_with_state(accounts.clone(), guard::protect))
+        .with_state(accounts.clone())
+}
+
+pub(crate) fn pages(site: &Arc<Site>) -> Router {
     Router::new()
         .route("/", get(overview::show))
         .route("/sync", post(overview::sync))
         .route("/accounts", get(accounts::show))
-        .route(guard::SWITCH_ACCOUNT, post(accounts::switch))
         .route("/attention", get(attention::show))
         .route("/reviews", get(reviews::show))
         .route("/reviews.csv", get(download::reviews))
@@ -74,14 +89,13 @@ pub(crate) fn router(site: &Arc<Site>) -> Router<Arc<Site>> {
         .route("/settings", get(settings::show))
         .route("/keys", post(settings::create_key))
         .route("/keys/{name}/revoke", post(settings::revoke_key))
-        .route(guard::SIGN_OUT, post(sign_in::sign_out))
+        // The guard ends a session itself, so only a request that has none comes this far.
+        .route(guard::SIGN_OUT, post(async || Redirect::to(guard::SIGN_IN)))
         .method_not_allowed_fallback(async || {
             let detail = "this address is for a button, and not a page: go back and use the button";
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail)
         })
-        .layer(from_fn_with_state(site.clone(), guard::require_session))
-        .route(guard::SIGN_IN, get(sign_in::ask).post(sign_in::sign_in))
-        .route("/assets/{file}", get(assets::serve))
-        .layer(from_fn_with_state(site.clone(), guard::protect))
+        .layer(from_fn(guard::require_session))
         .fallback(guard::not_found)
+        .with_state(site.clone())
 }

@@ -9,15 +9,15 @@ use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use mirror_model::Account;
-use mirror_pipeline::StoreResult;
 
+use super::address::overview_of;
 use super::guard::{Posted, SIGN_IN};
 use super::layout::{Drawn, bare_page};
 use super::parts::Prose;
-use super::session::{self, Session};
+use super::signed_in::{SignedIn, cookie_for_invitation, cookie_for_key, no_cookie};
+use crate::accounts::Accounts;
 use crate::keys::account_in_key;
 use crate::params::Params;
-use crate::site::Site;
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -32,72 +32,58 @@ fn form(typed: &Params, refusal: Option<&str>) -> Response {
     (status, bare_page("Sign in", SignIn { typed, refusal })).into_response()
 }
 
-pub(super) fn go_to(path: &str, cookie: String) -> Response {
+fn go_to(path: &str, cookie: String) -> Response {
     ([(header::SET_COOKIE, cookie)], Redirect::to(path)).into_response()
 }
 
-/// An old cookie may have brought the request to any account's site. This finds the one that is
-/// meant, which is the first unless another is named.
-async fn site_of(site: &Arc<Site>, account: Option<Account>) -> StoreResult<Arc<Site>> {
-    let Some(accounts) = site.accounts.upgrade() else {
-        return Ok(site.clone());
-    };
-    if let Some(account) = account
-        && let Some(opened) = accounts.site_of(&account).await?
-    {
-        return Ok(opened.site);
-    }
-    Ok(accounts.first.clone())
-}
-
 pub(super) async fn ask(
-    State(site): State<Arc<Site>>,
+    State(accounts): State<Arc<Accounts>>,
     headers: HeaderMap,
     params: Params,
 ) -> Drawn {
-    let (token, first) = (params.text("token"), site_of(&site, None).await?);
-    if let Some(operator) = first.operator.as_ref().filter(|it| it.redeem(token)) {
-        let cookie = session::begin(&headers, &operator.seal, None, site.keyring.keys.now());
-        return Ok(go_to("/", cookie));
+    let (token, first) = (params.text("token"), &accounts.first.site);
+    if let Some(cookie) = cookie_for_invitation(&headers, first, token).await? {
+        return Ok(go_to(&overview_of(first.account()), cookie));
     }
-    if Session::of(&site, &headers).await?.is_some() {
-        return Ok(Redirect::to(own_page(params.text("next"))).into_response());
+    if let Some(signed_in) = SignedIn::of(&accounts, &headers).await?
+        && signed_in.confirm().await?
+    {
+        let page = own_page(params.text("next"), signed_in.home.site.account());
+        return Ok(Redirect::to(&page).into_response());
     }
     let used = "this link has been used, or is over an hour old: start the console again for a new one, or sign in with a key";
     Ok(form(&params, (!token.is_empty()).then_some(used)))
 }
 
 pub(super) async fn sign_in(
-    State(site): State<Arc<Site>>,
+    State(accounts): State<Arc<Accounts>>,
     headers: HeaderMap,
     Extension(Posted(typed)): Extension<Posted>,
 ) -> Drawn {
     let key = typed.text("key");
-    let site = site_of(&site, account_in_key(key)).await?;
-    let Some(recognized) = site.keyring.recognize(key).await? else {
-        let refusal = "this key is unknown, revoked or expired: paste all of it, from `lmk_` on, or ask for a new one";
-        return Ok(form(&typed, Some(refusal)));
-    };
-    let cookie = session::begin(
-        &headers,
-        &recognized.seal,
-        Some(key),
-        site.keyring.keys.now(),
-    );
-    Ok(go_to(own_page(typed.text("next")), cookie))
+    let site = accounts.named_or_first(account_in_key(key)).await?.site;
+    if let Some(recognized) = site.keyring.recognize(key).await?
+        && site.keyring.confirm(&recognized).await?
+    {
+        let cookie = cookie_for_key(&headers, &site, key, &recognized);
+        return Ok(go_to(&own_page(typed.text("next"), site.account()), cookie));
+    }
+    let refusal = "this key is unknown, revoked or expired: paste all of it, from `lmk_` on, or ask for a new one";
+    Ok(form(&typed, Some(refusal)))
 }
 
-pub(super) async fn sign_out(headers: HeaderMap) -> Response {
-    go_to(SIGN_IN, session::end(&headers))
+pub(super) async fn sign_out(signed_in: &SignedIn, headers: &HeaderMap) -> Drawn {
+    signed_in.end().await?;
+    Ok(go_to(SIGN_IN, no_cookie(headers)))
 }
 
 /// `next` comes from a link that anyone can write, so it must not lead to another site.
-fn own_page(next: &str) -> &str {
+fn own_page(next: &str, account: &Account) -> String {
     let is_path = next.starts_with('/') && next.is_ascii() && next.parse::<PathAndQuery>().is_ok();
     let names_a_host = next.starts_with("//") || next.starts_with("/\\");
     if is_path && !names_a_host && !next.contains(char::is_control) {
-        next
+        next.to_owned()
     } else {
-        "/"
+        overview_of(account)
     }
 }

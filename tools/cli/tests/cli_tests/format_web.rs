@@ -1,6 +1,7 @@
 //! Later code reads the keys and summaries in `tests/format-1-web`, and gives the answers there.
 //!
 //! The items are those of a mirror without an API key that has been sent `events/webhooks`.
+//! `tests/format-3-web` adds the ends of some sessions to them.
 
 use std::sync::Arc;
 
@@ -16,8 +17,10 @@ use mirror_testbed::JumpingClock;
 use mirror_testbed::format_1::{self, losses};
 use mirror_web::{Keys, Site, WebOptions};
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 use crate::support::assert_has;
+use crate::web::Visitor;
 
 fn samples(name: &str) -> Vec<Value> {
     format_1::lines(&format!("../format-1-web/{name}.jsonl"))
@@ -32,8 +35,8 @@ impl Intake for NoQueue {
     }
 }
 
-#[tokio::test]
-async fn the_keys_cursors_and_summaries_give_the_same_answers() {
+/// Serves the items of `format-1-web` and these, at the time of its scene.
+async fn serve(more_items: &[Value]) -> (String, Keys, Relay) {
     let (dynamodb, account) = (DynamoDb::in_memory().unwrap(), Account::default());
     let client = dynamodb.client();
     mirror_store::create_tables(&client, &Tables::embedded())
@@ -42,7 +45,7 @@ async fn the_keys_cursors_and_summaries_give_the_same_answers() {
     mirror_store::create_config_table(&client, EMBEDDED_CONFIG_TABLE)
         .await
         .unwrap();
-    for put in samples("items") {
+    for put in samples("items").iter().chain(more_items) {
         assert_eq!(
             dynamodb.answer("PutItem", put.to_string().as_bytes()).0,
             200
@@ -59,34 +62,75 @@ async fn the_keys_cursors_and_summaries_give_the_same_answers() {
     let config = Arc::new(DynamoConfig::new(&store, EMBEDDED_CONFIG_TABLE));
 
     let keys = Keys::new(config.clone(), clock.clone());
-    assert_eq!(
-        losses(&scene["key_list"], &json!(keys.list().await.unwrap())),
-        [""; 0]
-    );
     let queries = Queries::attach(account.clone(), store.clone(), clock.clone());
     let queries = queries.await.unwrap();
-    let relay = Relay::new(account, store, config, clock, Arc::new(Network::new(None)));
-    let from_console = relay
-        .details(&"from-console".parse().unwrap())
-        .await
-        .unwrap();
-    assert!(from_console.setup.public_only && from_console.awaits_test);
-
+    let relay = || {
+        let (store, config, network) =
+            (store.clone(), config.clone(), Arc::new(Network::new(None)));
+        Relay::new(account.clone(), store, config, clock.clone(), network)
+    };
     let site = Site::new(
         queries,
-        keys,
-        relay,
+        keys.clone(),
+        relay(),
         Arc::new(NoQueue),
         WebOptions::default(),
     );
     let server = WebServer::bind(([127, 0, 0, 1], 0).into(), site)
         .await
         .unwrap();
-    let (url, client) = (
-        server.url.clone(),
-        reqwest::Client::builder().no_proxy().build().unwrap(),
-    );
+    let url = server.url.clone();
     tokio::spawn(server.run());
+    (url, keys, relay())
+}
+
+#[test]
+fn ended_sessions_stay_ended_and_the_rest_go_on() {
+    let runtime = Runtime::new().unwrap();
+    let items = format_1::lines("../format-3-web/items.jsonl");
+    let (url, ..) = runtime.block_on(serve(&items));
+    let cookies = format_1::lines("../format-3-web/cookies.jsonl").remove(0);
+    for (name, is_signed_in) in [
+        ("live", true),
+        ("signed_out", false),
+        ("earlier_era", false),
+    ] {
+        let visitor = Visitor::with_cookie(&url, cookies[name].as_str().unwrap());
+        assert_eq!(visitor.is_signed_in(), is_signed_in, "{name}");
+    }
+}
+
+#[test]
+fn a_cookie_from_before_sessions_could_end_can_be_ended_either_way() {
+    let (runtime, scene) = (Runtime::new().unwrap(), samples("scene").remove(0));
+    let cookie = scene["cookie"].as_str().unwrap();
+    let (url, ..) = runtime.block_on(serve(&[]));
+    let visitor = Visitor::with_cookie(&url, cookie);
+    assert!(visitor.is_signed_in());
+    visitor.post("/sign-out", "");
+    assert!(!visitor.is_signed_in());
+
+    // The same items again are a restored backup, which lacks that sign-out.
+    let (url, keys, _) = runtime.block_on(serve(&[]));
+    runtime.block_on(keys.end_every_session()).unwrap();
+    assert!(!visitor.at(&url).is_signed_in());
+    assert!(Visitor::with_key(&url, scene["keys"]["all"].as_str().unwrap()).is_signed_in());
+}
+
+#[tokio::test]
+async fn the_keys_cursors_and_summaries_give_the_same_answers() {
+    let ((url, keys, relay), scene) = (serve(&[]).await, samples("scene").remove(0));
+    assert_eq!(
+        losses(&scene["key_list"], &json!(keys.list().await.unwrap())),
+        [""; 0]
+    );
+    let from_console = relay
+        .details(&"from-console".parse().unwrap())
+        .await
+        .unwrap();
+    assert!(from_console.setup.public_only && from_console.awaits_test);
+
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
     for old in samples("answers") {
         let request = client.get(format!("{url}{}", old["path"].as_str().unwrap()));
         let key = scene["keys"][old["key"].as_str().unwrap()]

@@ -1,6 +1,7 @@
 //! Slow and oversized requests, and other commands, cost no webhook.
 
 use std::io::{self, Read, Write};
+use std::net::TcpStream;
 
 use crate::support::*;
 
@@ -119,4 +120,63 @@ fn erase_does_not_rewrite_the_queue_and_leaves_no_text_in_it() {
     sandbox.run(&format!("erase review {} --yes", review_id(1)));
     assert_eq!(rewrites(), before);
     sandbox.script("! grep -l Forget-me-now mirror/queue.*");
+}
+
+/// Asks the API, and leaves the answer unread.
+fn ask_without_reading(url: &str, key: &str, path: &str) -> TcpStream {
+    let request = format!("GET {path} HTTP/1.0\r\nAuthorization: Bearer {key}\r\n\r\n");
+    connect(url, request.as_bytes())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_burst_of_large_answers_takes_little_memory_and_holds_up_no_other_key() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve_with_web();
+    let url = server.announced("HTTP API at ");
+    let text = "x".repeat(4000);
+    let reviews = Vec::from_iter((0..100).map(|number| review(number, 5, &text)));
+    sandbox.deliver(&server, &reviews);
+    let (loud, quiet) = (sandbox.api(&server, "loud"), sandbox.api(&server, "quiet"));
+    let visitor = crate::web::Visitor::with_key(&url, &loud.key);
+    let before = server.peak_memory_kib();
+
+    let burst = Vec::from_iter((0..150).map(|number| match number % 3 {
+        0 => ask_without_reading(&url, &loud.key, "/v1/records/review?limit=1000"),
+        1 => ask_without_reading(&url, &loud.key, "/v1/changes?limit=1000"),
+        _ => visitor.send("GET /reviews.csv", ""),
+    }));
+    quiet.get("/v1/records/review?limit=1000");
+    std::thread::scope(|threads| {
+        for stream in burst {
+            threads.spawn(|| {
+                let answer = io::read_to_string(stream).unwrap();
+                assert_has(&answer[..20], "200 OK");
+                assert!(answer.len() > 400_000);
+            });
+        }
+    });
+    let grown = server.peak_memory_kib() - before;
+    assert!(grown < 80 * 1024, "{grown} KiB");
+}
+
+#[test]
+fn one_key_s_waiting_requests_leave_turns_and_connections_for_others() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve_with_web();
+    let (loud, quiet) = (sandbox.api(&server, "loud"), sandbox.api(&server, "quiet"));
+    let url = server.announced("HTTP API at ");
+    let wait = || ask_without_reading(&url, &loud.key, "/v1/changes?wait=60");
+    let mut waiting = Vec::from_iter((0..150).map(|_| wait()));
+    loud.get("/v1/status");
+    eventually("a refusal that is not for the rate", || {
+        let refusals = loud.flood("/v1/status", 1);
+        let detail = refusals[0].body["detail"].as_str().unwrap_or_default();
+        waiting.extend([wait(), wait()]);
+        detail.contains("too many requests open").then_some(())
+    });
+    quiet.get("/v1/status");
+    sandbox.post(&server, &[review(1, 5, "For all who wait.")]);
+    let first = io::read_to_string(waiting.remove(0)).unwrap();
+    assert_has(&first, "For all who wait.");
 }

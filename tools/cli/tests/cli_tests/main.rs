@@ -5,6 +5,7 @@ mod accounts;
 mod api;
 mod aws_access;
 mod backup;
+mod console;
 mod demo;
 mod destinations;
 mod format_1;

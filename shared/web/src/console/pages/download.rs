@@ -17,6 +17,7 @@ use crate::console::session::Session;
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
+use crate::turns::Lane;
 
 const REVIEWS_PER_READ: usize = 500;
 
@@ -42,6 +43,7 @@ pub(in crate::console) async fn reviews(
 ) -> Drawn {
     let (viewer, limits) = (session.viewer(), &site.options);
     let query = selection(&params, viewer.now())?;
+    session.caller.place.take_turn(Lane::Downloads).await;
     // Without a byte order mark, Excel reads the file in the machine's legacy encoding.
     let mut file = Vec::from("\u{FEFF}");
     let headings = COLUMNS
