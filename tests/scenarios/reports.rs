@@ -1,10 +1,12 @@
 //! What the attention and ratings reports say.
 
-use mirror_model::{AlertKind, Kind, MINUTE, Time};
-use mirror_pipeline::{Settings, SyncScope};
-use mirror_query::{Grouping, RatingsQuery, Scope, SummarySettings, Viewer, time_zone_named};
+use mirror_model::{AlertKind, HOUR, Kind, MINUTE, Time};
+use mirror_pipeline::{Put, QueryStore, Settings, SyncScope};
+use mirror_query::{
+    Grouping, InboxQuery, RatingsQuery, Scope, SummarySettings, Viewer, time_zone_named,
+};
 use serde_json::{Value, json};
-use vendor_simulator::{Action, Config, SyncStatus};
+use vendor_simulator::{Action, Config, ReplyStatus, SyncStatus};
 
 use crate::harness::actions::{reply, review, submit};
 use crate::harness::{Scenario, account, key, only};
@@ -180,4 +182,105 @@ async fn a_report_s_reads_grow_with_its_rows_and_not_with_the_account() {
         costs.push(store.mishaps.take_reads());
     }
     assert_eq!(costs[0], costs[1]);
+}
+
+/// A poor review whose only reply has failed, and a good one that is answered.
+async fn with_failed_reply() -> (Scenario, String) {
+    let no_reviews = Config {
+        reviews_per_location: 0,
+        ..account()
+    };
+    let world = Scenario::backfilled(no_reviews, only("reviews")).await;
+    let [poor, good] = [1, 5].map(|stars| world.perform(review(stars, "Soup.")));
+    world.perform(reply(&good, "Thank you."));
+    let (reply, status) = (world.perform(reply(&poor, "Sorry.")), ReplyStatus::Failed);
+    world.run_for(MINUTE * 5).await;
+    assert_eq!(attention(&world.viewer(&[]).await).await, []);
+    world.perform(Action::SetReplyStatus { reply, status });
+    world.run_for(HOUR).await;
+    (world, poor)
+}
+
+async fn inbox(viewer: &Viewer, answered: bool) -> Vec<String> {
+    let mut query = InboxQuery::default();
+    query.answered = Some(answered);
+    let threads = viewer.inbox(&query, None, 10).await.unwrap().threads;
+    let ids = threads.into_iter().map(|it| it.review.record.key.id);
+    ids.collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_review_whose_only_reply_failed_is_unanswered_until_another_is_made() {
+    let (world, poor) = with_failed_reply().await;
+    let answered =
+        async |viewer: &Viewer| ratings(viewer, Grouping::Location, [None; 2], &["answered"]).await;
+    let viewer = world.viewer(&[]).await;
+    let items = viewer.attention(None, &[], None, 10).await.unwrap().items;
+    assert_eq!(Vec::from_iter(items.iter().map(|it| &it.id)), [&poor]);
+    assert!(items[0].title.ends_with("whose reply failed"), "{items:?}");
+    assert_eq!(items[0].details[0].1, "The site did not take the reply");
+    assert_eq!(answered(&viewer).await, json!([[1]]));
+    assert_eq!(inbox(&viewer, false).await, std::slice::from_ref(&poor));
+    assert!(!inbox(&viewer, true).await.contains(&poor));
+
+    world.perform(reply(&poor, "Sorry, again."));
+    world.run_for(HOUR).await;
+    let viewer = world.viewer(&[]).await;
+    assert_eq!(attention(&viewer).await, []);
+    assert_eq!(answered(&viewer).await, json!([[2]]));
+    assert_eq!(inbox(&viewer, false).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_listing_that_fails_anew_with_no_webhook_is_given_its_new_cause() {
+    // The second failure comes before the first has been read, or long afterwards.
+    for pause in [MINUTE, HOUR * 2] {
+        let world = Scenario::backfilled(account(), only("listings")).await;
+        let reason = async || {
+            let (viewer, failed) = (world.viewer(&[]).await, Some(AlertKind::ListingFailed));
+            let items = viewer
+                .attention(failed, &[], None, 100)
+                .await
+                .unwrap()
+                .items;
+            let item = items.into_iter().find(|it| it.id == "7001:3").unwrap();
+            item.details.last().unwrap().1.clone()
+        };
+        world.perform(submit(SyncStatus::Failed));
+        world.run_for(pause).await;
+        // The simulator ends a webhook's reason with a full stop, and REST's without.
+        if pause > MINUTE {
+            assert_eq!(reason().await, "The directory turned the address down.");
+        }
+
+        world.perform_unannounced(submit(SyncStatus::RequiringAction));
+        world.run_for(MINUTE * 10).await;
+        world.sync(SyncScope::Everything).await;
+        assert_eq!(reason().await, "The owner must confirm by phone");
+
+        world.perform(submit(SyncStatus::CannotSubmit));
+        world.run_for(HOUR * 2).await;
+        assert_eq!(reason().await, "The directory lacks this category.");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn summaries_that_an_earlier_release_built_are_built_again() {
+    let (world, _) = with_failed_reply().await;
+    world.summarized().await;
+    // That release left the review off the list, and its head named no rules.
+    let store = &world.store.inner;
+    let mut head = store.summaries(&["head".into()]).await.unwrap().remove(0);
+    head.body.as_object_mut().unwrap().remove("rules").unwrap();
+    head.revision += 1;
+    let listed = store.summary_range("attention#", "attention#~", 10).await;
+    let listed = Vec::from_iter(listed.unwrap().items.into_iter().map(|it| it.name));
+    assert!(!listed.is_empty());
+    assert_eq!(
+        store.commit_summaries(&head, &[], &listed).await,
+        Ok(Put::Stored)
+    );
+
+    let poor = (AlertKind::PoorReview, Kind::Review, 1);
+    assert_eq!(attention(&world.viewer(&[]).await).await, [poor]);
 }

@@ -20,7 +20,12 @@ fn stars(review: &Record) -> Option<u64> {
 /// Compares every report with the same answer worked out from all the records and the whole log.
 async fn assert_true(world: &Scenario, queries: &Queries) {
     let (viewer, records) = (queries.seen_by(Scope::Account), world.records());
-    let is_answered = |review: &Record| review.state.get("responded") == Some(&json!(true));
+    let is_answered = |review: &Record| {
+        let is_its = |it: &&Record| !it.deleted && it.parent().as_ref() == Some(&review.key);
+        let statuses = Vec::from_iter(records.iter().filter(is_its).map(|it| it.text("status")));
+        let all_failed = !statuses.is_empty() && statuses.iter().all(|it| *it == Some("failed"));
+        review.state.get("responded") == Some(&json!(true)) && !all_failed
+    };
     for by in [Grouping::Location, Grouping::Day] {
         let mut expected = BTreeMap::<String, [u32; 6]>::new();
         for review in &records {

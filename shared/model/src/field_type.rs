@@ -4,6 +4,8 @@
 //! A family declares its types beside its list of fields. A type says what a field normally holds.
 //! The vendor can send anything, so a reader must still expect a value that does not fit.
 
+use serde_json::Value;
+
 use crate::Kind;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,9 +38,11 @@ impl Kind {
             None => self.fields().contains(&name).then_some(FieldType::Text),
         }
     }
+}
 
-    /// Whether a 0 in this field only says that there was nothing to measure.
-    pub fn zero_means_none(self, name: &str) -> bool {
-        self.spec().zero_means_none.contains(&name)
-    }
+/// Whether a value only says that there was nothing to measure, as the vendor's average of 0 stars
+/// does. Whatever shows or compares the field treats it as having no value.
+pub fn is_placeholder(field: &str, value: &Value) -> bool {
+    let means_none = |kind: &Kind| kind.spec().zero_means_none.contains(&field);
+    value.as_f64() == Some(0.0) && Kind::ALL.iter().any(means_none)
 }

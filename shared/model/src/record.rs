@@ -64,6 +64,9 @@ pub struct Tracking {
     pub added_fields_shown: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unannounced: Option<Unannounced>,
+    /// Whether the note that explains a failure is about the present state: see `notice::explanation`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation_holds: Option<bool>,
 }
 
 /// A change that a read has found, and whose webhook may still be on its way. The record has the

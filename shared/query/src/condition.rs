@@ -4,8 +4,9 @@
 //! folded on both sides, so that `won't` finds `Won’t` and `creme` finds `crème`.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::collections::BTreeSet;
 
-use mirror_model::{DAY, FieldType, LocationId, State, Time};
+use mirror_model::{DAY, FieldType, LocationId, State, Time, is_placeholder};
 use serde_json::Value;
 
 use crate::error::QueryError;
@@ -52,6 +53,8 @@ pub struct Condition {
     value: String,
     /// The time that an age such as `7d` counts back from.
     now: Time,
+    /// The ids of rows for which it holds whatever their value.
+    exceptions: BTreeSet<String>,
 }
 
 impl Condition {
@@ -74,6 +77,7 @@ impl Condition {
             operator,
             value,
             now,
+            exceptions: BTreeSet::new(),
         })
     }
 
@@ -91,7 +95,12 @@ impl Condition {
             operator: Operator::Contains,
             value,
             now: Time::MIN,
+            exceptions: BTreeSet::new(),
         })
+    }
+
+    pub(crate) fn or_id_in(self, exceptions: BTreeSet<String>) -> Self {
+        Self { exceptions, ..self }
     }
 
     /// Refuses a value that is not of the column's type. [`Self::holds_for`] does so too, but only
@@ -118,12 +127,18 @@ impl Condition {
 
     /// Whether the row meets the condition, or `None` if it has no value to compare.
     pub fn holds_for(&self, row: &State) -> Result<Option<bool>, QueryError> {
+        let id = row.get("id").and_then(Value::as_str);
+        if id.is_some_and(|id| self.exceptions.contains(id)) {
+            return Ok(Some(true));
+        }
         let contains = |stored: &Value| fold(&plain(stored)).contains(&self.value);
         let mut others = self.other_fields.iter().filter_map(|field| row.get(*field));
         if others.any(contains) {
             return Ok(Some(true));
         }
-        let has_content = |value: &&Value| !value.is_null() && *value != "";
+        // A change's state has a placeholder where a row has nothing.
+        let has_content =
+            |value: &&Value| !value.is_null() && *value != "" && !is_placeholder(self.field, value);
         let stored = row.get(self.field).filter(has_content);
         if self.value.is_empty() {
             // `title=` asks for rows without a title, and `title!=` for rows with one.

@@ -11,6 +11,7 @@ use crate::period::Period;
 use crate::queries::Queries;
 use crate::records::RecordQuery;
 use crate::rows::{Columns, Row};
+use crate::summary::failed_range;
 
 /// Start from the default, which is every review that is not deleted.
 #[derive(Debug, Clone, Default)]
@@ -35,11 +36,10 @@ pub struct Thread {
 }
 
 impl Thread {
-    /// As the ratings count it: REST says so, or only a webhook has shown a reply.
+    /// As the ratings count it: it has a reply that has not failed, or that only a webhook has shown.
     pub fn is_answered(&self) -> bool {
         let is_unread = |reply: &Record| reply.tracking.read_at.is_none();
-        let responded = self.review.record.state.get("responded");
-        responded.is_some_and(|it| *it == true) || self.replies.iter().any(is_unread)
+        self.review.record.is_answered(&self.replies) || self.replies.iter().any(is_unread)
     }
 }
 
@@ -64,11 +64,18 @@ impl Queries {
         if let Some((fewest, most)) = query.stars {
             conditions.extend([format!("rating>={fewest}"), format!("rating<={most}")]);
         }
-        // A review that REST has not spoken for passes either test, and its replies then decide.
-        conditions.extend(query.answered.map(|is| format!("responded!={}", !is)));
         let columns = Columns::of_kinds(&[Kind::Review]);
         let parse = |text: &String| Condition::parse(text, &columns, self.now());
         let mut conditions: Vec<_> = conditions.iter().map(parse).collect::<Result<_, _>>()?;
+        // A review that REST has not spoken for passes either test, and its replies then decide.
+        match query.answered {
+            Some(true) => conditions.push(parse(&"responded!=false".into())?),
+            Some(false) => {
+                let unanswered = parse(&"responded!=true".into())?;
+                conditions.push(unanswered.or_id_in(self.with_only_failed_replies().await?));
+            }
+            None => {}
+        }
         let others = &["title", "author_name"];
         conditions.extend(Condition::search(&query.search, "content", others));
         let reviews = RecordQuery {
@@ -85,6 +92,14 @@ impl Queries {
         threads.retain(|thread| query.answered.is_none_or(|is| is == thread.is_answered()));
         let next = page.next;
         Ok(InboxPage { threads, next })
+    }
+
+    /// The ids of the reviews that REST wrongly calls answered.
+    async fn with_only_failed_replies(&self) -> Result<BTreeSet<String>, QueryError> {
+        let (draft, mut ids) = (self.view().await?.draft, BTreeSet::new());
+        let add = |_, review: RecordKey| ids.extend([review.id]);
+        draft.visit(&failed_range(), usize::MAX, add).await?;
+        Ok(ids)
     }
 
     pub(crate) async fn threads(&self, reviews: Vec<Row>) -> Result<Vec<Thread>, QueryError> {

@@ -7,7 +7,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use mirror_model::{FieldType, Kind, LocationId, Record, RecordKey, State, closest};
+use mirror_model::{
+    FieldType, Kind, LocationId, Record, RecordKey, State, closest, is_placeholder,
+};
 use mirror_pipeline::{Listing, Store, StoreResult, pages};
 use serde_json::{Value, json};
 
@@ -109,6 +111,7 @@ impl Row {
             ("account", json!(record.account)),
         ];
         let mut cells = record.state.clone();
+        cells.retain(|name, value| !is_placeholder(name, value));
         cells.extend(identity.map(|(name, value)| (name.to_owned(), value)));
         Self { record, cells }
     }

@@ -2,7 +2,9 @@
 
 use futures::future::ready;
 use futures::{StreamExt, TryStreamExt};
-use mirror_model::{Change, Delivery, Origin, Outcome, Pending, Record, RecordKey, Time};
+use mirror_model::{
+    Change, Delivery, Origin, Outcome, Pending, Record, RecordKey, Time, is_placeholder,
+};
 use mirror_pipeline::feed::EntryKey;
 use mirror_pipeline::{LogEntry, Mirror, Span, StoreResult, pages};
 use serde::Serialize;
@@ -115,7 +117,9 @@ fn changed(change: &Change) -> Step {
             value.map_or("nothing".into(), |value| format!("{:.40}", cell(value)))
         };
         for field in &change.changed {
-            summary += &match (before.get(field), change.after.get(field)) {
+            let is_value = |value: &&Value| !is_placeholder(field, value);
+            let (was, is) = (before.get(field), change.after.get(field));
+            summary += &match (was.filter(is_value), is.filter(is_value)) {
                 (None, None) => format!("; {field}"),
                 (was, is) => format!("; {field} {} → {}", shown(was), shown(is)),
             };

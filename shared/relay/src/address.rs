@@ -1,9 +1,6 @@
 //! Checks the URLs and headers that users give. A URL may be a secret, so no message quotes one.
 
-use std::net::IpAddr;
-
-use mirror_alerts::mail::SmtpUrl;
-use mirror_model::InvalidInput;
+use mirror_model::{InvalidInput, encryption};
 use mirror_sql::PostgresUrl;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
@@ -54,12 +51,13 @@ pub(crate) fn check_http(text: &str, allow_http: bool) -> Result<(), InvalidInpu
             "--url cannot be read ({error}): write it in full, as in https://example.com/hooks"
         ))
     })?;
+    let host = url.host_str().unwrap_or_default();
+    let is_exposed = encryption::is_exposed(host, url.scheme() == "https");
     match url.scheme() {
-        "https" => Ok(()),
-        "http" if allow_http || is_loopback(&url) => Ok(()),
-        "http" => Err(invalid(
+        "http" if is_exposed && !allow_http => Err(invalid(
             "--url is plain HTTP, which others on the network can read: use https://, or add --allow-http",
         )),
+        "http" | "https" => Ok(()),
         "smtp" | "smtps" => Err(invalid("--url is a mail server's: add --type email")),
         _ => Err(invalid("--url must start with https://")),
     }
@@ -69,32 +67,9 @@ pub(crate) fn host_of(url: &str) -> Option<String> {
     Some(Url::parse(url).ok()?.host_str()?.to_owned())
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.is_loopback(),
-        Err(_) => host == "localhost",
-    }
-}
-
-pub(crate) fn check_smtp(text: &str, allow_unencrypted: bool) -> Result<(), InvalidInput> {
-    let server: SmtpUrl = text.parse()?;
-    if server.is_encrypted() || server.is_loopback() || allow_unencrypted {
-        return Ok(());
-    }
-    Err(invalid(
-        "--url would send mail unencrypted: use smtps:// or add ?tls=required, or add --allow-http",
-    ))
-}
-
-pub(crate) fn check_postgres(text: &str, allow_unencrypted: bool) -> Result<(), InvalidInput> {
+pub(crate) fn check_postgres(text: &str, allow_http: bool) -> Result<(), InvalidInput> {
     check_length(text)?;
-    if text.parse::<PostgresUrl>()?.is_private() || allow_unencrypted {
-        return Ok(());
-    }
-    Err(invalid(
-        "--url could send the records unencrypted: add ?sslmode=verify-full or ?sslmode=require to it, or add --allow-http",
-    ))
+    text.parse::<PostgresUrl>()?.check_encryption(allow_http)
 }
 
 /// Splits `Name: value`, and puts the name in lower case.

@@ -178,6 +178,9 @@ pub struct Setup {
     /// The certificates that a `postgres` URL names, as they were when it was given.
     #[serde(skip_serializing_if = "TlsFiles::is_empty")]
     tls_files: TlsFiles,
+    /// Whether `tls_files` have just been read, and so are not those of an earlier URL.
+    #[serde(skip)]
+    has_new_files: bool,
 }
 
 impl Setup {
@@ -193,15 +196,22 @@ impl Setup {
         self.destination_type
     }
 
-    /// The checks for someone who has no access to this machine. The URL may name none of its
-    /// files, and with `public_only` must resolve to public addresses.
+    /// The checks for someone who has no access to this machine. The URL may borrow none of its
+    /// files or logins, and with `public_only` must resolve to public addresses.
     pub async fn check_from_console(&self) -> Result<(), InvalidInput> {
         self.check()?;
-        let is_postgres = self.destination_type == DestinationType::Postgres;
-        if is_postgres && self.url.expose().parse::<PostgresUrl>()?.names_files() {
-            return Err(InvalidInput(
-                "--url names a certificate file, which the console cannot read: use `sslrootcert=system`, or add it with `listings-mirror destination add`".into(),
-            ));
+        if self.destination_type == DestinationType::Postgres {
+            let url: PostgresUrl = self.url.expose().parse()?;
+            if url.names_files() {
+                return Err(InvalidInput(
+                    "--url names a certificate file, which the console cannot read: use `sslrootcert=system`, or add it with `listings-mirror destination add`".into(),
+                ));
+            }
+            if url.borrows_login() {
+                return Err(InvalidInput(
+                    "--url would log in as the mirror's own process: give it a user and a host name, or add it with `listings-mirror destination add`".into(),
+                ));
+            }
         }
         self.check_reach().await
     }
@@ -232,16 +242,30 @@ impl Setup {
         Ok(())
     }
 
-    /// Checks the setup, and takes in the files that its URL names.
-    pub(crate) fn complete(&mut self) -> Result<(), InvalidInput> {
-        self.check()?;
-        if self.destination_type == DestinationType::Postgres {
-            self.tls_files = self.url.expose().parse::<PostgresUrl>()?.read_tls_files()?;
+    /// Takes in this machine's certificate files for a `postgres` URL. Only the command does so.
+    pub fn read_tls_files(&mut self) -> Result<(), InvalidInput> {
+        if self.destination_type != DestinationType::Postgres {
+            return Ok(());
         }
+        self.tls_files = self.url.expose().parse::<PostgresUrl>()?.read_tls_files()?;
+        self.has_new_files = true;
         if self.tls_files.len() > MOST_TLS_KIB * 1024 {
             return Err(InvalidInput(format!(
                 "the certificates in --url are over {MOST_TLS_KIB} KiB: name a file with only your server's authority, such as its region's"
             )));
+        }
+        Ok(())
+    }
+
+    /// Checks the setup before it is stored. The certificates of `old_url` do not pass to another.
+    pub(crate) fn complete(&mut self, old_url: Option<&Hidden>) -> Result<(), InvalidInput> {
+        self.check()?;
+        if !std::mem::take(&mut self.has_new_files) && old_url != Some(&self.url) {
+            self.tls_files = TlsFiles::default();
+        }
+        if self.destination_type == DestinationType::Postgres {
+            let url: PostgresUrl = self.url.expose().parse()?;
+            url.check_tls_files(&self.tls_files)?;
         }
         Ok(())
     }
@@ -301,7 +325,8 @@ impl Setup {
         if !is_email {
             return address::check_http(self.url.expose(), self.allow_http);
         }
-        address::check_smtp(self.url.expose(), self.allow_http)?;
+        let server: SmtpUrl = self.url.expose().parse()?;
+        server.check_encryption(self.allow_http)?;
         let Some(to) = &self.to else {
             return Err(InvalidInput(
                 "an email destination needs recipients: add --to ADDR".into(),

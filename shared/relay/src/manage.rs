@@ -73,7 +73,7 @@ impl Relay {
         if name.is_alert_email() {
             return Err(RelayError::BuiltIn(name.to_string()));
         }
-        setup.complete()?;
+        setup.complete(None)?;
         if since.is_some() && setup.destination_type == DestinationType::Postgres {
             return Err(InvalidInput(
                 "a postgres destination starts with a copy of every record: leave out --since"
@@ -120,9 +120,10 @@ impl Relay {
         let mut schedule_changed = false;
         self.change_destination(name, |destination| {
             let schedule = destination.setup.digest.clone();
+            let old_url = destination.setup.url.clone();
             edit(&mut destination.setup)?;
             schedule_changed = destination.setup.digest != schedule;
-            destination.setup.complete()
+            destination.setup.complete(Some(&old_url))
         })
         .await?;
         let now = self.now();

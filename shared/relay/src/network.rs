@@ -8,11 +8,11 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use mirror_alerts::mail::{Mailer, parse_mailboxes};
+use mirror_model::encryption::is_loopback;
 use mirror_model::{Alert, InvalidInput};
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, Response, Url};
 
-use crate::address::is_loopback;
 use crate::public::PublicResolver;
 use crate::transport::{Answer, Outgoing, Transport, Verdict};
 
@@ -104,7 +104,7 @@ impl Network {
         if reach == Reach::Public {
             let checked = || builder().no_proxy().dns_resolver(Arc::new(PublicResolver));
             self.public_only.get_or_init(|| checked().build())
-        } else if is_loopback(url) {
+        } else if url.host_str().is_some_and(is_loopback) {
             self.loopback.get_or_init(|| builder().no_proxy().build())
         } else {
             self.remote.get_or_init(|| builder().build())

@@ -18,9 +18,9 @@ enum Database {
 }
 
 impl Address {
-    /// Reads `sqlite:FILE` or `postgres://…`, and the certificates that a URL names.
-    /// `default_password` is for a URL that has none.
-    pub fn parse(text: &str, default_password: Option<&str>) -> Result<Self, InvalidInput> {
+    /// Reads a command's `sqlite:FILE` or `postgres://…`, with libpq's variables and the certificates
+    /// that they or the URL name. `allow_http` lets it be unencrypted beyond this machine.
+    pub fn parse(text: &str, allow_http: bool) -> Result<Self, InvalidInput> {
         #[cfg(feature = "sqlite")]
         if let Some((scheme, file)) = text.trim().split_once(':')
             && ["sqlite", "sqlite3"].contains(&scheme.to_lowercase().as_str())
@@ -33,10 +33,8 @@ impl Address {
                     .into(),
             ));
         }
-        let mut url: PostgresUrl = text.parse()?;
-        if let Some(password) = default_password {
-            url.set_default_password(password);
-        }
+        let url = PostgresUrl::with_environment(text)?;
+        url.check_encryption(allow_http)?;
         let files = url.read_tls_files()?;
         Ok(Self::postgres(url, files))
     }

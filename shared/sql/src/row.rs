@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
-use mirror_model::{FieldType, Record, Time};
+use mirror_model::{FieldType, Record, Time, is_placeholder};
 use serde_json::{Number, Value, json};
 
 /// Values by column name, each of its column's type. A column that is missing is NULL.
@@ -27,8 +27,7 @@ pub(crate) fn row_of(mut record: Record, misfits: &mut BTreeSet<String>) -> Row 
         let Some((value, field_type)) = record.state.remove(name).zip(kind.field_type(name)) else {
             continue;
         };
-        // SQL's averages leave out a NULL, and would count this 0 as a rating.
-        if kind.zero_means_none(name) && value.as_f64() == Some(0.0) {
+        if is_placeholder(name, &value) {
             continue;
         }
         if let Some(value) = fit(value, field_type) {

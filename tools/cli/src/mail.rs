@@ -1,7 +1,7 @@
 //! The flags that say where a local mirror's alerts go.
 
 use anyhow::{Context, Result, ensure};
-use mirror_local::mail::{Mailbox, Mailer};
+use mirror_alerts::mail::{Mailbox, Mailer, SmtpUrl};
 use mirror_server::DataDir;
 
 #[derive(clap::Args)]
@@ -23,6 +23,10 @@ pub(crate) struct MailArgs {
         hide_env_values = true
     )]
     smtp_url: Option<String>,
+
+    /// Allow a mail server that is not encrypted, although it is not on this machine. MIRROR_ALLOW_HTTP=true does so too
+    #[arg(long)]
+    allow_http: bool,
 }
 
 impl MailArgs {
@@ -42,7 +46,11 @@ impl MailArgs {
         };
         let from = given(&self.alert_from).map_or_else(|| Ok(to.clone()), mailbox)?;
         Ok(Some(match smtp_url {
-            Some(url) => Mailer::smtp(from, to, url)?,
+            Some(url) => {
+                let server: SmtpUrl = url.parse()?;
+                server.check_encryption(self.allow_http || mirror_vendor::allows_http_by_env())?;
+                Mailer::new(from, vec![to], &server)
+            }
             None => Mailer::outbox(from, to, &dir.outbox()),
         }))
     }

@@ -3,7 +3,7 @@
 //! It checks no credentials, so it listens only on loopback.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
@@ -80,11 +80,8 @@ async fn handle(
 /// Guards against DNS rebinding. A web page can point its own domain at 127.0.0.1 to reach this
 /// endpoint, but the browser then sends that domain as the `Host`.
 fn names_loopback(host: &str) -> bool {
-    host.parse::<Authority>().is_ok_and(|authority| {
-        let host = authority.host().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost")
-            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    })
+    host.parse::<Authority>()
+        .is_ok_and(|authority| mirror_model::encryption::is_loopback(authority.host()))
 }
 
 impl Services {

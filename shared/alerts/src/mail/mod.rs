@@ -88,11 +88,6 @@ impl Mailer {
         }
     }
 
-    /// As [`new`](Self::new), for one recipient and a URL that is still to be read.
-    pub fn smtp(from: Mailbox, to: Mailbox, url: &str) -> anyhow::Result<Self> {
-        Ok(Self::new(from, vec![to], &url.parse()?))
-    }
-
     /// Sets how long a message may take, from connecting to the server's last answer.
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }

@@ -1,12 +1,11 @@
 //! The address and login of a mail server, as people type them.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::str::FromStr;
 
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::{AsyncSmtpTransport, Tokio1Executor};
-use mirror_model::InvalidInput;
+use mirror_model::{InvalidInput, encryption};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -17,6 +16,7 @@ use url::Url;
 #[derive(Clone)]
 pub struct SmtpUrl {
     host: String,
+    /// `?tls=opportunistic` is not enough.
     is_encrypted: bool,
     transport: AsyncSmtpTransport<Tokio1Executor>,
 }
@@ -26,14 +26,14 @@ impl SmtpUrl {
         &self.host
     }
 
-    /// Whether TLS is required. `?tls=opportunistic` is not enough.
-    pub fn is_encrypted(&self) -> bool {
-        self.is_encrypted
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        let address = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
-        self.host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|ip| ip.is_loopback())
+    /// Refuses a URL by which the login and the mail could cross a network unencrypted.
+    pub fn check_encryption(&self, allow_http: bool) -> Result<(), InvalidInput> {
+        if encryption::is_exposed(&self.host, self.is_encrypted) && !allow_http {
+            return Err(InvalidInput(
+                "the SMTP URL would send mail unencrypted: use smtps:// or add ?tls=required, or add --allow-http".into(),
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn transport(&self) -> AsyncSmtpTransport<Tokio1Executor> {

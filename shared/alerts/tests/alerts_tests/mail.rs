@@ -92,10 +92,9 @@ fn a_url_says_whether_its_mail_is_safe_on_the_way() {
         ("smtp://LOCALHOST", false, true),
     ] {
         let server: SmtpUrl = url.parse().unwrap();
-        assert_eq!(
-            (server.is_encrypted(), server.is_loopback()),
-            (is_encrypted, is_loopback)
-        );
+        let is_taken = server.check_encryption(false).is_ok();
+        assert_eq!(is_taken, is_encrypted || is_loopback, "{url}");
+        assert_eq!(server.check_encryption(true), Ok(()));
         assert!(!format!("{server:?}").contains("hunter2"));
     }
 }

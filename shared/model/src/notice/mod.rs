@@ -6,12 +6,14 @@
 //! it stands, by the same test. `docs/alerts.md` lists the alerts.
 
 mod content;
+mod explanation;
 mod kinds;
 mod link;
 mod spec;
 
 pub(crate) use content::capitalized;
 pub use content::{NamedStore, Notice};
+pub(crate) use explanation::Explanation;
 pub use kinds::{AlertKind, AlertRules};
 pub use link::Link;
 pub(crate) use spec::{AlertSpec, Case, Condition};
@@ -86,6 +88,7 @@ fn new_trouble<'a>(
             name: change.location_name.clone(),
         }),
         change: Some(change),
+        record: None,
         related,
     };
     Some((spec, case))
@@ -113,6 +116,7 @@ fn standing_trouble<'a>(
             name: location_name.map(str::to_owned),
         }),
         change: None,
+        record: Some(record),
         related,
     };
     Some((spec, case))

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::content::{NamedStore, Notice};
+use super::explanation::Explanation;
 use super::kinds::AlertKind;
 use super::link::Link;
 use crate::change::is_one_of;
@@ -14,6 +15,7 @@ use crate::{Change, Kind, LocationId, Record, RecordKey, Related, State, Time};
 pub(crate) struct AlertSpec {
     /// What is wrong with a record in this condition, if anything.
     pub(crate) trouble: fn(Condition) -> Option<AlertKind>,
+    pub(crate) explained_by: Option<Explanation>,
     pub(crate) related: fn(&Case) -> Related,
     /// Words the notice. `None` if nobody needs to act after all, or another notice covers it.
     pub(crate) describe: fn(&Case) -> Option<Notice>,
@@ -44,6 +46,8 @@ pub(crate) struct Case<'a> {
     pub(crate) store: Option<NamedStore>,
     /// The change that brought the trouble. `None` when a record is judged as it stands.
     pub(crate) change: Option<&'a Change>,
+    /// Set when a record is judged as it stands.
+    pub(crate) record: Option<&'a Record>,
     pub(crate) related: &'a [Record],
 }
 
@@ -74,14 +78,24 @@ impl Case<'_> {
         Related::record(Some(self.key.clone()))
     }
 
-    /// A text that only a webhook carries. For a change, it must be a webhook that led to that
-    /// change: an older one may be about an earlier failure.
-    pub(crate) fn noted(&self, event: &str, pointer: &str) -> Option<&str> {
-        if self.change.is_some_and(|change| !change.has_event(event)) {
+    /// A text that only a webhook carries, if that webhook was about this very failure.
+    pub(crate) fn noted(&self, pointer: &str) -> Option<&str> {
+        let note = self.explained()?.explanation()?;
+        note.pointer(pointer).and_then(Value::as_str)
+    }
+
+    /// The record, unless it has moved on from this failure or no webhook led to the change.
+    pub(crate) fn explained(&self) -> Option<&Record> {
+        let record = find(self.related, self.key)?;
+        let explanation = self.key.kind.spec().alerts?.explained_by?;
+        // An alert may be worded long after its change, when the note is about a later one.
+        if let Some(change) = self.change
+            && !(change.has_event(explanation.event)
+                && explanation.fits_both(self.state, &record.state))
+        {
             return None;
         }
-        let note = find(self.related, self.key)?.notes.get(event)?;
-        note.pointer(pointer).and_then(Value::as_str)
+        Some(record)
     }
 
     /// The stores, with the names that the related records give them.

@@ -57,6 +57,7 @@ pub(super) fn conclude(
         None if stored == Some(&record) => return None,
         None => {}
     }
+    record.judge_explanation(stored);
     record.revision += 1;
     Some(Write { record, change })
 }

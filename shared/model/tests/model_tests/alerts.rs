@@ -3,7 +3,7 @@
 use mirror_model::{Alert, AlertKind, AlertRules, Change, Kind, Notice};
 use serde_json::{Value, json};
 
-use crate::support::{Subject, key, sample};
+use crate::support::{Subject, at, key, sample};
 
 /// The alert of each change, as reads show one state after another.
 fn alerts(kind: Kind, is_backfill: bool, states: &[Value]) -> Vec<Option<Alert>> {
@@ -205,4 +205,56 @@ fn alerts_are_chosen_by_name_as_people_type_them() {
         .to_string();
     assert!(error.contains("did you mean poor_review?"), "{error}");
     assert!(AlertKind::parse_list(",").is_err());
+}
+
+/// A listing whose webhook has given the reason "Old", and whose read has borne that out.
+fn failed_listing() -> Subject {
+    let mut payload = sample("listing.submission", &[("/status", json!("incomplete"))]);
+    payload["error_message"] = "Old".into();
+    let mut listing = Subject::of(&payload);
+    listing.receive(0, &payload);
+    listing.read(40, json!({ "status": "incomplete", "sync_issue": "old" }));
+    listing
+}
+
+#[test]
+fn a_webhook_s_reason_is_not_given_for_a_later_failure() {
+    let mut listing = failed_listing();
+    let alert = |listing: &Subject| {
+        let rules = AlertRules::new([AlertKind::ListingFailed], 2);
+        let (change, related) = (listing.changes.last().unwrap(), [listing.record().clone()]);
+        Notice::for_change(change, &rules, &related).unwrap().body()
+    };
+    assert!(alert(&listing).contains("Reason: Old"));
+    listing.read(100, json!({ "status": "success", "sync_issue": null }));
+    listing.read(200, json!({ "status": "incomplete", "sync_issue": "New" }));
+    assert!(alert(&listing).contains("Reason: New"));
+    assert_eq!(listing.record().explanation(), None);
+}
+
+#[test]
+fn a_webhook_s_reason_outlasts_a_change_to_something_else() {
+    let mut listing = failed_listing();
+    listing.read(90_000, json!({ "status": "incomplete", "verified": true }));
+    assert_eq!(
+        listing.record().explanation().unwrap()["error_message"],
+        "Old"
+    );
+}
+
+#[test]
+fn a_reason_that_an_earlier_release_stored_counts_unless_the_record_changed_much_later() {
+    let mut record = failed_listing().record().clone();
+    record.tracking.explanation_holds = None;
+    assert!(record.explanation().is_some());
+    record.updated_at = at(90_000);
+    assert_eq!(record.explanation(), None);
+}
+
+#[test]
+fn a_reason_that_was_stored_as_outdated_stays_so() {
+    let stored = include_str!("../../../../tests/format-3-sql/listing.json");
+    let listing: mirror_model::Record = serde_json::from_str(stored).unwrap();
+    assert!(listing.notes.contains_key("listing.submission"));
+    assert_eq!(listing.explanation(), None);
 }

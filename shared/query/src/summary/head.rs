@@ -8,6 +8,9 @@ use mirror_pipeline::DEFAULT_ALERT_MAX_RATING;
 use mirror_pipeline::feed::Cursor;
 use serde::{Deserialize, Serialize};
 
+/// Raise it when a record comes to count differently, so that what is stored is built again.
+const RULES: u32 = 1;
+
 /// A setting that is `None` stays as it was. A change of either rebuilds the summaries.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -73,6 +76,9 @@ pub(crate) struct Head {
     pub(crate) max_rating: u8,
     /// The years that have ever had a review, so that one store's items can be read by name.
     pub(crate) years: BTreeSet<i16>,
+    /// The value of [`RULES`] in the release that built them.
+    #[serde(default)]
+    rules: u32,
 }
 
 impl Default for Head {
@@ -82,6 +88,7 @@ impl Default for Head {
             time_zone: "UTC".into(),
             max_rating: DEFAULT_ALERT_MAX_RATING,
             years: BTreeSet::new(),
+            rules: RULES,
         }
     }
 }
@@ -106,6 +113,7 @@ impl Head {
             self.time_zone = name.to_owned();
         }
         self.max_rating = settings.max_rating.unwrap_or(self.max_rating);
+        self.rules = RULES;
         if *self != before {
             self.start_again();
         }

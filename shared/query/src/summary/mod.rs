@@ -6,8 +6,9 @@
 //! | `ratings#…` | reviews by day and stars, for each store and for the account | `records` |
 //! | `attention#…` | the records that need a person, most urgent first | `records` |
 //! | `linked#…` | the connections of each connected account | `records` |
+//! | `failed#…` | the reviews that REST calls answered, and whose replies have all failed | `records` |
 //! | `store#…` | each store's name, and how many of its records need a person | `records` |
-//! | `counted#…` | what one record has added to the four above | `records` |
+//! | `counted#…` | what one record has added to the five above | `records` |
 //! | `trail#…` | the log entries about each record | `log` |
 //! | `day#…`, `outcome#…` | deliveries by day and outcome | `log` |
 //!
@@ -32,7 +33,7 @@ pub use head::{SummarySettings, time_zone_from_env, time_zone_named};
 pub(crate) use keeper::View;
 pub use log::DayCounts;
 pub use records::MOST_URGENT_FIRST;
-pub(crate) use records::{alert_range, attention_range, linked_range};
+pub(crate) use records::{alert_range, attention_range, failed_range, linked_range};
 pub use stores::{StoreCard, Stores};
 pub(crate) use tallies::{Tally, UNDATED};
 

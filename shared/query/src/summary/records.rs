@@ -45,6 +45,11 @@ pub(crate) fn linked_range(connected_account_id: &str) -> Range {
     Range::prefix(&format!("linked#{connected_account_id}#"))
 }
 
+/// The items that name the reviews which REST calls answered, and whose replies have all failed.
+pub(crate) fn failed_range() -> Range {
+    Range::prefix("failed#")
+}
+
 /// What one record has added to the summaries.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -60,6 +65,10 @@ struct Counted {
     /// the review is answered.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     replies: BTreeSet<String>,
+    /// Set for good once one of a review's replies has failed. Only then are its replies read to
+    /// see whether it is answered.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    had_failed_reply: bool,
 }
 
 fn counted_item(key: &RecordKey) -> String {
@@ -101,15 +110,25 @@ fn attention_items(record: &Record, alert: AlertKind) -> BTreeSet<String> {
 impl Counted {
     /// What the record should add. One that waits for its first read adds nothing, since it may
     /// yet be dropped without a word in the feed.
-    fn of(record: &Record, replies: BTreeSet<String>, zone: &TimeZone, rules: &AlertRules) -> Self {
+    fn of(
+        record: &Record,
+        replies: &[Record],
+        was: &Self,
+        zone: &TimeZone,
+        rules: &AlertRules,
+    ) -> Self {
         let mut counted = Self::default();
         if record.version > 0 {
             let responded = record.state.get("responded").and_then(|it| it.as_bool());
-            let answered = responded == Some(true) || !replies.is_empty();
+            let answered = record.is_answered(replies) || !was.replies.is_empty();
             counted.rated = rated(record, answered, zone);
             if let Some(alert) = trouble_of(record, rules).filter(|_| !answered) {
                 counted.trouble = Some((record.location_id, alert));
                 counted.listed_in = attention_items(record, alert);
+            }
+            if responded == Some(true) && !answered {
+                let item = format!("{}{}", failed_range().start(), record.key.id);
+                counted.listed_in.insert(item);
             }
         }
         if let Some(account) = record.source().filter(|_| !record.deleted) {
@@ -117,7 +136,8 @@ impl Counted {
             counted.listed_in.insert(item);
         }
         if !record.is_purged() {
-            counted.replies = replies;
+            counted.replies.clone_from(&was.replies);
+            counted.had_failed_reply = was.had_failed_reply;
         }
         counted
     }
@@ -150,7 +170,12 @@ impl Draft {
             self.note_store(&record).await?;
             self.commit_if_full().await?;
             let was: Counted = self.get(&counted_item(&key)).await?.unwrap_or_default();
-            let is = Counted::of(&record, was.replies.clone(), &zone, &rules);
+            let mut replies = Vec::new();
+            if was.had_failed_reply {
+                replies = store.records(&Vec::from_iter(record.children())).await?;
+                replies.retain(|reply| !reply.deleted);
+            }
+            let is = Counted::of(&record, &replies, &was, &zone, &rules);
             if is != was {
                 changed.push((record.location_id, key, was, is));
             }
@@ -195,7 +220,9 @@ impl Draft {
             let name = counted_item(&review);
             let mut counted: Counted = self.get(&name).await?.unwrap_or_default();
             let answers = reply.version > 0 && !reply.deleted && reply.tracking.read_at.is_none();
-            if answers != counted.replies.contains(&reply.key.id) {
+            let is_first_failure = reply.is_failed_reply() && !counted.had_failed_reply;
+            if is_first_failure || answers != counted.replies.contains(&reply.key.id) {
+                counted.had_failed_reply |= is_first_failure;
                 if answers {
                     counted.replies.insert(reply.key.id.clone());
                 } else {
@@ -206,7 +233,7 @@ impl Draft {
             }
             // Even if nothing changed now: an earlier attempt may have ended just above.
             let is_counted_as_answered = counted.rated.is_some_and(|rated| rated.answered);
-            if answers != is_counted_as_answered {
+            if counted.had_failed_reply || answers != is_counted_as_answered {
                 reviews.insert(review);
             }
         }

@@ -241,3 +241,18 @@ async fn a_requested_test_is_sent_once_by_the_relay_even_while_paused() {
     let details = world.relay.details(&name("app")).await.unwrap();
     assert_eq!((details.awaits_test, details.summary.waiting), (false, 1));
 }
+
+#[tokio::test]
+async fn a_database_from_the_console_may_not_log_in_as_the_mirror_s_process() {
+    let check = async |url| {
+        let setup = Setup::new(mirror_relay::DestinationType::Postgres, url);
+        setup.check_from_console().await
+    };
+    for url in [
+        "postgres://127.0.0.1:9/shop",
+        "postgres://app@/shop?host=/absent",
+    ] {
+        assert_has(&check(url).await.unwrap_err().0, "own process");
+    }
+    assert_eq!(check("postgres://app:pw@127.0.0.1:9/shop").await, Ok(()));
+}

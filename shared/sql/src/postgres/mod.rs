@@ -3,6 +3,7 @@
 //! A step's rows go as one JSON parameter, so it takes a few round trips however many there are.
 //! No statement is prepared and no setting outlives its transaction, so a pooler may sit between.
 
+mod environment;
 mod exposure;
 mod failure;
 mod tls;

@@ -2,15 +2,15 @@
 //!
 //! The driver reads most of it. The TLS parameters are taken out first, since it knows few of them.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use mirror_model::InvalidInput;
-use percent_encoding::percent_decode_str;
+use mirror_model::{InvalidInput, encryption};
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
+use super::environment::{self, Variable};
 use super::tls::{TlsFiles, TlsMode, read_pem};
 
 const SCHEMES: [&str; 2] = ["postgres", "postgresql"];
@@ -73,36 +73,129 @@ fn unreadable() -> InvalidInput {
     )
 }
 
+/// Reads the URL alone, with nothing from this machine's environment.
 impl FromStr for PostgresUrl {
     type Err = InvalidInput;
 
     fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        Self::parse(text, &[])
+    }
+}
+
+/// The parts of a URL, still percent-encoded.
+struct Parts<'a> {
+    login: &'a str,
+    hosts: &'a str,
+    database: &'a str,
+    parameters: &'a str,
+}
+
+impl<'a> Parts<'a> {
+    fn of(after_scheme: &'a str) -> Self {
+        let (place, parameters) = after_scheme.split_once('?').unwrap_or((after_scheme, ""));
+        let (login, place) = place.rsplit_once('@').unwrap_or(("", place));
+        let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
+        Self {
+            login,
+            hosts,
+            database,
+            parameters,
+        }
+    }
+
+    /// Whether the URL says what this parameter would.
+    fn has(&self, parameter: &str) -> bool {
+        let (user, password) = self.login.split_once(':').unwrap_or((self.login, ""));
+        let is_in_place = match parameter {
+            "user" => !user.is_empty(),
+            "password" => !password.is_empty(),
+            "host" => !self.hosts.is_empty(),
+            "port" => self.hosts.split(',').any(has_port),
+            "dbname" => !self.database.is_empty(),
+            _ => false,
+        };
+        let mut named = self
+            .parameters
+            .split('&')
+            .filter_map(|it| it.split_once('='));
+        is_in_place || named.any(|(name, value)| name == parameter && !value.is_empty())
+    }
+
+    /// The URL for the driver, up to where its parameters go.
+    fn start(&self) -> String {
+        // The driver ends the password at the first @, wherever that is.
+        let login = match self.login {
+            "" => String::new(),
+            login => login.replace('@', "%40") + "@",
+        };
+        let (hosts, database) = (self.hosts, self.database);
+        if hosts.is_empty() || hosts.split(',').any(has_port) {
+            return format!("postgres://{login}{hosts}/{database}?");
+        }
+        // It would give these hosts the default port, and take a later `port` for another host's.
+        let as_parameter = |host: &str| format!("host={}&", host.trim_matches(['[', ']']));
+        let hosts: String = hosts.split(',').map(as_parameter).collect();
+        format!("postgres://{login}/{database}?{hosts}")
+    }
+}
+
+fn has_port(host: &str) -> bool {
+    host.contains(':') && !host.ends_with(']')
+}
+
+impl PostgresUrl {
+    /// Reads the URL as `psql` does, with libpq's variables and password file.
+    pub(crate) fn with_environment(text: &str) -> Result<Self, InvalidInput> {
+        let mut url = Self::parse(text, &environment::variables())?;
+        if url.config.get_password().is_none_or(<[u8]>::is_empty)
+            && let Some(password) = environment::saved_password(&url.config)
+        {
+            url.config.password(password);
+        }
+        Ok(url)
+    }
+
+    fn parse(text: &str, variables: &[Variable]) -> Result<Self, InvalidInput> {
         let rest =
             after_scheme(text).ok_or_else(|| invalid("the URL must start with postgres://"))?;
         if rest.contains(['\n', '\r']) {
             return Err(invalid("the URL has a line break in it: paste it again"));
         }
-        let (place, parameters) = rest.split_once('?').unwrap_or((rest, ""));
-        // The driver ends the password at the first @, wherever that is.
-        let mut url = match place.rsplit_once('@') {
-            Some((user, host)) => format!("postgres://{}@{host}?", user.replace('@', "%40")),
-            None => format!("postgres://{place}?"),
-        };
+        let parts = Parts::of(rest);
+        let mut url = parts.start();
         let mut config: Config = url.parse().map_err(|_| unreadable())?;
 
         let mut tls = TlsParameters::default();
-        for parameter in parameters.split('&').filter(|one| !one.is_empty()) {
+        for parameter in parts.parameters.split('&').filter(|one| !one.is_empty()) {
             let (name, value) = parameter.split_once('=').ok_or_else(unreadable)?;
             if tls.take(name, value) {
                 continue;
             }
             url += &format!("{name}={}&", value.replace('@', "%40"));
             // If the first @ is still to come, this "name" may be part of a password.
-            config = url.parse().map_err(|_| match parameters.contains('@') {
+            config = url.parse().map_err(|_| match parts.parameters.contains('@') {
                 true => unreadable(),
                 false => InvalidInput(format!(
                     "the URL's parameter {name:?} is not supported, or has a value that is not: correct it, or leave it out"
                 )),
+            })?;
+        }
+        for variable in variables.iter().filter(|it| !parts.has(it.parameter)) {
+            let (name, parameter) = (variable.name, variable.parameter);
+            let values = match parameter {
+                "host" => variable.value.split(',').collect(),
+                _ => vec![variable.value.as_str()],
+            };
+            for value in values {
+                let value = utf8_percent_encode(value, NON_ALPHANUMERIC).to_string();
+                if !tls.take(parameter, &value) {
+                    url += &format!("{parameter}={value}&");
+                }
+            }
+            config = url.parse().map_err(|_| {
+                InvalidInput(format!(
+                    "{name} has a value that is not supported: correct it, or unset it"
+                ))
             })?;
         }
 
@@ -135,28 +228,33 @@ impl PostgresUrl {
         after_scheme(text).is_some()
     }
 
-    /// Whether nothing is ever sent unencrypted beyond this machine.
-    pub fn is_private(&self) -> bool {
-        let is_local = |host: &Host| match tcp_name(host) {
-            Some(name) => {
-                name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-            }
-            None => true,
-        };
-        let addresses = self.config.get_hostaddrs();
-        self.tls_mode >= TlsMode::Require
-            || (self.config.get_hosts().iter().all(is_local)
-                && addresses.iter().all(IpAddr::is_loopback))
+    /// Refuses a URL by which the password and the records could cross a network unencrypted.
+    pub fn check_encryption(&self, allow_http: bool) -> Result<(), InvalidInput> {
+        let is_encrypted = self.tls_mode >= TlsMode::Require;
+        let is_exposed = |host: &String| encryption::is_exposed(host, is_encrypted);
+        if self.tcp_hosts().iter().any(is_exposed) && !allow_http {
+            return Err(invalid(
+                "the URL could send the password and the records unencrypted: add ?sslmode=verify-full or ?sslmode=require to it, or add --allow-http",
+            ));
+        }
+        Ok(())
     }
 
     /// Every name and address that it may connect to. `None` if one is a socket file.
     pub fn hosts(&self) -> Option<Vec<String>> {
-        let names = self.config.get_hosts().iter();
-        let names = names.map(|host| tcp_name(host).map(str::to_owned));
-        let addresses = self.config.get_hostaddrs().iter();
-        names
-            .chain(addresses.map(|ip| Some(ip.to_string())))
-            .collect()
+        let mut hosts = self.config.get_hosts().iter();
+        (hosts.all(|host| tcp_name(host).is_some())).then(|| self.tcp_hosts())
+    }
+
+    fn tcp_hosts(&self) -> Vec<String> {
+        let names = self.config.get_hosts().iter().filter_map(tcp_name);
+        let addresses = self.config.get_hostaddrs().iter().map(ToString::to_string);
+        names.map(str::to_owned).chain(addresses).collect()
+    }
+
+    /// Whether the server would be told, or could see, which user this process runs as.
+    pub fn borrows_login(&self) -> bool {
+        self.config.get_user().is_none_or(str::is_empty) || self.hosts().is_none()
     }
 
     pub fn names_files(&self) -> bool {
@@ -185,20 +283,21 @@ impl PostgresUrl {
             certificate: read("sslcert", &self.tls.certificate)?,
             key: read("sslkey", &self.tls.key)?,
         };
-        files.check(self.tls_mode)?;
+        self.check_tls_files(&files)?;
         Ok(files)
     }
 
-    pub(crate) fn set_default_password(&mut self, password: &str) {
-        if self.config.get_password().is_none() {
-            self.config.password(password);
-        }
+    /// Refuses files with which no connection could be made.
+    pub fn check_tls_files(&self, files: &TlsFiles) -> Result<(), InvalidInput> {
+        files.check(self.tls_mode)
     }
 
     /// How to connect, and how to try again if the server objects to that.
     pub(super) fn attempts(&self) -> (SslMode, Option<SslMode>) {
         let hosts = self.config.get_hosts();
-        let is_socket = !hosts.is_empty() && hosts.iter().all(|host| tcp_name(host).is_none());
+        // The driver prefers a `hostaddr` even to a socket file.
+        let is_socket = self.config.get_hostaddrs().is_empty()
+            && hosts.iter().all(|host| tcp_name(host).is_none());
         match self.tls_mode {
             _ if is_socket => (SslMode::Disable, None),
             TlsMode::Disable => (SslMode::Disable, None),

@@ -81,11 +81,9 @@ pub(super) fn failure(listing: &Record) -> Option<&str> {
     if listing.text("status") != Some("incomplete") {
         return None;
     }
-    let noted = listing.notes.get("listing.submission");
-    let noted = noted.and_then(|note| note["error_message"].as_str());
     Some(
-        noted
-            .or(listing.text("sync_issue"))
+        listing
+            .failure_reason()
             .unwrap_or("The site gave no reason"),
     )
 }

@@ -7,6 +7,7 @@ use crate::{AlertKind, DAY, Notice, Origin, Record, Related, State};
 
 pub(super) static CONNECTED_ACCOUNT: AlertSpec = AlertSpec {
     trouble,
+    explained_by: None,
     related: |case| Related::stores_of(case.key),
     describe,
 };

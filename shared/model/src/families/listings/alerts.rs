@@ -4,21 +4,31 @@
 //! names all of its stores. The connection's own notice is for a report on that one store.
 
 use crate::families::connected_accounts::alerts::{is_removed, platform_name};
-use crate::notice::{AlertSpec, Case, Condition};
+use crate::notice::{AlertSpec, Case, Condition, Explanation};
 use crate::related::find;
-use crate::{AlertKind, Kind, Notice, RecordKey, Related};
+use crate::{AlertKind, Kind, Notice, Record, RecordKey, Related};
+
+const SUBMISSION: &str = "listing.submission";
 
 pub(super) static LISTING: AlertSpec = AlertSpec {
     trouble: |listing| {
         let has_failed = listing.is_live_and("status", &["incomplete"]);
         has_failed.then_some(AlertKind::ListingFailed)
     },
+    explained_by: Some(Explanation {
+        event: SUBMISSION,
+        fields: &["status", "sync_status", "sync_issue"],
+    }),
     related: |case| case.own_record(),
     describe: |case| Some(failed_listing(case)),
 };
 
 pub(super) static CONNECTION: AlertSpec = AlertSpec {
     trouble: connection_trouble,
+    explained_by: Some(Explanation {
+        event: "connection.listing_inaccessible",
+        fields: &["status"],
+    }),
     related: |case| {
         let keys = [Some(case.key.clone()), former_account(case)];
         Related::Records(keys.into_iter().flatten().collect())
@@ -30,9 +40,31 @@ pub(super) static CONNECTION: AlertSpec = AlertSpec {
     },
 };
 
+impl Record {
+    /// Why a listing has failed. Its webhook often says more than REST does, but it has no time and
+    /// may be about an earlier failure. So REST's reason stands wherever the two differ.
+    pub fn failure_reason(&self) -> Option<&str> {
+        let noted = self
+            .explanation()
+            .and_then(|note| note["error_message"].as_str());
+        let (Some(noted), Some(issue)) = (noted, self.text("sync_issue")) else {
+            return noted.or(self.text("sync_issue"));
+        };
+        let noted_at = self.tracking.noted_at.get(SUBMISSION);
+        let has_rest_spoken = self.confirmed() || noted_at < self.tracking.read_at.as_ref();
+        let is_same = noted.to_lowercase().contains(&issue.to_lowercase());
+        Some(if has_rest_spoken && !is_same {
+            issue
+        } else {
+            noted
+        })
+    }
+}
+
 fn failed_listing(case: &Case) -> Notice {
     let site = case.text("site_name").unwrap_or("a directory");
-    let reason = (case.noted("listing.submission", "/error_message")).or(case.text("sync_issue"));
+    let explained = case.explained().and_then(Record::failure_reason);
+    let reason = explained.or(case.text("sync_issue"));
     case.notice(
         &format!("The listing of {} on {site} failed", case.store_label()),
         "Fix the cause in the Listings API dashboard, and submit the listing again.",
@@ -65,7 +97,7 @@ fn unlinked(case: &Case) -> Option<Notice> {
     // A store that was never linked reads `disconnected` too.
     let was_linked = account.is_some()
         || case.change.is_some_and(|change| change.has_event(EVENT))
-        || case.noted(EVENT, "/event").is_some();
+        || case.record.is_some_and(|it| it.notes.contains_key(EVENT));
     // If the whole account was removed first, its one notice has named this store.
     let went_with_account =
         (account.and_then(|key| find(case.related, &key))).is_some_and(|account| {
@@ -96,7 +128,7 @@ fn needs_reauthorizing(case: &Case) -> Notice {
 
 fn inaccessible(case: &Case) -> Notice {
     let (platform, store) = (platform_name(case), case.store_label());
-    let reason = case.noted("connection.listing_inaccessible", "/data/reason");
+    let reason = case.noted("/data/reason");
     case.notice(
         &format!("The {platform} listing of {store} is no longer accessible"),
         "Give the connected account access to the listing again, or link another account in the Listings API dashboard.",

@@ -3,11 +3,15 @@
 use serde_json::Value;
 
 use crate::fields::members;
-use crate::notice::{AlertSpec, Case, Condition};
+use crate::notice::{AlertSpec, Case, Condition, Explanation};
 use crate::{AlertKind, Notice, State};
 
 pub(super) static LOCAL_POST: AlertSpec = AlertSpec {
     trouble,
+    explained_by: Some(Explanation {
+        event: "local_post.rejected",
+        fields: &["status"],
+    }),
     related: |case| case.own_record(),
     describe: |case| Some(describe(case)),
 };
@@ -38,10 +42,7 @@ fn describe(case: &Case) -> Notice {
             "Correct the post in the Listings API dashboard, and publish it again.",
         )
         .with_detail("Post", case.text("name"))
-        .with_detail(
-            "Reason",
-            case.noted("local_post.rejected", "/data/rejection_reason"),
-        )
+        .with_detail("Reason", case.noted("/data/rejection_reason"))
         .with_quote(case.text("content"));
     for site in refusals(case.state) {
         let name = site["site"].as_str().unwrap_or("a site");

@@ -1,7 +1,7 @@
 //! The alert for a location that Google suspended, rejected or marked a duplicate.
 
 use super::rest::VERIFICATION;
-use crate::notice::{AlertSpec, Case};
+use crate::notice::{AlertSpec, Case, Explanation};
 use crate::{AlertKind, Notice};
 
 const GOOGLE_BUSINESS_PROFILES: &str = "https://business.google.com/locations";
@@ -13,6 +13,10 @@ pub(super) static LOCATION: AlertSpec = AlertSpec {
             location.is_live_and(VERIFICATION, &["suspended", "duplicate", "rejected"]);
         is_blocked.then_some(AlertKind::LocationBlocked)
     },
+    explained_by: Some(Explanation {
+        event: "connection.google_verification_failed",
+        fields: &[VERIFICATION],
+    }),
     related: |case| case.own_record(),
     describe,
 };
@@ -33,8 +37,7 @@ fn describe(case: &Case) -> Option<Notice> {
             "Open Google Business Profile to see whether it is suspended or a duplicate.",
         ),
     };
-    let reason = (case.text("google_verification_message"))
-        .or(case.noted("connection.google_verification_failed", "/data/reason"));
+    let reason = (case.text("google_verification_message")).or(case.noted("/data/reason"));
     let notice = case
         .notice(&title, advice)
         .with_summary("Customers may not find this location on Google Search or Maps.")

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use crate::notice::{AlertSpec, Case, Condition};
-use crate::{AlertKind, DAY, Notice, Origin, Related, State, Time};
+use crate::{AlertKind, DAY, Notice, Origin, Record, Related, State, Time};
 
 /// A review that a sweep first finds when it is older than this is history, not news.
 const MAX_AGE: Duration = DAY.saturating_mul(30);
 
 pub(super) static REVIEW: AlertSpec = AlertSpec {
     trouble,
-    related: |_| Related::NOTHING,
+    explained_by: None,
+    related: |case| Related::Records(case.record.into_iter().flat_map(Record::children).collect()),
     describe,
 };
 
@@ -37,10 +38,24 @@ fn describe(case: &Case) -> Option<Notice> {
     };
     let filled = stars.round() as usize;
     let drawn = "★".repeat(filled) + &"☆".repeat(5_usize.saturating_sub(filled));
+    let is_its_reply = |reply: &&Record| reply.parent().as_ref() == Some(case.key);
+    let mut replies = case.related.iter().filter(is_its_reply);
+    let failed = replies.find(|reply| reply.is_failed_reply());
+    let (remark, advice) = match failed {
+        Some(_) => (
+            ", whose reply failed",
+            "The site did not take the reply, so reply again.",
+        ),
+        None => ("", "Read the review and reply to it."),
+    };
     let notice = case
         .notice(
-            &format!("{what} for {}", case.store_label()),
-            "Read the review and reply to it.",
+            &format!("{what} for {}{remark}", case.store_label()),
+            advice,
+        )
+        .with_detail(
+            "Reply failed",
+            failed.and_then(|reply| reply.text("remarks")),
         )
         .with_detail("Rating", Some(&format!("{drawn} ({stars} of 5 stars)")))
         .with_detail("By", case.text("author_name"))

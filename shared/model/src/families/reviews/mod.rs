@@ -4,6 +4,7 @@
 //! time of its last change either, so edits are found by comparing contents.
 
 mod alerts;
+mod answer;
 mod events;
 mod lists;
 mod rebuild;

@@ -1,6 +1,6 @@
 //! The alert for a social channel that went offline without anyone asking.
 
-use crate::notice::{AlertSpec, Case};
+use crate::notice::{AlertSpec, Case, Explanation};
 use crate::record::parent_in;
 use crate::related::find;
 use crate::{AlertKind, Kind, Notice, Origin, Record, Related};
@@ -10,6 +10,10 @@ const CONNECTED: &str = "social_connection.connected";
 
 pub(super) static SOCIAL_CHANNEL: AlertSpec = AlertSpec {
     trouble: |channel| channel.deleted.then_some(AlertKind::ChannelLost),
+    explained_by: Some(Explanation {
+        event: LOST,
+        fields: &[],
+    }),
     related: |case| {
         let keys = [
             Some(case.key.clone()),
@@ -38,11 +42,12 @@ fn cause(case: &Case, brand: Option<&Record>) -> Option<Cause> {
     if brand.is_some_and(Record::is_dormant) {
         return None;
     }
-    let noted_at = &find(case.related, case.key)?.tracking.noted_at;
+    let channel = case.record?;
+    let noted_at = &channel.tracking.noted_at;
     let (latest, _) = noted_at.iter().max_by_key(|(_, at)| **at)?;
     match latest.as_str() {
-        LOST => Some(Cause::Lost),
-        CONNECTED => Some(Cause::Unknown),
+        LOST if channel.explanation().is_some() => Some(Cause::Lost),
+        LOST | CONNECTED => Some(Cause::Unknown),
         _ => None,
     }
 }
@@ -64,6 +69,6 @@ fn describe(case: &Case) -> Option<Notice> {
         .with_summary(summary)
         .with_detail("Brand", brand.and_then(|brand| brand.text("name")))
         .with_detail("Channel", case.text("display_name"))
-        .with_detail("Reason", case.noted(LOST, "/data/reason"));
+        .with_detail("Reason", case.noted("/data/reason"));
     Some(notice)
 }

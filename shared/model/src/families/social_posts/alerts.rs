@@ -10,6 +10,7 @@ use crate::{AlertKind, Kind, Notice, Related};
 
 pub(super) static SOCIAL_POST: AlertSpec = AlertSpec {
     trouble,
+    explained_by: None,
     related: |case| Related::record(parent_in(Kind::SocialPost, case.state)),
     describe: |case| Some(describe(case)),
 };

@@ -82,7 +82,8 @@ pub(in crate::console) async fn show(
     let (row, steps) = futures::try_join!(viewer.record(&key), viewer.timeline(&key))?;
     let record = &row.record;
     let field = |name: &&str| {
-        let shown = Shown::new(key.kind, name, record.state.get(*name)?);
+        let value = row.cells.get(*name)?;
+        let shown = Shown::new(key.kind, name, value);
         Some((words::label(name), shown))
     };
     let mut related = Vec::new();

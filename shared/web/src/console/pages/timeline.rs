@@ -122,9 +122,10 @@ impl Entry {
                 Some(word) if field == "status" => words::status(word).word,
                 _ => excerpt(&plain(value), LONGEST_VALUE),
             };
+            let is_value = |value: &&Value| !mirror_model::is_placeholder(field, value);
             let (before, after) = (
-                before.get(field).map(shown),
-                change.after.get(field).map(shown),
+                before.get(field).filter(is_value).map(shown),
+                change.after.get(field).filter(is_value).map(shown),
             );
             if before.is_some() || after.is_some() {
                 let field = words::label(field);

@@ -124,6 +124,7 @@ impl SetupArgs {
             // Leave to use plain HTTP is for one URL, and does not pass to the next.
             setup.allow_http = self.allow_http;
             setup.public_only = false;
+            setup.read_tls_files()?;
         }
         for line in &self.header {
             setup.set_header(line)?;

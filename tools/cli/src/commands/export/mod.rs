@@ -23,7 +23,7 @@ pub(crate) struct Args {
     out_dir: Option<PathBuf>,
 
     // It is read by `Address` and not by clap, whose errors would quote its password.
-    /// Bring a table for each kind up to date in sqlite:FILE or postgres://USER@HOST/DATABASE. Reads PGPASSWORD
+    /// Bring a table for each kind up to date in sqlite:FILE or postgres://USER@HOST/DATABASE. Reads PGPASSWORD and libpq's other variables
     #[arg(long, value_name = "DATABASE", conflicts_with_all = ["out_dir", "format", "columns", "sort", "delimiter"])]
     to: Option<String>,
 
@@ -34,6 +34,10 @@ pub(crate) struct Args {
     /// With --to, overwrite the account's rows even if another mirror wrote them
     #[arg(long, requires = "to")]
     replace: bool,
+
+    /// With --to, allow a database that is not encrypted, although it is not on this machine
+    #[arg(long, requires = "to")]
+    allow_http: bool,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -47,8 +51,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     if let Some(to) = &args.to {
-        let password = std::env::var("PGPASSWORD").ok();
-        let address = Address::parse(to, password.as_deref()).context("--to")?;
+        let address = Address::parse(to, args.allow_http).context("--to")?;
         let target = args.target.open().await?;
         let job = database::Job {
             address,

@@ -80,6 +80,14 @@ fn the_documented_queries_give_the_true_figures() {
         assert_eq!(connections[0]["status"], "listing_inaccessible");
         assert_eq!(months[0]["month"], "2026-02");
         assert_eq!(months[0]["average"].as_f64(), Some(2.75));
+        // The vendor still calls a review responded to when its only reply has failed.
+        database.run(
+            "UPDATE review SET rating = 1 WHERE responded; UPDATE reply SET status = 'confirmed'",
+        );
+        let query = &documented_queries()[1];
+        assert_eq!(database.rows(query).len(), unanswered.len());
+        database.run("UPDATE reply SET status = 'failed'");
+        assert!(database.rows(query).len() > unanswered.len());
         let of_days = database.value("AVG(average_rating) FROM review_stats");
         assert_eq!(of_days.as_f64(), Some(3.5));
     }

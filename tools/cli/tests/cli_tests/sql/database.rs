@@ -61,7 +61,12 @@ impl Database {
     }
 
     pub(super) fn address(&self) -> Address {
-        Address::parse(&self.url(), None).unwrap()
+        let url = self.url();
+        // The developer's own libpq variables must not apply.
+        match url.parse() {
+            Ok(postgres) => Address::postgres(postgres, Default::default()),
+            Err(_) => Address::parse(&url, false).unwrap(),
+        }
     }
 
     /// Searches a SQLite file and its journals. Another process does it, since closing a file here

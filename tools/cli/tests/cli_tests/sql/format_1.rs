@@ -55,14 +55,14 @@ async fn the_tables_keep_their_columns_and_values_and_are_gone_on_with() {
     }
 }
 
-fn documents(table: &str) -> Vec<Document> {
+fn documents(file: &str) -> Vec<Document> {
     let document = |item: Value| Document {
         name: item["sk"].as_str().unwrap().into(),
         revision: 1,
         body: serde_json::from_str(item["body"].as_str().unwrap()).unwrap(),
         expires_at: None,
     };
-    let items = format_1::lines(&format!("../format-1-sql/{table}.jsonl"));
+    let items = format_1::lines(&format!("../{file}.jsonl"));
     items.into_iter().map(document).collect()
 }
 
@@ -70,10 +70,10 @@ fn documents(table: &str) -> Vec<Document> {
 #[tokio::test]
 async fn a_destination_is_listed_as_it_was_and_keeps_its_members() {
     let memory = Memory::new("default").await;
-    for document in documents("config") {
+    for document in documents("format-1-sql/config") {
         assert_eq!(memory.store.put_config(&document).await, Ok(Put::Stored));
     }
-    for document in documents("control") {
+    for document in documents("format-1-sql/control") {
         assert_eq!(memory.store.put_document(&document).await, Ok(Put::Stored));
     }
     let relay = memory.relay();
@@ -81,10 +81,30 @@ async fn a_destination_is_listed_as_it_was_and_keeps_its_members() {
     let frozen = json!(format_1::lines("../format-1-sql/list.jsonl"));
     assert_eq!(losses(&frozen, &json!(listed)), [""; 0]);
 
-    for (old, row) in documents("config").into_iter().zip(listed) {
+    for (old, row) in documents("format-1-sql/config").into_iter().zip(listed) {
         relay.resume(&row.name).await.unwrap();
         let new = memory.store.configs(&old.name).await.unwrap().remove(0);
         assert!(new.revision > old.revision);
         assert_eq!(losses(&old.body, &new.body), [""; 0]);
     }
+}
+
+#[tokio::test]
+async fn a_stored_leave_to_replace_is_kept_until_the_destination_is_edited() {
+    let memory = Memory::new("default").await;
+    for document in documents("format-1-sql/config") {
+        assert_eq!(memory.store.put_config(&document).await, Ok(Put::Stored));
+    }
+    let progress = documents("format-3-sql/control").remove(0);
+    assert_eq!(memory.store.put_document(&progress).await, Ok(Put::Stored));
+    let state = async || {
+        let stored = memory.store.document(&progress.name).await;
+        stored.unwrap().unwrap().body["tables"].take()
+    };
+    let relay = memory.relay();
+    let name = relay.list().await.unwrap().remove(0).name;
+    relay.resume(&name).await.unwrap();
+    assert_eq!(state().await, "to_replace");
+    relay.edit(&name, |_| Ok(())).await.unwrap();
+    assert_eq!(state().await, Value::Null);
 }

@@ -1,6 +1,7 @@
 //! The SQL tables, in SQLite files and in a real Postgres server that each test starts.
 
 mod command;
+mod connections;
 mod database;
 mod destination;
 mod exposure;
