@@ -1,6 +1,5 @@
 //! The checks in front of every page, and the pages that errors are shown as.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
@@ -10,6 +9,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use mirror_model::Account;
+use mirror_model::encryption::is_loopback;
 use mirror_pipeline::StoreResult;
 use mirror_query::QueryError;
 use sha2::{Digest, Sha256};
@@ -78,15 +78,8 @@ fn is_our_host(site: &Site, headers: &HeaderMap) -> bool {
         return false;
     };
     let host = authority.host().trim_matches(['[', ']']);
-    let mut names = site
-        .options
-        .hosts
-        .iter()
-        .map(String::as_str)
-        .chain(["localhost"]);
-    host.parse()
-        .is_ok_and(|address: IpAddr| address.is_loopback())
-        || names.any(|name| name.eq_ignore_ascii_case(host))
+    let mut names = site.options.hosts.iter();
+    is_loopback(host) || names.any(|name| name.eq_ignore_ascii_case(host))
 }
 
 /// This also covers the sign-in form, which has no session and so no token.
