@@ -184,6 +184,8 @@ def test_signing_in_returns_to_the_page_but_never_to_another_site(new_page, mirr
     page.get_by_label("Your key").fill(f" {keys['reader']} ")
     page.keyboard.press("Enter")
     expect(page).to_have_url("/reviews?stars=1")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     for target in ["//127.0.0.1:9", "/\\127.0.0.1:9", "/\t/127.0.0.1:9", "http://127.0.0.1:9"]:
         body = f"key={keys['reader']}&next={quote(target)}"
         assert request(f"{mirror.url}/sign-in", "POST", body).headers["location"] == "/a/default/"

@@ -74,7 +74,9 @@ def test_every_page_is_accessible_and_fits(new_page, demo, screen):
         page.locator(link).first.click()
         page.wait_for_url(lambda url, start=start: not url.endswith(start))
         check_looks(page, f"{screen}-{name}")
-    page.get_by_role("button", name="Sign out").click()
+    # Signing out would end the session that the other tests share.
+    page.context.clear_cookies()
+    page.goto("/")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     check_looks(page, f"{screen}-sign-in")
 
