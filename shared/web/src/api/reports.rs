@@ -16,6 +16,9 @@ use crate::problem::Problem;
 use crate::site::Site;
 
 const ATTENTION: &str = "attention";
+/// An item quotes its review, so a page is read in parts, and ends early once it is this large.
+const ATTENTION_PAGE_BYTES: usize = 2 << 20;
+const ATTENTION_AT_ONCE: usize = 100;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct AttentionList {
@@ -46,15 +49,23 @@ pub(super) async fn attention(
 ) -> Result<Json<AttentionList>, Problem> {
     params.only(&["location", "limit", "after"])?;
     let (locations, limit) = (params.list("location")?, params.limit()?);
-    let after: Option<String> = caller.place_in(ATTENTION, &params)?;
-    let page = caller
-        .viewer
-        .attention(None, &locations, after.as_deref(), limit);
-    let page = page.await?;
-    Ok(Json(AttentionList {
-        data: page.items,
-        next: page.next.map(|place| caller.page_token(ATTENTION, &place)),
-    }))
+    let mut after: Option<String> = caller.place_in(ATTENTION, &params)?;
+    let (mut data, mut asked, mut bytes) = (Vec::new(), 0, 0);
+    while asked < limit && bytes < ATTENTION_PAGE_BYTES {
+        let wanted = ATTENTION_AT_ONCE.min(limit - asked);
+        let viewer = &caller.viewer;
+        let part = viewer.attention(None, &locations, after.as_deref(), wanted);
+        let part = part.await?;
+        asked += wanted;
+        bytes += serde_json::to_vec(&part.items).map_or(0, |json| json.len());
+        data.extend(part.items);
+        after = part.next;
+        if after.is_none() {
+            break;
+        }
+    }
+    let next = after.map(|place| caller.page_token(ATTENTION, &place));
+    Ok(Json(AttentionList { data, next }))
 }
 
 /// Get ratings by location or by period

@@ -180,3 +180,18 @@ fn one_key_s_waiting_requests_leave_turns_and_connections_for_others() {
     let first = io::read_to_string(waiting.remove(0)).unwrap();
     assert_has(&first, "For all who wait.");
 }
+
+#[test]
+fn a_page_of_attention_ends_early_when_its_reviews_are_long() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve_with_web();
+    let api = sandbox.api(&server, "app");
+    let text = "x".repeat(8000);
+    let reviews = Vec::from_iter((0..301).map(|number| review(number, 1, &text)));
+    sandbox.deliver(&server, &reviews);
+    let path = "/v1/attention?limit=1000";
+    eventually("every item", || {
+        (api.every_page(path).len() == 301).then_some(())
+    });
+    assert!(api.get(path)["next"].is_string());
+}
