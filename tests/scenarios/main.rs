@@ -3,6 +3,7 @@
 mod accounts;
 mod alerts;
 mod budget;
+mod clock;
 mod convergence;
 mod deletions;
 mod erasure;

@@ -7,7 +7,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use mirror_model::Pace;
+use mirror_model::{Pace, Timer};
 use mirror_pipeline::{Mirror, RunReport, StoreResult, Vendor, account_span};
 use tracing::Instrument;
 
@@ -50,11 +50,11 @@ pub async fn handle_until(
     interrupted: impl Future<Output = ()>,
 ) -> StoreResult<RunReport> {
     let mut interrupted = pin!(interrupted);
-    let last_start = mirror.now() + longest_wait(mirror.pace());
+    let patience = Timer::new(mirror.now(), longest_wait(mirror.pace()));
     let mut report = mirror.reconcile(vendor).await?;
     while let Some(due) = report.next_read_due {
         let start = due.max(mirror.now() + SHORTEST_WAIT);
-        if start > last_start {
+        if start > patience.ends_at() || !patience.is_running(mirror.now()) {
             break;
         }
         tokio::select! {

@@ -152,6 +152,12 @@ impl Record {
         self.tracking.read_at.is_some() && self.tracking.pending.is_none()
     }
 
+    /// Whether a read from `time` on has set its state. A read that is dated ahead of the clock
+    /// may have been made at any time, and does not count.
+    pub fn was_read_since(&self, time: Time, now: Time) -> bool {
+        (self.tracking.read_at).is_some_and(|at| at >= time && !at.is_ahead_of(now))
+    }
+
     /// Whether its state has each of these values. A null stands for a field that it lacks.
     pub fn holds(&self, fields: &State) -> bool {
         let held = |name| self.state.get(name).unwrap_or(&Value::Null);

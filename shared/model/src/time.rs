@@ -1,4 +1,8 @@
 //! Instants, written so that text order is time order.
+//!
+//! A machine's clock can jump. One that jumps forward only ends waits early. One that is set back
+//! leaves times in the future, which would hold work up until the clock had caught up with them. So
+//! a wait in memory is a [`Timer`], and a stored time is put right with [`redate`].
 
 use std::fmt;
 use std::ops::{Add, Sub};
@@ -17,6 +21,9 @@ pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3_600);
 pub const DAY: Duration = Duration::from_secs(86_400);
 pub const WEEK: Duration = DAY.saturating_mul(7);
+
+/// How far the clocks of two machines that share the tables may differ.
+const CLOCK_SKEW: Duration = SECOND.saturating_mul(5);
 
 /// Milliseconds since 1970, as fixed-width UTC text: `2026-03-02T09:14:07.120Z`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -49,6 +56,20 @@ impl Time {
         Self::from_millis(self.0 + 1)
     }
 
+    /// Whether this is later than `latest`, by more than two clocks may differ.
+    pub fn is_ahead_of(self, latest: Self) -> bool {
+        self > latest + CLOCK_SKEW
+    }
+
+    /// This time, or `latest` if it is ahead of that.
+    pub fn at_most(self, latest: Self) -> Self {
+        if self.is_ahead_of(latest) {
+            latest
+        } else {
+            self
+        }
+    }
+
     pub fn date(self) -> civil::Date {
         TimeZone::UTC.to_datetime(self.timestamp()).date()
     }
@@ -59,6 +80,36 @@ impl Time {
 
     fn timestamp(self) -> Timestamp {
         Timestamp::from_millisecond(self.0).expect("clamped to the range of a timestamp")
+    }
+}
+
+/// Brings stored times back to the latest that they can be: now for something that has happened,
+/// and now plus the whole wait for the end of one. Store the result, or the wait would never end.
+pub fn redate<'a>(times: impl IntoIterator<Item = &'a mut Time>, latest: Time) {
+    for time in times {
+        *time = time.at_most(latest);
+    }
+}
+
+/// A wait that also ends if the clock is set back to before it began. The default has ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Timer {
+    began_at: Time,
+    ends_at: Time,
+}
+
+impl Timer {
+    pub fn new(began_at: Time, length: Duration) -> Self {
+        let ends_at = began_at + length;
+        Self { began_at, ends_at }
+    }
+
+    pub fn is_running(self, now: Time) -> bool {
+        now < self.ends_at && !self.began_at.is_ahead_of(now)
+    }
+
+    pub fn ends_at(self) -> Time {
+        self.ends_at
     }
 }
 

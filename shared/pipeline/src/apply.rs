@@ -3,12 +3,12 @@
 //! Only a store that is failing gives an error here, since only that is worth another attempt. A
 //! body that cannot be read is logged as quarantined, and an unknown event as ignored.
 
-use mirror_model::{Delivery, Event, Families, MINUTE, Outcome, Time, Undecoded, rules};
+use mirror_model::{Delivery, Event, Families, Outcome, Time, Undecoded, rules};
 use sha2::{Digest, Sha256};
 
 use crate::identity;
 use crate::ledger::Ledger;
-use crate::requests::Requests;
+use crate::requests::{Requests, WAKE_SLOT};
 use crate::{StoreError, StoreResult};
 
 /// A delivery that has yet to be applied.
@@ -96,8 +96,9 @@ async fn route(
     }
     if let Some(sweep) = event.sweep_due() {
         // A bulk edit sends many webhooks. Rounding the time up lets one sweep and one write serve all.
-        let slot = (MINUTE * 5).as_secs() as i64;
-        let visible = (delivery.received_at + ledger.settings.lag()).seconds();
+        let slot = WAKE_SLOT.as_secs() as i64;
+        let visible =
+            (delivery.received_at.at_most(ledger.now()) + ledger.settings.lag()).seconds();
         let at = Time::from_millis((visible / slot + 1) * slot * 1000);
         let mut requests = Requests::load(ledger.store()).await?;
         requests

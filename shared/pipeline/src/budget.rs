@@ -13,6 +13,8 @@ use mirror_model::{ApiError, DAY, HOUR, MINUTE, SECOND, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
+use crate::ledger::Ledger;
+use crate::set_back::Dated;
 use crate::{Reply, Store, StoreResult};
 
 const WINDOWS: [(&str, Duration, u32); 3] = [
@@ -132,14 +134,36 @@ impl Default for Budget {
     }
 }
 
+impl Dated for Budget {
+    fn redate(&mut self, ledger: &Ledger) {
+        self.redate_to(ledger.now());
+    }
+}
+
 impl Budget {
     pub(crate) async fn load(store: &dyn Store) -> StoreResult<Doc<Self>> {
         Doc::load(store, "budget").await
     }
 
+    /// After the clock is set back, each window goes on as the one that holds `now`, with the calls
+    /// that it has counted. The minute's window shows how far to move the end of a pause.
+    fn redate_to(&mut self, now: Time) {
+        let minute_ends_at = self.windows[0].resets_at;
+        let set_back_by = minute_ends_at.since(minute_ends_at.at_most(now + MINUTE));
+        self.paused_until = (self.paused_until - set_back_by).at_most(now + DAY);
+        for (window, (_, length, _)) in self.windows.iter_mut().zip(WINDOWS) {
+            if window.resets_at.is_ahead_of(now + length) {
+                let left = window.resets_at.since(now).as_millis() % length.as_millis();
+                window.resets_at = now + Duration::from_millis(left as u64);
+                window.odd_boundary = None;
+            }
+        }
+    }
+
     /// The budget as of `now`. A window that has ended is replaced by the one that holds `now`.
     fn at(&self, now: Time) -> Self {
         let mut budget = self.clone();
+        budget.redate_to(now);
         for (window, (_, length, smallest)) in budget.windows.iter_mut().zip(WINDOWS) {
             if now >= window.resets_at {
                 let into = now.since(window.resets_at).as_millis() % length.as_millis();
@@ -234,6 +258,7 @@ impl Budget {
         share: f64,
         now: Time,
     ) -> Result<Ticket, Time> {
+        self.redate_to(now);
         self.check(1, priority, share, now)?;
         *self = self.at(now);
         for window in &mut self.windows {
@@ -245,6 +270,7 @@ impl Budget {
 
     /// Takes in a response's headers. If they say what was expected nothing changes, which saves a write.
     pub(crate) fn learn(&mut self, Ticket(counted_in): Ticket, reply: &Reply, now: Time) {
+        self.redate_to(now);
         let rolled = self.at(now).windows;
         for (index, reported) in reply.limits.iter().enumerate() {
             let window = &mut self.windows[index];
@@ -270,6 +296,8 @@ impl Budget {
             let backoff = (SECOND * (2 << self.refusals.min(4)) + jitter).min(MAX_UNSTATED_WAIT);
             let wait = retry_after.unwrap_or(backoff).clamp(SECOND, DAY);
             self.paused_until = self.paused_until.max(now + wait);
+            // This dates the pause, should the clock be set back.
+            self.windows[0] = self.at(now).windows[0];
             self.refusals += 1;
         } else {
             self.refusals = 0;

@@ -5,16 +5,22 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mirror_model::{Families, Pace, SECOND, Time};
+use mirror_model::{Families, Pace, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
 use crate::ledger::Ledger;
+use crate::set_back::Dated;
 use crate::{Settings, Store, StoreResult, Vendor};
 
 pub(crate) const KEY_REJECTED: &str = "the vendor rejects the API key: check the key and the account's billing, then set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`";
 pub(crate) const NO_SHARE: &str =
     "the budget share allows no call in a minute: raise MIRROR_BUDGET_SHARE";
+
+pub(crate) const LEASE: Duration = Duration::from_secs(25);
+
+/// The longest that [`retire`] keeps runs away. No run on Lambda lasts longer.
+const LONGEST_RETIREMENT: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -73,6 +79,20 @@ impl Health {
     }
 }
 
+impl Dated for Health {
+    fn redate(&mut self, ledger: &Ledger) {
+        let now = ledger.now();
+        redate(&mut self.keyed_since, now);
+        redate(&mut self.key_rejected_at, now);
+        redate(&mut self.last_run_at, now);
+        let term = match self.last_run_at {
+            Some(_) => LEASE,
+            None => LONGEST_RETIREMENT,
+        };
+        redate([&mut self.leased_until], now + term);
+    }
+}
+
 pub(crate) async fn note_key(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreResult<()> {
     let note = |health: &mut Health| health.note(ledger, vendor);
     Health::load(ledger.store())
@@ -83,6 +103,7 @@ pub(crate) async fn note_key(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> St
 
 pub(crate) async fn retire(ledger: &Ledger, term: Duration) -> StoreResult<()> {
     let take_lease = |health: &mut Health| {
+        health.redate(ledger);
         // Only an earlier call leaves a lease without a run.
         let is_running = health.leased_until > ledger.now() && health.last_run_at.is_some();
         if !is_running {

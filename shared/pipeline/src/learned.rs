@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mirror_model::{ApiError, DAY, MINUTE, Quirks, Request, Time};
+use mirror_model::{ApiError, DAY, MINUTE, Quirks, Request, Time, redate};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::documents::Doc;
+use crate::ledger::Ledger;
 use crate::outage::Outage;
+use crate::set_back::Dated;
 use crate::store::{Store, StoreResult};
 use crate::troubles::Troubles;
 
@@ -16,6 +18,7 @@ use crate::troubles::Troubles;
 const QUIRKS_LAST: Duration = DAY.saturating_mul(7);
 
 const MAX_DENIALS: usize = 16;
+const LONGEST_DENIAL: Duration = DAY.saturating_mul(2);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,6 +31,16 @@ pub(crate) struct Learned {
     denials: BTreeMap<String, Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) outage: Option<Outage>,
+}
+
+impl Dated for Learned {
+    fn redate(&mut self, ledger: &Ledger) {
+        let now = ledger.now();
+        redate(&mut self.quirks_expire_at, now + QUIRKS_LAST);
+        redate(self.denials.values_mut(), now + LONGEST_DENIAL);
+        redate(self.outage.as_mut().map(|outage| &mut outage.since), now);
+        self.troubles.forget_those_ahead_of(now);
+    }
 }
 
 impl Learned {
@@ -61,8 +74,8 @@ impl Learned {
         };
         self.denials.retain(|_, until| now < *until);
         let (denied, remembered_for) = match &result {
-            Err(ApiError::KeyRejected) => (key(), DAY * 2),
-            Err(ApiError::Forbidden(_)) => (route(), DAY * 2),
+            Err(ApiError::KeyRejected) => (key(), LONGEST_DENIAL),
+            Err(ApiError::Forbidden(_)) => (route(), LONGEST_DENIAL),
             Err(ApiError::NotFound(_)) => (call(), MINUTE * 10),
             Ok(_) if !self.denials.is_empty() => {
                 for allowed in [key(), route(), call()] {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use mirror_model::rules::{Context, Write};
+use mirror_model::rules::{self, Context, Write};
 use mirror_model::{Families, Kind, LocationId, Pace, Record, RecordKey, Time, json};
 
 use crate::documents::{MAX_CONFLICTS, contended};
@@ -92,6 +92,15 @@ impl Ledger {
         Ok(by_key(self.store.skim(&Vec::from_iter(keys)).await?))
     }
 
+    pub(crate) fn context(&self, readable: &Families) -> Context {
+        Context {
+            account: self.settings.account.clone(),
+            lag: self.settings.lag(),
+            readable: readable.clone(),
+            now: self.now(),
+        }
+    }
+
     /// Applies a rule to a record, starting from the copy in hand and again whenever another
     /// writer gets there first. Returns what was written.
     pub(crate) async fn revise(
@@ -103,14 +112,10 @@ impl Ledger {
     ) -> StoreResult<Option<Write>> {
         let mut reloaded = None;
         for _ in 0..MAX_CONFLICTS {
-            let context = Context {
-                account: self.settings.account.clone(),
-                lag: self.settings.lag(),
-                readable: readable.clone(),
-                now: self.now(),
-            };
-            let Some(mut write) = rule(reloaded.as_ref().map_or(stored, Option::as_ref), &context)
-            else {
+            let context = self.context(readable);
+            let latest = reloaded.as_ref().map_or(stored, Option::as_ref);
+            let redated = latest.and_then(|record| rules::redated(record, &context));
+            let Some(mut write) = rule(redated.as_ref().or(latest), &context) else {
                 return Ok(None);
             };
             if let Some(change) = &mut write.change {

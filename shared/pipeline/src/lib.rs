@@ -35,6 +35,7 @@ mod related;
 mod requests;
 mod restore;
 mod schedule;
+mod set_back;
 mod settings;
 mod status;
 mod store;

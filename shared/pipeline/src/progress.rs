@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use mirror_model::{
-    Kind, MINUTE, Position, Record, SECOND, Scope, Sweep, Target, Time, Unreadable,
+    Kind, MINUTE, Position, Record, SECOND, Scope, Sweep, Target, Time, Unreadable, redate,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::ledger::Ledger;
 use crate::narrowing::Narrowing;
+use crate::set_back::Dated;
 use crate::tallies::Tallies;
 
 const MAX_PROBLEMS: usize = 20;
@@ -170,6 +172,26 @@ pub(crate) struct Import {
     /// A lasting fault keeps it from completing, and it is no longer waited for.
     pub(crate) is_given_up: bool,
     pub(crate) last_pass_started_at: Option<Time>,
+}
+
+impl Dated for Progress {
+    fn redate(&mut self, ledger: &Ledger) {
+        let now = ledger.now();
+        // Its lists are asked for by the date on which it started.
+        if (self.pass.take_if(|pass| pass.started_at.is_ahead_of(now))).is_some() {
+            self.failure = None;
+        }
+        if let Some(last) = &mut self.last {
+            redate([&mut last.started_at, &mut last.ended_at], now);
+        }
+        for (started_at, ended_at) in self.last_complete.iter_mut().chain(&mut self.last_covered) {
+            redate([started_at, ended_at], now);
+        }
+        redate(&mut self.advanced_at, now);
+        if let Some(failure) = self.failure.as_mut().filter(|it| it.at.is_ahead_of(now)) {
+            (failure.at, failure.route_down_until) = (now, None);
+        }
+    }
 }
 
 impl Progress {

@@ -1,13 +1,18 @@
 //! Work that the reconciler has been asked to do ahead of its schedule.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use mirror_model::{MINUTE, RecordKey, SweepName, Time, sweeps};
+use mirror_model::{MINUTE, RecordKey, SweepName, Time, redate, sweeps};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
 use crate::ledger::Ledger;
+use crate::set_back::Dated;
 use crate::{Store, StoreResult};
+
+/// A webhook wakes a sweep for the end of a slot of this length, so that many share one pass.
+pub(crate) const WAKE_SLOT: Duration = MINUTE.saturating_mul(5);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -57,6 +62,24 @@ pub(crate) enum LookupOutcome {
     Read(()),
     #[serde(rename = "Err")]
     Failed(String),
+}
+
+impl Dated for Requests {
+    fn redate(&mut self, ledger: &Ledger) {
+        let now = ledger.now();
+        redate(&mut self.synced_at, now);
+        for request in self.sweeps.values_mut() {
+            redate(&mut request.synced_at, now);
+            redate(&mut request.hurried_at, now);
+            let latest_wake = now + ledger.settings.lag() + WAKE_SLOT;
+            if request
+                .woken_at
+                .is_some_and(|at| at.is_ahead_of(latest_wake))
+            {
+                request.woken_at = Some(now + ledger.settings.lag());
+            }
+        }
+    }
 }
 
 impl Requests {

@@ -8,9 +8,11 @@ use mirror_model::{DAY, HOUR, Kind, MINUTE, Pace, Scope, Sweep, SweepName, Time,
 use crate::budget::Budget;
 use crate::documents::Doc;
 use crate::health::Health;
+use crate::ledger::Ledger;
 use crate::plan::{Plan, Wish};
 use crate::progress::{Finished, Import, Progress, Stage};
 use crate::requests::Requests;
+use crate::set_back::Dated;
 use crate::store::{Store, StoreResult};
 use crate::troubles::ATTEMPTS;
 
@@ -136,6 +138,11 @@ impl Schedule {
     pub(crate) fn imports(&self) -> BTreeMap<Kind, Import> {
         let of = |kind: &Kind| (*kind, self.full_sweep_of(*kind).import());
         Kind::ALL.iter().map(of).collect()
+    }
+
+    /// Whether a sweep has run at a time that is ahead of the clock.
+    pub(crate) fn is_ahead(&self, ledger: &Ledger) -> bool {
+        (self.progress.values()).any(|doc| doc.value.is_ahead(ledger))
     }
 
     pub(crate) fn last_served_at(&self) -> Time {

@@ -13,7 +13,7 @@ use crate::ledger::Ledger;
 use crate::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
 use crate::schedule::Schedule;
 use crate::troubles::ATTEMPTS;
-use crate::{Listing, Store, StoreResult, pages};
+use crate::{Listing, Store, StoreResult, pages, set_back};
 
 const LOOKUPS_KEPT: usize = 100;
 
@@ -85,6 +85,10 @@ pub(crate) async fn request(
     scope: SyncScope,
     accept_deletions: bool,
 ) -> StoreResult<SyncTicket> {
+    // A pass that is dated ahead of the clock would be taken for the answer.
+    if Schedule::load(ledger.store()).await?.is_ahead(ledger) {
+        set_back::redate_everything(ledger).await?;
+    }
     let asked_at = ledger.now().next();
     let ask = |requests: &mut Requests| {
         requests.synced_at = Some(asked_at);
@@ -173,7 +177,13 @@ pub(crate) async fn progress(ledger: &Ledger, ticket: &SyncTicket) -> StoreResul
         while progress.waiting_for.len() < READS_AWAITED
             && let Some(record) = pending.try_next().await?
         {
-            progress.follow_read(&record, ticket, &ledger.settings.families, awaits_retry);
+            progress.follow_read(
+                &record,
+                ticket,
+                &ledger.settings.families,
+                awaits_retry,
+                now,
+            );
         }
     }
     progress.finished = progress.waiting_for.is_empty();
@@ -199,6 +209,11 @@ fn obstacle(
             "the {} family is switched off: add it to MIRROR_FAMILIES",
             kind.family()
         ))
+    } else if ticket.asked_at.is_ahead_of(ledger.now()) {
+        Some(
+            "the clock has been set back since the request: run `listings-mirror sync` again"
+                .into(),
+        )
     } else if health.key_fingerprint.is_none() && health.last_run_at >= Some(ticket.asked_at) {
         Some(
             "there is no API key: set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`"
@@ -282,6 +297,7 @@ impl SyncProgress {
         ticket: &SyncTicket,
         families: &mirror_model::Families,
         awaits_retry: bool,
+        now: Time,
     ) {
         if record.tracking.unannounced.is_some() && ticket.scope.covers(&record.key) {
             self.waiting_for.push(record.key.to_string());
@@ -290,8 +306,10 @@ impl SyncProgress {
         let Some(pending) = &record.tracking.pending else {
             return;
         };
-        let is_later =
-            |event: &String| record.tracking.noted_at.get(event) >= Some(&ticket.asked_at);
+        let is_later = |event: &String| {
+            let noted_at = record.tracking.noted_at.get(event);
+            noted_at.is_some_and(|at| *at >= ticket.asked_at && !at.is_ahead_of(now))
+        };
         if !ticket.scope.covers(&record.key)
             || !families.reads(record.key.kind)
             || pending.events.iter().any(is_later)

@@ -13,6 +13,8 @@ use mirror_model::{Change, Class, DAY, Kind, Record, State, Sweep, Time, sweeps}
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
+use crate::ledger::Ledger;
+use crate::set_back::Dated;
 use crate::store::{Span, Store, StoreResult};
 
 /// Days since 1970. Day 0 holds the records that have no date.
@@ -29,6 +31,9 @@ const MOST_READ_AGAIN: usize = 100;
 
 /// The counts fill some 40 write units, so fewer changes than this are cheaper to take in again.
 const WORTH_SAVING: usize = 100;
+
+/// Changes go on being made while the log is read, so some are later than its `now`.
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(150);
 
 const CHANGES_PER_BATCH: usize = 200;
 const BATCHES_AT_A_TIME: usize = 50;
@@ -66,6 +71,16 @@ pub(crate) struct Tallies {
     surplus: i64,
 }
 
+impl Dated for Tallies {
+    /// Counts that have passed the present would take in no new change, so they are made afresh.
+    fn redate(&mut self, ledger: &Ledger) {
+        let after = (self.after.as_ref()).and_then(|id| id.split('_').next()?.parse().ok());
+        if (self.counted_at.max(after)).is_some_and(|at| at.is_ahead_of(ledger.now())) {
+            *self = Self::default();
+        }
+    }
+}
+
 impl Tallies {
     pub(crate) fn starting_at(time: Time) -> Self {
         Self {
@@ -90,7 +105,13 @@ impl Tallies {
         let (tallies, mut cursor) = (&mut doc.value, None);
         for _ in 0..BATCHES_AT_A_TIME {
             let after = cursor.as_deref().or(tallies.after.as_deref());
-            let batch = store.changes(span, after, CHANGES_PER_BATCH).await?;
+            let mut batch = store.changes(span, after, CHANGES_PER_BATCH).await?;
+            // Moving past a change that is dated far ahead would pass over all until that date.
+            let is_far_ahead = |change: &Change| change.changed_at > now + LONGEST_CATCH_UP;
+            if let Some(first) = batch.items.iter().position(is_far_ahead) {
+                batch.items.truncate(first);
+                batch.next = None;
+            }
             for change in &batch.items {
                 let id = change.log_id();
                 if tallies.latest.insert(id.clone()) {

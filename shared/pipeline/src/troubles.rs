@@ -192,6 +192,12 @@ impl Troubles {
         self.0.retain(|trouble| trouble.subject != *subject);
     }
 
+    /// A failure that is dated ahead of the clock may have been the clock's doing, and its wait
+    /// cannot be worked out. If the fault is still there, the next call finds it.
+    pub(crate) fn forget_those_ahead_of(&mut self, now: Time) {
+        (self.0).retain(|trouble| !trouble.last_failed_at.is_ahead_of(now));
+    }
+
     /// What has lately been given up on, on one route.
     pub(crate) fn given_up_on(&self, route: &str, now: Time) -> Vec<Unreadable> {
         let on_route = self.news(now).filter(|it| it.subject.route == route);

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 
 const FORMAT_ATTRIBUTE: &str = "format";
 const ENCODING_ATTRIBUTE: &str = "body_encoding";
-const RECEIVED_AT_ATTRIBUTE: &str = "received_at_ms";
+pub const RECEIVED_AT_ATTRIBUTE: &str = "received_at_ms";
 const ACCOUNT_ATTRIBUTE: &str = "account";
 
 const FORMAT: u32 = 1;

@@ -10,7 +10,8 @@ const FIRST_WAIT: Duration = SECOND.saturating_mul(2);
 /// within five minutes.
 const LONGEST_WAIT: Duration = MINUTE.saturating_mul(4);
 
-const LONGEST_RETRY_AFTER: Duration = MINUTE.saturating_mul(5);
+/// No wait is longer than this.
+pub(crate) const LONGEST_RETRY_AFTER: Duration = MINUTE.saturating_mul(5);
 
 /// Jitter only shortens a wait, and by little enough that a day's outage costs under 400 attempts.
 const JITTER: f64 = 1.0 / 16.0;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mirror_model::{SECOND, Time};
+use mirror_model::{SECOND, Time, Timer};
 use mirror_pipeline::{Put, StoreResult};
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,10 @@ impl<'a> Lease<'a> {
     /// Takes or renews the lease. Returns false if another run has it.
     pub(crate) async fn hold(&mut self) -> StoreResult<bool> {
         let now = self.relay.now();
-        if self.renewed_at.is_some_and(|at| now < at + RENEW_AFTER) {
+        if self
+            .renewed_at
+            .is_some_and(|at| Timer::new(at, RENEW_AFTER).is_running(now))
+        {
             return Ok(true);
         }
         let is_ours = self.write(now + TERM).await?;
@@ -66,7 +69,8 @@ impl<'a> Lease<'a> {
             Some(document) => Stored::read(document)?,
             None => Stored::new(LEASE.into(), Term::default()),
         };
-        if term.value.holder != self.holder && self.relay.now() < term.value.until {
+        let held = Timer::new(term.value.until - TERM, TERM);
+        if term.value.holder != self.holder && held.is_running(self.relay.now()) {
             return Ok(false);
         }
         let holder = self.holder.clone();

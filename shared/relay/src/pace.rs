@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use mirror_model::{MINUTE, SECOND, Time};
+use mirror_model::{MINUTE, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
 const SINGLES_A_MINUTE: usize = 10;
@@ -47,6 +47,11 @@ impl Pace {
 
     pub(crate) fn note_summary(&mut self, now: Time) {
         self.last_summary_at = now;
+    }
+
+    pub(crate) fn redate(&mut self, now: Time) {
+        redate(&mut self.singles, now);
+        redate([&mut self.last_summary_at], now);
     }
 
     fn single_at(&self) -> Time {

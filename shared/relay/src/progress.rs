@@ -8,10 +8,11 @@
 
 use std::collections::BTreeSet;
 
-use mirror_model::{AlertKind, Notice, RecordKey, Time};
+use mirror_model::{AlertKind, DAY, MINUTE, Notice, RecordKey, Time, redate};
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedEntry, Numbering};
 use serde::{Deserialize, Serialize};
 
+use crate::backoff::LONGEST_RETRY_AFTER;
 use crate::destination::Destination;
 use crate::pace::Pace;
 
@@ -292,6 +293,42 @@ impl Progress {
         if self.tables == TablesState::Copied {
             self.tables = TablesState::Unchecked;
         }
+    }
+
+    /// The progress with no time that is ahead of the clock, or `None` if it has none. That is so
+    /// unless the clock has been set back.
+    pub(crate) fn redated(&self, destination: &Destination, now: Time) -> Option<Self> {
+        let mut progress = self.clone();
+        // Each wait began no later than it was saved, so it is moved back as far as that is.
+        let set_back_by = self.saved_at.since(self.saved_at.at_most(now));
+        let redate_wait = |until: &mut Time| {
+            *until = (*until - set_back_by).at_most(now + LONGEST_RETRY_AFTER);
+        };
+        if let Some(outage) = &mut progress.outage {
+            redate([&mut outage.since], now);
+            redate_wait(&mut outage.retry_at);
+            outage.probe_at.iter_mut().for_each(redate_wait);
+        }
+        for retry in &mut progress.retries {
+            redate([&mut retry.since], now);
+            redate_wait(&mut retry.retry_at);
+        }
+        redate_wait(&mut progress.retries_held_until);
+        redate([&mut progress.saved_at], now);
+        redate(&mut progress.missed_at, now);
+        redate(&mut progress.last_success_at, now);
+        redate(&mut progress.test_asked_at, now);
+
+        let alerts = &mut progress.alerts;
+        alerts.pace.redate(now);
+        if let Some(told) = &mut alerts.already_told {
+            redate([&mut told.until], now + DAY * 2);
+        }
+        // A machine whose clock is a moment behind must not make the digest that has just gone due.
+        if let Some(schedule) = &destination.setup.digest {
+            redate(&mut alerts.digest_at, schedule.next_after(now + MINUTE));
+        }
+        (progress != *self).then_some(progress)
     }
 
     /// Whether its tables are waiting for a copy, or for the rest of one.

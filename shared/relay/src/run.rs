@@ -12,7 +12,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use mirror_model::{MINUTE, SECOND, Time};
+use mirror_model::{MINUTE, SECOND, Time, Timer};
 use mirror_pipeline::feed::Cursor;
 use mirror_pipeline::{Problem, StoreResult};
 use serde::Serialize;
@@ -100,7 +100,7 @@ struct Turns<'a> {
     running: FuturesUnordered<BoxFuture<'a, Ended>>,
     names: BTreeSet<DestinationName>,
     /// Destinations whose last turn met a store error, and when they may have another.
-    resting: BTreeMap<DestinationName, Time>,
+    resting: BTreeMap<DestinationName, Timer>,
     /// A turn has ended since the last look began, so what that look found may be out of date.
     any_ended: bool,
     report: RelayReport,
@@ -118,7 +118,8 @@ impl Turns<'_> {
             Err(error) => {
                 tracing::error!(destination = %name, %error, "sending was interrupted");
                 self.report.turns_failed += 1;
-                self.resting.insert(name, now + AFTER_STORE_ERROR);
+                self.resting
+                    .insert(name, Timer::new(now, AFTER_STORE_ERROR));
             }
         }
     }
@@ -141,7 +142,7 @@ struct Lookout<'a> {
     relay: &'a Relay,
     /// Unset until they have been read.
     mirror_problems: Option<Vec<Problem>>,
-    problems_expire_at: Time,
+    problems_fresh: Timer,
     destinations_failing: u64,
 }
 
@@ -163,13 +164,13 @@ impl Lookout<'_> {
             let is_stopped = destination.paused || tracked.progress.value.disabled_at.is_some();
             destination.gets_mirror_problems() && !is_stopped
         };
-        if relay.now() >= self.problems_expire_at && roster.tracked.iter().any(is_listening) {
+        if !self.problems_fresh.is_running(relay.now()) && roster.tracked.iter().any(is_listening) {
             // Sending goes on even if these cannot be read.
             match relay.mirror_problems().await {
                 Ok(problems) => self.mirror_problems = Some(problems),
                 Err(error) => tracing::error!(%error, "the mirror's problems could not be read"),
             }
-            self.problems_expire_at = relay.now() + CHECK_PROBLEMS_EVERY;
+            self.problems_fresh = Timer::new(relay.now(), CHECK_PROBLEMS_EVERY);
         }
         problems.extend(self.mirror_problems.iter().flatten().cloned());
 
@@ -177,6 +178,13 @@ impl Lookout<'_> {
         work.end = Some(end);
         for tracked in roster.tracked {
             let progress = &tracked.progress.value;
+            if progress
+                .redated(&tracked.destination, relay.now())
+                .is_some()
+            {
+                work.due.push((tracked, None));
+                continue;
+            }
             // A destination is not told that it is failing itself.
             let own_id = tracked.problem_id();
             let others = problems.iter().filter(|problem| problem.id != own_id);
@@ -218,7 +226,7 @@ impl<'a> Run<'a> {
         let lookout = Lookout {
             relay,
             mirror_problems: None,
-            problems_expire_at: Time::MIN,
+            problems_fresh: Timer::default(),
             destinations_failing: 0,
         };
         Self {
@@ -238,12 +246,14 @@ impl<'a> Run<'a> {
             .alongside(self.relay, self.lookout.look())
             .await?;
         let (now, resting) = (self.relay.now(), &mut self.turns.resting);
-        resting.retain(|_, until| now < *until);
+        resting.retain(|_, rest| rest.is_running(now));
         work.due.retain(|(tracked, _)| {
             let name = &tracked.destination.name;
             !busy.contains(name) && !resting.contains_key(name)
         });
-        resting.values().for_each(|until| work.wait_for(*until));
+        resting
+            .values()
+            .for_each(|rest| work.wait_for(rest.ends_at()));
         Ok(work)
     }
 
@@ -279,8 +289,8 @@ impl<'a> Run<'a> {
     /// Goes round under the lease until nothing is due soon.
     async fn work_while_due(&mut self, lease: &mut Lease<'_>) -> StoreResult<()> {
         let relay = self.relay;
-        let deadline = relay.now() + LONGEST_RUN;
-        while relay.now() < deadline {
+        let run_time = Timer::new(relay.now(), LONGEST_RUN);
+        while run_time.is_running(relay.now()) {
             let work = self.look().await?;
             let is_busy = !self.turns.names.is_empty() || self.turns.any_ended;
             let is_due_soon = work
@@ -363,7 +373,7 @@ impl Relay {
             worked.and(lease.release().await).map(|()| report)
         };
         let repair = async {
-            if now >= *repaired_at + REPAIR_EVERY {
+            if !Timer::new(*repaired_at, REPAIR_EVERY).is_running(now) {
                 *repaired_at = now;
                 repaired = self.repair(now + REPAIR_FOR).await;
             }

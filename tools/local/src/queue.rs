@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage, SqsMessageAttribute};
+use mirror_queue::RECEIVED_AT_ATTRIBUTE;
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
 use crate::{REGION, file, lock, sqlite};
@@ -18,6 +19,11 @@ const DEDUPLICATION_MS: i64 = 5 * 60_000;
 const MAX_RECEIVES: u32 = 5;
 /// The wait after a first failure. It doubles with each one after that.
 const FIRST_RETRY_MS: i64 = 1000;
+/// Sends that race can be dated this far out of order. More means that the clock was set back.
+const RACE_MS: i64 = 1000;
+/// After the clock is set back by up to this much, each webhook is dated just after the one before
+/// it, so that the later one still wins. After a longer jump that would misdate them for too long.
+const LONGEST_LEAD_MS: i64 = 2 * 3_600_000;
 const BATCH_SIZE: u32 = 10;
 
 const SCHEMA: &str = "
@@ -35,7 +41,8 @@ const SCHEMA: &str = "
     );
     CREATE INDEX IF NOT EXISTS messages_by_group ON messages (group_id, id);
     CREATE TABLE IF NOT EXISTS recent (id TEXT PRIMARY KEY, sent_at INTEGER NOT NULL);
-    CREATE INDEX IF NOT EXISTS recent_by_time ON recent (sent_at);";
+    CREATE INDEX IF NOT EXISTS recent_by_time ON recent (sent_at);
+    CREATE TABLE IF NOT EXISTS last_receipt (id INTEGER PRIMARY KEY CHECK (id = 1), at INTEGER NOT NULL);";
 
 const COLUMNS: &str = "id, group_id, body, attributes, sent_at, failures";
 
@@ -167,8 +174,10 @@ impl Queue {
     /// The same, without SQS's limit of ten.
     pub fn receive_up_to(&self, count: u32, now: i64) -> Result<Vec<Queued>> {
         let connection = lock(&self.connection);
+        // A retry that is further off than its wait was dated before the clock was set back.
         let mut due = connection.prepare_cached(&format!(
-            "SELECT {COLUMNS} FROM messages m WHERE failures < ?1 AND retry_at <= ?2
+            "SELECT {COLUMNS} FROM messages m WHERE failures < ?1
+             AND (retry_at <= ?2 OR retry_at > ?2 + ({FIRST_RETRY_MS} << failures))
              AND NOT EXISTS (SELECT 1 FROM messages
                  WHERE group_id = m.group_id AND id < m.id AND failures < ?1)
              ORDER BY id LIMIT ?3"
@@ -288,24 +297,41 @@ impl Queue {
 
 fn write_all(connection: &mut Connection, sends: &[Sending]) -> Result<()> {
     let write = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // A file from before there was this table has the time of its last send in `recent`.
+    let last =
+        "SELECT coalesce((SELECT at FROM last_receipt), (SELECT max(sent_at) FROM recent), 0)";
+    let mut last_receipt: i64 = write
+        .prepare_cached(last)?
+        .query_row([], |row| row.get(0))?;
     for send in sends {
         let (message, now) = (&send.message, send.now);
-        let forget = "DELETE FROM recent WHERE sent_at <= ?1";
+        let forget = "DELETE FROM recent WHERE sent_at <= ?1 OR sent_at > ?2";
         write
             .prepare_cached(forget)?
-            .execute([now - DEDUPLICATION_MS])?;
+            .execute([now - DEDUPLICATION_MS, now + RACE_MS])?;
         let remember = "INSERT OR IGNORE INTO recent VALUES (?1, ?2)";
         if write
             .prepare_cached(remember)?
             .execute((&send.deduplication_id, now))?
             == 1
         {
-            let attributes = serde_json::to_string(&message.attributes)?;
+            let mut attributes = message.attributes.clone();
+            if (RACE_MS..LONGEST_LEAD_MS).contains(&(last_receipt - now)) {
+                last_receipt += 1;
+                if let Some(received_at) = attributes.get_mut(RECEIVED_AT_ATTRIBUTE) {
+                    *received_at = last_receipt.to_string();
+                }
+            } else {
+                last_receipt = now;
+            }
+            let attributes = serde_json::to_string(&attributes)?;
             let add = "INSERT INTO messages (group_id, body, attributes, sent_at) VALUES (?1, ?2, ?3, ?4)";
             let values = (&message.group_id, &message.body, attributes, now);
             write.prepare_cached(add)?.execute(values)?;
         }
     }
+    let note = "INSERT OR REPLACE INTO last_receipt VALUES (1, ?1)";
+    write.prepare_cached(note)?.execute([last_receipt])?;
     Ok(write.commit()?)
 }
 

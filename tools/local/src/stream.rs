@@ -22,9 +22,9 @@ pub(crate) const CREATE_INDEX: &str = "
     ON _stream_records (table_name, CAST(sequence_number AS INTEGER))";
 
 /// AWS keeps an unread record for a day. A local reader may be switched off for longer, so here
-/// it is 30 days.
+/// it is 30 days. Takes the time in Unix seconds.
 pub(crate) const DELETE_STALE: &str =
-    "DELETE FROM _stream_records WHERE created_at < unixepoch() - 30 * 86400";
+    "DELETE FROM _stream_records WHERE created_at < ?1 - 30 * 86400";
 
 /// Takes the table's name and the number of records.
 pub(crate) const DELETE_OLDEST: &str = "

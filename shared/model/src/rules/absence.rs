@@ -27,7 +27,7 @@ pub fn apply_absence(
     let awaits_sweep = only_announced && !read.cause.is_unlisted;
     match absence {
         Absence::Unanswerable => {
-            let_claims_stand(&mut record);
+            let_claims_stand(&mut record, context.now);
             // A sweep may yet read what these events announced. Their webhooks were not lost.
             record.tracking.outstanding.extend(pending.events.clone());
         }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::set_back::redate_notes_before;
 use super::write::{Context, Publish, Write, conclude, draft};
 use crate::claim::{Claim, ListMerge, Weight};
 use crate::event::claim_of_note;
@@ -26,12 +27,13 @@ pub fn apply_event(
     let mut record = draft(stored, key, context);
     record.tracking.erased |= erased;
     record.location_id = record.location_id.or(claim.location_id);
+    redate_notes_before(&mut record, received_at, context.now);
     let is_latest = keep_note(&mut record, event, received_at);
 
     if claim.weight == Weight::Reference {
         if is_latest {
             record.state = claim.fields.clone();
-            record.tracking.read_at = Some(received_at);
+            record.tracking.read_at = Some(received_at.at_most(context.now));
             record.tracking.pending = None;
         }
         let mut write = conclude(
@@ -53,7 +55,7 @@ pub fn apply_event(
         if !is_latest && record.tracking.read_at.is_none() {
             fill_in(&mut record.state, claim);
         }
-        let_claims_stand(&mut record);
+        let_claims_stand(&mut record, context.now);
     }
     // A first change waits for the first read, so that no alert fires on what REST contradicts.
     let held = record.version == 0 && readable && record.tracking.pending.is_some();
@@ -96,7 +98,7 @@ fn ask_for_read(
     received_at: Time,
     context: &Context,
 ) {
-    let visible = received_at + context.lag;
+    let visible = received_at.at_most(context.now) + context.lag;
     let settle = visible + claim.settle_margin;
     let ready = if claim.hides_later_changes {
         settle
@@ -134,7 +136,7 @@ pub(super) fn claims_in_order(
 }
 
 /// Sets state from the events that came after the last read.
-pub(super) fn let_claims_stand(record: &mut Record) {
+pub(super) fn let_claims_stand(record: &mut Record, now: Time) {
     let read_at = record.tracking.read_at;
     for (claim, at) in claims_in_order(record, |_, at| Some(at) > read_at) {
         if claim.weight == Weight::FirstStage && read_at.is_some() {
@@ -143,7 +145,7 @@ pub(super) fn let_claims_stand(record: &mut Record) {
             let merged = merged_list(&record.state, &claim.fields, claim.merges);
             overlay(&mut record.state, &claim.fields);
             record.state.extend(merged);
-            record.tracking.claimed_at = record.tracking.claimed_at.max(Some(at));
+            record.tracking.claimed_at = record.tracking.claimed_at.max(Some(at.at_most(now)));
         }
     }
 }

@@ -12,6 +12,7 @@ mod event;
 mod read;
 mod removal;
 mod request;
+mod set_back;
 mod unannounced;
 mod write;
 
@@ -23,5 +24,6 @@ pub use request::{
     LONGEST_BACKOFF, announce_overdue, park, record_failure, request_read, retry_now,
     skip_early_read,
 };
+pub use set_back::{redated, store_redated};
 pub use unannounced::{await_webhook, end_wait_for_webhook};
 pub use write::{Context, Write};

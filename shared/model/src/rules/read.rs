@@ -128,7 +128,11 @@ fn refutes_pending_claims(
     let Some(pending) = &record.tracking.pending else {
         return false;
     };
-    let is_visible = |at: &Time| read.started_at > *at + context.lag;
+    // The date of a note that is ahead of the clock says nothing, and that of its read does.
+    let is_visible = |at: &Time| match at.is_ahead_of(context.now) {
+        true => read.started_at > pending.ready,
+        false => read.started_at > *at + context.lag,
+    };
     record.tracking.noted_at.values().all(is_visible)
         && !agrees(&claimed(record, &pending.events), seen)
 }

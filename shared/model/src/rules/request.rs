@@ -39,12 +39,16 @@ pub fn skip_early_read(stored: Option<&Record>, mut write: Write) -> Write {
 /// The longest that a read is put off after a failure.
 pub const LONGEST_BACKOFF: Duration = HOUR;
 
-/// Puts a read off after it failed: 2 s, 8 s, 32 s and so on, up to an hour.
+/// 2 s, 8 s, 32 s and so on, up to an hour.
+pub(super) fn backoff(earlier_failures: u32) -> Duration {
+    (SECOND * 2 * 4_u32.pow(earlier_failures.min(6))).min(LONGEST_BACKOFF)
+}
+
+/// Puts a read off after it failed.
 pub fn record_failure(stored: &Record, error: &str, context: &Context) -> Option<Write> {
     let mut record = stored.clone();
     let pending = record.tracking.pending.as_mut()?;
-    let backoff = SECOND * 2 * 4_u32.pow(pending.failures.min(6));
-    pending.due = context.now + backoff.min(LONGEST_BACKOFF);
+    pending.due = context.now + backoff(pending.failures);
     if stored.version == 0 && context.now <= pending.settle {
         pending.due = pending.due.min(pending.settle.next());
     }

@@ -48,6 +48,8 @@ pub(crate) struct Subject {
     pub(crate) readable: Families,
     /// What the next reads are told about their circumstances.
     pub(crate) cause: Cause,
+    /// An event that is handled out of order is handled late. The clock does not go back for it.
+    last_handled_at: Time,
 }
 
 impl Subject {
@@ -58,6 +60,7 @@ impl Subject {
             changes: Vec::new(),
             readable: Families::all(),
             cause: Cause::default(),
+            last_handled_at: Time::MIN,
         }
     }
 
@@ -95,7 +98,8 @@ impl Subject {
 
     pub(crate) fn receive(&mut self, second: i64, payload: &Value) -> bool {
         let (key, event) = (self.key.clone(), decoded(payload));
-        self.apply(at(second), |stored, context| {
+        self.last_handled_at = self.last_handled_at.max(at(second));
+        self.apply(self.last_handled_at, |stored, context| {
             rules::apply_event(stored, &key, (&event, at(second)), false, context)
         })
     }

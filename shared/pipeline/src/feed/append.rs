@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use mirror_model::{Delivery, Time};
+use mirror_model::{DAY, Delivery, Time, Timer};
 
 use super::Feed;
-use super::page::{EntryKey, FeedPage, LOG_RETENTION, LogPart, Newest, Numbering, PageMark};
+use super::page::{EntryKey, FeedPage, LogPart, Newest, Numbering, PageMark};
 use crate::documents::{MAX_CONFLICTS, contended};
 use crate::{LogEntry, Put, StoreResult};
 
@@ -15,8 +15,8 @@ pub(super) const ENTRIES_PER_PAGE: usize = 100;
 /// If they are small, one read unit covers them.
 const RECENT_PAGES: usize = 10;
 
-/// Bounds the search for entries that already have a number. One that is not found within it is
-/// numbered again, which readers must tolerate anyway.
+/// Bounds the first search for entries that already have a number. One from the stream that is not
+/// found within it is numbered again, which readers must tolerate anyway.
 const PAGES_SEARCHED: usize = 1024;
 
 /// Which earlier listing of an entry makes another needless.
@@ -74,7 +74,10 @@ impl Feed {
             let recent = self.pages.last_pages(RECENT_PAGES).await?;
             let now = self.clock.now();
             let mut missing: BTreeSet<_> = keys.iter().collect();
-            missing.retain(|key| !key.has_expired(now));
+            // The repair pass may meet an entry that has outlived the page that listed it.
+            if matches!(unless, Unless::Listed) {
+                missing.retain(|key| !key.has_expired(now));
+            }
             self.drop_listed(&mut missing, &recent, unless).await?;
             let mut entries = keys.to_vec();
             entries.retain(|key| missing.remove(key));
@@ -99,14 +102,15 @@ impl Feed {
         Err(contended(&"the end of the feed"))
     }
 
-    /// Only once the last stored page is due to expire can a later one have gone before it.
+    /// A later page cannot have expired before one that was written lately. It can before an old
+    /// one, or one that is dated ahead of the clock.
     async fn last_page_written(
         &self,
         stored: Option<&FeedPage>,
         now: Time,
     ) -> StoreResult<PageMark> {
         match stored {
-            Some(page) if now < page.written_at + LOG_RETENTION => Ok(page.mark()),
+            Some(page) if Timer::new(page.written_at, DAY).is_running(now) => Ok(page.mark()),
             _ => Ok(self.begun_head().await?.value.last_page(stored)),
         }
     }
@@ -118,37 +122,68 @@ impl Feed {
         recent: &[FeedPage],
         unless: Unless,
     ) -> StoreResult<()> {
-        let counts = |page: &&FeedPage| match unless {
-            Unless::Listed => true,
-            Unless::ListedAsNews => page.numbering != Numbering::History,
-            Unless::Never => false,
-        };
-        let drop_those_in = |pages: &[FeedPage], missing: &mut BTreeSet<&EntryKey>| {
-            for key in pages.iter().filter(counts).flat_map(|page| &page.entries) {
-                missing.remove(key);
-            }
-        };
-        drop_those_in(recent, missing);
+        unless.drop_those_in(recent, missing);
 
         // Usually the entries are newer than anything in earlier pages, and no search is needed.
-        let may_list_one = |page: &FeedPage| missing.iter().any(|key| page.newest.reaches(key));
         let Some(oldest_recent) = recent.get(RECENT_PAGES - 1) else {
             return Ok(());
         };
-        if matches!(unless, Unless::Never) || !may_list_one(oldest_recent) {
+        if matches!(unless, Unless::Never) {
             return Ok(());
         }
-        let last = oldest_recent.number - 1;
-        let Some(first) = self.first_page_that(may_list_one, last).await? else {
+        // One entry that is dated ahead of the clock makes every page from its own on reach all
+        // entries until that date. So this also leaves out the pages written before an entry was.
+        let now = self.clock.now();
+        let is_likely = |page: &FeedPage, key: &EntryKey| {
+            page.newest.reaches(key) && !key.time().min(now).is_ahead_of(page.written_at)
+        };
+        self.search(missing, oldest_recent, unless, is_likely, PAGES_SEARCHED)
+            .await?;
+        // The repair pass meets an entry many times, so it has to be sure.
+        if matches!(unless, Unless::Listed) {
+            let is_possible = |page: &FeedPage, key: &EntryKey| page.newest.reaches(key);
+            self.search(missing, oldest_recent, unless, is_possible, usize::MAX)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Reads about `most_pages` pages, from the first that may list an entry up to `end`.
+    async fn search(
+        &self,
+        missing: &mut BTreeSet<&EntryKey>,
+        end: &FeedPage,
+        unless: Unless,
+        may_list: impl Fn(&FeedPage, &EntryKey) -> bool,
+        most_pages: usize,
+    ) -> StoreResult<()> {
+        let may_list_one = |page: &FeedPage| missing.iter().any(|key| may_list(page, key));
+        if !may_list_one(end) {
+            return Ok(());
+        }
+        let Some(first) = self.first_page_that(may_list_one, end.number - 1).await? else {
             return Ok(());
         };
         let (mut from, mut limit) = (first.number, RECENT_PAGES);
-        while !missing.is_empty() && from <= last && limit < PAGES_SEARCHED {
+        while !missing.is_empty() && from < end.number && limit < most_pages {
             let pages = self.pages.pages(from, limit).await?;
-            drop_those_in(&pages, missing);
+            unless.drop_those_in(&pages, missing);
             from = pages.last().map_or(u64::MAX, |page| page.number + 1);
-            limit *= 2;
+            limit = PAGES_SEARCHED.min(limit * 2);
         }
         Ok(())
+    }
+}
+
+impl Unless {
+    fn drop_those_in(self, pages: &[FeedPage], missing: &mut BTreeSet<&EntryKey>) {
+        let counts = |page: &&FeedPage| match self {
+            Self::Listed => true,
+            Self::ListedAsNews => page.numbering != Numbering::History,
+            Self::Never => false,
+        };
+        for key in pages.iter().filter(counts).flat_map(|page| &page.entries) {
+            missing.remove(key);
+        }
     }
 }

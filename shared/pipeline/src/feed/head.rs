@@ -34,6 +34,18 @@ impl Head {
         }
     }
 
+    /// Marks that are ahead of the clock would pass over new entries, so the log is checked afresh.
+    pub(super) fn forget_marks_ahead_of(&mut self, now: Time) {
+        let checked_until = self
+            .changes_checked_until
+            .max(self.deliveries_checked_until);
+        if self.rechecked_at.is_ahead_of(now) || checked_until > now {
+            self.changes_checked_until = Time::MIN;
+            self.deliveries_checked_until = Time::MIN;
+            self.rechecked_at = Time::MIN;
+        }
+    }
+
     pub(super) fn checked_until(&mut self, part: LogPart) -> &mut Time {
         match part {
             LogPart::Change => &mut self.changes_checked_until,

@@ -138,7 +138,9 @@ pub(super) struct PageMark {
 impl FeedPage {
     /// A page outlasts its entries by long enough for the repair pass to have noted its number.
     pub fn expires_at(&self) -> Time {
-        self.written_at + LOG_RETENTION + DAY * 5
+        let times = self.entries.iter().map(EntryKey::time);
+        let latest = times.filter(|time| time.is_ahead_of(self.written_at)).max();
+        latest.unwrap_or(self.written_at) + LOG_RETENTION + DAY * 5
     }
 
     pub(super) fn mark(&self) -> PageMark {

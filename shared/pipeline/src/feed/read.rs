@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mirror_model::{SECOND, Time};
+
 use super::Feed;
 use super::cursor::Cursor;
 use super::page::{EntryKey, FeedPage, Numbering};
@@ -50,8 +52,7 @@ struct Listed {
 }
 
 impl Feed {
-    /// Up to `limit` entries after the cursor. It passes over none, except those that an erasure
-    /// has taken out of the log.
+    /// Up to `limit` entries after the cursor. It passes over none.
     pub async fn read(&self, after: Cursor, limit: usize) -> Result<FeedBatch, FeedError> {
         let batch = self.read_surviving(after, limit).await?;
         if batch.skipped_expired {
@@ -88,7 +89,8 @@ impl Feed {
                     entry: entry.clone(),
                 }),
                 None if numbering == Numbering::History => {}
-                None => batch.skipped_expired |= key.has_expired(self.clock.now()),
+                // Only expiry removes an entry, and the clock that it went by may have been wrong.
+                None => batch.skipped_expired = true,
             }
         }
         Ok(batch)
@@ -104,8 +106,14 @@ impl Feed {
     /// changes and as many deliveries.
     pub async fn unnumbered(&self, limit: usize) -> StoreResult<Vec<LogEntry>> {
         let last = self.pages.last_pages(1).await?.pop();
-        let newest = last.map(|page| page.newest).unwrap_or_default();
-        let after = |time: mirror_model::Time| Span::since(time.next());
+        let newest = last.as_ref().map(|page| page.newest).unwrap_or_default();
+        let now = self.clock.now();
+        let numbered_at = last.map_or(now, |page| page.written_at.min(now));
+        // An entry that is dated ahead of the clock says nothing of where the feed has got to.
+        let after = |newest: Time| match newest.is_ahead_of(numbered_at) {
+            true => Span::since(numbered_at - SECOND),
+            false => Span::since(newest.next()),
+        };
         let (deliveries, changes) = futures::try_join!(
             self.store.deliveries(after(newest.delivery), None, limit),
             self.store.changes(after(newest.change), None, limit),

@@ -32,6 +32,7 @@ impl Feed {
         let mut head = self.begun_head().await?;
         let now = self.clock.now();
         let mut checked = head.value.clone();
+        checked.forget_marks_ahead_of(now);
         let recheck = now >= checked.rechecked_at + DAY;
         if recheck {
             checked.rechecked_at = now;
@@ -39,7 +40,13 @@ impl Feed {
             *deliveries = (now - QUEUED_AT_MOST).min(*deliveries);
         }
 
+        // A feed that began by a wrong clock has no date that sets its history apart.
         let began_at = checked.began_at.unwrap_or(now);
+        let began_at = if began_at.is_ahead_of(now) {
+            Time::MIN
+        } else {
+            began_at
+        };
         let (mut numbered, mut settled) = (0, 0);
         for part in [LogPart::Change, LogPart::Delivery] {
             let span = Span::since(*checked.checked_until(part));

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mirror_model::{HOUR, MINUTE, SECOND, Time};
+use mirror_model::{HOUR, MINUTE, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Doc;
+use crate::ledger::Ledger;
+use crate::set_back::Dated;
 use crate::store::{Store, StoreResult};
 
 /// `sync` may run with another key than `serve` has, so a few are remembered.
@@ -51,6 +53,16 @@ pub(crate) enum Finding {
     },
     /// The vendor did not answer.
     Unknown { error: String },
+}
+
+impl Dated for Identity {
+    fn redate(&mut self, ledger: &Ledger) {
+        let now = ledger.now();
+        redate([&mut self.stranger_left_at], now);
+        for check in self.keys.values_mut() {
+            redate([&mut check.first_at, &mut check.last_at], now);
+        }
+    }
 }
 
 impl Identity {

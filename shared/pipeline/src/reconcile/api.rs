@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::{Either, select};
-use mirror_model::{Api, ApiError, Quirks, Request, Time};
+use mirror_model::{Api, ApiError, HOUR, Quirks, Request, Time, Timer};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
@@ -23,12 +23,15 @@ const LONGEST_STEP: u32 = 3;
 /// A call that takes longer than this lets another account have the seat until the answer comes.
 const SLOW_CALL: Duration = Duration::from_secs(1);
 
+/// A period's figures are asked for this long after it has ended by our clock.
+const HARMLESS_CLOCK_LEAD: Duration = HOUR.saturating_mul(6);
+
 pub(super) struct MeteredApi<'a> {
     ledger: &'a Ledger,
     vendor: Option<&'a dyn Vendor>,
     pub(super) budget: Doc<Budget>,
-    /// No step waits for the budget past this.
-    deadline: Time,
+    /// No step waits for the budget past the end of this.
+    patience: Timer,
     priority: Priority,
     calls_before_step: u32,
     abort_step: Option<oneshot::Sender<StoreError>>,
@@ -39,6 +42,8 @@ pub(super) struct MeteredApi<'a> {
     pub(super) retry_at: Time,
     /// What the last call showed of the key, if anything.
     pub(super) key_rejected: Option<bool>,
+    /// Whether the last call showed our clock to be so far ahead that it asks about days to come.
+    pub(super) is_clock_far_ahead: bool,
 }
 
 /// One page or one read by id, which may take a few calls.
@@ -61,13 +66,13 @@ impl<'a> MeteredApi<'a> {
         ledger: &'a Ledger,
         vendor: Option<&'a dyn Vendor>,
         learned: Learned,
-        deadline: Time,
+        patience: Timer,
     ) -> StoreResult<Self> {
         Ok(Self {
             ledger,
             vendor,
             budget: Budget::load(ledger.store()).await?,
-            deadline,
+            patience,
             priority: Priority::Urgent,
             calls_before_step: 0,
             abort_step: None,
@@ -76,6 +81,7 @@ impl<'a> MeteredApi<'a> {
             calls: 0,
             retry_at: Time::MIN,
             key_rejected: None,
+            is_clock_far_ahead: false,
         })
     }
 
@@ -122,7 +128,8 @@ impl<'a> MeteredApi<'a> {
                 // A step longer than the whole minute's share would never end unless it waited.
                 Err(at)
                     if is_under_way
-                        && at < self.deadline
+                        && self.patience.is_running(ledger.now())
+                        && at < self.patience.ends_at()
                         && self.budget.value.per_minute(share, ledger.now()) < LONGEST_STEP =>
                 {
                     self.leave_seat();
@@ -147,6 +154,7 @@ impl<'a> MeteredApi<'a> {
         };
         self.calls += 1;
         let reply = self.ask(vendor, request).await;
+        self.is_clock_far_ahead = clock_lead(&reply, self.ledger.now()) > HARMLESS_CLOCK_LEAD;
         // The time is read at each attempt: after a slow one, the reply may be about a past window.
         let learn = |budget: &mut Budget| budget.learn(ticket, &reply, self.ledger.now());
         self.budget.update(self.ledger.store(), learn).await?;
@@ -189,6 +197,15 @@ impl<'a> MeteredApi<'a> {
         self.retry_at = until;
         ApiError::OutOfBudget
     }
+}
+
+/// How far our clock is ahead of the vendor's, going by the end of its rate limit's minute. A date
+/// from long ago is a faulty header.
+fn clock_lead(reply: &Reply, now: Time) -> Duration {
+    const YEAR_2020_MS: i64 = 1_577_836_800_000;
+    let minute_ends_at = reply.limits[0].and_then(|minute| minute.resets_at);
+    let believable = minute_ends_at.filter(|at| at.millis() > YEAR_2020_MS);
+    believable.map_or(Duration::ZERO, |at| now.since(at))
 }
 
 #[async_trait]

@@ -7,7 +7,9 @@
 use std::collections::BTreeMap;
 
 use mirror_model::rules::{Cause, Read};
-use mirror_model::{Answer, ApiError, Page, PageRequest, Reader, Subject, Sweep, Target, Time};
+use mirror_model::{
+    Answer, ApiError, Page, PageRequest, Reader, Subject, Sweep, Target, Time, Timer,
+};
 
 use super::api::MeteredApi;
 use crate::budget::Priority;
@@ -53,14 +55,14 @@ impl<'a> Caller<'a> {
         ledger: &'a Ledger,
         vendor: Option<&'a dyn Vendor>,
         format_1_quirks: &BTreeMap<String, usize>,
-        deadline: Time,
+        patience: Timer,
     ) -> StoreResult<Self> {
         let saved = Learned::load(ledger.store()).await?;
         let mut learned = saved.value.clone();
         learned.renew_if_due(format_1_quirks, ledger.now());
         Ok(Self {
             ledger,
-            api: MeteredApi::new(ledger, vendor, learned, deadline).await?,
+            api: MeteredApi::new(ledger, vendor, learned, patience).await?,
             saved,
             synced_at: None,
             failed_calls: 0,
@@ -97,6 +99,13 @@ impl<'a> Caller<'a> {
         let (started_at, reader) = (self.ledger.now(), targets[0].key.kind.reader());
         let step = self.api.begin_step(priority);
         let mut result = step.run(reader.read(&mut self.api, targets)).await?;
+        // The zeros of a period that has yet to come would be kept as its figures.
+        let is_about_periods = targets[0].placeholder().is_some();
+        if is_about_periods && result.is_ok() && self.api.is_clock_far_ahead {
+            result = Err(ApiError::Failed(
+                "this machine's clock is hours ahead of the vendor's, and needs setting".into(),
+            ));
+        }
         if let Ok(answer) = &result {
             let answered = || targets.iter().filter(|target| answer.has(&target.key));
             for target in answered() {
@@ -146,6 +155,8 @@ impl<'a> Caller<'a> {
     ) -> Result<Attempt<T>, Halt> {
         let ended_at = self.ledger.now();
         let attempt = match result {
+            // The clock was set back during the call, so the rules could not tell how old it is.
+            Ok(_) if started_at.is_ahead_of(ended_at) => Ok(Attempt::AskAgain),
             Ok(answer) => {
                 let cause = Cause::default();
                 Ok(Attempt::Answered(

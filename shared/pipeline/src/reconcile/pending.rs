@@ -16,6 +16,7 @@ use super::sweep::SweepWorker;
 use crate::budget::Priority;
 use crate::pages;
 use crate::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
+use crate::set_back;
 use crate::store::{Listing, StoreResult};
 use crate::troubles::Setback;
 
@@ -228,7 +229,7 @@ pub(super) async fn announce_overdue(
 ) -> StoreResult<Option<Time>> {
     let (ledger, has_key) = (recorder.ledger, !recorder.readable.is_empty());
     let call_due = |record: &Record| Some(read_due(record)?.max(calls_from));
-    let mut times = Vec::new();
+    let (mut times, mut is_any_ahead) = (Vec::new(), false);
     let mut held = pages::record_pages(ledger.store(), Listing::Queue(Work::Held, Time::MAX));
     while let Some(page) = held.try_next().await? {
         let mut has_overdue = false;
@@ -240,6 +241,7 @@ pub(super) async fn announce_overdue(
                 })
                 .await?;
             let latest = announced.as_ref().unwrap_or(record);
+            is_any_ahead |= set_back::is_ahead(latest, ledger, &recorder.readable);
             if let Some(unannounced) = &latest.tracking.unannounced {
                 times.push(unannounced.until);
             } else if latest.version > 0 {
@@ -258,6 +260,7 @@ pub(super) async fn announce_overdue(
     if has_key {
         let queue = Listing::Queue(Work::Pending, Time::MAX - SECOND);
         let first = ledger.store().list(queue, None, 1).await?.items;
+        is_any_ahead |= (first.iter()).any(|it| set_back::is_ahead(it, ledger, &recorder.readable));
         // An index entry that its record has outrun says nothing of those behind it.
         let soon = (ledger.now() + LOOK_EVERY).max(calls_from);
         times.extend(first.iter().map(|record| call_due(record).unwrap_or(soon)));
@@ -265,6 +268,11 @@ pub(super) async fn announce_overdue(
         if requests.waiting_lookup().is_some() || requests.retry.is_some() {
             times.push(calls_from);
         }
+    }
+    // The consumer may have worked by a wrong clock that no run of the reconciler saw.
+    if is_any_ahead {
+        set_back::redate_work_queues(ledger, &recorder.readable).await?;
+        times.push(ledger.now());
     }
     Ok(times.into_iter().min().map(|at| at.max(ledger.now())))
 }

@@ -252,6 +252,7 @@ impl Recorder<'_> {
             Some(location) => location.tracking.active_since,
             None => None,
         };
+        let active_since = active_since.map(|at| at.at_most(self.ledger.now()));
         let is_old = active_since > Some(date + DAY * 7) || Some(date) <= self.keyed_since;
         Ok(is_old && active_since > self.imports[&seen.key.kind].last_pass_started_at)
     }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use mirror_model::{HOUR, MINUTE, SECOND, Time, sweeps};
+use mirror_model::{HOUR, MINUTE, SECOND, Time, Timer, sweeps};
 
 use super::caller::{Caller, Halt};
 use super::pending::{self, PendingReads};
@@ -15,11 +15,12 @@ use super::silence;
 use super::sweep::SweepWorker;
 use crate::budget::Priority;
 use crate::documents::Doc;
-use crate::health::Health;
+use crate::health::{Health, LEASE};
 use crate::identity::{self, Identity};
 use crate::ledger::Ledger;
 use crate::requests::Requests;
 use crate::schedule::Schedule;
+use crate::set_back::{self, Dated};
 use crate::store::StoreResult;
 use crate::vendor::Vendor;
 
@@ -28,7 +29,6 @@ const RUN_TIME: Duration = Duration::from_secs(50);
 /// A step under way may wait for the budget until this far into a run.
 const MAX_RUN_TIME: Duration = Duration::from_secs(150);
 const FOLLOW_UP_TIME: Duration = Duration::from_secs(10);
-const LEASE: Duration = Duration::from_secs(25);
 /// A run with nothing to do still takes the lease this often, so that `status` sees it running.
 const HEARTBEAT: Duration = MINUTE.saturating_mul(3);
 /// How often a run looks at whether webhooks have stopped coming.
@@ -68,12 +68,16 @@ struct Scheduler<'a> {
 
 pub(crate) async fn run(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
     let (store, started_at) = (ledger.store(), ledger.now());
-    let health = Health::load(store).await?;
-    let mut noted = health.value.clone();
-    noted.note(ledger, vendor);
+    let (mut scheduler, mut noted) = Scheduler::load_for_run(ledger, vendor).await?;
+    if scheduler.is_ahead() {
+        tracing::warn!(
+            "the clock has been set back, so stored times that are ahead of it are redated"
+        );
+        set_back::redate_everything(ledger).await?;
+        (scheduler, noted) = Scheduler::load_for_run(ledger, vendor).await?;
+    }
     let last_run_at = noted.last_run_at.unwrap_or_default();
-    let is_up_to_date = noted == health.value && started_at < last_run_at + HEARTBEAT;
-    let mut scheduler = Scheduler::load(ledger, vendor, health, &noted).await?;
+    let is_up_to_date = noted == scheduler.health.value && started_at < last_run_at + HEARTBEAT;
     if is_up_to_date && scheduler.is_idle().await? {
         return scheduler.finish().await;
     }
@@ -99,7 +103,7 @@ pub(crate) async fn run(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreRe
     if slot != last_slot {
         scheduler.hurry_if_silent().await?;
     }
-    let report = scheduler.work(started_at + RUN_TIME).await;
+    let report = scheduler.work(Timer::new(started_at, RUN_TIME)).await;
     // Even after a store error, or one that lasts would have the same calls made in every run.
     let saved = scheduler.sweeps.save_all(store).await;
     scheduler.save_health(Lease::Release).await?;
@@ -115,13 +119,14 @@ pub(crate) async fn follow_up(
     let mut scheduler = Scheduler::load(ledger, vendor, health, &noted).await?;
     let is_leased = scheduler.health.value.leased_until > started_at;
     if is_leased
+        || scheduler.is_ahead()
         || scheduler
             .other_work_due()
             .is_some_and(|due| due <= started_at)
     {
         return run(ledger, vendor).await;
     }
-    while ledger.now() < started_at + FOLLOW_UP_TIME
+    while Timer::new(started_at, FOLLOW_UP_TIME).is_running(ledger.now())
         && scheduler.may_read()
         && scheduler.step(Worker::PendingReads).await?
     {}
@@ -129,6 +134,17 @@ pub(crate) async fn follow_up(
 }
 
 impl<'a> Scheduler<'a> {
+    /// Also returns what `health` will be once this run's key and settings are stored in it.
+    async fn load_for_run(
+        ledger: &'a Ledger,
+        vendor: Option<&'a dyn Vendor>,
+    ) -> StoreResult<(Self, Health)> {
+        let health = Health::load(ledger.store()).await?;
+        let mut noted = health.value.clone();
+        noted.note(ledger, vendor);
+        Ok((Self::load(ledger, vendor, health, &noted).await?, noted))
+    }
+
     /// `noted` is what `health` will be once this run's key and settings are stored in it.
     async fn load(
         ledger: &'a Ledger,
@@ -136,9 +152,9 @@ impl<'a> Scheduler<'a> {
         health: Doc<Health>,
         noted: &Health,
     ) -> StoreResult<Self> {
-        let (store, deadline) = (ledger.store(), ledger.now() + MAX_RUN_TIME);
+        let (store, patience) = (ledger.store(), Timer::new(ledger.now(), MAX_RUN_TIME));
         ledger.raise_versions_above(health.value.version_floor);
-        let caller = Caller::load(ledger, vendor, &health.value.format_1_quirks, deadline).await?;
+        let caller = Caller::load(ledger, vendor, &health.value.format_1_quirks, patience).await?;
         let mut schedule = Schedule::load(store).await?;
         schedule.plan(noted, &caller.api.budget.value, ledger.now());
         let recorder = Recorder {
@@ -165,6 +181,17 @@ impl<'a> Scheduler<'a> {
             turn: health.value.turn,
             health,
         })
+    }
+
+    /// Whether any item that it has loaded holds a time that is ahead of the clock.
+    fn is_ahead(&self) -> bool {
+        let (ledger, api) = (self.ledger, &self.caller.api);
+        self.health.value.is_ahead(ledger)
+            || self.identity.value.is_ahead(ledger)
+            || self.recorder.requests.value.is_ahead(ledger)
+            || self.sweeps.schedule.is_ahead(ledger)
+            || api.budget.value.is_ahead(ledger)
+            || api.learned.is_ahead(ledger)
     }
 
     /// Whether there is no call to make, so that the lease is not worth its two writes.
@@ -194,8 +221,8 @@ impl<'a> Scheduler<'a> {
         self.recorder.requests.update(store, hurry).await
     }
 
-    async fn work(&mut self, stop_at: Time) -> StoreResult<RunReport> {
-        while self.ledger.now() < stop_at {
+    async fn work(&mut self, run_time: Timer) -> StoreResult<RunReport> {
+        while run_time.is_running(self.ledger.now()) {
             if self
                 .key_check_due()
                 .is_some_and(|due| due <= self.ledger.now())

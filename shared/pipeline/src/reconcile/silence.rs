@@ -9,6 +9,7 @@ const WEBHOOKS: usize = 20;
 
 pub(super) async fn is_silent(store: &dyn Store, now: Time) -> StoreResult<bool> {
     let newest = Span {
+        until: now.next(),
         newest_first: true,
         ..Span::ALL
     };

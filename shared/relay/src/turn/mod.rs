@@ -12,7 +12,7 @@ mod tables;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use mirror_model::{MINUTE, SECOND, Time};
+use mirror_model::{MINUTE, SECOND, Time, Timer};
 use mirror_pipeline::Problem;
 use mirror_pipeline::feed::{Cursor, FeedError};
 
@@ -46,7 +46,7 @@ struct Turn<'a> {
     progress: &'a mut Progress,
     /// The feed's end when the turn was started.
     end: Cursor,
-    ends_at: Time,
+    time_left: Timer,
     stopping: &'a AtomicBool,
     tally: Tally,
 }
@@ -59,6 +59,12 @@ pub(crate) async fn take_turn(
     problems: Option<Vec<Problem>>,
     stopping: &AtomicBool,
 ) -> Result<Tally, RelayError> {
+    // This has the turn to itself, since the destination may be paused.
+    if let Some(redated) = (tracked.progress.value).redated(&tracked.destination, relay.now()) {
+        tracked.progress.value = redated;
+        let _ = relay.save_progress(&mut tracked.progress).await?;
+        return Ok(Tally::default());
+    }
     let before = tracked.progress.value.clone();
     let mut turn = Turn {
         relay,
@@ -66,7 +72,7 @@ pub(crate) async fn take_turn(
         composer: Composer::new(relay, &tracked.destination, tracked.max_rating)?,
         progress: &mut tracked.progress.value,
         end,
-        ends_at: relay.now() + TURN,
+        time_left: Timer::new(relay.now(), TURN),
         stopping,
         tally: Tally::default(),
     };
@@ -127,7 +133,11 @@ impl Turn<'_> {
                 _ => true,
             });
         progress.alerts.problems_for_digest.append(&mut held);
-        let since = (reached - RESTORE_MARGIN).max(self.destination.added_at);
+        let now = self.relay.now();
+        let mut since = reached.at_most(now) - RESTORE_MARGIN;
+        if !self.destination.added_at.is_ahead_of(now) {
+            since = since.max(self.destination.added_at);
+        }
         progress.position = self.relay.feed.cursor_before(since).await?;
         progress.scope = Scope {
             news_after: progress.position,
@@ -143,7 +153,7 @@ impl Turn<'_> {
     }
 
     fn has_time(&self) -> bool {
-        self.now() < self.ends_at
+        self.time_left.is_running(self.now())
     }
 
     /// Whether an attempt may start now.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use mirror_alerts::DigestSchedule;
 use mirror_model::{MINUTE, Notice};
 use mirror_pipeline::Problem;
-use mirror_pipeline::feed::{FeedError, LOG_RETENTION};
+use mirror_pipeline::feed::FeedError;
 use serde_json::json;
 
 use super::Turn;
@@ -112,9 +112,7 @@ impl Turn<'_> {
         match source {
             Source::SetAside { entry, index } => {
                 let Some(logged) = self.relay.feed.entry(entry).await? else {
-                    if entry.time() + LOG_RETENTION <= self.now() {
-                        self.progress.missed_at = Some(self.now());
-                    }
+                    self.progress.missed_at = Some(self.now());
                     return Ok(None);
                 };
                 let mut messages = self.composer.messages(&logged).await?.into_iter();

@@ -1,6 +1,7 @@
 //! The feed and the relay on a virtual clock, and the HTTP transport on real sockets.
 
 mod alerts;
+mod clock;
 mod failure;
 mod feed;
 mod lambda;

@@ -17,7 +17,7 @@ use mirror_relay::{
     RelayReport, Setup, Signals, Transport, Verdict,
 };
 use mirror_signature::Secret;
-use mirror_testbed::{MemoryStore, VirtualClock};
+use mirror_testbed::{MemoryStore, SettableClock, VirtualClock};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::sleep;
@@ -105,6 +105,7 @@ pub(crate) struct World {
     pub store: Arc<MemoryStore>,
     pub mirror: Mirror,
     pub relay: Relay,
+    pub clock: Arc<SettableClock>,
     receiver: Arc<Receiver>,
     streamed: AtomicUsize,
     repaired_at: Mutex<Time>,
@@ -150,6 +151,7 @@ impl World {
         let clock = Arc::new(VirtualClock::starting_at(
             "2026-03-02T09:00:00Z".parse().unwrap(),
         ));
+        let clock = Arc::new(SettableClock::showing(clock));
         let store = Arc::new(MemoryStore::new(clock.clone(), Duration::ZERO));
         let receiver = Arc::new(Receiver {
             clock: clock.clone(),
@@ -167,7 +169,8 @@ impl World {
         .with_signing_secret(Arc::new(Secret::new(SIGNING_SECRET).ok()))
         .with_random(Arc::new(Counting::default()));
         Self {
-            mirror: Mirror::new(store.clone(), clock, Settings::default()),
+            mirror: Mirror::new(store.clone(), clock.clone(), Settings::default()),
+            clock,
             store,
             relay,
             receiver,

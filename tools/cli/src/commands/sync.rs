@@ -127,7 +127,7 @@ async fn open_to_reconcile(dir: DataDir) -> Result<Target> {
         // The running server's settings apply, so that the two agree on the budget.
         Mirror::attach(dir.store(), Arc::new(SystemClock), dir.account.clone()).await?
     } else {
-        dir.dynamodb.expire()?;
+        dir.dynamodb.expire(jiff::Timestamp::now().as_second())?;
         dir.mirror(&settings).with_pace(pace)
     };
     Ok(Target::local(dir, mirror))

@@ -5,6 +5,7 @@ mod accounts;
 mod api;
 mod aws_access;
 mod backup;
+mod clock;
 mod console;
 mod demo;
 mod destinations;

@@ -11,6 +11,7 @@
 
 mod codec;
 mod engine;
+mod expiry;
 mod packing;
 mod plain;
 mod shape;
@@ -157,24 +158,25 @@ impl DynamoDb {
     }
 
     /// Deletes the items whose time to live has passed, and stream records that were never read.
-    /// Returns how many items were deleted.
-    pub fn expire(&self) -> Result<usize> {
-        let sweep = |engine: &Engine| -> Result<usize> {
-            let expired = pollster::block_on(dynoxide::ttl::sweep_expired_items(engine.storage()))?;
-            engine.connection().execute(stream::DELETE_STALE, [])?;
-            Ok(expired)
-        };
-        match self.calls {
-            Calls::InMemory => sweep(&*self.idle_writer()?),
-            // It reads every item, so it is kept off the connections that calls wait for.
-            _ => sweep(&self.another_connection()?),
+    /// Returns how many items were deleted. `now`, in Unix seconds, is believed only after a day if
+    /// it is much later than at the last call.
+    pub fn expire(&self, now: i64) -> Result<usize> {
+        if self.calls != Calls::InMemory {
+            self.ensure_file_is_there()?;
         }
+        // It reads every item, so it is kept off the connections that calls wait for.
+        expiry::sweep(&self.name, now)
     }
 
     /// Fails if the file has been lost since it was opened, where the engine would start a new one.
-    fn another_connection(&self) -> Result<Engine> {
+    fn ensure_file_is_there(&self) -> Result<()> {
         let is_there = fs::metadata(&*self.name).is_ok_and(|file| file.len() > 0);
         ensure!(is_there, "{} is missing or empty", self.name);
+        Ok(())
+    }
+
+    fn another_connection(&self) -> Result<Engine> {
+        self.ensure_file_is_there()?;
         Engine::open(&self.name)
     }
 

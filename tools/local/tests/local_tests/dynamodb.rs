@@ -5,6 +5,8 @@ use aws_sdk_dynamodb::types::{
 };
 use mirror_local::dynamodb::DynamoDb;
 
+use crate::support::expire_settled;
+
 const TABLE: &str = "items";
 
 async fn create_table(client: &Client) {
@@ -112,10 +114,64 @@ async fn expiry_removes_only_items_that_are_past_their_time() {
     insert(&client, "old", now - 60).await;
     insert(&client, "new", now + 3600).await;
 
-    assert_eq!(db.expire().unwrap(), 1);
+    assert_eq!(expire_settled(&db), 1);
     assert_eq!(unread_keys(&db), ["old", "new", "old"]);
     assert!(insert(&client, "old", 0).await);
     assert!(!insert(&client, "new", 0).await);
+}
+
+const DAY: i64 = 86_400;
+
+#[tokio::test]
+async fn a_leap_of_the_clock_is_believed_only_once_it_has_lasted_a_day() {
+    let db = DynamoDb::in_memory().unwrap();
+    let client = db.client();
+    create_table(&client).await;
+    let start = 1_800_000_000;
+    insert(&client, "item", (start + 30 * DAY).unsigned_abs()).await;
+    let hourly = |from: i64, hours: i64| -> usize {
+        let sweep = |hour| db.expire(from + hour * 3600).unwrap();
+        (0..hours).map(sweep).sum()
+    };
+
+    assert_eq!(hourly(start, 30), 0);
+    assert_eq!(hourly(start + 32 * DAY, 24), 0, "the clock may be wrong");
+    assert_eq!(hourly(start + 3 * DAY, 30), 0, "it was");
+    assert_eq!(hourly(start + 40 * DAY, 24), 0);
+    assert_eq!(
+        hourly(start + 41 * DAY, 1),
+        1,
+        "this time it was a long stop"
+    );
+}
+
+#[tokio::test]
+async fn items_expire_in_a_database_that_is_opened_only_now_and_then() {
+    for every in [DAY / 4, 7 * DAY] {
+        let db = DynamoDb::in_memory().unwrap();
+        let client = db.client();
+        create_table(&client).await;
+        let start = 1_800_000_000;
+        insert(&client, "item", (start + 30 * DAY).unsigned_abs()).await;
+        let mut times = (1..1000).map(|run| start + run * every);
+        let expired_at = times.find(|now| db.expire(*now).unwrap() == 1).unwrap();
+        let late_by = expired_at - (start + 30 * DAY);
+        assert!((0..=2 * every.max(DAY)).contains(&late_by), "{late_by}");
+    }
+}
+
+#[test]
+fn what_expiry_has_stored_of_the_clock_is_read() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("db");
+    let db = DynamoDb::open(&path).unwrap();
+    let file = rusqlite::Connection::open(&path).unwrap();
+    let frozen = include_str!("../../../../tests/format-3-clock/tables.sql");
+    file.execute_batch(frozen).unwrap();
+
+    db.expire(1_800_007_200).unwrap();
+    let leapt_to = file.query_row("SELECT leapt_to FROM expiry_clock", [], |row| row.get(0));
+    assert_eq!(leapt_to, Ok(1_800_000_000_i64));
 }
 
 #[tokio::test]
@@ -134,8 +190,8 @@ fn expiry_does_not_replace_a_lost_file_with_an_empty_one() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("db");
     let db = DynamoDb::open(&path).unwrap();
-    assert_eq!(db.expire().unwrap(), 0);
+    assert_eq!(expire_settled(&db), 0);
     std::fs::remove_file(&path).unwrap();
-    assert!(db.expire().is_err());
+    assert!(db.expire(0).is_err());
     assert!(!path.exists());
 }

@@ -73,7 +73,7 @@ fn an_expired_item_leaves_no_row_behind() {
     for _ in 0..2 {
         succeed(&db, "PutItem", &put("a", old.clone()));
     }
-    assert_eq!(db.expire().unwrap(), 1);
+    assert_eq!(expire_settled(&db), 1);
     let connection = Connection::open(file_in(&dir)).unwrap();
     for table in ["keys", "items", "gsi::by_shelf::keys", "gsi::by_rank::keys"] {
         let rows = connection.prepare(&format!("SELECT 1 FROM \"items::{table}\""));

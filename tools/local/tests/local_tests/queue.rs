@@ -142,3 +142,48 @@ fn the_space_that_a_backlog_took_is_given_back() {
     assert!(size() < 200_000, "{}", size());
     assert_eq!(queue.depth().unwrap().waiting, 1);
 }
+
+/// Sends a webhook as ingest does, and returns the time of receipt that the consumer is given.
+fn receipt_of(queue: &Queue, body: &str, now: i64) -> i64 {
+    let message = Message {
+        group_id: body.into(),
+        body: body.into(),
+        attributes: [("received_at_ms".to_owned(), now.to_string())].into(),
+    };
+    queue.send(&message, body, now).unwrap();
+    let batch = queue.receive(now).unwrap();
+    queue.settle(&batch, |_| false, now).unwrap();
+    batch[0].message.attributes["received_at_ms"]
+        .parse()
+        .unwrap()
+}
+
+#[test]
+fn receipts_keep_their_order_unless_the_clock_is_set_back_by_hours() {
+    let (dir, noon) = (TempDir::new().unwrap(), 1_800_000_000_000);
+    let file = rusqlite::Connection::open(dir.path().join("queue")).unwrap();
+    let frozen = include_str!("../../../../tests/format-3-clock/queue.sql");
+    file.execute_batch(frozen).unwrap();
+
+    assert_eq!(receipt_of(&open(&dir), "a", noon - HOUR), noon + 1);
+    assert_eq!(receipt_of(&open(&dir), "b", noon - HOUR / 2), noon + 2);
+    assert_eq!(receipt_of(&open(&dir), "c", noon + HOUR), noon + HOUR);
+    assert_eq!(
+        receipt_of(&open(&dir), "d", noon - 23 * HOUR),
+        noon - 23 * HOUR
+    );
+}
+
+#[test]
+fn a_clock_that_is_set_back_holds_up_no_retry_and_no_repeat() {
+    let dir = TempDir::new().unwrap();
+    let queue = open(&dir);
+    send(&queue, "a", 48 * HOUR);
+    let batch = queue.receive(48 * HOUR).unwrap();
+    queue.settle(&batch, |_| true, 48 * HOUR).unwrap();
+    assert!(queue.receive(48 * HOUR).unwrap().is_empty());
+
+    assert_eq!(bodies(&queue.receive(24 * HOUR).unwrap()), ["a"]);
+    send(&queue, "a", 24 * HOUR);
+    assert_eq!(queue.depth().unwrap().waiting, 2);
+}

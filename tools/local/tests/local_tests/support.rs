@@ -85,3 +85,10 @@ pub(crate) fn get(sort_key: &str) -> Value {
 pub(crate) fn has(db: &DynamoDb, sort_key: &str) -> bool {
     succeed(db, "GetItem", &get(sort_key))["Item"].is_object()
 }
+
+/// Expires items as of now, in a database that has been watching the clock for a day.
+pub(crate) fn expire_settled(db: &DynamoDb) -> usize {
+    let now = jiff::Timestamp::now().as_second();
+    let sweep = |hours_ago: i64| db.expire(now - hours_ago * 3600).unwrap();
+    (0..=24).rev().map(sweep).sum()
+}

@@ -12,6 +12,7 @@ mod stream;
 
 use mirror_local::dynamodb::DynamoDb;
 use mirror_model::{HOUR, SECOND};
+use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::{Queries, SummarySettings};
 use tokio::task::spawn_blocking;
 
@@ -24,8 +25,8 @@ pub(crate) use stream::StreamTrigger;
 /// Deletes expired items once an hour, as DynamoDB's time to live would.
 pub(crate) async fn expire(dynamodb: &DynamoDb, shutdown: &Shutdown) {
     loop {
-        let dynamodb = dynamodb.clone();
-        if let Ok(Err(error)) = spawn_blocking(move || dynamodb.expire()).await {
+        let (dynamodb, now) = (dynamodb.clone(), SystemClock.now().seconds());
+        if let Ok(Err(error)) = spawn_blocking(move || dynamodb.expire(now)).await {
             log_failure("expired items were not removed", &error, HOUR);
         }
         if !shutdown.sleep(HOUR).await {

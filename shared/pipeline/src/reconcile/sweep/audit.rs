@@ -158,8 +158,8 @@ impl Auditor<'_> {
     fn is_unseen(&self, pass: &Pass, record: &Record) -> bool {
         let is_settling = (record.tracking.pending.iter()).any(|it| it.settle > self.ledger.now());
         // A new reply is read by id, after the page that lists its review.
-        let is_read_by_id =
-            record.container().is_some() && record.tracking.read_at >= Some(pass.started_at);
+        let is_read_by_id = record.container().is_some()
+            && record.was_read_since(pass.started_at, self.ledger.now());
         !is_settling && !is_read_by_id && !self.seen.has(pass, &record.key)
     }
 
@@ -170,7 +170,9 @@ impl Auditor<'_> {
             Some(owner) => !owner.deleted,
             None => self.sweep.over == Scope::Account,
         };
-        is_listed && counts_toward_alarm(record) && record.tracking.read_at < Some(pass.started_at)
+        is_listed
+            && counts_toward_alarm(record)
+            && !record.was_read_since(pass.started_at, self.ledger.now())
     }
 
     /// Whether to read by id what a broken list did not reach. That is done where it takes few

@@ -8,7 +8,7 @@
 //! back, and the full sweep does the work with its guard against mass disappearance.
 
 use futures::TryStreamExt;
-use mirror_model::{Kind, Position, Record, RecordKey, Selection, Sweep, Target};
+use mirror_model::{Kind, Position, Record, RecordKey, Selection, Sweep, Target, Time};
 
 use super::seen::Seen;
 use crate::documents::Doc;
@@ -145,7 +145,7 @@ impl Counter<'_> {
             listed.into_iter().for_each(|record| fresh.count(record));
             for record in self.of_active_owners(others).await? {
                 fresh.count(record);
-                if needs_checking(record, pass) {
+                if needs_checking(record, pass, self.ledger.now()) {
                     unlisted.push(record.clone());
                 }
             }
@@ -172,7 +172,8 @@ impl Counter<'_> {
         let kind = self.kind();
         let keys = (self.not_found.iter().cloned()).map(|id| RecordKey { kind, id });
         let stored = self.ledger.load(keys.collect()).await?;
-        let live = (stored.values()).filter(|it| !it.deleted && needs_checking(it, pass));
+        let now = self.ledger.now();
+        let live = (stored.values()).filter(|it| !it.deleted && needs_checking(it, pass, now));
         let missing = self.of_active_owners(live.collect()).await?;
         if missing.is_empty() || missing.len() as i64 > shortfall {
             return Ok(None);
@@ -221,8 +222,8 @@ impl Counter<'_> {
 }
 
 /// One that only a webhook has told of was never read, and is checked too.
-fn needs_checking(record: &Record, pass: &Pass) -> bool {
-    record.tracking.pending.is_none() && record.tracking.read_at < Some(pass.started_at)
+fn needs_checking(record: &Record, pass: &Pass, now: Time) -> bool {
+    record.tracking.pending.is_none() && !record.was_read_since(pass.started_at, now)
 }
 
 fn take_count(question: Question, narrowing: &mut Narrowing, tallies: &Tallies) -> Option<Step> {

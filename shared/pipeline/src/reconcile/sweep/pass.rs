@@ -313,7 +313,11 @@ impl PassRunner<'_, '_, '_> {
                         break;
                     };
                     let (culprit, subject) = (&targets[0], targets[0].subject());
-                    if self.caller.api.calls > calls && culprit.placeholder().is_some() {
+                    let api = &self.caller.api;
+                    if api.calls > calls
+                        && !api.is_clock_far_ahead
+                        && culprit.placeholder().is_some()
+                    {
                         self.recorder.record_unanswerable(culprit, None).await?;
                     }
                     self.pass.todo.retain(|target| target.subject() != subject);
