@@ -7,6 +7,8 @@ SETTINGS ?= $(wildcard infra/stacks/$(STACK).json)
 CODE_DIR ?=
 BUILD_FLAGS ?= --release
 CDK_FLAGS ?=
+# The settings that `deploy` may return to their defaults, with commas between. It is not taken from the environment.
+RESET :=
 DIST_DIR ?= dist
 # With CLI, `dist` packs that build of the command.
 CLI ?=
@@ -22,9 +24,12 @@ cdk_context := -c "stack=$(STACK)" $(if $(SETTINGS),-c "settings=$(abspath $(SET
 cargo_lambda := env PATH="$(abspath $(VENV))/bin:$$PATH" cargo lambda
 aws_access := $(VENV)/bin/python infra/scripts/aws_access.py
 stack_output := $(VENV)/bin/python infra/scripts/stack_output.py
-reservable_concurrency := $(VENV)/bin/python infra/scripts/reservable_concurrency.py
+deployed_stack := $(VENV)/bin/python infra/scripts/deployed_stack.py
+# The web function is capped only as far as the account's quota allows. This looks that up, if it matters.
+set_reservable := reservable=; wants_cap=$$($(tsx) infra/bin/wants-web-cap.ts $(SETTINGS)); \
+	if [ $$wants_cap = yes ]; then reservable=$$($(VENV)/bin/python infra/scripts/reservable_concurrency.py "$(STACK)-web"); fi
 
-.PHONY: aws-access build dist synth deploy deploy-code destroy lint-infra test-infra test-stack
+.PHONY: aws-access check-deploy build dist synth deploy deploy-code destroy lint-infra test-infra test-stack
 
 $(node_modules): infra/package-lock.json
 	cd infra && npm ci --ignore-scripts --no-audit --no-fund
@@ -33,8 +38,12 @@ $(node_modules): infra/package-lock.json
 aws-access: $(VENV)/.installed
 	@$(aws_access)
 
-# A deploy that cannot sign in fails before the long build.
-build: | $(if $(filter deploy deploy-code,$(MAKECMDGOALS)),aws-access)
+check-deploy: aws-access $(node_modules)
+	@set -e; $(set_reservable); deployed=$$($(deployed_stack) "$(STACK)"); printf '%s' "$$deployed" | \
+	$(tsx) infra/bin/check-deploy.ts --stack="$(STACK)" --settings="$(SETTINGS)" --reservable="$$reservable" --reset="$(RESET)"
+
+# A deploy that cannot sign in, or that would be refused, fails before the long build.
+build: | $(if $(filter deploy-code,$(MAKECMDGOALS)),aws-access) $(if $(filter deploy,$(MAKECMDGOALS)),check-deploy)
 build: $(VENV)/.installed $(node_modules) ## Build the functions for Lambda, into target/lambda
 	architecture=$$($(tsx) infra/bin/build-flag.ts $(SETTINGS)) && \
 	$(cargo_lambda) build $$architecture $(BUILD_FLAGS) --locked --lambda-dir "$(code_dir)" \
@@ -48,15 +57,13 @@ dist: $(built_code) $(VENV)/.installed $(node_modules) ## Write the command, the
 synth: $(node_modules) ## Write the CloudFormation template to infra/cdk.out; needs no build and no AWS account
 	$(cdk) synth --quiet $(cdk_context) $(if $(CODE_DIR),-c "code=$(code_dir)") $(CDK_FLAGS)
 
-deploy: aws-access $(built_code) $(VENV)/.installed $(node_modules) ## Create or upgrade the stack named STACK
+deploy: check-deploy $(built_code) $(VENV)/.installed $(node_modules) ## Create or upgrade the stack named STACK
 	@echo "Settings: $(or $(SETTINGS),the defaults (there is no infra/stacks/$(STACK).json))"
 	@# Bootstrap only an account that has never been: a customised bootstrap is not ours to update.
 	@$(stack_output) CDKToolkit BucketName >/dev/null; status=$$?; \
 	if [ $$status -eq 3 ]; then $(cdk) bootstrap $(cdk_context) $(CDK_FLAGS); else exit $$status; fi
-	@# The web function is capped only as far as the account's quota allows, so look that up.
-	@set -e; quota=; wants_cap=$$($(tsx) infra/bin/wants-web-cap.ts $(SETTINGS)); \
-	if [ $$wants_cap = yes ]; then quota="-c reservable=$$($(reservable_concurrency) "$(STACK)-web")"; fi; \
-	$(cdk) deploy $(cdk_context) -c "code=$(code_dir)" $$quota $(CDK_FLAGS)
+	@set -e; $(set_reservable); \
+	$(cdk) deploy $(cdk_context) -c "code=$(code_dir)" $${reservable:+-c "reservable=$$reservable"} $(CDK_FLAGS)
 	@echo "For a new stack, go on with: listings-mirror setup --stack $(STACK)"
 
 deploy-code: aws-access $(built_code) $(VENV)/.installed ## Replace only the functions' code, with cargo lambda deploy

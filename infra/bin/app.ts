@@ -16,12 +16,7 @@ reportingMistakes(() => {
   }
   const settings = readSettings(context('settings'));
   const reservable = context('reservable');
-  if (reservable) {
-    settings.webConcurrency = fitWebConcurrency(settings.webConcurrency, Number(reservable));
-    if (!settings.webConcurrency) {
-      console.error(`This account's Lambda quota is too low to cap the web function. \`listings-mirror doctor --stack ${name}\` has the fix.`);
-    }
-  }
+  if (reservable) settings.webConcurrency = fitWebConcurrency(settings.webConcurrency, Number(reservable));
   new ListingsMirrorStack(app, name, { settings, codeDirectory: context('code') });
   Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
 });

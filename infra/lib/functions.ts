@@ -12,6 +12,7 @@ import { alarmPrefix } from './monitoring';
 import { pin } from './pin';
 import { CONSUMER_TIMEOUT, type Queues } from './queues';
 import type { Tables } from './tables';
+import { DEFAULT_WEB_CAP } from './web-concurrency';
 
 const READ = ['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:Query'];
 const WRITE = ['dynamodb:PutItem', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'];
@@ -190,7 +191,7 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
 
 export function web(scope: Construct, wiring: Wiring): { function: lambda.Function; url: string; cap: number | undefined } {
   const { settings, tables } = wiring;
-  const cap = settings.webConcurrency === false ? undefined : settings.webConcurrency;
+  const cap = settings.webConcurrency === false ? undefined : (settings.webConcurrency ?? DEFAULT_WEB_CAP);
   const web = new MirrorFunction(scope, 'Web', wiring, {
     description: 'Serves the HTTP API and the console',
     memorySize: 256,

@@ -21,6 +21,7 @@ import { ListingsMirror } from './listings-mirror';
 import { FAMILIES, mirrorSettings, PACES, RETENTION_DAYS, type Settings } from './settings';
 import { DESCRIPTION } from './stack';
 import { keptTable } from './tables';
+import { DEFAULT_WEB_CAP } from './web-concurrency';
 
 export interface PortableStackProps {
   readonly architecture: Settings['architecture'];
@@ -91,7 +92,7 @@ export class PortableStack extends Stack {
         allowedPattern: 'UTC|[A-Za-z_]+(/[A-Za-z0-9_+-]+)+',
       }),
       webConcurrency: number('WebConcurrency', 'How many API requests may run at once; 0 for no cap', {
-        default: 20,
+        default: DEFAULT_WEB_CAP,
         minValue: 0,
       }),
       logRetentionDays: number('LogRetentionDays', "How long the functions' own logs are kept", {

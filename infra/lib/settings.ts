@@ -61,6 +61,7 @@ export type MirrorSettings = z.input<typeof mirrorSettings>;
 export type StackSettings = z.input<typeof stackSettings>;
 /** Checked, with every default filled in. */
 export type Settings = z.output<typeof mirrorSettings>;
+export type FileSettings = z.output<typeof stackSettings>;
 
 /** A mistake that the user can fix, and that needs no stack trace. */
 export class SettingsError extends Error {}
@@ -77,13 +78,19 @@ export function check<Schema extends z.ZodObject>(schema: Schema, input: unknown
 }
 
 /** The settings in a JSON file, or the defaults when there is no file to read. */
-export function readSettings(path: string | undefined): z.output<typeof stackSettings> {
-  if (!path) return stackSettings.parse({});
-  let json: unknown;
+export function readSettings(path: string | undefined): FileSettings {
+  return path ? check(stackSettings, readJson(path), path) : stackSettings.parse({});
+}
+
+/** The settings that a valid file gives a value. */
+export function namesIn(path: string | undefined): string[] {
+  return path ? Object.keys(readJson(path) as object) : [];
+}
+
+function readJson(path: string): unknown {
   try {
-    json = JSON.parse(new TextDecoder().decode(readFileSync(path)));
+    return JSON.parse(new TextDecoder().decode(readFileSync(path)));
   } catch (error) {
     throw new SettingsError(`${path} must be a UTF-8 JSON file like infra/stacks/example.json: ${String(error)}`);
   }
-  return check(stackSettings, json, path);
 }

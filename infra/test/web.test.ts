@@ -6,7 +6,7 @@ import { fitWebConcurrency, wantsWebCap } from '../lib/web-concurrency';
 import { ALARMS, allowedToRole, environment, READ_AND_PUT, READ_AND_WRITE, resource, resources, synthesize } from './support';
 
 const off = synthesize({ webConcurrency: 5 });
-const uncapped = synthesize({ web: true });
+const uncapped = synthesize({ web: true, webConcurrency: false });
 const capped = synthesize({ web: true, webConcurrency: 5, dashboard: true });
 
 test('web is off until asked for, and turning it on changes nothing that was there', () => {
@@ -67,15 +67,19 @@ test('web is told that it is capped only if its concurrency is reserved', () => 
   assert.equal(resource(capped, 'Web').Properties.ReservedConcurrentExecutions, 5);
   assert.equal(environment(capped, 'Web').MIRROR_WEB_CAPPED, 'true');
   capped.hasOutput('WebConcurrency', { Value: '5' });
-  for (const template of [uncapped, synthesize({ web: true, webConcurrency: false })]) {
-    template.allResourcesProperties('AWS::Lambda::Function', { ReservedConcurrentExecutions: Match.absent() });
-    assert.equal(environment(template, 'Web').MIRROR_WEB_CAPPED, undefined);
-    assert.deepEqual(template.findOutputs('WebConcurrency'), {});
-  }
+  uncapped.allResourcesProperties('AWS::Lambda::Function', { ReservedConcurrentExecutions: Match.absent() });
+  assert.equal(environment(uncapped, 'Web').MIRROR_WEB_CAPPED, undefined);
+  assert.deepEqual(uncapped.findOutputs('WebConcurrency'), {});
 });
 
-test('the default cap shrinks to what the account can reserve', () => {
-  assert.deepEqual([900, 20, 7, 0].map((reservable) => fitWebConcurrency(undefined, reservable)), [20, 20, 7, false]);
+test('the construct, which cannot see the quota, caps web by default', () => {
+  assert.equal(resource(synthesize({ web: true }), 'Web').Properties.ReservedConcurrentExecutions, 20);
+});
+
+test('the default cap shrinks to what the account can reserve, but not to none', () => {
+  assert.deepEqual([900, 20, 7].map((reservable) => fitWebConcurrency(undefined, reservable)), [20, 20, 7]);
+  for (const asked of [undefined, 5]) assert.throws(() => fitWebConcurrency(asked, 0), /"webConcurrency": false/);
+  assert.equal(fitWebConcurrency(false, 0), false);
 });
 
 test('a cap that was asked for is kept, or refused with the fix', () => {

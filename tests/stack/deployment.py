@@ -29,7 +29,7 @@ class Deployment:
         self.settings = {"emulator": True, "architecture": ARCHITECTURE, **settings}
         self.outputs: dict[str, str] = {}
 
-    def make(self, target: str, *cdk_flags: str, succeeds: bool = True) -> Completed:
+    def make(self, target: str, *cdk_flags: str, succeeds: bool = True, **more: str) -> Completed:
         settings = self.directory / f"{self.name}.json"
         settings.write_text(json.dumps(self.settings))
         flags = " ".join([*cdk_flags, "--output", str(self.directory / "cdk.out")])
@@ -38,6 +38,7 @@ class Deployment:
             "SETTINGS": settings,
             "CODE_DIR": self.code,
             "CDK_FLAGS": flags,
+            **more,
         }
         command = ["make", target, *(f"{name}={value}" for name, value in variables.items())]
         return run(command, self.aws.env, succeeds=succeeds)

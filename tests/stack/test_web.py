@@ -125,12 +125,18 @@ def test_deploy_caps_web_and_doctor_notices_when_the_cap_is_gone(mirror: Deploym
     assert "ok    web concurrency: capped at 20" in mirror.cli("doctor").stdout
 
 
-def test_an_account_that_can_reserve_nothing_still_deploys(mirror: Deployment, key: str) -> None:
+def test_an_account_that_can_reserve_nothing_must_ask_for_no_cap(
+    mirror: Deployment, key: str
+) -> None:
     url = mirror.outputs["WebUrl"]
     # This leaves the 10 that a new account has.
     mirror.aws["lambda"].delete_function_concurrency(FunctionName="prod-web")
     reserve(mirror, "prod-ingest", LAMBDA_QUOTA - 10)
     try:
+        refused = mirror.make("deploy", "--require-approval=never", succeeds=False)
+        assert '"webConcurrency": false' in refused.stderr
+        assert is_told_it_is_capped(mirror)
+        mirror.settings["webConcurrency"] = False
         mirror.deploy()
         doctor = mirror.cli("doctor").stdout
     finally:
