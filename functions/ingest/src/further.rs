@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use futures::future::BoxFuture;
 use mirror_aws::SecretSource;
@@ -16,13 +15,8 @@ use tokio::time::{Instant, timeout_at};
 use crate::BoxError;
 use crate::keeper::RELOAD_INTERVAL;
 use crate::refusal::Refusal;
+use crate::renewal::Renewal;
 use crate::retry::{self, GaveUp};
-
-/// How long the secret of an account that was removed goes on working.
-const LONGEST_KEPT: Duration = Duration::from_secs(300);
-
-/// A reload that only renews the secrets must leave the time to queue the webhook.
-const RENEWAL_BUDGET: Duration = Duration::from_millis(500);
 
 pub type SecretsByLabel = BTreeMap<String, Secret>;
 
@@ -55,6 +49,7 @@ pub(crate) struct FurtherKeeper {
     held: Mutex<Held>,
     /// Locked during a reload, so that concurrent requests share it.
     reloading: tokio::sync::Mutex<()>,
+    renewal: Renewal,
 }
 
 #[derive(Default)]
@@ -71,6 +66,7 @@ impl FurtherKeeper {
             source: Box::new(source),
             held: Mutex::default(),
             reloading: tokio::sync::Mutex::default(),
+            renewal: Renewal::default(),
         }
     }
 
@@ -78,10 +74,6 @@ impl FurtherKeeper {
     pub(crate) async fn find(&self, label: &str, deadline: Instant) -> Result<(), Refusal> {
         if self.secret_of(label).is_none() {
             self.reload(deadline).await?;
-        } else if !self.was_tried_within(LONGEST_KEPT)
-            && let Err(refusal) = self.reload(Instant::now() + RENEWAL_BUDGET).await
-        {
-            tracing::warn!(cause = ?refusal, "going on with the last signing secrets");
         }
         match self.secret_of(label) {
             Some(_) => Ok(()),
@@ -105,10 +97,11 @@ impl FurtherKeeper {
             let secret = self.secret_of(label).ok_or(Refusal::UnknownPath)?;
             Ok((secret.verify(body, &signature)?, secret))
         };
-        if let Ok(verified) = check() {
-            return Ok(verified);
+        match check() {
+            Ok(_) if self.renewal.if_due(|by| self.load(by)).await => {}
+            Ok(verified) => return Ok(verified),
+            Err(_) => self.reload(deadline).await?,
         }
-        self.reload(deadline).await?;
         check()
     }
 
@@ -117,18 +110,22 @@ impl FurtherKeeper {
         let _alone = timeout_at(deadline, self.reloading.lock())
             .await
             .map_err(|_| unavailable(GaveUp::Busy))?;
-        if self.was_tried_within(RELOAD_INTERVAL) {
+        let tried_at = self.held().tried_at;
+        if tried_at.is_some_and(|at| at.elapsed() < RELOAD_INTERVAL) {
             return Ok(());
         }
-        let loaded = retry::until(deadline, || self.source.load_all()).await;
+        let loaded = self.load(deadline).await;
         let mut held = self.held();
         (held.tried_at, held.is_in_doubt) = (Some(Instant::now()), loaded.is_err());
-        held.secrets = loaded.map_err(unavailable)?;
-        Ok(())
+        loaded.map_err(unavailable)
     }
 
-    fn was_tried_within(&self, time: Duration) -> bool {
-        self.held().tried_at.is_some_and(|at| at.elapsed() < time)
+    async fn load(&self, deadline: Instant) -> Result<(), GaveUp> {
+        let began_at = Instant::now();
+        let secrets = retry::until(deadline, || self.source.load_all()).await?;
+        self.held().secrets = secrets;
+        self.renewal.note_read(began_at);
+        Ok(())
     }
 
     fn secret_of(&self, label: &str) -> Option<Secret> {

@@ -1,4 +1,4 @@
-//! Keeps the signing secret, and reloads it when a signature suggests that it was rotated.
+//! Keeps the signing secret, and reloads it when it is old or a signature suggests a rotation.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::BoxError;
 use crate::refusal::Refusal;
+use crate::renewal::Renewal;
 use crate::retry::{self, GaveUp};
 
 /// The least time between reloads. Anyone can send a wrong signature, and each reload is billed.
@@ -41,6 +42,7 @@ pub(crate) struct Keeper<S> {
     /// Locked during a reload, so that concurrent requests share it. A request signed with the
     /// held secret never waits here.
     last_reload: tokio::sync::Mutex<Option<Instant>>,
+    renewal: Renewal,
 }
 
 impl<S: Secrets> Keeper<S> {
@@ -49,6 +51,7 @@ impl<S: Secrets> Keeper<S> {
             source,
             held: Mutex::default(),
             last_reload: tokio::sync::Mutex::default(),
+            renewal: Renewal::default(),
         }
     }
 
@@ -66,6 +69,7 @@ impl<S: Secrets> Keeper<S> {
         };
         match check() {
             Err(Refusal::NoSecret | Refusal::Mismatch(_)) => {}
+            Ok(_) if self.renewal.if_due(|by| self.load(by)).await => return check(),
             settled => return settled,
         }
         self.reload(deadline)
@@ -77,7 +81,9 @@ impl<S: Secrets> Keeper<S> {
     /// Reads the secret. This alone does not start the pause between reloads, so a rotation just
     /// after start-up is noticed at once.
     pub(crate) async fn load(&self, deadline: Instant) -> Result<(), GaveUp> {
+        let began_at = Instant::now();
         let secret = retry::until(deadline, || self.source.load()).await?;
+        self.renewal.note_read(began_at);
         *self.held.lock().unwrap_or_else(PoisonError::into_inner) = secret;
         Ok(())
     }

@@ -14,6 +14,7 @@ mod keeper;
 mod lambda;
 mod queue;
 mod refusal;
+mod renewal;
 mod retry;
 
 pub use further::{FurtherSecrets, SecretsByLabel};

@@ -97,4 +97,9 @@ async fn an_outage_of_the_secrets_costs_only_accounts_that_are_not_held() {
     assert_eq!(post(&door, "/cafe", "of-cafe").await, 200);
     assert_eq!(post(&door, "/", SECRET).await, 200);
     assert_eq!(post(&door, "/diner", "of-diner").await, 503);
+
+    further.set(r#"{"cafe":"rotated"}"#);
+    further.suffer(Fault::Hang, 0);
+    advance(Duration::from_secs(10)).await;
+    assert_eq!(post(&door, "/cafe", "of-cafe").await, 401);
 }

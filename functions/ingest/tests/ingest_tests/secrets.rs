@@ -11,6 +11,7 @@ use tokio::time::{Instant, advance};
 use crate::fakes::{Door, EVENT, FakeQueue, Fault, NOW_MS, SECRET, signed};
 
 const A_FEW_SECONDS: Duration = Duration::from_secs(3);
+const FIVE_MINUTES: Duration = Duration::from_secs(300);
 
 #[tokio::test(start_paused = true)]
 async fn pasted_secret_is_trimmed_and_a_blank_one_refused() {
@@ -29,6 +30,40 @@ async fn first_delivery_after_rotation_is_accepted_and_voids_the_old_secret() {
         door.secrets.set("rotated");
         assert_eq!(door.deliver("rotated", EVENT).await, 200);
         assert_eq!(door.deliver(SECRET, EVENT).await, 401);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replaced_secret_is_refused_within_five_minutes_though_nobody_uses_the_new_one() {
+    let door = Door::warm().await;
+    door.secrets.set("rotated");
+    advance(FIVE_MINUTES).await;
+    assert_eq!(door.deliver(SECRET, EVENT).await, 401);
+    assert!(door.queue.messages().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_one_delivery_in_five_minutes_reads_the_secret() {
+    let door = Door::warm().await;
+    for _ in 0..=600 {
+        assert_eq!(door.deliver(SECRET, EVENT).await, 200);
+        advance(Duration::from_secs(1)).await;
+    }
+    assert_eq!(door.secrets.calls(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renewal_that_fails_loses_no_webhook_and_is_soon_tried_again() {
+    for (next_secret, wait, status) in [("rotated", 0, 200), (SECRET, 10, 401)] {
+        let door = Door::warm().await;
+        door.secrets.set("rotated");
+        door.secrets.suffer(Fault::Hang, 99);
+        advance(FIVE_MINUTES).await;
+        assert_eq!(door.deliver(SECRET, EVENT).await, 200);
+
+        door.secrets.suffer(Fault::Hang, 0);
+        advance(Duration::from_secs(wait)).await;
+        assert_eq!(door.deliver(next_secret, EVENT).await, status);
     }
 }
 
