@@ -2,15 +2,22 @@
 //!
 //! A message that can never be applied, such as one that is not JSON, is logged as quarantined and
 //! leaves the queue. A message goes back to the queue only when a later attempt could succeed: the
-//! store was unavailable, or a newer version wrote the message.
+//! store was unavailable, a newer version wrote the message, or the registry lacks its account. After
+//! a few attempts the queue makes it a dead letter.
+
+mod dead_letter_queue;
+mod dead_letters;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use mirror_model::{Delivery, Families, Outcome, Time};
-use mirror_pipeline::{FurtherAccounts, Mirror, StoreError, account_span};
+use mirror_pipeline::{FurtherAccounts, Mirror, Owner, StoreError, StoreResult, account_span};
 use mirror_queue::DecodeError;
 use tracing::Instrument;
+
+pub use dead_letter_queue::{DeadLetterQueue, QueueError};
+pub use dead_letters::{redrive, rescue};
 
 /// Why a message has to be tried again later.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +32,8 @@ pub enum NotApplied {
     OutOfOrder,
     #[error("it is for the account {0:?}")]
     OtherAccount(String),
+    #[error("there is no account {0:?}: `listings-mirror account add` brings it back")]
+    UnknownAccount(String),
 }
 
 /// Applies a batch that may hold several accounts' messages, each to its own mirror. One account's
@@ -61,26 +70,33 @@ async fn apply_to_further(
     messages: &[SqsMessage],
     response: &mut SqsBatchResponse,
 ) {
-    let found = match label.parse() {
-        Ok(account) => further.mirror_of(&account).await,
-        Err(_) => Ok(None),
-    };
-    match found {
-        Ok(Some(mirror)) => {
+    let cause = match owner_of(further, label).await {
+        Ok(Some(Owner::Listed(mirror))) => {
             let applied = apply_all(&mirror, messages, response);
-            applied.instrument(account_span(mirror.account())).await;
+            return applied.instrument(account_span(mirror.account())).await;
         }
-        Ok(None) => tracing::warn!(
-            account = label,
-            count = messages.len(),
-            "webhooks are dropped, because their account has been purged"
-        ),
-        Err(cause) => {
-            tracing::error!(account = label, %cause, "messages go back to the queue");
-            for message in messages {
-                response.add_failure(message.message_id.clone().unwrap_or_default());
-            }
+        Ok(Some(Owner::Purged)) => {
+            tracing::warn!(
+                account = label,
+                count = messages.len(),
+                "webhooks are dropped, because their account has been purged"
+            );
+            return;
         }
+        Ok(Some(Owner::Unlisted(_)) | None) => NotApplied::UnknownAccount(label.to_owned()),
+        Err(error) => error.into(),
+    };
+    tracing::error!(account = label, %cause, "messages go back to the queue");
+    for message in messages {
+        response.add_failure(message.message_id.clone().unwrap_or_default());
+    }
+}
+
+/// `None` if the text cannot be a label, as only in a message that was queued by hand.
+async fn owner_of(further: &FurtherAccounts, label: &str) -> StoreResult<Option<Owner>> {
+    match label.parse() {
+        Ok(account) => further.owner_of(&account).await.map(Some),
+        Err(_) => Ok(None),
     }
 }
 

@@ -45,7 +45,8 @@ mod troubles;
 mod vendor;
 
 pub use accounts::{
-    AccountError, FurtherAccounts, MOST_ACCOUNTS, Member, Registry, Seats, Standing, account_span,
+    AccountError, FurtherAccounts, MOST_ACCOUNTS, Member, Owner, Registry, Seats, Standing,
+    account_span,
 };
 pub use budget::WindowUse;
 pub use clock::{Clock, SystemClock};

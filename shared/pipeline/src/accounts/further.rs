@@ -9,6 +9,15 @@ use crate::{Clock, Mirror, Settings, Store, StoreResult};
 
 type StoreOf = dyn Fn(&Account) -> Arc<dyn Store> + Send + Sync;
 
+/// Whose a queued webhook is, by its label.
+pub enum Owner {
+    /// The account's data is kept, as that of a removed one is.
+    Listed(Mirror),
+    Purged,
+    /// The registry lacks the label, perhaps because an older copy of it has been restored.
+    Unlisted(Mirror),
+}
+
 pub struct FurtherAccounts {
     registry: Registry,
     store_of: Box<StoreOf>,
@@ -37,11 +46,12 @@ impl FurtherAccounts {
         Ok(members.iter().map(|member| self.open(member)).collect())
     }
 
-    /// `None` unless the account's data is kept, as that of a removed one is.
-    pub async fn mirror_of(&self, account: &Account) -> StoreResult<Option<Mirror>> {
-        let member = self.registry.get(account).await?;
-        let kept = member.filter(|member| member.standing != Standing::Purging);
-        Ok(kept.map(|member| self.open(&member)))
+    pub async fn owner_of(&self, account: &Account) -> StoreResult<Owner> {
+        Ok(match self.registry.get(account).await? {
+            Some(member) if member.standing == Standing::Purging => Owner::Purged,
+            Some(member) => Owner::Listed(self.open(&member)),
+            None => Owner::Unlisted(self.open(&Member::new(account.clone(), self.clock.now()))),
+        })
     }
 
     fn open(&self, member: &Member) -> Mirror {

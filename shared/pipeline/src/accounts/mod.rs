@@ -8,7 +8,7 @@ mod further;
 mod registry;
 mod seats;
 
-pub use further::{FurtherAccounts, account_span};
+pub use further::{FurtherAccounts, Owner, account_span};
 pub use registry::{AccountError, MOST_ACCOUNTS, Member, Registry, Standing};
 pub(crate) use seats::Seat;
 pub use seats::Seats;

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
-use mirror_model::{Account, Pace};
+use mirror_model::{Account, DAY, Outcome, Pace};
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{
-    AccountError, Bus, BusEvent, MOST_ACCOUNTS, Member, Publisher, Registry, Span, Store,
+    AccountError, Bus, BusEvent, MOST_ACCOUNTS, Member, Mirror, Publisher, Registry, Settings,
+    Span, Store,
 };
 use mirror_testbed::{JumpingClock, format_1};
 use serde_json::{Value, json};
@@ -103,7 +104,8 @@ async fn each_message_of_a_batch_goes_to_its_own_account() {
     let mut batch = Vec::from(["cafe", "deli", "diner", "gone"].map(|it| queued_for(it, &body)));
     // In format 1, as one that was queued before the upgrade.
     batch.insert(1, queued("first", body.as_bytes(), at(0)));
-    assert_eq!(consume(&world, batch).await, 0);
+    // The registry lacks `gone`, so its message goes back to the queue.
+    assert_eq!(consume(&world, batch).await, 1);
     for (account, count) in [
         ("default", 1),
         ("cafe", 1),
@@ -115,6 +117,45 @@ async fn each_message_of_a_batch_goes_to_its_own_account() {
     }
     // The handler for one account leaves another's message on the queue.
     assert_eq!(world.consume(&[queued_for("cafe", "{}")]).await, ["cafe"]);
+}
+
+#[tokio::test]
+async fn a_dead_letter_is_in_its_own_accounts_log_before_it_expires() {
+    let (world, registry) = agency().await;
+    let body = review_webhook("a1", 4);
+    for (days, leaves) in [(11, false), (12, true)] {
+        let clock = Arc::new(JumpingClock::starting_at(at(0) + DAY * days));
+        let first = Mirror::new(world.store.clone(), clock, Settings::default());
+        let further = world.store.further_accounts("config", &first);
+        for account in ["cafe", "diner", "gone"] {
+            let letter = queued_for(account, &body);
+            let rescued = consumer::rescue(&first, Some(&further), &letter).await;
+            assert_eq!(rescued, Ok(leaves), "{account}");
+        }
+    }
+    let outcomes = async |account| {
+        let logged = world
+            .store_of(account)
+            .deliveries(Span::ALL, None, 10)
+            .await;
+        let logged = logged.unwrap().items.into_iter();
+        Vec::from_iter(logged.map(|it| (it.outcome, it.body)))
+    };
+    assert_eq!(outcomes("cafe").await, [(Outcome::Applied, body.clone())]);
+    assert_eq!(
+        outcomes("gone").await,
+        [(Outcome::Quarantined, body.clone())]
+    );
+    assert_eq!(outcomes("diner").await, []);
+    assert_eq!(outcomes("default").await, []);
+
+    let further = world.store.further_accounts("config", &world.mirror);
+    let letter = queued_for("gone", &body);
+    let redrive = || consumer::redrive(&world.mirror, Some(&further), &letter);
+    assert!(redrive().await.is_err());
+    let member = Member::new(label("gone"), at(0));
+    registry.add(&member).await.unwrap();
+    assert_eq!(redrive().await.unwrap().unwrap().outcome, Outcome::Applied);
 }
 
 #[derive(Default)]

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use aws_lambda_events::sqs::SqsMessage;
 use futures::{StreamExt, TryStreamExt, stream};
-use mirror_local::queue::Queued;
 use mirror_model::Delivery;
 use mirror_query::{DeliveryFilter, find_delivery};
 
@@ -115,25 +115,39 @@ async fn replay_one(target: &Target, delivery: &Delivery) -> Result<Delivery> {
 /// Applies each dead letter in this process, as the consumer would. If it were sent to the queue
 /// again, the queue could drop it as a duplicate. Returns the failures.
 async fn redrive(target: &Target, mut printer: Printer) -> Result<Vec<anyhow::Error>> {
-    let apply = async |letter: &Queued| {
-        let message = letter.to_sqs();
-        // A stack's accounts share the queue, and each letter goes to its own.
-        let mut owner = None;
-        if let Place::Deployed(_) = &target.place {
-            let first = target.place.of_first_account();
-            let label = mirror_queue::account_of(|name| Some(letter.message.attributes.get(name)?));
-            let account = label.map(str::parse).transpose()?;
-            owner = Some(Target::at(first.choose(account.as_ref()).await?).await?);
-        }
-        let mirror = &owner.as_ref().unwrap_or(target).mirror;
-        let delivery = consumer::apply(mirror, &message, &mirror.readable().await?).await?;
-        deliveries::print(&mut printer, &delivery)
-    };
     let failures = match &target.place {
-        Place::Deployed(stack) => dead_letters::drain_stack(stack, apply).await?,
-        Place::Local(dir) => dead_letters::drain_local(&dir.queue()?, apply).await?,
+        Place::Deployed(stack) => {
+            // A stack's accounts share the queue, and each letter goes to its own.
+            let first = Target::at(target.place.of_first_account()).await?.mirror;
+            let (store, table) = (stack.store()?.1, stack.optional_output("ConfigTable"));
+            let further = table.map(|table| store.further_accounts(table, &first));
+            let apply = async |letter: &SqsMessage| {
+                print_redriven(
+                    &mut printer,
+                    consumer::redrive(&first, further.as_ref(), letter).await?,
+                )
+            };
+            dead_letters::drain_stack(stack, apply).await?
+        }
+        Place::Local(dir) => {
+            let apply = async |letter: &SqsMessage| {
+                print_redriven(
+                    &mut printer,
+                    consumer::redrive(&target.mirror, None, letter).await?,
+                )
+            };
+            dead_letters::drain_local(&dir.queue()?, apply).await?
+        }
     };
     let applied = printer.finish("No dead letter was applied.")?;
     note(format!("Redrove {}.", count(applied, "dead letter")));
     Ok(failures)
+}
+
+fn print_redriven(printer: &mut Printer, delivery: Option<Delivery>) -> Result<()> {
+    match delivery {
+        Some(delivery) => deliveries::print(printer, &delivery)?,
+        None => note("A dead letter was dropped, because its account has been purged."),
+    }
+    Ok(())
 }
