@@ -63,7 +63,7 @@ export function consumer(scope: Construct, wiring: Wiring): lambda.Function {
     description: 'Applies queued webhooks to the records',
     memorySize: 128,
     timeout: CONSUMER_TIMEOUT,
-    environment: storeEnvironment(wiring),
+    environment: { ...storeEnvironment(wiring), MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl },
   });
   consumer.allow(['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:PutItem'], tables.records.tableArn);
   consumer.allow(['dynamodb:PutItem'], tables.log.tableArn);
@@ -78,6 +78,8 @@ export function consumer(scope: Construct, wiring: Wiring): lambda.Function {
       maxConcurrency: 2,
     }),
   );
+  consumer.allow(['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility'], queues.deadLetters.queueArn);
+  runEvery(Duration.hours(1), consumer, 'DeadLetterSchedule', 'Logs the dead letters that would soon expire');
   return consumer.function;
 }
 
@@ -158,6 +160,7 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
     timeout: Duration.seconds(60),
     environment: {
       MIRROR_CONTROL_TABLE: tables.control.tableName,
+      MIRROR_LOG_TABLE: tables.log.tableName,
       MIRROR_EVENT_BUS: bus.eventBusName,
       // It wakes the relay only if there is a destination, or an alert to send.
       MIRROR_RELAY_FUNCTION: relay.functionName,
@@ -182,6 +185,8 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
       onFailure: new sources.SqsDlq(queues.publisherFailures),
     }),
   );
+  publisher.allow(['dynamodb:BatchGetItem'], tables.log.tableArn);
+  runEvery(Duration.minutes(5), publisher, 'BusRepairSchedule', 'Publishes the log entries that the stream gave up on');
   Validations.of(publisher).acknowledge({
     id: 'AwsSolutions-IAM5[Resource::*]',
     reason: 'dynamodb:ListStreams, which a stream trigger needs, cannot be limited to a resource.',
@@ -213,6 +218,13 @@ export function web(scope: Construct, wiring: Wiring): { function: lambda.Functi
   // Callers have no AWS credentials; the function checks their keys.
   const { url } = pin(web.function.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }), 'WebFunctionUrl');
   return { function: web.function, url, cap };
+}
+
+/** The next run resumes the same work, so none is retried. */
+function runEvery(interval: Duration, worker: MirrorFunction, id: string, description: string): void {
+  worker.function.configureAsyncInvoke({ retryAttempts: 0, maxEventAge: interval });
+  const target = new targets.LambdaFunction(worker.function, { retryAttempts: 0, maxEventAge: interval });
+  pin(new events.Rule(worker, id, { description, schedule: events.Schedule.rate(interval), targets: [target] }), id);
 }
 
 function alertEnvironment({ settings, alertTopic }: Wiring): Record<string, string> {

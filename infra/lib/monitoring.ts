@@ -106,15 +106,15 @@ export class Monitoring extends Construct {
       DeadLetters: {
         metric: queues.deadLetters.metricApproximateNumberOfMessagesVisible(),
         alarmDescription:
-          `Webhooks could not be applied, and are kept for 14 days. Find the cause in ${logs('consumer')}, ` +
-          `then run ${run('replay --dead-letters')}.`,
+          `Webhooks could not be applied. Find the cause in ${logs('consumer')}, then run ${run('replay --dead-letters')}. ` +
+          'After 12 days they move to the log, as quarantined deliveries.',
       },
       PublisherFailures: {
         metric: queues.publisherFailures.metricApproximateNumberOfMessagesVisible(),
         alarmDescription:
           `Events did not reach the bus, or a run of the relay failed. Find the cause in ${logs('publisher')} or ${logs('relay')}. ` +
-          `The relay catches up by itself; for the bus, run ${run('changes --republish --since 1d')}. ` +
-          "Then purge the queue in the stack's output PublisherFailureQueueUrl.",
+          `Once it is fixed, both catch up by themselves. Run ${run('doctor')}, ` +
+          "and purge the queue in the stack's output PublisherFailureQueueUrl.",
       },
       DestinationFailing: {
         // The relay writes this only while it is above zero, so a healthy stack does not pay for it.

@@ -105,7 +105,7 @@ test('ingest can read the signing secrets, send to one queue and write its own l
 
 test('each of the other functions reaches only what its job needs', () => {
   const reach = (role: string): string[] => Object.keys(allowedToRole(full, role)).sort();
-  assert.deepEqual(reach('ConsumerRole'), ['ConfigTable', 'ConsumerLogs', 'ControlTable', 'LogTable', 'Queue', 'RecordsTable']);
+  assert.deepEqual(reach('ConsumerRole'), ['ConfigTable', 'ConsumerLogs', 'ControlTable', 'DeadLetterQueue', 'LogTable', 'Queue', 'RecordsTable']);
   assert.deepEqual(
     reach('ReconcilerRole').filter((arn) => !arn.startsWith('RecordsTable/index/')),
     ['ApiKeySecret', 'ConfigTable', 'ControlTable', 'LogTable', 'ReconcilerLogs', 'RecordsTable', furtherSecret('api-keys')],
@@ -182,6 +182,14 @@ test('the publisher sees only new entries, and what it gives up on has a destina
     MaximumRetryAttempts: 20,
     DestinationConfig: { OnFailure: { Destination: { 'Fn::GetAtt': ['PublisherFailureQueue', 'Arn'] } } },
   });
+});
+
+test('schedules have dead letters logged, and what the stream gave up on published', () => {
+  const schedules = { DeadLetterSchedule: ['rate(1 hour)', 'Consumer'], BusRepairSchedule: ['rate(5 minutes)', 'Publisher'] };
+  for (const [id, [rate, worker]] of Object.entries(schedules)) {
+    const { ScheduleExpression, Targets } = resource(plain, id).Properties;
+    assert.deepEqual([ScheduleExpression, (Targets as { Arn: unknown }[])[0]?.Arn], [rate, { 'Fn::GetAtt': [worker, 'Arn'] }]);
+  }
 });
 
 test('the reconciler runs every minute and is never retried', () => {

@@ -4,7 +4,7 @@ import contextlib
 import json
 import uuid
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from deployment import Deployment
@@ -32,6 +32,25 @@ def denied(mirror: Deployment, function_output: str, action: str) -> Iterator[No
         yield
     finally:
         aws["iam"].delete_role_policy(**policy)
+
+
+def stream_records(mirror: Deployment, text: str) -> list[dict[str, Any]]:
+    log = mirror.aws["dynamodb"].describe_table(TableName=mirror.outputs["LogTable"])["Table"]
+    streams, stream = mirror.aws["dynamodbstreams"], {"StreamArn": log["LatestStreamArn"]}
+    (shard,) = streams.describe_stream(**stream)["StreamDescription"]["Shards"]
+    start = streams.get_shard_iterator(
+        **stream, ShardId=shard["ShardId"], ShardIteratorType="TRIM_HORIZON"
+    )
+    records = streams.get_records(ShardIterator=start["ShardIterator"], Limit=1000)["Records"]
+    return [record for record in records if text in str(record)]
+
+
+def publish(mirror: Deployment, records: list[dict[str, Any]]) -> Any:
+    answer = mirror.aws["lambda"].invoke(
+        FunctionName=mirror.outputs["PublisherFunction"],
+        Payload=json.dumps({"Records": records}, default=lambda time: time.timestamp()),
+    )
+    return json.load(answer["Payload"])
 
 
 def test_first_import_equals_the_account(first_import: dict[str, Any]) -> None:
@@ -78,20 +97,9 @@ def test_a_low_review_alerts_once(mirror: Deployment, vendor: Vendor, topic: Inb
     assert "The rye was stale." in alert["Message"]
 
     # The stream is at-least-once, so hand the publisher the same entries again.
-    log = mirror.aws["dynamodb"].describe_table(TableName=mirror.outputs["LogTable"])["Table"]
-    streams, stream = mirror.aws["dynamodbstreams"], {"StreamArn": log["LatestStreamArn"]}
-    (shard,) = streams.describe_stream(**stream)["StreamDescription"]["Shards"]
-    start = streams.get_shard_iterator(
-        **stream, ShardId=shard["ShardId"], ShardIteratorType="TRIM_HORIZON"
-    )
-    entries = streams.get_records(ShardIterator=start["ShardIterator"], Limit=1000)["Records"]
-    again = [entry for entry in entries if review in str(entry)]
+    again = stream_records(mirror, review)
     assert any("#change" in str(entry) for entry in again)
-    answer = mirror.aws["lambda"].invoke(
-        FunctionName=mirror.outputs["PublisherFunction"],
-        Payload=json.dumps({"Records": again}, default=lambda time: time.timestamp()),
-    )
-    assert json.load(answer["Payload"]) == {"batchItemFailures": []}
+    assert publish(mirror, again) == {"batchItemFailures": []}
 
     later = vendor.add_review(1, "So was the spelt.")
     mirror.first_change(later)
@@ -158,6 +166,56 @@ def test_a_dead_letter_without_a_time_of_receipt_takes_the_queues(mirror: Deploy
     mirror.cli("replay", "--dead-letters")
     (delivery,) = mirror.deliveries_with(text)
     assert datetime.fromisoformat(delivery["received_at"]) <= queued_by
+
+
+def test_a_dead_letter_is_logged_before_it_expires(mirror: Deployment) -> None:
+    def dead_letter(age: timedelta, **attributes: str) -> str:
+        mark, body = unknown_event()
+        attributes["received_at_ms"] = str(int((datetime.now(UTC) - age).timestamp() * 1000))
+        mirror.aws["sqs"].send_message(
+            QueueUrl=mirror.outputs["DeadLetterQueueUrl"],
+            MessageBody=body.decode(),
+            MessageAttributes={
+                name: {"DataType": "String", "StringValue": value}
+                for name, value in attributes.items()
+            },
+            MessageGroupId=mark,
+            MessageDeduplicationId=mark,
+        )
+        return mark
+
+    young, old = dead_letter(timedelta(days=11)), dead_letter(timedelta(days=13))
+    unappliable = dead_letter(timedelta(days=13), format="2", account="not a label")
+    mirror.invoke("ConsumerFunction")
+    assert [one["outcome"] for one in mirror.deliveries_with(old)] == ["ignored"]
+    (logged,) = mirror.deliveries_with(unappliable)
+    assert logged["outcome"] == "quarantined"
+    assert "dead letter" in logged["cause"]
+
+    assert mirror.deliveries_with(young) == []
+    assert "Redrove 1 dead letter" in mirror.cli("replay", "--dead-letters").stderr
+    (replayed,) = mirror.rows("replay", logged["id"])
+    assert replayed["outcome"] == "ignored"
+
+
+def test_what_the_stream_gives_up_on_reaches_the_bus(
+    mirror: Deployment, vendor: Vendor, bus: Inbox
+) -> None:
+    functions, publisher = mirror.aws["lambda"], mirror.outputs["PublisherFunction"]
+    (trigger,) = functions.list_event_source_mappings(FunctionName=publisher)["EventSourceMappings"]
+    mark, body = unknown_event()
+
+    # The trigger is stopped, and the test gives the publisher its one attempt.
+    functions.update_event_source_mapping(UUID=trigger["UUID"], Enabled=False)
+    try:
+        assert mirror.post(body, vendor.secret)[0] == 200
+        entries = eventually(lambda: stream_records(mirror, mark), "the stream's record")
+        with denied(mirror, "PublisherFunction", "events:PutEvents"):
+            assert publish(mirror, entries)["batchItemFailures"]
+        assert bus.holding(mark) == []
+        eventually(lambda: mirror.invoke("PublisherFunction") or bus.holding(mark), "the event")
+    finally:
+        functions.update_event_source_mapping(UUID=trigger["UUID"], Enabled=True)
 
 
 def test_doctor_notices_when_the_alert_email_is_no_longer_subscribed(mirror: Deployment) -> None:

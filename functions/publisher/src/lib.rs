@@ -3,12 +3,12 @@
 //! DynamoDB's stream passes it each new entry of the log table. It numbers the entries in the feed,
 //! starts the relay, and hands them to [`Publisher`], which puts them on the bus. Working from the
 //! stream means that a change which was stored is always published, even if its writer crashed
-//! straight after.
+//! straight after. What the stream gives up on is published later, by [`Feed::publish_missed`].
 
 mod services;
 mod waker;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lambda_events::dynamodb::Event;
 use aws_lambda_events::streams::{DynamoDbBatchItemFailure, DynamoDbEventResponse};
@@ -59,14 +59,28 @@ pub async fn number_and_publish_accounts(
     if !in_feeds.is_empty() {
         numbered(&in_feeds).await;
     }
-    batch.publish(publisher).await
+    let taken = batch.publish(publisher).await;
+    note_published(feed_of, &batch.entries[..taken]).await;
+    batch.into_response()
+}
+
+/// A failure only has the entries published once more, so it does not fail the batch.
+async fn note_published(feed_of: impl Fn(&Account) -> Feed, entries: &[LogEntry]) {
+    for account in BTreeSet::from_iter(entries.iter().map(LogEntry::account)) {
+        let its_own = Vec::from_iter(entries.iter().filter(|entry| entry.account() == account));
+        if let Err(error) = feed_of(account).note_published(&its_own).await {
+            tracing::warn!(%account, %error, "published entries were not noted, and may be repeated");
+        }
+    }
 }
 
 /// Publishes without numbering, for a stack that has no relay.
 ///
 /// Reports the first record that failed. Lambda then delivers again from that one on.
 pub async fn handle(publisher: &Publisher, event: Event) -> DynamoDbEventResponse {
-    StreamBatch::decode(event).publish(publisher).await
+    let mut batch = StreamBatch::decode(event);
+    batch.publish(publisher).await;
+    batch.into_response()
 }
 
 struct StreamBatch {
@@ -106,10 +120,16 @@ impl StreamBatch {
         self.first_failed = Some(index.min(self.first_failed.unwrap_or(index)));
     }
 
-    async fn publish(mut self, publisher: &Publisher) -> DynamoDbEventResponse {
-        if let Err(index) = publisher.publish(&self.entries).await {
-            self.fail_from(index);
-        }
+    /// Returns how many of the entries, from the first on, the bus has taken.
+    async fn publish(&mut self, publisher: &Publisher) -> usize {
+        let Err(index) = publisher.publish(&self.entries).await else {
+            return self.entries.len();
+        };
+        self.fail_from(index);
+        index
+    }
+
+    fn into_response(mut self) -> DynamoDbEventResponse {
         let mut response = DynamoDbEventResponse::default();
         if let Some(index) = self.first_failed {
             let mut failure = DynamoDbBatchItemFailure::default();

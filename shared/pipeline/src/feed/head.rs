@@ -15,6 +15,8 @@ pub(super) struct Head {
     /// Unset in a mirror from before there were ids.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) id: Option<MirrorId>,
+    /// The publisher has noted what the bus took ever since the feed began.
+    pub(super) notes_published: bool,
     /// The last page as of the latest repair, so that numbering goes on after every page has
     /// expired. Appending does not update it, which would double the feed's writes.
     pub(super) last_known_page: PageMark,

@@ -14,6 +14,7 @@ mod cursor;
 mod head;
 mod id;
 mod page;
+mod published;
 mod read;
 mod repair;
 
@@ -24,6 +25,7 @@ use mirror_model::{Account, Time};
 pub use cursor::Cursor;
 pub use id::MirrorId;
 pub use page::{EntryKey, FeedPage, FeedStore, LOG_RETENTION, LogPart, Newest, Numbering};
+pub use published::Republished;
 pub use read::{FeedBatch, FeedEntry, FeedError};
 
 use crate::documents::Doc;
@@ -138,6 +140,7 @@ impl Feed {
         let begin = |head: &mut Head| {
             if head.began_at.is_none() {
                 (head.began_at, head.id) = (Some(now), Some(MirrorId::random()));
+                head.notes_published = true;
             }
         };
         head.update(&*self.store, begin).await?;

@@ -1,5 +1,6 @@
 //! The publisher's handler, from the log table's stream to EventBridge and SNS on loopback.
 
+mod missed;
 pub(crate) mod mock;
 
 use std::sync::Arc;
