@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use ingest::{BoxError, SecretsByLabel};
 use mirror_model::rules::Write;
 use mirror_model::{
-    Alert, ApiError, Change, DAY, Delivery, MINUTE, Origin, RecordKey, Request, SECOND, Time,
+    Alert, ApiError, Change, DAY, Delivery, MINUTE, Origin, RecordKey, Request, SECOND,
 };
 use mirror_pipeline::{
     AlertSink, Bus, BusEvent, FurtherAccounts, Mirror, Put, Reply, StoreError, StoreResult, Vendor,
@@ -19,8 +19,9 @@ use mirror_signature::Secret;
 use mirror_testbed::{Call, FaultyStore, Mishaps, SimulatedVendor};
 use tokio::time::sleep;
 
+use crate::jumps::WrongClock;
 use crate::life::Life;
-use crate::world::FaultyWorld;
+use crate::world::{FaultyWorld, Wait};
 
 #[derive(Clone)]
 pub(crate) struct Process {
@@ -28,8 +29,8 @@ pub(crate) struct Process {
     name: &'static str,
     /// A process reads the API key once, when it starts.
     has_foreign_key: bool,
-    /// The end of a 429's wait, until the process's next write, with which it has to record that.
-    unrecorded_wait: Arc<Mutex<Time>>,
+    /// A 429's wait, until the process's next write, with which it has to record that.
+    unrecorded_wait: Arc<Mutex<Wait>>,
     life: Life,
 }
 
@@ -39,7 +40,7 @@ impl Process {
             world: world.clone(),
             name,
             has_foreign_key: world.state().has_foreign_key,
-            unrecorded_wait: Arc::new(Mutex::new(Time::MIN)),
+            unrecorded_wait: Arc::new(Mutex::default()),
             life: Life::default(),
         }
     }
@@ -76,7 +77,11 @@ impl Process {
 
     pub(crate) fn mirror(&self) -> Mirror {
         let (world, plan) = (&self.world, &self.world.plan);
-        let mirror = Mirror::new(self.store(), world.clock.clone(), plan.settings.clone());
+        let mirror = Mirror::new(
+            self.store(),
+            world.machine_clock.clone(),
+            plan.settings.clone(),
+        );
         match &world.stack.seats {
             Some(seats) => mirror.with_pace(plan.pace).sharing(seats),
             None => mirror.with_pace(plan.pace),
@@ -88,7 +93,7 @@ impl Process {
         self.life.invoke(invocation).await
     }
 
-    fn unrecorded_wait(&self) -> MutexGuard<'_, Time> {
+    fn unrecorded_wait(&self) -> MutexGuard<'_, Wait> {
         self.unrecorded_wait.lock().expect("a task panicked")
     }
 
@@ -160,7 +165,12 @@ impl Process {
                 values.join(" ")
             )
         });
-        let mut journal = self.world.journal();
+        let (mut journal, now) = (self.world.journal(), self.world.now());
+        // A change is dated before its write, which may stall, and after its record's last change.
+        let was_wrong = |clock: &WrongClock| (clock.from..clock.until + MINUTE * 2).contains(&now);
+        if self.world.plan.wrong_clocks.iter().any(was_wrong) || change.changed_at > now + SECOND {
+            journal.misdated_changes.insert(change.log_id(), now);
+        }
         journal.totals.recovered += u64::from(change.origin == Origin::Recovered);
         journal
             .changes
@@ -174,7 +184,7 @@ impl Mishaps for Process {
     async fn before(&self, _: Call<'_>) -> StoreResult<()> {
         self.travel().await;
         if self.world.happens(|odds| odds.throttled) {
-            *self.unrecorded_wait() = Time::MIN;
+            *self.unrecorded_wait() = Wait::default();
             return self.fail("is throttled");
         }
         Ok(())
@@ -186,7 +196,7 @@ impl Mishaps for Process {
             (Call::LogDelivery(delivery), Ok(_)) => self.witness_delivery(delivery),
             (Call::OtherWrite, Ok(Put::Stored)) => {
                 let mut state = self.world.state();
-                state.no_calls_until = state.no_calls_until.max(*self.unrecorded_wait());
+                state.no_calls = state.no_calls.max(*self.unrecorded_wait());
             }
             _ => {}
         }
@@ -206,7 +216,8 @@ impl Mishaps for Process {
 impl Vendor for Process {
     async fn get(&self, request: &Request) -> Reply {
         let left_at = self.world.now();
-        if left_at < (self.world.state().no_calls_until).max(*self.unrecorded_wait()) {
+        let wait = (self.world.state().no_calls).max(*self.unrecorded_wait());
+        if left_at < wait.until && !self.world.has_leapt(left_at.since(wait.from), left_at) {
             self.world.journal().early_calls.push(left_at);
         }
         sleep(self.world.up_to(Duration::from_millis(400))).await;
@@ -222,7 +233,9 @@ impl Vendor for Process {
             retry_after: Some(wait),
         }) = reply.result
         {
-            *self.unrecorded_wait() = self.world.now() + wait.min(DAY);
+            let from = self.world.now();
+            let until = from + wait.min(DAY);
+            *self.unrecorded_wait() = Wait { until, from };
         }
         if let Err(ApiError::Refused(_)) = reply.result {
             let refusal = (self.world.now(), request.path.to_string());

@@ -22,9 +22,14 @@ pub(crate) async fn post(world: &FaultyWorld, door: &Door, webhook: &Webhook) ->
         .header(SIGNATURE_HEADER, &webhook.signature)
         .body(&webhook.body)
         .ok()?;
+    let received_at = webhook.arrives_at + world.machine_clock.error_ms();
+    if received_at != webhook.arrives_at {
+        let [shown, truth] = [received_at, webhook.arrives_at].map(Time::from_millis);
+        world.journal().misdated_receipts.insert(shown, truth);
+    }
     let response = match world.is_down(Function::Ingest) {
         true => None,
-        false => timeout(SECOND * 5, door.handle(request, webhook.arrives_at))
+        false => timeout(SECOND * 5, door.handle(request, received_at))
             .await
             .ok(),
     };
@@ -150,7 +155,11 @@ pub(crate) async fn schedule(world: Arc<FaultyWorld>) {
         // The index may not show the newest work yet, so a run that follows some is not the last.
         let is_settled = world.state().asked_at + world.plan.index_lag + MINUTE * 2 < world.now();
         if let Some(due) = next_due.filter(|_| is_settled) {
-            let _ = timeout(due.since(world.now() + MINUTE), world.asked.notified()).await;
+            let _ = timeout(
+                due.since(world.machine_clock.now() + MINUTE),
+                world.asked.notified(),
+            )
+            .await;
         }
         while tick < world.now() {
             tick = tick + MINUTE;

@@ -12,6 +12,7 @@ mod downstream;
 mod faults;
 mod flurry;
 mod functions;
+mod jumps;
 mod life;
 mod plan;
 mod queue;
@@ -63,6 +64,7 @@ pub struct Totals {
     pub liveness_checks_under_fault: u64,
     pub replayed_deliveries: u64,
     pub flurries: u64,
+    pub clock_jumps: u64,
     pub abandoned_batches: u64,
     pub daily_repairs_needed: u64,
     pub doubled_batches: u64,
@@ -153,6 +155,7 @@ impl std::ops::AddAssign for Totals {
         self.liveness_checks_under_fault += other.liveness_checks_under_fault;
         self.replayed_deliveries += other.replayed_deliveries;
         self.flurries += other.flurries;
+        self.clock_jumps += other.clock_jumps;
         self.abandoned_batches += other.abandoned_batches;
         self.daily_repairs_needed += other.daily_repairs_needed;
         self.doubled_batches += other.doubled_batches;

@@ -8,6 +8,8 @@ use mirror_model::{MINUTE, Pace, SECOND};
 use mirror_pipeline::Settings;
 use vendor_simulator::{self as vendor, Cap, Config, Faults, Readings};
 
+use crate::jumps::WrongClock;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Plan {
     pub(crate) vendor: Config,
@@ -21,6 +23,7 @@ pub(crate) struct Plan {
     pub(crate) index_lag: Duration,
     pub(crate) odds: Odds,
     pub(crate) mishaps: Mishaps,
+    pub(crate) wrong_clocks: Vec<WrongClock>,
 }
 
 /// The chance of each fault of our own side, per call or per message.
@@ -90,6 +93,10 @@ impl Plan {
                 ..plan.vendor.of_agency_account(*number)
             };
             plans.push(plan);
+        }
+        // Several accounts would share one clock, and their storms end at different times.
+        if further.is_empty() {
+            plans[0].wrong_clocks = WrongClock::draw(&plans[0]);
         }
         plans
     }
@@ -172,6 +179,7 @@ impl Plan {
                 foreign_key: seldom(rng, 6, 0.4),
                 flurry: seldom(rng, 2, 0.5),
             },
+            wrong_clocks: Vec::new(),
         }
     }
 }

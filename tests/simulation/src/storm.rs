@@ -14,6 +14,7 @@ use crate::culprit::Culprit;
 use crate::faults::Process;
 use crate::flurry::flurry;
 use crate::functions::{self, Door};
+use crate::jumps::make_jumps;
 use crate::world::{FaultyWorld, Function};
 
 /// Also returns the functions' triggers, which are still running.
@@ -36,6 +37,10 @@ pub(crate) async fn live_through(world: &Arc<FaultyWorld>) -> (Vec<Violation>, J
     tasks.spawn(functions::consume(Process::new(world, "consumer 2")));
     tasks.spawn(functions::schedule(world.clone()));
     tasks.spawn(functions::publish(Process::new(world, "publisher")));
+
+    if !world.plan.wrong_clocks.is_empty() {
+        tokio::spawn(make_jumps(world.clone()));
+    }
 
     let calm_at = world.now() + world.plan.storm;
     let mut culprit = None;

@@ -1,6 +1,6 @@
 //! What all the tasks of a run share: the [`World`], the odds of each fault, and a journal.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -8,7 +8,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use mirror_model::{Account, Change, Delivery, Time, Tracking};
 use mirror_pipeline::feed::Feed;
-use mirror_testbed::{MemoryStore, SimulatedVendor, VirtualClock, World};
+use mirror_pipeline::{Clock, Mirror};
+use mirror_testbed::{MemoryStore, SettableClock, SimulatedVendor, VirtualClock, World};
 use tokio::sync::Notify;
 use vendor_simulator::{Config, Faults, Kind, Simulator};
 
@@ -30,7 +31,10 @@ pub(crate) struct FaultyWorld {
     world: World,
     pub(crate) plan: Plan,
     pub(crate) stack: Arc<Stack<Self>>,
+    /// The true time.
     pub(crate) clock: Arc<VirtualClock>,
+    /// What the mirror takes the time from.
+    pub(crate) machine_clock: Arc<SettableClock>,
     /// Another customer's account, whose key an operator may set by mistake.
     pub(crate) stranger: SimulatedVendor,
     pub(crate) store: Arc<MemoryStore>,
@@ -58,8 +62,15 @@ pub(crate) struct State {
     pub(crate) slow_until: Time,
     /// When the reconciler was last given work.
     pub(crate) asked_at: Time,
-    /// The end of the longest wait that a 429 asked for, among those that the mirror has recorded.
-    pub(crate) no_calls_until: Time,
+    /// The wait that ends last, among those of the 429s that the mirror has recorded.
+    pub(crate) no_calls: Wait,
+}
+
+/// Ordered by its end.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Wait {
+    pub(crate) until: Time,
+    pub(crate) from: Time,
 }
 
 /// What the checks need to know of the past.
@@ -71,6 +82,10 @@ pub(crate) struct Journal {
     pub(crate) applied: Vec<(Time, Delivery)>,
     /// Each change, and its record's tracking at that moment.
     pub(crate) changes: Vec<(Change, Tracking)>,
+    /// The true times of the changes that a wrong clock may have dated, by their place in the log.
+    pub(crate) misdated_changes: BTreeMap<String, Time>,
+    /// The same for webhooks, by the time of their receipt.
+    pub(crate) misdated_receipts: BTreeMap<Time, Time>,
     pub(crate) lasting_faults: Vec<LastingFault>,
     /// When the vendor refused a call, and its path.
     pub(crate) refusals: Vec<(Time, String)>,
@@ -81,6 +96,21 @@ pub(crate) struct Journal {
     pub(crate) alerts: Vec<String>,
     pub(crate) totals: Totals,
     pub(crate) trace: Option<Vec<String>>,
+}
+
+impl Journal {
+    pub(crate) fn made_at(&self, change: &Change) -> Time {
+        if self.misdated_changes.is_empty() {
+            return change.changed_at;
+        }
+        let true_time = self.misdated_changes.get(&change.log_id());
+        true_time.copied().unwrap_or(change.changed_at)
+    }
+
+    pub(crate) fn arrived_at(&self, delivery: &Delivery) -> Time {
+        let true_time = self.misdated_receipts.get(&delivery.received_at);
+        true_time.copied().unwrap_or(delivery.received_at)
+    }
 }
 
 /// A time in which calls to a route, or some of them, failed every time.
@@ -112,8 +142,14 @@ impl FaultyWorld {
         });
         let store = Arc::new(MemoryStore::new(clock.clone(), plan.index_lag));
         let (account, settings) = (plan.vendor.clone(), plan.settings.clone());
+        let machine_clock = Arc::new(SettableClock::showing(clock.clone()));
+        let world = World {
+            mirror: Mirror::new(store.clone(), machine_clock.clone(), settings.clone()),
+            ..World::new(account, settings, clock.clone(), store.clone())
+        };
         Self {
-            world: World::new(account, settings, clock.clone(), store.clone()),
+            world,
+            machine_clock,
             stranger: SimulatedVendor::new(stranger, clock.clone()),
             store,
             queued: Notify::new(),
@@ -130,7 +166,7 @@ impl FaultyWorld {
                 down_until: [Time::MIN; 4],
                 slow_until: Time::MIN,
                 asked_at: Time::MIN,
-                no_calls_until: Time::MIN,
+                no_calls: Wait::default(),
             }),
             journal: Mutex::new(Journal {
                 trace: with_trace.then(|| vec![format!("{plan:?}")]),
@@ -140,6 +176,17 @@ impl FaultyWorld {
             stack,
             plan,
         }
+    }
+
+    /// The true time.
+    pub(crate) fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    /// Whether the mirror's clock has jumped forward within `time` before `at`.
+    pub(crate) fn has_leapt(&self, time: Duration, at: Time) -> bool {
+        let mut wrong_clocks = self.plan.wrong_clocks.iter();
+        wrong_clocks.any(|wrong| (at - time..=at).contains(&wrong.leaps_at()))
     }
 
     pub(crate) fn account(&self) -> &Account {
@@ -169,7 +216,11 @@ impl FaultyWorld {
 
     /// The feed as an operator's CLI sees it, through no faults.
     pub(crate) fn feed(&self) -> Feed {
-        Feed::new(self.store.clone(), self.store.clone(), self.clock.clone())
+        Feed::new(
+            self.store.clone(),
+            self.store.clone(),
+            self.machine_clock.clone(),
+        )
     }
 
     pub(crate) fn happens(&self, odds_of: fn(&Odds) -> f64) -> bool {

@@ -31,6 +31,7 @@ fn the_promises_hold_through_every_kind_of_fault() {
         totals.liveness_checks_under_fault,
         totals.replayed_deliveries,
         totals.flurries,
+        totals.clock_jumps,
         totals.abandoned_batches,
         totals.daily_repairs_needed,
         totals.doubled_batches,

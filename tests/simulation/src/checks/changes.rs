@@ -7,7 +7,7 @@ use serde_json::Value;
 use vendor_simulator::{Revision, TruthRecord};
 
 use super::loss::may_have_been_hidden;
-use super::{Promise, Violation, faults_before, history};
+use super::{Promise, Violation, faults_before, follows_leap, history};
 use crate::functions::ALERT_MAX_RATING;
 use crate::world::FaultyWorld;
 
@@ -81,14 +81,16 @@ pub(super) fn in_order(world: &FaultyWorld) -> Vec<Violation> {
         .iter()
         .filter(|(change, _)| change.key.kind != Kind::ReviewStats)
     {
-        let key = &change.key;
+        let (key, made_at) = (&change.key, journal.made_at(change));
+        if follows_leap(world, made_at) {
+            continue;
+        }
         let all = history(&vendor, key);
-        let past =
-            &all[..all.partition_point(|revision| revision.at <= change.changed_at.millis())];
+        let past = &all[..all.partition_point(|revision| revision.at <= made_at.millis())];
         if tracking.read_at.is_none() {
             let waited = past
                 .first()
-                .is_some_and(|first| first.at + 95_000 <= change.changed_at.millis());
+                .is_some_and(|first| first.at + 95_000 <= made_at.millis());
             if !waited || change.origin != Origin::Webhook {
                 violations.push(
                     Promise::NeverBackwards
@@ -105,7 +107,7 @@ pub(super) fn in_order(world: &FaultyWorld) -> Vec<Violation> {
         }
         // Where REST keeps refusing a record, its latest event's claim stands, however old it is.
         let refusals_since_read = journal.refusals.iter().filter(|(at, path)| {
-            path.ends_with(&key.id) && tracking.read_at < Some(*at) && *at < change.changed_at
+            path.ends_with(&key.id) && tracking.read_at < Some(*at) && *at < made_at
         });
         let was_refused = refusals_since_read.count() >= 2
             || faults_before(&journal, change).next().is_some()

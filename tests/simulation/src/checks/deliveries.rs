@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mirror_model::{Kind, Outcome, SECOND, json};
+use mirror_model::{Delivery, Kind, Outcome, SECOND, json};
 use serde_json::Value;
 
 use super::{Promise, Violation};
@@ -23,7 +23,7 @@ pub(super) fn stored(world: &FaultyWorld) -> Vec<Violation> {
             .get(&body[..])
             .into_iter()
             .flatten()
-            .filter(|delivery| near.contains(&delivery.received_at));
+            .filter(|delivery| near.contains(&journal.arrived_at(delivery)));
         // A delivery is logged again when it is replayed, but only its first entry is relayed.
         let (first, last) = (entries.next(), entries.next_back());
         let was_replayed = first.is_some_and(|first| first.outcome == Outcome::Quarantined);
@@ -60,17 +60,21 @@ pub(super) fn noted(world: &FaultyWorld) -> Vec<Violation> {
         .collect();
     let mut violations = Vec::new();
     for ((key, event), deliveries) in by_note {
-        let latest = deliveries.iter().map(|delivery| delivery.received_at).max();
         let record = records.get(key);
         let note = record
             .and_then(|record| record.notes.get(event))
             .unwrap_or(&Value::Null);
         let is_the_note =
             |body: &str| serde_json::from_str(body).is_ok_and(|payload| json::same(&payload, note));
-        if !deliveries
+        // Ingest on Lambda has only its clock to order receipts by.
+        let is_misdated = |it: &&Delivery| journal.arrived_at(it) != it.received_at;
+        let last_true = deliveries
             .iter()
-            .any(|delivery| Some(delivery.received_at) == latest && is_the_note(&delivery.body))
-        {
+            .filter(|it| !is_misdated(it))
+            .map(|it| it.received_at)
+            .max();
+        let may_be_latest = |it: &&Delivery| is_misdated(it) || Some(it.received_at) == last_true;
+        if !(deliveries.iter()).any(|it| may_be_latest(it) && is_the_note(&it.body)) {
             violations.push(
                 Promise::NotesSurvive.broken_for(key, format!("{key} lacks its latest {event}")),
             );

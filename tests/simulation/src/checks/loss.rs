@@ -8,7 +8,7 @@ use mirror_pipeline::Store;
 use serde_json::Value;
 use vendor_simulator::{Config, Fate, Revision, Simulator};
 
-use super::{Promise, Violation, faults_before, history};
+use super::{Promise, Violation, faults_before, follows_leap, history};
 use crate::world::{FaultyWorld, Journal};
 
 /// The longest that the mirror leaves alone a call that has kept failing.
@@ -38,7 +38,7 @@ pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
     for (at, delivery) in handled {
         for key in &delivery.records {
             handled_at
-                .entry((key, delivery.received_at.millis()))
+                .entry((key, journal.arrived_at(delivery).millis()))
                 .or_insert(*at);
         }
     }
@@ -49,12 +49,12 @@ pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
         .filter(|(change, _)| change.key.kind != Kind::ReviewStats)
     {
         let (key, all) = (&change.key, history(&vendor, &change.key));
-        let past =
-            &all[..all.partition_point(|revision| revision.at <= change.changed_at.millis())];
+        let made_at = journal.made_at(change);
+        let past = &all[..all.partition_point(|revision| revision.at <= made_at.millis())];
         let was_handled = |(_, fate): &(&str, Fate)| match fate {
             Fate::Sent { arrives_at } => handled_at
                 .get(&(key, *arrives_at))
-                .is_some_and(|at| *at < change.changed_at),
+                .is_some_and(|at| *at < made_at),
             _ => false,
         };
         let is_missed = |revision: &Revision| {
@@ -70,19 +70,18 @@ pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
                     id: change.after.get(*field)?.as_str()?.into(),
                 })
             });
-        let is_gone =
-            |step: &Revision| step.record.deleted && step.at <= change.changed_at.millis();
+        let is_gone = |step: &Revision| step.record.deleted && step.at <= made_at.millis();
         if change.deleted
             && parent.is_some_and(|parent| history(&vendor, &parent).iter().any(is_gone))
         {
             continue;
         }
         // The read that a webhook asked for may have been refused, and given up on.
-        let unchanged_since = last_changed_at.insert(key, change.changed_at);
-        let is_first_since_fault = faults_before(&journal, change).any(|fault| {
-            unchanged_since <= Some(fault.healed_at.min(change.changed_at) + SET_ASIDE)
-        });
+        let unchanged_since = last_changed_at.insert(key, made_at);
+        let is_first_since_fault = faults_before(&journal, change)
+            .any(|fault| unchanged_since <= Some(fault.healed_at.min(made_at) + SET_ASIDE));
         let problem = match change.origin {
+            _ if follows_leap(world, made_at) => continue,
             Origin::Recovered if was_archived_unnoticed(&vendor, &journal, change) => continue,
             Origin::Recovered if is_first_since_fault => continue,
             Origin::Recovered if change.before.is_none() && may_have_been_hidden(world, change) => {
@@ -116,13 +115,14 @@ fn was_archived_unnoticed(vendor: &Simulator, journal: &Journal, change: &Change
     let Some(location) = change.location_id.filter(|_| change.before.is_none()) else {
         return false;
     };
-    let (location, found_at) = (location.key(), change.changed_at);
+    let (location, found_at) = (location.key(), journal.made_at(change));
     let Some(made_at) = history(vendor, &change.key).first().map(|step| step.at) else {
         return false;
     };
     let is_archiving =
         |step: &Revision| step.record.deleted && (made_at..found_at.millis()).contains(&step.at);
-    let is_notice = |it: &Change| it.key == location && it.deleted && it.changed_at < found_at;
+    let is_notice =
+        |it: &Change| it.key == location && it.deleted && journal.made_at(it) < found_at;
     history(vendor, &location).iter().any(is_archiving)
         && !journal.changes.iter().any(|(it, _)| is_notice(it))
 }

@@ -10,12 +10,14 @@ mod loss;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use mirror_model::{Change, DAY, Kind, Record, RecordKey, Time};
+use mirror_model::{Change, DAY, HOUR, Kind, MINUTE, Record, RecordKey, Time};
 use vendor_simulator::{Difference, Key, Problem, Revision, Simulator};
 
 use crate::culprit::FailingCalls;
 use crate::downstream::Downstream;
+use crate::jumps::WrongClock;
 use crate::world::{FaultyWorld, Journal, LastingFault};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -111,6 +113,13 @@ pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -
         };
         difference.problem == Problem::Missing && is_unlisted
     };
+    // A call that timed out shows nothing of the vendor's clock, and its period gets no figures.
+    let is_early_placeholder = |difference: &Difference| {
+        let is_it = |it: &&Record| it.key.kind == Kind::ReviewStats && it.key.id == difference.id;
+        let status = records.iter().find(is_it).and_then(|it| it.text("status"));
+        let was_ahead = world.plan.wrong_clocks.iter().any(|it| it.error_ms > 0);
+        was_ahead && difference.problem == Problem::Extra && status == Some("unavailable")
+    };
     let is_hidden = |difference: &Difference| {
         failing
             .is_some_and(|failing| liveness::is_hidden(&vendor, failing, difference, &differences))
@@ -118,7 +127,7 @@ pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -
     differences
         .iter()
         .filter(|difference| !is_unknowable(difference) && !is_gone_unseen(difference))
-        .filter(|difference| !is_hidden(difference))
+        .filter(|difference| !is_hidden(difference) && !is_early_placeholder(difference))
         .map(|difference| {
             Promise::Converges.broken(&subject(&difference.kind, &difference.id), difference)
         })
@@ -150,7 +159,7 @@ pub(crate) fn missed_by_shortcuts(world: &FaultyWorld) -> Option<Violation> {
 /// Promises 1 to 7, over the whole run.
 pub(crate) async fn of_the_mirror(world: &FaultyWorld) -> Vec<Violation> {
     // Lets a delivery or a change of the last moment get through.
-    tokio::time::sleep(mirror_model::MINUTE).await;
+    tokio::time::sleep(MINUTE).await;
     let mut violations = loss::counted(world).await;
     violations.extend(deliveries::stored(world));
     violations.extend(deliveries::noted(world));
@@ -199,15 +208,18 @@ fn budget(world: &FaultyWorld) -> Vec<Violation> {
     let (vendor, plan) = (world.vendor.simulator(), &world.plan);
     let (calls, limits) = (vendor.calls(), plan.vendor.plan);
     let windows = [
-        (&calls.by_minute, limits.per_minute),
-        (&calls.by_hour, limits.per_hour),
-        (&calls.by_day, limits.per_day),
+        (&calls.by_minute, limits.per_minute, MINUTE),
+        (&calls.by_hour, limits.per_hour, HOUR),
+        (&calls.by_day, limits.per_day, DAY),
     ];
     let mut violations = Vec::new();
-    for (counts, limit) in windows {
-        for (start, count) in counts
-            .iter()
-            .filter(|(_, count)| f64::from(**count) > f64::from(limit) * plan.settings.budget_share)
+    for (counts, limit, length) in windows {
+        let allowed = |start: i64| {
+            let shares = 1 + extra_shares(world, Time::from_millis(start), length);
+            f64::from(limit * shares) * plan.settings.budget_share
+        };
+        for (start, count) in
+            (counts.iter()).filter(|(start, count)| f64::from(**count) > allowed(**start))
         {
             let start = mirror_model::Time::from_millis(*start).to_string();
             violations.push(Promise::BudgetHolds.broken(
@@ -223,6 +235,22 @@ fn budget(world: &FaultyWorld) -> Vec<Violation> {
     violations
 }
 
+/// A wrong clock has the mirror begin a window too soon: at the jump forward, and at a boundary that
+/// is not the vendor's. The right boundaries are learned again within a window of its being set.
+fn extra_shares(world: &FaultyWorld, start: Time, length: Duration) -> u32 {
+    let wrong_clocks = world.plan.wrong_clocks.iter();
+    let touching = wrong_clocks.filter(|it| it.from < start + length && start < it.until + length);
+    let shares =
+        |wrong: &WrongClock| 1 + u32::from((start..start + length).contains(&wrong.leaps_at()));
+    touching.map(shares).sum()
+}
+
+/// A jump forward ends the waits for the API's lag, for a webhook and for the settle time. So for as
+/// long as those take, a change may come from an old replica, or have another origin.
+fn follows_leap(world: &FaultyWorld, made_at: Time) -> bool {
+    world.has_leapt(MINUTE * 2, made_at)
+}
+
 fn vendors_key(kind: &str, id: &str) -> Key {
     let kind = serde_json::from_value(kind.into()).expect("both sides have the same kinds");
     (kind, id.to_owned())
@@ -234,8 +262,9 @@ fn faults_before<'a>(
     change: &'a Change,
 ) -> impl Iterator<Item = &'a LastingFault> {
     let (kind, _) = vendors_key(change.key.kind.name(), "");
-    (journal.lasting_faults.iter())
-        .filter(move |fault| fault.kinds.contains(&kind) && fault.began_at < change.changed_at)
+    (journal.lasting_faults.iter()).filter(move |fault| {
+        fault.kinds.contains(&kind) && fault.began_at < journal.made_at(change)
+    })
 }
 
 fn history<'a>(vendor: &'a Simulator, key: &RecordKey) -> &'a [Revision] {

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_lambda_events::dynamodb::{Event, EventRecord};
+use mirror_model::MINUTE;
 use mirror_pipeline::feed::EntryKey;
 use mirror_pipeline::{Bus, BusEvent, LogEntry, Publisher};
 use serde_dynamo::{AttributeValue, Item};
 
-use super::Downstream;
 use super::worker::{Role, Worker};
+use super::{BARE_STORE, Downstream};
 
 pub(super) const SHARDS: usize = 2;
 
@@ -48,7 +49,7 @@ pub(super) async fn publish_shard(side: Arc<Downstream>, shard: usize) {
 
 async fn deliver(side: &Arc<Downstream>, mut batch: &[LogEntry]) {
     if side.happens(|odds| odds.abandoned_batch) {
-        return abandon(side, batch);
+        return abandon(side, batch).await;
     }
     if side.happens(|odds| odds.doubled_batch) {
         side.count(|totals| totals.doubled_batches += 1);
@@ -63,10 +64,25 @@ async fn deliver(side: &Arc<Downstream>, mut batch: &[LogEntry]) {
             return;
         }
     }
-    abandon(side, batch);
+    abandon(side, batch).await;
 }
 
-fn abandon(side: &Downstream, batch: &[LogEntry]) {
+/// The repair pass goes by dates, and may not find an entry that a clock which was behind has dated.
+/// That is a known limit, so the stream gives up on no such entry.
+async fn abandon(side: &Downstream, batch: &[LogEntry]) {
+    let is_backdated = |entry: &LogEntry| {
+        let journal = side.world.journal();
+        match entry {
+            LogEntry::Change(change) => journal.made_at(change) > change.changed_at + MINUTE * 2,
+            LogEntry::Delivery(delivery) => journal.arrived_at(delivery) > delivery.received_at,
+        }
+    };
+    let (backdated, batch): (Vec<_>, Vec<_>) = batch.iter().cloned().partition(is_backdated);
+    side.world
+        .feed()
+        .append(&backdated)
+        .await
+        .expect(BARE_STORE);
     side.count(|totals| totals.abandoned_batches += 1);
     for key in batch.iter().map(EntryKey::of) {
         (side.world).trace(|| format!("the stream gives up on {key}"));

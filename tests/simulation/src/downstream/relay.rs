@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mirror_model::{AlertKind, HOUR, MINUTE, SECOND};
+use mirror_model::{AlertKind, HOUR, MINUTE, SECOND, Time};
 use mirror_pipeline::feed::FeedStore;
 use mirror_pipeline::{ConfigStore, Store};
 use mirror_relay::{
@@ -20,7 +20,10 @@ use super::{BARE_STORE, Downstream, Receiver};
 const MINUTES_TO_CATCH_UP: usize = 15;
 
 fn relay_on(worker: &Worker, store: Arc<impl Store + FeedStore + ConfigStore + 'static>) -> Relay {
-    let (clock, worker) = (worker.side.world.clock.clone(), Arc::new(worker.clone()));
+    let (clock, worker) = (
+        worker.side.world.machine_clock.clone(),
+        Arc::new(worker.clone()),
+    );
     Relay::new(
         worker.side.world.account().clone(),
         store.clone(),
@@ -47,7 +50,10 @@ impl Downstream {
 pub(super) async fn add_destinations(side: Arc<Downstream>) {
     let mut since = None;
     if let Some(delay) = side.plan.added_after {
-        since = Some(side.world.now());
+        // `--since` goes by dates, so the operator gives the earliest that the clock will show.
+        let errors = side.world.plan.wrong_clocks.iter().map(|it| it.error_ms);
+        let most_behind = errors.fold(0, i64::min);
+        since = Some(Time::from_millis(side.world.now().millis() + most_behind));
         sleep(delay).await;
     }
     let mut changes = Setup::new(DestinationType::Changes, &Receiver::Changes.url());

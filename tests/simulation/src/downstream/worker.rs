@@ -44,7 +44,11 @@ impl Worker {
     }
 
     pub(super) fn feed(&self) -> Feed {
-        Feed::new(self.store(), self.store(), self.side.world.clock.clone())
+        Feed::new(
+            self.store(),
+            self.store(),
+            self.side.world.machine_clock.clone(),
+        )
     }
 
     pub(super) fn trace(&self, line: impl FnOnce() -> String) {
