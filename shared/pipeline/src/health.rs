@@ -82,7 +82,7 @@ impl Health {
 impl Dated for Health {
     fn redate(&mut self, ledger: &Ledger) {
         let now = ledger.now();
-        redate(&mut self.keyed_since, now);
+        // `keyed_since` stays. If a clock that is behind moved it, old reviews would raise alerts.
         redate(&mut self.key_rejected_at, now);
         redate(&mut self.last_run_at, now);
         let term = match self.last_run_at {

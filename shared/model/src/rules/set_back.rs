@@ -25,7 +25,6 @@ pub fn redated(stored: &Record, context: &Context) -> Option<Record> {
         tracking.read_at = Some(now - JUST_RECEIVED);
     }
     redate(&mut tracking.claimed_at, now);
-    redate(&mut tracking.active_since, now);
     if let Some(unannounced) = &mut tracking.unannounced {
         redate([&mut unannounced.until], now + context.lag);
     }

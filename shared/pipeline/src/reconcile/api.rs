@@ -42,7 +42,7 @@ pub(super) struct MeteredApi<'a> {
     pub(super) retry_at: Time,
     /// What the last call showed of the key, if anything.
     pub(super) key_rejected: Option<bool>,
-    /// Whether the last call showed our clock to be so far ahead that it asks about days to come.
+    /// Whether the last headers showed our clock to be so far ahead that it asks about days to come.
     pub(super) is_clock_far_ahead: bool,
 }
 
@@ -154,7 +154,9 @@ impl<'a> MeteredApi<'a> {
         };
         self.calls += 1;
         let reply = self.ask(vendor, request).await;
-        self.is_clock_far_ahead = clock_lead(&reply, self.ledger.now()) > HARMLESS_CLOCK_LEAD;
+        if let Some(lead) = clock_lead(&reply, self.ledger.now()) {
+            self.is_clock_far_ahead = lead > HARMLESS_CLOCK_LEAD;
+        }
         // The time is read at each attempt: after a slow one, the reply may be about a past window.
         let learn = |budget: &mut Budget| budget.learn(ticket, &reply, self.ledger.now());
         self.budget.update(self.ledger.store(), learn).await?;
@@ -201,11 +203,11 @@ impl<'a> MeteredApi<'a> {
 
 /// How far our clock is ahead of the vendor's, going by the end of its rate limit's minute. A date
 /// from long ago is a faulty header.
-fn clock_lead(reply: &Reply, now: Time) -> Duration {
+fn clock_lead(reply: &Reply, now: Time) -> Option<Duration> {
     const YEAR_2020_MS: i64 = 1_577_836_800_000;
     let minute_ends_at = reply.limits[0].and_then(|minute| minute.resets_at);
     let believable = minute_ends_at.filter(|at| at.millis() > YEAR_2020_MS);
-    believable.map_or(Duration::ZERO, |at| now.since(at))
+    believable.map(|at| now.since(at))
 }
 
 #[async_trait]
