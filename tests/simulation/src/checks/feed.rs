@@ -1,6 +1,7 @@
 //! Promise 8: a reader of the feed misses nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use mirror_model::{DAY, Time};
 use mirror_pipeline::LogEntry;
@@ -64,7 +65,10 @@ pub(super) async fn refuses_stale_cursors(side: &Downstream) -> Vec<Violation> {
     let feed = side.world.feed();
     let start = feed.start().await.expect(BARE_STORE);
     let end = feed.end().await.expect(BARE_STORE);
-    sleep(LOG_RETENTION + DAY).await;
+    // An entry expires by the date that the mirror's clock gave it.
+    let errors = side.world.plan.wrong_clocks.iter().map(|it| it.error_ms);
+    let most_ahead = Duration::from_millis(errors.fold(0, i64::max).unsigned_abs());
+    sleep(LOG_RETENTION + DAY + most_ahead).await;
     side.world.store.expire();
     let too_old = feed.read(start, 1).await;
     feed.renew_epoch().await.expect(BARE_STORE);
