@@ -32,7 +32,7 @@ install: ## Install the listings-mirror command
 	cargo install --locked --path tools/cli
 
 # The suites that follow Rust's each keep about one core busy, so two run at a time.
-test: lint test-rust ## Run every linter and test; needs Rust, Python 3.11, Node 20, Postgres 15 and Chromium
+test: lint test-rust ## Run every linter and test; needs Rust, Python 3.11, Node 20, Postgres 15, Chromium, faketime and strace
 	$(MAKE) --jobs=2 --output-sync test-stack test-web test-python test-infra
 
 test-rust: ## Run the Rust tests, with a few dozen simulated seeds

@@ -29,7 +29,6 @@ export interface Wiring extends CommonProps {
   readonly queues: Queues;
   readonly bus: events.IEventBus;
   readonly alertTopic: sns.ITopic | undefined;
-  readonly alarmTopic: sns.ITopic;
   readonly webhookSecretArn: string;
   readonly apiKeySecretArn: string;
   readonly further: FurtherSecrets;
@@ -235,21 +234,19 @@ function alertEnvironment({ settings, alertTopic }: Wiring): Record<string, stri
 }
 
 /** Where to find the signs of trouble that the tables do not show. */
-function healthEnvironment({ queues, stackName, alarmTopic }: Wiring): Record<string, string> {
+function healthEnvironment({ queues, stackName }: Wiring): Record<string, string> {
   return {
     MIRROR_QUEUE_URL: queues.deliveries.queueUrl,
     MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl,
     MIRROR_ALARM_PREFIX: alarmPrefix(stackName),
-    MIRROR_ALARM_TOPIC_ARN: alarmTopic.topicArn,
   };
 }
 
-function allowHealth(reader: MirrorFunction, { queues, stackName, alarmTopic }: Wiring): void {
+function allowHealth(reader: MirrorFunction, { queues, stackName }: Wiring): void {
   const resourceName = `${alarmPrefix(stackName)}*`;
   const alarms = Stack.of(reader).formatArn({ service: 'cloudwatch', resource: 'alarm', resourceName, arnFormat: ArnFormat.COLON_RESOURCE_NAME });
   reader.allow(['sqs:GetQueueAttributes'], queues.deliveries.queueArn, queues.deadLetters.queueArn);
   reader.allow(['cloudwatch:DescribeAlarms'], alarms);
-  reader.allow(['sns:ListSubscriptionsByTopic'], alarmTopic.topicArn);
   Validations.of(reader).acknowledge({
     id: 'AwsSolutions-IAM5',
     reason: 'The alarms refer to the functions, so a function can name them only by their prefix.',

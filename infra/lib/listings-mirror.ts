@@ -102,7 +102,6 @@ export class ListingsMirror extends Construct {
       queues,
       bus: this.eventBus,
       alertTopic: settings.alertEmail || topic ? this.topic : undefined,
-      alarmTopic: this.alarmTopic,
       webhookSecretArn: this.emptySecret('WebhookSecret', 'The signing secret of Listings API webhooks'),
       apiKeySecretArn: this.emptySecret('ApiKeySecret', 'The Listings API key that listings-mirror reads with'),
       further: furtherSecrets(stackName),

@@ -90,10 +90,10 @@ export class Monitoring extends Construct {
       },
       BadSignatures: {
         metric: this.custom('BadSignatures', 'Sum', Duration.hours(1)),
-        threshold: 3,
+        threshold: 1,
         alarmDescription:
-          'Webhooks keep arriving with a wrong signature. If the signing secret was regenerated, ' +
-          `run ${run('secret set')}. If ${run('deliveries')} shows recent deliveries, these come from someone else and are harmless. ` +
+          'A webhook has arrived with a wrong signature. If the signing secret was regenerated, ' +
+          `run ${run('secret set')}. If ${run('deliveries')} shows recent deliveries, it came from someone else and is harmless. ` +
           `For a further account, the warnings in ${logs('ingest')} have its label.`,
       },
       QueueAge: {

@@ -42,7 +42,6 @@ test("web reaches the tables, and cannot read the vendor's secrets", () => {
     ControlTable: READ_AND_WRITE,
     ConfigTable: READ_AND_WRITE,
     [ALARMS]: 'cloudwatch:DescribeAlarms',
-    Topic: 'sns:ListSubscriptionsByTopic',
     Queue: 'sqs:GetQueueAttributes',
     DeadLetterQueue: 'sqs:GetQueueAttributes',
   });
@@ -59,7 +58,6 @@ test('web is told where the mirror is, and nothing else', () => {
     MIRROR_QUEUE_URL: { Ref: 'Queue' },
     MIRROR_DEAD_LETTER_QUEUE_URL: { Ref: 'DeadLetterQueue' },
     MIRROR_ALARM_PREFIX: 'prod-',
-    MIRROR_ALARM_TOPIC_ARN: { Ref: 'Topic' },
   });
 });
 

@@ -1,7 +1,8 @@
 //! What has been erased stays erased.
 
 use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin};
-use mirror_pipeline::{Erasure, Span, Store};
+use mirror_pipeline::removals::Cleared;
+use mirror_pipeline::{Span, Store};
 
 use crate::harness::actions::{edit_review, reply, review};
 use crate::harness::{Scenario, account, key, only};
@@ -33,18 +34,18 @@ async fn erasure_clears_the_review_its_replies_and_the_log() {
 
     let erasure = world
         .mirror
-        .erase_review(&key(Kind::Review, &id))
+        .erase_reviews(vec![key(Kind::Review, &id)])
         .await
         .unwrap();
 
     assert!(
         matches!(
             erasure,
-            Some(Erasure {
-                replies: 1,
+            Cleared {
+                records: 1,
                 deliveries: 2,
                 ..
-            })
+            }
         ),
         "{erasure:?}"
     );
@@ -72,7 +73,7 @@ async fn sweeps_webhooks_and_replays_do_not_bring_it_back() {
         .items;
     world
         .mirror
-        .erase_review(&key(Kind::Review, &id))
+        .erase_reviews(vec![key(Kind::Review, &id)])
         .await
         .unwrap();
     let published = world.changes_of(Kind::Review, &id);
@@ -107,13 +108,13 @@ async fn interrupted_erasure_is_finished_by_running_it_again() {
         world.store.mishaps.orders().die_after = Some(die_after);
         world
             .mirror
-            .erase_review(&key(Kind::Review, &id))
+            .erase_reviews(vec![key(Kind::Review, &id)])
             .await
             .unwrap_err();
 
         world
             .mirror
-            .erase_review(&key(Kind::Review, &id))
+            .erase_reviews(vec![key(Kind::Review, &id)])
             .await
             .unwrap();
 
@@ -131,7 +132,7 @@ async fn erasure_reaches_a_quarantined_delivery_of_the_review() {
 
     world
         .mirror
-        .erase_review(&key(Kind::Review, &id))
+        .erase_reviews(vec![key(Kind::Review, &id)])
         .await
         .unwrap();
 

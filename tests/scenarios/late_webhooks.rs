@@ -67,7 +67,7 @@ async fn erasure_during_the_wait_leaves_no_earlier_text_behind() {
     found_first(&world, Kind::Review, edit_review(&id, 2, "More words.")).await;
 
     let key = world.record(Kind::Review, &id).key;
-    world.mirror.erase_review(&key).await.unwrap();
+    world.mirror.erase_reviews(vec![key.clone()]).await.unwrap();
     world.run_for(MINUTE * 5).await;
 
     let log = world.mirror.store().changes(Span::ALL, None, 1000).await;

@@ -152,7 +152,11 @@ async fn an_erasure_and_a_purge_reach_the_reports() {
         async || json!(viewer.attention(None, &[], None, 10).await.unwrap().items).to_string();
     assert!(report().await.contains("I am Sam."));
     let review = key(Kind::Review, &id);
-    world.mirror.erase_review(&review).await.unwrap();
+    world
+        .mirror
+        .erase_reviews(vec![review.clone()])
+        .await
+        .unwrap();
     assert!(report().await.contains(&id) && !report().await.contains("Sam"));
 
     let purged = ["7001".parse().unwrap()];

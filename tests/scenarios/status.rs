@@ -147,7 +147,12 @@ fn each_sign_of_a_stalled_intake_is_a_problem_once_it_has_lasted() {
     assert_eq!(ids(&|it, _| it.waiting = 70_000), "backlog");
     assert_eq!(ids(&|it, _| it.free_disk_bytes = Some(0)), "disk_full");
     assert_eq!(ids(&|it, _| it.free_disk_bytes = Some(1 << 30)), "");
-    for (count, age, id) in [(2, SECOND, ""), (3, HOUR, "wrong_secret"), (3, DAY, "")] {
+    for (count, age, id) in [
+        (0, SECOND, ""),
+        (1, SECOND, "wrong_secret"),
+        (3, HOUR, "wrong_secret"),
+        (3, DAY, ""),
+    ] {
         let found = ids(&|_, it| {
             (it.wrong_signatures, it.last_wrong_signature_at) = (count, Some(now - age))
         });

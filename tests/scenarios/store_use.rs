@@ -47,8 +47,11 @@ async fn a_reply_found_just_after_an_erasure_is_erased_though_the_skim_lags() {
     let reply_id = world.perform_unannounced(reply(&id, "Sorry, Pat Placeholder."));
     tokio::time::sleep(MINUTE).await;
 
-    let erased = world.mirror.erase_review(&key(Kind::Review, &id)).await;
-    assert!(erased.unwrap().is_some());
+    let erased = world
+        .mirror
+        .erase_reviews(vec![key(Kind::Review, &id)])
+        .await;
+    assert!(erased.unwrap().deliveries > 0);
     world.sync(SyncScope::Everything).await;
 
     assert_eq!(world.record(Kind::Reply, &reply_id).text("content"), None);

@@ -211,7 +211,10 @@ async fn a_repeated_or_replayed_delivery_is_counted_once_by_its_latest_outcome()
     world.apply(br#"{"event":"something.new"}"#).await;
     let queries = world.summarized().await;
     assert_true(&world, &queries).await;
-    assert_eq!(queries.problems().await.unwrap()[0].id, "quarantined");
+    assert_eq!(
+        queries.problems(&Default::default()).await.unwrap()[0].id,
+        "quarantined"
+    );
     let steps = queries.timeline(&key(Kind::Review, &id)).await.unwrap();
     assert!(steps[0].summary.ends_with("quarantined: a test"));
 
@@ -223,7 +226,7 @@ async fn a_repeated_or_replayed_delivery_is_counted_once_by_its_latest_outcome()
         queries.feed().append(&again).await.unwrap();
         assert_true(&world, &world.summarized().await).await;
     }
-    assert_eq!(queries.problems().await, Ok(vec![]));
+    assert_eq!(queries.problems(&Default::default()).await, Ok(vec![]));
 }
 
 #[tokio::test(start_paused = true)]

@@ -197,3 +197,25 @@ def test_a_private_destination_is_refused_unless_the_operator_allows_it(
         press(page, "Add")
         expect(page.get_by_role("alert")).to_contain_text(cause)
     assert mirror.rows("destination", "list") == []
+
+
+def test_erasing_offers_the_other_reviews_under_the_name(admin, mirror):
+    for location in [7001, 7002] * 10:
+        last = mirror.add_review("Fine.", location=location)
+    mirror.await_record("review", last)
+    by_name = {}
+    for review in mirror.rows("list", "review"):
+        by_name.setdefault(review["state"].get("author_name"), []).append(review["id"])
+    name, ids = max(by_name.items(), key=lambda item: len(item[1]) if item[0] else 0)
+    assert len(ids) >= 3
+
+    def still_named():
+        return mirror.rows("list", "review", "--where", f"author_name={name}")
+
+    admin.goto(f"/reviews/{ids[0]}/erase")
+    offers = admin.get_by_role("checkbox", name="Erase this one too")
+    expect(offers).to_have_count(len(ids) - 1)
+    offers.first.check()
+    press(admin, "Erase for good")
+    expect(admin.get_by_role("status")).to_contain_text("still on the reviews")
+    assert len(still_named()) == len(ids) - 2

@@ -6,7 +6,10 @@ use aws_lambda_events::sqs::SqsMessage;
 use mirror_model::{DAY, Delivery, Time};
 use mirror_pipeline::{FurtherAccounts, Mirror, Owner, StoreResult};
 
-use crate::{NotApplied, apply, attribute, further_account_of, log, owner_of, sent_at};
+use crate::{
+    NotApplied, apply, attribute, further_account_of, is_before, log, owner_of, purged_until,
+    sent_at,
+};
 
 /// SQS keeps a letter for 14 days, which leaves two days of attempts to log it.
 const LOGGED_AFTER: Duration = DAY.saturating_mul(12);
@@ -22,6 +25,9 @@ pub async fn redrive(
     let Some((label, further)) = further_account_of(first, letter).zip(further) else {
         return apply_to(first).await.map(Some);
     };
+    if is_before(letter, purged_until(further, label).await?) {
+        return Ok(None);
+    }
     match owner_of(further, label).await? {
         Some(Owner::Listed(mirror)) => apply_to(&mirror).await.map(Some),
         Some(Owner::Purged) => Ok(None),

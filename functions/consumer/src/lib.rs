@@ -70,19 +70,25 @@ async fn apply_to_further(
     messages: &[SqsMessage],
     response: &mut SqsBatchResponse,
 ) {
-    let cause = match owner_of(further, label).await {
+    let mut messages = messages.to_vec();
+    let owner = async {
+        let until = purged_until(further, label).await?;
+        let dropped = messages
+            .extract_if(.., |message| is_before(message, until))
+            .count();
+        if dropped > 0 {
+            log_dropped(label, dropped);
+        }
+        owner_of(further, label).await
+    };
+    let (owner, messages) = (owner.await, &messages);
+    let cause = match owner {
+        _ if messages.is_empty() => return,
         Ok(Some(Owner::Listed(mirror))) => {
             let applied = apply_all(&mirror, messages, response);
             return applied.instrument(account_span(mirror.account())).await;
         }
-        Ok(Some(Owner::Purged)) => {
-            tracing::warn!(
-                account = label,
-                count = messages.len(),
-                "webhooks are dropped, because their account has been purged"
-            );
-            return;
-        }
+        Ok(Some(Owner::Purged)) => return log_dropped(label, messages.len()),
         Ok(Some(Owner::Unlisted(_)) | None) => NotApplied::UnknownAccount(label.to_owned()),
         Err(error) => error.into(),
     };
@@ -90,6 +96,32 @@ async fn apply_to_further(
     for message in messages {
         response.add_failure(message.message_id.clone().unwrap_or_default());
     }
+}
+
+fn log_dropped(account: &str, count: usize) {
+    tracing::warn!(
+        account,
+        count,
+        "webhooks are dropped, because their account has been purged"
+    );
+}
+
+async fn purged_until(further: &FurtherAccounts, label: &str) -> StoreResult<Time> {
+    match label.parse() {
+        Ok(account) => further.purged_until(&account).await,
+        Err(_) => Ok(Time::MIN),
+    }
+}
+
+/// Whether a webhook was received before `time`. A dead letter's own time is that of its last move.
+fn is_before(message: &SqsMessage, time: Time) -> bool {
+    let body = message.body.as_deref().unwrap_or_default();
+    let decoded = mirror_queue::decode_for_any_account(body, |name| attribute(message, name));
+    let received_at = decoded
+        .ok()
+        .and_then(|received| received.received_at_ms)
+        .map(Time::from_millis);
+    received_at.or(sent_at(message)).is_some_and(|at| at < time)
 }
 
 /// `None` if the text cannot be a label, as only in a message that was queued by hand.

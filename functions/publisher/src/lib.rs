@@ -46,8 +46,18 @@ pub async fn number_and_publish_accounts(
             .or_insert((index, Vec::new()));
         entries.push(entry.clone());
     }
-    let mut in_feeds = Vec::new();
+    let (mut in_feeds, mut unchecked_from) = (Vec::new(), usize::MAX);
     for (account, (first_index, entries)) in by_account {
+        // The stream has each entry as it was first written.
+        let own = batch
+            .entries
+            .iter_mut()
+            .filter(|entry| *entry.account() == account);
+        if let Err(error) = feed_of(&account).redact(own).await {
+            tracing::warn!(%account, %error, "the list of removals could not be read");
+            batch.fail_from(first_index);
+            unchecked_from = unchecked_from.min(first_index);
+        }
         match feed_of(&account).append(&entries).await {
             Ok(()) => in_feeds.extend(entries),
             Err(error) => {
@@ -59,6 +69,7 @@ pub async fn number_and_publish_accounts(
     if !in_feeds.is_empty() {
         numbered(&in_feeds).await;
     }
+    batch.entries.truncate(unchecked_from);
     let taken = batch.publish(publisher).await;
     note_published(feed_of, &batch.entries[..taken]).await;
     batch.into_response()

@@ -1,14 +1,21 @@
 mod key;
 
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use mirror_model::Account;
+use mirror_deployment::Deployment;
+use mirror_deployment::stack::{StackHost, Wiring};
+use mirror_model::{Account, SECOND};
 use mirror_pipeline::{FurtherAccounts, Mirror, RunReport, Seats, Vendor, account_span};
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
 use crate::key::Keys;
 
+/// An erasure that takes longer goes on in the next run.
+const CLEAR_FOR: std::time::Duration = SECOND.saturating_mul(30);
+
 struct Function {
+    /// Unset on a stack that has no `config` table yet.
+    deployment: Option<Deployment>,
     first: Mirror,
     further: Option<FurtherAccounts>,
     seats: Seats,
@@ -20,7 +27,9 @@ async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
     let (config, seats) = (mirror_aws::function_config().await, Seats::default());
     let first = mirror_store::mirror_from_env(&config)?.sharing(&seats);
+    let wiring = Wiring::from_env(&config).ok();
     let function = Function {
+        deployment: wiring.map(|wiring| StackHost::new(&config, wiring).deployment()),
         further: mirror_store::further_accounts_from_env(&config, &first)?,
         first,
         seats,
@@ -47,7 +56,15 @@ impl Function {
                 Err(error) => failures.push(format!("account {}: {error}", mirror.account())),
             }
         }
-        let results = reconciler::handle_accounts(&accounts).await;
+        let labels = [&self.first]
+            .into_iter()
+            .chain(&further)
+            .map(Mirror::account);
+        let (results, unfinished) = tokio::join!(
+            reconciler::handle_accounts(&accounts),
+            self.finish_removals(labels.collect())
+        );
+        failures.extend(unfinished);
         let mut reports = Vec::new();
         for ((mirror, _), result) in accounts.iter().zip(results) {
             match result {
@@ -79,6 +96,30 @@ impl Function {
             return Err(failures.join("; ").into());
         }
         Ok(all)
+    }
+
+    /// One account at a time, which bounds the memory. Returns the failures.
+    async fn finish_removals(&self, labels: Vec<&Account>) -> Vec<String> {
+        let (deadline, mut failures) = (self.first.now() + CLEAR_FOR, Vec::new());
+        let Some(deployment) = &self.deployment else {
+            return failures;
+        };
+        for label in labels {
+            let finished = async {
+                deployment
+                    .open(label)
+                    .await?
+                    .finish_removals(deadline)
+                    .await
+            };
+            failures.extend(
+                finished
+                    .await
+                    .err()
+                    .map(|error| format!("account {label}: {error}")),
+            );
+        }
+        failures
     }
 
     async fn further_mirrors(&self, keys: &mut Keys) -> Result<Vec<Mirror>, Error> {

@@ -6,13 +6,13 @@ use futures::future::join_all;
 use jiff::tz::TimeZone;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use mirror_aws::{SecretSource, variable};
+use mirror_deployment::Deployment;
+use mirror_deployment::stack::{StackHost, Wiring};
 use mirror_model::{Account, MINUTE, Time};
-use mirror_pipeline::{
-    Clock, Intake, IntakeReport, SystemClock, account_span, alert_max_rating_from_env,
-};
+use mirror_pipeline::{Clock, SystemClock, account_span, alert_max_rating_from_env};
 use mirror_query::{Queries, SummarySettings, time_zone_from_env};
 use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, RelayReport};
-use relay::{AlertTopic, CachedSecret, SqsIntake, Stores};
+use relay::AlertTopic;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::{Mutex, Semaphore};
@@ -36,15 +36,11 @@ struct Invocation {
 }
 
 struct Function {
-    stores: Stores,
-    network: Arc<Network>,
+    stack: StackHost,
+    deployment: Deployment,
     alerts: AlertSettings,
     summaries: SummarySettings,
     summarizing: Semaphore,
-    first_secret: SecretSource,
-    further_secrets: Option<SecretSource>,
-    /// A stack whose code alone has been upgraded does not name the queue.
-    queues: Option<Arc<SqsIntake>>,
 }
 
 /// What is kept of an account from one invocation to the next.
@@ -52,6 +48,7 @@ struct Served {
     relay: Relay,
     queries: Queries,
     repaired_at: Time,
+    has_secret: bool,
 }
 
 /// An account that is purged and added again is another one, so its `added_at` is in the key.
@@ -69,15 +66,20 @@ async fn main() -> Result<(), Error> {
         alert_email_since: topic.is_some().then(|| SystemClock.now() - MINUTE * 2),
     };
     let time_zone = time_zone_from_env()?.unwrap_or(TimeZone::UTC);
+    let wiring = Wiring {
+        first_secret: Some(SecretSource::from_env("LISTINGSAPI_WEBHOOK_SECRET", &aws)),
+        further_secrets: SecretSource::of_further_accounts("MIRROR_SIGNING_SECRETS", &aws),
+        ..Wiring::from_env(&aws)?
+    };
+    let stack = StackHost::new(&aws, wiring);
     let function = &Function {
-        stores: Stores::from_env(&aws)?,
-        network: Arc::new(Network::new(topic)),
+        deployment: stack
+            .deployment()
+            .sending_over(Arc::new(Network::new(topic))),
+        stack,
         alerts,
         summaries: SummarySettings::new(Some(time_zone), Some(alerts.max_rating)),
         summarizing: Semaphore::new(SUMMARIES_AT_ONCE),
-        first_secret: SecretSource::from_env("LISTINGSAPI_WEBHOOK_SECRET", &aws),
-        further_secrets: SecretSource::of_further_accounts("MIRROR_SIGNING_SECRETS", &aws),
-        queues: SqsIntake::from_env(&aws).ok().map(Arc::new),
     };
     let served = &Mutex::new(ServedByAccount::new());
     lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| async move {
@@ -134,13 +136,13 @@ impl Function {
         invocation: &Invocation,
         served: &mut ServedByAccount,
     ) -> Result<(), Error> {
-        let first = (self.stores.first.clone(), Time::MIN);
+        let first = (self.deployment.first().clone(), Time::MIN);
         served.entry(first.clone()).or_default();
         let is_served = |account| served.keys().any(|(known, _)| known == account);
         if (invocation.accounts.as_ref()).is_some_and(|named| named.iter().all(is_served)) {
             return Ok(());
         }
-        let members = self.stores.registry().active().await?.into_iter();
+        let members = self.deployment.registry().active().await?.into_iter();
         let further = Vec::from_iter(members.map(|member| (member.account, member.added_at)));
         served.retain(|key, _| *key == first || further.contains(key));
         for key in further {
@@ -161,10 +163,14 @@ impl Function {
             relay,
             queries,
             repaired_at,
+            has_secret,
         } = match served {
             Some(served) => served,
             None => served.insert(self.open(account).await?),
         };
+        if !*has_secret {
+            *has_secret = self.stack.note_secret(account).await?;
+        }
         let summarized = async {
             if let Some(deadline) = summarize_until {
                 let _turn = self.summarizing.acquire().await?;
@@ -181,28 +187,14 @@ impl Function {
     }
 
     async fn open(&self, account: &Account) -> Result<Served, Error> {
-        // The queues are shared, so only the first account is told of their problems.
-        let (secret, intake): (_, Option<Arc<dyn Intake>>) = if *account == self.stores.first {
-            let queues = self.queues.clone().map(|queues| queues as _);
-            (Some(self.first_secret.clone()), queues)
-        } else {
-            let secrets = self.further_secrets.as_ref();
-            let secret = secrets.map(|all| all.of_account(&account.to_string()));
-            (secret, Some(Arc::new(IntakeReport::default())))
-        };
-        let queries = self.stores.queries(account).await?;
-        let mut relay = self.stores.relay(account, self.network.clone());
-        if let Some(secret) = secret {
-            relay = relay.with_signing_secret(Arc::new(CachedSecret::new(secret)));
-        }
-        if let Some(intake) = intake {
-            relay = relay.watching(queries.clone(), intake);
-        }
+        let account = self.deployment.open(account).await?;
+        let relay = account.relay();
         relay.start_with(self.alerts).await?;
         Ok(Served {
             relay,
-            queries,
+            queries: account.queries,
             repaired_at: Time::MIN,
+            has_secret: false,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! A plain-text message, as email and SNS take it.
 
-use crate::{AlertRules, Change, Notice, json};
+use crate::{AlertRules, Change, Notice, RecordKey, json};
 
 /// SNS takes a subject of under 100 characters.
 const MAX_SUBJECT_BYTES: usize = 99;
@@ -10,6 +10,8 @@ const MAX_SUBJECT_BYTES: usize = 99;
 pub struct Alert {
     pub subject: String,
     pub body: String,
+    /// The records that it tells of, so that an erasure can find a stored copy.
+    pub about: Vec<RecordKey>,
 }
 
 impl Alert {
@@ -32,6 +34,7 @@ impl Alert {
     pub fn new(subject: &str, body: &str) -> Self {
         let one_line = subject.replace(char::is_control, " ");
         Self {
+            about: Vec::new(),
             subject: json::cut(one_line.trim(), MAX_SUBJECT_BYTES),
             body: body.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""),
         }

@@ -55,6 +55,11 @@ impl Change {
         format!("{}_{kind}_{id}_{}", self.changed_at, self.version)
     }
 
+    /// The review of a reply, or the brand of a social post or channel.
+    pub fn parent(&self) -> Option<RecordKey> {
+        crate::record::parent_in(self.key.kind, &self.after)
+    }
+
     /// The sweep that this change shows to be due.
     pub fn sweep_due(&self) -> Option<SweepName> {
         match self.origin {

@@ -47,7 +47,46 @@ pub struct Delivery {
     pub redacted: bool,
 }
 
+/// How the cause starts when a delivery is quarantined as another vendor account's.
+const FROM_STRANGER: &str = "it comes from account ";
+
 impl Delivery {
+    /// One that has yet to be applied.
+    pub fn unapplied(account: Account, id: String, bytes: &[u8], received_at: Time) -> Self {
+        let (body, body_encoding) = Self::encode_body(bytes);
+        Self {
+            account,
+            id,
+            received_at,
+            event: None,
+            location_id: None,
+            outcome: Outcome::Quarantined,
+            cause: None,
+            records: Vec::new(),
+            body,
+            body_encoding,
+            redacted: false,
+        }
+    }
+
+    /// The cause for which a webhook of the vendor's account `sender` is quarantined.
+    pub fn cause_of_stranger(sender: &str, own: &str) -> String {
+        format!(
+            "{FROM_STRANGER}{sender}, and the API key's account, {own}, does not have what it is about"
+        )
+    }
+
+    /// Whether it was quarantined as another vendor account's. The cause is all that is stored of that.
+    pub fn is_from_stranger(&self) -> bool {
+        (self.cause.as_ref()).is_some_and(|cause| cause.starts_with(FROM_STRANGER))
+    }
+
+    /// The `account_id` in the body, if that is JSON and has one.
+    pub fn sender(&self) -> Option<String> {
+        let payload = crate::json::parse_webhook(&self.bytes()).ok()?;
+        crate::ids::account_id(&payload["account_id"])
+    }
+
     /// The exact bytes that were signed, unless `redacted`.
     pub fn bytes(&self) -> Cow<'_, [u8]> {
         match self.body_encoding {

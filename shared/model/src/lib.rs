@@ -45,7 +45,7 @@ pub use api_error::ApiError;
 pub use change::{Action, Change, Origin};
 pub use delivery::{BodyEncoding, Delivery, Outcome};
 pub use event::{Event, Undecoded, event_names};
-pub use families::sweeps;
+pub use families::{families_calling, sweeps};
 pub use field_type::{FieldType, is_placeholder};
 pub use ids::{Account, LocationId, RecordKey};
 pub use kind::{Families, Family, Kind, Pace, SweepName};

@@ -28,7 +28,7 @@ pub struct Sweep {
     pub needs: Option<SweepName>,
     pub after: Option<&'static str>,
     /// The path of each list that it reads in turn, with `ID` where one goes.
-    routes: Routes,
+    pub(crate) routes: Routes,
     fetch: Fetch,
     way_round: fn(&Position) -> Option<Position>,
     /// Another way to the same records, for when this sweep's list breaks off.

@@ -3,30 +3,21 @@
 //! Only a store that is failing gives an error here, since only that is worth another attempt. A
 //! body that cannot be read is logged as quarantined, and an unknown event as ignored.
 
-use mirror_model::{Delivery, Event, Families, Outcome, Time, Undecoded, rules};
+use mirror_model::{
+    Delivery, Event, Families, LocationId, Outcome, Record, Time, Undecoded, rules,
+};
 use sha2::{Digest, Sha256};
 
 use crate::identity;
 use crate::ledger::Ledger;
+use crate::removals::Redactor;
 use crate::requests::{Requests, WAKE_SLOT};
 use crate::{StoreError, StoreResult};
 
 /// A delivery that has yet to be applied.
 pub(crate) fn received(ledger: &Ledger, bytes: &[u8], received_at: Time) -> Delivery {
-    let (body, body_encoding) = Delivery::encode_body(bytes);
-    Delivery {
-        account: ledger.settings.account.clone(),
-        id: format!("{received_at}_{}", hex::encode(Sha256::digest(bytes))),
-        received_at,
-        event: None,
-        location_id: None,
-        outcome: Outcome::Quarantined,
-        cause: None,
-        records: Vec::new(),
-        body,
-        body_encoding,
-        redacted: false,
-    }
+    let id = format!("{received_at}_{}", hex::encode(Sha256::digest(bytes)));
+    Delivery::unapplied(ledger.settings.account.clone(), id, bytes, received_at)
 }
 
 /// Applies a delivery and logs it. A delivery of a purged location stays as it is.
@@ -58,6 +49,12 @@ pub(crate) async fn process(
             (Outcome::Quarantined, Some(cause))
         }
     };
+    if delivery.records.is_empty()
+        && !readable.is_empty()
+        && let Some(cause) = identity::stranger_behind_undecoded(ledger, &delivery).await?
+    {
+        (delivery.outcome, delivery.cause) = (Outcome::Quarantined, Some(cause));
+    }
     log(ledger, delivery).await
 }
 
@@ -75,10 +72,21 @@ async fn route(
     {
         return Ok((Outcome::Quarantined, Some(cause)));
     }
-    let stored = ledger
-        .load(event.keys().into_iter().chain(event.parent()).collect())
-        .await?;
-    let erased = stored.values().any(|record| record.tracking.erased);
+    let about = Vec::from_iter(event.keys().into_iter().chain(event.parent()));
+    let location = event.location_id().map(LocationId::key);
+    let keys = about.iter().cloned().chain(location.clone());
+    let stored = ledger.load(keys.collect()).await?;
+    // Only REST can bring a purged location back.
+    let is_purged = match &location {
+        Some(location) => stored.get(location).is_some_and(Record::is_purged),
+        None => stored.values().any(Record::is_purged),
+    };
+    if is_purged {
+        delivery.purge();
+        return Ok((delivery.outcome, delivery.cause.clone()));
+    }
+    let erased = stored.values().any(|record| record.tracking.erased)
+        || ledger.was_erased_before_restore(&about).await?;
     if erased {
         delivery.redact();
     }
@@ -110,6 +118,9 @@ async fn route(
 
 /// This comes last, so a delivery that is in the log has had its records written.
 pub(crate) async fn log(ledger: &Ledger, mut delivery: Delivery) -> StoreResult<Delivery> {
+    if delivery.outcome != Outcome::Applied {
+        clear_removed_text(ledger, &mut delivery).await?;
+    }
     match ledger.store().log_delivery(&delivery).await {
         // Only a message that did not come through ingest can be this large.
         Err(refusal @ StoreError::Refused(_)) => {
@@ -120,4 +131,21 @@ pub(crate) async fn log(ledger: &Ledger, mut delivery: Delivery) -> StoreResult<
         other => other?,
     }
     Ok(delivery)
+}
+
+/// For a delivery that met no record to say what has been removed.
+async fn clear_removed_text(ledger: &Ledger, delivery: &mut Delivery) -> StoreResult<()> {
+    Redactor::load(ledger.store())
+        .await?
+        .redact_delivery(delivery);
+    if let Some(location) = delivery.location_id
+        && ledger
+            .record(&location.key())
+            .await?
+            .is_some_and(|it| it.is_purged())
+        && !delivery.is_from_stranger()
+    {
+        delivery.purge();
+    }
+    Ok(())
 }

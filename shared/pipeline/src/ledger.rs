@@ -13,6 +13,7 @@ use mirror_model::{Families, Kind, LocationId, Pace, Record, RecordKey, Time, js
 
 use crate::documents::{MAX_CONFLICTS, contended};
 use crate::recent::Recent;
+use crate::removals::{Redactor, Removals, SpareCopy, TextHolder};
 use crate::{Clock, Put, Seats, Settings, Store, StoreResult};
 
 pub(crate) type Records = BTreeMap<RecordKey, Record>;
@@ -35,6 +36,9 @@ pub(crate) struct Ledger {
     version_floor: AtomicU64,
     /// The account ids in webhooks that were found to be the mirror's own.
     pub(crate) trusted_senders: Recent<Option<String>, ()>,
+    pub(crate) spare_removals: Option<Arc<dyn SpareCopy>>,
+    pub(crate) text_holders: Vec<Arc<dyn TextHolder>>,
+    redactor: Recent<(), Arc<Redactor>>,
 }
 
 impl Ledger {
@@ -49,6 +53,9 @@ impl Ledger {
             location_names: Recent::new(),
             version_floor: AtomicU64::new(0),
             trusted_senders: Recent::new(),
+            spare_removals: None,
+            text_holders: Vec::new(),
+            redactor: Recent::new(),
         }
     }
 
@@ -58,6 +65,32 @@ impl Ledger {
 
     pub(crate) fn now(&self) -> Time {
         self.clock.now()
+    }
+
+    pub(crate) fn removals(&self) -> Removals {
+        let spare = self.spare_removals.clone();
+        Removals::new(self.store.clone(), spare, self.clock.clone())
+    }
+
+    /// Whether one of these was erased, and then lost in a restore with the record that said so.
+    pub(crate) async fn was_erased_before_restore(&self, keys: &[RecordKey]) -> StoreResult<bool> {
+        let was_restored = self.version_floor.load(Ordering::Relaxed) > 0;
+        if !was_restored
+            || !keys
+                .iter()
+                .any(|key| key.kind.family() == Kind::Review.family())
+        {
+            return Ok(false);
+        }
+        let redactor = match self.redactor.get(&(), self.now()) {
+            Some(recent) => recent,
+            None => {
+                let loaded = Arc::new(Redactor::load(self.store()).await?);
+                self.redactor.insert((), loaded.clone(), self.now());
+                loaded
+            }
+        };
+        Ok(keys.iter().any(|key| redactor.has_erased(key)))
     }
 
     /// Each piece of work reads the floor from `health` before it writes: see `restore`.
@@ -118,6 +151,12 @@ impl Ledger {
             let Some(mut write) = rule(redated.as_ref().or(latest), &context) else {
                 return Ok(None);
             };
+            if write.record.revision == 1 {
+                let own = Vec::from_iter(write.record.parent().into_iter().chain([key.clone()]));
+                if self.was_erased_before_restore(&own).await? {
+                    write.erase();
+                }
+            }
             if let Some(change) = &mut write.change {
                 let floor = self.version_floor.load(Ordering::Relaxed);
                 change.version = change.version.max(floor + 1);

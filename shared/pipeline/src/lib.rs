@@ -13,7 +13,7 @@ mod budget;
 mod clock;
 mod config;
 mod documents;
-mod erase;
+
 pub mod feed;
 mod follow;
 mod health;
@@ -27,11 +27,12 @@ pub mod pages;
 mod plan;
 mod progress;
 mod publish;
-mod purge;
+
 mod query_store;
 mod recent;
 mod reconcile;
 mod related;
+pub mod removals;
 mod requests;
 mod restore;
 mod schedule;
@@ -51,11 +52,11 @@ pub use accounts::{
 pub use budget::WindowUse;
 pub use clock::{Clock, SystemClock};
 pub use config::ConfigStore;
-pub use erase::Erasure;
+
 pub use follow::Follower;
 pub use mirror::{KeyRefusal, Mirror};
-pub use publish::{AlertSink, Alerting, Bus, BusEvent, LogEntry, Publisher};
-pub use purge::Purge;
+pub use publish::{AlertSink, Alerting, Bus, BusEvent, LogEntry, Publisher, resource_of};
+
 pub use query_store::{MOST_ITEMS_COMMITTED, QueryStore};
 pub use reconcile::RunReport;
 pub use related::load_related;

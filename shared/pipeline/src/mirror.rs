@@ -8,13 +8,15 @@ use mirror_model::{
     Account, ApiError, Delivery, Families, LocationId, Pace, Record, RecordKey, Time,
 };
 
+use crate::feed::Feed;
 use crate::health::{self, Health};
 use crate::identity::{self, Finding, Identity};
 use crate::ledger::Ledger;
+use crate::removals::{self, Cleared, Lineage, Removals, Removed, SpareCopy, TextHolder};
 use crate::{
-    Clock, DeliveryCounts, Erasure, IntakeReport, Problem, Purge, RunReport, Seats, Settings,
-    Status, Store, StoreError, StoreResult, SyncProgress, SyncScope, SyncTicket, Vendor, apply,
-    erase, purge, reconcile, requests, restore, status, sync,
+    Clock, DeliveryCounts, IntakeReport, Problem, RunReport, Seats, Settings, Status, Store,
+    StoreError, StoreResult, SyncProgress, SyncScope, SyncTicket, Vendor, apply, reconcile,
+    requests, restore, status, sync,
 };
 
 pub struct Mirror(pub(crate) Ledger);
@@ -46,6 +48,16 @@ impl Mirror {
     /// Has its reconciler take turns with those of the other mirrors that share these seats.
     pub fn sharing(mut self, seats: &Seats) -> Self {
         self.0.seats = Some(seats.clone());
+        self
+    }
+
+    /// Gives it the second place for its list of removals, and the other places that hold text.
+    pub fn reaching(
+        mut self,
+        spare: Arc<dyn SpareCopy>,
+        holders: Vec<Arc<dyn TextHolder>>,
+    ) -> Self {
+        (self.0.spare_removals, self.0.text_holders) = (Some(spare), holders);
         self
     }
 
@@ -149,10 +161,10 @@ impl Mirror {
         status::gather(&self.0, deliveries, intake).await
     }
 
-    /// The problems of [`Self::status`], but for a quarantined delivery. It reads neither the log
-    /// nor the records, and so is cheap enough to call every minute.
-    pub async fn problems(&self) -> StoreResult<Vec<Problem>> {
-        Ok(status::assess(&self.0, false).await?.1)
+    /// The problems of [`Self::examine`], but for a quarantined delivery. It reads no record and
+    /// little of the log, and so is cheap enough to call every few seconds.
+    pub async fn problems(&self, intake: &IntakeReport) -> StoreResult<Vec<Problem>> {
+        Ok(status::assess(&self.0, intake).await?.1)
     }
 
     /// Asks the reconciler to read now. With `accept_deletions`, records that have vanished all at
@@ -180,9 +192,49 @@ impl Mirror {
         sync::progress(&self.0, ticket).await
     }
 
-    /// Removes a reviewer's personal data. `None` if there is no such review.
-    pub async fn erase_review(&self, key: &RecordKey) -> StoreResult<Option<Erasure>> {
-        erase::erase_review(&self.0, key).await
+    pub fn removals(&self) -> Removals {
+        self.0.removals()
+    }
+
+    /// Begins the list of removals, unless that has been done. It then reads every record.
+    pub async fn begin_removals(&self, feed: &Feed) -> StoreResult<()> {
+        removals::begin(&self.0, feed).await
+    }
+
+    pub async fn lineage(&self, feed: &Feed) -> StoreResult<Lineage> {
+        removals::lineage_of(&self.0, feed).await
+    }
+
+    /// Stores the request to remove these reviews' personal data, and clears their own records.
+    pub async fn request_erasure(&self, reviews: &[RecordKey]) -> StoreResult<()> {
+        removals::request_erasure(&self.0, reviews).await
+    }
+
+    /// The same, and then clears every other place.
+    pub async fn erase_reviews(&self, reviews: Vec<RecordKey>) -> StoreResult<Cleared> {
+        self.request_erasure(&reviews).await?;
+        let counted = reviews.into_iter().map(|record| Removed::Text { record });
+        removals::clear_now(&self.0, counted.collect()).await
+    }
+
+    /// Removes locations with everything under them, and publishes each record's deletion.
+    pub async fn purge_locations(&self, locations: &[LocationId]) -> StoreResult<Cleared> {
+        let emptied = removals::request_purge(&self.0, locations).await?;
+        let counted = locations.iter().map(|&id| Removed::Location { id });
+        let mut cleared = removals::clear_now(&self.0, counted.collect()).await?;
+        cleared.records += emptied;
+        Ok(cleared)
+    }
+
+    /// Clears the text of all that has been asked for, without waiting for the worker.
+    pub async fn clear_now(&self) -> StoreResult<Cleared> {
+        removals::clear_now(&self.0, Vec::new()).await
+    }
+
+    /// The worker's part in an erasure or a purge. What it has not done by `deadline`, the next
+    /// call goes on with.
+    pub async fn clear_when_due(&self, deadline: Time) -> StoreResult<()> {
+        removals::clear_when_due(&self.0, deadline).await
     }
 
     /// Does the work that is due and returns, without waiting for more. With no vendor, because
@@ -231,6 +283,15 @@ impl Mirror {
         health::retire(&self.0, term).await
     }
 
+    /// The same for tables that no process runs on.
+    pub async fn forget_settings(&self) -> StoreResult<()> {
+        let forget = |health: &mut Health| *health = Health::default();
+        Health::load(self.store())
+            .await?
+            .update(self.store(), forget)
+            .await
+    }
+
     /// If webhooks are coming from another account than the key's, says so and names the fix.
     pub async fn webhook_problem(&self) -> StoreResult<Option<String>> {
         Ok(Identity::load(self.store()).await?.value.webhook_problem())
@@ -242,8 +303,14 @@ impl Mirror {
         Ok(identity.webhook_account().cloned())
     }
 
-    /// Removes locations with everything under them, and publishes each record's deletion.
-    pub async fn purge_locations(&self, locations: &[LocationId]) -> StoreResult<Purge> {
-        purge::purge(&self.0, locations).await
+    /// Stores its settings, so that health is judged by them before the reconciler next runs.
+    pub async fn note_settings(&self) -> StoreResult<()> {
+        let note = |health: &mut Health| {
+            (health.settings, health.pace) = (self.settings().clone(), self.pace())
+        };
+        Health::load(self.store())
+            .await?
+            .update(self.store(), note)
+            .await
     }
 }

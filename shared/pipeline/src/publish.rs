@@ -70,7 +70,14 @@ pub struct Publisher {
     pub alerting: Option<Alerting>,
 }
 
+/// What names an account in an event's envelope.
+pub fn resource_of(account: &Account) -> String {
+    format!("listings-mirror:account:{account}")
+}
+
 impl BusEvent {
+    pub const VENDOR_SOURCE: &str = "listings-mirror.vendor";
+
     pub fn of_change(change: &Change) -> Self {
         Self {
             source: "listings-mirror",
@@ -94,7 +101,7 @@ impl BusEvent {
             json::storable(&payload, BYTES_PER_CALL).to_string()
         };
         Some(Self {
-            source: "listings-mirror.vendor",
+            source: Self::VENDOR_SOURCE,
             detail_type: name,
             detail,
             time: delivery.received_at,
@@ -157,7 +164,7 @@ impl Publisher {
         account: &Account,
         events: &[BusEvent],
     ) -> Result<(), (usize, String)> {
-        let resource = format!("listings-mirror:account:{account}");
+        let resource = resource_of(account);
         self.send_about(&[resource], events).await
     }
 

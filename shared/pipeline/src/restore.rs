@@ -13,17 +13,26 @@ use mirror_model::{Action, Change, Families, Kind, Origin, Record};
 
 use crate::health::Health;
 use crate::ledger::Ledger;
-use crate::{Listing, StoreResult, pages, requests};
+use crate::{Listing, StoreResult, pages, removals, requests};
 
 const WRITES_AT_ONCE: usize = 16;
 
-/// Returns how many records it published.
-pub(crate) async fn republish(ledger: &Ledger) -> StoreResult<u64> {
+pub(crate) async fn raise_version_floor(ledger: &Ledger) -> StoreResult<()> {
     let (store, now) = (ledger.store(), ledger.now().millis().unsigned_abs());
     let mut health = Health::load(store).await?;
     let raise = |health: &mut Health| health.version_floor = now.max(health.version_floor + 1);
     health.update(store, raise).await?;
     ledger.raise_versions_above(health.value.version_floor);
+    Ok(())
+}
+
+/// Returns how many records it published.
+pub(crate) async fn republish(ledger: &Ledger) -> StoreResult<u64> {
+    let store = ledger.store();
+    raise_version_floor(ledger).await?;
+    // First, so that nothing is published of what has been removed since the backup.
+    removals::reapply(ledger).await?;
+    removals::clear_now(ledger, Vec::new()).await?;
 
     let (readable, mut published) = (Families::default(), 0);
     for kind in Kind::ALL {
@@ -48,6 +57,7 @@ fn restate(stored: Option<&Record>, context: &Context) -> Option<Write> {
     record.version += 1;
     record.revision += 1;
     record.updated_at = context.now.max(record.updated_at.next());
+    let is_removed = record.tracking.erased || record.is_purged();
     let change = Change {
         account: record.account.clone(),
         key: record.key.clone(),
@@ -59,7 +69,12 @@ fn restate(stored: Option<&Record>, context: &Context) -> Option<Write> {
             true => Action::Deleted,
             false => Action::Updated,
         },
-        origin: Origin::Polled,
+        // A subscriber that missed an erasure must still be told, whatever its filters.
+        origin: if is_removed {
+            Origin::Erasure
+        } else {
+            Origin::Polled
+        },
         events: Vec::new(),
         deleted: published.deleted,
         // Any field may differ from what a subscriber holds.

@@ -19,6 +19,7 @@
 //! here, a page at a time, so no listing holds the whole account in memory.
 
 mod attention;
+mod authors;
 mod condition;
 mod day;
 mod error;
@@ -38,6 +39,7 @@ mod viewer;
 mod vocabulary;
 
 pub use attention::{Attention, AttentionPage};
+pub use authors::reviews_under_same_name;
 pub use condition::Condition;
 pub use day::{Day, period_of_days};
 pub use error::{InvalidTime, QueryError};

@@ -33,19 +33,29 @@ impl Queries {
         store: Arc<impl Store + FeedStore + QueryStore + 'static>,
         clock: Arc<dyn Clock>,
     ) -> StoreResult<Self> {
-        Ok(Self {
-            mirror: Arc::new(Mirror::attach(store.clone(), clock.clone(), account).await?),
+        let mirror = Mirror::attach(store.clone(), clock.clone(), account).await?;
+        Ok(Self::new(mirror, store, clock))
+    }
+
+    /// `store` is the mirror's own.
+    pub fn new(
+        mirror: Mirror,
+        store: Arc<impl Store + FeedStore + QueryStore + 'static>,
+        clock: Arc<dyn Clock>,
+    ) -> Self {
+        Self {
+            mirror: Arc::new(mirror),
             feed: Feed::new(store.clone(), store.clone(), clock),
             log: store.clone(),
             summaries: store,
-        })
+        }
     }
 
     pub fn seen_by(&self, scope: Scope) -> Viewer {
         Viewer::new(self.clone(), scope)
     }
 
-    pub fn mirror(&self) -> &Mirror {
+    pub fn mirror(&self) -> &Arc<Mirror> {
         &self.mirror
     }
 
@@ -79,18 +89,18 @@ impl Queries {
         Ok((status, problems))
     }
 
-    /// The problems of [`Self::status`] that [`Mirror::problems`] lacks.
-    pub async fn problems(&self) -> StoreResult<Vec<Problem>> {
+    /// The problems of [`Self::examine`], without the cost of its figures.
+    pub async fn problems(&self, intake: &IntakeReport) -> StoreResult<Vec<Problem>> {
+        let mut problems = self.mirror.problems(intake).await?;
         let view = match self.view().await {
             Ok(view) => view,
             Err(QueryError::Store(error)) => return Err(error),
-            Err(_) => return Ok(Vec::new()),
+            Err(_) => return Ok(problems),
         };
         let counts = view.draft.delivery_counts(Status::counts_from(self.now()));
-        let quarantined = counts.await?.problem(self.now());
-        Ok(Vec::from_iter(
-            quarantined.into_iter().chain(self.delay_problem(&view)),
-        ))
+        problems.extend(counts.await?.problem(self.now()));
+        problems.extend(self.delay_problem(&view));
+        Ok(problems)
     }
 
     fn delay_problem(&self, view: &View) -> Option<Problem> {

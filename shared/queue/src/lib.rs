@@ -202,3 +202,8 @@ fn decode_up_to<'a>(
 
 #[cfg(test)]
 mod tests;
+
+/// Makes a message's attributes say that its body is the webhook's own text.
+pub fn mark_as_text(attributes: &mut std::collections::BTreeMap<String, String>) {
+    attributes.insert(ENCODING_ATTRIBUTE.into(), UTF8.into());
+}

@@ -160,6 +160,11 @@ impl<'a> Composer<'a> {
     }
 
     fn change(&self, change: &Change) -> Option<Content> {
+        // Whoever has a copy must hear that it is to go, and an erased record meets no condition.
+        if change.origin == Origin::Erasure {
+            let is_its_own = self.matcher.takes_location(change.location_id);
+            return is_its_own.then(|| Content::Change(Box::new(change.clone())));
+        }
         // An import would otherwise send every record that the account has ever had.
         if change.origin == Origin::Backfill && self.destination.setup.filter.origins.is_empty() {
             return None;
@@ -170,7 +175,11 @@ impl<'a> Composer<'a> {
     }
 
     /// A delivery with no event name may not have come from the vendor, so it is never signed.
+    /// Nor is another account's, until a replay has found it to be this one's.
     fn webhook(&self, delivery: &Delivery) -> Option<Content> {
+        if delivery.is_from_stranger() || delivery.is_purged() {
+            return None;
+        }
         let event = delivery.event.clone()?;
         let kinds = delivery.records.iter().map(|key| key.kind);
         let is_wanted = self.matcher.takes_webhook(&event, Origin::Webhook, kinds)

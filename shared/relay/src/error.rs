@@ -18,6 +18,8 @@ pub enum RelayError {
         "{0} is the mirror's own alert email: change it with `serve --alert-email` or the stack's alertEmail"
     )]
     BuiltIn(String),
+    #[error("destination {name} could not be told of the purge ({cause})")]
+    NotTold { name: String, cause: String },
     #[error(transparent)]
     Feed(#[from] FeedError),
     #[error(transparent)]

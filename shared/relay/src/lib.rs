@@ -15,11 +15,13 @@
 //! on a virtual clock.
 
 mod address;
+mod answers;
 mod backoff;
 mod checkup;
 mod compose;
 mod destination;
 mod error;
+mod farewell;
 mod filter;
 mod lease;
 mod manage;
@@ -37,9 +39,11 @@ mod signing;
 mod transport;
 mod turn;
 
+pub use answers::Answers;
 pub use checkup::Checkup;
 pub use destination::{DestinationName, DestinationType, Hidden, Setup};
 pub use error::RelayError;
+pub use farewell::Farewell;
 pub use filter::Filter;
 pub use manage::AlertSettings;
 pub use network::{AlertEmail, Network};

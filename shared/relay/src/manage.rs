@@ -2,6 +2,7 @@
 
 use mirror_model::{DAY, InvalidInput, Time};
 use mirror_pipeline::feed::{Cursor, LOG_RETENTION};
+use mirror_pipeline::removals::Removed;
 use mirror_pipeline::{Put, StoreError, StoreResult};
 
 use crate::destination::{
@@ -31,7 +32,9 @@ pub struct AlertSettings {
 
 impl Relay {
     /// Records the alert settings. Call it when the process starts, before anything is published.
-    pub async fn start_with(&self, alerts: AlertSettings) -> StoreResult<()> {
+    pub async fn start_with(&self, mut alerts: AlertSettings) -> StoreResult<()> {
+        // The address is the first account's, and a further account is another client.
+        alerts.alert_email_since.take_if(|_| self.is_further);
         for _ in 0..MAX_CONFLICTS {
             let mut settings = self.settings().await?;
             let before = settings.value.clone();
@@ -197,9 +200,17 @@ impl Relay {
 
     pub async fn remove(&self, name: &DestinationName) -> Result<(), RelayError> {
         let item = self.destination_item(name).await?;
-        self.config.delete_config(&item.name).await?;
-        if let Ok(stored) = Stored::read(item) {
-            self.discard_progress(&stored.value).await?;
+        let name = item.name.clone();
+        let destination = Stored::<Destination>::read(item).ok().map(|it| it.value);
+        if let Some(Destination { id, .. }) = destination.clone() {
+            self.mirror
+                .removals()
+                .add(Removed::Destination { id })
+                .await?;
+        }
+        self.config.delete_config(&name).await?;
+        if let Some(destination) = destination {
+            self.discard_progress(&destination).await?;
         }
         Ok(())
     }
@@ -348,8 +359,17 @@ impl Relay {
         mut edit: impl FnMut(&mut Destination) -> Result<(), InvalidInput>,
     ) -> Result<(), RelayError> {
         for _ in 0..MAX_CONFLICTS {
-            let mut stored = Stored::read(self.destination_item(name).await?)?;
+            let mut stored = Stored::<Destination>::read(self.destination_item(name).await?)?;
+            let before = stored.value.setup.clone();
             edit(&mut stored.value)?;
+            let Destination { id, setup, .. } = &stored.value;
+            if (&setup.url, &setup.to) != (&before.url, &before.to) {
+                let destination = id.clone();
+                self.mirror
+                    .removals()
+                    .add(Removed::Address { destination })
+                    .await?;
+            }
             if self.config.put_config(&stored.next_revision()).await? == Put::Stored {
                 return Ok(());
             }

@@ -33,7 +33,7 @@ pub trait AlertEmail: Send + Sync {
 #[async_trait]
 impl AlertEmail for Mailer {
     async fn send_alert(&self, alert: &Alert) -> Answer {
-        match self.deliver(&alert.subject, &alert.body).await {
+        match self.deliver(alert).await {
             Ok(sent) if sent.refused.is_empty() => Answer::taken(),
             // Sending it again would repeat it for the others.
             Ok(sent) => {

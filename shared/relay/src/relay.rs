@@ -5,7 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::{Feed, FeedStore};
-use mirror_pipeline::{Clock, ConfigStore, Intake, Mirror, Problem, Settings, Store, StoreResult};
+use mirror_pipeline::removals::ConfigCopy;
+use mirror_pipeline::{
+    Clock, ConfigStore, Intake, IntakeReport, Mirror, Problem, Settings, Store, StoreResult,
+};
 use mirror_query::Queries;
 use mirror_signature::Secret;
 
@@ -40,7 +43,7 @@ impl SigningSecret for Option<Secret> {
 
 pub struct Relay {
     pub(crate) account: Account,
-    pub(crate) mirror: Mirror,
+    pub(crate) mirror: Arc<Mirror>,
     pub(crate) feed: Feed,
     pub(crate) config: Arc<dyn ConfigStore>,
     pub(crate) transport: Arc<dyn Transport>,
@@ -64,9 +67,10 @@ impl Relay {
             account: account.clone(),
             ..Settings::default()
         };
+        let mirror = Mirror::new(store.clone(), clock.clone(), settings);
         Self {
             account,
-            mirror: Mirror::new(store.clone(), clock.clone(), settings),
+            mirror: Arc::new(mirror.reaching(Arc::new(ConfigCopy(config.clone())), Vec::new())),
             feed: Feed::new(store.clone(), store, clock),
             config,
             transport,
@@ -92,22 +96,21 @@ impl Relay {
         }
     }
 
-    /// Quarantined deliveries and the problems of the intake then raise alerts too.
+    /// Has it use the mirror of `queries`, and raise an alert for every problem that `status` has.
     pub fn watching(self, queries: Queries, intake: Arc<dyn Intake>) -> Self {
         Self {
+            mirror: queries.mirror().clone(),
             deliveries: Some((queries, intake)),
             ..self
         }
     }
 
-    /// The mirror's problems, other than those of the destinations.
+    /// The mirror's problems, other than those that the roster shows by itself.
     pub(crate) async fn mirror_problems(&self) -> StoreResult<Vec<Problem>> {
-        let mut problems = self.mirror.problems().await?;
-        if let Some((queries, intake)) = &self.deliveries {
-            problems.extend(queries.problems().await?);
-            problems.extend(intake.report().await?.problems(self.now()));
+        match &self.deliveries {
+            Some((queries, intake)) => queries.problems(&intake.report().await?).await,
+            None => self.mirror.problems(&IntakeReport::default()).await,
         }
-        Ok(problems)
     }
 
     /// The problem, with its fix in the words for this account.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use mirror_model::{DAY, MINUTE, Time};
-use mirror_pipeline::feed::FeedError;
+use mirror_pipeline::feed::{FeedError, LOG_RETENTION};
 use mirror_pipeline::{Problem, StoreResult};
 use serde::Serialize;
 
@@ -19,6 +19,8 @@ use crate::roster::{Roster, Tracked};
 /// Failing for less than this is ordinary: a deploy, or a restart.
 const TOLERATED: Duration = MINUTE.saturating_mul(15);
 
+/// A paused destination is a problem from this long before its oldest message expires.
+const NOTICE_OF_EXPIRY: Duration = DAY.saturating_mul(7);
 /// How many reads of the feed a page may spend on counting one destination's backlog.
 const QUICK_READS: usize = 3;
 
@@ -129,7 +131,7 @@ impl Relay {
     /// What `status` should say of the destinations. Each problem names its fix.
     pub async fn problems(&self) -> StoreResult<Vec<Problem>> {
         let roster = self.roster().await?;
-        let mut problems = roster.problems(self.now());
+        let mut problems = self.problems_of(&roster).await?;
         for tracked in &roster.tracked {
             if let Some(since) = self.overdue_since(tracked).await? {
                 problems.push(Problem::new(
@@ -142,6 +144,82 @@ impl Relay {
         Ok(problems)
     }
 
+    /// The destinations that are failing, or that are about to lose messages by being paused.
+    pub(crate) async fn problems_of(&self, roster: &Roster) -> StoreResult<Vec<Problem>> {
+        let mut problems = roster.problems(self.now());
+        for tracked in &roster.tracked {
+            // Tables are copied afresh, and so miss nothing.
+            if tracked.destination.paused && !tracked.destination.keeps_tables() {
+                problems.extend(self.problem_of_pause(tracked).await?);
+            }
+        }
+        Ok(problems)
+    }
+
+    async fn problem_of_pause(&self, tracked: &Tracked) -> StoreResult<Option<Problem>> {
+        let (name, now) = (&tracked.destination.name, self.now());
+        let Some(oldest) = self
+            .oldest_unsent_before(tracked, now + NOTICE_OF_EXPIRY - LOG_RETENTION)
+            .await?
+        else {
+            return Ok(None);
+        };
+        let fix = format!(
+            "run `listings-mirror destination resume {name}`, or `listings-mirror destination remove {name}`"
+        );
+        let expires_at = oldest + LOG_RETENTION;
+        let text = if now < expires_at {
+            format!(
+                "destination {name} is paused, and from {expires_at} it loses the messages that wait for it: {fix}"
+            )
+        } else {
+            format!(
+                "destination {name} has been paused for over 30 days, so whatever waited for it since then has expired: {fix}"
+            )
+        };
+        Ok(Some(Problem::new(tracked.problem_id(), text)))
+    }
+
+    /// The time of the oldest message that waits, if that is before `limit`. It is the earliest time
+    /// there is if entries have expired unread.
+    async fn oldest_unsent_before(
+        &self,
+        tracked: &Tracked,
+        limit: Time,
+    ) -> StoreResult<Option<Time>> {
+        let progress = &tracked.progress.value;
+        let time_of = |retry: &Retry| match &retry.source {
+            Source::SetAside { entry, .. } => Some(entry.time()),
+            Source::Digest { .. } => Some(retry.since),
+            Source::Problem(_) => None,
+        };
+        let mut oldest = progress
+            .retries
+            .iter()
+            .filter_map(time_of)
+            .min()
+            .unwrap_or(Time::MAX);
+        let Ok(composer) = Composer::new(self, &tracked.destination, tracked.max_rating) else {
+            return Ok(None);
+        };
+        let mut after = progress.position;
+        while oldest >= limit && after.numbered_at() < limit {
+            let stretch = match composer.read(after, progress).await {
+                Ok(stretch) if stretch.skipped_expired => return Ok(Some(Time::MIN)),
+                Ok(stretch) => stretch,
+                Err(FeedError::Store(error)) => return Err(error),
+                Err(_) => break,
+            };
+            let times = stretch.items.iter().map(|item| item.entry.time());
+            oldest = times.fold(oldest, Time::min);
+            after = stretch.end;
+            if !stretch.more {
+                break;
+            }
+        }
+        Ok((oldest < limit).then_some(oldest))
+    }
+
     /// When a turn fell due, if that was long ago and none has come.
     async fn overdue_since(&self, tracked: &Tracked) -> StoreResult<Option<Time>> {
         let progress = &tracked.progress.value;
@@ -149,9 +227,17 @@ impl Relay {
         let Some(due) = progress.due_at(&tracked.destination, end) else {
             return Ok(None);
         };
-        let mut due = due.max(progress.saved_at);
+        // A time in the future is from a clock that was wrong, and hides no problem.
+        let believed = |time: Time| {
+            if time.is_ahead_of(self.now()) {
+                Time::MIN
+            } else {
+                time
+            }
+        };
+        let mut due = due.max(believed(progress.saved_at));
         match self.feed.read_surviving(progress.position, 1).await {
-            Ok(next) => due = due.max(next.next.numbered_at()),
+            Ok(next) => due = due.max(believed(next.next.numbered_at())),
             Err(FeedError::Store(error)) => return Err(error),
             Err(_) => {}
         }
@@ -185,7 +271,7 @@ impl Relay {
 }
 
 impl Roster {
-    pub(crate) fn problems(&self, now: Time) -> Vec<Problem> {
+    fn problems(&self, now: Time) -> Vec<Problem> {
         let unreadable = self.unreadable.iter();
         let unreadable =
             unreadable.map(|error| Problem::new("unreadable_destination", error.to_string()));

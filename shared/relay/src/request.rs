@@ -1,7 +1,7 @@
 //! Puts a message in its destination's format, signs it, sends it once, and records how that went.
 
 use mirror_alerts::Message;
-use mirror_model::{Time, json};
+use mirror_model::{Alert, RecordKey, Time, json};
 use mirror_pipeline::feed::EntryKey;
 use mirror_query::text::one_line;
 use reqwest::Url;
@@ -23,6 +23,18 @@ const SHORTEST_SECRET: usize = 6;
 const NO_SIGNING_SECRET: &str = "there is no signing secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET, or for a stack run `listings-mirror setup`";
 
 impl Content {
+    fn alerted_records(&self) -> Vec<RecordKey> {
+        let notices = match self {
+            Self::Alert(notice) => std::slice::from_ref(&**notice),
+            Self::Summary(notices) | Self::Digest(notices) => notices,
+            _ => &[],
+        };
+        notices
+            .iter()
+            .filter_map(|notice| notice.record.clone())
+            .collect()
+    }
+
     fn event(&self) -> String {
         match self {
             Self::Change(change) => format!("{}.{}", change.key.kind, change.action),
@@ -122,8 +134,8 @@ impl Relay {
             standard_webhook(destination, id, now, body.to_string().into_bytes())
         };
         let alert = |message: Message| match self.is_further {
-            true => alert(destination, &message.of_account(&self.account)),
-            false => alert(destination, &message),
+            true => alert(destination, &message.of_account(&self.account), content),
+            false => alert(destination, &message, content),
         };
         Some(match (content, destination.destination_type()) {
             (Content::Change(change), _) => signed_change(json!(change), change.changed_at),
@@ -173,14 +185,17 @@ fn standard_webhook(destination: &Destination, id: &str, now: Time, body: Vec<u8
     post(destination, headers, body)
 }
 
-fn alert(destination: &Destination, message: &Message) -> Outgoing {
+fn alert(destination: &Destination, message: &Message, content: &Content) -> Outgoing {
     let setup = &destination.setup;
     let chat =
         |body: serde_json::Value| post(destination, Vec::new(), body.to_string().into_bytes());
     match destination.destination_type() {
         DestinationType::Slack => chat(message.slack()),
         DestinationType::Teams => chat(message.teams()),
-        _ if destination.name.is_alert_email() => Outgoing::AlertEmail(message.email()),
+        _ if destination.name.is_alert_email() => Outgoing::AlertEmail(Alert {
+            about: content.alerted_records(),
+            ..message.email()
+        }),
         _ => Outgoing::Mail {
             server: setup.url.clone(),
             from: setup.from.clone(),

@@ -6,15 +6,53 @@ use mirror_model::{AlertKind, DAY, RecordKey, Time};
 use mirror_pipeline::feed::{Cursor, FeedError};
 
 use crate::compose::{Composer, Content};
+use crate::destination::{Destination, DestinationName};
 use crate::error::RelayError;
 use crate::progress::{AlreadyTold, Place, Progress, Source};
 use crate::relay::Relay;
-use crate::roster::Tracked;
+use crate::roster::{DESTINATION, Stored, Tracked};
+use mirror_pipeline::removals::Removed;
 
 /// With more, a destination's progress would near DynamoDB's size limit.
 const MOST_REMEMBERED: usize = 1000;
 
 impl Relay {
+    /// Deletes each restored destination that is on the list of removals, and pauses each that
+    /// may lead where it no longer should. `is_listed` says that the list has every removal since
+    /// `restored_to`. Returns those that it paused.
+    pub async fn settle_restored(
+        &self,
+        restored_to: Time,
+        is_listed: bool,
+    ) -> Result<Vec<DestinationName>, RelayError> {
+        let (removals, mut paused) = (self.mirror.removals().all().await?, Vec::new());
+        for item in self.config.configs(DESTINATION).await? {
+            let Ok(value) = Stored::<Destination>::read(item).map(|it| it.value) else {
+                continue;
+            };
+            let removed_at = |removed| {
+                removals
+                    .iter()
+                    .find(|it| it.removed == removed)
+                    .map(|it| it.at)
+            };
+            let moved_at = removed_at(Removed::Address {
+                destination: value.id.clone(),
+            });
+            if removed_at(Removed::Destination {
+                id: value.id.clone(),
+            })
+            .is_some()
+            {
+                self.remove(&value.name).await?;
+            } else if !value.paused && (!is_listed || moved_at >= Some(restored_to)) {
+                self.pause(&value.name).await?;
+                paused.push(value.name);
+            }
+        }
+        Ok(paused)
+    }
+
     /// Renews the feed's epoch, and moves each destination into the new one.
     ///
     /// `restored_to` is the time of the backup. `before` is the relay of the mirror as it was, if

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use mirror_pipeline::removals::Removed;
 use mirror_pipeline::{
     ConfigStore, DEFAULT_ALERT_MAX_RATING, Document, Put, StoreError, StoreResult,
 };
@@ -14,8 +15,8 @@ use crate::error::RelayError;
 use crate::progress::Progress;
 use crate::relay::Relay;
 
-const DESTINATION: &str = "destination#";
-const PROGRESS: &str = "relay#progress#";
+pub(crate) const DESTINATION: &str = "destination#";
+pub(crate) const PROGRESS: &str = "relay#progress#";
 const SETTINGS: &str = "relay#settings";
 
 /// Whether the user has added any destination. If not, the publisher need not wake the relay.
@@ -135,6 +136,8 @@ impl Relay {
                 // It has been removed since the destinations were read.
                 Some(document) if document.body.is_null() => continue,
                 Some(document) => Stored::read(document),
+                // A restored `config` table has brought it back.
+                None if self.was_removed(&destination).await? => continue,
                 None => Ok(self.progress_from_the_start(&destination).await?),
             };
             match progress {
@@ -147,6 +150,14 @@ impl Relay {
             }
         }
         Ok(roster)
+    }
+
+    async fn was_removed(&self, destination: &Destination) -> StoreResult<bool> {
+        let id = destination.id.clone();
+        self.mirror
+            .removals()
+            .contains(&Removed::Destination { id })
+            .await
     }
 
     /// For a destination whose progress is lost, as when only the `config` table was restored.

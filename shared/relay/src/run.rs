@@ -149,7 +149,7 @@ struct Lookout<'a> {
 impl Lookout<'_> {
     async fn look(&mut self) -> StoreResult<Work> {
         let (relay, roster) = (self.relay, self.relay.roster().await?);
-        let mut problems = roster.problems(relay.now());
+        let mut problems = relay.problems_of(&roster).await?;
         self.destinations_failing = problems.len() as u64;
         let mut work = Work {
             due: Vec::new(),

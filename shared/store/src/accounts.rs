@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use aws_config::SdkConfig;
 use futures::{StreamExt, TryStreamExt, stream};
-use mirror_model::{Account, InvalidInput, Kind};
-use mirror_pipeline::{FurtherAccounts, Mirror, Registry, StoreResult};
+use mirror_model::{Account, InvalidInput, Kind, Time};
+use mirror_pipeline::{FurtherAccounts, Listing, Mirror, Registry, StoreResult, pages};
 
 use crate::control::{DOCUMENTS, RECOVERED};
 use crate::error::failed;
@@ -33,7 +33,7 @@ pub fn further_accounts_from_env(
 }
 
 impl DynamoStore {
-    /// It has a partition of its own, so that a role can read it and no account's secrets.
+    /// It has a partition of its own, which belongs to no account.
     pub fn registry(&self, config_table: &str, first: &Account) -> Registry {
         let of_no_account = Self {
             label: String::new(),
@@ -64,6 +64,22 @@ impl DynamoStore {
             deleted += self.delete_partition(table, partition).await?;
         }
         Ok(deleted)
+    }
+
+    /// Deletes the records that last changed at `time` or before. A restored table may hold those of
+    /// an account that was purged then, under a label that has been used again.
+    pub async fn delete_records_until(&self, time: Time) -> StoreResult<()> {
+        for kind in Kind::ALL {
+            let mut records = pages::records(self, Listing::ById(*kind));
+            while let Some(record) = records.try_next().await? {
+                if record.updated_at <= time {
+                    let request = self.client.delete_item().table_name(&self.tables.records);
+                    let key = self.key(kind, &record.key.id);
+                    request.set_key(Some(key)).send().await.map_err(failed)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     async fn delete_partition(&self, table: &str, partition: &str) -> StoreResult<u64> {

@@ -9,6 +9,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use mirror_model::{Account, InvalidInput, LocationId, Time};
+use mirror_pipeline::removals::{Removals, Removed};
 use mirror_pipeline::{Clock, ConfigStore, Document, Put, StoreError, StoreResult};
 use mirror_query::{MOST_LOCATIONS, Scope};
 use serde::de::DeserializeOwned;
@@ -163,15 +164,17 @@ pub(crate) fn random_hex() -> String {
 #[derive(Clone)]
 pub struct Keys {
     pub(crate) config: Arc<dyn ConfigStore>,
+    removals: Removals,
     clock: Arc<dyn Clock>,
     /// Unset for the first account.
     further_account: Option<Account>,
 }
 
 impl Keys {
-    pub fn new(config: Arc<dyn ConfigStore>, clock: Arc<dyn Clock>) -> Self {
+    pub fn new(config: Arc<dyn ConfigStore>, removals: Removals, clock: Arc<dyn Clock>) -> Self {
         Self {
             config,
+            removals,
             clock,
             further_account: None,
         }
@@ -244,12 +247,30 @@ impl Keys {
         let Some(document) = self.item(&item).await? else {
             return Err(KeyError::NotFound(name.clone()));
         };
-        self.config.delete_config(&item).await?;
         if let Some(StoredKey { sha256, .. }) = read(document) {
             let sign_outs = format!("{SIGN_OUTS_ITEM}{sha256}");
+            self.removals.add(Removed::Key { sha256 }).await?;
             self.config.delete_config(&sign_outs).await?;
         }
-        Ok(())
+        Ok(self.config.delete_config(&item).await?)
+    }
+
+    /// Deletes the revoked keys that a restored table has brought back. Returns their names.
+    pub async fn delete_revoked(&self) -> Result<Vec<KeyName>, KeyError> {
+        let (revoked, mut names) = (self.removals.revoked_keys().await?, Vec::new());
+        for key in self
+            .config
+            .configs(KEY_ITEM)
+            .await?
+            .into_iter()
+            .filter_map(read::<StoredKey>)
+        {
+            if revoked.contains(&key.sha256) {
+                self.revoke(&key.summary.name).await?;
+                names.push(key.summary.name);
+            }
+        }
+        Ok(names)
     }
 
     pub(crate) async fn secret(&self) -> StoreResult<Option<String>> {
@@ -275,6 +296,11 @@ impl Keys {
             } else if document.name.starts_with(KEY_ITEM) {
                 stored.keys.extend(read(document));
             }
+        }
+        // A stack can be given a restored table at any time.
+        if !stored.keys.is_empty() {
+            let revoked = self.removals.revoked_keys().await?;
+            stored.keys.retain(|key| !revoked.contains(&key.sha256));
         }
         Ok(stored)
     }

@@ -51,11 +51,6 @@ impl Default for WebOptions {
 pub trait Surroundings: Send + Sync {
     /// There is new work for the reconciler. This only saves time.
     fn wake_reconciler(&self) {}
-
-    /// Clears erased text from the store's unused space. It may block. Returns whether it could.
-    fn scrub(&self) -> bool {
-        true
-    }
 }
 
 impl Surroundings for () {}

@@ -7,6 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use mirror_model::Account;
 use mirror_pipeline::{AccountError, Member, Registry};
 
+use crate::output::note;
 use crate::stack::Stack;
 use crate::target::{Place, Target, TargetArgs};
 
@@ -129,6 +130,24 @@ impl Place {
             return Ok(Vec::new());
         }
         self.registry().await?.all().await.context(NEEDS_QUERY)
+    }
+
+    /// The accounts whose health is meant: the one that is named, or else all that are served.
+    pub(crate) async fn judged(self, is_named: bool) -> Result<Vec<Self>> {
+        if is_named || self.is_further() {
+            return Ok(vec![self]);
+        }
+        match (self.every_account().await, &self) {
+            // Whoever monitors a stack may have no access to the config table.
+            (Err(error), Self::Deployed(_)) => {
+                note(format!(
+                    "warning: further accounts were not checked: {}",
+                    mirror_aws::describe(&*error)
+                ));
+                Ok(vec![self])
+            }
+            (all, _) => all,
+        }
     }
 
     /// The first account, and then each further one that is served.

@@ -4,14 +4,17 @@
 //! `mirror-query` or `mirror-pipeline` for what it needs, and prints through `output`. What `serve`
 //! runs is in `mirror-server`.
 
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod accounts;
-mod alarms;
+
 mod args;
 mod commands;
 mod connect;
 mod dead_letters;
 mod demo;
 mod filters;
+mod interrupt;
 mod mail;
 mod output;
 mod sender;
@@ -101,7 +104,13 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    match run(Command::parse()).await {
+    let command = Command::parse();
+    // A mirror's files hold reviews and secrets. What `export` writes is for others to read.
+    #[cfg(unix)]
+    if !matches!(command, Command::Export(_)) {
+        rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
+    }
+    match run(command).await {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -133,7 +142,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Destination(command) => destination::run(*command).await?,
         Command::Alert(command) => alert::run(command).await?,
         Command::Status(args) => return status::run(args).await,
-        Command::Backup(args) => backup::run(&args)?,
+        Command::Backup(args) => backup::run(args).await?,
         Command::Restore(args) => restore::run(args).await?,
         Command::Account(command) => account::run(command).await?,
         Command::Setup(args) => connect::setup::run(args).await?,

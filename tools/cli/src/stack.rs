@@ -4,7 +4,7 @@
 //! CloudFormation outputs, so nothing about a stack is kept on the user's machine.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail};
 use aws_config::credential_process::CredentialProcessProvider;
@@ -12,8 +12,9 @@ use aws_config::{BehaviorVersion, SdkConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
 use aws_sdk_lambda::types::InvocationType;
 use mirror_aws::SecretSource;
+use mirror_deployment::Deployment;
+use mirror_deployment::stack::{StackHost, Wiring, queue_depth};
 use mirror_model::Account;
-use mirror_pipeline::{Intake, IntakeReport, StoreError, StoreResult};
 use mirror_store::{DynamoStore, Tables};
 
 /// The SDK is built without the feature that reads an `aws login` session, and names it when it
@@ -27,6 +28,8 @@ pub(crate) struct Stack {
     pub name: String,
     pub config: SdkConfig,
     outputs: HashMap<String, String>,
+    /// Made when it is first needed, and shared by the accounts.
+    deployment: Arc<OnceLock<Deployment>>,
     /// The account that a command is about, unless that is the first.
     pub further: Option<Account>,
 }
@@ -93,6 +96,7 @@ impl Stack {
             name: stack.stack_name.unwrap_or_else(|| name.to_owned()),
             config,
             outputs,
+            deployment: Arc::default(),
             further: None,
         })
     }
@@ -100,7 +104,7 @@ impl Stack {
     /// How many messages are in the queue that an output names. SQS's figure can trail by a minute.
     pub(crate) async fn queue_depth(&self, output: &str) -> Result<u64> {
         let client = aws_sdk_sqs::Client::new(&self.config);
-        let counted = relay::queue_depth(&client, self.output(output)?).await;
+        let counted = queue_depth(&client, self.output(output)?).await;
         counted.context("could not count the messages (needs sqs:GetQueueAttributes)")
     }
 
@@ -130,10 +134,33 @@ impl Stack {
         }
     }
 
-    /// False too if the caller may not read it.
-    pub(crate) async fn lacks_secret(&self) -> bool {
-        let stored = async { anyhow::Ok(self.signing_secret()?.load().await?) };
-        matches!(stored.await, Ok(None))
+    pub(crate) fn further_secrets(&self) -> Option<SecretSource> {
+        let name = self.optional_output("SigningSecretsName")?;
+        Some(SecretSource::stored(&self.config, name))
+    }
+
+    pub(crate) fn deployment(&self) -> Result<Deployment> {
+        if let Some(deployment) = self.deployment.get() {
+            return Ok(deployment.clone());
+        }
+        let wiring = Wiring {
+            name: self.name.clone(),
+            first: self.first_account()?,
+            store: (*self.store()?.1).clone(),
+            config_table: self
+                .optional_output("ConfigTable")
+                .unwrap_or_default()
+                .into(),
+            queue_url: self.output("QueueUrl")?.into(),
+            dead_letter_queue_url: self.output("DeadLetterQueueUrl")?.into(),
+            first_secret: Some(SecretSource::stored(
+                &self.config,
+                self.output("WebhookSecretArn")?,
+            )),
+            further_secrets: self.further_secrets(),
+        };
+        let deployment = StackHost::new(&self.config, wiring).deployment();
+        Ok(self.deployment.get_or_init(|| deployment).clone())
     }
 
     /// The account, and its part of the stack's tables.
@@ -178,25 +205,5 @@ impl Stack {
     /// An output that depends on the stack's settings, such as `AlertTopicArn`.
     pub(crate) fn optional_output(&self, key: &str) -> Option<&str> {
         self.outputs.get(key).map(String::as_str)
-    }
-}
-
-/// Only the dead letters must be readable. The rest is left out if the caller may not read it,
-/// since `doctor` and the alarms cover it too.
-#[async_trait::async_trait]
-impl Intake for Stack {
-    async fn report(&self) -> StoreResult<IntakeReport> {
-        let (dead_letters, waiting, lacks_secret) = tokio::join!(
-            self.queue_depth("DeadLetterQueueUrl"),
-            self.queue_depth("QueueUrl"),
-            self.lacks_secret()
-        );
-        let unavailable =
-            |error: anyhow::Error| StoreError::Unavailable(mirror_aws::describe(&*error));
-        let mut report = IntakeReport::default();
-        report.dead_letters = dead_letters.map_err(unavailable)?;
-        report.waiting = waiting.unwrap_or_default();
-        report.lacks_secret = lacks_secret;
-        Ok(report)
     }
 }

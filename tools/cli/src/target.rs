@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use mirror_deployment::{Deployment, OpenAccount};
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
-use mirror_pipeline::{Bus, Intake, IntakeReport, Mirror, StoreResult, SystemClock};
+use mirror_pipeline::{Bus, Mirror, StoreResult, SystemClock};
 use mirror_query::{Queries, SummarySettings, time_zone_from_env};
-use mirror_relay::{Checkup, Network, Relay, SigningSecret};
+use mirror_relay::{Checkup, Relay};
 use mirror_server::DataDir;
-use mirror_store::{DynamoConfig, DynamoStore};
+use mirror_store::DynamoStore;
 use mirror_web::Keys;
 
-use crate::alarms;
 use crate::output::note;
 use crate::stack::{Stack, account_flag};
 
@@ -155,74 +155,49 @@ impl Target {
         Ok(())
     }
 
+    /// A stack from before the `config` table is told to upgrade.
+    pub(crate) async fn open_account(&self) -> Result<OpenAccount> {
+        if let Place::Deployed(stack) = &self.place {
+            stack.output("ConfigTable")?;
+        }
+        Ok(self.place.deployment().await?.open(&self.account).await?)
+    }
+
     pub(crate) async fn checkup(&self) -> Result<Checkup> {
-        let mut checkup = self.checkup_of(self.place.intake()).await?;
-        // A policy that was written for an earlier release does not allow this.
-        if let Place::Deployed(stack) = &self.place
-            && let Err(error) = alarms::add_problems(stack, &mut checkup).await
+        self.catch_up().await?;
+        let account = self.place.deployment().await?.open(&self.account).await?;
+        let without_destinations = || Checkup::take(&account.queries, &*account.intake, None);
+        if !self.has_relay() {
+            return Ok(without_destinations().await?);
+        }
+        let checkup = match (account.health().await, &self.place) {
+            // The config table holds secrets, so whoever monitors a stack may have no access to it.
+            (Err(error), Place::Deployed(_)) => {
+                let rest = without_destinations().await?;
+                note(format!(
+                    "warning: the destinations were not checked (needs dynamodb:Query on the config table): {error}"
+                ));
+                rest
+            }
+            (whole, _) => whole?,
+        };
+        if let Some(unchecked) = checkup
+            .intake
+            .unchecked
+            .as_ref()
+            .filter(|_| !account.is_further())
         {
-            note(format!(
-                "warning: the alarms were not checked, so refused webhooks would not show (needs cloudwatch:DescribeAlarms): {}",
-                mirror_aws::describe(&*error)
-            ));
+            note(format!("warning: {unchecked}"));
         }
         Ok(checkup)
     }
 
-    /// Leaves out what a stack's accounts share: its queues and its alarms.
-    pub(crate) async fn own_checkup(&self) -> Result<Checkup> {
-        self.checkup_of(self.place.own_intake().await).await
-    }
-
-    async fn checkup_of(&self, intake: Arc<dyn Intake>) -> Result<Checkup> {
-        let queries = self.queries().await?;
-        if !self.has_relay() {
-            return Ok(Checkup::take(&queries, &*intake, None).await?);
-        }
-        let whole = Checkup::take(&queries, &*intake, Some(&self.relay().await?)).await;
-        match (whole, &self.place) {
-            // The config table holds secrets, so whoever monitors a stack may have no access to it.
-            (Err(error), Place::Deployed(_)) => {
-                let rest = Checkup::take(&queries, &*intake, None).await?;
-                note(format!(
-                    "warning: the destinations were not checked (needs dynamodb:Query on the config table): {error}"
-                ));
-                Ok(rest)
-            }
-            (whole, _) => Ok(whole?),
-        }
-    }
-
     pub(crate) async fn keys(&self) -> Result<Keys> {
-        let keys = Keys::new(self.config().await?, Arc::new(SystemClock));
-        if self.place.is_further() {
-            return Ok(keys.of_further_account(&self.account));
-        }
-        Ok(keys)
-    }
-
-    async fn config(&self) -> Result<Arc<DynamoConfig>> {
-        match &self.place {
-            Place::Local(dir) => dir.config().await,
-            Place::Deployed(stack) => {
-                let table = stack.output("ConfigTable")?;
-                Ok(Arc::new(DynamoConfig::new(&self.store, table)))
-            }
-        }
+        Ok(self.open_account().await?.keys())
     }
 
     pub(crate) async fn relay(&self) -> Result<Relay> {
-        let secret: Arc<dyn SigningSecret> = match &self.place {
-            Place::Local(dir) => Arc::new(dir.signing_secret()?),
-            Place::Deployed(stack) => Arc::new(relay::CachedSecret::new(stack.signing_secret()?)),
-        };
-        let (account, store) = (self.account.clone(), self.store.clone());
-        let (config, network) = (self.config().await?, Arc::new(Network::new(None)));
-        let mut relay = Relay::new(account, store, config, Arc::new(SystemClock), network);
-        if self.place.is_further() {
-            relay = relay.of_further_account();
-        }
-        Ok(relay.with_signing_secret(secret))
+        Ok(self.open_account().await?.relay())
     }
 }
 
@@ -260,22 +235,10 @@ impl Place {
         }
     }
 
-    pub(crate) fn intake(&self) -> Arc<dyn Intake> {
+    pub(crate) async fn deployment(&self) -> Result<Deployment> {
         match self {
-            Self::Local(dir) => Arc::new(dir.clone()),
-            Self::Deployed(stack) => stack.clone(),
-        }
-    }
-
-    /// For a further account of a stack, it has nothing of the shared queues.
-    pub(crate) async fn own_intake(&self) -> Arc<dyn Intake> {
-        match self {
-            Self::Deployed(stack) if self.is_further() => {
-                let mut report = IntakeReport::default();
-                report.lacks_secret = stack.lacks_secret().await;
-                Arc::new(report)
-            }
-            _ => self.intake(),
+            Self::Local(dir) => dir.deployment().await,
+            Self::Deployed(stack) => stack.deployment(),
         }
     }
 

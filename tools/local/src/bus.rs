@@ -1,10 +1,12 @@
 //! An event bus that is a file: one line per event, as an EventBridge target would receive it.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::REGION;
@@ -16,6 +18,17 @@ pub struct Entry {
     pub source: String,
     pub detail_type: String,
     pub detail: Value,
+}
+
+/// An event of the file.
+#[derive(Deserialize)]
+pub struct Stored<'a> {
+    pub source: &'a str,
+    pub time: &'a str,
+    #[serde(default)]
+    pub resources: Vec<&'a str>,
+    #[serde(borrow)]
+    pub detail: &'a RawValue,
 }
 
 #[derive(Debug, Clone)]
@@ -94,6 +107,19 @@ impl Bus {
         Ok(ids)
     }
 
+    /// Replaces the detail of each event for which `rewrite` gives another. Each line keeps its
+    /// length, so this takes no room on the disk, and a reader that follows the file keeps its place.
+    pub fn rewrite(&self, rewrite: impl Fn(&Stored) -> Option<String>) -> Result<()> {
+        // The newer file first, since it may be renamed meanwhile.
+        for path in [self.path.clone(), self.path.with_added_extension("1")] {
+            match rewrite_lines(&path, &rewrite) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                other => other.with_context(|| format!("could not rewrite {}", path.display()))?,
+            }
+        }
+        Ok(())
+    }
+
     fn append(&self, lines: &str) -> io::Result<()> {
         if fs::metadata(&self.path).is_ok_and(|file| file.len() >= ROTATE_AT_BYTES) {
             File::options().append(true).open(&self.path)?.sync_data()?;
@@ -119,6 +145,34 @@ impl Bus {
         }
         Ok(())
     }
+}
+
+fn rewrite_lines(path: &Path, rewrite: impl Fn(&Stored) -> Option<String>) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    file.lock()?;
+    let mut start = 0;
+    for line in BufReader::new(File::open(path)?).split(b'\n') {
+        let line = line?;
+        if let Some(mut new) = rewritten(&line, &rewrite) {
+            new.resize(line.len(), b' ');
+            file.seek(SeekFrom::Start(start))?;
+            file.write_all(&new)?;
+        }
+        start += line.len() as u64 + 1;
+    }
+    file.sync_data()
+}
+
+/// The line as it should be, if that differs. It is never longer.
+fn rewritten(line: &[u8], rewrite: impl Fn(&Stored) -> Option<String>) -> Option<Vec<u8>> {
+    let text = str::from_utf8(line).unwrap_or_default();
+    let Ok(event) = serde_json::from_str::<Stored>(text) else {
+        // Half a line, from a crash. It is no event, and may hold anything.
+        return (line.len() >= 2 && line.trim_ascii() != b"{}").then(|| b"{}".to_vec());
+    };
+    let (old, new) = (event.detail.get(), rewrite(&event)?);
+    let fitting = if new.len() <= old.len() { &new } else { "{}" };
+    (fitting != old).then(|| text.replacen(old, fitting, 1).into_bytes())
 }
 
 fn event_id() -> String {

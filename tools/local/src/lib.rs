@@ -9,6 +9,7 @@ pub mod bus;
 pub mod dynamodb;
 pub mod endpoint;
 pub mod file;
+pub mod outbox;
 pub mod queue;
 mod stream;
 

@@ -278,6 +278,42 @@ impl Queue {
         Ok(copied?)
     }
 
+    /// Replaces the body of each webhook for which `rewrite` gives another, dead letters included.
+    /// It is passed the webhook's bytes and when it was sent.
+    pub fn rewrite(&self, rewrite: impl Fn(&[u8], i64) -> Option<String>) -> Result<()> {
+        let next = format!("SELECT {COLUMNS} FROM messages WHERE id > ?1 ORDER BY id LIMIT 1");
+        let mut id = 0;
+        loop {
+            let connection = lock(&self.connection);
+            let mut select = connection.prepare_cached(&next)?;
+            let found = select
+                .query_and_then([id], Queued::from_row)?
+                .next()
+                .transpose()?;
+            let Some(Queued {
+                id: found_id,
+                mut message,
+                sent_at,
+                ..
+            }) = found
+            else {
+                return Ok(());
+            };
+            id = found_id;
+            let attribute = |name: &str| message.attributes.get(name).map(String::as_str);
+            let decoded = mirror_queue::decode_for_any_account(&message.body, attribute);
+            let bytes = decoded.map_or_else(|_| message.body.clone().into_bytes(), |it| it.bytes);
+            if let Some(body) = rewrite(&bytes, sent_at) {
+                mirror_queue::mark_as_text(&mut message.attributes);
+                let update = "UPDATE messages SET body = ?2, attributes = ?3 WHERE id = ?1";
+                connection.execute(
+                    update,
+                    (id, body, serde_json::to_string(&message.attributes)?),
+                )?;
+            }
+        }
+    }
+
     /// Gives some of the space that a backlog took back to the file system.
     pub fn shrink(&self) -> Result<()> {
         let connection = lock(&self.connection);

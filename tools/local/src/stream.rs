@@ -90,3 +90,19 @@ pub(crate) fn oldest_as_json(storage: &Storage, table: &str, limit: usize) -> Re
     }
     Ok(format!(r#"{{"Records":[{records}]}}"#))
 }
+
+/// For a table whose keys are the texts `pk` and `sk`, and whose stream has new images only.
+pub(crate) fn refresh(connection: &Connection, table: &str) -> Result<()> {
+    let item = format!(
+        "(SELECT item_json FROM \"{table}\"
+          WHERE pk = 'S:' || (keys_json ->> '$.pk.S') AND sk = 'S:' || (keys_json ->> '$.sk.S'))"
+    );
+    let with_image = "table_name = ?1 AND new_image IS NOT NULL";
+    let delete = format!("DELETE FROM _stream_records WHERE {with_image} AND {item} IS NULL");
+    let update = format!(
+        "UPDATE _stream_records SET new_image = {item} WHERE {with_image} AND new_image != {item}"
+    );
+    connection.execute(&delete, [table])?;
+    connection.execute(&update, [table])?;
+    Ok(())
+}

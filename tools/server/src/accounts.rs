@@ -4,7 +4,7 @@
 //! its heartbeat are in a folder of its own, `accounts/<label>`.
 
 use std::fs;
-use std::io::ErrorKind;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -14,12 +14,16 @@ use mirror_store::EMBEDDED_CONFIG_TABLE;
 use tokio::time::{Instant, sleep};
 
 use crate::data_dir::{DataDir, queue_file};
-use crate::files::create_private_dir;
+use crate::files::{create_private_dir, unless_missing};
+use crate::removal_file;
 use crate::secrets::LocalSecret;
 use crate::served::GRACE;
 
+pub(crate) const FURTHER_ACCOUNTS: &str = "accounts";
+const UNDELETED: &str = "could not delete the account's files";
+
 pub(crate) fn folder_of_further(path: &Path, account: &Account) -> PathBuf {
-    path.join("accounts").join(account.to_string())
+    path.join(FURTHER_ACCOUNTS).join(account.to_string())
 }
 
 impl DataDir {
@@ -57,7 +61,13 @@ impl DataDir {
         create_private_dir(&folder)
             .with_context(|| format!("could not create {}", folder.display()))?;
         self.queue()?;
-        Ok(self.feed().begin().await?)
+        self.feed().begin().await?;
+        // An account that has records gets its list from the worker, which has time to read them.
+        if self.feed().end().await? == self.feed().start().await? {
+            let account = self.open_account().await?;
+            account.mirror().begin_removals(account.feed()).await?;
+        }
+        Ok(())
     }
 
     /// Waits until a running server has let go of a further account that was removed, and then
@@ -71,7 +81,7 @@ impl DataDir {
             sleep(SECOND / 10).await;
         }
         let folder = folder_of_further(self.path(), &self.account);
-        unless_missing(fs::remove_dir_all(&folder))?;
+        unless_missing(fs::remove_dir_all(&folder)).context(UNDELETED)?;
         // The empty folder still says that the label is a further account's.
         Ok(create_private_dir(&folder)?)
     }
@@ -80,18 +90,12 @@ impl DataDir {
     pub fn delete_account_files(&self) -> Result<()> {
         for suffix in ["-wal", "-shm", ""] {
             let name = queue_file(&self.account) + suffix;
-            unless_missing(fs::remove_file(self.path().join(name)))?;
+            unless_missing(fs::remove_file(self.path().join(name))).context(UNDELETED)?;
         }
-        unless_missing(fs::remove_dir_all(folder_of_further(
-            self.path(),
-            &self.account,
-        )))
-    }
-}
-
-fn unless_missing(removed: std::io::Result<()>) -> Result<()> {
-    match removed {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        other => other.context("could not delete the account's files"),
+        for list in removal_file::all_of(self.path(), &self.account) {
+            fs::remove_file(list).context(UNDELETED)?;
+        }
+        let folder = folder_of_further(self.path(), &self.account);
+        unless_missing(fs::remove_dir_all(folder)).context(UNDELETED)
     }
 }

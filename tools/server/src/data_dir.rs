@@ -19,20 +19,20 @@ use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{Heartbeat, Mirror, Settings, SystemClock};
 use mirror_query::{Queries, SummarySettings};
-use mirror_relay::{Network, Relay};
+
 use mirror_store::{DynamoConfig, DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
 use tokio::time::sleep;
 
 use crate::accounts::folder_of_further;
-use crate::files::create_private_dir;
-use crate::heartbeat;
+use crate::files::{create_private_dir, make_private, make_tree_private};
 use crate::outputs::LocalBus;
+use crate::{backup, heartbeat, removal_file};
 
 pub(crate) const DATABASE: &str = "tables.sqlite";
 /// The tables that grow with the account, and so are worth packing.
 pub(crate) const PACKED_TABLES: [&str; 3] = ["records", "log", "control"];
 /// Holds the label of the account last served, so that other commands need not be told it.
-const ACCOUNT: &str = "account";
+pub(crate) const ACCOUNT: &str = "account";
 const SERVE_LOCK: &str = "serve.lock";
 /// Shared by every process that has the mirror open. A restore takes it for itself.
 const OPEN_LOCK: &str = "open.lock";
@@ -40,6 +40,23 @@ const OPEN_LOCK: &str = "open.lock";
 const COMPACT_LOCK: &str = "compact.lock";
 /// Exists from when there is new work for the reconciler until the server notices it.
 const WAKE: &str = "wake";
+/// How the name of each of the mirror's own files and folders starts.
+const OWN_NAMES: [&str; 14] = [
+    DATABASE,
+    "queue.",
+    "bus.jsonl",
+    "outbox",
+    "secrets",
+    "heartbeat",
+    ACCOUNT,
+    removal_file::FOLDER,
+    "before-restore-",
+    SERVE_LOCK,
+    OPEN_LOCK,
+    COMPACT_LOCK,
+    "setup.lock",
+    WAKE,
+];
 
 #[derive(Clone)]
 pub struct DataDir {
@@ -55,6 +72,7 @@ impl DataDir {
     /// Opens a mirror that exists.
     pub fn open(path: &Path) -> Result<Self> {
         let shown = path.display();
+        backup::finish_interrupted(path)?;
         let unreadable = || format!("could not look in {shown}: check --data-dir");
         ensure!(
             path.join(ACCOUNT).try_exists().with_context(unreadable)?,
@@ -68,6 +86,7 @@ impl DataDir {
         let shown = path.display();
         let failed = || format!("could not set up a mirror in {shown}: check --data-dir");
         create_private_dir(path).with_context(failed)?;
+        backup::finish_interrupted(path)?;
         // If two processes create the mirror at once, the second waits here for the first.
         let setting_up = File::create(path.join("setup.lock")).with_context(failed)?;
         setting_up.lock().with_context(failed)?;
@@ -81,6 +100,7 @@ impl DataDir {
             // Only a new mirror is packed here. An older release may be serving one that exists,
             // and rewriting a large one would keep webhooks out for too long.
             dir.dynamodb.pack(&PACKED_TABLES).with_context(failed)?;
+            dir.prepare_account().await?;
             remember_account(path, &dir.first).with_context(failed)?;
         }
         Ok(dir)
@@ -103,6 +123,7 @@ impl DataDir {
         if let Err(TryLockError::WouldBlock) = open.try_lock_shared() {
             bail!("{shown} is being restored: try again when that has ended");
         }
+        keep_private(path);
         // The engine would replace missing tables with empty ones, and all would seem well.
         if path.join(ACCOUNT).exists()
             && let Some(damage) = damage_in(path, Extent::Schema)?
@@ -205,21 +226,6 @@ impl DataDir {
         Ok(())
     }
 
-    /// The relay of this directory's account.
-    pub async fn relay(&self, network: Network) -> Result<Relay> {
-        self.relay_over(Arc::new(network)).await
-    }
-
-    pub(crate) async fn relay_over(&self, network: Arc<Network>) -> Result<Relay> {
-        let (account, store, config) = (self.account.clone(), self.store(), self.config().await?);
-        let relay = Relay::new(account, store, config, Arc::new(SystemClock), network);
-        Ok(if self.is_further() {
-            relay.of_further_account()
-        } else {
-            relay
-        })
-    }
-
     /// Each account has its own queue, so that one's backlog holds up no other.
     pub fn queue(&self) -> Result<Queue> {
         let path = self.path.join(queue_file(&self.account));
@@ -232,13 +238,21 @@ impl DataDir {
         })
     }
 
-    /// Clears removed text from the unused space of the database files. Webhooks are still queued
-    /// meanwhile.
-    pub fn compact(&self) -> Result<()> {
+    /// Rewrites the tables' file. Webhooks are still queued meanwhile.
+    pub(crate) fn compact(&self) -> Result<()> {
         let compacting = File::create(self.path.join(COMPACT_LOCK))?;
         compacting.lock()?;
-        self.dynamodb.compact()?;
-        self.queue()?.compact()
+        self.dynamodb.compact()
+    }
+
+    /// The size of the tables' file and its journal.
+    pub(crate) fn tables_bytes(&self) -> u64 {
+        let size = |suffix| fs::metadata(self.path.join(format!("{DATABASE}{suffix}")));
+        ["", "-wal"]
+            .into_iter()
+            .flat_map(size)
+            .map(|file| file.len())
+            .sum()
     }
 
     pub(crate) fn is_being_compacted(&self) -> bool {
@@ -300,6 +314,28 @@ impl DataDir {
     /// Clears the wake-up, and says whether there was one.
     pub(crate) fn take_wake_up(&self) -> bool {
         fs::remove_file(self.own_folder().join(WAKE)).is_ok()
+    }
+}
+
+/// Whoever made the directory, or an earlier release, may have left it open to other users. One that
+/// also holds other files is not the mirror's to close, so then only its own files are.
+pub(crate) fn keep_private(path: &Path) {
+    let mut is_all_its_own = true;
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_own = OWN_NAMES.iter().any(|own| match name.strip_prefix(own) {
+            Some(rest) => {
+                own.ends_with(['.', '-']) || ["", "s", ".1", "-wal", "-shm"].contains(&rest)
+            }
+            None => false,
+        });
+        if is_own {
+            make_tree_private(&entry.path());
+        }
+        is_all_its_own &= is_own;
+    }
+    if is_all_its_own {
+        make_private(path);
     }
 }
 

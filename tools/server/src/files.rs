@@ -7,12 +7,53 @@ use std::path::Path;
 use anyhow::Result;
 use tempfile::NamedTempFile;
 
+/// With less free than this, `status` reports the disk as full.
+pub(crate) const RESERVED_BYTES: u64 = 64 << 20;
+
 /// Creates a directory that only its owner can enter, unless it exists.
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(path)
+}
+
+/// Takes away all access but the owner's. It is no error to lack the right to, since the files of
+/// another user are theirs to protect.
+pub(crate) fn make_private(path: &Path) {
+    #[cfg(unix)]
+    if let Ok(metadata) = path.symlink_metadata()
+        && !metadata.is_symlink()
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = metadata.permissions().mode();
+        if mode & 0o077 != 0 {
+            let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode & !0o077));
+        }
+    }
+}
+
+/// The same for all that is under a path.
+pub(crate) fn make_tree_private(path: &Path) {
+    make_private(path);
+    if path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+            make_tree_private(&entry.path());
+        }
+    }
+}
+
+/// For a step that may have been done before.
+pub(crate) fn unless_missing(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+/// Whether `bytes` can be written at `path` and still leave a server room for its webhooks.
+pub(crate) fn has_room(path: &Path, bytes: u64) -> bool {
+    free_bytes(path).is_none_or(|free| free >= bytes + RESERVED_BYTES)
 }
 
 /// The directory that a file is in.
@@ -33,6 +74,21 @@ pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
         true => File::open(path)?.sync_all(),
         false => Ok(()),
     }
+}
+
+#[cfg(unix)]
+pub(crate) fn is_same_disk(one: &Path, other: &Path) -> bool {
+    let device = |path: &Path| {
+        path.metadata()
+            .ok()
+            .map(|it| std::os::unix::fs::MetadataExt::dev(&it))
+    };
+    device(one) == device(other)
+}
+
+#[cfg(not(unix))]
+pub(crate) fn is_same_disk(_: &Path, _: &Path) -> bool {
+    true
 }
 
 #[cfg(unix)]

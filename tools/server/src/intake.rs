@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use mirror_local::file::Extent;
 use mirror_model::Time;
-use mirror_pipeline::{Intake, IntakeReport, StoreError, StoreResult};
+use mirror_pipeline::{Heartbeat, Intake, IntakeReport, SecretState, StoreError, StoreResult};
 use tokio::task::spawn_blocking;
 
 use crate::data_dir::DataDir;
@@ -24,6 +24,8 @@ fn gather(dir: &DataDir) -> Result<IntakeReport> {
     let mut report = IntakeReport::default();
     report.is_server_running = dir.is_served();
     report.server = dir.heartbeat()?;
+    let has_secret = |server: &Heartbeat| server.secret != SecretState::Missing;
+    report.expects_webhooks = report.server.as_ref().is_some_and(has_secret);
     report.is_on_demand = report.server.is_none() && !report.is_server_running;
     // A running server goes on writing to a file that has been removed, and notices nothing.
     if let Some(server) = &mut report.server {

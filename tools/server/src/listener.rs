@@ -18,6 +18,7 @@ use axum::body::{Body, HttpBody};
 use axum::response::{IntoResponse, Response};
 use futures::TryStreamExt;
 use http::header::CONNECTION;
+use http::request::Parts;
 use http::{HeaderValue, Request, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -54,11 +55,13 @@ const LOOK_AGAIN: Duration = Duration::from_millis(20);
 /// How many connections the kernel holds until they are accepted.
 const BACKLOG: u32 = 4096;
 
+type OnRefusal = dyn Fn(&Parts, StatusCode) + Send + Sync;
+
 pub(crate) struct Listener {
     socket: TcpListener,
     pub(crate) url: String,
     most_connections: usize,
-    on_refusal: Arc<dyn Fn(StatusCode) + Send + Sync>,
+    on_refusal: Arc<OnRefusal>,
 }
 
 impl Listener {
@@ -75,12 +78,15 @@ impl Listener {
             url: format!("http://{}", socket.local_addr()?),
             socket,
             most_connections,
-            on_refusal: Arc::new(drop),
+            on_refusal: Arc::new(|_, _| {}),
         })
     }
 
     /// Has `note` told of each request that the listener refuses by itself.
-    pub(crate) fn on_refusal(self, note: impl Fn(StatusCode) + Send + Sync + 'static) -> Self {
+    pub(crate) fn on_refusal(
+        self,
+        note: impl Fn(&Parts, StatusCode) + Send + Sync + 'static,
+    ) -> Self {
         Self {
             on_refusal: Arc::new(note),
             ..self
@@ -160,7 +166,7 @@ struct Connection {
     evicted: Arc<Notify>,
     has_asked: Notify,
     router: TowerToHyperService<Router>,
-    on_refusal: Arc<dyn Fn(StatusCode) + Send + Sync>,
+    on_refusal: Arc<OnRefusal>,
 }
 
 impl Connection {
@@ -214,7 +220,7 @@ impl Connection {
         let read = timeout(BODY_TIMEOUT, read(body)).await;
         let body = match read.unwrap_or(Err(StatusCode::BAD_REQUEST)) {
             Ok(body) => Body::from(body),
-            Err(status) => return self.refuse(status),
+            Err(status) => return self.refuse(&head, status),
         };
         self.waiting.all().remove(&self.number);
         let Ok(response) = self.router.call(Request::from_parts(head, body)).await;
@@ -228,8 +234,8 @@ impl Connection {
         }
     }
 
-    fn refuse(&self, status: StatusCode) -> Response {
-        (self.on_refusal)(status);
+    fn refuse(&self, head: &Parts, status: StatusCode) -> Response {
+        (self.on_refusal)(head, status);
         let cause = match status {
             StatusCode::PAYLOAD_TOO_LARGE => {
                 format!(

@@ -76,7 +76,7 @@ impl Exporter {
         page.0.register(Box::new(self.metrics.answers.clone()))?;
         page.0
             .register(Box::new(self.metrics.answer_time.clone()))?;
-        let checkup = self.receptions.first.checkup().await;
+        let checkup = self.receptions.first.account.health().await;
         // The counters matter most when the tables cannot be read, so the scrape still succeeds.
         let problems = match &checkup {
             Ok(checkup) => {
@@ -93,7 +93,12 @@ impl Exporter {
             unhealthy.push(self.receptions.first.dir.account.to_string());
         }
         for further in self.receptions.further() {
-            if !further.checkup().await.is_ok_and(|it| it.status.healthy) {
+            if !further
+                .account
+                .health()
+                .await
+                .is_ok_and(|it| it.status.healthy)
+            {
                 unhealthy.push(further.dir.account.to_string());
             }
         }

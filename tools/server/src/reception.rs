@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use mirror_deployment::OpenAccount;
 use mirror_model::Account;
-use mirror_pipeline::StoreResult;
-use mirror_query::Queries;
-use mirror_relay::{Checkup, Relay, Signals};
+use mirror_relay::{Relay, Signals};
 
 use crate::data_dir::DataDir;
 use crate::triggers::QueueTrigger;
@@ -16,15 +15,9 @@ pub(crate) struct Reception {
     pub(crate) dir: DataDir,
     pub(crate) queue: QueueTrigger,
     pub(crate) vitals: Arc<Vitals>,
-    pub(crate) queries: Queries,
+    pub(crate) account: OpenAccount,
     pub(crate) relay: Relay,
     pub(crate) relay_signals: Signals,
-}
-
-impl Reception {
-    pub(crate) async fn checkup(&self) -> StoreResult<Checkup> {
-        Checkup::take(&self.queries, &self.dir, Some(&self.relay)).await
-    }
 }
 
 pub(crate) struct Receptions {

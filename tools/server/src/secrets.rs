@@ -14,6 +14,9 @@ use mirror_relay::SigningSecret;
 use mirror_signature::Secret;
 use mirror_vendor::{Client, base_url_from_env};
 use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+
+use crate::files::{commit, create_private_dir, folder_of};
 
 #[derive(Clone)]
 pub struct LocalSecret {
@@ -97,16 +100,22 @@ impl LocalSecret {
         self.variable.clone()
     }
 
+    /// Notes a digest of the value in use, which may come from a variable that other commands
+    /// cannot see.
+    pub(crate) fn note_in_use(&self, value: &SecretString) -> Result<()> {
+        write_private(&self.own_file.with_extension("sha256"), &digest(value))
+    }
+
+    /// Whether the account has this value: in its own file, or when it was last served.
+    pub fn is_known_as(&self, value: &SecretString) -> bool {
+        let noted = secret_in_file(&self.own_file.with_extension("sha256"));
+        is_same(self.in_own_file().as_ref(), Some(value))
+            || noted.is_ok_and(|it| it == Some(digest(value)))
+    }
+
     /// Replaces the directory's own file in one step. Only its owner can read it.
     pub fn store(&self, value: &SecretString) -> Result<()> {
-        let write = || -> Result<()> {
-            let folder = self.own_file.parent().context("it is in no directory")?;
-            std::fs::create_dir_all(folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            writeln!(draft, "{}", value.expose_secret())?;
-            crate::files::commit(draft, &self.own_file)
-        };
-        write().with_context(|| format!("could not write {}", self.own_file.display()))
+        write_private(&self.own_file, value.expose_secret())
     }
 
     /// The REST client, if this API key is set.
@@ -130,4 +139,18 @@ impl SigningSecret for LocalSecret {
 /// Whether two readings of a secret are the same.
 pub(crate) fn is_same(one: Option<&SecretString>, other: Option<&SecretString>) -> bool {
     one.map(ExposeSecret::expose_secret) == other.map(ExposeSecret::expose_secret)
+}
+
+fn digest(value: &SecretString) -> String {
+    hex::encode(Sha256::digest(value.expose_secret()))
+}
+
+fn write_private(file: &Path, text: &str) -> Result<()> {
+    let write = || -> Result<()> {
+        create_private_dir(folder_of(file))?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder_of(file))?;
+        writeln!(draft, "{text}")?;
+        commit(draft, file)
+    };
+    write().with_context(|| format!("could not write {}", file.display()))
 }

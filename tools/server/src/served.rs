@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use mirror_model::{Pace, Time};
+use mirror_deployment::OpenAccount;
+use mirror_model::{MINUTE, Pace, SECOND, Time};
 use mirror_pipeline::{Clock, Mirror, Seats, Settings, SystemClock};
 use mirror_query::SummarySettings;
 use mirror_relay::{AlertEmail, AlertSettings, Network, Signals};
@@ -88,10 +89,11 @@ impl Served {
             mirror.catch_up().await?;
         }
 
-        let queries = dir.queries().await?;
-        let relay = (dir.relay_over(common.network.clone()).await?)
-            .with_signing_secret(Arc::new(own.signing_secret))
-            .watching(queries.clone(), Arc::new(dir.clone()));
+        let deployment = dir.deployment().await?.sending_over(common.network.clone());
+        let account = deployment.open(&dir.account).await?;
+        let relay = account
+            .relay()
+            .with_signing_secret(Arc::new(own.signing_secret));
         let alerts = AlertSettings {
             max_rating: common.alert_max_rating,
             alert_email_since: common.has_alert_email.then(|| SystemClock.now()),
@@ -105,7 +107,7 @@ impl Served {
             dir,
             queue: QueueTrigger::new(queue, vitals.clone()),
             vitals,
-            queries,
+            account,
             relay,
             relay_signals: Signals::default(),
         };
@@ -153,7 +155,11 @@ impl Served {
 
         let beating = (reception.vitals.clone()).run(dir.mirror(&settings), shutdown.clone());
         spawn(&mut loops, beating);
-        let queries = reception.queries.clone();
+        spawn(
+            &mut loops,
+            finish_removals(reception.account.clone(), shutdown.clone()),
+        );
+        let queries = reception.account.queries.clone();
         spawn(
             &mut loops,
             triggers::summarize(queries, summaries, shutdown.clone()),
@@ -188,6 +194,20 @@ impl Served {
         };
         loops.spawn(feeding.in_current_span());
         loops
+    }
+}
+
+/// Finishes the erasures and purges that have been asked for.
+async fn finish_removals(account: OpenAccount, shutdown: Shutdown) {
+    loop {
+        let mut wait = SECOND * 5;
+        if let Err(error) = account.finish_removals(Time::MAX).await {
+            tracing::error!(%error, "an erasure is held up");
+            wait = MINUTE;
+        }
+        if !shutdown.sleep(wait).await {
+            return;
+        }
     }
 }
 

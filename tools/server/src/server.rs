@@ -8,6 +8,7 @@ use mirror_local::endpoint::{Endpoint, Services};
 use mirror_model::SECOND;
 use tokio::task::AbortHandle;
 
+use crate::backup;
 use crate::data_dir::DataDir;
 use crate::files::allow_most_open_files;
 use crate::further::{Further, Roll};
@@ -17,6 +18,7 @@ use crate::options::Options;
 use crate::reception::Receptions;
 use crate::served::{Common, GRACE, Own, Served};
 use crate::shutdown::Shutdown;
+use crate::text::clear_bus_of_unlisted_accounts;
 use crate::triggers::{self, StreamTrigger};
 use crate::web::WebServer;
 use crate::webhooks::Receiver;
@@ -50,6 +52,18 @@ impl Server {
         let dir = dir.of_first_account();
         let claim = dir.claim_for_serve().await?;
         allow_most_open_files();
+        backup::clear_abandoned(dir.path())?;
+        let is_upgraded = dir
+            .open_account()
+            .await?
+            .mirror()
+            .removals()
+            .lineage()
+            .await?
+            .is_none();
+        if is_upgraded {
+            clear_bus_of_unlisted_accounts(&dir).await?;
+        }
         let address = options.listen;
         let listener = Listener::bind(address, MOST_WEBHOOK_CONNECTIONS)
             .with_context(|| format!("could not listen on {address}: choose another --listen"))?;
@@ -69,7 +83,12 @@ impl Server {
 
         let mut web = None;
         if let Some(address) = options.web_listen {
-            web = Some(WebServer::bind(address, dir.site(options.web).await?).await?);
+            let site = dir
+                .deployment()
+                .await?
+                .site(&dir.account, options.web)
+                .await?;
+            web = Some(WebServer::bind(address, site).await?);
         }
         let mut exporter = None;
         if let Some(address) = options.metrics_listen {
@@ -84,7 +103,7 @@ impl Server {
             exporter = Some((listener, sources));
         }
         // So that a new mirror's reports work from the start. A long build goes on once it runs.
-        let queries = &first.reception.queries;
+        let queries = &first.reception.account.queries;
         queries
             .keep_summaries(&common.summaries, queries.now() + SECOND)
             .await?;
@@ -137,10 +156,10 @@ impl Server {
         if let Some((listener, exporter)) = self.exporter {
             tokio::spawn(listener.serve(exporter.into_router(), shutdown.clone()));
         }
-        let metrics = self.receiver.metrics.clone();
+        let receiver = self.receiver.clone();
         let listener = self
             .listener
-            .on_refusal(move |status| metrics.count_answer(status));
+            .on_refusal(move |head, status| receiver.note_refusal(head, status));
         // On a task of its own, so that no trigger's work delays an answer to the vendor.
         let listening = tokio::spawn(listener.serve(self.receiver.into_router(), shutdown.clone()));
 

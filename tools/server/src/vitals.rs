@@ -83,6 +83,8 @@ impl Vitals {
         if !is_same(seen.secret.as_ref(), secret.as_ref()) {
             (seen.secret, seen.is_proven) = (secret.clone(), false);
             seen.heartbeat.wrong_signatures = 0;
+            // This only lets a command refuse a mistake, so a failure is ignored.
+            let _ = secret.as_ref().map(|value| self.secret.note_in_use(value));
         }
         seen.heartbeat.secret = match &secret {
             None => SecretState::Missing,
@@ -97,6 +99,7 @@ impl Vitals {
     pub(crate) fn note_accepted(&self) {
         let mut seen = self.seen();
         (seen.is_proven, seen.heartbeat.wrong_signatures) = (true, 0);
+        seen.heartbeat.last_wrong_path_at = None;
         seen.heartbeat.last_accepted_at = Some(SystemClock.now());
     }
 
@@ -104,6 +107,14 @@ impl Vitals {
         let heartbeat = &mut self.seen().heartbeat;
         heartbeat.wrong_signatures += 1;
         heartbeat.last_wrong_signature_at = Some(SystemClock.now());
+    }
+
+    pub(crate) fn note_too_large(&self) {
+        self.seen().heartbeat.last_too_large_at = Some(SystemClock.now());
+    }
+
+    pub(crate) fn note_wrong_path(&self) {
+        self.seen().heartbeat.last_wrong_path_at = Some(SystemClock.now());
     }
 
     pub(crate) fn note_write(&self, bytes: usize, result: &Result<()>) {

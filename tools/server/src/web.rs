@@ -1,14 +1,10 @@
 //! The web router behind a listener of its own, in place of its Function URL.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use mirror_pipeline::{StoreError, SystemClock};
-use mirror_relay::Network;
-use mirror_web::{Keys, Site, Surroundings, WebOptions};
+use mirror_web::Site;
 
-use crate::data_dir::DataDir;
 use crate::listener::Listener;
 use crate::shutdown::Shutdown;
 
@@ -44,57 +40,5 @@ impl WebServer {
         let (router, never) = (self.site.into_router(), Shutdown::default());
         self.listener.serve(router, never).await;
         Ok(())
-    }
-}
-
-impl DataDir {
-    /// The console and the API of this account. The first account's site has the others too.
-    pub async fn site(&self, options: WebOptions) -> Result<Site> {
-        let site = self.own_site(options.clone()).await?;
-        if self.is_further() {
-            return Ok(site);
-        }
-        let first = self.clone();
-        Ok(
-            site.with_further_accounts(self.registry().await?, move |account| {
-                let (dir, options) = (first.of_account(&account), options.clone());
-                let unavailable = |error| StoreError::Unavailable(format!("{error:#}"));
-                async move { dir.own_site(options).await.map_err(unavailable) }
-            }),
-        )
-    }
-
-    async fn own_site(&self, options: WebOptions) -> Result<Site> {
-        let site = Site::new(
-            self.queries().await?,
-            self.keys().await?,
-            self.relay(Network::new(None)).await?,
-            Arc::new(self.clone()),
-            options,
-        );
-        Ok(site.within(Arc::new(self.clone())))
-    }
-
-    async fn keys(&self) -> Result<Keys> {
-        let keys = Keys::new(self.config().await?, Arc::new(SystemClock));
-        Ok(if self.is_further() {
-            keys.of_further_account(&self.account)
-        } else {
-            keys
-        })
-    }
-}
-
-impl Surroundings for DataDir {
-    fn wake_reconciler(&self) {
-        self.wake_serve();
-    }
-
-    fn scrub(&self) -> bool {
-        let scrubbed = self.compact();
-        if let Err(error) = &scrubbed {
-            tracing::error!(%error, "erased text may remain in the database files' unused space");
-        }
-        scrubbed.is_ok()
     }
 }

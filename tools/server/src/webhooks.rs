@@ -15,14 +15,48 @@ use mirror_signature::{HEADER, Secret, Signature};
 use secrecy::ExposeSecret;
 
 use crate::metrics::Metrics;
-use crate::reception::Receptions;
+use crate::reception::{Reception, Receptions};
 
+#[derive(Clone)]
 pub(crate) struct Receiver {
     pub(crate) receptions: Arc<Receptions>,
     pub(crate) metrics: Arc<Metrics>,
 }
 
 impl Receiver {
+    /// For a request that the listener has refused before it came here.
+    pub(crate) fn note_refusal(&self, head: &Parts, status: StatusCode) {
+        self.metrics.count_answer(status);
+        if status == StatusCode::PAYLOAD_TOO_LARGE && signature_in(head).is_some() {
+            self.reception_for(head).vitals.note_too_large();
+        }
+    }
+
+    /// The first account's also answers for a path that names none.
+    fn reception_for(&self, head: &Parts) -> Arc<Reception> {
+        let named =
+            label_in(head.uri.path()).and_then(|label| self.receptions.of(&label.parse().ok()?));
+        named.unwrap_or_else(|| self.receptions.first.clone())
+    }
+
+    /// A removed account's webhooks get 404 too, so only an account's own signature is evidence.
+    fn note_wrong_path(&self, body: &[u8], signature: &Signature) {
+        for reception in self
+            .receptions
+            .further()
+            .iter()
+            .chain([&self.receptions.first])
+        {
+            let secret = reception
+                .vitals
+                .secret()
+                .and_then(|it| Secret::new(it.expose_secret()).ok());
+            if secret.is_some_and(|secret| secret.verify(body, signature).is_ok()) {
+                reception.vitals.note_wrong_path();
+            }
+        }
+    }
+
     pub(crate) fn into_router(self) -> Router {
         Router::new()
             // An account may be labelled `healthz`.
@@ -48,12 +82,9 @@ async fn healthz(State(receiver): State<Arc<Receiver>>) -> (StatusCode, String) 
 
 async fn receive(State(receiver): State<Arc<Receiver>>, head: Parts, body: Bytes) -> Response {
     let (received_at, timer) = (jiff::Timestamp::now(), receiver.metrics.time_answer());
-    let (label, first) = (label_in(head.uri.path()), &receiver.receptions.first);
-    let named = label.and_then(|label| receiver.receptions.of(&label.parse().ok()?));
-    let reception = named.as_ref().unwrap_or(first);
-    let vitals = &reception.vitals;
-    let signature = head.headers.get(HEADER);
-    let is_signed = signature.is_some_and(|it| Signature::parse(it).is_ok());
+    let (first, reception) = (&receiver.receptions.first, receiver.reception_for(&head));
+    let (vitals, signature) = (&reception.vitals, signature_in(&head));
+
     // A handler keeps the secret that it has loaded. With one for each request, a secret that has
     // been replaced stops working at once.
     let secret = vitals.secret().map(|it| it.expose_secret().to_owned());
@@ -66,14 +97,19 @@ async fn receive(State(receiver): State<Arc<Receiver>>, head: Parts, body: Bytes
     } else {
         Ingest::new(&first_label, queue, SecretSource::fixed(secret))
     };
-    let request = Request::from_parts(head, body);
+    let request = Request::from_parts(head, body.clone());
     let response = ingest.handle(request, received_at.as_millisecond()).await;
-    match response.status() {
-        StatusCode::OK => vitals.note_accepted(),
-        StatusCode::UNAUTHORIZED if is_signed => vitals.note_wrong_signature(),
+    match (response.status(), signature) {
+        (StatusCode::OK, _) => vitals.note_accepted(),
+        (StatusCode::UNAUTHORIZED, Some(_)) => vitals.note_wrong_signature(),
+        (StatusCode::NOT_FOUND, Some(signature)) => receiver.note_wrong_path(&body, &signature),
         _ => {}
     }
     receiver.metrics.count_answer(response.status());
     timer.observe_duration();
     response.into_response()
+}
+
+fn signature_in(head: &Parts) -> Option<Signature> {
+    Signature::parse(head.headers.get(HEADER)?).ok()
 }

@@ -13,7 +13,7 @@ use mirror_model::{HOUR, Kind};
 use mirror_pipeline::{Clock, Document, Put, Store, SystemClock};
 use mirror_server::DataDir;
 use mirror_testbed::MemoryStore;
-use mirror_web::{Grant, Keys};
+use mirror_web::Grant;
 use vendor_simulator::{Config, Plan};
 
 use crate::Rows;
@@ -97,7 +97,7 @@ impl LargeAccount {
 
     /// An admin's key. Each has a rate limit of its own.
     pub(super) async fn new_key(&self) -> Result<String> {
-        let keys = Keys::new(self.dir.config().await?, Arc::new(SystemClock));
+        let keys = self.dir.open_account().await?.keys();
         let name = format!("key-{}", keys.list().await?.len()).parse()?;
         let mut grant = Grant::default();
         grant.admin = true;

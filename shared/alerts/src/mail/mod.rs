@@ -1,5 +1,6 @@
 //! Alert mail: through an SMTP server, or as `.eml` files where there is none.
 
+mod about;
 mod error;
 mod smtp_url;
 mod subject;
@@ -11,8 +12,9 @@ use lettre::address::Envelope;
 use lettre::message::Body;
 use lettre::message::header::{ContentTransferEncoding, ContentType, MIME_VERSION_1_0};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
-use mirror_model::InvalidInput;
+use mirror_model::{Alert, InvalidInput};
 
+pub use about::records_in_header;
 pub use error::MailError;
 pub use lettre::message::Mailbox;
 pub use smtp_url::SmtpUrl;
@@ -93,19 +95,14 @@ impl Mailer {
         Self { timeout, ..self }
     }
 
-    /// As [`deliver`](Self::deliver). Returns the message's file, if it went to the outbox.
-    pub async fn send(&self, subject: &str, body: &str) -> anyhow::Result<Option<PathBuf>> {
-        Ok(self.deliver(subject, body).await?.file)
-    }
-
     /// Sends a plain-text message to every recipient.
-    pub async fn deliver(&self, subject: &str, body: &str) -> Result<Sent, MailError> {
+    pub async fn deliver(&self, alert: &Alert) -> Result<Sent, MailError> {
         let id = format!(
             "{}-{:08x}",
             jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ"),
             fastrand::u32(..)
         );
-        let message = self.compose(&id, subject, body)?;
+        let message = self.compose(&id, alert)?;
         match &self.route {
             Route::Smtp(server) => {
                 tokio::time::timeout(self.timeout, self.submit(server, &message))
@@ -116,7 +113,12 @@ impl Mailer {
         }
     }
 
-    fn compose(&self, id: &str, subject: &str, body: &str) -> Result<Vec<u8>, MailError> {
+    fn compose(&self, id: &str, alert: &Alert) -> Result<Vec<u8>, MailError> {
+        let Alert {
+            subject,
+            body,
+            about,
+        } = alert;
         let text = match self.route {
             Route::Smtp(_) => Body::new(body.to_owned()),
             // A file has no transport to suit, and then reads as it is in any editor.
@@ -130,6 +132,9 @@ impl Mailer {
             .from(self.from.clone());
         for recipient in &self.to {
             message = message.to(recipient.clone());
+        }
+        if matches!(self.route, Route::Outbox(_)) {
+            message = message.raw_header(about::header(about));
         }
         let message = message
             .raw_header(subject::header(subject))

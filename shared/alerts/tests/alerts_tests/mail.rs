@@ -6,6 +6,15 @@ use tokio::net::TcpListener;
 
 use crate::smtp_server::SmtpServer;
 
+/// Unlike `Alert::new`, it keeps any subject as it is.
+fn alert(subject: &str, body: &str) -> mirror_model::Alert {
+    mirror_model::Alert {
+        subject: subject.into(),
+        body: body.into(),
+        about: Vec::new(),
+    }
+}
+
 fn owner() -> Mailbox {
     "owner@example.com".parse().unwrap()
 }
@@ -26,7 +35,7 @@ async fn a_subject_and_a_body_decode_to_the_text_that_was_sent() {
         "A long subject in plain letters that has to be folded at some point along its way to the end",
         "Bakery\r\nBcc: stranger@example.com",
     ] {
-        mailer.deliver(subject, body).await.unwrap();
+        mailer.deliver(&alert(subject, body)).await.unwrap();
         let data = server.received().pop().unwrap().data;
         assert!(
             data.is_ascii() && data.lines().all(|line| line.len() <= 78),
@@ -51,7 +60,10 @@ async fn a_password_works_as_it_is_pasted_or_percent_encoded() {
         ("100%sure", "100%sure"),
     ] {
         let url = format!(" SMTP://sam@example.com:{typed}@{}\r\n", server.address);
-        mailer(&url).deliver("Hello", "Hello").await.unwrap();
+        mailer(&url)
+            .deliver(&alert("Hello", "Hello"))
+            .await
+            .unwrap();
         let login = server.received().pop().unwrap().login;
         assert_eq!(login, format!("\0sam@example.com\0{meant}"));
     }
@@ -109,7 +121,10 @@ async fn a_refused_message_is_told_from_an_outage_and_no_answer_is_repeated() {
     for (refusals, code, is_refusal) in cases {
         let server = SmtpServer::start(refusals).await;
         let mailer = mailer(&format!("smtp://sam:hunter2@{}", server.address));
-        let error = mailer.deliver("Review", "Cold soup").await.unwrap_err();
+        let error = mailer
+            .deliver(&alert("Review", "Cold soup"))
+            .await
+            .unwrap_err();
         assert_eq!((error.code(), error.is_refusal()), (Some(code), is_refusal));
         let shown = format!("{error} {error:?}");
         assert!(
@@ -124,11 +139,17 @@ async fn a_server_that_is_silent_or_gone_is_an_outage() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("smtp://{}", silent.local_addr().unwrap());
     let impatient = mailer(&url).with_timeout(Duration::from_millis(50));
-    let error = impatient.deliver("Hello", "Hello").await.unwrap_err();
+    let error = impatient
+        .deliver(&alert("Hello", "Hello"))
+        .await
+        .unwrap_err();
     assert!(matches!(error, MailError::TimedOut), "{error:?}");
 
     drop(silent);
-    let error = mailer(&url).deliver("Hello", "Hello").await.unwrap_err();
+    let error = mailer(&url)
+        .deliver(&alert("Hello", "Hello"))
+        .await
+        .unwrap_err();
     assert!(matches!(error, MailError::Unreachable(_)), "{error:?}");
 }
 
@@ -137,7 +158,7 @@ async fn nothing_is_sent_in_the_clear_where_tls_is_required() {
     let server = SmtpServer::start(&[]).await;
     for url in ["smtp://sam:x@SERVER?tls=required", "smtps://sam:x@SERVER"] {
         let mailer = mailer(&url.replace("SERVER", &server.address.to_string()));
-        let error = mailer.deliver("Hello", "Hello").await.unwrap_err();
+        let error = mailer.deliver(&alert("Hello", "Hello")).await.unwrap_err();
         assert!(matches!(error, MailError::NoSession), "{url}: {error:?}");
     }
     assert!(server.received().is_empty());
@@ -149,7 +170,7 @@ async fn an_address_that_is_gone_does_not_cost_the_others_their_mail() {
     let url = format!("smtp://{}", server.address).parse().unwrap();
     let to = parse_mailboxes("a@example.com, gone@example.com, b@example.com").unwrap();
     let mailer = Mailer::new(owner(), to.clone(), &url);
-    let sent = mailer.deliver("Hello", "Hello").await.unwrap();
+    let sent = mailer.deliver(&alert("Hello", "Hello")).await.unwrap();
     assert_eq!(sent.refused, to[1..2]);
     let received = server.received().into_iter();
     let reached: Vec<_> = received.flat_map(|mail| mail.recipients).collect();
@@ -171,7 +192,12 @@ fn recipients_are_read_as_people_list_them() {
 async fn the_outbox_holds_a_whole_message() {
     let directory = tempfile::tempdir().unwrap();
     let mailer = Mailer::outbox(owner(), owner(), directory.path());
-    let file = mailer.send("Café  Zoë", "Crème").await.unwrap().unwrap();
+    let file = mailer
+        .deliver(&alert("Café  Zoë", "Crème"))
+        .await
+        .unwrap()
+        .file
+        .unwrap();
     let data = std::fs::read(file).unwrap();
     let decoded = MessageParser::new().parse(&data).unwrap();
     assert_eq!(decoded.subject(), Some("Café  Zoë"));

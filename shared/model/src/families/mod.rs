@@ -19,7 +19,7 @@ mod social_posts;
 
 use crate::claim::EventSpec;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Kind, Sweep, SweepName};
+use crate::{Family, Kind, Sweep, SweepName};
 
 /// A family comes after those whose sweeps it depends on.
 static FAMILIES: &[&FamilySpec] = &[
@@ -47,6 +47,16 @@ impl SweepName {
 /// Every sweep, each after the one that it depends on.
 pub fn sweeps() -> impl Iterator<Item = &'static Sweep> {
     FAMILIES.iter().flat_map(|family| family.sweeps)
+}
+
+/// The families whose sweeps or reads call a route.
+pub fn families_calling(route: &str) -> impl Iterator<Item = Family> {
+    let lists = sweeps().filter(move |sweep| sweep.routes.contains(&route));
+    let read_by_id = Kind::ALL
+        .iter()
+        .filter(move |kind| kind.reader().route == route);
+    let kinds = lists.flat_map(|sweep| sweep.kinds).chain(read_by_id);
+    kinds.map(|kind| kind.family())
 }
 
 impl Kind {

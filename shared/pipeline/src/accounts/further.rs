@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use mirror_model::{Account, Pace};
+use mirror_model::{Account, Pace, Time};
 
 use super::registry::{Member, Registry, Standing};
+use crate::removals::Removals;
 use crate::{Clock, Mirror, Settings, Store, StoreResult};
 
 type StoreOf = dyn Fn(&Account) -> Arc<dyn Store> + Send + Sync;
@@ -22,6 +23,7 @@ pub struct FurtherAccounts {
     registry: Registry,
     store_of: Box<StoreOf>,
     clock: Arc<dyn Clock>,
+    first_removals: Removals,
     first_settings: Settings,
     first_pace: Pace,
 }
@@ -36,6 +38,7 @@ impl FurtherAccounts {
             registry,
             store_of: Box::new(store_of),
             clock: first.0.clock.clone(),
+            first_removals: first.removals(),
             first_settings: first.0.settings.clone(),
             first_pace: first.pace(),
         }
@@ -44,6 +47,11 @@ impl FurtherAccounts {
     pub async fn active(&self) -> StoreResult<Vec<Mirror>> {
         let members = self.registry.active().await?;
         Ok(members.iter().map(|member| self.open(member)).collect())
+    }
+
+    /// A webhook under this label that was received before then is a purged account's.
+    pub async fn purged_until(&self, account: &Account) -> StoreResult<Time> {
+        self.first_removals.label_free_from(account).await
     }
 
     pub async fn owner_of(&self, account: &Account) -> StoreResult<Owner> {

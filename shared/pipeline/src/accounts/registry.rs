@@ -170,19 +170,13 @@ impl Registry {
         self.items.delete_config(&format!("{ITEM}{account}")).await
     }
 
-    /// Brings a restored registry up to a newer one. An account that the newer one lacks has been
-    /// purged since, and the restore has brought its data back, so it stays as a removed one.
-    pub async fn catch_up_with(&self, newer: &Self) -> Result<(), AccountError> {
-        for member in self.all().await? {
-            let remove = |member: &mut Member| member.standing = Standing::Removed;
-            self.edit(&member.account, remove).await?;
+    /// Stores an entry over any other of its label, as a restore must.
+    pub async fn restore(&self, member: &Member) -> StoreResult<()> {
+        let stored = self.document(&member.account).await?;
+        match self.put(member, stored.as_ref()).await? {
+            Put::Stored => Ok(()),
+            Put::Conflict => Err(contended(&member.account)),
         }
-        for member in newer.all().await? {
-            let restored = self.document(&member.account).await?;
-            // Nobody else writes during a restore, so there is no conflict.
-            let _ = self.put(&member, restored.as_ref()).await?;
-        }
-        Ok(())
     }
 
     async fn document(&self, account: &Account) -> StoreResult<Option<Document>> {

@@ -29,7 +29,8 @@ pub use published::Republished;
 pub use read::{FeedBatch, FeedEntry, FeedError};
 
 use crate::documents::Doc;
-use crate::{Clock, Store, StoreResult};
+use crate::removals::Redactor;
+use crate::{Clock, LogEntry, Store, StoreResult};
 use head::Head;
 use page::PageMark;
 
@@ -56,16 +57,40 @@ impl Feed {
         self.begun_head().await.map(drop)
     }
 
-    /// When it began. A mirror shares this with its backups, and with no other mirror.
-    pub async fn began_at(&self) -> StoreResult<Option<Time>> {
-        Ok(self.head().await?.value.began_at)
-    }
-
     /// The id of `account`, whose feed this is. `None` until the feed has begun.
     pub async fn id(&self, account: &Account) -> StoreResult<Option<MirrorId>> {
         let head = self.head().await?.value;
         let derived = head.began_at.map(|at| MirrorId::derived(account, at));
         Ok(head.id.or(derived))
+    }
+
+    /// The same, for a feed that begins now if it has not.
+    pub async fn begun_id(&self, account: &Account) -> StoreResult<MirrorId> {
+        self.begin().await?;
+        Ok(self
+            .id(account)
+            .await?
+            .expect("a feed that has begun has an id"))
+    }
+
+    /// For a mirror that has taken over another's records.
+    pub async fn adopt_id(&self, id: &MirrorId) -> StoreResult<()> {
+        let adopt = |head: &mut Head| head.id = Some(id.clone());
+        self.begun_head().await?.update(&*self.store, adopt).await
+    }
+
+    /// Zero, or the time of the latest restore in milliseconds.
+    pub(crate) async fn epoch(&self) -> StoreResult<u64> {
+        Ok(self.head().await?.value.epoch)
+    }
+
+    /// Takes out of entries whatever has been erased or purged since they were logged.
+    pub async fn redact(&self, entries: impl Iterator<Item = &mut LogEntry>) -> StoreResult<()> {
+        let redactor = Redactor::load(&*self.store).await?;
+        for entry in entries {
+            redactor.redact(entry);
+        }
+        Ok(())
     }
 
     /// Makes every cursor given out so far invalid, as a restore must.

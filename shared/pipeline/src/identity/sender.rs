@@ -3,7 +3,7 @@
 //! A webhook is signed, so it is from whichever account the signing secret belongs to. If that is
 //! not the key's account, applying it would mix the two.
 
-use mirror_model::{Event, LocationId, Time};
+use mirror_model::{Delivery, Event, LocationId, Record, Time};
 
 use super::state::Identity;
 use crate::ledger::Ledger;
@@ -38,9 +38,7 @@ pub(crate) async fn stranger_behind(
             }
         };
         identity.update(store, note).await?;
-        return Ok(Some(format!(
-            "it comes from account {sender}, and the API key's account, {own}, does not have what it is about"
-        )));
+        return Ok(Some(Delivery::cause_of_stranger(&sender, &own)));
     }
     if named.is_some() {
         let is_new_sender = identity.value.webhook_account() != Some(&sender);
@@ -73,5 +71,28 @@ async fn is_about_own_record(ledger: &Ledger, event: &Event) -> StoreResult<bool
         None => event.keys().into_iter().chain(event.parent()).collect(),
     };
     let records = ledger.load(keys).await?;
-    Ok((records.values()).any(|record| record.tracking.read_at.is_some() && !record.tracking.gone))
+    Ok(records.values().any(is_shown_by_rest))
+}
+
+fn is_shown_by_rest(record: &Record) -> bool {
+    record.tracking.read_at.is_some() && !record.tracking.gone
+}
+
+/// The same for a body that is no documented event. It would be relayed too, but nothing is
+/// learned from it.
+pub(crate) async fn stranger_behind_undecoded(
+    ledger: &Ledger,
+    delivery: &Delivery,
+) -> StoreResult<Option<String>> {
+    let identity = Identity::load(ledger.store()).await?.value;
+    let (Some(own), Some(sender)) = (identity.account, delivery.sender().or(identity.stranger))
+    else {
+        return Ok(None);
+    };
+    if sender == own || identity.webhook_accounts.contains(&sender) {
+        return Ok(None);
+    }
+    let location = ledger.load(delivery.location_id.iter().map(|id| id.key()).collect());
+    let is_ours = location.await?.values().any(is_shown_by_rest);
+    Ok((!is_ours).then(|| Delivery::cause_of_stranger(&sender, &own)))
 }

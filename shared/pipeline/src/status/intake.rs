@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mirror_model::{DAY, MINUTE, SECOND, Time};
+use mirror_model::{DAY, MINUTE, SECOND, Time, Timer};
 use serde::{Deserialize, Serialize};
 
 use super::problems::Problem;
@@ -19,8 +19,6 @@ const SILENCE: Duration = SECOND.saturating_mul(30);
 /// A webhook or a log entry normally waits for under a second.
 const LONGEST_WAIT: Duration = MINUTE.saturating_mul(5);
 const LONGEST_QUEUE: u64 = 5_000;
-/// As many as raise the stack's alarm.
-const WRONG_SIGNATURES: u64 = 3;
 const LEAST_FREE_MIB: u64 = 64;
 
 const SET_THE_SECRET: &str = "copy it from the vendor's Webhooks page into `listings-mirror secret set`, or into LISTINGSAPI_WEBHOOK_SECRET for `serve`";
@@ -50,6 +48,15 @@ pub struct IntakeReport {
     /// Nothing runs between one `sync` and the next, so time alone does not make a sweep late.
     #[serde(skip)]
     pub is_on_demand: bool,
+    /// It has been set up to receive, so webhooks that never come are a problem.
+    #[serde(skip)]
+    pub expects_webhooks: bool,
+    /// What could not be looked at, and the permission that it needs.
+    #[serde(skip)]
+    pub unchecked: Option<String>,
+    /// What a stack's alarms show, each with the id of a problem that would say the same.
+    #[serde(skip)]
+    pub alarms: Vec<(Problem, Option<&'static str>)>,
 }
 
 /// A report that never changes.
@@ -78,6 +85,11 @@ pub struct Heartbeat {
     /// Requests with a well-formed signature that did not match, since the last one that did.
     pub wrong_signatures: u64,
     pub last_wrong_signature_at: Option<Time>,
+    /// When a signed webhook was last refused for its size, and for a path that names no account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_too_large_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_wrong_path_at: Option<Time>,
     /// Why the queue refused its latest write, if it did.
     pub queue_error: Option<String>,
     /// What is wrong with the database files, with the remedy.
@@ -110,6 +122,15 @@ impl IntakeReport {
         problems.extend(self.backlog(now));
         problems.extend(self.publishing(now));
         problems.extend(Problem::of_dead_letters(self.dead_letters));
+
+        let is_told = |id: Option<&str>| problems.iter().any(|it| Some(it.id.as_str()) == id);
+        let alarms = self
+            .alarms
+            .iter()
+            .filter(|(_, covered_by)| !is_told(*covered_by));
+        // They go first, since they are causes of what the tables show and never its effects.
+        let alarms = Vec::from_iter(alarms.map(|(problem, _)| problem.clone()));
+        problems.splice(..0, alarms);
         problems
     }
 
@@ -122,7 +143,7 @@ impl IntakeReport {
     }
 
     fn backlog(&self, now: Time) -> Option<Problem> {
-        let is_old = (self.oldest_waiting_at).is_some_and(|at| now > at + LONGEST_WAIT);
+        let is_old = (self.oldest_waiting_at).is_some_and(|at| has_passed(LONGEST_WAIT, at, now));
         let oldest = (self.oldest_waiting_at).map(|at| format!(", the oldest since {at}"));
         let text = format!(
             "the queue has a backlog of {}{}, so the records are behind: if it does not shrink, see that `listings-mirror serve` runs and read its log, or for a stack run `listings-mirror doctor`",
@@ -137,7 +158,7 @@ impl IntakeReport {
         let text = format!(
             "what has been logged since {since} is not on the bus yet: look for \"publishing is held up\" in the log of `serve`"
         );
-        (self.is_server_running && now > since + LONGEST_WAIT)
+        (self.is_server_running && has_passed(LONGEST_WAIT, since, now))
             .then(|| Problem::new("publishing", text))
     }
 }
@@ -146,13 +167,13 @@ impl Heartbeat {
     fn absence(&self, is_running: bool, now: Time) -> Option<Problem> {
         let at = self.at;
         let text = match (is_running, self.stopped) {
-            (true, _) if now > at + SILENCE => format!(
+            (true, _) if has_passed(SILENCE, at, now) => format!(
                 "`serve` has shown no sign of life since {at}, so webhooks may be going unanswered: check the disk, and restart it"
             ),
             (false, false) => format!(
                 "`serve` is not running: it was killed or crashed at {at}, and every webhook since is lost. Start `listings-mirror serve`"
             ),
-            (false, true) if now > at + RESTART => format!(
+            (false, true) if has_passed(RESTART, at, now) => format!(
                 "`serve` is not running: it was stopped at {at}, and every webhook since is lost. Start `listings-mirror serve`, or if this directory is to get no more webhooks, delete its file `heartbeat`"
             ),
             _ => return None,
@@ -168,11 +189,14 @@ impl Heartbeat {
             );
             return Some(Problem::new("queue_unwritable", text));
         }
-        let is_recent = (self.last_wrong_signature_at).is_some_and(|at| now < at + DAY);
+        let is_recent = (self.last_wrong_signature_at).is_some_and(|at| !has_passed(DAY, at, now));
         let text = match self.secret {
             SecretState::Missing => return Some(no_secret()),
             SecretState::Quoted => "the signing secret has quotes around it, so the vendor's webhooks are answered 401 and lost: set it again without them".into(),
-            SecretState::Set if is_recent && self.wrong_signatures >= WRONG_SIGNATURES => format!(
+            SecretState::Set if is_recent && self.wrong_signatures == 1 => format!(
+                "the last signed webhook was answered 401, because its signature does not match the signing secret: {SET_THE_SECRET}"
+            ),
+            SecretState::Set if is_recent && self.wrong_signatures > 1 => format!(
                 "the last {} signed webhooks were answered 401, because their signatures do not match the signing secret: {SET_THE_SECRET}",
                 self.wrong_signatures
             ),
@@ -183,8 +207,24 @@ impl Heartbeat {
 
     fn problems(&self, now: Time) -> impl Iterator<Item = Problem> {
         let damage = (self.damage.as_ref()).map(|text| Problem::new("database", text));
-        self.refusal(now).into_iter().chain(damage)
+        let within_a_day = |at: Option<Time>| at.filter(|at| !has_passed(DAY, *at, now));
+        let too_large = within_a_day(self.last_too_large_at).map(|at| {
+            let text = format!("a signed webhook was answered 413 and lost at {at}, because it was over 256 KiB: with an API key, sweeps read what it said");
+            Problem::new("webhook_too_large", text)
+        });
+        let wrong_path = within_a_day(self.last_wrong_path_at).map(|at| {
+            let text = format!("a webhook with this account's signature was answered 404 and lost at {at}: save the URL that `listings-mirror account list` shows on the vendor's Webhooks page");
+            Problem::new("wrong_url", text)
+        });
+        [self.refusal(now), too_large, wrong_path, damage]
+            .into_iter()
+            .flatten()
     }
+}
+
+/// A time in the future is from a clock that was wrong, and hides no problem.
+pub(super) fn has_passed(wait: Duration, since: Time, now: Time) -> bool {
+    !Timer::new(since, wait).is_running(now)
 }
 
 fn no_secret() -> Problem {

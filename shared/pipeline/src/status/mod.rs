@@ -5,9 +5,10 @@
 mod intake;
 mod problems;
 mod report;
+mod silence;
 
 use futures::TryStreamExt;
-use mirror_model::{DAY, Family, Outcome, Scope, Sweep, Time, sweeps};
+use mirror_model::{DAY, Family, HOUR, Outcome, Scope, Sweep, Time, sweeps};
 
 pub use self::intake::{Heartbeat, Intake, IntakeReport, SecretState};
 pub use self::problems::Problem;
@@ -19,7 +20,7 @@ use crate::learned::Learned;
 use crate::ledger::Ledger;
 use crate::schedule::Schedule;
 use crate::troubles::{ATTEMPTS, Troubles};
-use crate::{Span, StoreResult, pages};
+use crate::{Span, StoreResult, pages, removals};
 
 /// Deliveries and losses are counted over this many UTC days, today included.
 const DAYS_COUNTED: u32 = 7;
@@ -30,26 +31,13 @@ pub(crate) async fn gather(
     counts: Option<DeliveryCounts>,
     intake: &IntakeReport,
 ) -> StoreResult<(Status, Vec<Problem>)> {
-    let newest = Span {
-        newest_first: true,
-        ..Span::ALL
-    };
-    let last_delivery = ledger
-        .store()
-        .deliveries(newest, None, 1)
-        .await?
-        .items
-        .pop();
-    // A mirror that gets webhooks needs its reconciler to keep running.
-    let is_on_demand = intake.is_on_demand && last_delivery.is_none();
-    let (mut status, mut problems) = assess(ledger, is_on_demand).await?;
-    problems.splice(..0, intake.problems(status.checked_at));
+    let (mut status, mut problems) = assess(ledger, intake).await?;
     status.deliveries = match counts {
         Some(counts) => counts,
         None => count_deliveries(ledger, status.counted_since).await?,
     };
     status.pending_reads = count_pending_reads(ledger).await?;
-    status.last_delivery_at = last_delivery.map(|last| last.received_at);
+
     let (lost, applied) = (status.loss.recovered, status.deliveries.applied);
     status.loss.share = (lost + applied > 0).then(|| lost as f64 / (lost + applied) as f64);
     problems.extend(status.deliveries.problem(status.checked_at));
@@ -71,10 +59,11 @@ impl Status {
     }
 }
 
-/// The part of the status that the `control` table alone can tell.
+/// The problems, and the part of the status that needs no counting. They are judged by the
+/// settings that are stored, so every process that asks gets the same answer.
 pub(crate) async fn assess(
     ledger: &Ledger,
-    is_on_demand: bool,
+    intake: &IntakeReport,
 ) -> StoreResult<(Status, Vec<Problem>)> {
     let (store, now) = (ledger.store(), ledger.now());
     let health = Health::load(store).await?.value;
@@ -84,9 +73,22 @@ pub(crate) async fn assess(
     let identity = Identity::load(store).await?.value;
     let learned = Learned::load(store).await?.value;
     let troubles = &learned.troubles;
+    // A receipt can be a little ahead of a clock that was set back. One that is far ahead is misdated.
+    let newest = Span {
+        newest_first: true,
+        until: now + HOUR * 3,
+        ..Span::ALL
+    };
+    let last_delivery = store.deliveries(newest, None, 1).await?.items.pop();
+    let last_delivery_at = last_delivery.map(|last| last.received_at);
+
     // A mirror that runs only when it is asked to is judged as of its last run.
+    let is_on_demand = intake.is_on_demand && last_delivery_at.is_none();
     let judged_at = health.last_run_at.filter(|_| is_on_demand).unwrap_or(now);
-    let readable = health.readable(&ledger.settings);
+    let (readable, share) = (
+        health.readable(&health.settings),
+        health.settings.budget_share,
+    );
     let counted_since = Status::counts_from(now);
     let recovered = store.recovered(counted_since).await?;
 
@@ -132,7 +134,7 @@ pub(crate) async fn assess(
         },
         pace: health.pace,
         last_run_at: health.last_run_at,
-        last_delivery_at: None,
+        last_delivery_at,
         counted_since,
         loss: Loss {
             recovered: recovered.iter().map(|(_, count)| count).sum(),
@@ -140,15 +142,23 @@ pub(crate) async fn assess(
         },
         deliveries: DeliveryCounts::default(),
         pending_reads: PendingReads::default(),
-        budget: budget.usage(ledger.settings.budget_share, now),
+        budget: budget.usage(share, now),
         paused_until: Some(budget.paused_until).filter(|until| now < *until),
         families: Family::ALL.iter().map(family).collect(),
     };
-    let mut found = Vec::new();
+    let mut found = intake.problems(now);
+    if intake.expects_webhooks && !readable.is_empty() {
+        found.extend(silence::problem(store, last_delivery_at, now).await?);
+    }
     if let Some(key) = &health.key_fingerprint {
-        let held_back_until = budget.held_back_until(ledger.settings.budget_share, now);
+        let held_back_until = budget.held_back_until(share, now);
         found.extend(problems::of_identity(&identity, key));
-        found.extend(problems::of_calls(held_back_until, troubles, now));
+        found.extend(problems::of_calls(
+            held_back_until,
+            troubles,
+            &readable,
+            now,
+        ));
         found.extend(problems::of_reconciler(&status, &health, judged_at));
     }
     found.extend(problems::of_sweeps(&status.families, &schedule));
@@ -157,12 +167,13 @@ pub(crate) async fn assess(
     if health.key_fingerprint.is_some() && !found.iter().any(names_it) {
         found.extend(problems::of_outage(&learned, now));
     }
+    found.extend(removals::problem(store, now).await?);
     Ok((status, found))
 }
 
 async fn count_pending_reads(ledger: &Ledger) -> StoreResult<PendingReads> {
     let health = Health::load(ledger.store()).await?.value;
-    let readable = health.readable(&ledger.settings);
+    let readable = health.readable(&health.settings);
     let mut counts = PendingReads::default();
     if readable.is_empty() {
         return Ok(counts);

@@ -1,7 +1,8 @@
 //! What makes a mirror unhealthy. Each problem is a sentence that names its cause and its fix.
 
-use mirror_model::{Account, DAY, MINUTE, Time, sweeps};
+use mirror_model::{Account, DAY, Families, MINUTE, Time, sweeps};
 
+use super::intake::has_passed;
 use super::report::{DeliveryCounts, FamilyStatus, Status};
 use crate::health::{Health, KEY_REJECTED, NO_SHARE};
 use crate::identity::Identity;
@@ -66,7 +67,12 @@ pub(super) fn of_identity(identity: &Identity, key: &str) -> impl Iterator<Item 
 }
 
 /// Why the vendor answers no call, or none on some route.
-pub(super) fn of_calls(held_back_until: Time, troubles: &Troubles, now: Time) -> Vec<Problem> {
+pub(super) fn of_calls(
+    held_back_until: Time,
+    troubles: &Troubles,
+    readable: &Families,
+    now: Time,
+) -> Vec<Problem> {
     let mut problems = Vec::new();
     if held_back_until > now + LONG_PAUSE {
         let text = format!(
@@ -75,6 +81,9 @@ pub(super) fn of_calls(held_back_until: Time, troubles: &Troubles, now: Time) ->
         problems.push(Problem::new("rate_limit", text));
     }
     for (route, (fault, error)) in troubles.broken_routes(now) {
+        if !is_called(route, readable) {
+            continue;
+        }
         let text = match fault {
             Fault::Failed => format!(
                 "every call to {route} fails ({error}): it is tried again by itself, so if this lasts, report it to the vendor"
@@ -86,6 +95,12 @@ pub(super) fn of_calls(held_back_until: Time, troubles: &Troubles, now: Time) ->
         problems.push(Problem::new(format!("route:{route}"), text));
     }
     problems
+}
+
+/// False for a route that only families which are switched off would call.
+fn is_called(route: &str, readable: &Families) -> bool {
+    let mut callers = mirror_model::families_calling(route).peekable();
+    callers.peek().is_none() || callers.any(|family| readable.has(family))
 }
 
 /// Whether the vendor has stopped answering altogether.
@@ -110,7 +125,7 @@ pub(super) fn of_reconciler(status: &Status, health: &Health, now: Time) -> Vec<
         problems.push(Problem::new("no_share", NO_SHARE));
     }
     if let Some(at) = health.last_run_at
-        && now > at + MINUTE * 10
+        && has_passed(MINUTE * 10, at, now)
     {
         let text = format!(
             "the reconciler has not run since {at}: start `listings-mirror serve`, or for a stack run `listings-mirror doctor`"

@@ -168,7 +168,7 @@ async fn a_pause_keeps_the_position_and_an_erasure_reaches_what_waits() {
     );
 
     let key = RecordKey::parse(Kind::Review, &review_id(1)).unwrap();
-    world.mirror.erase_review(&key).await.unwrap();
+    world.mirror.erase_reviews(vec![key.clone()]).await.unwrap();
     world.relay.resume(&name("app")).await.unwrap();
     assert_eq!(world.problems().await, "");
     world.serve_for(SECOND * 2).await;
@@ -265,6 +265,29 @@ async fn a_pause_beyond_the_log_is_a_problem_and_sending_goes_on() {
 
     assert_eq!(world.reviews_taken_by("app"), [2]);
     assert_has(&world.problems().await, "missed messages");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_destination_is_a_problem_from_a_week_before_it_loses_a_message() {
+    let world = World::with(Changes).await;
+    world.relay.pause(&name("app")).await.unwrap();
+    sleep(DAY * 25).await;
+    assert_eq!(world.problems().await, "");
+
+    world.receive_reviews([1], 4).await;
+    sleep(DAY * 22).await;
+    assert_eq!(world.problems().await, "");
+    sleep(DAY * 2).await;
+    assert_has(
+        &world.problems().await,
+        "it loses the messages that wait for it",
+    );
+    assert_eq!(world.invoke().await.destinations_failing, 1);
+    for _ in 0..2 {
+        sleep(DAY * 8).await;
+        world.store.expire();
+        assert_has(&world.problems().await, "has expired");
+    }
 }
 
 #[tokio::test(start_paused = true)]

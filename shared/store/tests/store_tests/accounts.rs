@@ -247,3 +247,23 @@ async fn the_account_past_the_limit_is_refused() {
     let refusal = add("deli").await.unwrap_err().to_string();
     assert!(refusal.contains("at most 100 accounts"), "{refusal}");
 }
+
+#[tokio::test]
+async fn a_purged_accounts_late_webhooks_reach_nobody() {
+    let (world, _) = agency().await;
+    // `cafe` has been added again, and `gone` has not.
+    for label in ["cafe", "gone"] {
+        let (label, id) = (label.parse().unwrap(), label.to_owned().into());
+        let purge = mirror_pipeline::removals::Removed::Account { label, id };
+        world.mirror.removals().add(purge).await.unwrap();
+    }
+    let body = review_webhook("a1", 4);
+    let late = Vec::from(["cafe", "gone"].map(|it| queued_for(it, &body)));
+    assert_eq!(consume(&world, late).await, 0);
+    assert_eq!(deliveries_of(&world, "cafe").await, 0);
+
+    let message = ingested(body.as_bytes(), at(3600)).for_account("cafe");
+    let its_own = sqs_message("1", &message.group(), message.body(), message.attributes());
+    assert_eq!(consume(&world, vec![its_own]).await, 0);
+    assert_eq!(deliveries_of(&world, "cafe").await, 1);
+}

@@ -172,7 +172,11 @@ async fn a_replay_or_an_erasure_republishes_no_old_entry() {
     let logged = world.deliveries().await.remove(0);
     world.mirror.replay(&logged).await.unwrap();
     let review = key(Kind::Review, "a1");
-    world.mirror.erase_review(&review).await.unwrap();
+    world
+        .mirror
+        .erase_reviews(vec![review.clone()])
+        .await
+        .unwrap();
     assert_eq!(world.publish(&aws).await, 0);
     let events = &aws.state().events;
     let origins: Vec<_> = events.iter().map(|e| detail(e)["origin"].take()).collect();
@@ -214,11 +218,13 @@ async fn a_bus_that_is_down_holds_up_no_numbering_and_repeats_none() {
 async fn a_feed_that_fails_keeps_nothing_from_the_bus_and_has_the_batch_retried() {
     let (world, aws) = (Embedded::new().await, Aws::start().await);
     world.log_reviews(&[4, 4], "Fine").await;
-    let client = world.database.client();
-    client
-        .delete_table()
-        .table_name("control")
-        .send()
+    let unreadable = mirror_pipeline::Document {
+        name: "feed".into(),
+        revision: 1,
+        body: json!("no head"),
+        expires_at: None,
+    };
+    let _ = mirror_pipeline::Store::put_document(&*world.store, &unreadable)
         .await
         .unwrap();
     let clock = Arc::new(JumpingClock::starting_at(at(0)));
@@ -230,5 +236,12 @@ async fn a_feed_that_fails_keeps_nothing_from_the_bus_and_has_the_batch_retried(
 
     assert_eq!(published(&aws), [0, 1]);
     let first = &event.records[0].change.sequence_number;
+    assert_eq!(response.batch_item_failures[0].item_identifier, *first);
+
+    // Without the list of removals, there is no telling what may be published.
+    let request = world.database.client().delete_table().table_name("control");
+    request.send().await.unwrap();
+    let response = publisher::number_and_publish(&publisher, &feed, wake, event.clone()).await;
+    assert_eq!(published(&aws), [0, 1]);
     assert_eq!(response.batch_item_failures[0].item_identifier, *first);
 }

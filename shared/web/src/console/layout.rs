@@ -197,7 +197,15 @@ impl Outcome {
     );
     pub(super) const ERASED: Self = Self(
         "erased",
-        "The reviewer’s name and text are erased, and will not come back.",
+        "The name and text are erased from this review and any that you chose, and will not come back.",
+    );
+    pub(super) const ERASED_IN_PART: Self = Self(
+        "erased-in-part",
+        "The name and text are erased from this review. The name is still on the reviews that you did not choose.",
+    );
+    pub(super) const ERASING: Self = Self(
+        "erasing",
+        "The review is erased, and its history is still being cleared. The overview will say so if that does not finish.",
     );
     pub(super) const REPLAYED: Self = Self(
         "replayed",
@@ -224,10 +232,12 @@ impl Outcome {
         "The key is revoked. It stops working everywhere within 30 seconds.",
     );
 
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 13] = [
         Self::SYNCING,
         Self::READING,
         Self::ERASED,
+        Self::ERASED_IN_PART,
+        Self::ERASING,
         Self::REPLAYED,
         Self::SAVED,
         Self::TESTING,

@@ -62,7 +62,7 @@ impl Ticket {
 }
 
 pub(super) enum Holder {
-    Key(Recognized),
+    Key(Box<Recognized>),
     Invited(Arc<Invitation>),
 }
 
@@ -144,7 +144,7 @@ async fn holder_of_key(site: &Site, ticket: &Ticket) -> StoreResult<Option<Holde
     let (key, id) = (ticket.key.as_deref(), ticket.session_id());
     let keyring = &site.keyring;
     let recognized = keyring.recognize_session(key.unwrap_or_default(), &id, &ticket.beginning);
-    Ok(recognized.await?.map(Holder::Key))
+    Ok(recognized.await?.map(|key| Holder::Key(Box::new(key))))
 }
 
 async fn holder_of_invitation(

@@ -25,7 +25,7 @@ pub(crate) async fn run(Command::Test { target, mail }: Command) -> Result<()> {
     match target.open().await?.place {
         Place::Local(dir) => {
             let mailer = mail.mailer(&dir)?.context("there is no recipient: give --alert-email or set MIRROR_ALERT_EMAIL, as for `serve`")?;
-            match mailer.send(&alert.subject, &alert.body).await? {
+            match mailer.deliver(&alert).await?.file {
                 Some(file) => say(format!(
                     "No --smtp-url is set, so the test alert is in {}",
                     file.display()

@@ -3,8 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
-use mirror_model::Kind;
-use mirror_server::DataDir;
+use mirror_model::{Kind, Record, RecordKey};
+use mirror_query::reviews_under_same_name;
+use mirror_query::text::one_line;
 use serde_json::json;
 
 use crate::args::KeyArgs;
@@ -15,6 +16,9 @@ use crate::target::{Place, TargetArgs};
 pub(crate) struct Args {
     #[command(flatten)]
     key: KeyArgs,
+    /// Also erase the other reviews under that name, deleted ones included
+    #[arg(long)]
+    same_name: bool,
 
     #[command(flatten)]
     consent: Consent,
@@ -74,64 +78,96 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         )
     };
     let review = target.mirror.record(&key).await?.with_context(missing)?;
-    let field = |name| review.text(name).unwrap_or("(none)");
-    let what = [
-        format!("Author: {}", field("author_name")),
-        format!("Text:   {:.200}", field("content")),
-    ];
-    args.consent.ask("erased", &what, "Erase these for good?")?;
+    let account = target.open_account().await?;
+    let mut others = reviews_under_same_name(account.mirror().store(), &review).await?;
 
-    let erased = target.mirror.erase_review(&key).await?;
-    let erased = erased.with_context(missing)?;
-    let out_of_reach = out_of_reach(&target.place);
-    if args.consent.format != Format::Table {
-        say(json_line(
-            &json!({ "kind": key.kind, "id": key.id, "erased": erased, "out_of_reach": out_of_reach }),
-        ))?;
-        return Ok(());
+    let mut chosen = vec![review];
+    if args.same_name {
+        chosen.append(&mut others);
     }
+    let what = Vec::from_iter(chosen.iter().map(describe));
+    args.consent.ask("erased", &what, "Erase these for good?")?;
+    if !others.is_empty() && !args.consent.yes {
+        note("Under the same name, which may be another person's too:");
+        for other in std::mem::take(&mut others) {
+            let question = dialoguer::Confirm::new()
+                .with_prompt(format!("{}\nErase it too?", describe(&other)));
+            match question.default(false).interact()? {
+                true => chosen.push(other),
+                false => others.push(other),
+            }
+        }
+    }
+
+    let keys = Vec::from_iter(chosen.into_iter().map(|review| review.key));
+    let erased = account.mirror().erase_reviews(keys.clone()).await?;
+    let mut out_of_reach = out_of_reach(&target.place);
+    out_of_reach.extend(erased.left.iter().map(|left| format!("for now, {left}")));
+    if args.consent.format != Format::Table {
+        let ids = |keys: &mut dyn Iterator<Item = &RecordKey>| {
+            Vec::from_iter(keys.map(|key| key.id.clone()))
+        };
+        let result = json!({
+            "kind": key.kind,
+            "id": key.id,
+            "erased": { "replies": erased.records, "deliveries": erased.deliveries, "changes": erased.changes },
+            "also_erased": ids(&mut keys[1..].iter()),
+            "same_name": ids(&mut others.iter().map(|other| &other.key)),
+            "out_of_reach": out_of_reach,
+        });
+        return Ok(say(json_line(&result))?);
+    }
+
+    let reviews = Vec::from_iter(keys.iter().map(ToString::to_string)).join(", ");
     say(format!(
-        "Erased the author and text from {key}, {}, {} and {}.\nWebhooks, sweeps and replays will not bring them back.\n\nOut of this command's reach:",
-        count(erased.replies, "reply"),
+        "Erased the author and text from {reviews}, {}, {} and {}.\nNo webhook, sweep, replay or restore here will bring them back.\n\nOut of this command's reach:",
+        count(erased.records, "reply"),
         count(erased.deliveries, "delivery"),
         count(erased.changes, "change"),
     ))?;
     for place in out_of_reach {
         say(format!("- {place}"))?;
     }
+    if let Some(next) = others.first() {
+        say("\nThe name is still on these, which may be another person's:")?;
+        others
+            .iter()
+            .try_for_each(|other| say(format!("- {}", describe(other))))?;
+        let command = target
+            .place
+            .command(&format!("erase review {} --same-name", next.key.id));
+        say(format!("To erase them all, run {command}."))?;
+    }
     Ok(())
+}
+
+/// A line that lets a person recognise the review.
+fn describe(review: &Record) -> String {
+    let field = |name| review.text(name).unwrap_or("(none)");
+    let location = review
+        .location_id
+        .map(|id| format!(" at {id}"))
+        .unwrap_or_default();
+    let deleted = if review.deleted { ", deleted" } else { "" };
+    let (id, author) = (&review.key.id, field("author_name"));
+    one_line(&format!(
+        "{id}{location}{deleted}, by {author}: {:.200}",
+        field("content")
+    ))
 }
 
 /// Lists the places where the erased text may remain.
 fn out_of_reach(place: &Place) -> Vec<String> {
     let mut places = vec![
-        "the review itself, at Listings API and on the site where it was written".to_owned(),
-        "alerts already sent, exports, SQL tables until they next catch up, and whatever the bus's subscribers have kept".to_owned(),
-        "deliveries still in the queue or among the dead letters, which are cleared as they are applied".to_owned(),
+        "the review itself, at Listings API and on the site where it was written",
+        "alerts already sent, exported files, and the copies of subscribers that do not act on the erasure",
     ];
-    match place {
-        Place::Deployed(_) => places.extend([
-            "the log table's stream, for 24 hours".to_owned(),
-            "point-in-time recovery, for 35 days, and any backups of the tables".to_owned(),
-        ]),
-        Place::Local(dir) => places.extend(local_leftovers(dir)),
-    }
-    places
-}
-
-/// Compacts a local mirror's database files, so that removed text is not left in their free space.
-/// Returns the places in its directory where such text may remain.
-pub(crate) fn local_leftovers(dir: &DataDir) -> Vec<String> {
-    let (bus, outbox) = (dir.bus_file(), dir.outbox());
-    let (bus, outbox) = (bus.display(), outbox.display());
-    let mut places = vec![
-        format!("{bus} and its older part (.1), with any events that `serve` has yet to add"),
-        format!("alerts in {outbox}, and any backups of the directory"),
-    ];
-    if let Err(error) = dir.compact() {
-        places.push(format!(
-            "unused space in the database files ({error}): run this again to clear it"
-        ));
-    }
-    places
+    places.extend(match place {
+        Place::Deployed(_) => &[
+            "the log table's stream, for 24 hours, and dead letters, for 14 days. The mirror sends it from neither",
+            "point-in-time recovery, for 35 days, and any backups of the tables",
+        ][..],
+        Place::Local(_) => &["backups that were made before now"],
+    });
+    places.into_iter().map(String::from).collect()
 }

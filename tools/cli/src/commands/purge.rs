@@ -6,9 +6,9 @@ use mirror_pipeline::Mirror;
 use mirror_query::{Period, RecordQuery};
 use serde_json::json;
 
-use super::erase::{Consent, local_leftovers};
+use super::erase::Consent;
 use crate::output::{Format, count, json_line, note, say};
-use crate::target::{Place, TargetArgs};
+use crate::target::TargetArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -43,15 +43,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         "Remove these, with all their listings, reviews and posts?",
     )?;
 
-    let purged = target.mirror.purge_locations(&args.locations).await?;
-    if let Place::Local(dir) = &target.place {
-        local_leftovers(dir)
-            .iter()
-            .for_each(|left| note(format!("Not cleared: {left}")));
+    let account = target.open_account().await?;
+    let purged = account.mirror().purge_locations(&args.locations).await?;
+    for left in &purged.left {
+        note(format!("Not cleared yet: {left}"));
     }
     if args.consent.format != Format::Table {
+        let counts = json!({ "records": purged.records, "deliveries": purged.deliveries, "changes": purged.changes });
         return Ok(say(json_line(
-            &json!({ "locations": args.locations, "purged": purged }),
+            &json!({ "locations": args.locations, "purged": counts }),
         ))?);
     }
     Ok(say(format!(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use mirror_model::Time;
-use mirror_pipeline::{Backfill, FamilyStatus, Status, SweepStatus};
+use mirror_pipeline::{Backfill, FamilyStatus, Problem, Status, SweepStatus};
 use mirror_query::Columns;
 use mirror_query::text::one_line;
 use mirror_relay::Checkup;
@@ -29,24 +29,38 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let targets = args.accounts.open(&args.target).await?;
-    targets[0].place.ensure_served().await?;
-    // What a stack's accounts share is told once, under the first.
-    let checkup_of = async |target: &Target| match args.accounts.all_accounts {
-        true if target.place.is_further() => target.own_checkup().await,
-        _ => target.checkup().await,
+    let place = args.target.place().await?;
+    place.ensure_served().await?;
+    let places = match args.accounts.all_accounts {
+        true => place.every_account().await?,
+        false => place.judged(args.target.account.is_some()).await?,
     };
-    let checkups = stream::iter(&targets).map(checkup_of).buffered(AT_ONCE);
+    let checkup_of = async |place| Target::at(place).await?.checkup().await;
+    let checkups = stream::iter(places).map(checkup_of).buffered(AT_ONCE);
     let checkups: Vec<_> = checkups.try_collect().await?;
+
     let printed = match args.accounts.all_accounts {
         true => print_all(&checkups, &args.output),
-        false => print(&checkups[0], &args.output),
+        false => print(&with_others_problems(&checkups), &args.output),
     };
     match printed {
         // A closed pipe must not turn an unhealthy mirror into exit code 0.
         Err(error) if !is_closed_pipe(&error) => Err(error),
         _ => Ok(exit_code(checkups.iter().all(|it| it.status.healthy))),
     }
+}
+
+/// The first checkup, with the problems of the others under their labels.
+fn with_others_problems(checkups: &[Checkup]) -> Checkup {
+    let mut first = checkups[0].clone();
+    for other in &checkups[1..] {
+        let label = &other.status.account;
+        let labelled = |it: &Problem| Problem::new(&it.id, format!("account {label}: {}", it.text));
+        first
+            .status
+            .add_problems(other.problems.iter().map(labelled));
+    }
+    first
 }
 
 /// A row for each account. In JSON, a row is that account's whole status.

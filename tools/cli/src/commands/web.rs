@@ -4,10 +4,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::TryFutureExt;
-use mirror_pipeline::StoreError;
 use mirror_server::WebServer;
-use mirror_web::{Site, WebOptions};
+use mirror_web::WebOptions;
 
 use super::serve::{address, stop_signal};
 use crate::output::note;
@@ -62,13 +60,14 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
     let target = args.target.open().await?;
     let options = args.console.options();
-    let site = match &target.place {
-        Place::Local(dir) => {
-            catch_up(&target.place).await?;
-            dir.site(options).await?
-        }
-        Place::Deployed(_) => site_of_stack(&target, options).await?,
-    };
+    catch_up(&target.place).await?;
+    let account = target.open_account().await?;
+    let site = target
+        .place
+        .deployment()
+        .await?
+        .site(account.label(), options)
+        .await?;
     mirror_aws::init_logs();
     let mut server = WebServer::bind(args.listen, site).await?;
     tracing::info!(web_url = server.url, "listening");
@@ -79,32 +78,6 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         never = keep_up(&target) => never,
         () = signal => Ok(()),
     }
-}
-
-/// The first account's site has the others too.
-async fn site_of_stack(target: &Target, options: WebOptions) -> Result<Site> {
-    let (site, place) = (
-        own_site(target, options.clone()).await?,
-        target.place.clone(),
-    );
-    let Some(registry) = place.registry().await.ok().filter(|_| !place.is_further()) else {
-        return Ok(site);
-    };
-    Ok(site.with_further_accounts(registry, move |account| {
-        let (place, options) = (place.of_account(&account), options.clone());
-        let opened = async move { own_site(&Target::at(place?).await?, options).await };
-        opened.map_err(|error| StoreError::Unavailable(format!("{error:#}")))
-    }))
-}
-
-async fn own_site(target: &Target, options: WebOptions) -> Result<Site> {
-    Ok(Site::new(
-        target.queries().await?,
-        target.keys().await?,
-        target.relay().await?,
-        target.place.own_intake().await,
-        options,
-    ))
 }
 
 pub(crate) fn announce_console(server: &mut WebServer) {

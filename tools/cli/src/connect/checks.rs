@@ -26,20 +26,50 @@ impl Credential {
         match self {
             Self::ApiKey => drop(check_key(place, value).await?),
             Self::SigningSecret => {
-                check_secret(value, Self::ApiKey.stored(place).await?.as_ref())?;
+                check_secret(place, value, Self::ApiKey.stored(place).await?.as_ref()).await?;
             }
         }
         self.store(place, value).await
     }
 }
 
-pub(crate) fn check_secret(secret: &SecretString, key: Option<&SecretString>) -> Result<()> {
+pub(crate) async fn check_secret(
+    place: &Place,
+    secret: &SecretString,
+    key: Option<&SecretString>,
+) -> Result<()> {
     ensure!(
         key.is_none_or(|key| key.expose_secret() != secret.expose_secret()),
         "that is the API key, so it was not stored: the signing secret is generated on the \
          Webhooks page of the vendor's dashboard"
     );
+    // The vendor makes a secret for each account, so one that is here already is left over in the shell.
+    for other in other_accounts(place).await? {
+        let is_its = match &other {
+            Place::Local(dir) => dir.signing_secret()?.is_known_as(secret),
+            Place::Deployed(_) => {
+                let its = Credential::SigningSecret.stored(&other).await?;
+                its.is_some_and(|its| its.expose_secret() == secret.expose_secret())
+            }
+        };
+        ensure!(
+            !is_its,
+            "that is the signing secret of the account {}, so it was not stored. \
+             Give this account's own, and check that LISTINGSAPI_WEBHOOK_SECRET is not left over",
+            other.account()?
+        );
+    }
     Ok(())
+}
+
+async fn other_accounts(place: &Place) -> Result<Vec<Place>> {
+    let mut others = match place.every_account().await {
+        // A policy that was written for an earlier release does not allow this.
+        Err(_) if !place.is_further() => Vec::new(),
+        others => others?,
+    };
+    others.retain(|other| other.account().ok() != place.account().ok());
+    Ok(others)
 }
 
 /// Fails unless the key is fit to be this account's. Returns the vendor's id for the account.
@@ -68,15 +98,7 @@ async fn other_holder(
     key: &SecretString,
     vendor_account: Option<&str>,
 ) -> Result<Option<Account>> {
-    let others = match place.every_account().await {
-        // A policy that was written for an earlier release does not allow this.
-        Err(_) if !place.is_further() => Vec::new(),
-        others => others?,
-    };
-    for other in others {
-        if other.account()? == place.account()? {
-            continue;
-        }
+    for other in other_accounts(place).await? {
         let mut pinned = Target::at(other.clone())
             .await?
             .mirror

@@ -9,6 +9,7 @@ use mirror_server::{DataDir, LocalSecret};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::shared_secret;
+use crate::output::say;
 use crate::stack::Stack;
 use crate::target::Place;
 
@@ -52,7 +53,7 @@ impl Credential {
     /// user what an empty answer does.
     pub(crate) fn ask(self, if_blank: &str) -> Result<Option<SecretString>> {
         if let Some(value) = mirror_aws::secret_variable(self.variable())? {
-            println!("Using the {self} in {}.", self.variable());
+            say(format!("Using the {self} in {}.", self.variable()))?;
             return self.clean(&value);
         }
         if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
@@ -135,7 +136,7 @@ impl Credential {
             }
             Place::Deployed(stack) => self.store_in(stack, value).await?,
         }
-        println!("Stored the {self}.");
+        say(format!("Stored the {self}."))?;
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::credential::Credential;
 use super::endpoint::{UrlArgs, handshake};
+use crate::output::say;
 use crate::target::TargetArgs;
 
 #[derive(clap::Args)]
@@ -60,17 +61,17 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
     match credential {
         Credential::ApiKey => {
-            println!("Listings API accepts it. Keep the old key valid for five more minutes.")
+            say("Listings API accepts it. Keep the old key valid for five more minutes.")?
         }
         Credential::SigningSecret => {
             if let Some(url) = url {
                 handshake(&url, &value).await?;
-                println!("The endpoint answers the handshake with it.");
+                say("The endpoint answers the handshake with it.")?;
             } else {
-                println!("Start {}.", place.command("serve"));
+                say(format!("Start {}.", place.command("serve")))?;
             }
-            println!("Now press Verify on the Webhooks page of the vendor's dashboard.");
-            println!("The vendor sends nothing until the endpoint is verified again.");
+            say("Now press Verify on the Webhooks page of the vendor's dashboard.")?;
+            say("The vendor sends nothing until the endpoint is verified again.")?;
         }
     }
     Ok(())

@@ -6,6 +6,7 @@ use mirror_model::Account;
 use super::checks::{account_problem, vendor_accepts};
 use super::credential::Credential;
 use super::endpoint::{UrlArgs, handshake};
+use crate::output::say;
 use crate::target::Place;
 
 #[derive(clap::Args)]
@@ -31,10 +32,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let place = place.choose(args.account.as_ref()).await?;
     let url = args.url.of(&place)?.context("the stack has no URL")?;
 
-    introduce_key();
+    introduce_key()?;
     set_api_key(&place).await?;
 
-    introduce_secret(url.as_str());
+    introduce_secret(url.as_str())?;
     let stored = Credential::SigningSecret.stored(&place).await?;
     let if_blank = if stored.is_some() {
         "keeps the stored one"
@@ -47,7 +48,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             given
         }
         (None, Some(stored)) => {
-            println!("Keeping the stored signing secret.");
+            say("Keeping the stored signing secret.")?;
             stored
         }
         (None, None) => bail!(
@@ -57,31 +58,35 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         ),
     };
     handshake(&url, &secret).await?;
-    println!("The endpoint answers the handshake.");
+    say("The endpoint answers the handshake.")?;
 
-    ask_to_verify(&place);
+    ask_to_verify(&place)?;
     Ok(())
 }
 
-pub(crate) fn introduce_key() {
-    println!(
-        "1. The API key, with which the mirror imports the account and recovers lost webhooks."
-    );
-    println!("   A Read key is enough.\n");
+pub(crate) fn introduce_key() -> Result<()> {
+    say("1. The API key, with which the mirror imports the account and recovers lost webhooks.")?;
+    say("   A Read key is enough.\n")?;
+    Ok(())
 }
 
-pub(crate) fn introduce_secret(url: &str) {
-    println!("\n2. On the Webhooks page of the vendor's dashboard, save this URL:\n");
-    println!("   {url}\n");
-    println!("   An account has one webhook URL. Saving this one replaces its present receiver,");
-    println!("   which will get no more events.\n");
+pub(crate) fn introduce_secret(url: &str) -> Result<()> {
+    say("\n2. On the Webhooks page of the vendor's dashboard, save this URL:\n")?;
+    say(format!("   {url}\n"))?;
+    say("   An account has one webhook URL. Saving this one replaces its present receiver,")?;
+    say("   which will get no more events.\n")?;
 
-    println!("3. On the same page, generate a signing secret. It is shown only once.\n");
+    say("3. On the same page, generate a signing secret. It is shown only once.\n")?;
+    Ok(())
 }
 
-pub(crate) fn ask_to_verify(place: &Place) {
-    println!("\n4. Press Verify on that page. The vendor sends nothing until you do.");
-    println!("   Then check everything with {}.", place.command("doctor"));
+pub(crate) fn ask_to_verify(place: &Place) -> Result<()> {
+    say("\n4. Press Verify on that page. The vendor sends nothing until you do.")?;
+    say(format!(
+        "   Then check everything with {}.",
+        place.command("doctor")
+    ))?;
+    Ok(())
 }
 
 async fn set_api_key(place: &Place) -> Result<()> {
@@ -101,13 +106,13 @@ async fn set_api_key(place: &Place) -> Result<()> {
             if let Some(problem) = account_problem(place, &stored).await? {
                 bail!(problem);
             }
-            println!("Keeping the stored API key, which works.");
+            say("Keeping the stored API key, which works.")?;
         }
-        (None, None) => println!(
+        (None, None) => say(format!(
             "No API key, so the mirror will know only what webhooks tell it. To add one later:\n\
              {}",
             place.command("secret set --api-key")
-        ),
+        ))?,
     }
     Ok(())
 }

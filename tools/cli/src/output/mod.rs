@@ -123,9 +123,12 @@ impl OutputArgs {
     }
 }
 
-/// A line on standard output. Unlike `println!`, it does not panic when the reader has gone.
+/// A line on standard output. A reader that has gone is no error, so the command runs to its end.
 pub(crate) fn say(line: impl AsRef<str>) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", line.as_ref())
+    match writeln!(io::stdout(), "{}", line.as_ref()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 /// A remark on standard error, apart from the data. Control characters are replaced, so it may

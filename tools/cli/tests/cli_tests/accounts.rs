@@ -17,13 +17,13 @@ fn add(label: &str, number: usize) -> String {
 }
 
 /// The same with no API key, so that its webhooks alone make its records.
-fn add_without_key(label: &str) -> String {
+pub(crate) fn add_without_key(label: &str) -> String {
     format!(
         "LISTINGSAPI_KEY= LISTINGSAPI_WEBHOOK_SECRET=of-{label} listings-mirror account add {label} --data-dir mirror"
     )
 }
 
-fn send(server: &Running, label: &str, secret_of: &str, body: &str) -> String {
+pub(crate) fn send(server: &Running, label: &str, secret_of: &str, body: &str) -> String {
     format!(
         "printf %s '{body}' | LISTINGSAPI_WEBHOOK_SECRET=of-{secret_of} \
          listings-mirror send - --url {} --account {label}",
@@ -100,7 +100,14 @@ fn a_running_server_takes_accounts_on_and_mirrors_each_with_its_own_key_and_sett
     let printed = sandbox.refused("listings-mirror status --all-accounts --data-dir mirror");
     assert_has(&printed, "- cafe: the vendor rejects the API key");
     assert_has(&printed, "need `--account cafe`");
-    assert_has(&sandbox.run("status"), "Account default: healthy");
+    assert_has(
+        &sandbox.run("status --account default"),
+        "Account default: healthy",
+    );
+    for command in ["status", "status --format json", "doctor"] {
+        let printed = sandbox.refused(&format!("listings-mirror {command} --data-dir mirror"));
+        assert_has(&printed, "rejects the API key");
+    }
 }
 
 #[test]
@@ -262,4 +269,55 @@ fn a_restore_has_every_account_and_keeps_those_added_since() {
     let named_by_variable =
         sandbox.script("MIRROR_ACCOUNT=deli listings-mirror list review --data-dir mirror");
     assert_has(&named_by_variable, "New.");
+}
+
+#[test]
+fn the_mirrors_alert_email_gets_only_the_first_accounts_alerts() {
+    let (sandbox, chat) = (Sandbox::new(), Receiver::start());
+    sandbox.script(&add_without_key("cafe"));
+    sandbox.run(&format!(
+        "destination add chat --type slack --url {} --account cafe",
+        chat.url
+    ));
+    let server =
+        sandbox.spawn("listings-mirror serve --data-dir mirror --alert-email a@example.com");
+    sandbox.script(&send(
+        &server,
+        "cafe",
+        "cafe",
+        &review(1, 1, "At the cafe."),
+    ));
+    chat.await_body(&["At the cafe."]);
+    sandbox.deliver(&server, &[review(1, 1, "At the bakery.")]);
+
+    let mail = eventually("the mail", || {
+        Some(sandbox.outbox().concat()).filter(|it| it.contains("bakery"))
+    });
+    assert!(!mail.contains("cafe"), "{mail}");
+    assert_eq!(
+        column(&sandbox.rows("destination list --account cafe"), "name"),
+        ["chat"]
+    );
+}
+
+#[test]
+fn another_vendor_accounts_webhook_is_not_relayed() {
+    let (mut sandbox, old) = (Sandbox::new(), Receiver::start());
+    let vendor = Vendor::start(&mut sandbox, "reviews");
+    sandbox.run("sync --wait");
+    let server = sandbox.serve().caught_up();
+    sandbox.run(&format!(
+        "destination add old --type vendor --url {}",
+        old.url
+    ));
+    let strangers =
+        review(1, 1, "A stranger's.").replace(r#""7001""#, r#""9001","account_id":"999""#);
+    let undocumented = strangers.replace("interaction.review", "interaction.flagged");
+
+    sandbox.deliver(&server, &[strangers, undocumented]);
+    sandbox.deliver(&server, &[vendor.add_review(5, "Our own.").1]);
+
+    old.await_body(&["Our own."]);
+    assert!(!old.bodies().concat().contains("stranger"));
+    assert_eq!(sandbox.rows("deliveries --outcome quarantined").len(), 2);
 }

@@ -28,7 +28,7 @@ fn await_held(subscriber: &Receiver, number: u32, text: &str) {
     });
 }
 
-fn await_nothing_unsent(sandbox: &Sandbox) {
+pub(crate) fn await_nothing_unsent(sandbox: &Sandbox) {
     let is_done = || {
         sandbox
             .rows("destination list")
@@ -87,7 +87,10 @@ fn after_a_restore_subscribers_end_up_right_and_no_alert_repeats() {
     sandbox.run("key revoke leaked");
     sandbox.deliver(
         &server,
-        &[review(2, 4, "Undone."), review(3, 1, "Alerted after.")],
+        &[
+            review(2, 4, "Edited since."),
+            review(3, 1, "Alerted after."),
+        ],
     );
     sandbox.deliver(&server, &[review(3, 1, "Edited.")]);
     await_held(&app, 3, "Edited.");
@@ -110,7 +113,12 @@ fn after_a_restore_subscribers_end_up_right_and_no_alert_repeats() {
     assert_has(&sandbox.refused(&stale), "restored");
 
     let server = sandbox.serve();
-    await_held(&app, 2, "Backed up.");
+    assert_eq!(sandbox.rows("list review").len(), 3);
+    let is_republished = |body: &String| body.contains("Edited since.") && body.contains("polled");
+    eventually("the record again", || {
+        app.bodies().into_iter().find(is_republished)
+    });
+    await_held(&app, 2, "Edited since.");
     sandbox.deliver(
         &server,
         &[review(3, 1, "Found again."), review(4, 1, "Brand new.")],

@@ -61,9 +61,9 @@ async fn serve(more_items: &[Value]) -> (String, Keys, Relay) {
     ));
     let config = Arc::new(DynamoConfig::new(&store, EMBEDDED_CONFIG_TABLE));
 
-    let keys = Keys::new(config.clone(), clock.clone());
     let queries = Queries::attach(account.clone(), store.clone(), clock.clone());
     let queries = queries.await.unwrap();
+    let keys = Keys::new(config.clone(), queries.mirror().removals(), clock.clone());
     let relay = || {
         let (store, config, network) =
             (store.clone(), config.clone(), Arc::new(Network::new(None)));

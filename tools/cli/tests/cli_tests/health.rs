@@ -75,7 +75,11 @@ fn a_secret_in_quotes_is_a_problem() {
 fn wrong_signatures_are_a_problem_until_a_right_one_and_unsigned_requests_never_are() {
     let sandbox = Sandbox::new();
     let server = sandbox.serve();
-    let counted = || sandbox.rows("status")[0]["intake"]["server"]["wrong_signatures"].clone();
+    let counted = || {
+        let status =
+            sandbox.script("listings-mirror status --format json --data-dir mirror || true");
+        json_lines(&status)[0]["intake"]["server"]["wrong_signatures"].clone()
+    };
     let wrongly_signed = send_one(&server).replace("| ", "| LISTINGSAPI_WEBHOOK_SECRET=other ");
     for headers in ["", "X-ListingsAPI-Signature: nonsense\r\n"].repeat(20) {
         assert_has(&ask(&server.url(), "POST /", headers), "401");
@@ -85,7 +89,7 @@ fn wrong_signatures_are_a_problem_until_a_right_one_and_unsigned_requests_never_
         eventually("the count", || Some(counted()).filter(|it| *it != 0)),
         1
     );
-
+    sandbox.await_problem("the last signed webhook was answered 401");
     sandbox.refused(&wrongly_signed);
     sandbox.refused(&wrongly_signed);
     sandbox.await_problem("the last 3 signed webhooks were answered 401");
@@ -201,4 +205,120 @@ fn damage_deep_in_the_tables_is_found_by_serve_and_doctor() {
     assert_has(&doctor, "FAIL  database");
     let _server = sandbox.serve();
     sandbox.await_problem("listings-mirror restore");
+}
+
+/// Waits until every front end names a problem of the first account.
+#[track_caller]
+fn await_everywhere(sandbox: &Sandbox, server: &Running, slack: &Receiver, id: &str, part: &str) {
+    sandbox.await_problem(part);
+    assert_has(
+        &sandbox.refused("listings-mirror doctor --data-dir mirror"),
+        part,
+    );
+    assert_has(
+        &sandbox.api(server, id).get("/v1/status")["problems"].to_string(),
+        part,
+    );
+    assert_has(
+        &metrics(server),
+        &format!("listings_mirror_problem{{id=\"{id}\"}} 1"),
+    );
+    slack.await_body(&[part]);
+}
+
+fn observed_with_slack(sandbox: &Sandbox) -> (Running, Receiver) {
+    let (server, slack) = (sandbox.spawn(OBSERVED), Receiver::start());
+    server.url();
+    sandbox.run(&format!(
+        "destination add chat --type slack --url {}",
+        slack.url
+    ));
+    (server, slack)
+}
+
+#[test]
+fn a_vendor_that_has_stopped_sending_is_a_problem_until_its_next_webhook() {
+    let mut sandbox = Sandbox::new();
+    let vendor = Vendor::start(&mut sandbox, "reviews");
+    sandbox.run("sync --wait");
+    let (server, slack) = observed_with_slack(&sandbox);
+    let server = server.caught_up();
+    let deliver_one = || sandbox.deliver(&server, &[vendor.add_review(5, "Sent.").1]);
+    let lose = |count: usize, total: usize| {
+        (0..count).for_each(|_| drop(vendor.add_review(5, "Lost.")));
+        sandbox.run("sync review --wait");
+        sandbox.await_rows("changes --origin recovered", total);
+    };
+    deliver_one();
+    lose(9, 9);
+    sandbox.await_health();
+
+    lose(1, 10);
+    await_everywhere(
+        &sandbox,
+        &server,
+        &slack,
+        "webhooks_silent",
+        "10 changes should have sent one",
+    );
+    deliver_one();
+    sandbox.await_health();
+}
+
+#[test]
+fn health_is_judged_by_the_present_settings() {
+    let mut sandbox = Sandbox::new();
+    let _vendor = Vendor::start(&mut sandbox, "reviews");
+    sandbox.run("sync --wait");
+    sandbox.env.insert("MIRROR_BUDGET_SHARE", "0".into());
+    let (server, slack) = observed_with_slack(&sandbox);
+    await_everywhere(
+        &sandbox,
+        &server,
+        &slack,
+        "no_share",
+        "allows no call in a minute",
+    );
+
+    sandbox.script("LISTINGSAPI_KEY=simulated-key-2 LISTINGSAPI_WEBHOOK_SECRET=of-cafe listings-mirror account add cafe --data-dir mirror");
+    let key = sandbox.rows("key create site --account cafe")[0]["key"].take();
+    let authorization = format!("Authorization: Bearer {}\r\n", key.as_str().unwrap());
+    let status = || {
+        ask(
+            &server.announced("HTTP API at "),
+            "GET /v1/status",
+            &authorization,
+        )
+    };
+    eventually("the problem", || status().find("allows no call"));
+    sandbox.run("account edit cafe --budget-share 0.5");
+    eventually("the edit", || {
+        Some(status()).filter(|it| it.contains(r#""healthy":true"#))
+    });
+}
+
+#[test]
+fn a_signed_webhook_that_is_refused_for_its_path_or_its_size_is_a_problem() {
+    let sandbox = Sandbox::new();
+    let (server, slack) = observed_with_slack(&sandbox);
+    let astray = send_one(&server) + " --account nobody";
+    sandbox.refused(&astray.replace("| ", "| LISTINGSAPI_WEBHOOK_SECRET=of-a-removed-account "));
+    sandbox.await_health();
+    assert_has(&sandbox.refused(&astray), "404");
+    sandbox.await_problem("answered 404 and lost");
+    sandbox.script(&send_one(&server));
+    sandbox.await_health();
+
+    let signature = mirror_signature::Secret::new(SECRET)
+        .unwrap()
+        .sign(b"too large to be read");
+    let headers = format!("X-ListingsAPI-Signature: {signature}\r\nContent-Length: 300000\r\n");
+    assert_has(&ask(&server.url(), "POST /", &headers), "413");
+    await_everywhere(
+        &sandbox,
+        &server,
+        &slack,
+        "webhook_too_large",
+        "answered 413 and lost",
+    );
 }

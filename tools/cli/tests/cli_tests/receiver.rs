@@ -26,10 +26,19 @@ impl Receiver {
         let (answer, kept) = (status.clone(), taken.clone());
         let handle = async move |headers: HeaderMap, body: String| {
             let status = StatusCode::from_u16(answer.load(Ordering::Relaxed)).unwrap();
+            // As a receiver that is being debugged does.
+            let answered = match headers.contains_key("x-echo") {
+                true => body
+                    .split("author_name")
+                    .nth(1)
+                    .unwrap_or_default()
+                    .to_owned(),
+                false => "from the receiver".to_owned(),
+            };
             if status.is_success() {
                 kept.lock().unwrap().push((headers, body));
             }
-            (status, "from the receiver")
+            (status, answered)
         };
         let runtime = Runtime::new().unwrap();
         let listener = runtime
@@ -43,6 +52,21 @@ impl Receiver {
             taken,
             _runtime: runtime,
         }
+    }
+
+    /// The bodies of all that it has taken.
+    pub(crate) fn bodies(&self) -> Vec<String> {
+        let taken = self.taken.lock().unwrap();
+        taken.iter().map(|(_, body)| body.clone()).collect()
+    }
+
+    /// Waits for a message that has all of these parts.
+    #[track_caller]
+    pub(crate) fn await_body(&self, parts: &[&str]) -> String {
+        let has_all = |body: &String| parts.iter().all(|part| body.contains(part));
+        eventually(&parts.join(" and "), || {
+            self.bodies().into_iter().find(has_all)
+        })
     }
 
     pub(crate) fn await_taken(&self, count: usize) -> Taken {

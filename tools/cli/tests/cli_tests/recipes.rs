@@ -227,11 +227,12 @@ fn an_erased_review_stays_erased() {
     sandbox.env.insert("REVIEW_ID", id.clone());
     let report = sandbox.script(&erase);
     assert_has(&report, &review_id(1));
-    assert_has(&report, "bus.jsonl");
+    assert_has(&report, "backups that were made before now");
     let mut erased = Vec::from_iter(items_before.difference(&packed_items(&sandbox)).cloned());
     assert!(!erased.is_empty());
     erased.push(TEXT.into());
     for file in [
+        "bus.jsonl",
         "tables.sqlite",
         "tables.sqlite-wal",
         "queue.default.sqlite",

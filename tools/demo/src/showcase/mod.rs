@@ -103,7 +103,11 @@ impl Showcase {
         options.allow_private_destinations = true;
         Site::new(
             self.queries.clone(),
-            Keys::new(self.store.clone(), self.clock.clone()),
+            Keys::new(
+                self.store.clone(),
+                self.queries.mirror().removals(),
+                self.clock.clone(),
+            ),
             relay_of(&self.store, &self.clock),
             Arc::new(NoQueue),
             options,

@@ -41,6 +41,8 @@ impl Engine {
         let storage = Storage::new(name)?;
         let connection = storage.conn();
         codec::register(connection)?;
+        // Text that is overwritten is zeroed, so that erasing it takes no room on the disk.
+        connection.pragma_update(None, "secure_delete", true)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         Ok(Self {
             storage,

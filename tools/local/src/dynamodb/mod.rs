@@ -194,11 +194,27 @@ impl DynamoDb {
         Ok(())
     }
 
-    /// Rewrites the file, so that overwritten values are gone from its free pages and its journal.
+    /// Makes each unread stream record show its item as it is now, and drops those of deleted items.
+    pub fn refresh_stream(&self, table: &str) -> Result<()> {
+        Engine::lock(&self.writer).write(Commit::Now, |connection| {
+            stream::refresh(connection, table)?;
+            Ok(true)
+        })?;
+        Ok(())
+    }
+
+    /// Rewrites the file, so that no overwritten value is left in its unused space. That takes room
+    /// for two more copies of it.
     pub fn compact(&self) -> Result<()> {
-        let connection = sqlite(&*self.name)?;
-        connection.execute_batch("VACUUM")?;
-        file::clear_journal(&file::path_of(&connection)?)
+        let rewritten = sqlite(&*self.name)?.execute_batch("VACUUM");
+        // A rewrite that failed has filled the journal too.
+        self.clear_journal()?;
+        Ok(rewritten?)
+    }
+
+    /// Empties the journal, which holds old versions of pages.
+    pub fn clear_journal(&self) -> Result<()> {
+        file::clear_journal(Path::new(&*self.name))
     }
 
     /// Answers one call of DynamoDB's JSON protocol.

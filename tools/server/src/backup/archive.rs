@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use mirror_model::{Account, Time};
+use mirror_pipeline::feed::MirrorId;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
@@ -25,6 +26,8 @@ pub(super) struct Manifest {
     format: u32,
     /// The account that commands use unless they are told another.
     pub(super) account: Account,
+    /// Unset in a backup from before there were ids.
+    pub(super) mirror: Option<MirrorId>,
     pub(super) taken_at: Time,
 }
 
@@ -37,27 +40,21 @@ struct Listed<M> {
 }
 
 impl Manifest {
-    pub(super) fn new(account: Account, taken_at: Time) -> Self {
+    pub(super) fn new(account: Account, mirror: MirrorId, taken_at: Time) -> Self {
         Self {
             format: FORMAT,
             account,
+            mirror: Some(mirror),
             taken_at,
         }
     }
 }
 
-/// Whether nothing but an earlier backup would be lost by writing there.
-pub(super) fn may_replace(file: &Path) -> bool {
-    let Ok(metadata) = file.metadata() else {
-        return true;
-    };
-    let is_backup = || {
-        let archive = File::open(file)
-            .ok()
-            .and_then(|it| ZipArchive::new(it).ok());
-        archive.is_some_and(|archive| archive.index_for_name(MANIFEST).is_some())
-    };
-    metadata.is_file() && (metadata.len() == 0 || is_backup())
+/// `None` if the file is no backup. Its other contents are not checked.
+pub(super) fn manifest_of(file: &Path) -> Option<Manifest> {
+    let opened = File::open(file.is_file().then_some(file)?).ok()?;
+    let mut archive = ZipArchive::new(opened).ok()?;
+    serde_json::from_reader(archive.by_name(MANIFEST).ok()?.take(LARGEST_MANIFEST)).ok()
 }
 
 pub(super) fn pack(manifest: &Manifest, from: &Path, names: &[String], to: &Path) -> Result<()> {

@@ -1,228 +1,150 @@
-//! Restores a backup into a directory.
-//!
-//! The backup is unpacked and made ready beside the old files, which are then moved aside. What
-//! can still be read of those is used, since it is newer: the webhooks in the queue, the
-//! destinations and keys, and which alerts were sent.
+//! Restores a backup into a directory. Nothing there changes until the restored mirror is whole.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
-use mirror_local::dynamodb::DynamoDb;
+use anyhow::{Context, Result, bail, ensure};
+use mirror_deployment::Settled;
 use mirror_local::file::{self, Damage, Extent};
-use mirror_local::queue::Queue;
 use mirror_model::{Account, Time};
-use mirror_pipeline::{Clock, ConfigStore, Document, Mirror, SystemClock};
-use mirror_relay::Network;
-use mirror_web::{KeyName, Keys};
+use mirror_pipeline::removals::{Redactor, TextHolder};
+use mirror_pipeline::{Clock, SystemClock};
 
 use super::archive;
+use super::merge::Merge;
+use super::scratch::Scratch;
+use super::swap::{self, NEW, Plan};
 use crate::data_dir::{
-    DATABASE, DataDir, PACKED_TABLES, accounts_in, claim_alone, queue_file, remember_account,
+    ACCOUNT, DATABASE, DataDir, accounts_in, claim_alone, keep_private, queue_file,
+    remember_account,
 };
-use crate::files::{create_private_dir, sync_dir};
+use crate::files::create_private_dir;
+use crate::removal_file;
+use crate::text::{DirectoryText, clear_bus_of_unlisted_accounts};
+
+const SCRATCH: &str = "restoring";
+
+pub struct Restore {
+    path: PathBuf,
+    pub scratch: Scratch,
+    /// Keys stay even if they may have been revoked since the backup.
+    pub keep_keys: bool,
+    /// The directory may hold another mirror.
+    pub replace: bool,
+}
 
 /// What a restore did.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Restored {
     pub taken_at: Time,
     pub records: u64,
-    /// The destinations and keys are those of the directory, and not the backup's.
-    pub kept_config: bool,
-    pub revoked_keys: Vec<KeyName>,
-    /// Where the directory's earlier files now are, if it had any.
+    /// The directory's tables went on from the backup, and all that is newer in them was kept.
+    pub kept_newer: bool,
+    /// Nothing newer than the backup says what has been removed since.
+    pub lacks_removals: bool,
+    pub settled: Vec<(Account, Settled)>,
+    /// The backup's accounts that had been purged, and so were left out.
+    pub left_out: Vec<Account>,
+    /// Accounts that were added after the backup, of which only the secrets were left.
+    pub emptied: Vec<Account>,
+    /// Where the directory's earlier files now are, if they hold what could not be kept.
     pub set_aside: Option<PathBuf>,
 }
 
-/// Nothing in the directory changes unless the backup is whole and no process is using the mirror.
-/// Keys that may have been revoked since the backup are revoked, unless `keep_keys`.
-pub async fn restore(backup: &Path, path: &Path, keep_keys: bool) -> Result<Restored> {
-    let shown = backup.display();
-    if !backup.is_file() {
-        bail!("there is no file {shown}: name one that `listings-mirror backup` wrote");
-    }
-    create_private_dir(path).with_context(|| format!("could not create {}", path.display()))?;
-    let _alone = claim_alone(path)?;
-    let staging = tempfile::Builder::new()
-        .prefix("restoring-")
-        .tempdir_in(path)?;
-    let manifest = archive::unpack(backup, staging.path())?;
-    let tables = staging.path().join(DATABASE);
-    if let Some(Damage(cause)) = file::damage(&tables, "records", Extent::EveryPage)? {
-        bail!("{shown} is damaged ({cause}): use another backup");
-    }
-
-    DynamoDb::open(&tables)?.pack(&PACKED_TABLES)?;
-
-    let mut restored = Restored {
-        taken_at: manifest.taken_at,
-        ..Restored::default()
-    };
-    let has_old_tables = matches!(
-        file::damage(&path.join(DATABASE), "records", Extent::EveryPage),
-        Ok(None)
-    );
-    let mut accounts = accounts_in(staging.path())?;
-    if !accounts.contains(&manifest.account) {
-        accounts.push(manifest.account.clone());
-    }
-    {
-        let new = DataDir::unclaimed(staging.path(), &manifest.account)?;
-        let old = has_old_tables.then(|| DataDir::unclaimed(path, &manifest.account));
-        let old = old.transpose()?;
-        let added_since = carry_over_registry(&new, old.as_ref(), &accounts).await?;
-        accounts.extend(added_since.iter().cloned());
-        for account in &accounts {
-            let new = new.of_account(account);
-            let mut old = old.as_ref().map(|old| old.of_account(account));
-            if let Some(dir) = &old
-                && !added_since.contains(account)
-                && !is_same_mirror(&new, dir).await?
-            {
-                old = None;
-            }
-            prepare(&new, old, keep_keys, &mut restored).await?;
-            keep_waiting_webhooks(&new.queue()?, &path.join(queue_file(account)));
+/// Removes the copies that a killed restore has left.
+pub(crate) fn clear_abandoned(path: &Path) -> Result<()> {
+    for entry in fs::read_dir(path)? {
+        // An earlier release put some letters after the name.
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if (name == SCRATCH || name.starts_with("restoring-")) && entry.path().is_dir() {
+            Scratch::at(entry.path()).clear_if_abandoned()?;
         }
     }
-    let mut names = Vec::from_iter(accounts.iter().map(queue_file));
+    Ok(())
+}
+
+impl Restore {
+    pub fn into_directory(path: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+            scratch: Scratch::at(path.join(SCRATCH)),
+            keep_keys: false,
+            replace: false,
+        }
+    }
+
+    pub async fn from(&self, backup: &Path) -> Result<Restored> {
+        let (path, shown) = (&self.path, backup.display());
+        ensure!(
+            backup.is_file(),
+            "there is no file {shown}: name one that `listings-mirror backup` wrote"
+        );
+        create_private_dir(path).with_context(|| format!("could not create {}", path.display()))?;
+        swap::finish_interrupted(path)?;
+        let _alone = claim_alone(path)?;
+        clear_abandoned(path)?;
+        let scratch = self.scratch.take()?;
+
+        let [unpacked, staged, ready] =
+            ["backup", "staged", "ready"].map(|name| scratch.path().join(name));
+        for folder in [&unpacked, &staged, &ready.join(NEW)] {
+            create_private_dir(folder)?;
+        }
+        let manifest = archive::unpack(backup, &unpacked)?;
+        if let Some(Damage(cause)) =
+            file::damage(&unpacked.join(DATABASE), "records", Extent::EveryPage)?
+        {
+            bail!("{shown} is damaged ({cause}): use another backup");
+        }
+        let merged = Merge::run(self, &manifest, path, &unpacked, &staged).await?;
+
+        let now = SystemClock.now();
+        let plan = Plan {
+            replaced: gather(&staged, &merged.first, &ready.join(NEW))?,
+            retired: merged.retired,
+            set_aside: merged.sets_aside.then(|| swap::set_aside_name(now)),
+        };
+        let undisturbed = self.scratch.undisturbed();
+        swap::commit(&ready, &plan, path)?;
+        drop(undisturbed);
+        drop(scratch);
+        keep_private(path);
+        clear_other_files(DataDir::unclaimed(path, &merged.first)?).await?;
+
+        let set_aside = plan.set_aside.map(|name| path.join(name));
+        Ok(Restored {
+            set_aside,
+            ..merged.restored
+        })
+    }
+}
+
+/// Puts the staged mirror's files in `new`, and returns their names.
+fn gather(staged: &Path, first: &Account, new: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::from_iter(accounts_in(staged)?.iter().map(queue_file));
     names.push(DATABASE.into());
-    restored.set_aside = swap_in(staging.path(), path, &names, &manifest.account)?;
-    Ok(restored)
+    for name in &names {
+        // A copy is one file with no journal and no unused space, whatever is still open on the original.
+        file::snapshot(&staged.join(name), &new.join(name))?;
+    }
+    fs::rename(
+        staged.join(removal_file::FOLDER),
+        new.join(removal_file::FOLDER),
+    )?;
+    remember_account(new, first)?;
+    names.extend([removal_file::FOLDER, ACCOUNT].map(String::from));
+    Ok(names)
 }
 
-/// The directory may hold a mirror that was started afresh after the loss. That knows nothing.
-async fn is_same_mirror(new: &DataDir, old: &DataDir) -> Result<bool> {
-    let began_at = old.feed().began_at().await?;
-    Ok(began_at.is_some() && began_at == new.feed().began_at().await?)
-}
-
-/// Keeps the directory's list of accounts. Returns those of them that are not `in_backup`.
-async fn carry_over_registry(
-    new: &DataDir,
-    old: Option<&DataDir>,
-    in_backup: &[Account],
-) -> Result<Vec<Account>> {
-    let Some(old) = old else {
-        return Ok(Vec::new());
-    };
-    if !is_same_mirror(new, old).await? {
-        return Ok(Vec::new());
-    }
-    let registry = new.registry().await?;
-    registry.catch_up_with(&old.registry().await?).await?;
-    let accounts = registry
-        .all()
-        .await?
-        .into_iter()
-        .map(|member| member.account);
-    let added_since = Vec::from_iter(accounts.filter(|account| !in_backup.contains(account)));
-    for account in &added_since {
-        new.of_account(account).feed().begin().await?;
-    }
-    Ok(added_since)
-}
-
-async fn prepare(
-    new: &DataDir,
-    old: Option<DataDir>,
-    keep_keys: bool,
-    restored: &mut Restored,
-) -> Result<()> {
-    let (config, clock) = (new.config().await?, Arc::new(SystemClock));
-    let mut old_relay = None;
-    if let Some(old) = &old {
-        replace_config(&*config, &*old.config().await?).await?;
-        restored.kept_config = true;
-        old_relay = Some(old.relay(Network::new(None)).await?);
-    } else if !keep_keys {
-        let keys = Keys::new(config, clock.clone());
-        restored
-            .revoked_keys
-            .extend(revoke_keys_not_in(&keys, None).await?);
-    }
-    let relay = new.relay(Network::new(None)).await?;
-    relay
-        .carry_over(restored.taken_at, old_relay.as_ref())
-        .await?;
-    let mirror = Mirror::attach(new.store(), clock, new.account.clone()).await?;
-    restored.records += mirror.republish_restored().await?;
-    Ok(())
-}
-
-/// Revokes each restored key that the newer table lacks. Without that table, any of them may have
-/// been revoked since the backup, so all are. Returns their names.
-pub async fn revoke_keys_not_in(restored: &Keys, newer: Option<&Keys>) -> Result<Vec<KeyName>> {
-    let live = match newer {
-        Some(newer) => newer.list().await?,
-        None => Vec::new(),
-    };
-    let mut revoked = Vec::new();
-    for key in restored.list().await? {
-        if !live.contains(&key) {
-            restored.revoke(&key.name).await?;
-            revoked.push(key.name);
-        }
-    }
-    Ok(revoked)
-}
-
-async fn replace_config(config: &dyn ConfigStore, with: &dyn ConfigStore) -> Result<()> {
-    for document in config.configs("").await? {
-        config.delete_config(&document.name).await?;
-    }
-    for document in with.configs("").await? {
-        // Nobody else can be writing, so there is no conflict.
-        let _ = config
-            .put_config(&Document {
-                revision: 1,
-                ..document
-            })
-            .await?;
+/// The files that no restore replaces may hold what an earlier release removed.
+async fn clear_other_files(dir: DataDir) -> Result<()> {
+    clear_bus_of_unlisted_accounts(&dir).await?;
+    for label in accounts_in(dir.path())? {
+        let dir = dir.of_account(&label);
+        let redactor = Redactor::load(&*dir.store()).await?;
+        // If this fails, so does the pass that `serve` makes, which `status` then reports.
+        let _ = DirectoryText(dir).clear(&redactor, false).await;
     }
     Ok(())
-}
-
-/// An old queue that cannot be read is no reason to refuse: it may be why there is a restore.
-fn keep_waiting_webhooks(queue: &Queue, old: &Path) {
-    if matches!(file::damage(old, "messages", Extent::Schema), Ok(None)) {
-        let _ = queue.take_over(old);
-    }
-}
-
-/// If this is interrupted, the directory lacks its tables, and so is refused until it is restored
-/// again. Returns where the old files went.
-fn swap_in(
-    staging: &Path,
-    path: &Path,
-    names: &[String],
-    account: &Account,
-) -> Result<Option<PathBuf>> {
-    // A copy is one file with no journal, whatever is still open on the original.
-    let ready = staging.join("ready");
-    fs::create_dir(&ready)?;
-    for name in names {
-        file::snapshot(&staging.join(name), &ready.join(name))?;
-        fs::File::options()
-            .write(true)
-            .open(ready.join(name))?
-            .sync_all()?;
-    }
-    let aside = path.join(format!("before-restore-{}", SystemClock.now().millis()));
-    for name in names.iter().rev() {
-        for name in ["", "-wal", "-shm"].map(|suffix| format!("{name}{suffix}")) {
-            if path.join(&name).exists() {
-                create_private_dir(&aside)?;
-                fs::rename(path.join(&name), aside.join(&name))?;
-            }
-        }
-    }
-    remember_account(path, account)?;
-    for name in names {
-        fs::rename(ready.join(name), path.join(name))?;
-    }
-    sync_dir(path)?;
-    Ok(aside.exists().then_some(aside))
 }

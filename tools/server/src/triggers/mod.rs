@@ -20,7 +20,7 @@ use crate::shutdown::Shutdown;
 pub(crate) use queue::QueueTrigger;
 use retry::log_failure;
 pub(crate) use schedule::Schedule;
-pub(crate) use stream::StreamTrigger;
+pub(crate) use stream::{LOG_TABLE, StreamTrigger};
 
 /// Deletes expired items once an hour, as DynamoDB's time to live would.
 pub(crate) async fn expire(dynamodb: &DynamoDb, shutdown: &Shutdown) {
@@ -41,11 +41,7 @@ pub(crate) async fn shrink(dynamodb: &DynamoDb, shutdown: &Shutdown) {
     while shutdown.sleep(SECOND).await {
         let dynamodb = dynamodb.clone();
         let shrink_if_idle = move || {
-            if dynamodb
-                .read_stream(stream::LOG_TABLE, 1)?
-                .records
-                .is_empty()
-            {
+            if dynamodb.read_stream(LOG_TABLE, 1)?.records.is_empty() {
                 dynamodb.shrink()?;
             }
             anyhow::Ok(())

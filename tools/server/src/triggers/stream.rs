@@ -18,7 +18,7 @@ use crate::outputs::LocalBus;
 use crate::reception::Receptions;
 use crate::shutdown::Shutdown;
 
-pub(super) const LOG_TABLE: &str = "log";
+pub(crate) const LOG_TABLE: &str = "log";
 const BATCH_SIZE: usize = 100;
 
 pub(crate) struct StreamTrigger {

@@ -124,3 +124,21 @@ async fn the_notes_of_format_3_are_read_whole() {
         assert_eq!(published(&stack.aws), owed);
     }
 }
+
+#[tokio::test]
+async fn the_stream_does_not_publish_what_has_been_erased_meanwhile() {
+    let stack = Stack::new().await;
+    let review = crate::fixtures::key(mirror_model::Kind::Review, "r00");
+    stack
+        .world
+        .mirror
+        .erase_reviews(vec![review])
+        .await
+        .unwrap();
+
+    stack.deliver(0..2).await;
+
+    let events = &stack.aws.state().events;
+    let has_text = |index: usize| super::detail(&events[index]).to_string().contains("Fine");
+    assert_eq!([has_text(0), has_text(1)], [false, true]);
+}

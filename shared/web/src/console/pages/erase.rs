@@ -1,27 +1,35 @@
 //! Erasing a reviewer, and the page that asks first.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use askama::Template;
 use axum::Extension;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::extract::Path;
 use mirror_model::Kind;
-use mirror_query::QueryError;
+use mirror_query::{QueryError, reviews_under_same_name};
+use tokio::time::timeout;
 
 use super::key_of;
 use super::reviews::ReviewCard;
+use crate::console::guard::Posted;
 use crate::console::layout::{Drawn, Outcome, Section};
 use crate::console::parts::record_path;
 use crate::console::session::Session;
-use crate::problem::Problem;
-use crate::site::Site;
+
+/// Well within the 30 seconds that a request has on Lambda.
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
+const MOST_OFFERED: usize = 50;
 
 #[derive(Template)]
 #[template(path = "erase.html")]
 struct Page<'a> {
     session: &'a Session,
     review: ReviewCard,
+    /// The other reviews under the same name, each with its id.
+    others: Vec<(String, ReviewCard)>,
+    /// There may be more of those than the page has.
+    may_be_more: bool,
+    id: String,
     back: String,
 }
 
@@ -32,31 +40,56 @@ pub(in crate::console) async fn ask(
     session.require_admin()?;
     let key = key_of(Kind::Review, &id)?;
     let thread = session.viewer().thread(&key).await?;
+
+    let store = session.whole_account()?.mirror().store();
+    let search = reviews_under_same_name(store, &thread.review.record);
+    let found = timeout(LONGEST_WAIT, search).await.ok().transpose()?;
+    let mut others = Vec::new();
+    for other in found.iter().flatten().take(MOST_OFFERED) {
+        let thread = session.viewer().thread(&other.key).await?;
+        others.push((
+            other.key.id.clone(),
+            ReviewCard::new(&session, &thread).without_actions(),
+        ));
+    }
     let page = Page {
         session: &session,
         review: ReviewCard::new(&session, &thread).without_actions(),
+        may_be_more: found.is_none_or(|found| found.len() > others.len()),
+        others,
         back: record_path(&key),
+        id: key.id,
     };
     session.page(Section::REVIEWS, "Erase a reviewer", page)
 }
 
 pub(in crate::console) async fn erase(
-    State(site): State<Arc<Site>>,
     Extension(session): Extension<Session>,
+    Extension(Posted(form)): Extension<Posted>,
     Path(id): Path<String>,
 ) -> Drawn {
-    let (key, account) = (key_of(Kind::Review, &id)?, session.whole_account()?.clone());
-    let path = record_path(&key);
-    // On a task of its own, so that closing the page does not stop it half way.
-    let erasing = tokio::spawn(async move {
-        let erased = account.mirror().erase_review(&key).await?;
-        erased.ok_or(QueryError::NotFound("review"))?;
-        let scrubbed = tokio::task::spawn_blocking(move || site.surroundings.scrub());
-        Ok::<_, Problem>(scrubbed.await.unwrap_or(false))
-    });
-    if !erasing.await.unwrap_or(Ok(false))? {
-        let detail = "the erasure did not finish, so some of the text may remain: reload this page to run it again";
-        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+    let mirror = session.whole_account()?.mirror().clone();
+    let mut keys = vec![key_of(Kind::Review, &id)?];
+    for other in form.all("also") {
+        keys.push(key_of(Kind::Review, other)?);
     }
-    Outcome::ERASED.show_at(&path)
+    for key in &keys {
+        mirror
+            .record(key)
+            .await?
+            .ok_or(QueryError::NotFound("review"))?;
+    }
+    let leaves_others = form
+        .all("offered")
+        .any(|id| form.all("also").all(|chosen| chosen != id));
+    mirror.request_erasure(&keys).await?;
+
+    // The request is stored, so a worker finishes whatever this does not.
+    let clearing = tokio::spawn(async move { mirror.clear_now().await });
+    let outcome = match timeout(LONGEST_WAIT, clearing).await {
+        Ok(Ok(Ok(cleared))) if cleared.left.is_empty() && leaves_others => Outcome::ERASED_IN_PART,
+        Ok(Ok(Ok(cleared))) if cleared.left.is_empty() => Outcome::ERASED,
+        _ => Outcome::ERASING,
+    };
+    outcome.show_at(&record_path(&keys[0]))
 }

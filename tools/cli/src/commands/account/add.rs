@@ -3,14 +3,13 @@
 use anyhow::{Context, Result};
 use mirror_model::Account;
 use mirror_pipeline::Member;
-use secrecy::{ExposeSecret, SecretString};
 
 use super::SettingArgs;
 use crate::connect::checks::{check_key, check_secret, vendor};
 use crate::connect::credential::Credential;
 use crate::connect::endpoint::{UrlArgs, handshake};
 use crate::connect::setup::{ask_to_verify, introduce_key, introduce_secret};
-use crate::output::note;
+use crate::output::{note, say, span};
 use crate::target::{MirrorArgs, Place, Target};
 
 #[derive(clap::Args)]
@@ -33,23 +32,23 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let place = args.mirror.place_to_set_up().await?.of_account(label)?;
     let registry = place.registry().await?;
     registry.check_room_for(label).await?;
+    wait_for_label(&place).await?;
     let url = args.url.of(&place)?;
 
-    introduce_key();
+    introduce_key()?;
     let key = Credential::ApiKey.ask("goes without")?;
     let mut vendor_account = None;
     match &key {
         Some(key) => vendor_account = check_key(&place, key).await?,
-        None => println!("No API key, so the mirror will know only what webhooks tell it."),
+        None => say("No API key, so the mirror will know only what webhooks tell it.")?,
     }
 
     let on_the_mirror = format!("the mirror's URL, plus /{label}");
-    introduce_secret(url.as_ref().map_or(&on_the_mirror, |url| url.as_str()));
+    introduce_secret(url.as_ref().map_or(&on_the_mirror, |url| url.as_str()))?;
     let secret = Credential::SigningSecret.ask("stops here")?.with_context(|| {
         format!("{label} was not added, because it needs its signing secret: run this again in a terminal, or with LISTINGSAPI_WEBHOOK_SECRET set")
     })?;
-    check_secret(&secret, key.as_ref())?;
-    warn_if_shared(&place, &secret).await?;
+    check_secret(&place, &secret, key.as_ref()).await?;
 
     let mirror = Target::at(place.clone()).await?.mirror;
     let mut member = match registry.get(label).await? {
@@ -73,29 +72,40 @@ pub(super) async fn run(args: Args) -> Result<()> {
         let finish = place.command("secret set");
         format!("{label} was added without its secrets: store them with {finish}")
     })?;
-    println!("Added {label}.");
+    say(format!("Added {label}."))?;
 
     match url {
         Some(url) => {
             handshake(&url, &secret).await?;
-            println!("The endpoint answers the handshake.");
+            say("The endpoint answers the handshake.")?;
         }
-        None => println!("Start {}.", place.of_first_account().command("serve")),
+        None => say(format!(
+            "Start {}.",
+            place.of_first_account().command("serve")
+        ))?,
     }
-    ask_to_verify(&place);
+    ask_to_verify(&place)?;
     Ok(())
 }
 
-/// The vendor makes a secret for each account, so one that is here already is probably left over
-/// in the shell.
-async fn warn_if_shared(place: &Place, secret: &SecretString) -> Result<()> {
-    for other in place.every_account().await? {
-        let its = Credential::SigningSecret.kept(&other).await?;
-        if its.is_some_and(|its| its.expose_secret() == secret.expose_secret()) {
-            let other = other.account()?;
+/// A stack may still be taking the webhooks of the account that last had the label.
+async fn wait_for_label(place: &Place) -> Result<()> {
+    if let Place::Deployed(_) = place {
+        let (label, first) = (
+            place.account()?,
+            Target::at(place.of_first_account()).await?.mirror,
+        );
+        let wait = first
+            .removals()
+            .label_free_from(&label)
+            .await?
+            .since(first.now());
+        if !wait.is_zero() {
             note(format!(
-                "warning: the account {other} has the same signing secret: check that it is this one's"
+                "{label} has just been purged, so this waits {} for its last webhooks to pass.",
+                span(wait)
             ));
+            tokio::time::sleep(wait).await;
         }
     }
     Ok(())

@@ -3,10 +3,12 @@
 mod add;
 mod remove;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use mirror_model::{Account, Families, Pace};
-use mirror_pipeline::{Member, Mirror, Standing};
+use mirror_pipeline::{Member, Mirror, Standing, SystemClock};
 use mirror_query::Columns;
 use serde_json::{Value, json};
 
@@ -157,7 +159,12 @@ async fn edit(args: EditArgs) -> Result<()> {
         }
         args.settings.apply_to(member);
     };
-    place.registry().await?.edit(label, edit).await?;
+    let member = place.registry().await?.edit(label, edit).await?;
+    let first = Target::at(place.of_first_account()).await?.mirror;
+    let (settings, pace) = member.settings(first.settings(), first.pace());
+    let store = Target::at(place).await?.open_account().await?.store;
+    let edited = Mirror::new(store, Arc::new(SystemClock), settings).with_pace(pace);
+    edited.note_settings().await?;
     Ok(say(format!(
         "Changed {label}. It takes effect within a minute."
     ))?)

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use mirror_deployment::{OpenAccount, OperationError};
 use mirror_model::{Account, MINUTE};
 use mirror_pipeline::{Member, Standing};
-use mirror_store::EMBEDDED_CONFIG_TABLE;
+
+use mirror_relay::RelayError;
 use serde_json::json;
 
-use crate::commands::erase::{Consent, local_leftovers};
+use crate::commands::erase::Consent;
 use crate::connect::credential::Credential;
 use crate::output::{Format, count, json_line, note, say};
 use crate::target::{MirrorArgs, Place, Target};
@@ -40,7 +42,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
     })?;
     let purges = args.purge || member.standing == Standing::Purging;
     let (done, effect) = match purges {
-        true => ("purged", "All of its data is deleted for good."),
+        true => (
+            "purged",
+            "All of its data is deleted for good, and its subscribers are told.",
+        ),
         false => ("removed", "Its data stays."),
     };
     let what = [
@@ -56,6 +61,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
     } else {
         Standing::Removed
     };
+    let account = Target::at(place.clone()).await?.open_account().await?;
+    if purges {
+        account.list_as_purged().await?;
+    }
     let registry = place.registry().await?;
     registry
         .edit(label, |member: &mut Member| member.standing = standing)
@@ -71,7 +80,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     }
     let mut deleted = None;
     if purges {
-        deleted = Some(purge(&place).await?);
+        deleted = Some(purge(&account, &place).await?);
         registry.forget(label).await?;
     }
 
@@ -81,7 +90,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     }
     Ok(say(match deleted {
         Some(items) => format!(
-            "Removed {label}, and deleted {}. Subscribers are not told, and keep what they have.",
+            "Removed {label}, and deleted {}. SQL copies lose its rows at their next `export`.",
             count(items, "item")
         ),
         None => format!(
@@ -91,25 +100,32 @@ pub(super) async fn run(args: Args) -> Result<()> {
 }
 
 /// Returns how many items it deleted.
-async fn purge(place: &Place) -> Result<u64> {
-    let mirror = Target::at(place.clone()).await?.mirror;
-    match place {
-        Place::Local(dir) => {
-            mirror.retire(Duration::ZERO).await?;
-            let deleted = dir.store().delete_account(EMBEDDED_CONFIG_TABLE).await?;
-            let leftovers = local_leftovers(dir);
-            leftovers
-                .iter()
-                .for_each(|left| note(format!("Not cleared: {left}")));
-            dir.delete_account_files()?;
-            Ok(deleted)
-        }
-        Place::Deployed(stack) => {
-            mirror.retire(LONGEST_RUN).await?;
-            let (store, table) = (stack.store()?.1, stack.output("ConfigTable")?);
-            let deleted = store.delete_account(table).await;
-            note("Not cleared: point-in-time recovery, for 35 days, and any backups of the tables");
-            deleted.context("the purge has not ended (needs dynamodb:Query and DeleteItem on the four tables): run this again")
-        }
+async fn purge(account: &OpenAccount, place: &Place) -> Result<u64> {
+    let longest_run = match place {
+        Place::Local(_) => Duration::ZERO,
+        Place::Deployed(_) => LONGEST_RUN,
+    };
+    let purged = account.purge(place.bus()?, longest_run).await.map_err(|error| {
+        let fix = match &error {
+            OperationError::Relay(RelayError::NotTold { name, .. }) => format!(
+                "mend its receiver, or give up on it with {}, and run this again",
+                place.command(&format!("destination remove {name}"))
+            ),
+            _ => "run this again. On a stack it needs events:PutEvents on the bus, and dynamodb:Query and DeleteItem on the four tables".into(),
+        };
+        anyhow!("the purge has not ended, because {error}: {fix}")
+    })?;
+    for name in purged.not_told {
+        note(format!(
+            "Not told: destination {name}, which was paused or disabled"
+        ));
     }
+    for left in purged.left {
+        note(format!("Not cleared: {left}"));
+    }
+    match place {
+        Place::Local(dir) => dir.delete_account_files()?,
+        Place::Deployed(_) => note("Not cleared: point-in-time recovery, for 35 days"),
+    }
+    Ok(purged.items_deleted)
 }

@@ -8,13 +8,13 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use indicatif::ProgressBar;
 use mirror_model::Account;
-use mirror_pipeline::feed::Feed;
+use mirror_pipeline::feed::{Feed, MirrorId};
 use mirror_pipeline::{Standing, StoreError};
 use mirror_sql::{Address, Export, SqlError, Step};
 use tokio::time::sleep;
 
 use crate::output::{count, note};
-use crate::target::Target;
+use crate::target::{Place, Target, TargetArgs};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
@@ -29,12 +29,26 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub(super) async fn run(&self, target: &Target) -> Result<()> {
+    pub(super) async fn run(&self, args: &TargetArgs) -> Result<()> {
+        let place = args.mirror.place().await?;
         ensure!(
-            target.has_relay(),
+            Target::at(place.clone()).await?.has_relay(),
             "this stack has no cursors yet: upgrade it with `make deploy`"
         );
         let mut tally = Tally::default();
+        let target = &match args.open().await {
+            Ok(target) => target,
+            Err(error) => {
+                let purged = place.deployment().await?.purged_accounts().await?;
+                if !purged
+                    .iter()
+                    .any(|(label, ..)| Some(label) == args.account.as_ref())
+                {
+                    return Err(error);
+                }
+                return self.remove_purged(&place, &mut tally).await;
+            }
+        };
         loop {
             let written = match self.all_accounts {
                 true => self.write_accounts(target, &mut tally).await,
@@ -59,6 +73,8 @@ impl Job {
 
     async fn write_account(&self, target: &Target, tally: &mut Tally) -> Result<()> {
         let feed = target.feed();
+        self.remove_purged(&target.place, tally).await?;
+        let id = feed.id(target.account()).await?;
         target.number_pending().await?;
         let mut export = self.open(target, &feed, tally).await?;
         self.replace_if_asked(&mut export, target, tally).await?;
@@ -70,6 +86,12 @@ impl Job {
         }
         loop {
             sleep(POLL_INTERVAL).await;
+            if target.place.is_further() {
+                self.remove_purged(&target.place, tally).await?;
+                if id.as_ref().is_some_and(|id| tally.purged.contains(id)) {
+                    return Ok(());
+                }
+            }
             target.number_pending().await?;
             catch_up(&mut export, tally, ProgressBar::hidden()).await?;
         }
@@ -80,6 +102,7 @@ impl Job {
     async fn write_accounts(&self, first: &Target, tally: &mut Tally) -> Result<()> {
         let mut written_to = BTreeMap::new();
         for round in 0_u64.. {
+            self.remove_purged(&first.place, tally).await?;
             let mut accounts = vec![(first.place.of_first_account(), true)];
             for member in first.place.members().await? {
                 if member.standing != Standing::Purging {
@@ -123,6 +146,24 @@ impl Job {
                 break;
             }
             sleep(POLL_INTERVAL * 4).await;
+        }
+        Ok(())
+    }
+
+    /// Deletes the rows of each account that has been purged, once in a run.
+    async fn remove_purged(&self, place: &Place, tally: &mut Tally) -> Result<()> {
+        for (label, id, _) in place.deployment().await?.purged_accounts().await? {
+            if tally.purged.contains(&id) {
+                continue;
+            }
+            let removed = mirror_sql::remove_account(&self.address, &label, &id).await?;
+            if removed > 0 {
+                note(format!(
+                    "Removed {} of the account {label}, which was purged.",
+                    count(removed, "row")
+                ));
+            }
+            tally.purged.insert(id);
         }
         Ok(())
     }
@@ -174,6 +215,8 @@ async fn catch_up(
 struct Tally {
     has_connected: bool,
     has_caught_up: bool,
+    /// The purged accounts whose rows have been deleted.
+    purged: BTreeSet<MirrorId>,
     /// The accounts that `--replace` has been used for.
     taken_over: BTreeSet<Account>,
     written: u64,

@@ -52,14 +52,13 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> Result<()> {
     if let Some(to) = &args.to {
         let address = Address::parse(to, args.allow_http).context("--to")?;
-        let target = args.target.open().await?;
         let job = database::Job {
             address,
             all_accounts: args.accounts.all_accounts,
             follow: args.follow,
             replace: args.replace,
         };
-        return job.run(&target).await;
+        return job.run(&args.target).await;
     }
     let targets = args.accounts.open(&args.target).await?;
     if let Some(directory) = &args.out_dir {

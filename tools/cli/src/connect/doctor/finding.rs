@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 
+use crate::output::say;
+
 /// A warning and a failure each hold the problem, and then its fix.
 pub(super) enum Finding {
     Fine(String),
@@ -29,9 +31,8 @@ pub(super) fn report(check: &str, finding: Result<Finding>) -> bool {
         Ok(Finding::Failure(problem, fix)) => ("FAIL", problem, Some(fix), false),
         Err(error) => ("FAIL", mirror_aws::describe(error.as_ref()), None, false),
     };
-    println!("{verdict:<5} {check}: {found}");
-    if let Some(fix) = fix {
-        println!("      fix: {fix}");
-    }
-    passed
+    let fix = fix
+        .map(|fix| format!("\n      fix: {fix}"))
+        .unwrap_or_default();
+    say(format!("{verdict:<5} {check}: {found}{fix}")).is_ok() && passed
 }

@@ -2,7 +2,7 @@
 //!
 //! Each check is a function that returns a [`Finding`]. A check that cannot run, for lack of a
 //! permission for example, counts as failed, and the others still run. Last come the problems of
-//! `status` that no check has covered.
+//! `status`, so `doctor` fails whenever that does.
 
 mod concurrency;
 mod finding;
@@ -20,7 +20,7 @@ use self::finding::{Finding, failure, fine, report, warning};
 use super::checks::{account_problem, vendor_accepts};
 use super::credential::Credential;
 use super::endpoint::{UrlArgs, handshake};
-use crate::output::exit_code;
+use crate::output::{exit_code, say};
 use crate::target::{Place, Target, TargetArgs};
 
 #[derive(clap::Args)]
@@ -35,18 +35,24 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     let place = args.target.place().await?;
-    let url = args.url.of(&place)?;
-    let passed = [
-        report("signing secret", signing_secret(&place).await),
-        report("URL", endpoint(&place, url.as_ref()).await),
-        report("API key", api_key(&place).await),
-        report("account", account(&place).await),
-        match &place {
-            Place::Local(dir) => report("database", database(dir)),
-            Place::Deployed(stack) => stack::check(stack).await,
-        },
-        health(&place).await,
-    ];
+    let mut passed = vec![match &place {
+        Place::Local(dir) => report("database", database(dir)),
+        Place::Deployed(stack) => stack::check(stack).await,
+    }];
+    let places = place.judged(args.target.account.is_some()).await?;
+    for place in &places {
+        if places.len() > 1 {
+            say(format!("\nAccount {}", place.account()?))?;
+        }
+        let url = args.url.clone().of(place)?;
+        passed.extend([
+            report("signing secret", signing_secret(place).await),
+            report("URL", endpoint(place, url.as_ref()).await),
+            report("API key", api_key(place).await),
+            report("account", account(place).await),
+            health(place).await,
+        ]);
+    }
     Ok(exit_code(!passed.contains(&false)))
 }
 
@@ -130,43 +136,15 @@ fn database(dir: &DataDir) -> Result<Finding> {
     }
 }
 
-/// Prints the problems of `status`, and returns whether there is none that fails the check.
+/// Prints the problems of `status`, and returns whether there is none.
 async fn health(place: &Place) -> bool {
     let checkup = async { Target::at(place.clone()).await?.checkup().await };
-    let mut problems = match checkup.await {
+    let problems = match checkup.await {
         Ok(checkup) => checkup.problems,
-        // A role that was made for `doctor` alone may lack what `status` needs.
-        Err(error) if matches!(place, Place::Deployed(_)) => {
-            let problem = format!("not checked: {}", mirror_aws::describe(&*error));
-            return report("health", warning(problem, "allow what `status` needs"));
-        }
         Err(error) => return report("health", Err(error)),
     };
-    if problems.is_empty() {
-        return report("health", fine("`status` finds no problem"));
+    for problem in &problems {
+        report("health", Err(anyhow::anyhow!(one_line(&problem.text))));
     }
-    let checked: &[&str] = match place {
-        Place::Local(_) => &["no_secret", "database"],
-        Place::Deployed(_) => &[
-            "no_secret",
-            "dead_letters",
-            "publishing",
-            "key_account",
-            "webhook_account",
-        ],
-    };
-    problems.retain(|problem| !checked.contains(&problem.id.as_str()));
-    let mut passed = true;
-    for problem in problems {
-        let text = one_line(&problem.text);
-        // These outlast their cause: for a day, and until the reconciler next tries the key.
-        let finding = match (problem.id.as_str(), place) {
-            ("quarantined", _) | ("key_rejected", Place::Deployed(_)) => {
-                warning(text, "if that is dealt with, this clears by itself")
-            }
-            _ => Err(anyhow::anyhow!(text)),
-        };
-        passed &= report("health", finding);
-    }
-    passed
+    problems.is_empty() && report("health", fine("`status` finds no problem"))
 }

@@ -87,7 +87,7 @@ async fn unapplied(stack: &Stack) -> Result<Finding> {
     match stack.queue_depth("DeadLetterQueueUrl").await? {
         0 => fine("none"),
         count => failure(
-            format!("{count} waiting, for 14 days at most"),
+            format!("{count} waiting, and moved to the log after 12 days"),
             format!(
                 "find the cause in the log group /aws/lambda/{}, then run {}",
                 stack.output("ConsumerFunction")?,
@@ -104,8 +104,7 @@ async fn unpublished(stack: &Stack) -> Result<Finding> {
         count => failure(
             format!("batches that did not reach the bus, or failed runs of the relay: {count}"),
             format!(
-                "run {}, then `aws sqs purge-queue --queue-url {queue}`",
-                stack.command("changes --republish --since 1d")
+                "both catch up by themselves once the cause is mended: then run `aws sqs purge-queue --queue-url {queue}`"
             ),
         ),
     }
@@ -157,14 +156,19 @@ async fn subscribers(stack: &Stack, topic_output: &str, email_output: &str) -> R
     let confirmed = in_state("arn:");
     let is_unreached =
         |address: &&str| !confirmed.iter().any(|it| it.eq_ignore_ascii_case(address));
+    // A topic that reaches nobody is as good as none.
+    let finding = |problem: String, fix: String| match confirmed.is_empty() {
+        true => failure(problem, fix),
+        false => warning(problem, fix),
+    };
 
     if let Some(address) = in_state("PendingConfirmation")
         .into_iter()
         .find(is_unreached)
     {
-        return warning(
+        return finding(
             format!("{address} has not confirmed, and gets nothing yet"),
-            "open the link in the email \"AWS Notification - Subscription Confirmation\"",
+            "open the link in the email \"AWS Notification - Subscription Confirmation\"".into(),
         );
     }
     let mut expected = Vec::from_iter(stack.optional_output(email_output));
@@ -172,7 +176,7 @@ async fn subscribers(stack: &Stack, topic_output: &str, email_output: &str) -> R
         expected.extend(in_state("Deleted"));
     }
     if let Some(address) = expected.into_iter().find(is_unreached) {
-        return warning(
+        return finding(
             format!("{address} gets nothing: it has unsubscribed, or did not confirm in time"),
             format!(
                 "run `aws sns subscribe --topic-arn {topic} --protocol email --notification-endpoint {address}`, and open the link that it sends"
@@ -180,7 +184,7 @@ async fn subscribers(stack: &Stack, topic_output: &str, email_output: &str) -> R
         );
     }
     if confirmed.is_empty() {
-        return warning(
+        return failure(
             "nobody is subscribed to them",
             format!(
                 "set alertEmail in infra/stacks/{0}.json and run `make deploy STACK={0}`",

@@ -58,7 +58,11 @@ async fn no_byte_of_a_file_holds_what_was_erased_or_purged() {
         );
         users_own.execute_batch(&edit).unwrap();
 
-        memory.mirror.erase_review(&review_key(201)).await.unwrap();
+        memory
+            .mirror
+            .erase_reviews(vec![review_key(201)])
+            .await
+            .unwrap();
         memory.publish().await;
         memory.export(&database).await;
         assert!(!database.files_hold("Unforgettable"), "{journal_mode}");

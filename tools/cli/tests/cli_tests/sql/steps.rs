@@ -26,7 +26,11 @@ async fn edits_erasures_and_purges_arrive_and_an_older_version_does_not() {
         memory
             .receive([review(1, 1, "Worse."), archived.to_string()])
             .await;
-        memory.mirror.erase_review(&review_key(5)).await.unwrap();
+        memory
+            .mirror
+            .erase_reviews(vec![review_key(5)])
+            .await
+            .unwrap();
         let strangers = ["7002".parse().unwrap()];
         memory.mirror.purge_locations(&strangers).await.unwrap();
         memory.publish().await;

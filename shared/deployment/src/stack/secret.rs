@@ -10,13 +10,13 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 /// Reads the secret at most once a minute, so a rotation reaches the relay within that.
-pub struct CachedSecret {
+pub(super) struct CachedSecret {
     source: SecretSource,
     last: Mutex<Option<(Secret, Instant)>>,
 }
 
 impl CachedSecret {
-    pub fn new(source: SecretSource) -> Self {
+    pub(super) fn new(source: SecretSource) -> Self {
         let last = Mutex::default();
         Self { source, last }
     }

@@ -3,12 +3,8 @@
 //! A webhook that is refused or still queued leaves nothing in the tables, and nor does an event
 //! that missed the bus. The stack's other alarms are about things that the tables show sooner.
 
-use anyhow::Result;
 use aws_sdk_cloudwatch::types::StateValue;
 use mirror_pipeline::Problem;
-use mirror_relay::Checkup;
-
-use crate::stack::Stack;
 
 struct Alarm {
     /// As in `infra/lib/monitoring.ts`, which puts the stack's name before it.
@@ -17,15 +13,19 @@ struct Alarm {
     /// The id of a problem that says the same, or names the cause.
     covered_by: Option<&'static str>,
     text: String,
+    /// It means the same for every account. The others are told to the first alone.
+    hits_every_account: bool,
 }
 
 /// In the order in which a webhook would meet them.
-fn alarms(stack: &Stack) -> [Alarm; 5] {
-    let doctor = stack.command("doctor");
-    let logs = |function| format!("the log group /aws/lambda/{}-{function}", stack.name);
+fn alarms(stack: &str) -> [Alarm; 5] {
+    let command = |words| format!("`listings-mirror {words} --stack {stack}`");
+    let doctor = command("doctor");
+    let logs = |function| format!("the log group /aws/lambda/{stack}-{function}");
     [
         Alarm {
             name: "IngestThrottled",
+            hits_every_account: true,
             id: "ingest_throttled",
             covered_by: None,
             text: format!(
@@ -34,16 +34,18 @@ fn alarms(stack: &Stack) -> [Alarm; 5] {
         },
         Alarm {
             name: "BadSignatures",
+            hits_every_account: false,
             id: "wrong_secret",
             covered_by: Some("no_secret"),
             text: format!(
                 "signed webhooks are answered 401 and lost, because their signatures do not match the signing secret: copy it from the vendor's Webhooks page into {}. If {} shows recent deliveries, the refused ones came from someone else",
-                stack.command("secret set"),
-                stack.command("deliveries")
+                command("secret set"),
+                command("deliveries")
             ),
         },
         Alarm {
             name: "IngestErrors",
+            hits_every_account: true,
             id: "ingest_errors",
             covered_by: Some("no_secret"),
             text: format!(
@@ -53,6 +55,7 @@ fn alarms(stack: &Stack) -> [Alarm; 5] {
         },
         Alarm {
             name: "QueueAge",
+            hits_every_account: true,
             id: "backlog",
             covered_by: Some("backlog"),
             text: format!(
@@ -62,43 +65,43 @@ fn alarms(stack: &Stack) -> [Alarm; 5] {
         },
         Alarm {
             name: "PublisherFailures",
+            hits_every_account: false,
             id: "publishing",
             covered_by: None,
             text: format!(
-                "events did not reach the bus, or a run of the relay failed: find the cause in {} or {}, run {}, and then purge the queue in the stack's output PublisherFailureQueueUrl",
+                "events did not reach the bus, or a run of the relay failed: find the cause in {} or {}. Both catch up by themselves once it is mended. Then purge the queue in the stack's output PublisherFailureQueueUrl",
                 logs("publisher"),
-                logs("relay"),
-                stack.command("changes --republish --since 1d")
+                logs("relay")
             ),
         },
     ]
 }
 
-/// Adds a problem for each alarm that is in the state `ALARM`, unless the checkup has it already.
-pub(crate) async fn add_problems(stack: &Stack, checkup: &mut Checkup) -> Result<()> {
-    let alarms = alarms(stack);
-    let full_name = |alarm: &Alarm| format!("{}-{}", stack.name, alarm.name);
-    let request = aws_sdk_cloudwatch::Client::new(&stack.config)
-        .describe_alarms()
-        .set_alarm_names(Some(alarms.iter().map(full_name).collect()))
-        .state_value(StateValue::Alarm);
-    let described = request.send().await?;
-    let raised =
-        Vec::from_iter((described.metric_alarms().iter()).filter_map(|it| it.alarm_name()));
+/// The names of those that are in the state `ALARM`.
+pub(super) async fn raised(
+    client: &aws_sdk_cloudwatch::Client,
+    stack: &str,
+) -> Result<Vec<String>, aws_sdk_cloudwatch::Error> {
+    let names = alarms(stack).map(|alarm| format!("{stack}-{}", alarm.name));
+    let request = client.describe_alarms().set_alarm_names(Some(names.into()));
+    let described = request.state_value(StateValue::Alarm).send().await?;
+    let raised = described.metric_alarms.into_iter().flatten();
+    Ok(raised.filter_map(|alarm| alarm.alarm_name).collect())
+}
 
+/// An account's problem for each alarm that is raised, with the id of one that would say the same.
+pub(super) fn problems(
+    stack: &str,
+    raised: &[String],
+    is_first: bool,
+) -> Vec<(Problem, Option<&'static str>)> {
     let mut problems = Vec::new();
-    for alarm in &alarms {
-        let name = full_name(alarm);
-        let is_cover = |problem: &Problem| Some(problem.id.as_str()) == alarm.covered_by;
-        if raised.contains(&name.as_str()) && !checkup.problems.iter().any(is_cover) {
+    for alarm in alarms(stack) {
+        let name = format!("{stack}-{}", alarm.name);
+        if raised.contains(&name) && (is_first || alarm.hits_every_account) {
             let text = format!("{} (alarm {name})", alarm.text);
-            problems.push(Problem::new(alarm.id, text));
+            problems.push((Problem::new(alarm.id, text), alarm.covered_by));
         }
     }
-    // They go first, since they are causes of what the tables show and never its effects.
-    let texts = problems.iter().map(|problem| problem.text.clone());
-    checkup.status.problems.splice(..0, texts);
-    checkup.status.healthy &= problems.is_empty();
-    checkup.problems.splice(..0, problems);
-    Ok(())
+    problems
 }

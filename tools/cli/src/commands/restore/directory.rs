@@ -1,0 +1,109 @@
+//! `restore FILE --data-dir`, and what it leaves for a person to do.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use mirror_server::{DataDir, Restore};
+
+use super::{Args, report_emptied, report_records, report_settled};
+use crate::connect::credential::Credential;
+use crate::interrupt::remove_on_signal;
+use crate::output::say;
+use crate::target::{Place, Target};
+
+pub(super) async fn restore(args: &Args, path: &Path) -> Result<()> {
+    ensure!(
+        args.target.account.is_none(),
+        "a backup holds every account, and is restored whole: leave out --account"
+    );
+    let file = args.file.as_deref();
+    let file = file.context("name the backup, as in `restore mirror.zip --data-dir DIR`")?;
+    let mut restore = Restore::into_directory(path);
+    (restore.keep_keys, restore.replace) = (args.keep_keys, args.replace);
+    remove_on_signal(&restore.scratch)?;
+    let restored = restore.from(file).await?;
+
+    let place = Place::Local(DataDir::open(path)?).of_first_account();
+    say(format!(
+        "Restored {} from the backup of {}.",
+        path.display(),
+        restored.taken_at
+    ))?;
+    if restored.kept_newer {
+        say(
+            "Its tables could still be read, so all that is newer stays: records, webhooks, destinations and keys.",
+        )?;
+    }
+    report_records(restored.records)?;
+    for label in &restored.left_out {
+        say(format!(
+            "Left out the backup's account {label}, which has been purged since."
+        ))?;
+    }
+    for label in &restored.emptied {
+        report_emptied(&place.of_account(label)?)?;
+    }
+    for (label, settled) in &restored.settled {
+        report_settled(&place.of_account(label)?, settled)?;
+    }
+    if restored.lacks_removals {
+        say(
+            "Nothing here says what was removed after the backup: repeat any `erase`, `purge` or `account remove` since then.",
+        )?;
+    }
+    if let Some(aside) = &restored.set_aside {
+        say(format!(
+            "The earlier files are in {}: delete it once all is well. The next erasure or purge deletes it too.",
+            aside.display()
+        ))?;
+    }
+    for account in place.every_account().await? {
+        report_missing_secrets(account).await?;
+    }
+    Ok(say(format!("Start {}.", place.command("serve")))?)
+}
+
+/// A backup holds neither secret.
+async fn report_missing_secrets(place: Place) -> Result<()> {
+    let Place::Local(dir) = &place else {
+        return Ok(());
+    };
+    let served = dir.heartbeat()?.unwrap_or_default();
+    let had_key = !Target::at(place.clone())
+        .await?
+        .mirror
+        .readable()
+        .await?
+        .is_empty();
+    let key_effect = match had_key {
+        true => "so nothing since the backup is recovered",
+        false => "as when the backup was made, so lost webhooks are not recovered",
+    };
+    for (credential, variable, words, effect) in [
+        (
+            Credential::SigningSecret,
+            served.secret_variable,
+            "secret set",
+            "so every webhook would be refused",
+        ),
+        (
+            Credential::ApiKey,
+            served.key_variable,
+            "secret set --api-key",
+            key_effect,
+        ),
+    ] {
+        if variable.is_some() || credential.kept(&place).await?.is_some() {
+            continue;
+        }
+        let mut fix = format!("run {}", place.command(words));
+        if !place.is_further() {
+            fix += &format!(", or start `serve` with {}", credential.variable());
+        }
+        say(format!(
+            "The account {} has no {credential} here, {effect}: {fix}.",
+            dir.account
+        ))?;
+    }
+    Ok(())
+}

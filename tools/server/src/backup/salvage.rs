@@ -1,0 +1,172 @@
+//! Copies what one life of an account has in some tables into other tables.
+
+use anyhow::Result;
+use futures::TryStreamExt;
+use mirror_deployment::{OpenAccount, created_at};
+use mirror_model::rules::Write;
+use mirror_model::{HOUR, Kind, Record, Time};
+use mirror_pipeline::feed::EntryKey;
+use mirror_pipeline::removals::{Removal, Removed};
+use mirror_pipeline::{ConfigStore, Document, Listing, LogEntry, Span, Store, StoreResult, pages};
+
+/// Whether every item can be read. SQLite's own check does not look inside them.
+pub(super) async fn is_whole(account: &OpenAccount) -> bool {
+    let store = &*account.store;
+    let read_all = async {
+        for kind in Kind::ALL {
+            let mut records = pages::record_pages(store, Listing::ById(*kind));
+            while records.try_next().await?.is_some() {}
+        }
+        let (mut deliveries, mut changes) = (
+            pages::deliveries(store, Span::ALL),
+            pages::changes(store, Span::ALL),
+        );
+        while deliveries.try_next().await?.is_some() || changes.try_next().await?.is_some() {}
+        store.documents("").await?;
+        account.config.configs("").await?;
+        account.mirror().status().await
+    };
+    read_all.await.is_ok()
+}
+
+/// Whether it has no record and has logged no webhook.
+pub(super) async fn is_empty(account: &OpenAccount) -> StoreResult<bool> {
+    for kind in Kind::ALL {
+        if !account
+            .store
+            .list(Listing::ById(*kind), None, 1)
+            .await?
+            .items
+            .is_empty()
+        {
+            return Ok(false);
+        }
+    }
+    Ok(account
+        .store
+        .deliveries(Span::ALL, None, 1)
+        .await?
+        .items
+        .is_empty())
+}
+
+/// Copies the records of a kind that `to` lacks, and with `newer_too` those that it has earlier
+/// revisions of.
+pub(super) async fn records(
+    from: &OpenAccount,
+    to: &OpenAccount,
+    kind: Kind,
+    newer_too: bool,
+) -> Result<()> {
+    let mut pages = pages::record_pages(&*from.store, Listing::ById(kind));
+    while let Some(page) = pages.try_next().await? {
+        let keys = Vec::from_iter(page.iter().map(|record| record.key.clone()));
+        let held = to.store.records(&keys).await?;
+        for record in page {
+            let revision = held
+                .iter()
+                .find(|it| it.key == record.key)
+                .map_or(0, |it| it.revision);
+            if record.tracking.erased {
+                list_as_erased(to, &record).await?;
+            }
+            if revision == 0 || (newer_too && record.revision > revision) {
+                let record = Record {
+                    revision: revision + 1,
+                    ..record
+                };
+                // Nobody else writes during a restore, so there is no conflict.
+                let _ = to
+                    .store
+                    .write(&Write {
+                        record,
+                        change: None,
+                    })
+                    .await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// An earlier release marked only the record.
+async fn list_as_erased(account: &OpenAccount, record: &Record) -> StoreResult<()> {
+    let (removals, removed) = (
+        account.mirror().removals(),
+        Removed::Text {
+            record: record.key.clone(),
+        },
+    );
+    if !removals.contains(&removed).await? {
+        removals
+            .merge(vec![Removal {
+                removed,
+                at: record.updated_at,
+            }])
+            .await?;
+    }
+    Ok(())
+}
+
+/// A log entry is dated a little before it is written.
+fn since_backup(taken_at: Time) -> Span {
+    Span::since(taken_at - HOUR)
+}
+
+/// Applies the webhooks that `to` has not logged. They are then sent to its destinations.
+pub(super) async fn deliveries(from: &OpenAccount, to: &OpenAccount, taken_at: Time) -> Result<()> {
+    let mut deliveries = pages::deliveries(&*from.store, since_backup(taken_at));
+    while let Some(delivery) = deliveries.try_next().await? {
+        let key = EntryKey::of(&LogEntry::Delivery(delivery.clone()));
+        if to.feed().entry(&key).await?.is_none() {
+            to.mirror().replay(&delivery).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Logs the changes that `to` has not, since a destination may still be owed them.
+pub(super) async fn changes(from: &OpenAccount, to: &OpenAccount, taken_at: Time) -> Result<()> {
+    let mut changes = pages::changes(&*from.store, since_backup(taken_at));
+    while let Some(change) = changes.try_next().await? {
+        let key = EntryKey::of(&LogEntry::Change(change.clone()));
+        if to.feed().entry(&key).await?.is_none() {
+            to.store.rewrite_change(&change).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the account's destinations and keys exactly these.
+pub(super) async fn replace_config(to: &OpenAccount, items: Vec<Document>) -> StoreResult<()> {
+    for item in to.config.configs("").await? {
+        to.config.delete_config(&item.name).await?;
+    }
+    insert(to, items).await
+}
+
+/// Adds the destinations and keys that were made after `time`, in place of any of their names.
+pub(super) async fn config_made_after(
+    to: &OpenAccount,
+    mut items: Vec<Document>,
+    time: Time,
+) -> StoreResult<()> {
+    items.retain(|item| created_at(item) > Some(time));
+    for item in &items {
+        to.config.delete_config(&item.name).await?;
+    }
+    insert(to, items).await
+}
+
+async fn insert(to: &OpenAccount, items: Vec<Document>) -> StoreResult<()> {
+    for item in items {
+        let _ = to
+            .config
+            .put_config(&Document {
+                revision: 1,
+                ..item
+            })
+            .await?;
+    }
+    Ok(())
+}
