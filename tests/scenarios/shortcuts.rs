@@ -1,8 +1,10 @@
 //! The cheap questions that stand in for reading everything, and what happens without each.
 
 use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin, Record, WEEK};
+use mirror_pipeline::SyncScope;
 use vendor_simulator::{
     Action, Cap, Config, Interaction, LastRespondedOrder, Readings, ReviewCounts, ReviewTimeline,
+    SortOrder,
 };
 
 use crate::harness::actions::{edit_review, reply, review, submit};
@@ -310,4 +312,28 @@ async fn timeline_spares_the_overviews_of_empty_periods_and_is_not_needed() {
         assert!(overviews.contains(&calls), "{review_timeline:?}: {calls}");
         assert_eq!(world.calls("-timeline", start).len(), 2);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn refused_shortcuts_do_not_close_the_plain_list() {
+    let mut account = Config {
+        reviews_per_location: 8,
+        page_size: Cap::Truncate(4),
+        plan: vendor_simulator::Plan::per_minute(10),
+        ..account()
+    };
+    account.readings.rollup_sort_order = SortOrder::BareWord;
+    account.readings.review_counts = ReviewCounts::Missing;
+    let world = Scenario::backfilled_fast(account, only("reviews")).await;
+    world.run_for(MINUTE * 20).await;
+    // How to spell `sortOrder` is forgotten, and the shortcuts are refused until it is learned again.
+    tokio::time::sleep(WEEK + DAY).await;
+    let back_at = world.now();
+
+    let progress = world.sync(SyncScope::Everything).await;
+
+    let refused = world.calls("%5B%22LAST_RESPONDED", back_at);
+    assert!(refused.len() >= 4, "{refused:?}");
+    assert_eq!(progress.failures, []);
+    world.assert_equals_the_vendor().await;
 }

@@ -11,7 +11,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mirror_model::{ApiError, DAY, HOUR, MINUTE, Subject, Time, Unreadable};
+use mirror_model::{ApiError, DAY, HOUR, MINUTE, Subject, Time, Unreadable, sweeps};
 use serde::{Deserialize, Serialize};
 
 /// How often a call that may pass fails before its subject is given up on.
@@ -249,6 +249,10 @@ impl Troubles {
     fn owner_closure(&self, subject: &Subject) -> Option<Closure<'_>> {
         let suspects =
             || (self.of_owner(subject)).filter(|it| !it.owner_answered && it.times_given_up > 0);
+        // Shortcuts ask in ways that may fail while the plain list works.
+        if suspects().all(Trouble::is_of_a_shortcut) {
+            return None;
+        }
         // Permission is about a location, and not about one of its pages or dates.
         let needed = if suspects().any(|trouble| trouble.fault == Fault::Forbidden) {
             1
@@ -329,6 +333,10 @@ impl Trouble {
     fn is_lasting(&self) -> bool {
         let outage_has_ended = self.fault == Fault::Failed && self.route_answered;
         self.is_isolated || (self.times_given_up > 1 && !outage_has_ended)
+    }
+
+    fn is_of_a_shortcut(&self) -> bool {
+        sweeps().any(|sweep| sweep.asks_its_own_way() && sweep.name == self.subject.part)
     }
 
     fn problem(&self) -> Unreadable {
