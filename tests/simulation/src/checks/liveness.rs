@@ -22,6 +22,8 @@ const SUBJECTS_THAT_CLOSE_A_ROUTE: usize = 5;
 
 /// A call that has failed this often is no longer a passing fault.
 const FAILURES_WORTH_NAMING: usize = 3;
+/// How long after its last failure a call is named.
+const NAMED_FOR: Duration = HOUR.saturating_mul(26);
 
 pub(crate) async fn status(world: &FaultyWorld) -> Status {
     world
@@ -90,7 +92,8 @@ pub(crate) async fn despite(world: &FaultyWorld, culprit: &Culprit, since: Time)
         }
         Culprit::Calls(failing) => {
             let has_kept_failing = calls_to(world, culprit, since).len() >= FAILURES_WORTH_NAMING
-                && !is_left_behind(world, failing);
+                && !is_left_behind(world, failing)
+                && !is_made_up_for(world, culprit);
             (
                 convergence(world, Some(failing)),
                 Vec::from_iter(has_kept_failing.then(|| failing.name.clone())),
@@ -123,6 +126,13 @@ fn is_left_behind(world: &FaultyWorld, failing: &FailingCalls) -> bool {
         .filter(|call| path(&call.path_and_query) == path(&failing.containing))
         .find_map(|call| start_date(&call.path_and_query));
     latest.is_some_and(|latest| latest > date)
+}
+
+/// Whether other calls have given all that the culprit withheld, so that it has long gone unasked.
+/// Nothing fails then and nothing is left out, so there is nothing to name.
+fn is_made_up_for(world: &FaultyWorld, culprit: &Culprit) -> bool {
+    calls_to(world, culprit, world.now() - NAMED_FOR).is_empty()
+        && convergence(world, None).is_empty()
 }
 
 fn path(call: &str) -> &str {
