@@ -78,23 +78,25 @@ impl Deployment {
         self.registry().forget(label).await
     }
 
-    /// Deletes what tables that were restored in place have of purged accounts. A label may have been
-    /// used again, so only what is older than the purge goes.
+    /// Deletes what tables that were restored in place have of purged accounts, and what the workers
+    /// have made of that since. A label may have been used again, and the later account's data stays.
     pub async fn drop_purged_accounts(&self) -> StoreResult<()> {
         let registry = self.registry();
-        for (label, _, purged_at) in self.purged_accounts().await? {
+        for (label, purged_id, purged_at) in self.purged_accounts().await? {
+            let added_at = registry.get(&label).await?.map(|member| member.added_at);
+            let has_another_id = self.id_of(&label).await?.is_some_and(|id| id != purged_id);
+            let is_used_again = has_another_id || added_at.is_some_and(|at| at > purged_at);
+            if !is_used_again {
+                self.discard(&label).await?;
+                continue;
+            }
             let account = self.open(&label).await?;
             account.store.delete_records_until(purged_at).await?;
-            for item in account.config.configs("").await? {
-                if created_at(&item).is_some_and(|at| at <= purged_at) {
+            // The config table is from before the purge, so none of it is the later account's.
+            if added_at.is_some_and(|at| at <= purged_at) {
+                for item in account.config.configs("").await? {
                     account.config.delete_config(&item.name).await?;
                 }
-            }
-            if registry
-                .get(&label)
-                .await?
-                .is_some_and(|member| member.added_at <= purged_at)
-            {
                 registry.forget(&label).await?;
             }
         }

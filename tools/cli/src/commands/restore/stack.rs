@@ -42,8 +42,7 @@ pub(super) async fn finish(args: &Args) -> Result<()> {
     let (mut records, mut deliveries) = (0, 0);
     for place in places {
         let account = Target::at(place.clone()).await?.open_account().await?;
-        account.mirror().begin_removals(account.feed()).await?;
-        account.mirror().removals().merge(Vec::new()).await?;
+        complete_removals(&account).await?;
         if is_config_restored {
             report_settled(&place, &settle_config(&account, args).await?)?;
         }
@@ -58,6 +57,15 @@ pub(super) async fn finish(args: &Args) -> Result<()> {
         "Applied {} from the log again.",
         count(deliveries, "delivery")
     ))?)
+}
+
+/// A restored config table has an old copy of the list of removals, or none for a newer account.
+async fn complete_removals(account: &OpenAccount) -> Result<()> {
+    let (mirror, feed) = (account.mirror(), account.feed());
+    mirror.begin_removals(feed).await?;
+    mirror.removals().merge(Vec::new()).await?;
+    let lineage = mirror.lineage(feed).await?;
+    Ok(mirror.removals().set_lineage(&lineage).await?)
 }
 
 async fn follow_secrets(place: &Place, stack: &Stack) -> Result<()> {
