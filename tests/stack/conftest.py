@@ -1,4 +1,4 @@
-"""One emulator for the whole run, and in it a stack that is set up and has made its first import."""
+"""One emulator for the whole run, and the stacks in it that several modules share."""
 
 import subprocess
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 from deployment import Deployment
 from emulator import Aws, Inbox, emulated_aws
+from keyless import KeylessAccount
 from support import BINARIES, FUNCTIONS
 from vendor import API_KEY, Vendor, simulated_vendor
 
@@ -57,10 +58,7 @@ def deployed(aws: Aws, vendor: Vendor, code: Path, directory: Path) -> Deploymen
 @pytest.fixture(scope="session")
 def bus(aws: Aws, deployed: Deployment) -> Inbox:
     inbox = Inbox(aws)
-    on_bus = {"EventBusName": deployed.outputs["EventBusName"]}
-    pattern = '{"source": ["listings-mirror", "listings-mirror.vendor"]}'
-    aws["events"].put_rule(Name="everything", EventPattern=pattern, **on_bus)
-    aws["events"].put_targets(Rule="everything", Targets=[{"Id": "1", "Arn": inbox.arn}], **on_bus)
+    inbox.listen_to(deployed.outputs["EventBusName"])
     return inbox
 
 
@@ -87,3 +85,19 @@ def first_import(deployed: Deployment, vendor: Vendor, bus: Inbox, topic: Inbox)
 @pytest.fixture(scope="session")
 def mirror(deployed: Deployment, first_import: dict[str, Any]) -> Deployment:
     return deployed
+
+
+@pytest.fixture(scope="session")
+def keyless(aws: Aws, code: Path, directory: Path) -> Deployment:
+    """A stack that never gets an API key. It has no signing secret until a test asks for `first`."""
+    return Deployment(aws, "keyless", code, directory, web=True).deploy()
+
+
+@pytest.fixture(scope="session")
+def first(keyless: Deployment) -> KeylessAccount:
+    """The first account of that stack, once it has a secret and the workers have run."""
+    account = KeylessAccount(keyless)
+    keyless.cli("secret", "set", stdin=account.secret)
+    keyless.reconcile()
+    keyless.invoke("RelayFunction")
+    return account

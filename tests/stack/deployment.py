@@ -1,12 +1,14 @@
 """A stack in the emulator, handled through `make` and the command line as a user would."""
 
 import base64
+import contextlib
 import hmac
 import json
 import platform
 import subprocess
 import urllib.error
 import urllib.request
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -99,6 +101,20 @@ class Deployment:
         event = (ROOT / "events/lambda/reconciler-schedule.json").read_bytes()
         answer = self.aws["lambda"].invoke(FunctionName=self.outputs[output], Payload=event)
         assert "FunctionError" not in answer, answer["Payload"].read()
+
+    @contextlib.contextmanager
+    def denied(self, function_output: str, action: str, resource: str = "*") -> Iterator[None]:
+        """Takes a permission from a function's role for a while."""
+        name = self.outputs[function_output]
+        role = self.aws["lambda"].get_function_configuration(FunctionName=name)["Role"]
+        policy = {"RoleName": role.rsplit("/", 1)[1], "PolicyName": "outage"}
+        statement = {"Effect": "Deny", "Action": action, "Resource": resource}
+        document = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+        self.aws["iam"].put_role_policy(**policy, PolicyDocument=document)
+        try:
+            yield
+        finally:
+            self.aws["iam"].delete_role_policy(**policy)
 
     def reconcile(self) -> None:
         self.invoke("ReconcilerFunction")

@@ -57,7 +57,7 @@ class Inbox:
     """A queue that subscribes to a bus or a topic, and everything that has reached it."""
 
     def __init__(self, aws: Aws) -> None:
-        self._sqs = aws["sqs"]
+        self._sqs, self._events = aws["sqs"], aws["events"]
         self._url = self._sqs.create_queue(QueueName=f"inbox-{uuid.uuid4()}")["QueueUrl"]
         attributes = self._sqs.get_queue_attributes(QueueUrl=self._url, AttributeNames=["QueueArn"])
         self.arn = attributes["Attributes"]["QueueArn"]
@@ -70,6 +70,13 @@ class Inbox:
         policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
         self._sqs.set_queue_attributes(QueueUrl=self._url, Attributes={"Policy": policy})
         self._received: list[dict[str, Any]] = []
+
+    def listen_to(self, bus: str) -> None:
+        rule = f"rule-{uuid.uuid4()}"
+        pattern = '{"source": ["listings-mirror", "listings-mirror.vendor"]}'
+        self._events.put_rule(Name=rule, EventPattern=pattern, EventBusName=bus)
+        targets = [{"Id": "1", "Arn": self.arn}]
+        self._events.put_targets(Rule=rule, Targets=targets, EventBusName=bus)
 
     def messages(self) -> list[dict[str, Any]]:
         receive = self._sqs.receive_message

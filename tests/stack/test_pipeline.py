@@ -1,9 +1,7 @@
 """Webhooks and sweeps, through the functions to a subscriber."""
 
-import contextlib
 import json
 import uuid
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -16,22 +14,6 @@ from vendor import Vendor
 def unknown_event() -> tuple[str, bytes]:
     mark = str(uuid.uuid4())
     return mark, json.dumps({"event": "rankings.updated", "data": {"mark": mark}}).encode()
-
-
-@contextlib.contextmanager
-def denied(mirror: Deployment, function_output: str, action: str) -> Iterator[None]:
-    aws = mirror.aws
-    role = aws["lambda"].get_function_configuration(FunctionName=mirror.outputs[function_output])[
-        "Role"
-    ]
-    policy = {"RoleName": role.rsplit("/", 1)[1], "PolicyName": "outage"}
-    statement = {"Effect": "Deny", "Action": action, "Resource": "*"}
-    document = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
-    aws["iam"].put_role_policy(**policy, PolicyDocument=document)
-    try:
-        yield
-    finally:
-        aws["iam"].delete_role_policy(**policy)
 
 
 def stream_records(mirror: Deployment, text: str) -> list[dict[str, Any]]:
@@ -118,7 +100,7 @@ def test_what_the_queue_did_not_take_is_not_acknowledged(
     mirror: Deployment, vendor: Vendor
 ) -> None:
     """Also the proof that the emulator enforces the functions' roles."""
-    with denied(mirror, "IngestFunction", "sqs:SendMessage"):
+    with mirror.denied("IngestFunction", "sqs:SendMessage"):
         assert mirror.post(unknown_event()[1], vendor.secret)[0] == 503
 
 
@@ -135,7 +117,7 @@ def test_a_dead_letter_is_reported_and_replayed(mirror: Deployment, vendor: Vend
 
     # Ten attempts would otherwise take half an hour.
     sqs.set_queue_attributes(**queue, Attributes={"VisibilityTimeout": "1"})
-    with denied(mirror, "ConsumerFunction", "dynamodb:*"):
+    with mirror.denied("ConsumerFunction", "dynamodb:*"):
         review = vendor.add_review(4, "Sent during an outage.")
         eventually(dead_letters, "a dead letter")
     sqs.set_queue_attributes(**queue, Attributes=usual)
@@ -210,7 +192,7 @@ def test_what_the_stream_gives_up_on_reaches_the_bus(
     try:
         assert mirror.post(body, vendor.secret)[0] == 200
         entries = eventually(lambda: stream_records(mirror, mark), "the stream's record")
-        with denied(mirror, "PublisherFunction", "events:PutEvents"):
+        with mirror.denied("PublisherFunction", "events:PutEvents"):
             assert publish(mirror, entries)["batchItemFailures"]
         assert bus.holding(mark) == []
         eventually(lambda: mirror.invoke("PublisherFunction") or bus.holding(mark), "the event")

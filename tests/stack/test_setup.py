@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from deployment import Deployment, run
-from emulator import Aws
+from emulator import Aws, Inbox
 from support import PATIENCE_SECONDS, eventually, free_port
 from vendor import API_KEY, Vendor, simulated_vendor
 
@@ -65,7 +65,7 @@ def test_without_a_secret_webhooks_are_refused_and_doctor_names_the_fix(fresh: D
     doctor = fresh.cli("doctor", succeeds=False).stdout
     assert "FAIL  signing secret: not set" in doctor
     assert "`listings-mirror setup --stack fresh`" in doctor
-    assert "warn  alarms: nobody is subscribed" in doctor
+    assert "FAIL  alarms: nobody is subscribed" in doctor
     assert "no signing secret is set" in fresh.cli("status", succeeds=False).stdout
 
 
@@ -110,6 +110,15 @@ def test_setup_in_a_terminal_hides_the_secret_and_ends_verified(
     assert "Press Verify" in shown
     assert secret not in shown
     assert other_vendor.verifies()
+
+
+def test_doctor_fails_until_the_alarms_reach_someone(fresh: Deployment) -> None:
+    doctor = fresh.cli("doctor", succeeds=False).stdout
+    (failure,) = [line for line in doctor.splitlines() if line.startswith("FAIL")]
+    assert "alarms: nobody is subscribed" in failure
+    fresh.aws["sns"].subscribe(
+        TopicArn=fresh.outputs["AlarmTopicArn"], Protocol="sqs", Endpoint=Inbox(fresh.aws).arn
+    )
     assert f"ok    URL: {fresh.url}" in fresh.cli("doctor").stdout
 
 
@@ -187,6 +196,7 @@ def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> Non
         *(f"update-event-source-mapping --enabled --uuid {trigger}" for trigger in triggers),
         f"aws events enable-rule --name {outputs['ScheduleRule']}",
         "delete-function-concurrency --function-name fresh-consumer",
+        f"aws sqs purge-queue --queue-url {outputs['PublisherFailureQueueUrl']}",
         "changes --republish",
         "404 Not Found: check the URL",
         "aws events create-event-bus --name fresh",

@@ -1,12 +1,10 @@
 """The HTTP API and the console behind its own Function URL, under its own role. These tests run in order."""
 
 import json
-import re
-from http.client import HTTPConnection
 from typing import Any
-from urllib.parse import urlsplit
 
 import pytest
+from console import Console
 from deployment import Deployment, request
 from emulator import LAMBDA_QUOTA
 from support import eventually
@@ -69,21 +67,10 @@ def test_the_reports_answer_once_the_relay_has_run(mirror: Deployment, key: str)
 def test_the_console_acts_under_the_functions_role_and_the_relay_sends_its_test(
     mirror: Deployment,
 ) -> None:
-    url, cookies = urlsplit(mirror.served_at("WebUrl")), []
-
-    def ask(path: str, form: str | None = None) -> tuple[int, str]:
-        connection = HTTPConnection(url.netloc)
-        headers = {"Content-Type": "application/x-www-form-urlencoded", "Cookie": "".join(cookies)}
-        connection.request("GET" if form is None else "POST", url.path + path, form, headers)
-        response = connection.getresponse()
-        cookies.extend(line.split(";")[0] for line in response.headers.get_all("Set-Cookie", []))
-        return response.status, response.read().decode()
-
-    [admin] = mirror.rows("key", "create", "admin", "--admin")
-    assert ask("sign-in", f"key={admin['key']}")[0] == 303
+    console = Console(mirror, mirror.rows("key", "create", "admin", "--admin")[0]["key"])
+    ask, token = console.ask, console.token()
     pages = [ask(path) for path in ["reviews", "stores", "listings", "activity", "settings"]]
     assert [status for status, _ in pages] == [200] * 5
-    token = "form_token=" + re.findall(r'name="form_token" value="(\w+)"', pages[0][1])[0]
 
     review = mirror.rows("list", "review")[-1]["id"]
     webhook = mirror.rows("deliveries", "--outcome", "applied")[0]["id"]
@@ -107,9 +94,9 @@ def test_the_console_acts_under_the_functions_role_and_the_relay_sends_its_test(
     eventually(tested, "the relay's test")
     assert ask("a/bakery/destinations/closed/remove", token)[0] == 303
 
-    copy = list(cookies)
+    copy = list(console.cookies)
     assert ask("a/bakery/sign-out", token)[0] == 303
-    cookies[:] = copy
+    console.cookies = copy
     eventually(lambda: ask("settings")[0] == 303, "the copy of the cookie to end")
 
 

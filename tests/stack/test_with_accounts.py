@@ -62,9 +62,18 @@ def test_its_alerts_name_it_and_its_key_reads_only_it(
     agency: Deployment, vendor: Vendor, topic: Inbox
 ) -> None:
     action = {"action": "add_review", "location": 7001, "rating": 1, "content": "Weak coffee."}
-    review = vendor.control("2/perform", action)["id"]
-    (alert,) = eventually(lambda: agency.reconcile() or topic.holding(review), "the alert")
-    assert alert["Subject"].startswith("[cafe] ")
+    with listening_receiver() as slack:
+        agency.cli("destination", "add", "chat", "--type", "slack", "--url", slack.url, *CAFE)
+        review = vendor.control("2/perform", action)["id"]
+        (alert,) = eventually(
+            lambda: agency.reconcile() or slack.holding("Weak coffee."), "the alert"
+        )
+        agency.cli("destination", "remove", "chat", *CAFE)
+    assert b"[cafe] " in alert.body
+    # The alert email is the first account's.
+    own = vendor.add_review(1, "Burnt crust.")
+    eventually(lambda: agency.reconcile() or topic.holding(own), "the first account's alert")
+    assert topic.holding(review) == []
     for flags, status in [(CAFE, 200), ((), 404)]:
         key = agency.rows("key", "create", "shop", *flags)[0]["key"]
         url = agency.served_at("WebUrl") + f"v1/records/review/{review}"

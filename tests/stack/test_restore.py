@@ -1,0 +1,129 @@
+"""A table from point-in-time recovery brings back nothing that was removed, and loses nothing."""
+
+import json
+from datetime import UTC, datetime
+
+import permissions
+from deployment import Deployment, request
+from emulator import Inbox
+from keyless import KeylessAccount, Review
+from receiver import listening_receiver
+from support import eventually
+
+
+def copy_table(stack: Deployment, output: str, name: str) -> str:
+    """Returns the time of the copy."""
+    time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    stack.aws["dynamodb"].restore_table_to_point_in_time(
+        SourceTableName=stack.outputs[output], TargetTableName=name, UseLatestRestorableTime=True
+    )
+    return time
+
+
+def items_of(stack: Deployment, output: str) -> str:
+    pages = stack.aws["dynamodb"].get_paginator("scan").paginate(TableName=stack.outputs[output])
+    return str(list(pages.search("Items[]")))
+
+
+def accounts(stack: Deployment) -> set[str]:
+    return {row["account"] for row in stack.rows("account", "list")}
+
+
+def test_restored_records_lack_what_was_removed_and_have_what_came_since(
+    first: KeylessAccount,
+) -> None:
+    stack = first.stack
+    client = KeylessAccount(stack, "purged").add()
+    kept, erased = first.deliver(Review.at(7001)), first.deliver(Review.at(7001))
+    at_purged_location = first.deliver(Review.at(7002))
+    of_purged_account = client.deliver(Review.at(7001))
+    copied_at = copy_table(stack, "RecordsTable", "keyless-records-copy")
+
+    later, later_erased = first.deliver(Review.at(7001)), first.deliver(Review.at(7001))
+    for review in (erased, later_erased):
+        stack.cli("erase", "review", review.id, "--yes")
+    stack.cli("purge", "location", "7002", "--yes")
+    stack.cli("account", "remove", "purged", "--purge", "--yes")
+    removed = [erased, later_erased, at_purged_location, of_purged_account]
+
+    stack.settings["recordsTableName"] = "keyless-records-copy"
+    stack.deploy()
+    assert of_purged_account.text in items_of(stack, "RecordsTable")
+    assert later.text not in items_of(stack, "RecordsTable")
+
+    with listening_receiver() as receiver:
+        bus = Inbox(stack.aws)
+        bus.listen_to(stack.outputs["EventBusName"])
+        stack.cli("destination", "add", "app", "--url", receiver.url)
+        stack.cli("restore", "--restored-to", copied_at, **permissions.for_restore(stack))
+        assert "list" in first.places_with(later.text)
+
+        # The vendor still has the text, and sends it with each edit.
+        for review in (erased, later_erased):
+            first.deliver(review, rating=5)
+        last = first.deliver(Review.at(7001))
+        for text in (kept.text, later.text, at_purged_location.id, last.text):
+            eventually(lambda text=text: receiver.holding(text) and bus.holding(text), text)
+        stack.cli("destination", "remove", "app")
+
+    for review in removed:
+        assert first.places_with(review.text) == []
+        assert review.text not in items_of(stack, "RecordsTable")
+        assert receiver.holding(review.text) == bus.holding(review.text) == []
+    assert of_purged_account.id not in items_of(stack, "RecordsTable")
+    assert "purged" not in accounts(stack)
+
+
+def test_a_restored_config_revives_no_destination_or_key_and_loses_no_account(
+    first: KeylessAccount,
+) -> None:
+    stack = first.stack
+
+    def answer_to(key: str) -> int:
+        url = stack.served_at("WebUrl") + "v1/records/review"
+        return request("GET", url, None, {"Authorization": f"Bearer {key}"})[0]
+
+    with listening_receiver() as kept, listening_receiver() as removed:
+        keys = {}
+        for name, receiver in [("kept", kept), ("removed", removed)]:
+            stack.cli("destination", "add", name, "--url", receiver.url)
+            keys[name] = stack.rows("key", "create", name)[0]["key"]
+        former = KeylessAccount(stack, "left").add()
+        former.deliver(Review.at(7001))
+        stack.reconcile()
+        former_key = stack.rows("key", "create", "site", *former.flags)[0]["key"]
+        copied_at = copy_table(stack, "ConfigTable", "keyless-config-copy")
+
+        stack.cli("destination", "remove", "removed")
+        stack.cli("key", "revoke", "removed")
+        stack.cli("account", "remove", "left", "--purge", "--yes")
+        newcomer = KeylessAccount(stack, "newcomer").add()
+        of_newcomer = newcomer.deliver(Review.at(7001))
+
+        stack.settings["configTableName"] = "keyless-config-copy"
+        stack.deploy()
+        assert "destination#removed" in items_of(stack, "ConfigTable")
+        stack.reconcile()
+
+        def check_what_is_served() -> None:
+            review = first.deliver(Review.at(7001))
+            eventually(lambda: kept.holding(review.id), "the change")
+            stack.invoke("RelayFunction")
+            assert removed.requests == []
+            assert (answer_to(keys["kept"]), answer_to(keys["removed"])) == (200, 401)
+
+        check_what_is_served()
+        restored = stack.cli(
+            "restore", "--restored-to", copied_at, **permissions.for_restore(stack)
+        )
+        check_what_is_served()
+        stack.cli("destination", "remove", "kept")
+
+    assert "destination#removed" not in items_of(stack, "ConfigTable")
+    assert "left#" not in items_of(stack, "ConfigTable")
+    assert answer_to(former_key) == 401
+    assert "newcomer was added after the backup" in restored.stdout
+    assert accounts(stack) == {"default", "newcomer"}
+    for review in (of_newcomer, newcomer.deliver(Review.at(7001))):
+        assert "list" in newcomer.places_with(review.text)
+    assert json.loads(stack.cli("status", "--format", "json").stdout)["healthy"]
