@@ -128,6 +128,10 @@ impl FurtherKeeper {
         Ok(())
     }
 
+    pub(crate) fn secrets(&self) -> Vec<Secret> {
+        self.held().secrets.values().cloned().collect()
+    }
+
     fn secret_of(&self, label: &str) -> Option<Secret> {
         self.held().secrets.get(label).cloned()
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use mirror_queue::Message;
+use mirror_signature::Signature;
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 
@@ -78,7 +79,7 @@ impl<Q: Queue, S: Secrets> Ingest<Q, S> {
         let deadline = Instant::now() + ANSWER_BUDGET;
         let further = match self.further_account_at(head.uri.path(), deadline).await {
             Ok(further) => further,
-            Err(refusal) => return refuse(&refusal),
+            Err(refusal) => return self.refuse(&refusal, &head, body.as_ref()),
         };
         let span = match &further {
             Some((account, _)) => tracing::error_span!("account", account),
@@ -87,7 +88,7 @@ impl<Q: Queue, S: Secrets> Ingest<Q, S> {
         let accepted = self.accept(&head, body.as_ref(), further, received_at_ms, deadline);
         match accepted.instrument(span.clone()).await {
             Ok(text) => plain_text(StatusCode::OK, text),
-            Err(refusal) => span.in_scope(|| refuse(&refusal)),
+            Err(refusal) => span.in_scope(|| self.refuse(&refusal, &head, body.as_ref())),
         }
     }
 
@@ -143,6 +144,29 @@ impl<Q: Queue, S: Secrets> Ingest<Q, S> {
         let (hash, bytes) = (message.hash(), body.len());
         tracing::info!(status = 200, hash, bytes, "queued");
         Ok("queued\n".to_owned())
+    }
+
+    /// Anyone can ask for a wrong path or send too much. With an account's signature, it is a
+    /// lost webhook.
+    fn refuse(
+        &self,
+        refusal: &Refusal,
+        head: &http::request::Parts,
+        body: &[u8],
+    ) -> Response<String> {
+        if matches!(refusal, Refusal::UnknownPath | Refusal::TooLarge)
+            && let Some(Ok(signature)) = head
+                .headers
+                .get(mirror_signature::HEADER)
+                .map(Signature::parse)
+        {
+            let further = self.further.iter().flat_map(FurtherKeeper::secrets);
+            let mut secrets = self.keeper.held().into_iter().chain(further);
+            if secrets.any(|secret| secret.verify(body, &signature).is_ok()) {
+                refusal.count_as_lost();
+            }
+        }
+        refuse(refusal)
     }
 }
 

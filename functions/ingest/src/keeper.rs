@@ -107,7 +107,7 @@ impl<S: Secrets> Keeper<S> {
         outcome
     }
 
-    fn held(&self) -> Option<Secret> {
+    pub(crate) fn held(&self) -> Option<Secret> {
         let held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
         held.clone()
     }

@@ -51,6 +51,15 @@ impl Refusal {
         }
     }
 
+    /// It shares the metric of bad signatures, and so their alarm.
+    pub(crate) fn count_as_lost(&self) {
+        tracing::warn!(
+            status = self.status().as_u16(),
+            "a signed webhook is lost: {self}"
+        );
+        mirror_aws::emit_metrics(&[("BadSignatures", 1)]);
+    }
+
     /// Logs at the level that the refusal deserves, and counts a bad signature.
     pub(crate) fn record(&self) {
         let status = self.status().as_u16();

@@ -182,3 +182,27 @@ async fn trace_logs_are_json_without_secrets_or_text_and_count_wrong_signatures(
         }])
     );
 }
+
+#[tokio::test]
+async fn a_webhook_that_is_refused_for_its_path_or_size_is_counted_if_it_is_the_vendors() {
+    let mut function = Function::start(healthy()).await;
+    let large = "a".repeat(ingest::MAX_BODY_BYTES + 1);
+    for secret in [SECRET, "a guess"] {
+        let mut astray = request(secret, "{}");
+        astray["rawPath"] = "/nobody".into();
+        astray["requestContext"]["http"]["path"] = "/nobody".into();
+        assert_eq!(function.invoke(astray).await["statusCode"], 404);
+        assert_eq!(
+            function.invoke(request(secret, &large)).await["statusCode"],
+            413
+        );
+    }
+    assert_eq!(
+        function
+            .logs()
+            .await
+            .matches(r#""BadSignatures":1"#)
+            .count(),
+        2
+    );
+}

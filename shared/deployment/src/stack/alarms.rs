@@ -38,9 +38,10 @@ fn alarms(stack: &str) -> [Alarm; 5] {
             id: "wrong_secret",
             covered_by: Some("no_secret"),
             text: format!(
-                "signed webhooks are answered 401 and lost, because their signatures do not match the signing secret: copy it from the vendor's Webhooks page into {}. If {} shows recent deliveries, the refused ones came from someone else",
+                "signed webhooks are answered 401 and lost, because their signatures do not match the signing secret: copy it from the vendor's Webhooks page into {}. If {} shows recent deliveries, the refused ones came from someone else, or {} shows a wrong path or a body that is too large",
                 command("secret set"),
-                command("deliveries")
+                command("deliveries"),
+                logs("ingest")
             ),
         },
         Alarm {
