@@ -273,7 +273,12 @@ impl Setup {
     /// Where a `postgres` destination writes.
     pub(crate) async fn database(&self) -> Result<Address, InvalidInput> {
         self.check_reach().await?;
-        let url = self.url.expose().parse()?;
+        let mut url: PostgresUrl = self.url.expose().parse()?;
+        if self.public_only {
+            for host in url.hosts_to_look_up() {
+                url.connect_next_host_at(public::address_of(&host).await?);
+            }
+        }
         Ok(Address::postgres(url, self.tls_files.clone()))
     }
 

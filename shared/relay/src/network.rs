@@ -7,13 +7,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use mirror_alerts::mail::{Mailer, parse_mailboxes};
+use mirror_alerts::mail::{Mailer, SmtpUrl, parse_mailboxes};
 use mirror_model::encryption::is_loopback;
 use mirror_model::{Alert, InvalidInput};
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, Response, Url};
 
-use crate::public::PublicResolver;
+use crate::public::{self, PublicResolver};
 use crate::transport::{Answer, Outgoing, Transport, Verdict};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -149,9 +149,19 @@ impl Network {
         }
     }
 
-    fn mailer(&self, server: &str, from: Option<&str>, to: &str) -> Result<Mailer, InvalidInput> {
+    async fn mailer(
+        &self,
+        reach: Reach,
+        server: &str,
+        from: Option<&str>,
+        to: &str,
+    ) -> Result<Mailer, InvalidInput> {
         let sender = parse_mailboxes(from.unwrap_or(to))?.swap_remove(0);
-        let mailer = Mailer::new(sender, parse_mailboxes(to)?, &server.parse()?);
+        let mut url: SmtpUrl = server.parse()?;
+        if reach == Reach::Public {
+            url = SmtpUrl::parse(server, Some(public::address_of(url.host()).await?))?;
+        }
+        let mailer = Mailer::new(sender, parse_mailboxes(to)?, &url);
         Ok(mailer.with_timeout(self.timeout))
     }
 
@@ -165,7 +175,10 @@ impl Network {
                 from,
                 to,
                 alert,
-            } => match self.mailer(server.expose(), from.as_deref(), &to) {
+            } => match self
+                .mailer(reach, server.expose(), from.as_deref(), &to)
+                .await
+            {
                 Ok(mailer) => mailer.send_alert(&alert).await,
                 Err(error) => Answer::not_taken(Verdict::Unavailable, error.to_string()),
             },

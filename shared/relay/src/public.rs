@@ -49,6 +49,16 @@ pub(crate) async fn addresses_of(host: &str) -> Result<Vec<SocketAddr>, InvalidI
     Ok(addresses)
 }
 
+/// The checked address to connect to, so that the name is not looked up again to another. IPv4
+/// goes first, since Lambda has no other.
+pub(crate) async fn address_of(host: &str) -> Result<IpAddr, InvalidInput> {
+    let addresses = addresses_of(host)
+        .await?
+        .into_iter()
+        .map(|socket| socket.ip());
+    addresses.min_by_key(IpAddr::is_ipv6).ok_or_else(not_public)
+}
+
 pub(crate) fn not_public() -> InvalidInput {
     InvalidInput(
         "the URL leads to a private address, which a destination from the console may not use: add it with `listings-mirror destination add`, or start the console with `--allow-private-destinations`".into(),

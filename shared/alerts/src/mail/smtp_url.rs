@@ -1,9 +1,11 @@
 //! The address and login of a mail server, as people type them.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::str::FromStr;
 
 use lettre::transport::smtp::authentication::Credentials;
+use lettre::transport::smtp::client::{Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, Tokio1Executor};
 use mirror_model::{InvalidInput, encryption};
 use percent_encoding::percent_decode_str;
@@ -45,6 +47,13 @@ impl FromStr for SmtpUrl {
     type Err = InvalidInput;
 
     fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        Self::parse(text, None)
+    }
+}
+
+impl SmtpUrl {
+    /// With `address`, it connects there and does not look the host up. TLS still checks its name.
+    pub fn parse(text: &str, address: Option<IpAddr>) -> Result<Self, InvalidInput> {
         let (scheme, rest) = (text.trim().split_once("://"))
             .filter(|(scheme, _)| ["smtp", "smtps"].contains(&scheme.to_lowercase().as_str()))
             .ok_or_else(|| unreadable("it does not start with smtp:// or smtps://"))?;
@@ -62,8 +71,23 @@ impl FromStr for SmtpUrl {
             return Err(unreadable("tls is neither required nor opportunistic"));
         }
 
-        let mut transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str())
-            .map_err(|_| unreadable("TLS cannot be set up for its host"))?;
+        let mut connected_to = url.clone();
+        if let Some(address) = address {
+            connected_to
+                .set_ip_host(address)
+                .map_err(|()| unreadable("it has no host"))?;
+        }
+        let no_tls = |_| unreadable("TLS cannot be set up for its host");
+        let mut transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(connected_to.as_str())
+            .map_err(no_tls)?;
+        if address.is_some() && (is_smtps || tls.is_some()) {
+            let named = TlsParameters::new(host.to_owned()).map_err(no_tls)?;
+            transport = transport.tls(match tls {
+                _ if is_smtps => Tls::Wrapper(named),
+                Some("required") => Tls::Required(named),
+                _ => Tls::Opportunistic(named),
+            });
+        }
         if let Some((user, password)) = login.and_then(|login| login.split_once(':')) {
             transport = transport.credentials(Credentials::new(decode(user)?, decode(password)?));
         }

@@ -203,3 +203,20 @@ async fn the_outbox_holds_a_whole_message() {
     assert_eq!(decoded.subject(), Some("Café  Zoë"));
     assert_eq!(decoded.body_text(0).unwrap(), "Crème");
 }
+
+#[tokio::test]
+async fn a_checked_address_is_connected_to_in_place_of_the_host() {
+    let server = SmtpServer::start(&[]).await;
+    let elsewhere = format!("smtp://{}", server.address).replace("127.0.0.1", "127.0.0.2");
+    for (address, is_reached) in [(None, false), (Some([127, 0, 0, 1].into()), true)] {
+        let mailer = Mailer::new(
+            owner(),
+            vec![owner()],
+            &SmtpUrl::parse(&elsewhere, address).unwrap(),
+        );
+        assert_eq!(
+            mailer.deliver(&alert("Hello", "Hello")).await.is_ok(),
+            is_reached
+        );
+    }
+}

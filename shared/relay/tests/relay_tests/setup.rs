@@ -225,6 +225,20 @@ async fn a_destination_from_the_console_is_checked_again_at_each_attempt() {
         .send_to_public(Outgoing::Post { url, headers, body })
         .await;
     assert_has(&answer.error.unwrap(), "private address");
+
+    let mail = Outgoing::Mail {
+        server: Hidden::new(&format!(
+            "smtps://localhost:{}",
+            listener.local_addr().unwrap().port()
+        )),
+        from: None,
+        to: "owner@example.com".into(),
+        alert: mirror_model::Alert::test(),
+    };
+    assert_has(
+        &network.send_to_public(mail).await.error.unwrap(),
+        "private address",
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -246,6 +246,21 @@ impl PostgresUrl {
         (hosts.all(|host| tcp_name(host).is_some())).then(|| self.tcp_hosts())
     }
 
+    /// The hosts that have no `hostaddr`, in order.
+    pub fn hosts_to_look_up(&self) -> Vec<String> {
+        let hosts = self
+            .config
+            .get_hosts()
+            .iter()
+            .skip(self.config.get_hostaddrs().len());
+        hosts.filter_map(tcp_name).map(str::to_owned).collect()
+    }
+
+    /// Gives the first of those its address. TLS still checks its name.
+    pub fn connect_next_host_at(&mut self, address: std::net::IpAddr) {
+        self.config.hostaddr(address);
+    }
+
     fn tcp_hosts(&self) -> Vec<String> {
         let names = self.config.get_hosts().iter().filter_map(tcp_name);
         let addresses = self.config.get_hostaddrs().iter().map(ToString::to_string);

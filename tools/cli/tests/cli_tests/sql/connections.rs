@@ -146,3 +146,20 @@ fn a_destination_borrows_no_password_from_the_machine_of_its_relay() {
     });
     assert_has(&error, "password missing");
 }
+
+#[tokio::test]
+async fn a_checked_address_is_connected_to_in_place_of_the_host() {
+    let database = Database::postgres();
+    let mut url: mirror_sql::PostgresUrl = database
+        .url()
+        .replace("127.0.0.1", "127.0.0.2")
+        .parse()
+        .unwrap();
+    assert_eq!(url.hosts_to_look_up(), ["127.0.0.2"]);
+    url.connect_next_host_at([127, 0, 0, 1].into());
+    assert_eq!(url.hosts_to_look_up(), [""; 0]);
+    let address = mirror_sql::Address::postgres(url, Default::default());
+    let id = String::from("none").into();
+    let removed = mirror_sql::remove_account(&address, &Default::default(), &id).await;
+    assert_eq!(removed.unwrap(), 0);
+}
