@@ -68,7 +68,11 @@ def test_a_replay_reaches_a_vendor_destination_again(admin, mirror):
 
 def test_a_destination_from_adding_to_removing(admin, mirror):
     def await_message(secret, count):
-        request = eventually(lambda: requests[count - 1 :], f"message {count}")[0]
+        # Erasures pass every filter, and other tests make some.
+        def own():
+            return [it for it in requests if b"erased" not in it["body"]]
+
+        request = eventually(lambda: own()[count - 1 :], f"message {count}")[0]
         return Webhook(secret).verify(request["body"], request["headers"]), request
 
     with receiver() as (url, requests):

@@ -360,14 +360,18 @@ impl Relay {
     ) -> Result<(), RelayError> {
         for _ in 0..MAX_CONFLICTS {
             let mut stored = Stored::<Destination>::read(self.destination_item(name).await?)?;
-            let before = stored.value.setup.clone();
+            let before = stored.value.clone();
             edit(&mut stored.value)?;
-            let Destination { id, setup, .. } = &stored.value;
-            if (&setup.url, &setup.to) != (&before.url, &before.to) {
-                let destination = id.clone();
+            let is_only_resumed = stored.value
+                == Destination {
+                    paused: false,
+                    ..before.clone()
+                };
+            if stored.value != before && !is_only_resumed {
+                let destination = before.id;
                 self.mirror
                     .removals()
-                    .add(Removed::Address { destination })
+                    .add(Removed::Edit { destination })
                     .await?;
             }
             if self.config.put_config(&stored.next_revision()).await? == Put::Stored {

@@ -18,7 +18,7 @@ const MOST_REMEMBERED: usize = 1000;
 
 impl Relay {
     /// Deletes each restored destination that is on the list of removals, and pauses each that
-    /// may lead where it no longer should. `is_listed` says that the list has every removal since
+    /// may have been edited or paused since. `is_listed` says that the list has every removal since
     /// `restored_to`. Returns those that it paused.
     pub async fn settle_restored(
         &self,
@@ -36,7 +36,7 @@ impl Relay {
                     .find(|it| it.removed == removed)
                     .map(|it| it.at)
             };
-            let moved_at = removed_at(Removed::Address {
+            let edited_at = removed_at(Removed::Edit {
                 destination: value.id.clone(),
             });
             if removed_at(Removed::Destination {
@@ -45,7 +45,7 @@ impl Relay {
             .is_some()
             {
                 self.remove(&value.name).await?;
-            } else if !value.paused && (!is_listed || moved_at >= Some(restored_to)) {
+            } else if !value.paused && (!is_listed || edited_at >= Some(restored_to)) {
                 self.pause(&value.name).await?;
                 paused.push(value.name);
             }

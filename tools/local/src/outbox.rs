@@ -38,6 +38,9 @@ pub fn delete_where(folder: &Path, is_unwanted: impl Fn(&Mail) -> bool) -> io::R
     };
     for file in files {
         let path = file?.path();
+        if path.extension().is_none_or(|it| it != "eml") {
+            continue;
+        }
         // Whoever watches the folder may have taken it.
         let Ok(bytes) = fs::read(&path) else { continue };
         let text = String::from_utf8_lossy(&bytes).into_owned();

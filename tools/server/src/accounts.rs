@@ -20,6 +20,14 @@ use crate::secrets::LocalSecret;
 use crate::served::GRACE;
 
 pub(crate) const FURTHER_ACCOUNTS: &str = "accounts";
+/// All that the mirror keeps in a further account's folder.
+pub(crate) const OWN_FILES: [&str; 5] = [
+    "secrets/signing-secret",
+    "secrets/signing-secret.sha256",
+    "secrets/api-key",
+    "heartbeat",
+    "wake",
+];
 const UNDELETED: &str = "could not delete the account's files";
 
 pub(crate) fn folder_of_further(path: &Path, account: &Account) -> PathBuf {
@@ -81,7 +89,7 @@ impl DataDir {
             sleep(SECOND / 10).await;
         }
         let folder = folder_of_further(self.path(), &self.account);
-        unless_missing(fs::remove_dir_all(&folder)).context(UNDELETED)?;
+        empty(&folder)?;
         // The empty folder still says that the label is a further account's.
         Ok(create_private_dir(&folder)?)
     }
@@ -96,6 +104,17 @@ impl DataDir {
             fs::remove_file(list).context(UNDELETED)?;
         }
         let folder = folder_of_further(self.path(), &self.account);
-        unless_missing(fs::remove_dir_all(folder)).context(UNDELETED)
+        empty(&folder)?;
+        // It stays if it holds files that are not the mirror's.
+        let _ = fs::remove_dir(folder);
+        Ok(())
     }
+}
+
+fn empty(folder: &Path) -> Result<()> {
+    for name in OWN_FILES {
+        unless_missing(fs::remove_file(folder.join(name))).context(UNDELETED)?;
+    }
+    let _ = fs::remove_dir(folder.join("secrets"));
+    Ok(())
 }

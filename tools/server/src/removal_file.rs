@@ -45,15 +45,47 @@ impl RemovalFile {
     }
 }
 
-/// The files of every account that has had this label and was not purged.
-pub(crate) fn all_of(dir: &Path, account: &Account) -> Vec<PathBuf> {
-    let start = format!("{account}.");
+/// The name of each list in a directory. The folder may hold other files too.
+fn names_in(dir: &Path) -> Vec<String> {
+    let is_list = |name: &String| {
+        let id = name
+            .strip_suffix(".jsonl")
+            .and_then(|stem| stem.split_once('.'));
+        id.is_some_and(|(_, id)| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    };
     let files = fs::read_dir(dir.join(FOLDER))
         .into_iter()
         .flatten()
         .flatten();
-    let its_own = files.filter(|file| file.file_name().to_string_lossy().starts_with(&start));
-    its_own.map(|file| file.path()).collect()
+    files
+        .filter_map(|file| file.file_name().into_string().ok())
+        .filter(is_list)
+        .collect()
+}
+
+/// Copies every list to another directory, and returns their paths within it.
+pub(crate) fn copy_all(from: &Path, to: &Path) -> io::Result<Vec<String>> {
+    create_private_dir(&to.join(FOLDER))?;
+    let paths = Vec::from_iter(names_in(from).iter().map(|name| format!("{FOLDER}/{name}")));
+    for path in &paths {
+        fs::copy(from.join(path), to.join(path))?;
+        // It tells which of a label's lists is the latest.
+        let modified = from.join(path).metadata()?.modified()?;
+        File::options()
+            .write(true)
+            .open(to.join(path))?
+            .set_modified(modified)?;
+    }
+    Ok(paths)
+}
+
+/// The files of every account that has had this label and was not purged.
+pub(crate) fn all_of(dir: &Path, account: &Account) -> Vec<PathBuf> {
+    let start = format!("{account}.");
+    let its_own = names_in(dir)
+        .into_iter()
+        .filter(|name| name.starts_with(&start));
+    its_own.map(|name| dir.join(FOLDER).join(name)).collect()
 }
 
 /// The id of the account that last had this label.
@@ -65,10 +97,11 @@ pub(crate) fn latest_id(dir: &Path, account: &Account) -> Option<MirrorId> {
 }
 
 fn read(path: &Path) -> StoreResult<Vec<(String, Value)>> {
-    let text = match fs::read_to_string(path) {
+    let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         read => read.map_err(|error| unavailable(path, &error))?,
     };
+    let text = String::from_utf8_lossy(&bytes);
     // A line that a crash cut short belongs to a removal that never took place.
     let items = text
         .lines()

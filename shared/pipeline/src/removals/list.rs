@@ -42,8 +42,8 @@ pub enum Removed {
     Destination {
         id: String,
     },
-    /// A destination's earlier URL or recipients.
-    Address {
+    /// A destination as it was before an edit, a pause or a new secret.
+    Edit {
         destination: String,
     },
     Key {
@@ -65,7 +65,7 @@ impl Removed {
             Self::Location { id } => format!("{ABOUT_RECORDS}location#{id}"),
             Self::Account { id, .. } => format!("{ACCOUNTS}{id}"),
             Self::Destination { id } => format!("{ITEM}destination#{id}"),
-            Self::Address { destination } => format!("{ITEM}address#{destination}"),
+            Self::Edit { destination } => format!("{ITEM}edit#{destination}"),
             Self::Key { sha256 } => format!("{KEYS}{sha256}"),
         }
     }

@@ -55,7 +55,7 @@ fn an_erasure_reaches_every_file_of_a_running_mirror() {
     });
     await_nothing_unsent(&sandbox);
     assert_has(&sandbox.run("destination attempts app --format json"), NAME);
-    sandbox.script("mkdir mirror/before-restore-1; cp mirror/tables.sqlite* mirror/before-restore-1; cp mirror/bus.jsonl mirror/bus.jsonl.1");
+    sandbox.script("mkdir mirror/before-restore-1700000000000; cp mirror/tables.sqlite* mirror/before-restore-1700000000000; cp mirror/bus.jsonl mirror/bus.jsonl.1");
     let dead_letter = "INSERT INTO messages (group_id, body, attributes, sent_at, failures) VALUES ('x', ?1, '{}', ?2, 5)";
     let values = (review_by(NAME, 1, 2), crate::vendor::now());
     sandbox

@@ -109,3 +109,25 @@ fn what_it_left_of_its_erasures_and_purges_is_cleared() {
     });
     assert_has(&sandbox.read("mirror/bus.jsonl"), "The next client.");
 }
+
+#[test]
+fn with_its_tables_lost_after_the_upgrade_the_former_client_does_not_return() {
+    let sandbox = unpacked("format-2-directory");
+    let server = sandbox.serve();
+    eventually("the lists", || {
+        (sandbox
+            .script("cat mirror/removed/* || true")
+            .matches("lineage")
+            .count()
+            == 2)
+            .then_some(())
+    });
+    drop(server);
+    sandbox.script("rm mirror/tables.sqlite*");
+
+    assert_has(
+        &sandbox.run("restore backup.zip"),
+        "Left out the backup's account cafe",
+    );
+    assert_eq!(sandbox.files_holding("mirror", &[NAME]), NOWHERE);
+}

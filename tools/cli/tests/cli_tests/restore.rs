@@ -39,11 +39,12 @@ fn texts(sandbox: &Sandbox, flags: &str) -> Vec<String> {
 }
 
 /// Leaves the tables with a page that SQLite's own check finds damaged.
-fn damage_an_index(sandbox: &Sandbox) {
-    let root = "SELECT rootpage FROM sqlite_schema WHERE name = 'records::gsi::newest::keys'";
+fn damage(sandbox: &Sandbox, table: &str) {
+    let first_leaf =
+        "SELECT pageno FROM dbstat WHERE name = ?1 AND pagetype = 'leaf' ORDER BY path";
     let page: u32 = sandbox
         .database("tables")
-        .query_row(root, [], |row| row.get(0))
+        .query_row(first_leaf, [table], |row| row.get(0))
         .unwrap();
     sandbox.script(&format!(
         "dd if=/dev/zero of=mirror/tables.sqlite bs=4096 seek={} count=1 conv=notrunc",
@@ -156,7 +157,7 @@ fn with_the_tables_lost_no_removed_destination_or_key_returns_and_an_added_accou
     sandbox.run("backup b.zip");
     sandbox.run("destination remove removed");
     sandbox.run("key revoke removed");
-    sandbox.run(&format!("destination edit moved --url {}/new", kept.url));
+    sandbox.run("destination edit moved --location 7002");
     sandbox.script(&add_without_key("cafe"));
     assert!(server.stop("TERM").success());
 
@@ -199,7 +200,12 @@ fn a_new_directory_gets_paused_destinations_and_a_list_of_what_is_left_to_do() {
 
 #[test]
 fn a_webhook_from_after_the_backup_is_kept_and_reaches_the_receiver_that_it_is_owed_to() {
-    for is_damaged in [false, true] {
+    for damaged in [
+        &[][..],
+        &["records::gsi::newest::keys"],
+        &["control::keys"],
+        &["control::items"],
+    ] {
         let (sandbox, old) = (Sandbox::new(), Receiver::start());
         let server = sandbox.serve();
         sandbox.run(&format!(
@@ -214,9 +220,8 @@ fn a_webhook_from_after_the_backup_is_kept_and_reaches_the_receiver_that_it_is_o
         let owed = [review(1, 4, "Edited."), review(2, 5, "After.")];
         sandbox.deliver(&server, &owed);
         assert!(server.stop("TERM").success());
-        if is_damaged {
-            damage_an_index(&sandbox);
-        }
+        damaged.iter().for_each(|table| damage(&sandbox, table));
+        let is_damaged = !damaged.is_empty();
 
         assert_eq!(
             sandbox.run("restore b.zip").contains("before-restore-"),
@@ -299,7 +304,7 @@ fn a_restore_that_is_stopped_at_any_point_loses_nothing_and_leaves_nothing() {
     assert_eq!(leftovers(&sandbox), NOWHERE);
 
     for (command, scratch) in [
-        ("restore b.zip", "mirror/restoring"),
+        ("restore b.zip", "mirror/.listings-mirror-restoring"),
         ("backup b.zip", ".b.zip.partial"),
     ] {
         let running = sandbox.spawn(&format!("listings-mirror {command} --data-dir mirror"));
@@ -353,4 +358,120 @@ fn a_backup_can_be_piped() {
     assert!(!sandbox.path("-").exists());
     sandbox.run("restore b.zip");
     assert_eq!(texts(&sandbox, ""), ["Piped."]);
+}
+
+#[test]
+fn a_bad_page_costs_only_its_own_items() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    sandbox.run("backup b.zip");
+    sandbox.deliver(
+        &server,
+        &Vec::from_iter((0..60).map(|number| review(number, 5, "Newer."))),
+    );
+    assert!(server.stop("TERM").success());
+    damage(&sandbox, "records::items");
+    damage(&sandbox, "log::items");
+
+    assert_has(&sandbox.run("restore b.zip"), "some items could not be");
+    let kept = texts(&sandbox, "").len();
+    assert!((45..60).contains(&kept), "{kept}");
+}
+
+#[test]
+fn two_clients_are_not_mixed_where_the_tables_cannot_tell_them_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.script(&add_without_key("cafe"));
+    let server = sandbox.serve();
+    sandbox.deliver(&server, &[review_by(NAME, 1, 5)]);
+    sandbox.run("backup b.zip");
+    drop(server);
+    let restore = "listings-mirror restore b.zip --data-dir mirror";
+
+    // An empty account under the same label may be another client's.
+    sandbox.script("rm -r mirror");
+    sandbox.script(&add_without_key("cafe"));
+    sandbox.run("key create next --account cafe");
+    assert_has(&sandbox.refused(restore), "another mirror's account cafe");
+    let server = sandbox.serve();
+    sandbox.deliver(&server, &[review_by(NAME, 1, 5)]);
+    sandbox.run(&format!("erase review {} --yes", review_id(1)));
+    drop(server);
+    assert_has(
+        &sandbox.run("restore b.zip --replace"),
+        "cafe has no signing secret",
+    );
+    assert_eq!(names(&sandbox.rows("key list --account cafe")), NOWHERE);
+    assert_eq!(texts(&sandbox, ""), [""]);
+
+    // Another mirror has lost its tables, and still has a webhook in its queue.
+    sandbox.script("rm -r mirror");
+    let server = sandbox.serve();
+    let compacting = fs::File::create(sandbox.path("mirror/compact.lock")).unwrap();
+    compacting.lock().unwrap();
+    sandbox.post(&server, &[review(2, 5, "Another's.")]);
+    drop((server, compacting));
+    sandbox.script(TABLES_LOST);
+    assert_has(
+        &sandbox.refused(restore),
+        "another mirror's account default",
+    );
+    sandbox.run("restore b.zip --replace");
+    assert_eq!(
+        sandbox
+            .database("queue.default")
+            .query_row("SELECT count(*) FROM messages", [], |row| row.get(0)),
+        Ok(0)
+    );
+}
+
+#[test]
+fn a_purge_holds_against_a_standby_and_an_earlier_copy_of_the_tables() {
+    let sandbox = Sandbox::new();
+    sandbox.script(&add_without_key("cafe"));
+    let server = sandbox.serve();
+    sandbox.script(&send(&server, "cafe", "cafe", &review_by(NAME, 1, 5)));
+    sandbox.await_rows("list review --account cafe", 1);
+    assert!(server.stop("TERM").success());
+    sandbox.run("backup before.zip");
+    sandbox.script("cp mirror/tables.sqlite earlier.sqlite");
+    sandbox.run("account remove cafe --purge --yes");
+    sandbox.run("backup after.zip");
+
+    sandbox.script(
+        "for b in before after; do listings-mirror restore $b.zip --data-dir standby; done",
+    );
+    assert_eq!(sandbox.files_holding("standby", &[NAME]), NOWHERE);
+    sandbox.script("cp earlier.sqlite mirror/tables.sqlite");
+    sandbox.run("restore before.zip");
+    assert_eq!(sandbox.files_holding("mirror", &[NAME]), NOWHERE);
+}
+
+#[test]
+fn no_command_deletes_a_file_that_is_not_the_mirrors() {
+    let sandbox = Sandbox::stopped_after(&[review_by(NAME, 1, 5)]);
+    let files = [
+        "restoring/b.zip",
+        "restored/a",
+        "restoring-photos/a",
+        "before-restore-2024/a",
+        "outbox/letter.txt",
+        "removed/2025/a",
+        "accounts/cafe/invoice.pdf",
+    ];
+    for file in files {
+        sandbox.script(&format!(
+            "cd mirror; mkdir -p $(dirname {file}); echo {NAME} >{file}"
+        ));
+    }
+    sandbox.script("rm mirror/restoring/b.zip; printf '\\n\\377' >>$(ls mirror/removed/default.*)");
+    sandbox.script(&add_without_key("cafe"));
+    sandbox.run("backup mirror/restoring/b.zip");
+    sandbox.run("restore mirror/restoring/b.zip");
+    sandbox.run(&format!("erase review {} --yes", review_id(1)));
+    sandbox.run("account remove cafe --purge --yes");
+
+    for file in files {
+        assert!(sandbox.path("mirror").join(file).exists(), "{file}");
+    }
 }

@@ -14,6 +14,7 @@ mod engine;
 mod expiry;
 mod packing;
 mod plain;
+mod recovery;
 mod shape;
 mod shortcut;
 

@@ -5,25 +5,23 @@
 //! Otherwise the backup is the base, and whatever can be read of the directory is added to it.
 //! Accounts are matched by id, never by label alone.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use mirror_deployment::{Deployment, OpenAccount, RestoredConfig};
 use mirror_local::dynamodb::DynamoDb;
 use mirror_local::file::{self, Extent};
 use mirror_model::{Account, Kind, Time};
-use mirror_pipeline::feed::MirrorId;
-
+use mirror_pipeline::removals::Removed;
 use mirror_pipeline::{Clock, ConfigStore, Member, Standing, SystemClock};
 
 use super::archive::Manifest;
+use super::old::{Old, are_anothers_files, labels_of, refuse_if_another};
 use super::restore::{Restore, Restored};
 use super::salvage;
-use crate::accounts::FURTHER_ACCOUNTS;
-use crate::data_dir::{ACCOUNT, DATABASE, DataDir, PACKED_TABLES, accounts_in, queue_file};
-use crate::files::create_private_dir;
+use crate::accounts::{FURTHER_ACCOUNTS, OWN_FILES};
+use crate::data_dir::{DATABASE, DataDir, PACKED_TABLES, queue_file};
 use crate::removal_file;
 
 pub(super) struct Merged {
@@ -33,17 +31,6 @@ pub(super) struct Merged {
     pub(super) retired: Vec<String>,
     /// The directory holds something that could not be kept.
     pub(super) sets_aside: bool,
-}
-
-/// The directory's tables, as far as they can be opened.
-struct Old {
-    deployment: Deployment,
-    /// `None` if the registry cannot be read.
-    members: Option<Vec<Member>>,
-    is_same_mirror: bool,
-    /// They went on from the backup.
-    is_newer: bool,
-    is_whole: bool,
 }
 
 pub(super) struct Merge<'a> {
@@ -68,28 +55,17 @@ impl<'a> Merge<'a> {
         let (label, taken_at) = (&manifest.account, manifest.taken_at);
         let backup = DataDir::unclaimed(unpacked, label)?.deployment().await?;
         backup.open(label).await?.feed().begin().await?;
-        let old = Old::open(path, &backup, taken_at).await;
+        let spare = tempfile::tempdir_in(staged)?;
+        let old = Old::open(path, spare.path(), &backup, taken_at).await?;
         let base = old.as_ref().filter(|old| old.is_newer && old.is_whole);
-        if let Some(old) = &old
-            && !options.replace
-        {
-            old.refuse_if_another(path, &backup).await?;
+        if !options.replace {
+            refuse_if_another(old.as_ref(), path, &backup).await?;
         }
 
         let source = if base.is_some() { path } else { unpacked };
         file::snapshot(&source.join(DATABASE), &staged.join(DATABASE))?;
         DynamoDb::open(&staged.join(DATABASE))?.pack(&PACKED_TABLES)?;
-        create_private_dir(&staged.join(removal_file::FOLDER))?;
-        for list in fs::read_dir(path.join(removal_file::FOLDER))
-            .into_iter()
-            .flatten()
-        {
-            let list = list?;
-            fs::copy(
-                list.path(),
-                staged.join(removal_file::FOLDER).join(list.file_name()),
-            )?;
-        }
+        removal_file::copy_all(path, staged)?;
 
         let first = base.map_or(label, |old| old.deployment.first()).clone();
         let staged = DataDir::unclaimed(staged, &first)?;
@@ -108,6 +84,7 @@ impl<'a> Merge<'a> {
                 restored: Restored {
                     taken_at,
                     kept_newer: base.is_some(),
+                    has_gaps: old.as_ref().is_some_and(|old| old.has_gaps),
                     ..Restored::default()
                 },
                 first,
@@ -124,12 +101,21 @@ impl<'a> Merge<'a> {
 
     /// An account that has been added since the backup is left as it is.
     async fn fill_gaps_from(&mut self, backup: &Deployment) -> Result<()> {
-        let kept = labels_of(&self.deployment).await?;
-        for label in labels_of(backup).await? {
+        // Even whole tables may be an earlier copy, with less on their list than the spare one has.
+        let first = self.deployment.open(self.deployment.first()).await?;
+        first.mirror().begin_removals(first.feed()).await?;
+        first.mirror().removals().merge(Vec::new()).await?;
+        self.leave_out_purged(None).await?;
+        if !self.merged.restored.left_out.is_empty() {
+            self.follow_secrets().await?;
+        }
+
+        let kept = labels_of(&self.deployment, self.path).await?;
+        for label in labels_of(backup, self.unpacked).await? {
             if !kept.contains(&label)
                 || self.deployment.id_of(&label).await? != backup.id_of(&label).await?
             {
-                self.merged.restored.left_out.push(label);
+                self.merged.restored.left_out.insert(label);
                 continue;
             }
             let (from, account) = (
@@ -138,6 +124,7 @@ impl<'a> Merge<'a> {
             );
             account.mirror().begin_removals(account.feed()).await?;
             account.mirror().removals().merge(Vec::new()).await?;
+            account.relay().settle_restored(Time::MAX, true).await?;
             for kind in Kind::ALL {
                 salvage::records(&from, &account, *kind, false).await?;
             }
@@ -155,23 +142,18 @@ impl<'a> Merge<'a> {
         self.restore_account(&first, true, old).await?;
         self.leave_out_purged(old).await?;
 
-        let in_backup = labels_of(&self.deployment).await?;
-        for member in old
-            .and_then(|old| old.members.as_ref())
-            .into_iter()
-            .flatten()
-        {
-            self.keep_member(member, in_backup.contains(&member.account), old)
-                .await?;
+        let in_backup = labels_of(&self.deployment, self.unpacked).await?;
+        if let Some(old) = old {
+            for member in &old.members {
+                self.keep_member(member, in_backup.contains(&member.account), old)
+                    .await?;
+            }
         }
-        if !old.is_some_and(|old| old.is_newer && old.members.is_some()) {
+        if !old.is_some_and(|old| old.is_newer) {
             self.follow_secrets().await?;
         }
-        for label in labels_of(&self.deployment)
-            .await?
-            .iter()
-            .filter(|it| **it != first)
-        {
+        let labels = labels_of(&self.deployment, self.unpacked).await?;
+        for label in labels.iter().filter(|it| **it != first) {
             self.restore_account(label, in_backup.contains(label), old)
                 .await?;
         }
@@ -185,51 +167,78 @@ impl<'a> Merge<'a> {
                 &member.account,
                 self.deployment.id_of(&member.account).await?,
             );
-            let mut is_purged = purged
-                .iter()
-                .any(|(_, purged, _)| Some(purged) == id.as_ref());
-            // An earlier release kept no list, but its registry shows the same.
-            if let Some(old) = old.filter(|old| old.is_newer)
-                && let Some(members) = &old.members
-            {
-                is_purged |= !members
+            let is_listed = |id: &Option<_>| {
+                purged
                     .iter()
-                    .any(|it| it.account == *label && it.added_at == member.added_at);
+                    .any(|(_, purged, _)| Some(purged) == id.as_ref())
+            };
+            let mut is_purged = is_listed(&id);
+            // An earlier release kept no list, but the label's next life shows the same.
+            match old {
+                Some(old) if old.is_newer => {
+                    is_purged |= !old
+                        .members
+                        .iter()
+                        .any(|it| it.account == *label && it.added_at == member.added_at);
+                }
+                None if !self.merged.restored.kept_newer
+                    && are_anothers_files(self.path, label, id.as_ref()) =>
+                {
+                    let first = &self.merged.first;
+                    let is_same_mirror = !are_anothers_files(
+                        self.path,
+                        first,
+                        self.deployment.id_of(first).await?.as_ref(),
+                    );
+                    let is_earlier_life = is_listed(&removal_file::latest_id(self.path, label));
+                    match is_same_mirror && !is_earlier_life {
+                        true => is_purged = true,
+                        false => self.retire(label, !is_earlier_life),
+                    }
+                }
+                _ => {}
             }
-            if is_purged || member.standing == Standing::Purging {
+            let is_unfinished = member.standing == Standing::Purging;
+            // A purge that the directory's own tables have under way is left for its command to finish.
+            if (is_purged || is_unfinished) && !(is_unfinished && self.merged.restored.kept_newer) {
                 self.deployment.discard(label).await?;
-                self.merged.restored.left_out.push(member.account);
+                self.merged.restored.left_out.insert(member.account);
             }
         }
         Ok(())
     }
 
+    /// Takes a label's queue and secrets out of the directory, because they are another life's.
+    fn retire(&mut self, label: &Account, sets_aside: bool) {
+        self.merged.retired.push(queue_file(label));
+        if *label != self.merged.first {
+            let own = OWN_FILES.map(|name| format!("{FURTHER_ACCOUNTS}/{label}/{name}"));
+            self.merged.retired.extend(own);
+        }
+        self.merged.sets_aside |= sets_aside;
+    }
+
     /// Keeps the directory's entry for a further account, or else retires the account's files.
-    async fn keep_member(
-        &mut self,
-        member: &Member,
-        is_in_backup: bool,
-        old: Option<&Old>,
-    ) -> Result<()> {
-        let (label, registry) = (&member.account, self.deployment.registry());
-        let Some(old) = old else { return Ok(()) };
-        let is_later = old.is_newer || member.added_at > self.taken_at;
+    async fn keep_member(&mut self, member: &Member, is_in_backup: bool, old: &Old) -> Result<()> {
+        let (label, id) = (&member.account, old.id_of(&member.account).await);
+        let purged = self.deployment.purged_accounts().await?;
+        let is_purged = purged
+            .iter()
+            .any(|(_, purged, _)| Some(purged) == id.as_ref());
         let is_kept = match is_in_backup {
+            _ if is_purged => false,
             true => old.is_part_of(&self.deployment.open(label).await?).await,
-            false if old.is_same_mirror => is_later,
+            false if old.is_same_mirror => old.is_newer || member.added_at > self.taken_at,
             false => old.is_empty(label).await,
         };
         if !is_kept {
-            self.merged
-                .retired
-                .extend([format!("{FURTHER_ACCOUNTS}/{label}"), queue_file(label)]);
-            self.merged.sets_aside = true;
+            self.retire(label, !is_purged);
         } else if old.is_newer || !is_in_backup {
-            registry.restore(member).await?;
+            self.deployment.registry().restore(member).await?;
         }
         if is_kept
             && !is_in_backup
-            && let Some(id) = old.id_of(label).await
+            && let Some(id) = id
         {
             self.deployment
                 .open(label)
@@ -287,32 +296,40 @@ impl<'a> Merge<'a> {
             account.mirror().removals(),
             old.is_some_and(|old| old.is_newer),
         );
-        let mut from = None;
-        let mut is_anothers = self.merged.retired.contains(&queue_file(label));
+        let mut left = None;
         if let Some(old) = old
-            && !is_anothers
             && old.id_of(label).await.is_some()
         {
-            is_anothers = !old.is_part_of(&account).await;
-            from = old
-                .deployment
-                .open(label)
-                .await
-                .ok()
-                .filter(|_| !is_anothers);
+            left = Some(old.deployment.open(label).await?);
         }
-        self.merged.sets_aside |= is_anothers;
+        let is_anothers = match old {
+            Some(old) => left.is_some() && !old.is_part_of(&account).await,
+            None => are_anothers_files(
+                self.path,
+                label,
+                self.deployment.id_of(label).await?.as_ref(),
+            ),
+        };
+        let is_retired = self.merged.retired.contains(&queue_file(label));
+        if is_anothers && !is_retired {
+            self.retire(label, true);
+        }
+        let is_anothers = is_anothers || is_retired;
+        let from = left.clone().filter(|_| !is_anothers);
 
         // The spare copy is read first, since beginning the list would write over its lineage.
         let lineage = account.mirror().lineage(account.feed()).await?;
         let survivor = removals.lineage_of_spare_copy().await?;
         let survivor = survivor.filter(|it| it.lists_all_since(&lineage, taken_at));
         account.mirror().begin_removals(account.feed()).await?;
-        let mut items = None;
-        let mut others = Vec::new();
+        let (mut others, mut items) = (Vec::new(), None);
+        if let Some(left) = &left {
+            others = salvage::removals(left).await?;
+            // A review's id is the vendor's, so its erasure holds whichever mirror made it.
+            others.retain(|it| !is_anothers || matches!(it.removed, Removed::Text { .. }));
+        }
         if let Some(from) = &from {
-            others = from.mirror().removals().all().await.unwrap_or_default();
-            items = from.config.configs("").await.ok();
+            items = Some(from.config.configs("").await?);
         }
         removals.merge(others).await?;
 
@@ -380,125 +397,14 @@ impl<'a> Merge<'a> {
 
     /// Adds the webhooks that wait in a folder's queue. Returns false if that cannot be read, which
     /// is no reason to refuse: it may be why there is a restore.
-    fn stage_queue(&self, label: &Account, folder: &Path) -> Result<bool> {
+    fn stage_queue(&mut self, label: &Account, folder: &Path) -> Result<bool> {
         let (queue, file) = (
             self.staged.of_account(label).queue()?,
             folder.join(queue_file(label)),
         );
         let is_sound = matches!(file::damage(&file, "messages", Extent::Schema), Ok(None));
-        Ok(is_sound && queue.take_over(&file).is_ok())
-    }
-}
-
-/// The first account, and each further one that is not being purged.
-async fn labels_of(deployment: &Deployment) -> Result<BTreeSet<Account>> {
-    let mut members = deployment.registry().all().await?;
-    members.retain(|member| member.standing != Standing::Purging);
-    let further = members.into_iter().map(|member| member.account);
-    Ok(further.chain([deployment.first().clone()]).collect())
-}
-
-impl Old {
-    /// `None` if the tables are lost, or too damaged to say whose they are.
-    async fn open(path: &Path, backup: &Deployment, taken_at: Time) -> Option<Self> {
-        let is_sound = |extent| {
-            matches!(
-                file::damage(&path.join(DATABASE), "records", extent),
-                Ok(None)
-            )
-        };
-        if !is_sound(Extent::Schema) {
-            return None;
-        }
-        let label = backup.first();
-        let remembered = fs::read_to_string(path.join(ACCOUNT))
-            .ok()
-            .and_then(|it| it.parse().ok());
-        let dir = DataDir::unclaimed(path, &remembered.unwrap_or(label.clone())).ok()?;
-        let deployment = dir.deployment().await.ok()?;
-        let is_same_mirror =
-            deployment.id_of(label).await.ok()? == backup.id_of(label).await.ok()?;
-
-        let went_on = async || {
-            let (own, backed_up) = (deployment.open(label).await?, backup.open(label).await?);
-            let ancestor = backed_up.mirror().lineage(backed_up.feed()).await?;
-            let descends = own
-                .mirror()
-                .lineage(own.feed())
-                .await?
-                .descends_from(&ancestor, taken_at);
-            // A plain copy of the directory has the same lineage, however old it is.
-            anyhow::Ok(descends && own.feed().end().await? >= backed_up.feed().end().await?)
-        };
-        let is_newer = is_same_mirror && went_on().await.unwrap_or(false);
-
-        let members = deployment.registry().all().await.ok();
-        let mut is_whole = members.is_some() && is_sound(Extent::EveryPage);
-        for label in labels_of(&deployment).await.unwrap_or_default() {
-            is_whole = is_whole
-                && match deployment.open(&label).await {
-                    Ok(account) => salvage::is_whole(&account).await,
-                    Err(_) => false,
-                };
-        }
-        Some(Self {
-            deployment,
-            members,
-            is_same_mirror,
-            is_newer,
-            is_whole,
-        })
-    }
-
-    async fn id_of(&self, label: &Account) -> Option<MirrorId> {
-        self.deployment.id_of(label).await.ok().flatten()
-    }
-
-    async fn is_empty(&self, label: &Account) -> bool {
-        let is_empty = async { salvage::is_empty(&self.deployment.open(label).await?).await };
-        is_empty.await.unwrap_or(false)
-    }
-
-    /// Whether what these tables have under the account's label may be added to it: because it is the
-    /// same life, or is empty, or mirrors the same account of the vendor's.
-    async fn is_part_of(&self, account: &OpenAccount) -> bool {
-        let label = account.label();
-        let is_same_vendor = async {
-            let own = self
-                .deployment
-                .open(label)
-                .await?
-                .mirror()
-                .pinned_account()
-                .await?;
-            anyhow::Ok(own.is_some() && own == account.mirror().pinned_account().await?)
-        };
-        self.id_of(label).await == account.feed().id(label).await.ok().flatten()
-            || self.is_empty(label).await
-            || is_same_vendor.await.unwrap_or(false)
-    }
-
-    /// Fails if a restore would replace data that is not from the backup's mirror.
-    async fn refuse_if_another(&self, path: &Path, backup: &Deployment) -> Result<()> {
-        if self.is_newer {
-            return Ok(());
-        }
-        let purged = backup.purged_accounts().await?;
-        let mut labels = BTreeSet::from_iter(accounts_in(path)?);
-        labels.extend(labels_of(&self.deployment).await.unwrap_or_default());
-        for label in labels {
-            let (own, backed_up) = (self.id_of(&label).await, backup.id_of(&label).await?);
-            let is_added = self.is_same_mirror && backed_up.is_none();
-            let is_purged = purged.iter().any(|(_, id, _)| Some(id) == own.as_ref());
-            ensure!(
-                is_added
-                    || is_purged
-                    || (own.is_some() && own == backed_up)
-                    || self.is_empty(&label).await,
-                "{} holds another mirror's data for the account {label}, so nothing was restored: choose another --data-dir, or add --replace",
-                path.display()
-            );
-        }
-        Ok(())
+        let is_staged = is_sound && queue.take_over(&file).is_ok();
+        self.merged.sets_aside |= !is_staged && file.exists();
+        Ok(is_staged)
     }
 }

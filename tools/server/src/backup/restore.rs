@@ -1,5 +1,6 @@
 //! Restores a backup into a directory. Nothing there changes until the restored mirror is whole.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -22,7 +23,7 @@ use crate::files::create_private_dir;
 use crate::removal_file;
 use crate::text::{DirectoryText, clear_bus_of_unlisted_accounts};
 
-const SCRATCH: &str = "restoring";
+const SCRATCH: &str = ".listings-mirror-restoring";
 
 pub struct Restore {
     path: PathBuf,
@@ -40,11 +41,13 @@ pub struct Restored {
     pub records: u64,
     /// The directory's tables went on from the backup, and all that is newer in them was kept.
     pub kept_newer: bool,
+    /// Some items of the directory's tables could not be read.
+    pub has_gaps: bool,
     /// Nothing newer than the backup says what has been removed since.
     pub lacks_removals: bool,
     pub settled: Vec<(Account, Settled)>,
     /// The backup's accounts that had been purged, and so were left out.
-    pub left_out: Vec<Account>,
+    pub left_out: BTreeSet<Account>,
     /// Accounts that were added after the backup, of which only the secrets were left.
     pub emptied: Vec<Account>,
     /// Where the directory's earlier files now are, if they hold what could not be kept.
@@ -54,10 +57,13 @@ pub struct Restored {
 /// Removes the copies that a killed restore has left.
 pub(crate) fn clear_abandoned(path: &Path) -> Result<()> {
     for entry in fs::read_dir(path)? {
-        // An earlier release put some letters after the name.
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        if (name == SCRATCH || name.starts_with("restoring-")) && entry.path().is_dir() {
+        let is_of_earlier_release = name
+            .strip_prefix("restoring-")
+            .is_some_and(|random| random.len() == 6)
+            && entry.path().join(DATABASE).exists();
+        if name == SCRATCH || is_of_earlier_release {
             Scratch::at(entry.path()).clear_if_abandoned()?;
         }
     }
@@ -128,12 +134,9 @@ fn gather(staged: &Path, first: &Account, new: &Path) -> Result<Vec<String>> {
         // A copy is one file with no journal and no unused space, whatever is still open on the original.
         file::snapshot(&staged.join(name), &new.join(name))?;
     }
-    fs::rename(
-        staged.join(removal_file::FOLDER),
-        new.join(removal_file::FOLDER),
-    )?;
+    names.extend(removal_file::copy_all(staged, new)?);
     remember_account(new, first)?;
-    names.extend([removal_file::FOLDER, ACCOUNT].map(String::from));
+    names.push(ACCOUNT.into());
     Ok(names)
 }
 

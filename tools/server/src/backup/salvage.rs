@@ -6,27 +6,24 @@ use mirror_deployment::{OpenAccount, created_at};
 use mirror_model::rules::Write;
 use mirror_model::{HOUR, Kind, Record, Time};
 use mirror_pipeline::feed::EntryKey;
-use mirror_pipeline::removals::{Removal, Removed};
+use mirror_pipeline::removals::Removal;
 use mirror_pipeline::{ConfigStore, Document, Listing, LogEntry, Span, Store, StoreResult, pages};
 
-/// Whether every item can be read. SQLite's own check does not look inside them.
-pub(super) async fn is_whole(account: &OpenAccount) -> bool {
+/// Reads every item, which SQLite's own check does not look inside.
+pub(super) async fn read_all(account: &OpenAccount) -> StoreResult<()> {
     let store = &*account.store;
-    let read_all = async {
-        for kind in Kind::ALL {
-            let mut records = pages::record_pages(store, Listing::ById(*kind));
-            while records.try_next().await?.is_some() {}
-        }
-        let (mut deliveries, mut changes) = (
-            pages::deliveries(store, Span::ALL),
-            pages::changes(store, Span::ALL),
-        );
-        while deliveries.try_next().await?.is_some() || changes.try_next().await?.is_some() {}
-        store.documents("").await?;
-        account.config.configs("").await?;
-        account.mirror().status().await
-    };
-    read_all.await.is_ok()
+    for kind in Kind::ALL {
+        let mut records = pages::record_pages(store, Listing::ById(*kind));
+        while records.try_next().await?.is_some() {}
+    }
+    let (mut deliveries, mut changes) = (
+        pages::deliveries(store, Span::ALL),
+        pages::changes(store, Span::ALL),
+    );
+    while deliveries.try_next().await?.is_some() || changes.try_next().await?.is_some() {}
+    store.documents("").await?;
+    account.config.configs("").await?;
+    account.mirror().status().await.map(drop)
 }
 
 /// Whether it has no record and has logged no webhook.
@@ -67,9 +64,6 @@ pub(super) async fn records(
                 .iter()
                 .find(|it| it.key == record.key)
                 .map_or(0, |it| it.revision);
-            if record.tracking.erased {
-                list_as_erased(to, &record).await?;
-            }
             if revision == 0 || (newer_too && record.revision > revision) {
                 let record = Record {
                     revision: revision + 1,
@@ -89,23 +83,10 @@ pub(super) async fn records(
     Ok(())
 }
 
-/// An earlier release marked only the record.
-async fn list_as_erased(account: &OpenAccount, record: &Record) -> StoreResult<()> {
-    let (removals, removed) = (
-        account.mirror().removals(),
-        Removed::Text {
-            record: record.key.clone(),
-        },
-    );
-    if !removals.contains(&removed).await? {
-        removals
-            .merge(vec![Removal {
-                removed,
-                at: record.updated_at,
-            }])
-            .await?;
-    }
-    Ok(())
+/// What an account has removed. An earlier release kept no list, so one is begun from the records.
+pub(super) async fn removals(account: &OpenAccount) -> StoreResult<Vec<Removal>> {
+    account.mirror().begin_removals(account.feed()).await?;
+    account.mirror().removals().all().await
 }
 
 /// A log entry is dated a little before it is written.

@@ -1,6 +1,6 @@
 //! Puts a restore's finished files in place of a directory's own, so that it can be killed at any point.
 //!
-//! The files and a plan are first moved, in one step, to the folder `restored`. Before that, nothing
+//! The files and a plan are first moved, in one step, to a folder in the directory. Before that, nothing
 //! has changed. After it, whichever command next opens the directory carries the plan out.
 
 use std::fs::{self, File};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::data_dir::claim_alone;
 use crate::files::{create_private_dir, folder_of, sync_dir, unless_missing};
 
-const COMMITTED: &str = "restored";
+const COMMITTED: &str = ".listings-mirror-restored";
 const PLAN: &str = "plan.json";
 /// Within that folder, the files that come in and those that have gone out.
 pub(super) const NEW: &str = "new";
@@ -36,10 +36,10 @@ pub(super) fn set_aside_name(now: Time) -> String {
 
 /// When a restore made the folder of this name, if one did.
 pub(crate) fn set_aside_at(name: &str) -> Option<Time> {
-    name.strip_prefix(SET_ASIDE)?
-        .parse()
-        .ok()
-        .map(Time::from_millis)
+    let millis = name
+        .strip_prefix(SET_ASIDE)
+        .filter(|digits| digits.len() == 13)?;
+    millis.parse().ok().map(Time::from_millis)
 }
 
 /// `ready` holds the folder [`NEW`].
@@ -78,6 +78,7 @@ fn carry_out(path: &Path) -> Result<()> {
     plan.retired.iter().try_for_each(move_out)?;
     for name in plan.replaced.iter().filter(|name| new.join(name).exists()) {
         move_out(name)?;
+        create_private_dir(folder_of(&path.join(name)))?;
         fs::rename(new.join(name), path.join(name))?;
     }
     sync_dir(path)?;

@@ -95,6 +95,10 @@ impl Backup {
         if let Some(damage) = self.dir.damage(Extent::EveryPage)? {
             bail!("no backup was made, because {damage}");
         }
+        // This names a queue that is damaged, and the remedy.
+        for label in accounts_in(self.dir.path())? {
+            self.dir.of_account(&label).queue()?;
+        }
         let needed = self.dir.tables_bytes() * 2;
         ensure!(
             !is_same_disk(scratch, self.dir.path()) || has_room(scratch, needed),

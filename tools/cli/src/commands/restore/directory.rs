@@ -34,6 +34,11 @@ pub(super) async fn restore(args: &Args, path: &Path) -> Result<()> {
             "Its tables could still be read, so all that is newer stays: records, webhooks, destinations and keys.",
         )?;
     }
+    if restored.has_gaps {
+        say(
+            "Its tables were damaged. All that could be read of them is kept, and some items could not be.",
+        )?;
+    }
     report_records(restored.records)?;
     for label in &restored.left_out {
         say(format!(
