@@ -70,7 +70,7 @@ def test_a_destination_from_adding_to_removing(admin, mirror):
     def await_message(secret, count):
         # Erasures pass every filter, and other tests make some.
         def own():
-            return [it for it in requests if b"erased" not in it["body"]]
+            return [it for it in requests if b"erasure" not in it["body"]]
 
         request = eventually(lambda: own()[count - 1 :], f"message {count}")[0]
         return Webhook(secret).verify(request["body"], request["headers"]), request
