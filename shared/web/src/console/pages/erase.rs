@@ -43,7 +43,11 @@ pub(in crate::console) async fn ask(
 
     let store = session.whole_account()?.mirror().store();
     let search = reviews_under_same_name(store, &thread.review.record);
-    let found = timeout(LONGEST_WAIT, search).await.ok().transpose()?;
+    // A search that fails, as before the first summaries are built, must not stop the erasure.
+    let found = timeout(LONGEST_WAIT, search)
+        .await
+        .ok()
+        .and_then(Result::ok);
     let mut others = Vec::new();
     for other in found.iter().flatten().take(MOST_OFFERED) {
         let thread = session.viewer().thread(&other.key).await?;
