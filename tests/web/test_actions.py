@@ -178,7 +178,7 @@ def test_a_key_from_settings_signs_in_until_it_is_revoked(admin, new_page, mirro
         ("vendor", "https://0x7f.1:9/", "private address"),
         ("slack", "http://localhost:9/", "private address"),
         ("email", "smtps://user:password@127.0.0.1:9", "private address"),
-        ("postgres", "postgres://app@%2Fnowhere/listings", "private address"),
+        ("postgres", "postgres://app@%2Fnowhere/listings", "log in as the mirror"),
         (
             "postgres",
             "postgres://app@127.0.0.1:9/listings?sslrootcert=root.pem",
