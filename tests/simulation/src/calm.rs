@@ -76,8 +76,19 @@ async fn live_with(
     culprit: &Culprit,
 ) -> Result<Vec<Violation>, Violation> {
     let began_at = world.now();
-    sweep_everything(world, false).await?;
-    let mut violations = liveness::despite(world, culprit, began_at).await;
+    let mut said = Vec::new();
+    let watch_status = async {
+        loop {
+            sleep(DAY / 2).await;
+            said.extend(liveness::complaints(world).await);
+        }
+    };
+    tokio::select! {
+        biased;
+        swept = sweep_everything(world, false) => swept?,
+        never = watch_status => never,
+    };
+    let mut violations = liveness::despite(world, culprit, began_at, said).await;
     let watched_from = world.now();
     sleep(liveness::WATCH).await;
     violations.extend(liveness::spends_little_on(world, culprit, watched_from));

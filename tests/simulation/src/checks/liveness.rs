@@ -77,9 +77,23 @@ fn is_untried(world: &FaultyWorld, route: &str) -> bool {
         .any(|fault| route.contains(fault.route) && last_tried_at < Some(fault.healed_at.millis()))
 }
 
-/// `status` names the culprit, and every record that it does not hide is right.
-pub(crate) async fn despite(world: &FaultyWorld, culprit: &Culprit, since: Time) -> Vec<Violation> {
+/// Every problem that `status` names now.
+pub(crate) async fn complaints(world: &FaultyWorld) -> Vec<String> {
     let status = status(world).await;
+    let of_sweeps = sweeps_in(&status).flat_map(|sweep| &sweep.problems);
+    let mut said = status.problems.clone();
+    said.extend(of_sweeps.map(|it| format!("{}: {}", it.what, it.cause)));
+    said
+}
+
+/// `status` names the culprit, and every record that it does not hide is right.
+/// `earlier` is what `status` has said since the round began.
+pub(crate) async fn despite(
+    world: &FaultyWorld,
+    culprit: &Culprit,
+    since: Time,
+    earlier: Vec<String>,
+) -> Vec<Violation> {
     let (mut violations, names) = match culprit {
         Culprit::ForeignKey => {
             let accounts = [&world.vendor, &world.stranger];
@@ -92,20 +106,18 @@ pub(crate) async fn despite(world: &FaultyWorld, culprit: &Culprit, since: Time)
         }
         Culprit::Calls(failing) => {
             let has_kept_failing = calls_to(world, culprit, since).len() >= FAILURES_WORTH_NAMING
-                && !is_left_behind(world, failing)
-                && !is_made_up_for(world, culprit);
+                && !is_left_behind(world, failing);
             (
                 convergence(world, Some(failing)),
                 Vec::from_iter(has_kept_failing.then(|| failing.name.clone())),
             )
         }
     };
-    let mut said = status.problems.clone();
-    said.extend(
-        sweeps_in(&status)
-            .flat_map(|sweep| &sweep.problems)
-            .map(|it| format!("{}: {}", it.what, it.cause)),
-    );
+    let said = if is_made_up_for(world, culprit) {
+        earlier
+    } else {
+        complaints(world).await
+    };
     for name in names {
         if !said.iter().any(|problem| problem.contains(&name)) {
             let detail = format!("status does not name {name}: {said:?}");
@@ -129,9 +141,10 @@ fn is_left_behind(world: &FaultyWorld, failing: &FailingCalls) -> bool {
 }
 
 /// Whether other calls have given all that the culprit withheld, so that it has long gone unasked.
-/// Nothing fails then and nothing is left out, so there is nothing to name.
+/// It must then have been named while it was failing.
 fn is_made_up_for(world: &FaultyWorld, culprit: &Culprit) -> bool {
-    calls_to(world, culprit, world.now() - NAMED_FOR).is_empty()
+    matches!(culprit, Culprit::Calls(_))
+        && calls_to(world, culprit, world.now() - NAMED_FOR).is_empty()
         && convergence(world, None).is_empty()
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use mirror_model::{AlertKind, HOUR, MINUTE, SECOND, Time};
@@ -35,6 +36,8 @@ fn relay_on(worker: &Worker, store: Arc<impl Store + FeedStore + ConfigStore + '
     .with_random(worker)
 }
 
+const LONGEST_SINCE: Duration = HOUR.saturating_mul(24 * 30);
+
 impl Downstream {
     /// The relay as an operator's CLI sees it, through no faults.
     fn cli(self: &Arc<Self>) -> Relay {
@@ -49,10 +52,14 @@ impl Downstream {
 
 pub(super) async fn add_destinations(side: Arc<Downstream>) {
     let mut since = None;
-    if let Some(delay) = side.plan.added_after {
+    let errors = || side.world.plan.wrong_clocks.iter().map(|it| it.error_ms);
+    let (most_behind, most_ahead) = (errors().fold(0, i64::min), errors().fold(0, i64::max));
+    let clock_spread = Duration::from_millis(most_ahead.abs_diff(most_behind));
+    // Where `--since` could not reach back far enough, the destinations are there from the start.
+    if let Some(delay) = side.plan.added_after
+        && delay + clock_spread < LONGEST_SINCE
+    {
         // `--since` goes by dates, so the operator gives the earliest that the clock will show.
-        let errors = side.world.plan.wrong_clocks.iter().map(|it| it.error_ms);
-        let most_behind = errors.fold(0, i64::min);
         since = Some(Time::from_millis(side.world.now().millis() + most_behind));
         sleep(delay).await;
     }
