@@ -243,10 +243,21 @@ impl Recorder<'_> {
 
     /// A location that is added or restored brings its old reviews along. That is an import too.
     async fn is_history_of_new_location(&self, seen: &Observation) -> StoreResult<bool> {
-        let (Some(date), Some(location)) = (seen.date(), seen.location_id) else {
+        let Some(owner) = seen
+            .location_id
+            .map(|id| id.key())
+            .filter(|key| *key != seen.key)
+        else {
             return Ok(false);
         };
-        let active_since = match self.ledger.record(&location.key()).await? {
+        let location = self.ledger.record(&owner).await?;
+        let Some(date) = seen.date() else {
+            // No import has seen what a location holds if the mirror has only known it as archived.
+            return Ok(
+                location.is_some_and(|it| it.is_dormant() && it.tracking.active_since.is_none())
+            );
+        };
+        let active_since = match location {
             // Restoring sends no webhook, so the reviews may be the first sign of it.
             Some(location) if location.is_dormant() => Some(self.ledger.now()),
             Some(location) => location.tracking.active_since,
