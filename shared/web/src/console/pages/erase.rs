@@ -43,11 +43,7 @@ pub(in crate::console) async fn ask(
 
     let store = session.whole_account()?.mirror().store();
     let search = reviews_under_same_name(store, &thread.review.record);
-    // A search that fails, as before the first summaries are built, must not stop the erasure.
-    let found = timeout(LONGEST_WAIT, search)
-        .await
-        .ok()
-        .and_then(Result::ok);
+    let found = timeout(LONGEST_WAIT, search).await.ok().transpose()?;
     let mut others = Vec::new();
     for other in found.iter().flatten().take(MOST_OFFERED) {
         let thread = session.viewer().thread(&other.key).await?;
