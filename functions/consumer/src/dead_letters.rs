@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use aws_lambda_events::sqs::SqsMessage;
-use mirror_model::{DAY, Delivery, Time};
+use mirror_model::{DAY, Delivery};
 use mirror_pipeline::{FurtherAccounts, Mirror, Owner, StoreResult};
 
 use crate::{
-    NotApplied, apply, attribute, further_account_of, is_before, log, owner_of, purged_until,
-    sent_at,
+    NotApplied, apply, as_received, further_account_of, is_before, log, owner_of, purged_until,
 };
 
 /// SQS keeps a letter for 14 days, which leaves two days of attempts to log it.
@@ -42,13 +41,7 @@ pub async fn rescue(
     further: Option<&FurtherAccounts>,
     letter: &SqsMessage,
 ) -> StoreResult<bool> {
-    let body = letter.body.as_deref().unwrap_or_default();
-    let decoded = mirror_queue::decode_for_any_account(body, |name| attribute(letter, name));
-    let (bytes, received_at_ms) = match decoded {
-        Ok(received) => (received.bytes, received.received_at_ms),
-        Err(_) => (body.as_bytes().to_vec(), None),
-    };
-    let received_at = received_at_ms.map(Time::from_millis).or(sent_at(letter));
+    let (bytes, received_at) = as_received(letter);
     let Some(received_at) = received_at.filter(|at| *at + LOGGED_AFTER <= first.now()) else {
         return Ok(false);
     };

@@ -113,15 +113,23 @@ async fn purged_until(further: &FurtherAccounts, label: &str) -> StoreResult<Tim
     }
 }
 
-/// Whether a webhook was received before `time`. A dead letter's own time is that of its last move.
-fn is_before(message: &SqsMessage, time: Time) -> bool {
+/// Decoding is spared for a label that has never been purged.
+fn is_before(message: &SqsMessage, purged_until: Time) -> bool {
+    purged_until > Time::MIN && as_received(message).1.is_some_and(|at| at < purged_until)
+}
+
+/// The webhook's bytes, and when it was received. A dead letter's own time is that of its last move.
+fn as_received(message: &SqsMessage) -> (Vec<u8>, Option<Time>) {
     let body = message.body.as_deref().unwrap_or_default();
     let decoded = mirror_queue::decode_for_any_account(body, |name| attribute(message, name));
-    let received_at = decoded
-        .ok()
-        .and_then(|received| received.received_at_ms)
-        .map(Time::from_millis);
-    received_at.or(sent_at(message)).is_some_and(|at| at < time)
+    let (bytes, received_at_ms) = match decoded {
+        Ok(received) => (received.bytes, received.received_at_ms),
+        Err(_) => (body.as_bytes().to_vec(), None),
+    };
+    (
+        bytes,
+        received_at_ms.map(Time::from_millis).or(sent_at(message)),
+    )
 }
 
 /// `None` if the text cannot be a label, as only in a message that was queued by hand.

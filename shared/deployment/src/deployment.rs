@@ -1,5 +1,6 @@
 //! The tables that a mirror's accounts share, and what surrounds them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use mirror_model::{Account, Time};
@@ -130,6 +131,12 @@ impl Deployment {
                 _ => None,
             });
         Ok(accounts.collect())
+    }
+
+    /// The ids of [`Self::purged_accounts`].
+    pub async fn purged_ids(&self) -> StoreResult<BTreeSet<MirrorId>> {
+        let purged = self.purged_accounts().await?.into_iter();
+        Ok(purged.map(|(_, id, _)| id).collect())
     }
 
     pub(crate) fn store_of(&self, label: &Account) -> Arc<DynamoStore> {

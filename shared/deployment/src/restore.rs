@@ -36,6 +36,12 @@ pub fn created_at(item: &Document) -> Option<Time> {
 }
 
 impl OpenAccount {
+    /// Makes both copies of the list of removals hold all that either does. One may be an older copy.
+    pub async fn complete_removals(&self) -> StoreResult<()> {
+        self.mirror().begin_removals(self.feed()).await?;
+        self.mirror().removals().merge(Vec::new()).await.map(drop)
+    }
+
     /// Takes out of restored destinations and keys those that have been removed, or may have been.
     pub async fn settle_config(&self, config: RestoredConfig) -> Result<Settled, OperationError> {
         let (keys, relay) = (self.keys(), self.relay());

@@ -60,4 +60,4 @@ pub use rebuilt::RebuiltEvent;
 pub use record::{Pending, Record, State, Tracking, Unannounced, Work};
 pub use related::Related;
 pub use sweep::{Class, Relief, Scope, Shortcut, Sweep};
-pub use time::{DAY, HOUR, MINUTE, SECOND, Time, Timer, WEEK, redate};
+pub use time::{DAY, HOUR, MINUTE, SECOND, Time, Timer, WEEK, has_passed, redate};

@@ -91,6 +91,11 @@ pub fn redate<'a>(times: impl IntoIterator<Item = &'a mut Time>, latest: Time) {
     }
 }
 
+/// Whether a wait that began at `since` is over. So is one that began ahead of the clock.
+pub fn has_passed(wait: Duration, since: Time, now: Time) -> bool {
+    !Timer::new(since, wait).is_running(now)
+}
+
 /// A wait that also ends if the clock is set back to before it began. The default has ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Timer {

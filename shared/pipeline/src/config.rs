@@ -10,6 +10,11 @@ pub trait ConfigStore: Send + Sync {
     /// All whose names start with `prefix`, in order of name.
     async fn configs(&self, prefix: &str) -> StoreResult<Vec<Document>>;
 
+    async fn config(&self, name: &str) -> StoreResult<Option<Document>> {
+        let mut found = self.configs(name).await?.into_iter();
+        Ok(found.find(|document| document.name == name))
+    }
+
     /// Stores the document if its previous revision is the stored one.
     async fn put_config(&self, document: &Document) -> StoreResult<Put>;
 

@@ -87,6 +87,18 @@ pub struct Document {
     pub expires_at: Option<Time>,
 }
 
+impl Document {
+    /// The revision that replaces `stored`, or the first one. It never expires.
+    pub fn over(stored: Option<&Self>, name: &str, body: Value) -> Self {
+        Self {
+            name: name.to_owned(),
+            revision: stored.map_or(1, |stored| stored.revision + 1),
+            body,
+            expires_at: None,
+        }
+    }
+}
+
 #[async_trait]
 pub trait Store: Send + Sync {
     /// The latest version of those that exist, in no order. `keys` holds no repeats.

@@ -12,7 +12,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use mirror_model::{MINUTE, SECOND, Time, Timer};
+use mirror_model::{MINUTE, SECOND, Time, Timer, has_passed};
 use mirror_pipeline::feed::Cursor;
 use mirror_pipeline::{Problem, StoreResult};
 use serde::Serialize;
@@ -373,7 +373,7 @@ impl Relay {
             worked.and(lease.release().await).map(|()| report)
         };
         let repair = async {
-            if !Timer::new(*repaired_at, REPAIR_EVERY).is_running(now) {
+            if has_passed(REPAIR_EVERY, *repaired_at, now) {
                 *repaired_at = now;
                 repaired = self.repair(now + REPAIR_FOR).await;
             }

@@ -244,7 +244,7 @@ impl Keys {
     /// Every server refuses the key within 30 seconds.
     pub async fn revoke(&self, name: &KeyName) -> Result<(), KeyError> {
         let item = format!("{KEY_ITEM}{name}");
-        let Some(document) = self.item(&item).await? else {
+        let Some(document) = self.config.config(&item).await? else {
             return Err(KeyError::NotFound(name.clone()));
         };
         if let Some(StoredKey { sha256, .. }) = read(document) {
@@ -274,12 +274,7 @@ impl Keys {
     }
 
     pub(crate) async fn secret(&self) -> StoreResult<Option<String>> {
-        Ok(self.item(SECRET_ITEM).await?.and_then(read))
-    }
-
-    pub(crate) async fn item(&self, name: &str) -> StoreResult<Option<Document>> {
-        let mut found = self.config.configs(name).await?.into_iter();
-        Ok(found.find(|document| document.name == name))
+        Ok(self.config.config(SECRET_ITEM).await?.and_then(read))
     }
 
     pub(crate) async fn load(&self) -> StoreResult<StoredKeys> {

@@ -86,13 +86,8 @@ impl Keys {
         new_body: impl Fn(Option<Document>) -> T,
     ) -> StoreResult<()> {
         for _ in 0..MOST_CONFLICTS {
-            let stored = self.item(item).await?;
-            let document = Document {
-                name: item.to_owned(),
-                revision: stored.as_ref().map_or(1, |stored| stored.revision + 1),
-                body: json!(new_body(stored)),
-                expires_at: None,
-            };
+            let stored = self.config.config(item).await?;
+            let document = Document::over(stored.as_ref(), item, json!(new_body(stored.clone())));
             if self.config.put_config(&document).await? == Put::Stored {
                 return Ok(());
             }

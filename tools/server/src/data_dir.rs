@@ -387,6 +387,13 @@ pub(crate) fn account_of_queue(file: &str) -> Option<Account> {
         .ok()
 }
 
+/// The names of its SQLite files: each account's queue, and last the tables.
+pub(crate) fn databases_in(path: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::from_iter(accounts_in(path)?.iter().map(queue_file));
+    names.push(DATABASE.into());
+    Ok(names)
+}
+
 /// The accounts that have a queue there.
 pub(crate) fn accounts_in(path: &Path) -> Result<Vec<Account>> {
     let mut accounts = Vec::new();

@@ -95,12 +95,7 @@ impl StackIntake {
         };
         let note = self.store.document(SECRET_NOTE).await?;
         if note.as_ref().is_some_and(|note| note.body == true) != lacks {
-            let document = Document {
-                name: SECRET_NOTE.into(),
-                revision: note.map_or(1, |note| note.revision + 1),
-                body: lacks.into(),
-                expires_at: None,
-            };
+            let document = Document::over(note.as_ref(), SECRET_NOTE, lacks.into());
             // On a conflict, another copy of the function has just written the same.
             let _ = self.store.put_document(&document).await?;
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::event::claims_in_order;
 use super::request::backoff;
 use super::write::{Context, Write};
-use crate::{HOUR, MINUTE, Pending, Record, Time, Timer, redate};
+use crate::{HOUR, MINUTE, Pending, Record, Time, has_passed, redate};
 
 /// A webhook is applied within this long of its receipt, unless it is replayed or was held up.
 const JUST_RECEIVED: Duration = MINUTE.saturating_mul(5);
@@ -74,7 +74,7 @@ fn redate_read(pending: &mut Pending, record: &Record, context: &Context) {
 /// A webhook that has just arrived is later than every note, whatever their dates say. So this dates
 /// the notes that are ahead of the clock just before it, in the order that they have.
 pub(super) fn redate_notes_before(record: &mut Record, received_at: Time, now: Time) {
-    if !Timer::new(received_at, JUST_RECEIVED).is_running(now) {
+    if has_passed(JUST_RECEIVED, received_at, now) {
         return;
     }
     let noted_at = record.tracking.noted_at.values_mut();

@@ -180,18 +180,12 @@ impl Registry {
     }
 
     async fn document(&self, account: &Account) -> StoreResult<Option<Document>> {
-        let name = format!("{ITEM}{account}");
-        let mut found = self.items.configs(&name).await?.into_iter();
-        Ok(found.find(|document| document.name == name))
+        self.items.config(&format!("{ITEM}{account}")).await
     }
 
     async fn put(&self, member: &Member, stored: Option<&Document>) -> StoreResult<Put> {
-        let document = Document {
-            name: format!("{ITEM}{}", member.account),
-            revision: stored.map_or(1, |stored| stored.revision + 1),
-            body: serde_json::json!(member),
-            expires_at: None,
-        };
+        let name = format!("{ITEM}{}", member.account);
+        let document = Document::over(stored, &name, serde_json::json!(member));
         self.items.put_config(&document).await
     }
 }

@@ -93,9 +93,8 @@ impl SpareCopy for ConfigCopy {
 
     async fn save(&self, name: &str, body: &Value) -> StoreResult<()> {
         for _ in 0..MAX_CONFLICTS {
-            let mut found = self.0.configs(name).await?.into_iter();
-            let stored = found.find(|item| item.name == name);
-            if self.0.put_config(&over(stored, name, body)).await? == Put::Stored {
+            let document = Document::over(self.0.config(name).await?.as_ref(), name, body.clone());
+            if self.0.put_config(&document).await? == Put::Stored {
                 return Ok(());
             }
         }
@@ -200,7 +199,8 @@ impl Removals {
             spare.save(name, body).await?;
         }
         for _ in 0..MAX_CONFLICTS {
-            let document = over(self.store.document(name).await?, name, body);
+            let stored = self.store.document(name).await?;
+            let document = Document::over(stored.as_ref(), name, body.clone());
             if self.store.put_document(&document).await? == Put::Stored {
                 return Ok(());
             }
@@ -229,14 +229,4 @@ pub(super) fn parse<T: serde::de::DeserializeOwned>(name: String, body: Value) -
         item: name,
         cause: error.to_string(),
     })
-}
-
-/// The next revision of an item, whatever it held.
-fn over(stored: Option<Document>, name: &str, body: &Value) -> Document {
-    Document {
-        name: name.to_owned(),
-        revision: stored.map_or(1, |stored| stored.revision + 1),
-        body: body.clone(),
-        expires_at: None,
-    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use mirror_model::{Kind, LocationId, MINUTE, Record, Time, Timer};
+use mirror_model::{Kind, LocationId, MINUTE, Record, Time, has_passed};
 use serde::{Deserialize, Serialize};
 
 use super::list::{Removal, Removed};
@@ -91,10 +91,9 @@ impl Clearing {
     }
 
     fn is_due(&self, now: Time) -> bool {
-        let has_waited = |since, wait| !Timer::new(since, wait).is_running(now);
         let has_rested =
-            (self.failure.as_ref()).is_none_or(|(at, _)| has_waited(*at, AFTER_FAILURE));
-        self.settled < self.asked && has_waited(self.asked_at, SETTLES_AFTER) && has_rested
+            (self.failure.as_ref()).is_none_or(|(at, _)| has_passed(AFTER_FAILURE, *at, now));
+        self.settled < self.asked && has_passed(SETTLES_AFTER, self.asked_at, now) && has_rested
     }
 
     fn note_end(&mut self, pass: &Pass, left: &[String], now: Time) {
@@ -155,8 +154,8 @@ pub(crate) async fn clear_when_due(ledger: &Ledger, deadline: Time) -> StoreResu
 
 pub(crate) async fn problem(store: &dyn Store, now: Time) -> StoreResult<Option<Problem>> {
     let clearing = Clearing::load(store).await?.value;
-    let is_overdue = clearing.cleared < clearing.asked
-        && !Timer::new(clearing.asked_at, OVERDUE_AFTER).is_running(now);
+    let is_overdue =
+        clearing.cleared < clearing.asked && has_passed(OVERDUE_AFTER, clearing.asked_at, now);
     let cause = match clearing.failure {
         Some((_, left)) => left,
         None if is_overdue => "run the command again, start `listings-mirror serve`, or for a stack run `listings-mirror doctor`".into(),

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mirror_model::{DAY, MINUTE, SECOND, Time, Timer};
+use mirror_model::{DAY, MINUTE, SECOND, Time, has_passed};
 use serde::{Deserialize, Serialize};
 
 use super::problems::Problem;
@@ -220,11 +220,6 @@ impl Heartbeat {
             .into_iter()
             .flatten()
     }
-}
-
-/// A time in the future is from a clock that was wrong, and hides no problem.
-pub(super) fn has_passed(wait: Duration, since: Time, now: Time) -> bool {
-    !Timer::new(since, wait).is_running(now)
 }
 
 fn no_secret() -> Problem {

@@ -1,8 +1,7 @@
 //! What makes a mirror unhealthy. Each problem is a sentence that names its cause and its fix.
 
-use mirror_model::{Account, DAY, Families, MINUTE, Time, sweeps};
+use mirror_model::{Account, DAY, Families, MINUTE, Time, has_passed, sweeps};
 
-use super::intake::has_passed;
 use super::report::{DeliveryCounts, FamilyStatus, Status};
 use crate::health::{Health, KEY_REJECTED, NO_SHARE};
 use crate::identity::Identity;

@@ -103,8 +103,7 @@ impl<'a> Merge<'a> {
     async fn fill_gaps_from(&mut self, backup: &Deployment) -> Result<()> {
         // Even whole tables may be an earlier copy, with less on their list than the spare one has.
         let first = self.deployment.open(self.deployment.first()).await?;
-        first.mirror().begin_removals(first.feed()).await?;
-        first.mirror().removals().merge(Vec::new()).await?;
+        first.complete_removals().await?;
         self.leave_out_purged(None).await?;
         if !self.merged.restored.left_out.is_empty() {
             self.follow_secrets().await?;
@@ -122,8 +121,7 @@ impl<'a> Merge<'a> {
                 backup.open(&label).await?,
                 self.deployment.open(&label).await?,
             );
-            account.mirror().begin_removals(account.feed()).await?;
-            account.mirror().removals().merge(Vec::new()).await?;
+            account.complete_removals().await?;
             account.relay().settle_restored(Time::MAX, true).await?;
             for kind in Kind::ALL {
                 salvage::records(&from, &account, *kind, false).await?;
@@ -161,17 +159,13 @@ impl<'a> Merge<'a> {
     }
 
     async fn leave_out_purged(&mut self, old: Option<&Old>) -> Result<()> {
-        let purged = self.deployment.purged_accounts().await?;
+        let purged = self.deployment.purged_ids().await?;
         for member in self.deployment.registry().all().await? {
             let (label, id) = (
                 &member.account,
                 self.deployment.id_of(&member.account).await?,
             );
-            let is_listed = |id: &Option<_>| {
-                purged
-                    .iter()
-                    .any(|(_, purged, _)| Some(purged) == id.as_ref())
-            };
+            let is_listed = |id: &Option<_>| id.as_ref().is_some_and(|id| purged.contains(id));
             let mut is_purged = is_listed(&id);
             // An earlier release kept no list, but the label's next life shows the same.
             match old {
@@ -221,10 +215,8 @@ impl<'a> Merge<'a> {
     /// Keeps the directory's entry for a further account, or else retires the account's files.
     async fn keep_member(&mut self, member: &Member, is_in_backup: bool, old: &Old) -> Result<()> {
         let (label, id) = (&member.account, old.id_of(&member.account).await);
-        let purged = self.deployment.purged_accounts().await?;
-        let is_purged = purged
-            .iter()
-            .any(|(_, purged, _)| Some(purged) == id.as_ref());
+        let purged = self.deployment.purged_ids().await?;
+        let is_purged = id.as_ref().is_some_and(|id| purged.contains(id));
         let is_kept = match is_in_backup {
             _ if is_purged => false,
             true => old.is_part_of(&self.deployment.open(label).await?).await,

@@ -173,10 +173,10 @@ impl Old {
 
     /// The first account of these tables that a restore would replace, or mix with another's.
     async fn another_account(&self, path: &Path, backup: &Deployment) -> Result<Option<Account>> {
-        let purged = backup.purged_accounts().await?;
+        let purged = backup.purged_ids().await?;
         for label in labels_of(&self.deployment, path).await? {
             let (own, backed_up) = (self.id_of(&label).await, backup.id_of(&label).await?);
-            let is_purged = purged.iter().any(|(_, id, _)| Some(id) == own.as_ref());
+            let is_purged = own.as_ref().is_some_and(|id| purged.contains(id));
             let is_harmless = match backed_up {
                 _ if self.is_newer || is_purged || own.is_none() || own == backed_up => true,
                 None => self.is_same_mirror || self.is_empty(&label).await,

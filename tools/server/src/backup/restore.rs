@@ -16,7 +16,7 @@ use super::merge::Merge;
 use super::scratch::Scratch;
 use super::swap::{self, NEW, Plan};
 use crate::data_dir::{
-    ACCOUNT, DATABASE, DataDir, accounts_in, claim_alone, keep_private, queue_file,
+    ACCOUNT, DATABASE, DataDir, accounts_in, claim_alone, databases_in, keep_private,
     remember_account,
 };
 use crate::files::create_private_dir;
@@ -128,8 +128,7 @@ impl Restore {
 
 /// Puts the staged mirror's files in `new`, and returns their names.
 fn gather(staged: &Path, first: &Account, new: &Path) -> Result<Vec<String>> {
-    let mut names = Vec::from_iter(accounts_in(staged)?.iter().map(queue_file));
-    names.push(DATABASE.into());
+    let mut names = databases_in(staged)?;
     for name in &names {
         // A copy is one file with no journal and no unused space, whatever is still open on the original.
         file::snapshot(&staged.join(name), &new.join(name))?;

@@ -12,7 +12,7 @@ use mirror_pipeline::{Clock, SystemClock};
 
 use super::archive::{self, Manifest};
 use super::scratch::Scratch;
-use crate::data_dir::{DATABASE, DataDir, accounts_in, queue_file};
+use crate::data_dir::{DataDir, accounts_in, databases_in};
 use crate::files::{folder_of, has_room, is_same_disk, sync_dir};
 
 const ARCHIVE: &str = "backup.zip";
@@ -112,8 +112,7 @@ impl Backup {
         let manifest = Manifest::new(self.dir.account.clone(), id, SystemClock.now());
         // The queues go first. A webhook leaves its queue only once it is in the tables, so each
         // is in one copy or in both, and applying it twice changes nothing.
-        let mut names = Vec::from_iter(accounts_in(self.dir.path())?.iter().map(queue_file));
-        names.push(DATABASE.into());
+        let names = databases_in(self.dir.path())?;
         for name in &names {
             snapshot(&self.dir.path().join(name), &scratch.join(name))?;
         }

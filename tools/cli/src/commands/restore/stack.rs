@@ -42,7 +42,7 @@ pub(super) async fn finish(args: &Args) -> Result<()> {
     let (mut records, mut deliveries) = (0, 0);
     for place in places {
         let account = Target::at(place.clone()).await?.open_account().await?;
-        complete_removals(&account).await?;
+        renew_spare_copy(&account).await?;
         if is_config_restored {
             report_settled(&place, &settle_config(&account, args).await?)?;
         }
@@ -60,10 +60,9 @@ pub(super) async fn finish(args: &Args) -> Result<()> {
 }
 
 /// A restored config table has an old copy of the list of removals, or none for a newer account.
-async fn complete_removals(account: &OpenAccount) -> Result<()> {
+async fn renew_spare_copy(account: &OpenAccount) -> Result<()> {
     let (mirror, feed) = (account.mirror(), account.feed());
-    mirror.begin_removals(feed).await?;
-    mirror.removals().merge(Vec::new()).await?;
+    account.complete_removals().await?;
     let lineage = mirror.lineage(feed).await?;
     Ok(mirror.removals().set_lineage(&lineage).await?)
 }
