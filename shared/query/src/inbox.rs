@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use futures::TryStreamExt;
 use mirror_model::{Kind, LocationId, Record, RecordKey};
+use mirror_pipeline::{Listing, pages};
 
 use crate::condition::Condition;
 use crate::error::QueryError;
@@ -106,10 +108,7 @@ impl Queries {
         let records = || reviews.iter().map(|row| &row.record);
         let mut keys: BTreeSet<RecordKey> = records().flat_map(Record::children).collect();
         let unread = records().filter(|review| review.tracking.read_at.is_none());
-        let unread = Vec::from_iter(unread.map(|review| review.key.clone()));
-        if !unread.is_empty() {
-            keys.extend(self.view().await?.draft.unread_replies(&unread).await?);
-        }
+        keys.extend(self.replies_to_unread(&Vec::from_iter(unread)).await?);
         let mut replies = self.store().records(&Vec::from_iter(keys)).await?;
         replies.retain(|reply| !reply.deleted);
         replies.sort_by(|a, b| a.text("date").cmp(&b.text("date")));
@@ -119,5 +118,33 @@ impl Queries {
             Thread { review, replies }
         };
         Ok(reviews.into_iter().map(thread).collect())
+    }
+
+    /// A review that only a webhook has shown does not name its replies. The summaries know them,
+    /// which only saves work: until they are built, the replies at its location are read.
+    async fn replies_to_unread(&self, reviews: &[&Record]) -> Result<Vec<RecordKey>, QueryError> {
+        if reviews.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys = Vec::from_iter(reviews.iter().map(|review| review.key.clone()));
+        match self.view().await {
+            Ok(mut view) => return Ok(view.draft.unread_replies(&keys).await?),
+            Err(QueryError::NotSummarized) => {}
+            Err(error) => return Err(error),
+        }
+        let mut found = Vec::new();
+        for location in BTreeSet::from_iter(reviews.iter().map(|review| review.location_id)) {
+            let listing = match location {
+                Some(location) => Listing::AtLocation(Kind::Reply, location),
+                None => Listing::ById(Kind::Reply),
+            };
+            let mut replies = pages::records(self.store(), listing);
+            while let Some(reply) = replies.try_next().await? {
+                if reply.version > 0 && reply.parent().is_some_and(|key| keys.contains(&key)) {
+                    found.push(reply.key);
+                }
+            }
+        }
+        Ok(found)
     }
 }

@@ -1,8 +1,10 @@
 //! Sessions of the console, and the account in its addresses. `tests/web` has it in a browser.
 
-use std::io;
+use std::{fs, io};
 
-use crate::support::{Running, Sandbox, assert_has, connect, eventually, review};
+use crate::support::{
+    Running, Sandbox, assert_has, checkout, connect, eventually, review, review_id,
+};
 use crate::web::Visitor;
 
 const WEB: &str = "listings-mirror web --data-dir mirror --listen 127.0.0.1:0";
@@ -158,4 +160,33 @@ fn an_operator_acts_on_the_account_in_the_address_and_others_cannot_tell_which_e
     }
     assert_eq!(sandbox.key_names("gym"), [""; 0]);
     assert_eq!(sandbox.key_names("default"), ["boss", "client"]);
+}
+
+#[test]
+fn a_review_that_only_a_webhook_has_shown_is_erased_before_the_summaries_are_built() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve_with_web();
+    let (url, key) = (url_of(&server), sandbox.new_key("ada --admin"));
+    let reply = fs::read_to_string(checkout().join("events/webhooks/interaction.response.json"));
+    sandbox.deliver(&server, &[review(201, 1, "Cold soup."), reply.unwrap()]);
+    // The summaries are lost, and the server cannot build them again.
+    let _fault =
+        sandbox.break_inserts("tables", "\"control::keys\" WHEN instr(NEW.pk, '#summary')");
+    let lose = r#"DELETE FROM "control::keys" WHERE instr(pk, '#summary')"#;
+    sandbox.database("tables").execute_batch(lose).unwrap();
+    let (admin, id) = (Visitor::with_key(&url, &key), review_id(201));
+    let shown = |path: &str| {
+        let page = admin.get(path);
+        assert_eq!(page.status, 200, "{path}");
+        page.text
+    };
+
+    let erase = format!("/a/default/reviews/{id}/erase");
+    assert_has(&shown(&format!("/a/default/records/review/{id}")), &erase);
+    assert_has(&shown(&erase), "Cold soup.");
+    assert_has(&shown(&erase), "Sorry about the rye");
+    let erased = shown(admin.post(&erase, "").location());
+    assert_has(&erased, "The timeline is being built");
+    assert!(!erased.contains("Cold soup.") && !erased.contains("Sam Sample"));
+    assert_eq!(admin.get("/a/default/attention").status, 503);
 }

@@ -7,6 +7,7 @@ use axum::Extension;
 use axum::extract::{Path, State};
 use mirror_model::{FieldType, Kind, Record, RecordKey};
 use mirror_pipeline::SyncScope;
+use mirror_query::QueryError;
 use mirror_query::text::plain;
 use serde_json::Value;
 
@@ -67,7 +68,8 @@ struct Page<'a> {
     fields: Vec<(String, Shown)>,
     /// Its review or its replies, each with a label.
     related: Vec<(String, String)>,
-    timeline: Timeline,
+    /// `None` until the summaries are built.
+    timeline: Option<Timeline>,
 }
 
 fn key_in((kind, id): &(String, String)) -> Result<RecordKey, crate::problem::Problem> {
@@ -79,7 +81,12 @@ pub(in crate::console) async fn show(
     Path(segments): Path<(String, String)>,
 ) -> Drawn {
     let (viewer, key) = (session.viewer(), key_in(&segments)?);
-    let (row, steps) = futures::try_join!(viewer.record(&key), viewer.timeline(&key))?;
+    let (row, steps) = futures::join!(viewer.record(&key), viewer.timeline(&key));
+    let row = row?;
+    let timeline = match steps {
+        Err(QueryError::NotSummarized) => None,
+        steps => Some(Timeline::new(&session, &steps?)),
+    };
     let record = &row.record;
     let field = |name: &&str| {
         let value = row.cells.get(*name)?;
@@ -112,7 +119,7 @@ pub(in crate::console) async fn show(
         standing: words::standing(record),
         fields: key.kind.fields().iter().filter_map(field).collect(),
         related,
-        timeline: Timeline::new(&session, &steps),
+        timeline,
     };
     let section = match key.kind {
         Kind::Review | Kind::Reply => Section::REVIEWS,
