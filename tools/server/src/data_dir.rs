@@ -31,7 +31,7 @@ use crate::{backup, heartbeat, removal_file};
 pub(crate) const DATABASE: &str = "tables.sqlite";
 /// The tables that grow with the account, and so are worth packing.
 pub(crate) const PACKED_TABLES: [&str; 3] = ["records", "log", "control"];
-/// Holds the label of the account last served, so that other commands need not be told it.
+/// Holds the first account's label, which is fixed when the mirror is made.
 pub(crate) const ACCOUNT: &str = "account";
 const SERVE_LOCK: &str = "serve.lock";
 /// Shared by every process that has the mirror open. A restore takes it for itself.
@@ -69,8 +69,13 @@ pub struct DataDir {
 }
 
 impl DataDir {
-    /// Opens a mirror that exists.
+    /// Opens a mirror that exists, for the account that `MIRROR_ACCOUNT` names or else the first.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_first(path)?.of_named_account()
+    }
+
+    /// Opens a mirror that exists, for its first account.
+    pub fn open_first(path: &Path) -> Result<Self> {
         let shown = path.display();
         backup::finish_interrupted(path)?;
         let unreadable = || format!("could not look in {shown}: check --data-dir");
@@ -103,20 +108,28 @@ impl DataDir {
             dir.prepare_account().await?;
             remember_account(path, &dir.first).with_context(failed)?;
         }
-        Ok(dir)
+        dir.of_named_account()
+    }
+
+    /// A label that the directory does not have would open as an empty mirror, and hide the real one.
+    fn of_named_account(self) -> Result<Self> {
+        let Some(named) = account_from_env()? else {
+            return Ok(self);
+        };
+        let is_here = named == self.first
+            || self.path.join(queue_file(&named)).exists()
+            || folder_of_further(&self.path, &named).exists();
+        ensure!(
+            is_here,
+            "MIRROR_ACCOUNT is {named}, but the mirror in {} was made as {}, and a label cannot change: unset MIRROR_ACCOUNT, or choose another --data-dir. `account add` adds a further account",
+            self.path.display(),
+            self.first
+        );
+        Ok(self.of_account(&named))
     }
 
     fn connect(path: &Path) -> Result<Self> {
-        let remembered = fs::read_to_string(path.join(ACCOUNT)).ok();
-        let parse = |label: Option<String>| -> Result<Account> {
-            let account = label.map(|label| label.parse()).transpose();
-            Ok(account.context("MIRROR_ACCOUNT")?.unwrap_or_default())
-        };
-        let account = parse(mirror_aws::variable("MIRROR_ACCOUNT").or(remembered.clone()))?;
-        let first = match folder_of_further(path, &account).exists() {
-            true => parse(remembered)?,
-            false => account.clone(),
-        };
+        let first = first_account(path)?;
         let shown = path.display();
         let open = File::create(path.join(OPEN_LOCK))
             .with_context(|| format!("could not open {shown}: check its permissions"))?;
@@ -131,9 +144,8 @@ impl DataDir {
             bail!(damage);
         }
         Ok(Self {
-            first,
             _open: Some(Arc::new(open)),
-            ..Self::unclaimed(path, &account)?
+            ..Self::unclaimed(path, &first)?
         })
     }
 
@@ -284,10 +296,7 @@ impl DataDir {
         // Several attempts, because `is_served` in another process holds the lock for an instant.
         for _ in 0..10 {
             match lock.try_lock() {
-                Ok(()) => {
-                    remember_account(&self.path, &self.first)?;
-                    return Ok(lock);
-                }
+                Ok(()) => return Ok(lock),
                 Err(TryLockError::WouldBlock) => sleep(Duration::from_millis(50)).await,
                 Err(TryLockError::Error(error)) => return Err(error.into()),
             }
@@ -315,6 +324,22 @@ impl DataDir {
     pub(crate) fn take_wake_up(&self) -> bool {
         fs::remove_file(self.own_folder().join(WAKE)).is_ok()
     }
+}
+
+/// The label that the mirror was made with, or is about to be.
+fn first_account(path: &Path) -> Result<Account> {
+    let file = path.join(ACCOUNT);
+    if !file.exists() {
+        return Ok(account_from_env()?.unwrap_or_default());
+    }
+    let unreadable = || format!("could not read the account's label in {}", file.display());
+    let label = fs::read_to_string(&file).with_context(unreadable)?;
+    label.parse().with_context(unreadable)
+}
+
+fn account_from_env() -> Result<Option<Account>> {
+    let label = mirror_aws::variable("MIRROR_ACCOUNT").map(|label| label.parse());
+    label.transpose().context("MIRROR_ACCOUNT")
 }
 
 /// Whoever made the directory, or an earlier release, may have left it open to other users. One that

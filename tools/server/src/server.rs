@@ -49,7 +49,13 @@ pub struct Server {
 impl Server {
     /// Fails if another server is using the directory or one of the ports.
     pub async fn bind(dir: DataDir, mut options: Options) -> Result<Self> {
-        let dir = dir.of_first_account();
+        anyhow::ensure!(
+            !dir.is_further(),
+            "MIRROR_ACCOUNT is {}, but the first account of {} is {}: unset MIRROR_ACCOUNT, since `serve` covers the further accounts too",
+            dir.account,
+            dir.path().display(),
+            dir.first
+        );
         let claim = dir.claim_for_serve().await?;
         allow_most_open_files();
         backup::clear_abandoned(dir.path())?;

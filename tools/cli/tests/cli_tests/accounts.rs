@@ -321,3 +321,45 @@ fn another_vendor_accounts_webhook_is_not_relayed() {
     assert!(!old.bodies().concat().contains("stranger"));
     assert_eq!(sandbox.rows("deliveries --outcome quarantined").len(), 2);
 }
+
+#[test]
+fn a_label_that_the_directory_was_not_made_with_is_refused() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    sandbox.deliver(&server, &[review(1, 5, "Still here.")]);
+    assert!(server.stop("TERM").success());
+
+    for words in ["serve", "list review", "key create site", "sync"] {
+        let printed = sandbox.refused(&format!(
+            "MIRROR_ACCOUNT=acme listings-mirror {words} --data-dir mirror"
+        ));
+        assert_has(
+            &printed,
+            "MIRROR_ACCOUNT is acme, but the mirror in mirror was made as default",
+        );
+        assert_has(&printed, "unset MIRROR_ACCOUNT");
+    }
+    assert!(!sandbox.path("mirror/queue.acme.sqlite").exists());
+    let listed =
+        sandbox.script("MIRROR_ACCOUNT=Default listings-mirror list review --data-dir mirror");
+    assert_has(&listed, "Still here.");
+}
+
+#[test]
+fn a_further_account_never_takes_the_place_of_the_first() {
+    let sandbox = Sandbox::new();
+    sandbox.script(&add_without_key("cafe"));
+    sandbox.run("backup mirror.zip");
+    // The new directory has no folder for the account, since a backup holds no secrets.
+    sandbox.script("MIRROR_ACCOUNT=acme listings-mirror restore mirror.zip --data-dir moved");
+
+    for directory in ["mirror", "moved"] {
+        let as_cafe =
+            |words| format!("MIRROR_ACCOUNT=cafe listings-mirror {words} --data-dir {directory}");
+        let refusal = format!("the first account of {directory} is default");
+        assert_has(&sandbox.refused(&as_cafe("serve")), &refusal);
+        let listed = json_lines(&sandbox.script(&as_cafe("account list --format jsonl")));
+        assert_eq!(listed[0]["account"], "default");
+        assert_eq!(listed[1]["account"], "cafe");
+    }
+}

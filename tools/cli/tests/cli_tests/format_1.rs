@@ -78,13 +78,13 @@ fn a_local_mirror_is_packed_only_by_a_restore() {
 /// depends on the time.
 #[test]
 fn each_command_prints_all_that_it_did() {
-    let mut sandbox = restored();
+    let sandbox = restored();
     for table in ["records", "log", "control"] {
         put(&sandbox, table, format_1::items(table));
     }
     for case in format_1::lines("output.jsonl") {
         let [account, words] = ["account", "command"].map(|name| case[name].as_str().unwrap());
-        sandbox.env.insert("MIRROR_ACCOUNT", account.into());
+        fs::write(sandbox.path("mirror/account"), account).unwrap();
         let script = format!("listings-mirror {words} --data-dir mirror --format json");
         let output = sandbox.shell(&script).output().unwrap();
         assert_eq!(json!(output.status.code()), case["exit_code"], "{words}");

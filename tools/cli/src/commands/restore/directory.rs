@@ -23,7 +23,7 @@ pub(super) async fn restore(args: &Args, path: &Path) -> Result<()> {
     remove_on_signal(&restore.scratch)?;
     let restored = restore.from(file).await?;
 
-    let place = Place::Local(DataDir::open(path)?).of_first_account();
+    let place = Place::Local(DataDir::open_first(path)?);
     say(format!(
         "Restored {} from the backup of {}.",
         path.display(),
