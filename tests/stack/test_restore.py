@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime
 
 import permissions
+import pytest
 from deployment import Deployment, request
 from emulator import Inbox
 from keyless import KeylessAccount, Review
@@ -25,6 +26,11 @@ def items_of(stack: Deployment, output: str) -> str:
     return str(list(pages.search("Items[]")))
 
 
+def answer_to(stack: Deployment, key: str) -> int:
+    url = stack.served_at("WebUrl") + "v1/records/review"
+    return request("GET", url, None, {"Authorization": f"Bearer {key}"})[0]
+
+
 def accounts(stack: Deployment) -> set[str]:
     return {row["account"] for row in stack.rows("account", "list")}
 
@@ -33,6 +39,8 @@ def test_restored_records_lack_what_was_removed_and_have_what_came_since(
     first: KeylessAccount,
 ) -> None:
     stack = first.stack
+    stack.reconcile()
+    key = stack.rows("key", "create", "reader")[0]["key"]
     client = KeylessAccount(stack, "purged").add()
     kept, erased = first.deliver(Review.at(7001)), first.deliver(Review.at(7001))
     at_purged_location = first.deliver(Review.at(7002))
@@ -46,16 +54,19 @@ def test_restored_records_lack_what_was_removed_and_have_what_came_since(
     stack.cli("account", "remove", "purged", "--purge", "--yes")
     removed = [erased, later_erased, at_purged_location, of_purged_account]
 
-    stack.settings["recordsTableName"] = "keyless-records-copy"
-    stack.deploy()
-    assert of_purged_account.text in items_of(stack, "RecordsTable")
-    assert later.text not in items_of(stack, "RecordsTable")
-
     with listening_receiver() as receiver:
+        stack.cli("destination", "add", "app", "--url", receiver.url)
+        stack.settings["recordsTableName"] = "keyless-records-copy"
+        stack.deploy()
+        assert of_purged_account.text in items_of(stack, "RecordsTable")
+        assert later.text not in items_of(stack, "RecordsTable")
+        assert answer_to(stack, key) == 503
+        assert "listings-mirror restore" in stack.cli("list", "review", succeeds=False).stderr
+
         bus = Inbox(stack.aws)
         bus.listen_to(stack.outputs["EventBusName"])
-        stack.cli("destination", "add", "app", "--url", receiver.url)
         stack.cli("restore", "--restored-to", copied_at, **permissions.for_restore(stack))
+        assert answer_to(stack, key) == 200
         assert "list" in first.places_with(later.text)
 
         # The vendor still has the text, and sends it with each edit.
@@ -79,10 +90,6 @@ def test_a_restored_config_revives_no_destination_or_key_and_loses_no_account(
 ) -> None:
     stack = first.stack
 
-    def answer_to(key: str) -> int:
-        url = stack.served_at("WebUrl") + "v1/records/review"
-        return request("GET", url, None, {"Authorization": f"Bearer {key}"})[0]
-
     with listening_receiver() as kept, listening_receiver() as removed:
         keys = {}
         for name, receiver in [("kept", kept), ("removed", removed)]:
@@ -103,25 +110,28 @@ def test_a_restored_config_revives_no_destination_or_key_and_loses_no_account(
         stack.settings["configTableName"] = "keyless-config-copy"
         stack.deploy()
         assert "destination#removed" in items_of(stack, "ConfigTable")
-        stack.reconcile()
+        with pytest.raises(AssertionError, match="listings-mirror restore"):
+            stack.reconcile()
+        assert {answer_to(stack, key) for key in [*keys.values(), former_key]} == {503}
+        meanwhile = Review.at(7001)
+        assert stack.post(meanwhile.webhook(4), first.secret)[0] == 200
+        stack.invoke("RelayFunction")
+        assert kept.holding(meanwhile.id) == removed.requests == []
 
-        def check_what_is_served() -> None:
-            review = first.deliver(Review.at(7001))
-            eventually(lambda: kept.holding(review.id), "the change")
-            stack.invoke("RelayFunction")
-            assert removed.requests == []
-            assert (answer_to(keys["kept"]), answer_to(keys["removed"])) == (200, 401)
-
-        check_what_is_served()
         restored = stack.cli(
             "restore", "--restored-to", copied_at, **permissions.for_restore(stack)
         )
-        check_what_is_served()
+        review = first.deliver(Review.at(7001))
+        for sent in (meanwhile, review):
+            eventually(lambda sent=sent: kept.holding(sent.id), "the change")
+        stack.invoke("RelayFunction")
+        assert removed.requests == []
+        assert (answer_to(stack, keys["kept"]), answer_to(stack, keys["removed"])) == (200, 401)
         stack.cli("destination", "remove", "kept")
 
     assert "destination#removed" not in items_of(stack, "ConfigTable")
     assert "left#" not in items_of(stack, "ConfigTable")
-    assert answer_to(former_key) == 401
+    assert answer_to(stack, former_key) == 401
     assert "newcomer was added after the backup" in restored.stdout
     assert accounts(stack) == {"default", "newcomer"}
     for review in (of_newcomer, newcomer.deliver(Review.at(7001))):

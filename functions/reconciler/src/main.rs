@@ -1,8 +1,8 @@
 mod key;
 
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use mirror_deployment::Deployment;
 use mirror_deployment::stack::{StackHost, Wiring};
+use mirror_deployment::{AWAITS_RESTORE, Deployment};
 use mirror_model::{Account, SECOND};
 use mirror_pipeline::{FurtherAccounts, Mirror, RunReport, Seats, Vendor, account_span};
 use serde::de::IgnoredAny;
@@ -41,6 +41,12 @@ async fn main() -> Result<(), Error> {
 impl Function {
     /// Serves every account that it can. If any could not be served, it then fails.
     async fn run(&self) -> Result<RunReport, Error> {
+        if let Some(deployment) = &self.deployment {
+            if deployment.awaits_restore().await? {
+                return Err(AWAITS_RESTORE.into());
+            }
+            deployment.note_tables().await?;
+        }
         let (keys, mut failures) = (&mut *self.keys.lock().await, Vec::new());
         let further = self.further_mirrors(keys).await.unwrap_or_else(|error| {
             failures.push(format!("the further accounts: {error}"));

@@ -6,8 +6,8 @@ use futures::future::join_all;
 use jiff::tz::TimeZone;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use mirror_aws::{SecretSource, variable};
-use mirror_deployment::Deployment;
 use mirror_deployment::stack::{StackHost, Wiring};
+use mirror_deployment::{AWAITS_RESTORE, Deployment};
 use mirror_model::{Account, MINUTE, Time};
 use mirror_pipeline::{Clock, SystemClock, account_span, alert_max_rating_from_env};
 use mirror_query::{Queries, SummarySettings, time_zone_from_env};
@@ -97,6 +97,11 @@ impl Function {
         invocation: &Invocation,
         served: &mut ServedByAccount,
     ) -> Result<RelayReport, Error> {
+        // A process keeps its tables for life, so this is asked only until it has served.
+        if served.is_empty() && self.deployment.awaits_restore().await? {
+            tracing::warn!("{AWAITS_RESTORE}");
+            return Ok(RelayReport::default());
+        }
         let mut failures = Vec::new();
         if let Err(error) = self.note_accounts(invocation, served).await {
             failures.push(format!("the further accounts: {error}"));

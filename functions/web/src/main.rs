@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
-use lambda_http::Error;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use lambda_http::{Error, Request, service_fn};
+use mirror_deployment::AWAITS_RESTORE;
 use mirror_deployment::stack::{StackHost, Wiring};
 use mirror_web::WebOptions;
+use tokio::sync::OnceCell;
+use tower::ServiceExt;
 
 /// Within the function's 30 seconds.
 const LONGEST_WAIT: Duration = Duration::from_secs(25);
@@ -27,6 +32,18 @@ async fn main() -> Result<(), Error> {
     };
     options.longest_download = LONGEST_WAIT;
     options.largest_download_bytes = LARGEST_DOWNLOAD_BYTES;
-    let site = deployment.site(deployment.first(), options).await?;
-    lambda_http::run(site.into_router()).await
+
+    let (router, deployment, options) = (&OnceCell::new(), &deployment, &options);
+    lambda_http::run(service_fn(|request: Request| async move {
+        if !router.initialized() && deployment.awaits_restore().await? {
+            return Ok((StatusCode::SERVICE_UNAVAILABLE, AWAITS_RESTORE).into_response());
+        }
+        let open = async || {
+            let site = deployment.site(deployment.first(), options.clone()).await?;
+            Ok::<_, Error>(site.into_router())
+        };
+        let router = router.get_or_try_init(open).await?.clone();
+        Ok::<_, Error>(router.oneshot(request).await?)
+    }))
+    .await
 }

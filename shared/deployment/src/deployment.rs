@@ -37,7 +37,7 @@ pub trait Host: Send + Sync {
 #[derive(Clone)]
 pub struct Deployment {
     first: Account,
-    store: DynamoStore,
+    pub(crate) store: DynamoStore,
     pub(crate) config_table: String,
     pub(crate) host: Arc<dyn Host>,
     pub(crate) network: Arc<Network>,

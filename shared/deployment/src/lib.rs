@@ -11,9 +11,11 @@ mod error;
 mod purge;
 mod restore;
 pub mod stack;
+mod swapped;
 
 pub use account::OpenAccount;
 pub use deployment::{Deployment, Host};
 pub use error::OperationError;
 pub use purge::Purged;
 pub use restore::{RestoredConfig, Settled, created_at};
+pub use swapped::AWAITS_RESTORE;

@@ -76,6 +76,10 @@ impl DynamoStore {
         Self::new(self.client.clone(), self.tables.clone(), account.clone())
     }
 
+    pub fn tables(&self) -> &Tables {
+        &self.tables
+    }
+
     /// Every partition key starts with the account.
     fn partition(&self, name: impl Display) -> String {
         format!("{}#{name}", self.label)

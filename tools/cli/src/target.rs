@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
-use mirror_deployment::{Deployment, OpenAccount};
+use anyhow::{Result, ensure};
+use mirror_deployment::{AWAITS_RESTORE, Deployment, OpenAccount};
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{Bus, Mirror, StoreResult, SystemClock};
@@ -88,6 +88,12 @@ impl MirrorArgs {
 
 impl Target {
     pub(crate) async fn at(place: Place) -> Result<Self> {
+        if let Place::Deployed(stack) = &place {
+            ensure!(
+                !stack.deployment()?.awaits_restore().await?,
+                "{AWAITS_RESTORE}"
+            );
+        }
         let (account, store) = match &place {
             Place::Local(dir) => (dir.account.clone(), dir.store()),
             Place::Deployed(stack) => stack.store()?,

@@ -12,7 +12,7 @@ use mirror_store::DynamoConfig;
 use super::{Args, report_emptied, report_records, report_settled};
 use crate::output::{count, say};
 use crate::stack::Stack;
-use crate::target::{Place, Target};
+use crate::target::Place;
 
 pub(super) async fn finish(args: &Args) -> Result<()> {
     let place = args.target.place().await?;
@@ -28,7 +28,8 @@ pub(super) async fn finish(args: &Args) -> Result<()> {
     let is_adopted = stack.optional_output("ConfigTableAdopted").is_some();
     let is_config_restored = is_adopted || args.keys_from.is_some();
 
-    place.deployment().await?.drop_purged_accounts().await?;
+    let deployment = place.deployment().await?;
+    deployment.drop_purged_accounts().await?;
     // A table holds every account, so unless one is named, all have been restored.
     let mut places = vec![place.clone()];
     if args.target.account.is_none() {
@@ -41,7 +42,7 @@ pub(super) async fn finish(args: &Args) -> Result<()> {
     }
     let (mut records, mut deliveries) = (0, 0);
     for place in places {
-        let account = Target::at(place.clone()).await?.open_account().await?;
+        let account = deployment.open(&place.account()?).await?;
         renew_spare_copy(&account).await?;
         if is_config_restored {
             report_settled(&place, &settle_config(&account, args).await?)?;
@@ -51,6 +52,11 @@ pub(super) async fn finish(args: &Args) -> Result<()> {
             .republish(restored_to, Some(&account.relay()))
             .await?;
         deliveries += apply_log(&account, args.restored_to.unwrap_or(Time::MIN)).await?;
+    }
+    if args.target.account.is_none() {
+        deployment.note_tables().await?;
+    } else if deployment.awaits_restore().await? {
+        say("The stack serves nothing until `restore` has been run without --account.")?;
     }
     report_records(records)?;
     Ok(say(format!(
