@@ -261,3 +261,27 @@ async fn without_a_key_the_later_webhook_wins() {
         assert_eq!(machine.content_of(&id), "Lukewarm.", "{jump:?}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn held_up_webhook_is_read_although_a_wrong_clock_dated_the_one_before_it_later() {
+    // By the time that it is handled, the true time has passed the first error and not the second.
+    for error in [MINUTE * 10, DAY] {
+        let machine = Machine::backfilled("locations").await;
+        let world = &machine.world;
+        machine.set_ahead(error);
+        world.perform(set_phone("2025550101"));
+        machine.run_for(MINUTE * 3).await;
+        machine.set_right();
+        machine.run_for(MINUTE * 3).await;
+
+        let (id, webhook) = world.intercept(set_phone("2025550102"));
+        let received_at = world.now();
+        sleep(MINUTE * 15).await;
+        world.apply_as_of(&webhook, received_at).await;
+        machine.run_for(MINUTE * 3).await;
+
+        let last = world.changes_of(Kind::Location, &id).pop().unwrap();
+        assert_eq!(last.after["phone"], "2025550102");
+        assert_eq!(last.origin, Origin::Webhook);
+    }
+}

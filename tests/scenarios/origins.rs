@@ -2,7 +2,9 @@
 
 use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin};
 use mirror_pipeline::Settings;
-use vendor_simulator::{Action, Cap, Interaction, Network, Plan, Platform, SyncStatus};
+use vendor_simulator::{
+    Action, Archiving, Cap, Interaction, InteractionLocationId, Network, Plan, Platform, SyncStatus,
+};
 
 use crate::harness::actions::{post, reply, review, set_phone, submit};
 use crate::harness::{Scenario, account, only};
@@ -177,4 +179,28 @@ async fn old_review_of_a_location_added_later_is_backfill() {
 
     assert_eq!(origins(&world, Kind::Review, &old), [Origin::Backfill]);
     assert_eq!(origins(&world, Kind::Review, &new), [Origin::Recovered]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn old_review_of_a_restored_location_is_backfill_although_only_a_reply_leads_to_it() {
+    let mut account = account();
+    account.readings.archiving = Archiving::Immediate;
+    account.readings.rollup_hides_archived_locations = true;
+    account.readings.interaction_location_id = InteractionLocationId::Null;
+    let world = Scenario::new(account, only("reviews"));
+    let id = world.perform_unannounced(Action::AddInteraction {
+        location: 7001,
+        interaction: Interaction::Recommendation,
+        age_ms: (DAY * 400).as_millis() as i64,
+    });
+    world.perform_unannounced(Action::ArchiveLocation { location: 7001 });
+    world.backfill().await;
+    assert!(!world.ids(Kind::Review).contains(&id));
+
+    world.perform(Action::RestoreLocation { location: 7001 });
+    world.perform(reply(&id, "Thank you."));
+    world.run_for(MINUTE * 3).await;
+
+    assert_eq!(origins(&world, Kind::Review, &id), [Origin::Backfill]);
+    assert_eq!(world.status().await.loss.recovered, 0);
 }

@@ -47,7 +47,7 @@ pub fn apply_event(
     }
 
     // An earlier event of the same name needs no read of its own: the later one asked for one.
-    if is_latest {
+    if is_latest || may_be_later_than_note(&record, event, received_at, context.now) {
         ask_for_read(&mut record, event.name, claim, received_at, context);
     }
     let readable = context.readable.reads(key.kind);
@@ -89,6 +89,17 @@ fn keep_note(record: &mut Record, event: &Event, received_at: Time) -> bool {
             .insert(event.name.into(), received_at);
     }
     is_latest
+}
+
+/// Whether an event may have come after the note that its date puts it before, because a wrong clock
+/// dated one of them. The note's read may then have been made too soon to show this event's news.
+fn may_be_later_than_note(record: &Record, event: &Event, received_at: Time, now: Time) -> bool {
+    let is_note_misdated = (record.tracking.noted_at.get(event.name))
+        .is_some_and(|noted_at| noted_at.is_ahead_of(now) && !received_at.is_ahead_of(now));
+    let sent_at = |payload: &Value| payload["timestamp"].as_str()?.parse::<Time>().ok();
+    let was_sent_later = (record.notes.get(event.name).and_then(sent_at))
+        .is_some_and(|note_sent_at| sent_at(&event.note) > Some(note_sent_at));
+    is_note_misdated || was_sent_later
 }
 
 fn ask_for_read(

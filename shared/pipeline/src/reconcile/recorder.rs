@@ -243,29 +243,41 @@ impl Recorder<'_> {
 
     /// A location that is added or restored brings its old reviews along. That is an import too.
     async fn is_history_of_new_location(&self, seen: &Observation) -> StoreResult<bool> {
-        let Some(owner) = seen
-            .location_id
-            .map(|id| id.key())
-            .filter(|key| *key != seen.key)
-        else {
-            return Ok(false);
-        };
-        let location = self.ledger.record(&owner).await?;
+        match (seen.key.kind, seen.location_id) {
+            (Kind::Location, _) => Ok(false),
+            (_, Some(id)) => {
+                let location = self.ledger.record(&id.key()).await?;
+                Ok(location.is_some_and(|location| self.is_history_of(&location, seen)))
+            }
+            // Neither a read by id nor a reply's webhook need say where a review is.
+            (Kind::Review | Kind::Reply, None) => {
+                let listing = Listing::ById(Kind::Location);
+                let mut locations = pages::records(self.ledger.store(), listing);
+                while let Some(location) = locations.try_next().await? {
+                    if self.is_history_of(&location, seen) {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
+            (_, None) => Ok(false),
+        }
+    }
+
+    fn is_history_of(&self, location: &Record, seen: &Observation) -> bool {
         let Some(date) = seen.date() else {
             // No import has seen what a location holds if the mirror has only known it as archived.
-            return Ok(
-                location.is_some_and(|it| it.is_dormant() && it.tracking.active_since.is_none())
-            );
+            return location.is_dormant() && location.tracking.active_since.is_none();
         };
-        let active_since = match location {
+        let now = self.ledger.now();
+        let active_since = if location.is_dormant() {
             // Restoring sends no webhook, so the reviews may be the first sign of it.
-            Some(location) if location.is_dormant() => Some(self.ledger.now()),
-            Some(location) => location.tracking.active_since,
-            None => None,
+            Some(now)
+        } else {
+            location.tracking.active_since.map(|at| at.at_most(now))
         };
-        let active_since = active_since.map(|at| at.at_most(self.ledger.now()));
         let is_old = active_since > Some(date + DAY * 7) || Some(date) <= self.keyed_since;
-        Ok(is_old && active_since > self.imports[&seen.key.kind].last_pass_started_at)
+        is_old && active_since > self.imports[&seen.key.kind].last_pass_started_at
     }
 
     /// Asks for a read of each reply that its review no longer lists. This comes before the review
