@@ -8,12 +8,8 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use ingest::{BoxError, SecretsByLabel};
 use mirror_model::rules::Write;
-use mirror_model::{
-    Alert, ApiError, Change, DAY, Delivery, MINUTE, Origin, RecordKey, Request, SECOND,
-};
-use mirror_pipeline::{
-    AlertSink, Bus, BusEvent, FurtherAccounts, Mirror, Put, Reply, StoreError, StoreResult, Vendor,
-};
+use mirror_model::{ApiError, Change, DAY, Delivery, MINUTE, Origin, RecordKey, Request, SECOND};
+use mirror_pipeline::{FurtherAccounts, Mirror, Put, Reply, StoreError, StoreResult, Vendor};
 use mirror_queue::Message;
 use mirror_signature::Secret;
 use mirror_testbed::{Call, FaultyStore, Mishaps, SimulatedVendor};
@@ -128,7 +124,7 @@ impl Process {
         });
         let applied = (self.world.now(), delivery.clone());
         self.world.journal().applied.push(applied);
-        self.world.announce_log_entry();
+        self.world.logged.notify_waiters();
     }
 
     fn witness(&self, Write { record, change }: &Write, put: Put) {
@@ -175,7 +171,7 @@ impl Process {
         journal
             .changes
             .push((change.clone(), record.tracking.clone()));
-        self.world.announce_log_entry();
+        self.world.logged.notify_waiters();
     }
 }
 
@@ -297,31 +293,5 @@ impl ingest::FurtherSecrets for Process {
                 })
                 .collect()
         })
-    }
-}
-
-#[async_trait]
-impl Bus for Process {
-    async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
-        self.travel().await;
-        let put = |event: &&BusEvent| {
-            if self.world.happens(|odds| odds.bus_failure) {
-                return Err("InternalFailure".into());
-            }
-            self.world.journal().bus.insert(event.detail.clone());
-            Ok(())
-        };
-        events.iter().map(put).collect()
-    }
-}
-
-#[async_trait]
-impl AlertSink for Process {
-    async fn send(&self, alert: &Alert) -> Result<(), String> {
-        if self.world.happens(|odds| odds.bus_failure) {
-            return Err("the topic is unavailable".into());
-        }
-        self.world.journal().alerts.push(alert.body.clone());
-        Ok(())
     }
 }

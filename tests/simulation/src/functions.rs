@@ -1,18 +1,16 @@
-//! Triggers the four functions as AWS does.
+//! Triggers ingest, the consumer and the reconciler as AWS does.
 
 use std::sync::Arc;
 
 use aws_lambda_events::sqs::SqsEvent;
 use ingest::Ingest;
 use mirror_model::{HOUR, MINUTE, SECOND, Time};
-use mirror_pipeline::{Alerting, Clock, Publisher};
+use mirror_pipeline::Clock;
 use tokio::time::{sleep, timeout};
 use vendor_simulator::{SIGNATURE_HEADER, Webhook};
 
 use crate::faults::Process;
 use crate::world::{FaultyWorld, Function};
-
-pub(crate) const ALERT_MAX_RATING: u8 = 2;
 
 pub(crate) type Door = Arc<Ingest<Process, Process>>;
 
@@ -177,32 +175,4 @@ pub(crate) fn reconcile_by_hand(world: &Arc<FaultyWorld>) {
             .invoke(process.mirror().reconcile(Some(&process)))
             .await
     });
-}
-
-pub(crate) async fn publish(process: Process) {
-    let world = &process.world;
-    let publisher = Publisher {
-        bus: Arc::new(process.clone()),
-        alerting: Some(Alerting {
-            sink: Arc::new(process.clone()),
-            store: process.store(),
-            max_rating: ALERT_MAX_RATING,
-        }),
-    };
-    let mut position = 0;
-    loop {
-        let entries = world.store.stream(position, 25);
-        if entries.is_empty() {
-            world.logged.notified().await;
-        } else if world.is_down(Function::Publisher) {
-            sleep(MINUTE).await;
-        } else {
-            position += match process.invoke(publisher.publish(&entries)).await {
-                Some(Ok(())) => entries.len(),
-                Some(Err(first_failed)) => first_failed,
-                None => 0,
-            };
-            sleep(SECOND).await;
-        }
-    }
 }

@@ -66,6 +66,7 @@ pub struct Totals {
     pub flurries: u64,
     pub clock_jumps: u64,
     pub abandoned_batches: u64,
+    pub republished_entries: u64,
     pub daily_repairs_needed: u64,
     pub doubled_batches: u64,
     pub races_for_a_page: u64,
@@ -157,6 +158,7 @@ impl std::ops::AddAssign for Totals {
         self.flurries += other.flurries;
         self.clock_jumps += other.clock_jumps;
         self.abandoned_batches += other.abandoned_batches;
+        self.republished_entries += other.republished_entries;
         self.daily_repairs_needed += other.daily_repairs_needed;
         self.doubled_batches += other.doubled_batches;
         self.races_for_a_page += other.races_for_a_page;

@@ -40,7 +40,7 @@ pub(crate) struct Odds {
     pub(crate) redelivery: f64,
     /// A message goes straight to the dead letters, to be redriven hours later.
     pub(crate) dead_letter: f64,
-    pub(crate) bus_failure: f64,
+
     /// These two are per quarter of an hour.
     pub(crate) outage: f64,
     pub(crate) rotation: f64,
@@ -153,7 +153,7 @@ impl Plan {
             queue_failure: sometimes(rng, 0.5),
             redelivery: sometimes(rng, 0.3),
             dead_letter: sometimes(rng, 0.1),
-            bus_failure: sometimes(rng, 0.4),
+
             outage: sometimes(rng, 0.1),
             rotation: sometimes(rng, 0.1),
         });

@@ -4,7 +4,8 @@
 //! which lives through a storm of its own. They are served by the same ingest, consumer and
 //! publisher, which meet all three's messages and entries, and their reconcilers share two seats.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 use mirror_model::{Account, Time};
 use mirror_pipeline::{Member, Registry, Seats};
@@ -17,6 +18,8 @@ pub(crate) struct Stack<World> {
     pub(crate) registry: Registry,
     /// Unset if there is one account.
     pub(crate) seats: Option<Seats>,
+    /// The detail of each event that the bus has taken.
+    bus: Mutex<BTreeSet<String>>,
     /// The first account's comes first. They are weak, since each of them holds the stack.
     worlds: OnceLock<Vec<(Account, Weak<World>)>>,
 }
@@ -35,6 +38,7 @@ impl<World> Stack<World> {
         Self {
             registry,
             seats: (plans.len() > 1).then(|| Seats::new(2)),
+            bus: Mutex::default(),
             worlds: OnceLock::new(),
         }
     }
@@ -50,6 +54,10 @@ impl<World> Stack<World> {
     pub(crate) fn worlds(&self) -> Vec<Arc<World>> {
         let worlds = self.worlds.get().into_iter().flatten();
         worlds.filter_map(|(_, world)| world.upgrade()).collect()
+    }
+
+    pub(crate) fn bus(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.bus.lock().expect("a task panicked")
     }
 
     pub(crate) fn first(&self) -> Arc<World> {

@@ -36,7 +36,6 @@ pub(crate) async fn live_through(world: &Arc<FaultyWorld>) -> (Vec<Violation>, J
     tasks.spawn(functions::consume(Process::new(world, "consumer 1")));
     tasks.spawn(functions::consume(Process::new(world, "consumer 2")));
     tasks.spawn(functions::schedule(world.clone()));
-    tasks.spawn(functions::publish(Process::new(world, "publisher")));
 
     if !world.plan.wrong_clocks.is_empty() {
         tokio::spawn(make_jumps(world.clone()));

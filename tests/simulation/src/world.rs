@@ -1,6 +1,6 @@
 //! What all the tasks of a run share: the [`World`], the odds of each fault, and a journal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -41,8 +41,6 @@ pub(crate) struct FaultyWorld {
     /// Wake the tasks that would otherwise poll through hours in which nothing happens.
     pub(crate) queued: Notify,
     pub(crate) logged: Notify,
-    /// As `logged`, for the several tasks that follow the log downstream.
-    pub(crate) log_grew: Notify,
     pub(crate) asked: Notify,
     pub(crate) edited: Notify,
     state: Mutex<State>,
@@ -91,9 +89,6 @@ pub(crate) struct Journal {
     pub(crate) refusals: Vec<(Time, String)>,
     /// When each call left that should have waited for a 429.
     pub(crate) early_calls: Vec<Time>,
-    /// The detail of each event that the bus took.
-    pub(crate) bus: BTreeSet<String>,
-    pub(crate) alerts: Vec<String>,
     pub(crate) totals: Totals,
     pub(crate) trace: Option<Vec<String>>,
 }
@@ -154,7 +149,7 @@ impl FaultyWorld {
             store,
             queued: Notify::new(),
             logged: Notify::new(),
-            log_grew: Notify::new(),
+
             asked: Notify::new(),
             edited: Notify::new(),
             state: Mutex::new(State {
@@ -244,11 +239,6 @@ impl FaultyWorld {
     pub(crate) fn ask(&self) {
         self.state().asked_at = self.now();
         self.asked.notify_one();
-    }
-
-    pub(crate) fn announce_log_entry(&self) {
-        self.logged.notify_one();
-        self.log_grew.notify_waiters();
     }
 
     pub(crate) fn redrive_dead_letters(&self) {

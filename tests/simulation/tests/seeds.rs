@@ -33,6 +33,7 @@ fn the_promises_hold_through_every_kind_of_fault() {
         totals.flurries,
         totals.clock_jumps,
         totals.abandoned_batches,
+        totals.republished_entries,
         totals.daily_repairs_needed,
         totals.doubled_batches,
         totals.races_for_a_page,

@@ -1,7 +1,7 @@
 //! Promise 10: nothing crosses from one account to another.
 //!
-//! The other checks do much of this. Each account's records must equal its own vendor's truth, its
-//! calls must keep to its own budget, and its chat must get its own alerts.
+//! The other checks do much of this. Each account's records must equal its own vendor's truth, and
+//! its calls must keep to its own budget.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use mirror_pipeline::LogEntry;
 use mirror_pipeline::feed::{EntryKey, FeedStore};
 use serde_json::Value;
 
-use super::{Promise, Violation};
+use super::{Promise, Violation, alerts};
 use crate::downstream::{Downstream, Receiver};
 
 pub(super) async fn nothing_crossed(side: &Downstream, log: &[LogEntry]) -> Vec<Violation> {
@@ -43,11 +43,12 @@ pub(super) async fn nothing_crossed(side: &Downstream, log: &[LogEntry]) -> Vec<
         crossed.extend(strays.map(|key| format!("the feed entry {key}")));
     }
 
+    let owed_alerts = alerts::owed(world);
     for request in &side.seen().taken {
         let is_own = match request.to {
             Receiver::Changes => request.body.contains(&format!(r#""account":"{own}""#)),
             Receiver::Vendor => is_own_webhook(&request.body),
-            Receiver::Chat => true,
+            Receiver::Chat => alerts::is_about_one_of(&owed_alerts, request),
         };
         if !is_own {
             crossed.push(format!("the message {}", request.body));

@@ -2,17 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use mirror_model::{Alert, Change, Kind, Origin, RecordKey, SECOND, State};
+use mirror_model::{Change, Kind, Origin, RecordKey, SECOND, State};
 use serde_json::Value;
 use vendor_simulator::{Revision, TruthRecord};
 
 use super::loss::may_have_been_hidden;
 use super::{Promise, Violation, faults_before, follows_leap, history};
-use crate::functions::ALERT_MAX_RATING;
+
 use crate::world::FaultyWorld;
 
-/// Every change reached the bus, and playing them one after another gives the records.
-pub(super) fn published(world: &FaultyWorld) -> Vec<Violation> {
+pub(super) fn on_the_bus(world: &FaultyWorld) -> Vec<Violation> {
+    let (journal, bus) = (world.journal(), world.stack.bus());
+    let changes = journal.changes.iter().map(|(change, _)| change);
+    changes
+        .filter(|change| !bus.contains(&serde_json::json!(change).to_string()))
+        .map(|Change { key, version, .. }| {
+            Promise::Published.broken_for(key, format!("{key} v{version} never reached the bus"))
+        })
+        .collect()
+}
+
+/// Playing the changes one after another gives the records.
+pub(super) fn add_up(world: &FaultyWorld) -> Vec<Violation> {
     let (journal, mut violations) = (world.journal(), Vec::new());
     let mut broken = |key: &RecordKey, what: String| {
         violations.push(Promise::Published.broken_for(key, format!("{key} {what}")))
@@ -38,12 +49,6 @@ pub(super) fn published(world: &FaultyWorld) -> Vec<Violation> {
                 key,
                 format!("v{version} is logged before the change before it"),
             );
-        } else if !journal.bus.contains(&serde_json::json!(change).to_string()) {
-            broken(key, format!("v{version} never reached the bus"));
-        } else if Alert::for_change(change, ALERT_MAX_RATING)
-            .is_some_and(|alert| !journal.alerts.contains(&alert.body))
-        {
-            broken(key, format!("v{version} sent no alert"));
         }
     }
     for record in world.store.all_records() {

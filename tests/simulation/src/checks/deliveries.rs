@@ -9,7 +9,7 @@ use super::{Promise, Violation};
 use crate::queue::DEDUPLICATION;
 use crate::world::FaultyWorld;
 
-/// Its bytes are logged, as that delivery or as the one that the queue took it to repeat.
+/// Its bytes are logged and put on the bus, as that delivery or as the one that the queue took it to repeat.
 pub(super) fn stored(world: &FaultyWorld) -> Vec<Violation> {
     let journal = world.journal();
     let mut logged = BTreeMap::<_, Vec<_>>::new();
@@ -34,7 +34,7 @@ pub(super) fn stored(world: &FaultyWorld) -> Vec<Violation> {
                 violations
                     .push(Promise::NotesSurvive.broken(&text, format!("quarantined: {text}")));
             }
-            Some(_) if !was_replayed && !journal.bus.contains(&*text) => {
+            Some(_) if !was_replayed && !world.stack.bus().contains(&*text) => {
                 violations.push(Promise::Published.broken(&text, format!("not relayed: {text}")));
             }
             Some(_) => {}

@@ -5,9 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mirror_alerts::Message;
-use mirror_model::{AlertKind, AlertRules, Change, Notice, Origin, RebuiltEvent};
-use mirror_pipeline::{DEFAULT_ALERT_MAX_RATING, LogEntry};
+use mirror_model::{Change, Origin, RebuiltEvent};
+use mirror_pipeline::LogEntry;
 use serde_json::Value;
 
 use super::{Promise, Violation};
@@ -28,9 +27,6 @@ pub(super) fn got_everything(side: &Downstream, log: &[LogEntry]) -> Vec<Violati
     let mut violations = every_change(side, &changes, &taken_by(Receiver::Changes));
     violations.extend(every_webhook(side, &forwarded));
     violations.extend(every_rebuilt_event(side, &changes, &rebuilt));
-    if side.plan.has_chat {
-        violations.extend(every_alert(side, &changes, &taken_by(Receiver::Chat)));
-    }
     violations
 }
 
@@ -143,34 +139,4 @@ fn holds(whole: &Value, part: &Value) -> bool {
             .all(|(name, value)| whole.get(name).is_some_and(|found| holds(found, value))),
         _ => whole == part,
     }
-}
-
-/// Each poor review had a message of its own, but for as many as the summaries say that they hold.
-fn every_alert(side: &Downstream, changes: &[&Change], taken: &[&Request]) -> Vec<Violation> {
-    let bodies: BTreeSet<_> = taken.iter().map(|one| one.body.as_str()).collect();
-    let summarized = |body: &&str| -> Option<usize> {
-        let message = parsed(body);
-        let (count, _) = message["text"].as_str()?.split_once(" more alert")?;
-        count.parse().ok()
-    };
-    let mut in_summaries: usize = bodies.iter().filter_map(summarized).sum();
-    let rules = AlertRules::new([AlertKind::PoorReview], DEFAULT_ALERT_MAX_RATING);
-    let mut violations = Vec::new();
-    for change in changes {
-        let Some(notice) = Notice::for_change(change, &rules, &[]) else {
-            continue;
-        };
-        side.world.journal().totals.chat_alerts += 1;
-        if bodies.contains(&*Message::notice(&notice).slack().to_string()) {
-            continue;
-        }
-        match in_summaries.checked_sub(1) {
-            Some(left) => in_summaries = left,
-            None => violations.push(broken(
-                change,
-                "is a poor review that never reached the chat",
-            )),
-        }
-    }
-    violations
 }

@@ -1,6 +1,7 @@
 //! Each promise, checked against what the vendor and the outside world saw.
 
 mod accounts;
+mod alerts;
 mod changes;
 mod deliveries;
 mod destinations;
@@ -156,27 +157,30 @@ pub(crate) fn missed_by_shortcuts(world: &FaultyWorld) -> Option<Violation> {
     Some(Promise::Converges.broken(&missed.id, format!("the shortcuts missed {missed}")))
 }
 
-/// Promises 1 to 7, over the whole run.
+/// The promises about the records and their changes, over the whole run.
 pub(crate) async fn of_the_mirror(world: &FaultyWorld) -> Vec<Violation> {
     // Lets a delivery or a change of the last moment get through.
     tokio::time::sleep(MINUTE).await;
     let mut violations = loss::counted(world).await;
-    violations.extend(deliveries::stored(world));
+
     violations.extend(deliveries::noted(world));
     violations.extend(budget(world));
     violations.extend(nothing_foreign(world));
-    violations.extend(changes::published(world));
+    violations.extend(changes::add_up(world));
     violations.extend(changes::in_order(world));
     violations.extend(loss::attributed(world));
     violations
 }
 
-/// Promises 8 to 10, once the downstream side has settled.
+/// The promises about the bus, the feed and the destinations, once the downstream side has settled.
 pub(crate) async fn of_what_left_the_mirror(side: &Arc<Downstream>) -> Vec<Violation> {
     let log = side.world.store.stream(0, usize::MAX);
-    let mut violations = feed::followed(side, &log);
+    let mut violations = deliveries::stored(&side.world);
+    violations.extend(changes::on_the_bus(&side.world));
+    violations.extend(feed::followed(side, &log));
     violations.extend(feed::joined_late(side).await);
     violations.extend(destinations::got_everything(side, &log));
+    violations.extend(alerts::sent(side));
     violations.extend(accounts::nothing_crossed(side, &log).await);
     violations.extend(destinations::are_up_to_date(side).await);
     violations

@@ -13,7 +13,7 @@ use super::{BARE_STORE, Downstream};
 pub(super) async fn follow(side: Arc<Downstream>) {
     loop {
         sleep(side.up_to(HOUR)).await;
-        side.world.log_grew.notified().await;
+        side.world.logged.notified().await;
         side.next_window().await;
         read_to_the_end(&side).await;
     }

@@ -38,6 +38,9 @@ pub(crate) const BARE_STORE: &str = "the bare store does not fail";
 /// For one that waited longer in the queue, it may need a day.
 const LOGGED_PROMPTLY: Duration = MINUTE.saturating_mul(5);
 
+/// One pass notes what the bus lacks and the next sends it. A third ends what a deadline cut short.
+const BUS_REPAIRS: usize = 3;
+
 pub(crate) struct Downstream {
     pub(crate) world: Arc<FaultyWorld>,
     pub(crate) plan: DownstreamPlan,
@@ -93,6 +96,7 @@ impl Downstream {
         for shard in 0..publishers::SHARDS {
             side.spawn(publishers::publish_shard(side.clone(), shard));
         }
+        side.spawn(publishers::schedule(side.clone()));
         side.spawn(follower::follow(side.clone()));
         side.spawn(relay::add_destinations(side.clone()));
         side.spawn(relay::trigger(side.clone()));
@@ -115,6 +119,9 @@ impl Downstream {
         self.count(|totals| totals.daily_repairs_needed += u64::from(needs_daily_repair));
         sleep(if needs_daily_repair { DAY } else { MINUTE * 5 }).await;
         relay::catch_up(self).await;
+        for _ in 0..BUS_REPAIRS {
+            publishers::publish_missed(self).await;
+        }
         follower::read_to_the_end(self).await;
     }
 

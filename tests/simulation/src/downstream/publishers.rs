@@ -1,19 +1,19 @@
-//! The log's stream in two shards, whose publishers race to number its entries.
-//!
-//! The bus that they write to keeps nothing. The entries of an abandoned batch never reach it, so
-//! promise 6 is checked on a publisher of its own, whose stream never gives up.
+//! The log's stream in two shards, whose publishers race to number its entries, and the schedule
+//! that publishes what the stream gave up on.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_lambda_events::dynamodb::{Event, EventRecord};
-use mirror_model::MINUTE;
+use mirror_model::{HOUR, MINUTE, SECOND};
 use mirror_pipeline::feed::EntryKey;
-use mirror_pipeline::{Bus, BusEvent, LogEntry, Publisher};
+use mirror_pipeline::{Bus, BusEvent, Clock, LogEntry, Publisher};
 use serde_dynamo::{AttributeValue, Item};
+use tokio::time::sleep;
 
 use super::worker::{Role, Worker};
 use super::{BARE_STORE, Downstream};
+use crate::world::Function;
 
 pub(super) const SHARDS: usize = 2;
 
@@ -29,7 +29,10 @@ pub(super) async fn publish_shard(side: Arc<Downstream>, shard: usize) {
     let (world, mut position) = (&side.world, 0);
     loop {
         while world.store.stream(position, 1).is_empty() {
-            world.log_grew.notified().await;
+            world.logged.notified().await;
+        }
+        while world.is_down(Function::Publisher) {
+            sleep(MINUTE).await;
         }
         side.next_window().await;
         let entries = world.store.stream(position, usize::MAX);
@@ -44,6 +47,24 @@ pub(super) async fn publish_shard(side: Arc<Downstream>, shard: usize) {
         for batch in ours.chunks(BATCH_SIZE) {
             deliver(&side, batch).await;
         }
+    }
+}
+
+/// On a stack this comes every five minutes. Most of those runs are left out, to save time.
+pub(super) async fn schedule(side: Arc<Downstream>) {
+    while side.is_stormy() {
+        sleep(side.up_to(HOUR)).await;
+        publish_missed(&side).await;
+    }
+}
+
+pub(super) async fn publish_missed(side: &Arc<Downstream>) {
+    let worker = Worker::new(side, Role::Publisher);
+    let (feed, publisher) = (worker.feed(), worker.publisher());
+    let deadline = side.world.machine_clock.now() + SECOND * 30;
+    let pass = feed.publish_missed(&publisher, deadline);
+    if let Some(Ok(report)) = worker.life.invoke(pass).await {
+        side.count(|totals| totals.republished_entries += report.entries as u64);
     }
 }
 
@@ -93,10 +114,7 @@ async fn abandon(side: &Downstream, batch: &[LogEntry]) {
 /// Returns how many of the entries need not be delivered again.
 async fn invoke(side: &Arc<Downstream>, batch: &[LogEntry]) -> usize {
     let worker = Worker::new(side, Role::Publisher);
-    let publisher = Publisher {
-        bus: Arc::new(worker.clone()),
-        alerting: None,
-    };
+    let publisher = worker.publisher();
     let mut event = Event::default();
     // The stream is at least once, so the other accounts' latest entries may come in this batch too.
     let mut entries = batch.to_vec();
@@ -147,12 +165,24 @@ fn stream_record((index, entry): (usize, &LogEntry)) -> EventRecord {
     record
 }
 
+impl Worker {
+    fn publisher(&self) -> Publisher {
+        Publisher {
+            bus: Arc::new(self.clone()),
+            alerting: None,
+        }
+    }
+}
+
 #[async_trait]
 impl Bus for Worker {
     async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
-        let put = |_| match self.side.happens(|odds| odds.bus_failure) {
-            true => Err("InternalFailure".into()),
-            false => Ok(()),
+        let put = |event: &&BusEvent| {
+            if self.side.happens(|odds| odds.bus_failure) {
+                return Err("InternalFailure".into());
+            }
+            self.side.world.stack.bus().insert(event.detail.clone());
+            Ok(())
         };
         events.iter().map(put).collect()
     }

@@ -66,12 +66,17 @@ pub(super) async fn add_destinations(side: Arc<Downstream>) {
     let mut changes = Setup::new(DestinationType::Changes, &Receiver::Changes.url());
     changes.filter.kinds = side.plan.kinds.clone();
     let vendor = Setup::new(DestinationType::Vendor, &Receiver::Vendor.url());
-    let mut setups = vec![(Receiver::Changes, changes), (Receiver::Vendor, vendor)];
-    if side.plan.has_chat {
-        let mut chat = Setup::new(DestinationType::Slack, &Receiver::Chat.url());
-        chat.alerts = Some(BTreeSet::from([AlertKind::PoorReview]));
-        setups.push((Receiver::Chat, chat));
-    }
+    let mut chat = Setup::new(DestinationType::Slack, &Receiver::Chat.url());
+    chat.alerts = Some(BTreeSet::from([
+        AlertKind::PoorReview,
+        AlertKind::ReauthRequired,
+        AlertKind::ChannelLost,
+    ]));
+    let setups = [
+        (Receiver::Changes, changes),
+        (Receiver::Vendor, vendor),
+        (Receiver::Chat, chat),
+    ];
     for (receiver, setup) in setups {
         let name = receiver.name().parse().expect("the name is valid");
         let cli = side.cli();

@@ -12,7 +12,7 @@ use crate::world::FaultyWorld;
 pub(crate) struct DownstreamPlan {
     /// The filter of the `changes` destination. Empty for every kind.
     pub(crate) kinds: Vec<Kind>,
-    pub(crate) has_chat: bool,
+
     /// If set, the destinations are added this far into the storm, and ask for the past.
     pub(super) added_after: Option<Duration>,
     /// How long the stream gathers entries before it invokes a publisher.
@@ -61,7 +61,7 @@ impl DownstreamPlan {
         }
         Self {
             kinds,
-            has_chat: rng.u8(..3) == 0,
+
             added_after: (rng.u8(..5) == 0).then(|| storm.mul_f64(rng.f64())),
             batching_window: [SECOND * 30, MINUTE * 3, MINUTE * 10][rng.usize(..3)],
             calm_at: world.now() + storm,
