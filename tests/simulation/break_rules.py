@@ -73,7 +73,7 @@ BREAKS = [
     Break(
         7,
         "a write replaces whatever is stored",
-        "shared/pipeline/src/ledger.rs",
+        "shared/pipeline/src/ledger/mod.rs",
         "if self.store.write(&write).await? == Put::Stored {",
         "if BROKEN {"
         "write.record.revision = self.record(key).await?.map_or(0, |it| it.revision) + 1;"

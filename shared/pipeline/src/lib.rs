@@ -9,62 +9,39 @@
 
 mod accounts;
 mod apply;
-mod budget;
 mod clock;
-mod config;
-mod documents;
-
 pub mod feed;
-mod follow;
-mod health;
 mod identity;
-mod learned;
 mod ledger;
 mod mirror;
-mod narrowing;
-mod outage;
-pub mod pages;
-mod plan;
-mod progress;
-mod publish;
-
-mod query_store;
-mod recent;
 mod reconcile;
-mod related;
 pub mod removals;
-mod requests;
-mod restore;
-mod schedule;
-mod set_back;
-mod settings;
+mod state;
 mod status;
 mod store;
-mod sync;
-mod tallies;
-mod troubles;
 mod vendor;
 
+pub use accounts::settings::{
+    DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env, pace_from_env,
+};
 pub use accounts::{
     AccountError, FurtherAccounts, MOST_ACCOUNTS, Member, Owner, Registry, Seats, Standing,
     account_span,
 };
-pub use budget::WindowUse;
 pub use clock::{Clock, SystemClock};
-pub use config::ConfigStore;
-
-pub use follow::Follower;
+pub use feed::follow::Follower;
+pub use feed::publish::{AlertSink, Alerting, Bus, BusEvent, LogEntry, Publisher, resource_of};
+pub use ledger::related::load_related;
 pub use mirror::{KeyRefusal, Mirror};
-pub use publish::{AlertSink, Alerting, Bus, BusEvent, LogEntry, Publisher, resource_of};
-
-pub use query_store::{MOST_ITEMS_COMMITTED, QueryStore};
 pub use reconcile::RunReport;
-pub use related::load_related;
-pub use settings::{DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env, pace_from_env};
+pub use reconcile::sync::{SyncProgress, SyncScope, SyncTicket};
+pub use state::budget::WindowUse;
 pub use status::{
     Backfill, DeliveryCounts, FamilyStatus, Heartbeat, Intake, IntakeReport, Loss, PendingReads,
     Problem, SecretState, Status, SweepStatus,
 };
+pub use store::config::ConfigStore;
+pub use store::pages;
+pub use store::summaries::{MOST_ITEMS_COMMITTED, QueryStore};
 pub use store::{Batch, Document, Listing, Put, Span, Store, StoreError, StoreResult};
-pub use sync::{SyncProgress, SyncScope, SyncTicket};
 pub use vendor::{RateLimit, Reply, Vendor};

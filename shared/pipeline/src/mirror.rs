@@ -9,14 +9,16 @@ use mirror_model::{
 };
 
 use crate::feed::Feed;
-use crate::health::{self, Health};
 use crate::identity::{self, Finding, Identity};
 use crate::ledger::Ledger;
+use crate::reconcile::sync;
+use crate::removals::restore;
 use crate::removals::{self, Cleared, Lineage, Removals, Removed, SpareCopy, TextHolder};
+use crate::state::health::{self, Health};
+use crate::state::requests;
 use crate::{
     Clock, DeliveryCounts, IntakeReport, Problem, RunReport, Seats, Settings, Status, Store,
-    StoreError, StoreResult, SyncProgress, SyncScope, SyncTicket, Vendor, apply, reconcile,
-    requests, restore, status, sync,
+    StoreError, StoreResult, SyncProgress, SyncScope, SyncTicket, Vendor, apply, reconcile, status,
 };
 
 pub struct Mirror(pub(crate) Ledger);

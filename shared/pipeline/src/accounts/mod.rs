@@ -7,6 +7,7 @@
 mod further;
 mod registry;
 mod seats;
+pub(crate) mod settings;
 
 pub use further::{FurtherAccounts, Owner, account_span};
 pub use registry::{AccountError, MOST_ACCOUNTS, Member, Registry, Standing};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mirror_model::{Account, Families, Pace, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::documents::{MAX_CONFLICTS, contended};
+use crate::store::doc::{MAX_CONFLICTS, contended};
 use crate::{ConfigStore, Document, Put, Settings, StoreError, StoreResult};
 
 /// The first included. One run of the reconciler serves them all, in 128 MB.

@@ -6,7 +6,7 @@ use mirror_model::{DAY, Delivery, Time, Timer};
 
 use super::Feed;
 use super::page::{EntryKey, FeedPage, LogPart, Newest, Numbering, PageMark};
-use crate::documents::{MAX_CONFLICTS, contended};
+use crate::store::doc::{MAX_CONFLICTS, contended};
 use crate::{LogEntry, Put, StoreResult};
 
 pub(super) const ENTRIES_PER_PAGE: usize = 100;

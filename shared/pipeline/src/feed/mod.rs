@@ -11,9 +11,11 @@
 
 mod append;
 mod cursor;
+pub(crate) mod follow;
 mod head;
 mod id;
 mod page;
+pub(crate) mod publish;
 mod published;
 mod read;
 mod repair;
@@ -28,8 +30,8 @@ pub use page::{EntryKey, FeedPage, FeedStore, LOG_RETENTION, LogPart, Newest, Nu
 pub use published::Republished;
 pub use read::{FeedBatch, FeedEntry, FeedError};
 
-use crate::documents::Doc;
 use crate::removals::Redactor;
+use crate::store::doc::Doc;
 use crate::{Clock, LogEntry, Store, StoreResult};
 use head::Head;
 use page::PageMark;

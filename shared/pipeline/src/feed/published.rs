@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Feed;
 use super::append::ENTRIES_PER_PAGE;
 use super::page::{EntryKey, FeedPage, Numbering};
-use crate::documents::Doc;
+use crate::store::doc::Doc;
 use crate::{LogEntry, Publisher, StoreResult};
 
 /// Entry `i` of page `n` has the position `n * PAGE + i`.

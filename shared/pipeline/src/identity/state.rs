@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use mirror_model::{HOUR, MINUTE, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
-use crate::documents::Doc;
 use crate::ledger::Ledger;
-use crate::set_back::Dated;
+use crate::state::set_back::Dated;
+use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
 
 /// `sync` may run with another key than `serve` has, so a few are remembered.

@@ -10,10 +10,10 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use crate::accounts::Seat;
-use crate::budget::{Budget, Priority, Ticket};
-use crate::documents::Doc;
-use crate::learned::Learned;
 use crate::ledger::Ledger;
+use crate::state::budget::{Budget, Priority, Ticket};
+use crate::state::learned::Learned;
+use crate::store::doc::Doc;
 use crate::store::{StoreError, StoreResult};
 use crate::vendor::{Reply, Vendor};
 

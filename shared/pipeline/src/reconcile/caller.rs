@@ -2,7 +2,7 @@
 //!
 //! A call has one of three sorts of result. It may halt the worker, because the budget, the key or
 //! the store allows no more. It may fail, which is blamed on its subject in
-//! [`Troubles`](crate::troubles::Troubles). Or it is answered.
+//! [`Troubles`](crate::state::troubles::Troubles). Or it is answered.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +12,12 @@ use mirror_model::{
 };
 
 use super::api::MeteredApi;
-use crate::budget::Priority;
-use crate::documents::Doc;
-use crate::learned::Learned;
 use crate::ledger::Ledger;
+use crate::state::budget::Priority;
+use crate::state::learned::Learned;
+use crate::state::troubles::{ATTEMPTS, Setback};
+use crate::store::doc::Doc;
 use crate::store::{StoreError, StoreResult};
-use crate::troubles::{ATTEMPTS, Setback};
 use crate::vendor::Vendor;
 
 /// Why a worker can do no more for now.

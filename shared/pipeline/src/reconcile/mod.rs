@@ -16,6 +16,7 @@ mod report;
 mod scheduler;
 mod silence;
 mod sweep;
+pub(crate) mod sync;
 
 pub use self::report::RunReport;
 pub(crate) use self::scheduler::{follow_up, run};

@@ -13,12 +13,12 @@ use super::caller::{Attempt, Caller, Halt};
 use super::loading::Expecting;
 use super::recorder::Recorder;
 use super::sweep::SweepWorker;
-use crate::budget::Priority;
 use crate::pages;
-use crate::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
-use crate::set_back;
+use crate::state::budget::Priority;
+use crate::state::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
+use crate::state::set_back;
+use crate::state::troubles::Setback;
 use crate::store::{Listing, StoreResult};
-use crate::troubles::Setback;
 
 const BATCH: usize = 100;
 

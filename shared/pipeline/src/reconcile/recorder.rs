@@ -13,11 +13,11 @@ use mirror_model::{
 };
 
 use super::loading::{self, Expecting};
-use crate::documents::Doc;
 use crate::ledger::{Ledger, Records};
 use crate::pages;
-use crate::progress::Import;
-use crate::requests::Requests;
+use crate::state::progress::Import;
+use crate::state::requests::Requests;
+use crate::store::doc::Doc;
 use crate::store::{Listing, StoreError, StoreResult};
 
 pub(super) struct Recorder<'a> {

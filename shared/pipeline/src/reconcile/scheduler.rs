@@ -13,15 +13,15 @@ use super::recorder::{Recorder, Written};
 use super::report::RunReport;
 use super::silence;
 use super::sweep::SweepWorker;
-use crate::budget::Priority;
-use crate::documents::Doc;
-use crate::health::{Health, LEASE};
 use crate::identity::{self, Identity};
 use crate::ledger::Ledger;
-use crate::requests::Requests;
-use crate::schedule::Schedule;
-use crate::set_back::{self, Dated};
+use crate::state::budget::Priority;
+use crate::state::health::{Health, LEASE};
+use crate::state::requests::Requests;
+use crate::state::schedule::Schedule;
+use crate::state::set_back::{self, Dated};
 use crate::store::StoreResult;
+use crate::store::doc::Doc;
 use crate::vendor::Vendor;
 
 /// No step starts later than this into a run, so that it ends before the next is due.

@@ -13,7 +13,8 @@ use super::list::{LINEAGE, Removal, Removals, Removed, parse};
 use super::request::reapply;
 use crate::feed::{Feed, MirrorId};
 use crate::ledger::Ledger;
-use crate::{Listing, StoreResult, pages, restore};
+use crate::removals::restore;
+use crate::{Listing, StoreResult, pages};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lineage {

@@ -9,8 +9,8 @@ use mirror_model::{Account, LocationId, MINUTE, RecordKey, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::documents::{MAX_CONFLICTS, contended};
 use crate::feed::MirrorId;
+use crate::store::doc::{MAX_CONFLICTS, contended};
 use crate::{Clock, ConfigStore, Document, Put, Store, StoreError, StoreResult};
 
 /// Every item of the list starts so.

@@ -14,6 +14,7 @@ mod list;
 mod pass;
 mod redactor;
 mod request;
+pub(crate) mod restore;
 
 pub use lineage::Lineage;
 pub(crate) use lineage::{begin, lineage_of};

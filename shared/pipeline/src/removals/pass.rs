@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::list::{Removal, Removed};
 use super::redactor::Redactor;
 use super::request::{erase_record, purge_record};
-use crate::documents::Doc;
 use crate::ledger::Ledger;
-use crate::{Listing, Problem, Span, Store, StoreResult, health, pages};
+use crate::state::health;
+use crate::store::doc::Doc;
+use crate::{Listing, Problem, Span, Store, StoreResult, pages};
 
 /// By then, whatever had read the text before the request has written it.
 const SETTLES_AFTER: Duration = MINUTE;

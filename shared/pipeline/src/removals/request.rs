@@ -8,8 +8,9 @@ use mirror_model::{Families, LocationId, Record, RecordKey};
 
 use super::list::{Removed, about_records};
 use super::pass::ask_for_pass;
+use crate::StoreResult;
 use crate::ledger::Ledger;
-use crate::{StoreResult, health};
+use crate::state::health;
 
 pub(crate) async fn request_erasure(ledger: &Ledger, reviews: &[RecordKey]) -> StoreResult<()> {
     let removed = reviews.iter().map(|key| Removed::Text {

@@ -13,13 +13,13 @@ use mirror_model::{DAY, Family, HOUR, Outcome, Scope, Sweep, Time, sweeps};
 pub use self::intake::{Heartbeat, Intake, IntakeReport, SecretState};
 pub use self::problems::Problem;
 pub use self::report::*;
-use crate::budget::Budget;
-use crate::health::Health;
 use crate::identity::Identity;
-use crate::learned::Learned;
 use crate::ledger::Ledger;
-use crate::schedule::Schedule;
-use crate::troubles::{ATTEMPTS, Troubles};
+use crate::state::budget::Budget;
+use crate::state::health::Health;
+use crate::state::learned::Learned;
+use crate::state::schedule::Schedule;
+use crate::state::troubles::{ATTEMPTS, Troubles};
 use crate::{Span, StoreResult, pages, removals};
 
 /// Deliveries and losses are counted over this many UTC days, today included.
@@ -178,7 +178,7 @@ async fn count_pending_reads(ledger: &Ledger) -> StoreResult<PendingReads> {
     if readable.is_empty() {
         return Ok(counts);
     }
-    let mut waiting = crate::sync::pending_reads(ledger.store());
+    let mut waiting = crate::reconcile::sync::pending_reads(ledger.store());
     while let Some(record) = waiting.try_next().await? {
         if let Some(pending) = record.tracking.pending
             && readable.reads(record.key.kind)

@@ -3,11 +3,11 @@
 use mirror_model::{Account, DAY, Families, MINUTE, Time, has_passed, sweeps};
 
 use super::report::{DeliveryCounts, FamilyStatus, Status};
-use crate::health::{Health, KEY_REJECTED, NO_SHARE};
 use crate::identity::Identity;
-use crate::learned::Learned;
-use crate::schedule::Schedule;
-use crate::troubles::{ATTEMPTS, Fault, Troubles};
+use crate::state::health::{Health, KEY_REJECTED, NO_SHARE};
+use crate::state::learned::Learned;
+use crate::state::schedule::Schedule;
+use crate::state::troubles::{ATTEMPTS, Fault, Troubles};
 
 /// A wait for the vendor's rate limit is a problem if it has longer than this to go.
 const LONG_PAUSE: std::time::Duration = MINUTE.saturating_mul(15);

@@ -12,9 +12,9 @@ use mirror_model::{Families, Kind, Record, Scope, Sweep, Target, Unreadable, swe
 
 use super::seen::Seen;
 use crate::ledger::Ledger;
-use crate::progress::{Audit, Disappearance, Doubt, Pass, Progress, Stage};
+use crate::state::progress::{Audit, Disappearance, Doubt, Pass, Progress, Stage};
+use crate::state::tallies::{Tallies, counting_sweep};
 use crate::store::{Listing, StoreResult};
-use crate::tallies::{Tallies, counting_sweep};
 
 const BATCH: usize = 100;
 

@@ -11,13 +11,13 @@ use futures::TryStreamExt;
 use mirror_model::{Kind, Position, Record, RecordKey, Selection, Sweep, Target, Time};
 
 use super::seen::Seen;
-use crate::documents::Doc;
 use crate::ledger::Ledger;
-use crate::narrowing::{Narrowing, Question, Suspect};
 use crate::pages;
-use crate::progress::{Pass, Stage};
+use crate::state::narrowing::{Narrowing, Question, Suspect};
+use crate::state::progress::{Pass, Stage};
+use crate::state::tallies::{EVERY_DATE, Tallies, start_of};
 use crate::store::StoreResult;
-use crate::tallies::{EVERY_DATE, Tallies, start_of};
+use crate::store::doc::Doc;
 
 /// About what it takes to find one record that differs.
 const CALLS_FOR_EACH_DIFFERENCE: f64 = 10.0;

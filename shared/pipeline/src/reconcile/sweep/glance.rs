@@ -4,10 +4,10 @@
 use mirror_model::{Kind, Observation, Page, Time};
 use sha2::{Digest, Sha256};
 
-use crate::documents::Doc;
 use crate::ledger::Records;
+use crate::state::tallies::Tallies;
+use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
-use crate::tallies::Tallies;
 
 pub(super) fn digest(page: &Page) -> String {
     let mut digest = Sha256::new().chain_update(page.total.unwrap_or(0).to_be_bytes());

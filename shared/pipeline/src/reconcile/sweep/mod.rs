@@ -20,8 +20,8 @@ use self::seen::Seen;
 use super::caller::{Caller, Halt};
 use super::recorder::Recorder;
 use crate::ledger::Records;
-use crate::progress::Pass;
-use crate::schedule::Schedule;
+use crate::state::progress::Pass;
+use crate::state::schedule::Schedule;
 use crate::store::{Put, Store, StoreResult};
 
 /// Saving a pass can take ten write units, and not saving it wastes calls after a crash. So one that

@@ -8,9 +8,9 @@ use super::glance::{self, CountBefore};
 use super::pass::PassRunner;
 use super::seen;
 use crate::ledger::Records;
-use crate::progress::Search;
+use crate::state::progress::Search;
+use crate::state::tallies::counting_sweep;
 use crate::store::StoreResult;
-use crate::tallies::counting_sweep;
 
 impl PassRunner<'_, '_, '_> {
     /// Applies a page to the records, and returns what follows it.

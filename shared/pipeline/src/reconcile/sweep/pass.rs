@@ -26,15 +26,15 @@ use mirror_model::{
 use super::audit::{self, Auditor};
 use super::counts::{Counter, NOT_BY_UTC_DAY};
 use super::seen::Seen;
-use crate::budget::Priority;
 use crate::ledger::{Records, by_key};
-use crate::progress::{Audit, Failure, Pass, Progress, Stage};
 use crate::reconcile::caller::{Attempt, Caller, Halt};
 use crate::reconcile::loading::Expecting;
 use crate::reconcile::recorder::Recorder;
-use crate::schedule::Schedule;
+use crate::state::budget::Priority;
+use crate::state::progress::{Audit, Failure, Pass, Progress, Stage};
+use crate::state::schedule::Schedule;
+use crate::state::troubles::{self, Fault, Setback, Verdict};
 use crate::store::{Listing, StoreResult};
-use crate::troubles::{self, Fault, Setback, Verdict};
 
 /// How many moves that need no call are made in one step.
 const MOVES_PER_STEP: usize = 10;

@@ -9,8 +9,8 @@ use base64::engine::general_purpose::STANDARD;
 use mirror_model::{RecordKey, Sweep};
 use sha2::{Digest, Sha256};
 
-use crate::documents::Doc;
-use crate::progress::Pass;
+use crate::state::progress::Pass;
+use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
 
 /// A whole number of base64 characters, so that encoded marks can be joined as text.

@@ -12,9 +12,9 @@ use std::time::Duration;
 use mirror_model::{ApiError, DAY, HOUR, MINUTE, SECOND, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::documents::Doc;
 use crate::ledger::Ledger;
-use crate::set_back::Dated;
+use crate::state::set_back::Dated;
+use crate::store::doc::Doc;
 use crate::{Reply, Store, StoreResult};
 
 const WINDOWS: [(&str, Duration, u32); 3] = [

@@ -7,12 +7,12 @@ use mirror_model::{ApiError, DAY, MINUTE, Quirks, Request, Time, redate};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::documents::Doc;
 use crate::ledger::Ledger;
-use crate::outage::Outage;
-use crate::set_back::Dated;
+use crate::state::outage::Outage;
+use crate::state::set_back::Dated;
+use crate::state::troubles::Troubles;
+use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
-use crate::troubles::Troubles;
 
 /// The API changes, so the ways of asking it are learned again this often.
 const QUIRKS_LAST: Duration = DAY.saturating_mul(7);

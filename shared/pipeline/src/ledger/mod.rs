@@ -4,6 +4,9 @@
 //! stored copy, on condition that nobody has written it since. If someone has, the rule is applied
 //! again. That is why any step may run twice, or beside another.
 
+mod recent;
+pub(crate) mod related;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -11,9 +14,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use mirror_model::rules::{self, Context, Write};
 use mirror_model::{Families, Kind, LocationId, Pace, Record, RecordKey, Time, json};
 
-use crate::documents::{MAX_CONFLICTS, contended};
-use crate::recent::Recent;
+use crate::ledger::recent::Recent;
 use crate::removals::{Redactor, Removals, SpareCopy, TextHolder};
+use crate::store::doc::{MAX_CONFLICTS, contended};
 use crate::{Clock, Put, Seats, Settings, Store, StoreResult};
 
 pub(crate) type Records = BTreeMap<RecordKey, Record>;

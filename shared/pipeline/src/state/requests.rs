@@ -6,9 +6,9 @@ use std::time::Duration;
 use mirror_model::{MINUTE, RecordKey, SweepName, Time, redate, sweeps};
 use serde::{Deserialize, Serialize};
 
-use crate::documents::Doc;
 use crate::ledger::Ledger;
-use crate::set_back::Dated;
+use crate::state::set_back::Dated;
+use crate::store::doc::Doc;
 use crate::{Store, StoreResult};
 
 /// A webhook wakes a sweep for the end of a slot of this length, so that many share one pass.

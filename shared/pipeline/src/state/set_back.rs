@@ -9,15 +9,15 @@ use mirror_model::{Families, Record, SECOND, Time, Work, rules, sweeps};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::budget::Budget;
-use crate::documents::Doc;
-use crate::health::Health;
 use crate::identity::Identity;
-use crate::learned::Learned;
 use crate::ledger::Ledger;
-use crate::requests::{self, Requests};
-use crate::schedule::Schedule;
-use crate::tallies::Tallies;
+use crate::state::budget::Budget;
+use crate::state::health::Health;
+use crate::state::learned::Learned;
+use crate::state::requests::{self, Requests};
+use crate::state::schedule::Schedule;
+use crate::state::tallies::Tallies;
+use crate::store::doc::Doc;
 use crate::{Listing, StoreResult, pages};
 
 /// An item of the `control` table that holds times.

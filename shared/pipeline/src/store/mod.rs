@@ -1,5 +1,10 @@
 //! What the pipeline needs from storage. One store serves one account.
 
+pub(crate) mod config;
+pub(crate) mod doc;
+pub mod pages;
+pub(crate) mod summaries;
+
 use std::ops::Range;
 
 use async_trait::async_trait;

@@ -12,9 +12,9 @@ use std::time::Duration;
 use mirror_model::{Change, Class, DAY, Kind, Record, State, Sweep, Time, sweeps};
 use serde::{Deserialize, Serialize};
 
-use crate::documents::Doc;
 use crate::ledger::Ledger;
-use crate::set_back::Dated;
+use crate::state::set_back::Dated;
+use crate::store::doc::Doc;
 use crate::store::{Span, Store, StoreResult};
 
 /// Days since 1970. Day 0 holds the records that have no date.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use mirror_model::{Answer, Observation, Page, Selection};
 use serde::{Deserialize, Serialize};
 
-use crate::tallies::{Day, EVERY_DATE, day_of, start_of};
+use crate::state::tallies::{Day, EVERY_DATE, day_of, start_of};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

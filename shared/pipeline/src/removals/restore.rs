@@ -11,9 +11,10 @@ use futures::TryStreamExt;
 use mirror_model::rules::{Context, Write};
 use mirror_model::{Action, Change, Families, Kind, Origin, Record};
 
-use crate::health::Health;
 use crate::ledger::Ledger;
-use crate::{Listing, StoreResult, pages, removals, requests};
+use crate::state::health::Health;
+use crate::state::requests;
+use crate::{Listing, StoreResult, pages, removals};
 
 const WRITES_AT_ONCE: usize = 16;
 

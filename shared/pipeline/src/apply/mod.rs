@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::identity;
 use crate::ledger::Ledger;
 use crate::removals::Redactor;
-use crate::requests::{Requests, WAKE_SLOT};
+use crate::state::requests::{Requests, WAKE_SLOT};
 use crate::{StoreError, StoreResult};
 
 /// A delivery that has yet to be applied.

@@ -6,14 +6,15 @@
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use mirror_model::{Kind, Record, RecordKey, Sweep, SweepName, Time, Unreadable, Work, sweeps};
 
-use crate::budget::{Budget, Priority};
-use crate::health::{Health, KEY_REJECTED, NO_SHARE};
 use crate::identity::Identity;
 use crate::ledger::Ledger;
-use crate::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
-use crate::schedule::Schedule;
-use crate::troubles::ATTEMPTS;
-use crate::{Listing, Store, StoreResult, pages, set_back};
+use crate::state::budget::{Budget, Priority};
+use crate::state::health::{Health, KEY_REJECTED, NO_SHARE};
+use crate::state::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
+use crate::state::schedule::Schedule;
+use crate::state::set_back;
+use crate::state::troubles::ATTEMPTS;
+use crate::{Listing, Store, StoreResult, pages};
 
 const LOOKUPS_KEPT: usize = 100;
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 use mirror_model::{Families, Pace, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
-use crate::documents::Doc;
 use crate::ledger::Ledger;
-use crate::set_back::Dated;
+use crate::state::set_back::Dated;
+use crate::store::doc::Doc;
 use crate::{Settings, Store, StoreResult, Vendor};
 
 pub(crate) const KEY_REJECTED: &str = "the vendor rejects the API key: check the key and the account's billing, then set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`";

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use mirror_model::{DAY, HOUR, Kind, MINUTE, Pace, Scope, Sweep, SweepName, Time, sweeps};
 
-use crate::budget::Budget;
-use crate::documents::Doc;
-use crate::health::Health;
 use crate::ledger::Ledger;
-use crate::plan::{Plan, Wish};
-use crate::progress::{Finished, Import, Progress, Stage};
-use crate::requests::Requests;
-use crate::set_back::Dated;
+use crate::state::budget::Budget;
+use crate::state::health::Health;
+use crate::state::plan::{Plan, Wish};
+use crate::state::progress::{Finished, Import, Progress, Stage};
+use crate::state::requests::Requests;
+use crate::state::set_back::Dated;
+use crate::state::troubles::ATTEMPTS;
+use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
-use crate::troubles::ATTEMPTS;
 
 /// A sweep is due this much early, or a run that comes a moment too soon would cost it a minute.
 const SLACK: Duration = Duration::from_secs(10);

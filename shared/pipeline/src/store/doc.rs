@@ -89,12 +89,12 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::budget::Budget;
-    use crate::health::Health;
-    use crate::learned::Learned;
-    use crate::progress::Progress;
-    use crate::requests::Requests;
-    use crate::tallies::Tallies;
+    use crate::state::budget::Budget;
+    use crate::state::health::Health;
+    use crate::state::learned::Learned;
+    use crate::state::progress::Progress;
+    use crate::state::requests::Requests;
+    use crate::state::tallies::Tallies;
 
     fn through<T: Serialize + DeserializeOwned>(body: &str) -> Value {
         json!(serde_json::from_str::<T>(body).unwrap())

@@ -8,9 +8,9 @@ use mirror_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
-use crate::narrowing::Narrowing;
-use crate::set_back::Dated;
-use crate::tallies::Tallies;
+use crate::state::narrowing::Narrowing;
+use crate::state::set_back::Dated;
+use crate::state::tallies::Tallies;
 
 const MAX_PROBLEMS: usize = 20;
 const MAX_NOT_FOUND: usize = 200;
