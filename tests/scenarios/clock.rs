@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin, Pace, SECOND};
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin, SECOND};
 use mirror_pipeline::{Mirror, SyncScope, Vendor};
 use mirror_testbed::{SettableClock, VirtualClock};
 use tokio::time::{sleep, timeout};
@@ -26,7 +26,7 @@ impl Machine {
         let settings = world.mirror.settings().clone();
         let mirror = Mirror::new(world.store.clone(), clock.clone(), settings);
         Self {
-            mirror: mirror.with_pace(Pace::Thrifty),
+            mirror,
             clock,
             world,
         }

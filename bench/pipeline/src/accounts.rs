@@ -95,8 +95,9 @@ async fn a_day(count: u64) -> Result<Rows> {
             inner: Arc::new(MemoryStore::new(clock.clone(), Duration::ZERO)),
             mishaps: Slow(requests.clone()),
         });
-        let mut world = World::new(client(number), Settings::default(), clock.clone(), store);
-        world.mirror = world.mirror.with_pace(Pace::Thrifty).sharing(&seats);
+        let mut world = World::new(client(number), Settings::default(), clock.clone(), store)
+            .at_pace(Pace::Thrifty);
+        world.mirror = world.mirror.sharing(&seats);
         Client(world)
     };
     let clients = Vec::from_iter((1..=count).map(open));

@@ -121,7 +121,7 @@ fn is_before(message: &SqsMessage, purged_until: Time) -> bool {
 /// The webhook's bytes, and when it was received. A dead letter's own time is that of its last move.
 fn as_received(message: &SqsMessage) -> (Vec<u8>, Option<Time>) {
     let body = message.body.as_deref().unwrap_or_default();
-    let decoded = mirror_queue::decode_for_any_account(body, |name| attribute(message, name));
+    let decoded = mirror_queue::decode(body, |name| attribute(message, name));
     let (bytes, received_at_ms) = match decoded {
         Ok(received) => (received.bytes, received.received_at_ms),
         Err(_) => (body.as_bytes().to_vec(), None),
@@ -183,7 +183,7 @@ pub async fn apply(
     let body = message.body.as_deref().unwrap_or_default();
     // A message that someone queued by hand lacks the time of receipt that ingest adds.
     let sent_at = sent_at(message).unwrap_or_else(|| mirror.now());
-    let logged = match mirror_queue::decode_for_any_account(body, |name| attribute(message, name)) {
+    let logged = match mirror_queue::decode(body, |name| attribute(message, name)) {
         Ok(received) => {
             let received_at = received.received_at_ms.map_or(sent_at, Time::from_millis);
             mirror.apply(&received.bytes, received_at, readable).await

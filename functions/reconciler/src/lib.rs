@@ -50,7 +50,7 @@ pub async fn handle_until(
     interrupted: impl Future<Output = ()>,
 ) -> StoreResult<RunReport> {
     let mut interrupted = pin!(interrupted);
-    let patience = Timer::new(mirror.now(), longest_wait(mirror.pace()));
+    let patience = Timer::new(mirror.now(), longest_wait(mirror.settings().pace));
     let mut report = mirror.reconcile(vendor).await?;
     while let Some(due) = report.next_read_due {
         let start = due.max(mirror.now() + SHORTEST_WAIT);

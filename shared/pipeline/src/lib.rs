@@ -21,9 +21,7 @@ mod status;
 mod store;
 mod vendor;
 
-pub use accounts::settings::{
-    DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env, pace_from_env,
-};
+pub use accounts::settings::{DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env};
 pub use accounts::{
     AccountError, FurtherAccounts, MOST_ACCOUNTS, Member, Owner, Registry, Seats, Standing,
     account_span,

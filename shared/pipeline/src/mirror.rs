@@ -4,9 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror_model::{
-    Account, ApiError, Delivery, Families, LocationId, Pace, Record, RecordKey, Time,
-};
+use mirror_model::{Account, ApiError, Delivery, Families, LocationId, Record, RecordKey, Time};
 
 use crate::feed::Feed;
 use crate::identity::{self, Finding, Identity};
@@ -41,12 +39,6 @@ impl Mirror {
         Self(Ledger::new(store, clock, settings))
     }
 
-    /// Sets the pace at which it reconciles, which is otherwise the fast one.
-    pub fn with_pace(mut self, pace: Pace) -> Self {
-        self.0.pace = pace;
-        self
-    }
-
     /// Has its reconciler take turns with those of the other mirrors that share these seats.
     pub fn sharing(mut self, seats: &Seats) -> Self {
         self.0.seats = Some(seats.clone());
@@ -71,10 +63,6 @@ impl Mirror {
         &self.0.settings.account
     }
 
-    pub fn pace(&self) -> Pace {
-        self.0.pace
-    }
-
     /// Opens a mirror with the settings that its reconciler last ran with.
     pub async fn attach(
         store: Arc<dyn Store>,
@@ -82,9 +70,12 @@ impl Mirror {
         account: Account,
     ) -> StoreResult<Self> {
         let health = Health::load(&*store).await?.value;
-        let mut settings = health.settings.clone();
-        settings.account = account;
-        let mirror = Self::new(store, clock, settings).with_pace(health.pace);
+        let settings = Settings {
+            account,
+            pace: health.pace,
+            ..health.settings
+        };
+        let mirror = Self::new(store, clock, settings);
         mirror.0.raise_versions_above(health.version_floor);
         Ok(mirror)
     }
@@ -307,9 +298,7 @@ impl Mirror {
 
     /// Stores its settings, so that health is judged by them before the reconciler next runs.
     pub async fn note_settings(&self) -> StoreResult<()> {
-        let note = |health: &mut Health| {
-            (health.settings, health.pace) = (self.settings().clone(), self.pace())
-        };
+        let note = |health: &mut Health| health.note_settings(self.settings());
         Health::load(self.store())
             .await?
             .update(self.store(), note)

@@ -148,31 +148,16 @@ pub fn account_of<'a>(attribute: impl Fn(&str) -> Option<&'a str>) -> Option<&'a
     attribute(ACCOUNT_ATTRIBUTE).map(str::trim)
 }
 
-/// Recovers the webhook from a message's body and a lookup of its attributes. To a caller of this,
-/// which knows of one account, a further account's message has a newer format.
+/// Recovers the webhook from a message's body and a lookup of its attributes. [`account_of`] says
+/// whose it is.
 pub fn decode<'a>(
     body: &str,
     attribute: impl Fn(&str) -> Option<&'a str>,
 ) -> Result<Received, DecodeError> {
-    decode_up_to(FORMAT, body, attribute)
-}
-
-/// The same, for a caller that heeds [`account_of`].
-pub fn decode_for_any_account<'a>(
-    body: &str,
-    attribute: impl Fn(&str) -> Option<&'a str>,
-) -> Result<Received, DecodeError> {
-    match account_of(&attribute) {
-        Some(_) => decode_up_to(FORMAT_WITH_ACCOUNT, body, attribute),
-        None => decode(body, attribute),
-    }
-}
-
-fn decode_up_to<'a>(
-    newest_format: u32,
-    body: &str,
-    attribute: impl Fn(&str) -> Option<&'a str>,
-) -> Result<Received, DecodeError> {
+    let newest_format = match account_of(&attribute) {
+        Some(_) => FORMAT_WITH_ACCOUNT,
+        None => FORMAT,
+    };
     let attribute = |name| attribute(name).map(str::trim);
     let invalid = |name, expected| DecodeError::Attribute { name, expected };
 

@@ -82,21 +82,13 @@ fn newer_format_is_told_apart_from_a_broken_message() {
 }
 
 #[test]
-fn a_further_account_s_message_is_left_alone_by_a_reader_that_knows_one_account() {
+fn a_further_account_s_message_has_its_label_and_a_format_of_its_own() {
     for label in ["cafe".to_owned(), "x".repeat(63), "x".repeat(64)] {
         let message = message(b"{}").for_account(&label);
         let attribute = |name: &str| message.attribute(name);
-        assert_eq!(
-            decode(message.body(), attribute),
-            Err(DecodeError::NewerFormat(2))
-        );
+        assert_eq!(attribute("format"), Some("2"));
         assert_eq!(account_of(attribute), Some(&*label));
-        assert_eq!(
-            decode_for_any_account(message.body(), attribute)
-                .unwrap()
-                .bytes,
-            b"{}"
-        );
+        assert_eq!(decode(message.body(), attribute).unwrap().bytes, b"{}");
         assert!(message.group().len() <= 128 && message.group().starts_with(&label));
     }
 }

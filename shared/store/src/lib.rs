@@ -102,9 +102,9 @@ impl DynamoStore {
 
 /// The mirror of a Lambda function, whose settings and table names are in its environment.
 pub fn mirror_from_env(config: &aws_config::SdkConfig) -> Result<Mirror, InvalidInput> {
-    let (settings, pace) = (Settings::from_env()?, mirror_pipeline::pace_from_env()?);
+    let settings = Settings::from_env()?;
     let store = Arc::new(DynamoStore::from_env(config)?);
-    Ok(Mirror::new(store, Arc::new(SystemClock), settings).with_pace(pace))
+    Ok(Mirror::new(store, Arc::new(SystemClock), settings))
 }
 
 #[async_trait]

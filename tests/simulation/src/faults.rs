@@ -76,11 +76,14 @@ impl Process {
         let mirror = Mirror::new(
             self.store(),
             world.machine_clock.clone(),
-            plan.settings.clone(),
+            mirror_pipeline::Settings {
+                pace: plan.pace,
+                ..plan.settings.clone()
+            },
         );
         match &world.stack.seats {
-            Some(seats) => mirror.with_pace(plan.pace).sharing(seats),
-            None => mirror.with_pace(plan.pace),
+            Some(seats) => mirror.sharing(seats),
+            None => mirror,
         }
     }
 

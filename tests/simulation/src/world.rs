@@ -138,10 +138,8 @@ impl FaultyWorld {
         let store = Arc::new(MemoryStore::new(clock.clone(), plan.index_lag));
         let (account, settings) = (plan.vendor.clone(), plan.settings.clone());
         let machine_clock = Arc::new(SettableClock::showing(clock.clone()));
-        let world = World {
-            mirror: Mirror::new(store.clone(), machine_clock.clone(), settings.clone()),
-            ..World::new(account, settings, clock.clone(), store.clone())
-        };
+        let mut world = World::new(account, settings.clone(), clock.clone(), store.clone());
+        world.mirror = Mirror::new(store.clone(), machine_clock.clone(), settings);
         Self {
             world,
             machine_clock,

@@ -16,6 +16,8 @@ use crate::vendor::SimulatedVendor;
 pub struct World {
     pub mirror: Mirror,
     pub vendor: Arc<SimulatedVendor>,
+    store: Arc<dyn Store>,
+    clock: Arc<dyn Clock>,
 }
 
 impl World {
@@ -26,13 +28,20 @@ impl World {
         store: Arc<dyn Store>,
     ) -> Self {
         Self {
-            mirror: Mirror::new(store, clock.clone(), settings),
-            vendor: Arc::new(SimulatedVendor::new(Simulator::new(account), clock)),
+            mirror: Mirror::new(store.clone(), clock.clone(), settings),
+            vendor: Arc::new(SimulatedVendor::new(Simulator::new(account), clock.clone())),
+            store,
+            clock,
         }
     }
 
+    /// Opens the mirror again, with another pace.
     pub fn at_pace(self, pace: Pace) -> Self {
-        let mirror = self.mirror.with_pace(pace);
+        let settings = Settings {
+            pace,
+            ..self.mirror.settings().clone()
+        };
+        let mirror = Mirror::new(self.store.clone(), self.clock.clone(), settings);
         Self { mirror, ..self }
     }
 

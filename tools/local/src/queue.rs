@@ -301,7 +301,7 @@ impl Queue {
             };
             id = found_id;
             let attribute = |name: &str| message.attributes.get(name).map(String::as_str);
-            let decoded = mirror_queue::decode_for_any_account(&message.body, attribute);
+            let decoded = mirror_queue::decode(&message.body, attribute);
             let bytes = decoded.map_or_else(|_| message.body.clone().into_bytes(), |it| it.bytes);
             if let Some(body) = rewrite(&bytes, sent_at) {
                 mirror_queue::mark_as_text(&mut message.attributes);

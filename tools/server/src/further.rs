@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use mirror_model::{Account, Pace, SECOND};
+use mirror_model::{Account, SECOND};
 use mirror_pipeline::{Member, Registry, Settings, account_span};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
@@ -23,7 +23,7 @@ const AFTER_FAILURE: Duration = SECOND.saturating_mul(10);
 pub(crate) struct Further {
     pub(crate) dir: DataDir,
     pub(crate) registry: Registry,
-    pub(crate) first_settings: (Settings, Pace),
+    pub(crate) first_settings: Settings,
     pub(crate) common: Common,
     pub(crate) receptions: Arc<Receptions>,
     pub(crate) stream: Arc<StreamTrigger>,
@@ -95,10 +95,9 @@ impl Further {
     async fn start(&self, member: Member) -> Result<Running> {
         let dir = self.dir.of_account(&member.account);
         dir.prepare_account().await?;
-        let (settings, pace) = member.settings(&self.first_settings.0, self.first_settings.1);
+        let settings = member.settings(&self.first_settings);
         let own = Own {
             settings,
-            pace,
             signing_secret: dir.signing_secret()?,
             api_key: dir.api_key()?,
         };

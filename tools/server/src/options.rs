@@ -6,8 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use mirror_local::mail::Mailer;
-use mirror_model::Pace;
-use mirror_pipeline::{DEFAULT_ALERT_MAX_RATING, Settings, pace_from_env};
+use mirror_pipeline::{DEFAULT_ALERT_MAX_RATING, Settings};
 use mirror_query::{SummarySettings, time_zone_from_env};
 use mirror_web::WebOptions;
 
@@ -26,7 +25,6 @@ pub struct Options {
     /// Where to serve Prometheus metrics, if anywhere.
     pub metrics_listen: Option<SocketAddr>,
     pub settings: Settings,
-    pub pace: Pace,
     /// The account's, in which reports count days.
     pub time_zone: TimeZone,
     /// Without the signing secret, every webhook is answered 503.
@@ -53,7 +51,6 @@ impl Options {
             web: WebOptions::default(),
             metrics_listen: None,
             settings: Settings::from_env()?,
-            pace: pace_from_env()?,
             time_zone: time_zone_from_env()?.unwrap_or(TimeZone::UTC),
             webhook_secret: LocalSecret::signing_secret(data_dir)?,
             api_key,

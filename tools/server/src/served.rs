@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use mirror_deployment::OpenAccount;
-use mirror_model::{MINUTE, Pace, SECOND, Time};
+use mirror_model::{MINUTE, SECOND, Time};
 use mirror_pipeline::{Clock, Mirror, Seats, Settings, SystemClock};
 use mirror_query::SummarySettings;
 use mirror_relay::{AlertEmail, AlertSettings, Network, Signals};
@@ -52,7 +52,6 @@ impl Common {
 /// What an account has of its own.
 pub(crate) struct Own {
     pub(crate) settings: Settings,
-    pub(crate) pace: Pace,
     pub(crate) signing_secret: LocalSecret,
     pub(crate) api_key: LocalSecret,
 }
@@ -77,10 +76,7 @@ impl Served {
         let vitals = Vitals::start(&dir, queue.clone(), &common.url, secrets)?;
 
         // Whether there is an API key decides how the consumer treats the very first webhook.
-        let mirror = dir
-            .mirror(&own.settings)
-            .with_pace(own.pace)
-            .sharing(&common.seats);
+        let mirror = dir.mirror(&own.settings).sharing(&common.seats);
         let vendor = own.api_key.vendor()?;
         let has_read = !mirror.readable().await?.is_empty();
         mirror.note_key(vendor.as_ref().map(|it| it as _)).await?;

@@ -76,7 +76,6 @@ impl Server {
         let common = Common::new(&listener.url, &mut options);
         let own = Own {
             settings: options.settings.clone(),
-            pace: options.pace,
             signing_secret: options.webhook_secret,
             api_key: options.api_key,
         };
@@ -126,7 +125,7 @@ impl Server {
         }
         let further = Further {
             registry: dir.registry().await?,
-            first_settings: (options.settings, options.pace),
+            first_settings: options.settings,
             stream: Arc::new(StreamTrigger::new(&dir, receptions.clone())),
             dir,
             common,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mirror_model::{Account, Pace, Time};
+use mirror_model::{Account, Time};
 
 use super::registry::{Member, Registry, Standing};
 use crate::removals::Removals;
@@ -25,7 +25,6 @@ pub struct FurtherAccounts {
     clock: Arc<dyn Clock>,
     first_removals: Removals,
     first_settings: Settings,
-    first_pace: Pace,
 }
 
 impl FurtherAccounts {
@@ -40,7 +39,6 @@ impl FurtherAccounts {
             clock: first.0.clock.clone(),
             first_removals: first.removals(),
             first_settings: first.0.settings.clone(),
-            first_pace: first.pace(),
         }
     }
 
@@ -63,9 +61,9 @@ impl FurtherAccounts {
     }
 
     fn open(&self, member: &Member) -> Mirror {
-        let (settings, pace) = member.settings(&self.first_settings, self.first_pace);
+        let settings = member.settings(&self.first_settings);
         let store = (self.store_of)(&member.account);
-        Mirror::new(store, self.clock.clone(), settings).with_pace(pace)
+        Mirror::new(store, self.clock.clone(), settings)
     }
 }
 

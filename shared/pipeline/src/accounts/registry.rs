@@ -79,15 +79,15 @@ impl Member {
         self.standing == Standing::Active
     }
 
-    /// Its settings and its pace, given those of the first account.
-    pub fn settings(&self, first: &Settings, first_pace: Pace) -> (Settings, Pace) {
-        let settings = Settings {
+    /// Its settings, given those of the first account.
+    pub fn settings(&self, first: &Settings) -> Settings {
+        Settings {
             account: self.account.clone(),
             api_lag_seconds: first.api_lag_seconds,
             budget_share: self.budget_share.unwrap_or(first.budget_share),
             families: self.families.as_ref().unwrap_or(&first.families).clone(),
-        };
-        (settings, self.pace.unwrap_or(first_pace))
+            pace: self.pace.unwrap_or(first.pace),
+        }
     }
 }
 

@@ -17,6 +17,7 @@ pub struct Settings {
     /// The part of each rate-limit window that the reconciler may use, from 0 to 1.
     pub budget_share: f64,
     pub families: Families,
+    pub pace: Pace,
 }
 
 impl Default for Settings {
@@ -26,6 +27,7 @@ impl Default for Settings {
             api_lag_seconds: 30,
             budget_share: 0.5,
             families: Families::all(),
+            pace: Pace::default(),
         }
     }
 }
@@ -38,16 +40,13 @@ impl Settings {
             api_lag_seconds: within("MIRROR_API_LAG_SECONDS", 0..=3600, default.api_lag_seconds)?,
             budget_share: within("MIRROR_BUDGET_SHARE", 0.0..=1.0, default.budget_share)?,
             families: parsed("MIRROR_FAMILIES")?.unwrap_or(default.families),
+            pace: parsed("MIRROR_PACE")?.unwrap_or(default.pace),
         })
     }
 
     pub(crate) fn lag(&self) -> Duration {
         Duration::from_secs(self.api_lag_seconds)
     }
-}
-
-pub fn pace_from_env() -> Result<Pace, InvalidInput> {
-    Ok(parsed("MIRROR_PACE")?.unwrap_or_default())
 }
 
 pub const DEFAULT_ALERT_MAX_RATING: u8 = 2;

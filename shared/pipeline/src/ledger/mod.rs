@@ -29,8 +29,6 @@ pub(crate) struct Ledger {
     store: Arc<dyn Store>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) settings: Settings,
-    /// The pace at which this process reconciles.
-    pub(crate) pace: Pace,
     /// Set if this process reconciles other accounts too.
     pub(crate) seats: Option<Seats>,
     /// Whether the reconciler, which may be another process, last ran at the thrifty pace.
@@ -50,7 +48,6 @@ impl Ledger {
             store,
             clock,
             settings,
-            pace: Pace::default(),
             seats: None,
             skips_early_reads: AtomicBool::new(false),
             location_names: Recent::new(),

@@ -381,7 +381,7 @@ impl Recorder<'_> {
 
     /// Brings a sweep forward, if the pace has calls to spare.
     async fn hurry(&mut self, sweep: SweepName) -> StoreResult<()> {
-        if self.ledger.pace == Pace::Thrifty {
+        if self.ledger.settings.pace == Pace::Thrifty {
             return Ok(());
         }
         let (store, at) = (self.ledger.store(), self.ledger.now().next());

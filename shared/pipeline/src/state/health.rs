@@ -26,6 +26,7 @@ const LONGEST_RETIREMENT: Duration = Duration::from_secs(15 * 60);
 #[serde(default)]
 pub(crate) struct Health {
     pub(crate) settings: Settings,
+    /// The pace is read from here, since earlier releases did not store it in `settings`.
     #[serde(default = "pace_of_format_1")]
     pub(crate) pace: Pace,
     pub(crate) key_fingerprint: Option<String>,
@@ -68,8 +69,12 @@ impl Health {
         }
     }
 
+    pub(crate) fn note_settings(&mut self, settings: &Settings) {
+        (self.settings, self.pace) = (settings.clone(), settings.pace);
+    }
+
     pub(crate) fn note(&mut self, ledger: &Ledger, vendor: Option<&dyn Vendor>) {
-        (self.settings, self.pace) = (ledger.settings.clone(), ledger.pace);
+        self.note_settings(&ledger.settings);
         let fingerprint = vendor.map(Vendor::key_fingerprint);
         if fingerprint != self.key_fingerprint {
             self.key_fingerprint = fingerprint;

@@ -82,7 +82,7 @@ async fn the_registry_and_the_message_are_as_they_were_released() {
         panic!("one is served");
     };
     assert_eq!(
-        (cafe.pace(), cafe.settings().budget_share),
+        (cafe.settings().pace, cafe.settings().budget_share),
         (Pace::Thrifty, 0.25)
     );
 

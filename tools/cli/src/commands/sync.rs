@@ -108,7 +108,7 @@ async fn directory_with_key(args: &TargetArgs) -> Result<Option<(DataDir, Client
     };
     if args.account.is_none() && LocalSecret::api_key(path)?.vendor()?.is_some() {
         // A setting that cannot be used creates nothing.
-        Settings::from_env().and(mirror_pipeline::pace_from_env())?;
+        Settings::from_env()?;
         DataDir::create(path).await?;
     }
     let Ok(Place::Local(dir)) = args.place().await else {
@@ -119,16 +119,16 @@ async fn directory_with_key(args: &TargetArgs) -> Result<Option<(DataDir, Client
 
 /// Opens a local mirror in order to run its reconciler here.
 async fn open_to_reconcile(dir: DataDir) -> Result<Target> {
-    let (mut settings, mut pace) = (Settings::from_env()?, mirror_pipeline::pace_from_env()?);
+    let mut settings = Settings::from_env()?;
     if let Some(member) = Place::Local(dir.clone()).member().await? {
-        (settings, pace) = member.settings(&settings, pace);
+        settings = member.settings(&settings);
     }
     let mirror = if dir.is_served() {
         // The running server's settings apply, so that the two agree on the budget.
         Mirror::attach(dir.store(), Arc::new(SystemClock), dir.account.clone()).await?
     } else {
         dir.dynamodb.expire(jiff::Timestamp::now().as_second())?;
-        dir.mirror(&settings).with_pace(pace)
+        dir.mirror(&settings)
     };
     Ok(Target::local(dir, mirror))
 }

@@ -118,9 +118,9 @@ async fn row(
     member: Option<Member>,
     url: &UrlArgs,
 ) -> Result<Value> {
-    let (settings, pace) = match &member {
-        Some(member) => member.settings(first.settings(), first.pace()),
-        None => (first.settings().clone(), first.pace()),
+    let settings = match &member {
+        Some(member) => member.settings(first.settings()),
+        None => first.settings().clone(),
     };
     let place = place.of_account(&settings.account)?;
     let state = member.as_ref().map_or(Standing::Active, |it| it.standing);
@@ -134,7 +134,7 @@ async fn row(
         "first": member.is_none(),
         "url": url.map(String::from),
         "vendor_account": Target::at(place).await?.mirror.pinned_account().await?,
-        "pace": pace,
+        "pace": settings.pace,
         "budget_share": settings.budget_share,
         "families": settings.families,
         "added_at": member.map(|member| member.added_at),
@@ -161,9 +161,9 @@ async fn edit(args: EditArgs) -> Result<()> {
     };
     let member = place.registry().await?.edit(label, edit).await?;
     let first = Target::at(place.of_first_account()).await?.mirror;
-    let (settings, pace) = member.settings(first.settings(), first.pace());
+    let settings = member.settings(first.settings());
     let store = Target::at(place).await?.open_account().await?.store;
-    let edited = Mirror::new(store, Arc::new(SystemClock), settings).with_pace(pace);
+    let edited = Mirror::new(store, Arc::new(SystemClock), settings);
     edited.note_settings().await?;
     Ok(say(format!(
         "Changed {label}. It takes effect within a minute."
