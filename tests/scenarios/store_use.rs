@@ -16,7 +16,7 @@ fn many_reviews() -> Config {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_sweep_loads_only_what_differs_and_seldom_saves_its_place() {
+async fn a_sweep_seldom_saves_its_place() {
     let world = Scenario::backfilled(many_reviews(), only("reviews")).await;
     let id = world.ids(Kind::Review).remove(0);
     world.perform_unannounced(edit_review(&id, 2, "Worse than I first wrote."));
@@ -29,7 +29,6 @@ async fn a_sweep_loads_only_what_differs_and_seldom_saves_its_place() {
 
     world.assert_equals_the_vendor().await;
     let (calls, counts) = (world.calls("", started_at), world.store.mishaps.orders());
-    assert!(counts.records_loaded < 20, "{}", counts.records_loaded);
     assert!(calls.len() > 30);
     assert!(
         counts.sweeps_saved * 2 < calls.len(),
@@ -39,7 +38,7 @@ async fn a_sweep_loads_only_what_differs_and_seldom_saves_its_place() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_reply_found_just_after_an_erasure_is_erased_though_the_skim_lags() {
+async fn a_reply_found_just_after_an_erasure_is_erased_though_the_indexes_lag() {
     let world = Scenario::lagging(account(), only("reviews"), SECOND * 20);
     world.backfill().await;
     let id = world.perform(review(2, "Stale."));

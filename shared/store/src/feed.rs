@@ -10,7 +10,6 @@ use crate::DynamoStore;
 use crate::error::{failed, of_put};
 use crate::item::{decode, encode, number, page_size, text};
 use crate::log::entry_in;
-use crate::records::Consistency;
 
 pub(crate) const FEED: &str = "feed";
 
@@ -64,12 +63,7 @@ impl FeedStore for DynamoStore {
 
     async fn log_entries(&self, keys: &[EntryKey]) -> StoreResult<Vec<LogEntry>> {
         let keys = keys.iter().map(|key| self.key(key.part.name(), &key.id));
-        let entries = self.get_items(
-            &self.tables.log,
-            keys.collect(),
-            Consistency::Strong,
-            entry_in,
-        );
+        let entries = self.get_items(&self.tables.log, keys.collect(), entry_in);
         Ok(entries.await?.into_iter().flatten().collect())
     }
 }

@@ -39,7 +39,6 @@ pub use tables::{
 };
 
 use crate::item::{Item, text};
-use crate::records::Consistency;
 
 #[derive(Debug, Clone)]
 pub struct DynamoStore {
@@ -110,11 +109,7 @@ pub fn mirror_from_env(config: &aws_config::SdkConfig) -> Result<Mirror, Invalid
 #[async_trait]
 impl Store for DynamoStore {
     async fn records(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        self.get_records(keys, Consistency::Strong).await
-    }
-
-    async fn skim(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        self.get_records(keys, Consistency::Eventual).await
+        self.get_records(keys).await
     }
 
     async fn write(&self, write: &Write) -> StoreResult<Put> {
@@ -147,19 +142,7 @@ impl Store for DynamoStore {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        self.list_between_days(kind, days, after, limit, Consistency::Strong)
-            .await
-    }
-
-    async fn skim_dated(
-        &self,
-        kind: mirror_model::Kind,
-        days: std::ops::Range<Time>,
-        after: Option<&str>,
-        limit: usize,
-    ) -> StoreResult<Batch<Record>> {
-        self.list_between_days(kind, days, after, limit, Consistency::Eventual)
-            .await
+        self.list_between_days(kind, days, after, limit).await
     }
 
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {

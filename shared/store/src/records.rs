@@ -26,13 +26,6 @@ const LAST: char = '~';
 /// What follows the kind in the sort key of a record whose date is missing.
 pub(crate) const NO_DATE: &str = "#";
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Consistency {
-    Strong,
-    /// Half the price.
-    Eventual,
-}
-
 /// An index, and the part of it that a listing covers.
 struct IndexRange {
     index: &'static str,
@@ -111,14 +104,9 @@ impl DynamoStore {
         Ok(item)
     }
 
-    pub(crate) async fn get_records(
-        &self,
-        keys: &[RecordKey],
-        consistency: Consistency,
-    ) -> StoreResult<Vec<Record>> {
+    pub(crate) async fn get_records(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
         let keys = keys.iter().map(|key| self.record_key(key)).collect();
-        self.get_items(&self.tables.records, keys, consistency, decode)
-            .await
+        self.get_items(&self.tables.records, keys, decode).await
     }
 
     /// Reads in as few calls as DynamoDB allows.
@@ -126,7 +114,6 @@ impl DynamoStore {
         &self,
         table: &str,
         mut wanted: Vec<Item>,
-        consistency: Consistency,
         read: impl Fn(Item) -> StoreResult<T>,
     ) -> StoreResult<Vec<T>> {
         let (mut found, mut stalls) = (Vec::new(), 0);
@@ -134,7 +121,7 @@ impl DynamoStore {
             let chunk = wanted.split_off(wanted.len().saturating_sub(KEYS_PER_GET));
             let asked = chunk.len();
             let chunk = KeysAndAttributes::builder().set_keys(Some(chunk));
-            let chunk = chunk.consistent_read(consistency == Consistency::Strong);
+            let chunk = chunk.consistent_read(true);
             let chunk = chunk.build().map_err(malformed)?;
             let request = self.client.batch_get_item().request_items(table, chunk);
             let output = request.send().await.map_err(failed)?;
@@ -215,8 +202,7 @@ impl DynamoStore {
                 newest_first: false,
             },
         };
-        self.list_by_index(range, after, limit, Consistency::Strong)
-            .await
+        self.list_by_index(range, after, limit).await
     }
 
     pub(crate) async fn list_between_days(
@@ -225,12 +211,11 @@ impl DynamoStore {
         days: Range<Time>,
         after: Option<&str>,
         limit: usize,
-        consistency: Consistency,
     ) -> StoreResult<Batch<Record>> {
         // A day by itself sorts before every time on it.
         let start_of = |day: Time| format!("{kind}#{}", day.date());
         let range = self.newest(kind, (start_of(days.start), start_of(days.end)));
-        self.list_by_index(range, after, limit, consistency).await
+        self.list_by_index(range, after, limit).await
     }
 
     fn newest(&self, kind: Kind, between: (String, String)) -> IndexRange {
@@ -262,7 +247,6 @@ impl DynamoStore {
         range: IndexRange,
         after: Option<&str>,
         limit: usize,
-        consistency: Consistency,
     ) -> StoreResult<Batch<Record>> {
         let (pk, sk) = range.keys;
         let query = (self.client.query().table_name(&self.tables.records))
@@ -277,7 +261,7 @@ impl DynamoStore {
             .set_exclusive_start_key(after.map(key_in_cursor).transpose()?);
         let output = query.send().await.map_err(failed)?;
         let keys: Vec<_> = output.items().iter().filter_map(key_in_index).collect();
-        let mut items = self.get_records(&keys, consistency).await?;
+        let mut items = self.get_records(&keys).await?;
         items.sort_by_cached_key(|record| keys.iter().position(|key| *key == record.key));
         let next: Option<serde_json::Value> = output.last_evaluated_key.map(decode).transpose()?;
         let next = next.map(|key| key.to_string());

@@ -8,7 +8,6 @@ use crate::DynamoStore;
 use crate::control::{document_in, name_and_text_in};
 use crate::error::{failed, malformed, of_transaction};
 use crate::item::{Item, follows, page_size, text, text_in};
-use crate::records::Consistency;
 
 pub(crate) const SUMMARIES: &str = "summary";
 
@@ -38,7 +37,7 @@ impl DynamoStore {
 impl QueryStore for DynamoStore {
     async fn summaries(&self, names: &[String]) -> StoreResult<Vec<Document>> {
         let keys = names.iter().map(|name| self.key(SUMMARIES, name)).collect();
-        self.get_items(&self.tables.control, keys, Consistency::Strong, document_in)
+        self.get_items(&self.tables.control, keys, document_in)
             .await
     }
 

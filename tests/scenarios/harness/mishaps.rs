@@ -23,7 +23,6 @@ pub(crate) struct Orders {
     pub(crate) unwritable: Option<RecordKey>,
     /// Not orders, but counts of what has been done.
     pub(crate) records_listed: usize,
-    pub(crate) records_loaded: usize,
     pub(crate) sweeps_saved: usize,
 }
 
@@ -69,9 +68,5 @@ impl Mishaps for Ordered {
 
     fn count_listed(&self, records: usize) {
         self.orders().records_listed += records;
-    }
-
-    fn count_loaded(&self, records: usize) {
-        self.orders().records_loaded += records;
     }
 }

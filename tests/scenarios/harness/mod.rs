@@ -62,7 +62,7 @@ impl Scenario {
         Self::lagging(account, settings, Duration::ZERO)
     }
 
-    /// The store's indexes and skims trail its records by `lag`.
+    /// The store's indexes trail its records by `lag`.
     pub(crate) fn lagging(account: Config, settings: Settings, lag: Duration) -> Self {
         let clock = Arc::new(VirtualClock::starting_at(Time::from_millis(account.start)));
         let store = Arc::new(FaultyStore {

@@ -32,9 +32,6 @@ pub trait Mishaps: Send + Sync {
     fn alter(&self, _document: &mut Document) {}
 
     fn count_listed(&self, _records: usize) {}
-
-    /// Counts the records that are asked for by key, other than in a skim.
-    fn count_loaded(&self, _records: usize) {}
 }
 
 pub struct FaultyStore<M> {
@@ -106,12 +103,7 @@ impl<M: Mishaps> Store for FaultyStore<M> {
     }
 
     async fn records(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        self.mishaps.count_loaded(keys.len());
         self.reading().await?.records(keys).await
-    }
-
-    async fn skim(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        self.reading().await?.skim(keys).await
     }
 
     async fn list(
@@ -134,14 +126,13 @@ impl<M: Mishaps> Store for FaultyStore<M> {
             .await
     }
 
-    async fn skim_dated(
+    async fn list_undated(
         &self,
-        kind: mirror_model::Kind,
-        days: std::ops::Range<Time>,
+        of: Listing,
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        self.listing(self.inner.skim_dated(kind, days, after, limit))
+        self.listing(self.inner.list_undated(of, after, limit))
             .await
     }
 

@@ -19,7 +19,7 @@ const MAX_ITEM_BYTES: usize = 400 * 1024;
 /// A partition of an index, and a place in it.
 type IndexKey = (String, String);
 
-/// A write that the indexes, and a skim, do not show yet.
+/// A write that the indexes do not show yet.
 struct Unindexed {
     lands_at: Time,
     key: RecordKey,
@@ -63,7 +63,7 @@ pub struct MemoryStore {
 }
 
 impl MemoryStore {
-    /// The indexes and skims trail the records by `index_lag`.
+    /// The indexes trail the records by `index_lag`.
     pub fn new(clock: Arc<dyn Clock>, index_lag: Duration) -> Self {
         Self {
             tables: Mutex::default(),
@@ -190,17 +190,6 @@ impl Store for MemoryStore {
             .collect())
     }
 
-    async fn skim(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        let mut tables = self.tables();
-        tables.land_writes(self.clock.now());
-        let as_landed =
-            |key: &RecordKey| match tables.unindexed.iter().find(|write| write.key == *key) {
-                Some(write) => write.replaced.clone(),
-                None => tables.records.get(key).cloned(),
-            };
-        Ok(keys.iter().filter_map(as_landed).collect())
-    }
-
     async fn write(&self, Write { record, change }: &Write) -> StoreResult<Put> {
         fits(record)?;
         fits(change)?;
@@ -295,17 +284,14 @@ impl Store for MemoryStore {
         Ok(batch)
     }
 
-    async fn skim_dated(
+    async fn list_undated(
         &self,
-        kind: mirror_model::Kind,
-        days: std::ops::Range<Time>,
+        listing: Listing,
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        let Batch { items, next } = self.list_dated(kind, days, after, limit).await?;
-        let keys = Vec::from_iter(items.into_iter().map(|record| record.key));
-        let items = self.skim(&keys).await?;
-        Ok(Batch { items, next })
+        // The place of an undated record starts with `#`, and any other's with a digit.
+        self.list(listing, after.or(Some("$")), limit).await
     }
 
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {

@@ -117,14 +117,6 @@ impl Ledger {
         Ok(by_key(self.store.records(&Vec::from_iter(keys)).await?))
     }
 
-    /// See [`Store::skim`].
-    pub(crate) async fn skim(&self, keys: BTreeSet<RecordKey>) -> StoreResult<Records> {
-        if keys.is_empty() {
-            return Ok(Records::new());
-        }
-        Ok(by_key(self.store.skim(&Vec::from_iter(keys)).await?))
-    }
-
     pub(crate) fn context(&self, readable: &Families) -> Context {
         Context {
             account: self.settings.account.clone(),

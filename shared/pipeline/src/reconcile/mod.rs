@@ -9,7 +9,6 @@
 
 mod api;
 mod caller;
-mod loading;
 mod pending;
 mod recorder;
 mod report;

@@ -10,9 +10,7 @@ use futures::TryStreamExt;
 use mirror_model::{Record, SECOND, Subject, Target, Time, Work, rules};
 
 use super::caller::{Attempt, Caller, Halt};
-use super::loading::Expecting;
 use super::recorder::Recorder;
-use super::sweep::SweepWorker;
 use crate::pages;
 use crate::state::budget::Priority;
 use crate::state::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
@@ -37,7 +35,6 @@ impl PendingReads {
     /// [`Self::has_work`], which comes first, had found any.
     pub(super) async fn step(
         &mut self,
-        sweeps: &mut SweepWorker,
         caller: &mut Caller<'_>,
         recorder: &mut Recorder<'_>,
     ) -> Result<bool, Halt> {
@@ -53,13 +50,10 @@ impl PendingReads {
         let Some(first) = targets.first() else {
             return Ok(false);
         };
-        if sweeps.take_along(&targets, caller, recorder).await? {
-            return Ok(true);
-        }
         match caller.read(&targets, Priority::Urgent).await? {
             Attempt::Answered(answer, read) => {
                 let answered = recorder
-                    .record_answer(&targets, &answer, read, Expecting::Changes, |_| true)
+                    .record_answer(&targets, &answer, read, |_| true)
                     .await?;
                 self.due
                     .retain(|record| !answered.keys.contains(&record.key));
@@ -202,7 +196,7 @@ async fn look_up(
     let outcome = match caller.read(&targets, Priority::Urgent).await? {
         Attempt::Answered(answer, read) => {
             let mut answered = recorder
-                .record_answer(&targets, &answer, read, Expecting::Changes, |_| true)
+                .record_answer(&targets, &answer, read, |_| true)
                 .await?;
             match answered.unreadable.pop() {
                 Some(item) => LookupOutcome::Failed(item.cause),

@@ -12,7 +12,6 @@ use mirror_model::{
     RecordKey, SweepName, Target, Time, Unreadable,
 };
 
-use super::loading::{self, Expecting};
 use crate::ledger::{Ledger, Records};
 use crate::pages;
 use crate::state::progress::Import;
@@ -57,11 +56,9 @@ impl Recorder<'_> {
         &mut self,
         page: &Page,
         read: Read,
-        expecting: Expecting,
     ) -> StoreResult<(Vec<Unreadable>, Records)> {
         let looked_up = page.lookups.iter().map(|lookup| lookup.target.key.clone());
-        let (wanted, looked_up) = (BTreeSet::new(), looked_up.collect());
-        let stored = loading::load(self.ledger, expecting, &page.found, wanted, looked_up).await?;
+        let stored = self.load(&page.found, looked_up).await?;
         let unstorable = self.record_found(&page.found, &stored, &[], read).await?;
         Ok((unstorable.into_values().collect(), stored))
     }
@@ -72,17 +69,17 @@ impl Recorder<'_> {
         targets: &[Target],
         answer: &Answer,
         read: Read,
-        expecting: Expecting,
         may_flag: impl Fn(&Target) -> bool,
     ) -> StoreResult<Answered> {
         let asked = targets.iter().map(|target| target.key.clone());
         let keys: BTreeSet<_> = asked.filter(|key| answer.has(key)).collect();
         let is_missing = |target: &&Target| answer.missing.iter().any(|it| it.0 == target.key);
-        let missing = targets.iter().filter(is_missing);
-        let missing = missing.flat_map(|target| [Some(target.key.clone()), target.parent()]);
-        let wanted = missing.flatten().collect();
-        let parents = targets.iter().filter_map(Target::parent).collect();
-        let stored = loading::load(self.ledger, expecting, &answer.found, wanted, parents).await?;
+        let missing = targets
+            .iter()
+            .filter(is_missing)
+            .map(|target| target.key.clone());
+        let parents = targets.iter().filter_map(Target::parent);
+        let stored = self.load(&answer.found, missing.chain(parents)).await?;
         let unreadable = (self.record_found(&answer.found, &stored, targets, read)).await?;
 
         let mut withheld = Vec::new();
@@ -134,6 +131,21 @@ impl Recorder<'_> {
         };
         self.record_missing(target, stored, Absence::Unanswerable, read)
             .await
+    }
+
+    /// The stored records that `found` is compared with or draws on, and `others`.
+    async fn load(
+        &self,
+        found: &[Observation],
+        others: impl Iterator<Item = RecordKey>,
+    ) -> StoreResult<Records> {
+        let mut keys = BTreeSet::from_iter(others);
+        for seen in found {
+            keys.insert(seen.key.clone());
+            keys.extend(seen.parent());
+            keys.extend(seen.source());
+        }
+        self.ledger.load(keys).await
     }
 
     /// Returns the items that could not be stored. They cost the others nothing.

@@ -274,7 +274,7 @@ impl<'a> Scheduler<'a> {
         caller.api.take_seat().await;
         self.reads.look_later_by(self.ledger.now().since(queued_at));
         let outcome = match worker {
-            Worker::PendingReads => self.reads.step(&mut self.sweeps, caller, recorder).await,
+            Worker::PendingReads => self.reads.step(caller, recorder).await,
             Worker::Sweeps => self.sweeps.step(caller, recorder).await,
         };
         caller.api.leave_seat();

@@ -9,7 +9,7 @@ use crate::ledger::Ledger;
 use crate::state::budget::Budget;
 use crate::state::health::Health;
 use crate::state::plan::{Plan, Wish};
-use crate::state::progress::{Finished, Import, Progress, Stage};
+use crate::state::progress::{Import, Progress, Stage};
 use crate::state::requests::Requests;
 use crate::state::set_back::Dated;
 use crate::state::troubles::ATTEMPTS;
@@ -185,17 +185,6 @@ impl Schedule {
             times.push(last_started_at.map(|at| at + self.interval(sweep) / 2));
         }
         times.into_iter().flatten().min()
-    }
-
-    /// Whether a pass is worth starting before its turn, to share a call that is being made anyway.
-    /// Its last one took a call and went well, and a fifth of its interval has passed.
-    pub(crate) fn may_start_early(&self, sweep: &Sweep, now: Time) -> bool {
-        let progress = self.of(sweep.id);
-        let is_rested = |last: &Finished| {
-            let went_well = last.tally.calls > 0 && !last.tally.incomplete;
-            went_well && now >= last.started_at + self.interval(sweep) / 5
-        };
-        progress.pass.is_none() && progress.last.as_ref().is_some_and(is_rested)
     }
 
     /// A shortcut does not start during a pass of its full sweep. The counts also wait for the

@@ -109,12 +109,6 @@ pub trait Store: Send + Sync {
     /// The latest version of those that exist, in no order. `keys` holds no repeats.
     async fn records(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>>;
 
-    /// The same, except that each may lack a write of a moment ago. A store that charges less for
-    /// such a read should make it.
-    async fn skim(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        self.records(keys).await
-    }
-
     /// Stores the record if its previous revision is the stored one. In the same transaction, logs
     /// its change and counts it if it was recovered.
     async fn write(&self, write: &Write) -> StoreResult<Put>;
@@ -127,45 +121,23 @@ pub trait Store: Send + Sync {
         limit: usize,
     ) -> StoreResult<Batch<Record>>;
 
-    /// The end of a listing that is newest first: its records that have no date. A store that can
-    /// go straight to them should, since this reads the whole listing.
+    /// The end of a listing that is newest first: its records that have no date.
     async fn list_undated(
         &self,
         listing: Listing,
         after: Option<&str>,
         limit: usize,
-    ) -> StoreResult<Batch<Record>> {
-        let mut batch = self.list(listing, after, limit).await?;
-        batch.items.retain(|record| record.date().is_none());
-        Ok(batch)
-    }
+    ) -> StoreResult<Batch<Record>>;
 
     /// The records of a dated kind from the UTC day of `days.start` until that of `days.end`, newest
-    /// first. A store that can go straight to them should, since this reads the whole listing.
+    /// first.
     async fn list_dated(
         &self,
         kind: Kind,
         days: Range<Time>,
         after: Option<&str>,
         limit: usize,
-    ) -> StoreResult<Batch<Record>> {
-        let mut batch = self.list(Listing::Newest(kind), after, limit).await?;
-        let days = days.start.date().to_string()..days.end.date().to_string();
-        let is_within = |date: &str| days.start.as_str() <= date && date < days.end.as_str();
-        (batch.items).retain(|record| record.date().is_some_and(is_within));
-        Ok(batch)
-    }
-
-    /// As [`Self::list_dated`], with records as from [`Self::skim`].
-    async fn skim_dated(
-        &self,
-        kind: Kind,
-        days: Range<Time>,
-        after: Option<&str>,
-        limit: usize,
-    ) -> StoreResult<Batch<Record>> {
-        self.list_dated(kind, days, after, limit).await
-    }
+    ) -> StoreResult<Batch<Record>>;
 
     /// Stores a delivery, over any other with its id.
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()>;

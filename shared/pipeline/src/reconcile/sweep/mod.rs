@@ -13,14 +13,12 @@ mod seen;
 
 use std::collections::BTreeMap;
 
-use mirror_model::{Scope, Sweep, SweepName, Target, Time, sweeps};
+use mirror_model::{Sweep, SweepName, Time, sweeps};
 
 use self::pass::PassRunner;
 use self::seen::Seen;
 use super::caller::{Caller, Halt};
 use super::recorder::Recorder;
-use crate::ledger::Records;
-use crate::state::progress::Pass;
 use crate::state::schedule::Schedule;
 use crate::store::{Put, Store, StoreResult};
 
@@ -90,46 +88,16 @@ impl SweepWorker {
         let Some(sweep) = self.longest_waiting(recorder) else {
             return Ok(false);
         };
-        match self.advance(sweep, &[], caller, recorder).await {
+        match self.advance(sweep, caller, recorder).await {
             Err(Halt::OutOfBudget { until }) => drop(self.blocked_until.insert(sweep.id, until)),
             other => other?,
         }
         Ok(true)
     }
 
-    /// Has a watch on records in flight take its turn early, and read `targets` in the same call.
-    /// Returns whether one did.
-    pub(super) async fn take_along(
-        &mut self,
-        targets: &[Target],
-        caller: &mut Caller<'_>,
-        recorder: &mut Recorder<'_>,
-    ) -> Result<bool, Halt> {
-        let (reader, now) = (targets[0].key.kind.reader(), recorder.ledger.now());
-        let troubles = &caller.api.learned.troubles;
-        if reader.batch == 1 || troubles.suspects(&targets[0].subject()) {
-            return Ok(false);
-        }
-        let can_take_them = |sweep: &&Sweep| {
-            let is_watch = sweep.shortcut.is_none() && matches!(sweep.over, Scope::InFlight(_));
-            is_watch
-                && sweep.kinds[0].reader().route == reader.route
-                && self.schedule.may_start_early(sweep, now)
-        };
-        let watch = (self.due_times(recorder).map(|(sweep, _)| sweep)).find(can_take_them);
-        let Some(sweep) = watch else {
-            return Ok(false);
-        };
-        self.advance(sweep, targets, caller, recorder).await?;
-        self.save(sweep.id, recorder.ledger.store()).await?;
-        Ok(true)
-    }
-
-    /// A new pass begins with `along` to read by id.
     async fn advance(
         &mut self,
         sweep: &'static Sweep,
-        along: &[Target],
         caller: &mut Caller<'_>,
         recorder: &mut Recorder<'_>,
     ) -> Result<(), Halt> {
@@ -139,10 +107,7 @@ impl SweepWorker {
         let seen = self.seen.entry(sweep.id).or_default();
         let pass = progress.resume(request.synced_at).unwrap_or_else(|| {
             *seen = None;
-            Pass {
-                todo: along.to_vec(),
-                ..progress.begin(ledger.now())
-            }
+            progress.begin(ledger.now())
         });
         let full_sweep = sweep.kinds[0].full_sweep();
         let mut runner = PassRunner {
@@ -154,7 +119,6 @@ impl SweepWorker {
             progress: &mut progress,
             pass,
             seen,
-            skimmed: Records::new(),
             caller,
             recorder,
         };

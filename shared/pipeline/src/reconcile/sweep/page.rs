@@ -35,8 +35,7 @@ impl PassRunner<'_, '_, '_> {
             _ => None,
         };
 
-        let expecting = self.expecting();
-        let (unstorable, stored) = self.recorder.record_page(&page, read, expecting).await?;
+        let (unstorable, stored) = self.recorder.record_page(&page, read).await?;
         self.take_in(&page, &stored).await?;
         if let Some(count) = count_before {
             let missing = count.missing_records(store, &page, &stored).await?;

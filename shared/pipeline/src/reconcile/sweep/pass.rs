@@ -26,9 +26,7 @@ use mirror_model::{
 use super::audit::{self, Auditor};
 use super::counts::{Counter, NOT_BY_UTC_DAY};
 use super::seen::Seen;
-use crate::ledger::{Records, by_key};
 use crate::reconcile::caller::{Attempt, Caller, Halt};
-use crate::reconcile::loading::Expecting;
 use crate::reconcile::recorder::Recorder;
 use crate::state::budget::Priority;
 use crate::state::progress::{Audit, Failure, Pass, Progress, Stage};
@@ -56,8 +54,6 @@ pub(super) struct PassRunner<'r, 'c, 'm> {
     /// A person has confirmed that the records missing from the lists may really be gone.
     pub(super) accepts_deletions: bool,
     pub(super) seen: &'r mut Option<Seen>,
-    /// Records that this step has skimmed, and is about to read by id.
-    pub(super) skimmed: Records,
     pub(super) caller: &'r mut Caller<'c>,
     pub(super) recorder: &'r mut Recorder<'m>,
 }
@@ -114,15 +110,6 @@ impl PassRunner<'_, '_, '_> {
         }
     }
 
-    pub(super) fn expecting(&mut self) -> Expecting {
-        match self.schedule.full_sweep_of(self.sweep.kinds[0]).covered() {
-            Some(_) => Expecting::FewChanges {
-                skimmed: std::mem::take(&mut self.skimmed),
-            },
-            None => Expecting::Changes,
-        }
-    }
-
     fn note_advance(&mut self) {
         self.progress.advanced_at = Some(self.recorder.ledger.now());
         self.progress.failure = None;
@@ -147,14 +134,13 @@ impl PassRunner<'_, '_, '_> {
                 let days = pass.started_at - age..Time::MAX;
                 let batch = (ledger
                     .store()
-                    .skim_dated(lists.kinds[0], days, after, RECENT_BATCH))
+                    .list_dated(lists.kinds[0], days, after, RECENT_BATCH))
                 .await?;
                 let known = batch
                     .items
                     .iter()
                     .filter(|it| it.confirmed() && !it.deleted);
-                pass.queue_batch(lists, known, batch.next.clone());
-                self.skimmed = by_key(batch.items);
+                pass.queue_batch(lists, known, batch.next);
                 return Ok(());
             }
             _ => {}
@@ -273,11 +259,10 @@ impl PassRunner<'_, '_, '_> {
                 Attempt::Answered(answer, mut read) => {
                     self.pass.tally.has_any_answer = true;
                     read.cause.is_unlisted = self.pass.is_checking_unlisted(self.sweep);
-                    let expecting = self.expecting();
                     let may_flag = |target: &Target| self.pass.may_flag(self.sweep, target);
                     let answered = self
                         .recorder
-                        .record_answer(&targets, &answer, read, expecting, may_flag)
+                        .record_answer(&targets, &answer, read, may_flag)
                         .await?;
                     self.pass
                         .todo

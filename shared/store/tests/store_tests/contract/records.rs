@@ -67,8 +67,6 @@ async fn a_record_reads_back_exactly_as_written(store: &dyn Store) {
     for record in Kind::ALL.iter().map(bare).chain([full]) {
         write(store, &record, None).await;
         let read = store.records(std::slice::from_ref(&record.key)).await;
-        let skimmed = store.skim(std::slice::from_ref(&record.key)).await;
-        assert_eq!(skimmed, read);
         assert_eq!(read.unwrap(), [record]);
     }
 }
