@@ -39,6 +39,8 @@ pub use status::{
     Problem, SecretState, Status, SweepStatus,
 };
 pub use store::config::ConfigStore;
+pub use store::doc::{Doc, MAX_CONFLICTS, Table, contended};
+pub use store::lease::Lease;
 pub use store::pages;
 pub use store::summaries::{MOST_ITEMS_COMMITTED, QueryStore};
 pub use store::{Batch, Document, Listing, Put, Span, Store, StoreError, StoreResult};

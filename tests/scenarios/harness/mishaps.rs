@@ -62,7 +62,7 @@ impl Mishaps for Ordered {
     fn alter(&self, document: &mut Document) {
         self.orders().sweeps_saved += usize::from(document.name.starts_with("sweep#"));
         if self.orders().lose_leases && document.name == "health" {
-            document.body["leased_until"] = Time::MIN.to_string().into();
+            document.body["lease"]["until"] = Time::MIN.to_string().into();
         }
     }
 

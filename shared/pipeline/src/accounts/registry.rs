@@ -5,8 +5,8 @@ use std::sync::Arc;
 use mirror_model::{Account, Families, Pace, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::store::doc::{MAX_CONFLICTS, contended};
-use crate::{ConfigStore, Document, Put, Settings, StoreError, StoreResult};
+use crate::store::doc::Doc;
+use crate::{ConfigStore, Put, Settings, StoreError, StoreResult};
 
 /// The first included. One run of the reconciler serves them all, in 128 MB.
 pub const MOST_ACCOUNTS: usize = 100;
@@ -107,7 +107,7 @@ impl Registry {
     pub async fn all(&self) -> StoreResult<Vec<Member>> {
         let mut members = Vec::new();
         for document in self.items.configs(ITEM).await? {
-            match member_in(&document) {
+            match Doc::<Member>::read(document).map(|doc| doc.value) {
                 Ok(member) if member.account == self.first => {}
                 Ok(member) => members.push(member),
                 Err(error) => tracing::error!(%error, "an account is left out"),
@@ -122,8 +122,7 @@ impl Registry {
     }
 
     pub async fn get(&self, account: &Account) -> StoreResult<Option<Member>> {
-        let document = self.document(account).await?;
-        document.as_ref().map(member_in).transpose()
+        Ok(self.entry(account).await?.value)
     }
 
     /// Fails if [`Self::add`] would.
@@ -139,9 +138,10 @@ impl Registry {
 
     /// An account that was removed comes back, with its data.
     pub async fn add(&self, member: &Member) -> Result<(), AccountError> {
-        let removed = self.document(&member.account).await?;
+        let mut entry = self.entry(&member.account).await?;
         self.check_room_for(&member.account).await?;
-        match self.put(member, removed.as_ref()).await? {
+        entry.value = Some(member.clone());
+        match entry.save(&*self.items).await? {
             Put::Stored => Ok(()),
             Put::Conflict => Err(AccountError::Exists(member.account.clone())),
         }
@@ -153,16 +153,13 @@ impl Registry {
         account: &Account,
         edit: impl Fn(&mut Member),
     ) -> Result<Member, AccountError> {
-        for _ in 0..MAX_CONFLICTS {
-            let stored = self.document(account).await?;
-            let stored = stored.ok_or_else(|| AccountError::NotFound(account.clone()))?;
-            let mut member = member_in(&stored)?;
-            edit(&mut member);
-            if self.put(&member, Some(&stored)).await? == Put::Stored {
-                return Ok(member);
-            }
-        }
-        Err(contended(account).into())
+        let mut entry = self.entry(account).await?;
+        entry
+            .update(&*self.items, |member| member.as_mut().map(&edit))
+            .await?;
+        entry
+            .value
+            .ok_or_else(|| AccountError::NotFound(account.clone()))
     }
 
     /// The last step of a purge.
@@ -172,27 +169,11 @@ impl Registry {
 
     /// Stores an entry over any other of its label, as a restore must.
     pub async fn restore(&self, member: &Member) -> StoreResult<()> {
-        let stored = self.document(&member.account).await?;
-        match self.put(member, stored.as_ref()).await? {
-            Put::Stored => Ok(()),
-            Put::Conflict => Err(contended(&member.account)),
-        }
-    }
-
-    async fn document(&self, account: &Account) -> StoreResult<Option<Document>> {
-        self.items.config(&format!("{ITEM}{account}")).await
-    }
-
-    async fn put(&self, member: &Member, stored: Option<&Document>) -> StoreResult<Put> {
         let name = format!("{ITEM}{}", member.account);
-        let document = Document::over(stored, &name, serde_json::json!(member));
-        self.items.put_config(&document).await
+        Doc::overwrite(&*self.items, &name, &serde_json::json!(member)).await
     }
-}
 
-fn member_in(document: &Document) -> StoreResult<Member> {
-    Member::deserialize(&document.body).map_err(|error| StoreError::Corrupt {
-        item: format!("config item {}", document.name),
-        cause: error.to_string(),
-    })
+    async fn entry(&self, account: &Account) -> StoreResult<Doc<Option<Member>>> {
+        Doc::load(&*self.items, &format!("{ITEM}{account}")).await
+    }
 }

@@ -13,9 +13,8 @@ mod pending;
 mod recorder;
 mod report;
 mod scheduler;
-mod silence;
 mod sweep;
 pub(crate) mod sync;
 
 pub use self::report::RunReport;
-pub(crate) use self::scheduler::{follow_up, run};
+pub(crate) use self::scheduler::run::{follow_up, run};

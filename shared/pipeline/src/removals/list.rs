@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::feed::MirrorId;
-use crate::store::doc::{MAX_CONFLICTS, contended};
-use crate::{Clock, ConfigStore, Document, Put, Store, StoreError, StoreResult};
+use crate::store::doc::Doc;
+use crate::{Clock, ConfigStore, Store, StoreError, StoreResult};
 
 /// Every item of the list starts so.
 const ITEM: &str = "removed#";
@@ -92,13 +92,7 @@ impl SpareCopy for ConfigCopy {
     }
 
     async fn save(&self, name: &str, body: &Value) -> StoreResult<()> {
-        for _ in 0..MAX_CONFLICTS {
-            let document = Document::over(self.0.config(name).await?.as_ref(), name, body.clone());
-            if self.0.put_config(&document).await? == Put::Stored {
-                return Ok(());
-            }
-        }
-        Err(contended(&name))
+        Doc::overwrite(&*self.0, name, body).await
     }
 }
 
@@ -198,14 +192,7 @@ impl Removals {
         if let Some(spare) = &self.spare {
             spare.save(name, body).await?;
         }
-        for _ in 0..MAX_CONFLICTS {
-            let stored = self.store.document(name).await?;
-            let document = Document::over(stored.as_ref(), name, body.clone());
-            if self.store.put_document(&document).await? == Put::Stored {
-                return Ok(());
-            }
-        }
-        Err(contended(&name))
+        Doc::overwrite(&*self.store, name, body).await
     }
 }
 

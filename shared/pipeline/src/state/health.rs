@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use crate::ledger::Ledger;
 use crate::state::set_back::Dated;
 use crate::store::doc::Doc;
-use crate::{Settings, Store, StoreResult, Vendor};
+use crate::{Lease, Settings, Store, StoreResult, Vendor};
 
 pub(crate) const KEY_REJECTED: &str = "the vendor rejects the API key: check the key and the account's billing, then set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`";
 pub(crate) const NO_SHARE: &str =
     "the budget share allows no call in a minute: raise MIRROR_BUDGET_SHARE";
 
-pub(crate) const LEASE: Duration = Duration::from_secs(25);
+pub(crate) const LEASE_TERM: Duration = Duration::from_secs(25);
 
 /// The longest that [`retire`] keeps runs away. No run on Lambda lasts longer.
 const LONGEST_RETIREMENT: Duration = Duration::from_secs(15 * 60);
@@ -34,8 +34,7 @@ pub(crate) struct Health {
     pub(crate) keyed_since: Option<Time>,
     pub(crate) key_rejected_at: Option<Time>,
     pub(crate) last_run_at: Option<Time>,
-    /// Another run stays away until then. This only saves duplicate work.
-    pub(crate) leased_until: Time,
+    pub(crate) lease: Lease,
     /// The scheduler's count of turns, kept so that its rotation carries over to the next run.
     pub(crate) turn: u64,
     /// Every version that is published is above this. A restore sets it.
@@ -91,10 +90,10 @@ impl Dated for Health {
         redate(&mut self.key_rejected_at, now);
         redate(&mut self.last_run_at, now);
         let term = match self.last_run_at {
-            Some(_) => LEASE,
+            Some(_) => LEASE_TERM,
             None => LONGEST_RETIREMENT,
         };
-        redate([&mut self.leased_until], now + term);
+        redate([&mut self.lease.until], now + term);
     }
 }
 
@@ -110,12 +109,10 @@ pub(crate) async fn retire(ledger: &Ledger, term: Duration) -> StoreResult<()> {
     let take_lease = |health: &mut Health| {
         health.redate(ledger);
         // Only an earlier call leaves a lease without a run.
-        let is_running = health.leased_until > ledger.now() && health.last_run_at.is_some();
+        let is_running = health.lease.is_taken(ledger.now()) && health.last_run_at.is_some();
         if !is_running {
-            *health = Health {
-                leased_until: ledger.now() + term,
-                ..Health::default()
-            };
+            *health = Health::default();
+            health.lease.take("retirement", term, ledger.now());
         }
         !is_running
     };

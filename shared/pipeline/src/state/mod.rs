@@ -14,4 +14,6 @@ pub(crate) mod requests;
 pub(crate) mod schedule;
 pub(crate) mod set_back;
 pub(crate) mod tallies;
+#[cfg(test)]
+mod tests;
 pub(crate) mod troubles;

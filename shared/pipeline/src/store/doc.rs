@@ -1,134 +1,149 @@
-//! The pipeline's own state, such as the budget, as typed items of the `control` table.
+//! Typed items of the `control` and `config` tables, such as the budget or a destination.
 //!
 //! Several processes may edit one at once, so each is written on condition of its revision.
 
+use async_trait::async_trait;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
-use crate::{Document, Put, Store, StoreError, StoreResult};
+use crate::{ConfigStore, Document, Put, Store, StoreError, StoreResult};
 
 /// How often a read-modify-write starts again before it counts as a failure.
-pub(crate) const MAX_CONFLICTS: usize = 12;
+pub const MAX_CONFLICTS: usize = 12;
 
-/// A value and the revision that it was read at. One that was never stored is its default.
-#[derive(Debug, Clone)]
-pub(crate) struct Doc<T> {
-    name: String,
-    revision: u64,
-    pub(crate) value: T,
+/// Where documents are kept: a [`Store`] for `control`, or a [`ConfigStore`] for `config`.
+#[async_trait]
+pub trait Table: Sync {
+    async fn get(&self, name: &str) -> StoreResult<Option<Document>>;
+
+    async fn put(&self, document: &Document) -> StoreResult<Put>;
 }
 
-impl<T: Serialize + DeserializeOwned + Default + Clone + PartialEq> Doc<T> {
-    pub(crate) async fn load(store: &dyn Store, name: &str) -> StoreResult<Self> {
-        Self::from_stored(name, store.document(name).await?)
+#[async_trait]
+impl Table for dyn Store + '_ {
+    async fn get(&self, name: &str) -> StoreResult<Option<Document>> {
+        self.document(name).await
     }
 
-    pub(crate) fn from_stored(name: &str, stored: Option<Document>) -> StoreResult<Self> {
-        let (revision, value) = match stored {
-            Some(stored) => (stored.revision, serde_json::from_value(stored.body)),
-            None => (0, Ok(T::default())),
-        };
-        let value = value.map_err(|error| corrupt(name, &error))?;
-        let name = name.to_owned();
+    async fn put(&self, document: &Document) -> StoreResult<Put> {
+        self.put_document(document).await
+    }
+}
+
+#[async_trait]
+impl Table for dyn ConfigStore + '_ {
+    async fn get(&self, name: &str) -> StoreResult<Option<Document>> {
+        self.config(name).await
+    }
+
+    async fn put(&self, document: &Document) -> StoreResult<Put> {
+        self.put_config(document).await
+    }
+}
+
+/// A value and the revision that it was read at. For an item that may be absent and has no
+/// default, `T` is an `Option`.
+#[derive(Debug, Clone)]
+pub struct Doc<T> {
+    name: String,
+    revision: u64,
+    pub value: T,
+}
+
+impl<T: Serialize + DeserializeOwned> Doc<T> {
+    /// One that has never been stored. Saving it fails if the name is taken.
+    pub fn new(name: impl Into<String>, value: T) -> Self {
+        Self {
+            name: name.into(),
+            revision: 0,
+            value,
+        }
+    }
+
+    pub fn read(stored: Document) -> StoreResult<Self> {
+        // The parser's message may quote a URL or a secret.
+        let value = serde_json::from_value(stored.body).map_err(|_| StoreError::Corrupt {
+            item: stored.name.clone(),
+            cause: "it may have been written by a newer listings-mirror: upgrade this one".into(),
+        })?;
         Ok(Self {
-            name,
-            revision,
+            name: stored.name,
+            revision: stored.revision,
             value,
         })
     }
 
-    pub(crate) async fn reload(&mut self, store: &dyn Store) -> StoreResult<()> {
-        *self = Self::load(store, &self.name).await?;
-        Ok(())
+    pub fn is_new(&self) -> bool {
+        self.revision == 0
     }
 
-    pub(crate) async fn save(&mut self, store: &dyn Store) -> StoreResult<Put> {
+    /// Stores the value, unless someone else has written the item since it was read.
+    pub async fn save(&mut self, table: &(impl Table + ?Sized)) -> StoreResult<Put> {
         let document = Document {
             name: self.name.clone(),
             revision: self.revision + 1,
-            body: serde_json::to_value(&self.value).map_err(|error| corrupt(&self.name, &error))?,
+            body: json!(self.value),
             expires_at: None,
         };
-        let put = store.put_document(&document).await?;
-        self.revision += u64::from(put == Put::Stored);
+        let put = table.put(&document).await?;
+        if put == Put::Stored {
+            self.revision += 1;
+        }
         Ok(put)
     }
+}
 
-    /// Edits atomically, starting from the copy in hand. An edit with no effect writes nothing.
-    pub(crate) async fn update<R>(
+impl<T: Serialize + DeserializeOwned + Default + Clone + PartialEq> Doc<T> {
+    /// One that was never stored has the default value.
+    pub async fn load(table: &(impl Table + ?Sized), name: &str) -> StoreResult<Self> {
+        Self::from_stored(name, table.get(name).await?)
+    }
+
+    pub fn from_stored(name: &str, stored: Option<Document>) -> StoreResult<Self> {
+        match stored {
+            Some(stored) => Self::read(stored),
+            None => Ok(Self::new(name, T::default())),
+        }
+    }
+
+    pub async fn reload(&mut self, table: &(impl Table + ?Sized)) -> StoreResult<()> {
+        *self = Self::load(table, &self.name).await?;
+        Ok(())
+    }
+
+    /// Edits atomically, starting from the copy in hand and again whenever another writer gets
+    /// there first. An edit with no effect writes nothing.
+    pub async fn update<R>(
         &mut self,
-        store: &dyn Store,
+        table: &(impl Table + ?Sized),
         mut edit: impl FnMut(&mut T) -> R,
     ) -> StoreResult<R> {
         for _ in 0..MAX_CONFLICTS {
             let before = self.value.clone();
             let result = edit(&mut self.value);
-            if self.value == before || self.save(store).await? == Put::Stored {
+            if self.value == before || self.save(table).await? == Put::Stored {
                 return Ok(result);
             }
-            self.reload(store).await?;
+            self.reload(table).await?;
         }
         Err(contended(&self.name))
     }
 }
 
-fn corrupt(name: &str, error: &serde_json::Error) -> StoreError {
-    StoreError::Corrupt {
-        item: format!("control item {name}"),
-        cause: error.to_string(),
+impl Doc<serde_json::Value> {
+    /// Stores `body` over whatever the item holds.
+    pub async fn overwrite(
+        table: &(impl Table + ?Sized),
+        name: &str,
+        body: &serde_json::Value,
+    ) -> StoreResult<()> {
+        let mut doc = Self::load(table, name).await?;
+        doc.update(table, |stored| stored.clone_from(body)).await
     }
 }
 
-pub(crate) fn contended(what: &impl std::fmt::Display) -> StoreError {
+/// The error once [`MAX_CONFLICTS`] attempts to write something have all met a conflict.
+pub fn contended(what: &impl std::fmt::Display) -> StoreError {
     StoreError::Unavailable(format!("{what} kept changing while it was being written"))
-}
-
-#[cfg(test)]
-mod tests {
-    use mirror_testbed::format_1;
-    use serde_json::{Value, json};
-
-    use super::*;
-    use crate::state::budget::Budget;
-    use crate::state::health::Health;
-    use crate::state::learned::Learned;
-    use crate::state::progress::Progress;
-    use crate::state::requests::Requests;
-    use crate::state::tallies::Tallies;
-
-    fn through<T: Serialize + DeserializeOwned>(body: &str) -> Value {
-        json!(serde_json::from_str::<T>(body).unwrap())
-    }
-
-    #[test]
-    fn the_version_floor_and_an_outage_are_read_whole() {
-        let items = format_1::lines("../format-1-service/control.jsonl");
-        for (item, read) in items.iter().zip([through::<Health>, through::<Learned>]) {
-            let [old, new] =
-                [through::<Value>, read].map(|read| read(item["body"].as_str().unwrap()));
-            assert_eq!(format_1::losses(&old, &new), [""; 0], "{}", item["sk"]);
-        }
-    }
-
-    /// Their members have defaults, so a renamed one would be lost without an error.
-    #[test]
-    fn the_documents_of_version_1_are_read_whole() {
-        let paced = format_1::lines("../format-1-pace/control.jsonl");
-        let leads = format_1::lines("../format-1-pace/leads.jsonl");
-        for item in [format_1::items("control"), paced, leads].concat() {
-            let (name, body) = (item["sk"].as_str().unwrap(), item["body"].as_str());
-            let read = match name.split('#').next().unwrap() {
-                "counts" => through::<Tallies>,
-                "health" => through::<Health>,
-                "learned" => through::<Learned>,
-                "budget" => through::<Budget>,
-                "requests" => through::<Requests>,
-                "sweep" => through::<Progress>,
-                "seen" => through::<String>,
-                _ => continue,
-            };
-            let [old, new] = [through::<Value>, read].map(|read| read(body.unwrap()));
-            assert_eq!(format_1::losses(&old, &new), [""; 0], "{name}");
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod config;
 pub(crate) mod doc;
+pub(crate) mod lease;
 pub mod pages;
 pub(crate) mod summaries;
 

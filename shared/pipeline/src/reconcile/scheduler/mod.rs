@@ -1,52 +1,40 @@
-//! One run of the reconciler: takes the lease, checks the key, and gives the workers their turns.
+//! Gives the reconciler's two workers their turns within a run.
 //!
 //! Pending reads get two calls in three and sweeps the third. Either takes the other's turn when
-//! that has nothing to do. The lease only saves duplicate work: two runs at once are still correct.
+//! that has nothing to do. [`run`] says when a run begins and ends, and [`key`] whether it may call
+//! the vendor at all.
+
+mod key;
+mod lease;
+pub(super) mod run;
+mod silence;
 
 use std::time::Duration;
 
-use mirror_model::{HOUR, MINUTE, SECOND, Time, Timer, sweeps};
+use mirror_model::{Time, Timer, sweeps};
 
 use super::caller::{Caller, Halt};
 use super::pending::{self, PendingReads};
 use super::recorder::{Recorder, Written};
 use super::report::RunReport;
-use super::silence;
 use super::sweep::SweepWorker;
-use crate::identity::{self, Identity};
+use crate::identity::Identity;
 use crate::ledger::Ledger;
 use crate::state::budget::Priority;
-use crate::state::health::{Health, LEASE};
+use crate::state::health::Health;
 use crate::state::requests::Requests;
 use crate::state::schedule::Schedule;
-use crate::state::set_back::{self, Dated};
+use crate::state::set_back::Dated;
 use crate::store::StoreResult;
 use crate::store::doc::Doc;
 use crate::vendor::Vendor;
 
-/// No step starts later than this into a run, so that it ends before the next is due.
-const RUN_TIME: Duration = Duration::from_secs(50);
 /// A step under way may wait for the budget until this far into a run.
 const MAX_RUN_TIME: Duration = Duration::from_secs(150);
-const FOLLOW_UP_TIME: Duration = Duration::from_secs(10);
-/// A run with nothing to do still takes the lease this often, so that `status` sees it running.
-const HEARTBEAT: Duration = MINUTE.saturating_mul(3);
-/// How often a run looks at whether webhooks have stopped coming.
-const SILENCE_CHECK_SECONDS: i64 = 600;
-/// A rejected key is tried again this often, since paying a bill revives it.
-const KEY_RETRY: Duration = HOUR;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Worker {
     PendingReads,
     Sweeps,
-}
-
-/// What becomes of the lease when the run's health is saved.
-enum Lease {
-    Renew,
-    Release,
-    Leave,
 }
 
 struct Scheduler<'a> {
@@ -59,78 +47,12 @@ struct Scheduler<'a> {
     recorder: Recorder<'a>,
     reads: PendingReads,
     sweeps: SweepWorker,
-    holds_lease: bool,
+    /// This run's name in the lease.
+    holder: String,
     /// When the budget next allows a read, once it has turned one down in this run.
     reads_blocked_until: Option<Time>,
     /// Counts the calls that were made in turn, so that the rotation carries over to the next run.
     turn: u64,
-}
-
-pub(crate) async fn run(ledger: &Ledger, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
-    let (store, started_at) = (ledger.store(), ledger.now());
-    let (mut scheduler, mut noted) = Scheduler::load_for_run(ledger, vendor).await?;
-    if scheduler.is_ahead() {
-        tracing::warn!(
-            "the clock has been set back, so stored times that are ahead of it are redated"
-        );
-        set_back::redate_everything(ledger).await?;
-        (scheduler, noted) = Scheduler::load_for_run(ledger, vendor).await?;
-    }
-    let last_run_at = noted.last_run_at.unwrap_or_default();
-    let is_up_to_date = noted == scheduler.health.value && started_at < last_run_at + HEARTBEAT;
-    if is_up_to_date && scheduler.is_idle().await? {
-        return scheduler.finish().await;
-    }
-
-    let take_lease = |health: &mut Health| {
-        let is_free = health.leased_until <= started_at;
-        if is_free {
-            health.note(ledger, vendor);
-            (health.leased_until, health.last_run_at) = (started_at + LEASE, Some(started_at));
-        }
-        is_free
-    };
-    if !scheduler.health.update(store, take_lease).await? {
-        return Ok(RunReport {
-            skipped: true,
-            next_due: Some(started_at + SECOND * 2),
-            ..scheduler.report()
-        });
-    }
-    scheduler.holds_lease = true;
-    let [slot, last_slot] =
-        [started_at, last_run_at].map(|at| at.seconds() / SILENCE_CHECK_SECONDS);
-    if slot != last_slot {
-        scheduler.hurry_if_silent().await?;
-    }
-    let report = scheduler.work(Timer::new(started_at, RUN_TIME)).await;
-    // Even after a store error, or one that lasts would have the same calls made in every run.
-    let saved = scheduler.sweeps.save_all(store).await;
-    scheduler.save_health(Lease::Release).await?;
-    saved.and(report)
-}
-
-pub(crate) async fn follow_up(
-    ledger: &Ledger,
-    vendor: Option<&dyn Vendor>,
-) -> StoreResult<RunReport> {
-    let (health, started_at) = (Health::load(ledger.store()).await?, ledger.now());
-    let noted = health.value.clone();
-    let mut scheduler = Scheduler::load(ledger, vendor, health, &noted).await?;
-    let is_leased = scheduler.health.value.leased_until > started_at;
-    if is_leased
-        || scheduler.is_ahead()
-        || scheduler
-            .other_work_due()
-            .is_some_and(|due| due <= started_at)
-    {
-        return run(ledger, vendor).await;
-    }
-    while Timer::new(started_at, FOLLOW_UP_TIME).is_running(ledger.now())
-        && scheduler.may_read()
-        && scheduler.step(Worker::PendingReads).await?
-    {}
-    scheduler.finish().await
 }
 
 impl<'a> Scheduler<'a> {
@@ -176,7 +98,7 @@ impl<'a> Scheduler<'a> {
             recorder,
             reads: PendingReads::default(),
             sweeps: SweepWorker::new(schedule),
-            holds_lease: false,
+            holder: lease::new_holder(),
             reads_blocked_until: None,
             turn: health.value.turn,
             health,
@@ -199,26 +121,10 @@ impl<'a> Scheduler<'a> {
         let (health, now) = (&self.health.value, self.ledger.now());
         let is_asked = self.recorder.requests.value.synced_at > health.last_run_at;
         let has_work = self.other_work_due().is_some_and(|due| due <= now);
-        if health.leased_until > now || is_asked || has_work {
+        if health.lease.is_taken(now) || is_asked || has_work {
             return Ok(false);
         }
         Ok(!self.may_read() || !self.reads.has_work(&mut self.recorder).await?)
-    }
-
-    async fn hurry_if_silent(&mut self) -> StoreResult<()> {
-        let (store, now) = (self.ledger.store(), self.ledger.now());
-        let (schedule, readable) = (&self.sweeps.schedule, &self.recorder.readable);
-        let hurried =
-            Vec::from_iter(sweeps().filter(|it| it.is_on(readable) && schedule.may_hurry(it)));
-        if hurried.is_empty() || !silence::is_silent(store, now).await? {
-            return Ok(());
-        }
-        let hurry = |requests: &mut Requests| {
-            for sweep in &hurried {
-                requests.hurry(sweep.id, now);
-            }
-        };
-        self.recorder.requests.update(store, hurry).await
     }
 
     async fn work(&mut self, run_time: Timer) -> StoreResult<RunReport> {
@@ -234,15 +140,6 @@ impl<'a> Scheduler<'a> {
             }
         }
         self.finish().await
-    }
-
-    /// Renews this run's lease once half of it has passed, and then looks for new requests too.
-    async fn keep_lease(&mut self) -> StoreResult<()> {
-        if self.holds_lease && self.health.value.leased_until < self.ledger.now() + LEASE / 2 {
-            self.save_health(Lease::Renew).await?;
-            self.recorder.requests.reload(self.ledger.store()).await?;
-        }
-        Ok(())
     }
 
     /// Gives one step to the worker whose turn it is, or else to the other. Returns whether either
@@ -300,56 +197,10 @@ impl<'a> Scheduler<'a> {
     async fn heed(&mut self, halt: Halt) -> StoreResult<()> {
         match halt {
             Halt::OutOfBudget { until } => self.reads_blocked_until = Some(until),
-            Halt::KeyRejected => self.save_health(Lease::Leave).await?,
+            Halt::KeyRejected => self.save_key_rejection().await?,
             Halt::Store(error) => return Err(error),
         }
         Ok(())
-    }
-
-    /// Asks the vendor whose account the key is, before anything that it shows is stored.
-    async fn check_key(&mut self) -> StoreResult<()> {
-        let (ledger, key) = (self.ledger, self.key.clone().unwrap_or_default());
-        let step = self.caller.api.begin_step(Priority::Urgent);
-        let examination = identity::examine(ledger, &self.identity.value, &mut self.caller.api);
-        let finding = step.run(examination).await??;
-        self.caller.save().await?;
-        match finding {
-            Ok(finding) => {
-                let note =
-                    |identity: &mut Identity| identity.note(&key, finding.clone(), ledger.now());
-                self.identity.update(ledger.store(), note).await
-            }
-            Err(error) => match self.caller.halt_for(&error) {
-                Some(halt) => self.heed(halt).await,
-                None => Ok(()),
-            },
-        }
-    }
-
-    /// When the key's account is next to be checked, unless it is known for good.
-    fn key_check_due(&self) -> Option<Time> {
-        let synced_at = self.recorder.requests.value.synced_at;
-        let due = self
-            .identity
-            .value
-            .check_due(self.key.as_ref()?, synced_at)?;
-        Some(due.max(self.calls_from()))
-    }
-
-    fn is_own_key(&self) -> bool {
-        (self.key.as_ref()).is_some_and(|key| self.identity.value.is_own(key))
-    }
-
-    fn may_read(&self) -> bool {
-        self.is_own_key() && self.key_retry_at() <= self.ledger.now()
-    }
-
-    /// When a key that the vendor has rejected may be tried again. A `sync` ends that wait.
-    fn key_retry_at(&self) -> Time {
-        match self.health.value.key_rejected_at {
-            Some(at) if self.recorder.requests.value.synced_at <= Some(at) => at + KEY_RETRY,
-            _ => Time::MIN,
-        }
     }
 
     /// The time before which neither the key nor the budget allows a read.
@@ -368,23 +219,8 @@ impl<'a> Scheduler<'a> {
         sweep.into_iter().chain(self.key_check_due()).min()
     }
 
-    async fn save_health(&mut self, lease: Lease) -> StoreResult<()> {
-        let (now, rejected) = (self.ledger.now(), self.caller.api.key_rejected.take());
-        let save = |health: &mut Health| {
-            match lease {
-                Lease::Renew => (health.leased_until, health.turn) = (now + LEASE, self.turn),
-                Lease::Release => (health.leased_until, health.turn) = (Time::MIN, self.turn),
-                Lease::Leave => {}
-            }
-            if let Some(rejected) = rejected {
-                health.key_rejected_at = rejected.then_some(now);
-            }
-        };
-        self.health.update(self.ledger.store(), save).await
-    }
-
     async fn finish(&mut self) -> StoreResult<RunReport> {
-        self.save_health(Lease::Leave).await?;
+        self.save_key_rejection().await?;
         let calls_from = match self.key_check_due() {
             Some(check_due) if !self.is_own_key() => check_due,
             _ => self.calls_from(),

@@ -1,0 +1,55 @@
+//! The working state that earlier releases stored still loads.
+
+use mirror_testbed::format_1;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::state::budget::Budget;
+use crate::state::health::Health;
+use crate::state::learned::Learned;
+use crate::state::progress::Progress;
+use crate::state::requests::Requests;
+use crate::state::tallies::Tallies;
+
+fn through<T: Serialize + DeserializeOwned>(body: &str) -> Value {
+    json!(serde_json::from_str::<T>(body).unwrap())
+}
+
+/// What reading an item has lost, but for a lease, which would have ended within seconds.
+fn losses(old: &Value, new: &Value) -> Vec<String> {
+    let mut lost = format_1::losses(old, new);
+    lost.retain(|path| path != "/leased_until");
+    lost
+}
+
+#[test]
+fn the_version_floor_and_an_outage_are_read_whole() {
+    let items = format_1::lines("../format-1-service/control.jsonl");
+    for (item, read) in items.iter().zip([through::<Health>, through::<Learned>]) {
+        let [old, new] = [through::<Value>, read].map(|read| read(item["body"].as_str().unwrap()));
+        assert_eq!(losses(&old, &new), [""; 0], "{}", item["sk"]);
+    }
+}
+
+/// Their members have defaults, so a renamed one would be lost without an error.
+#[test]
+fn the_documents_of_version_1_are_read_whole() {
+    let paced = format_1::lines("../format-1-pace/control.jsonl");
+    let leads = format_1::lines("../format-1-pace/leads.jsonl");
+    for item in [format_1::items("control"), paced, leads].concat() {
+        let (name, body) = (item["sk"].as_str().unwrap(), item["body"].as_str());
+        let read = match name.split('#').next().unwrap() {
+            "counts" => through::<Tallies>,
+            "health" => through::<Health>,
+            "learned" => through::<Learned>,
+            "budget" => through::<Budget>,
+            "requests" => through::<Requests>,
+            "sweep" => through::<Progress>,
+            "seen" => through::<String>,
+            _ => continue,
+        };
+        let [old, new] = [through::<Value>, read].map(|read| read(body.unwrap()));
+        assert_eq!(losses(&old, &new), [""; 0], "{name}");
+    }
+}
