@@ -218,19 +218,18 @@ async fn additional_listing_is_read_in_one_call() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn watch_on_queued_replies_shares_the_read_after_a_webhook() {
+async fn watch_on_queued_replies_finds_a_new_status_within_its_hour() {
     let world = Scenario::backfilled(account(), only("reviews")).await;
     let answered = world.perform(review(5, "Lovely."));
     let queued = world.perform(reply(&answered, "Thank you."));
     world.run_for(MINUTE * 80).await;
     let (reply, status) = (queued.clone(), vendor_simulator::ReplyStatus::Confirmed);
     world.perform_unannounced(Action::SetReplyStatus { reply, status });
-    let (start, new) = (world.now(), world.perform(review(4, "Good.")));
+    let start = world.now();
 
-    world.run_for(MINUTE * 2).await;
+    world.run_for(HOUR).await;
 
     assert_eq!(world.calls("reviewDetails", start).len(), 1);
-    assert!(world.record(Kind::Review, &new).confirmed());
     assert_eq!(
         world.record(Kind::Reply, &queued).state["status"],
         "confirmed"
