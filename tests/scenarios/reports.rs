@@ -25,9 +25,13 @@ async fn ratings(
     days: [Option<&str>; 2],
     columns: &[&str],
 ) -> Value {
-    let mut query = RatingsQuery::default();
-    [query.since, query.until] = days.map(|day| day.map(|day| day.parse().unwrap()));
-    query.by = by;
+    let [since, until] = days.map(|day| day.map(|day| day.parse().unwrap()));
+    let query = RatingsQuery {
+        since,
+        until,
+        by,
+        ..RatingsQuery::default()
+    };
     let rows = viewer.ratings(&query).await.unwrap().data;
     let cells = |row| Value::from_iter(columns.iter().map(|name| json!(row)[name].clone()));
     rows.iter().map(cells).collect()
@@ -206,8 +210,10 @@ async fn with_failed_reply() -> (Scenario, String) {
 }
 
 async fn inbox(viewer: &Viewer, answered: bool) -> Vec<String> {
-    let mut query = InboxQuery::default();
-    query.answered = Some(answered);
+    let query = InboxQuery {
+        answered: Some(answered),
+        ..InboxQuery::default()
+    };
     let threads = viewer.inbox(&query, None, 10).await.unwrap().threads;
     let ids = threads.into_iter().map(|it| it.review.record.key.id);
     ids.collect()

@@ -38,8 +38,10 @@ async fn assert_true(world: &Scenario, queries: &Queries) {
             counts[stars as usize - 1] += 1;
             counts[5] += u32::from(is_answered(review));
         }
-        let mut query = RatingsQuery::default();
-        query.by = by;
+        let query = RatingsQuery {
+            by,
+            ..RatingsQuery::default()
+        };
         let mut reported = BTreeMap::new();
         for row in viewer.ratings(&query).await.unwrap().data {
             let group = row.location_id.map(|id| id.to_string());

@@ -211,7 +211,7 @@ fn sent_at(message: &SqsMessage) -> Option<Time> {
 }
 
 fn log(delivery: &Delivery) {
-    let (id, outcome) = (&delivery.id, delivery.outcome.name());
+    let (id, outcome) = (&delivery.id, delivery.outcome.to_string());
     let (event, cause) = (delivery.event.as_deref(), delivery.cause.as_deref());
     if delivery.outcome == Outcome::Quarantined {
         tracing::warn!(id, event, outcome, cause, "delivery");

@@ -5,12 +5,11 @@ use std::str::FromStr;
 
 use jiff::tz::{self, TimeZone};
 use jiff::{Timestamp, ToSpan, civil};
-use mirror_model::{InvalidInput, Time, closest, stored_as_text};
-use serde::{Deserialize, Serialize};
+use mirror_model::{InvalidInput, Time, closest};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 /// A time of day on the clocks of one zone. Written, and stored, as `08:00 Europe/Paris`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct DigestSchedule {
     time: civil::Time,
     zone: TimeZone,
@@ -94,5 +93,3 @@ impl FromStr for DigestSchedule {
         Self::parse(time, zone)
     }
 }
-
-stored_as_text!(DigestSchedule);

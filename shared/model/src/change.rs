@@ -1,27 +1,58 @@
 //! A published change of a record's state.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{Display, IntoStaticStr, VariantArray};
 
-use crate::names::named;
-use crate::{Account, LocationId, RecordKey, State, SweepName, Time};
+use crate::names::by_name;
+use crate::{Account, InvalidInput, LocationId, RecordKey, State, SweepName, Time};
 
-named! {
-    Action {
-        Created = "created",
-        Updated = "updated",
-        Deleted = "deleted",
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Action {
+    Created,
+    Updated,
+    Deleted,
+}
+
+impl Action {
+    pub const ALL: &[Self] = Self::VARIANTS;
+}
+
+impl FromStr for Action {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        by_name("action", text)
     }
 }
 
-named! {
-    /// How the mirror came to know of a change.
-    Origin {
-        Webhook = "webhook",
-        Recovered = "recovered",
-        Polled = "polled",
-        Backfill = "backfill",
-        Erasure = "erasure",
+/// How the mirror came to know of a change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Origin {
+    Webhook,
+    Recovered,
+    Polled,
+    Backfill,
+    Erasure,
+}
+
+impl Origin {
+    pub const ALL: &[Self] = Self::VARIANTS;
+}
+
+impl FromStr for Origin {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        by_name("origin", text)
     }
 }
 
@@ -66,11 +97,6 @@ impl Change {
             Origin::Recovered | Origin::Polled => (self.key.kind.spec().wakes)(self),
             _ => None,
         }
-    }
-
-    /// The name of [`Self::sweep_due`].
-    pub fn wakes(&self) -> Option<&'static str> {
-        self.sweep_due().map(SweepName::name)
     }
 
     pub(crate) fn touches(&self, field: &str) -> bool {

@@ -1,20 +1,36 @@
 //! A webhook as it was received, and what came of it.
 
 use std::borrow::Cow;
+use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
-use crate::names::named;
+use crate::names::by_name;
 use crate::record::is_false;
-use crate::{Account, LocationId, RecordKey, Time};
+use crate::{Account, InvalidInput, LocationId, RecordKey, Time};
 
-named! {
-    Outcome {
-        Applied = "applied",
-        Ignored = "ignored",
-        Quarantined = "quarantined",
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Applied,
+    Ignored,
+    Quarantined,
+}
+
+impl Outcome {
+    pub const ALL: &[Self] = Self::VARIANTS;
+}
+
+impl FromStr for Outcome {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        by_name("outcome", text)
     }
 }
 

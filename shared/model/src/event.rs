@@ -89,11 +89,6 @@ impl Event {
     pub fn sweep_due(&self) -> Option<SweepName> {
         self.claims.first()?.wakes
     }
-
-    /// The name of the full sweep that covers what [`Self::sweep_due`] reads.
-    pub fn wakes(&self) -> Option<&'static str> {
-        Some(self.sweep_due()?.sweep().kinds[0].full_sweep().name)
-    }
 }
 
 /// What a stored note claims about the record that holds it.

@@ -9,7 +9,6 @@ use serde_json::Value;
 use crate::Kind;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum FieldType {
     /// Words, and codes such as the postcode `01067`.
     Text,

@@ -11,15 +11,14 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::stored_as_text;
 use crate::{InvalidInput, Kind};
 
 const MAX_ID_LENGTH: usize = 128;
 
 /// The label that starts every key, so that one set of tables can hold many accounts.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]
 pub struct Account(Arc<str>);
 
 impl Default for Account {
@@ -48,11 +47,10 @@ impl fmt::Display for Account {
     }
 }
 
-stored_as_text!(Account);
-
 /// A location, which the vendor writes as a number, a numeric string or a global id.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+)]
 pub struct LocationId(u64);
 
 impl LocationId {
@@ -91,8 +89,6 @@ impl fmt::Display for LocationId {
         self.0.fmt(f)
     }
 }
-
-stored_as_text!(LocationId);
 
 /// What names a record within an account.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

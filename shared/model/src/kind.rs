@@ -5,77 +5,143 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::InvalidInput;
-use crate::names::named;
+use crate::names::by_name;
 
-named! {
-    Kind {
-        Location = "location",
-        Listing = "listing",
-        Connection = "connection",
-        ConnectedAccount = "connected_account",
-        Review = "review",
-        Reply = "reply",
-        LocalPost = "local_post",
-        ReviewStats = "review_stats",
-        Brand = "brand",
-        SocialPost = "social_post",
-        SocialChannel = "social_channel",
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    Location,
+    Listing,
+    Connection,
+    ConnectedAccount,
+    Review,
+    Reply,
+    LocalPost,
+    ReviewStats,
+    Brand,
+    SocialPost,
+    SocialChannel,
+}
+
+impl Kind {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 
-named! {
-    Family {
-        Locations = "locations",
-        Listings = "listings",
-        Connections = "connections",
-        Reviews = "reviews",
-        LocalPosts = "local_posts",
-        ReviewStats = "review_stats",
-        Social = "social",
+impl FromStr for Kind {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        by_name("kind", text)
     }
 }
 
-named! {
-    SweepName {
-        Locations = "locations",
-        Verifications = "verifications",
-        ConnectedAccounts = "connected_accounts",
-        NewReviews = "new_reviews",
-        NewReplies = "new_replies",
-        RepliesInFlight = "replies_in_flight",
-        AllReviews = "all_reviews",
-        ReviewCounts = "review_counts",
-        RecentReviews = "recent_reviews",
-        RecentReplies = "recent_replies",
-        Listings = "listings",
-        EditedListings = "edited_listings",
-        PostsInFlight = "posts_in_flight",
-        LocalPosts = "local_posts",
-        Brands = "brands",
-        SocialChannels = "social_channels",
-        RecentSocialPosts = "recent_social_posts",
-        AllSocialPosts = "all_social_posts",
-        ReviewStats = "review_stats",
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Family {
+    Locations,
+    Listings,
+    Connections,
+    Reviews,
+    LocalPosts,
+    ReviewStats,
+    Social,
+}
+
+impl Family {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 
-named! {
-    /// How freely the reconciler spends calls to find lost webhooks sooner.
-    Pace {
-        Fast = "fast",
-        Thrifty = "thrifty",
+impl FromStr for Family {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        by_name("family", text)
     }
 }
 
-#[allow(
-    clippy::derivable_impls,
-    reason = "`named!` takes no attribute on a variant"
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum SweepName {
+    Locations,
+    Verifications,
+    ConnectedAccounts,
+    NewReviews,
+    NewReplies,
+    RepliesInFlight,
+    AllReviews,
+    ReviewCounts,
+    RecentReviews,
+    RecentReplies,
+    Listings,
+    EditedListings,
+    PostsInFlight,
+    LocalPosts,
+    Brands,
+    SocialChannels,
+    RecentSocialPosts,
+    AllSocialPosts,
+    ReviewStats,
+}
+
+impl SweepName {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub const fn name(self) -> &'static str {
+        self.into_str()
+    }
+}
+
+impl FromStr for SweepName {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        by_name("sweep", text)
+    }
+}
+
+/// How freely the reconciler spends calls to find lost webhooks sooner.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
-impl Default for Pace {
-    fn default() -> Self {
-        Self::Fast
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Pace {
+    #[default]
+    Fast,
+    Thrifty,
+}
+
+impl Pace {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl FromStr for Pace {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        by_name("pace", text)
     }
 }
 

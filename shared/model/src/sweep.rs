@@ -40,7 +40,6 @@ pub struct Sweep {
 /// A cheap way to find some of what a full sweep would. The vendor may not support it, so its
 /// failure is no problem: the full sweep covers the same records.
 #[derive(Clone, Copy)]
-#[non_exhaustive]
 pub enum Shortcut {
     /// A list in an order that puts the likely changes first.
     Order,
@@ -68,7 +67,6 @@ impl Class {
 
 /// Shortcuts that together find nearly all that a full sweep would. While they work, it can wait.
 #[derive(Clone, Copy)]
-#[non_exhaustive]
 pub struct Relief {
     pub by: &'static [SweepName],
     pub every: Duration,

@@ -11,10 +11,9 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::InvalidInput;
-use crate::stored_as_text;
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -26,8 +25,9 @@ pub const WEEK: Duration = DAY.saturating_mul(7);
 const CLOCK_SKEW: Duration = SECOND.saturating_mul(5);
 
 /// Milliseconds since 1970, as fixed-width UTC text: `2026-03-02T09:14:07.120Z`.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+)]
 pub struct Time(i64);
 
 impl Time {
@@ -166,5 +166,3 @@ impl FromStr for Time {
             })
     }
 }
-
-stored_as_text!(Time);

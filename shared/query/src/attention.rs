@@ -20,7 +20,6 @@ use crate::summary::{Draft, alert_range, attention_range, linked_range};
 /// One thing that needs a person. `summary` and `advice` are the mirror's own words. A stranger may
 /// have written any other text.
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct Attention {
     /// What is wrong, named as the alert for it is.
     #[schema(value_type = String, example = "poor_review")]
@@ -52,7 +51,6 @@ pub struct Attention {
 }
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct AttentionPage {
     pub items: Vec<Attention>,
     /// Where to go on from, if there may be more.

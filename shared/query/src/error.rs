@@ -9,7 +9,6 @@ use mirror_pipeline::feed::FeedError;
 use crate::viewer::MOST_LOCATIONS;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum QueryError {
     #[error(
         "unknown field {typed:?}:{} Choose from {}",
@@ -57,7 +56,6 @@ pub enum QueryError {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum InvalidTime {
     #[error("write an age (90m, 7d), a date (2026-03-02) or a time (2026-03-02T09:14Z)")]
     Unreadable,

@@ -15,9 +15,8 @@ use crate::records::RecordQuery;
 use crate::rows::{Columns, Row};
 use crate::summary::failed_range;
 
-/// Start from the default, which is every review that is not deleted.
+/// The default is every review that is not deleted.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct InboxQuery {
     /// Empty for all.
     pub locations: Vec<LocationId>,
@@ -30,7 +29,6 @@ pub struct InboxQuery {
 }
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Thread {
     pub review: Row,
     /// Oldest first, without those that are deleted.
@@ -46,7 +44,6 @@ impl Thread {
 }
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct InboxPage {
     /// Newest first.
     pub threads: Vec<Thread>,

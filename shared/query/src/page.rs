@@ -59,7 +59,6 @@ impl Place {
 }
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct RecordPage {
     pub rows: Vec<Row>,
     /// Where to go on from, if there may be more.
@@ -67,7 +66,6 @@ pub struct RecordPage {
 }
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct ChangePage {
     pub changes: Vec<Change>,
     pub next: Cursor,
@@ -77,7 +75,6 @@ pub struct ChangePage {
 
 /// The newest part of the log that matches a filter.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct LogPage<T> {
     pub entries: Vec<T>,
     /// Where to go on from, if there may be older ones.

@@ -21,7 +21,6 @@ use crate::summary::{Draft, Tally, UNDATED};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Grouping {
     #[default]
     Location,
@@ -62,9 +61,8 @@ impl Grouping {
     }
 }
 
-/// Start from the default, which is all time by location.
+/// The default is all time by location.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct RatingsQuery {
     /// Empty for all.
     pub locations: Vec<LocationId>,
@@ -77,7 +75,6 @@ pub struct RatingsQuery {
 
 /// The reviews of one store, or of one period.
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct Rating {
     /// Set when grouped by location, but for the reviews that have none.
     #[schema(value_type = Option<String>)]
@@ -123,7 +120,6 @@ impl Rating {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct Ratings {
     /// In order of location id, or of time. What has no review in either period is left out.
     pub data: Vec<Rating>,

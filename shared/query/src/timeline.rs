@@ -14,7 +14,6 @@ use utoipa::ToSchema;
 use crate::text::cell;
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct Step {
     #[schema(value_type = String, format = DateTime)]
     pub time: Time,
@@ -40,7 +39,6 @@ impl Step {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum StepKind {
     Delivery,
     Change,

@@ -5,7 +5,6 @@ use mirror_pipeline::StoreError;
 
 /// No message holds a URL, a password or a review's text.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum SqlError {
     #[error("the database is unavailable: {0}")]
     Unavailable(String),

@@ -27,7 +27,6 @@ const ENTRIES_PER_READ: usize = 200;
 
 /// Why every record is being copied.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum CopyReason {
     NoCursor,
     NewColumns,
@@ -50,7 +49,6 @@ impl fmt::Display for CopyReason {
 
 /// What one transaction did.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Step {
     pub written: u64,
     pub removed: u64,

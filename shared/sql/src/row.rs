@@ -55,8 +55,8 @@ fn fit(value: Value, field_type: FieldType) -> Option<Value> {
             (date.year() > 0).then(|| date.to_string())?.into()
         }
         FieldType::Json => without_nul(value),
-        _ if value.is_string() => without_nul(value),
-        _ => value.to_string().into(),
+        FieldType::Text | FieldType::Id if value.is_string() => without_nul(value),
+        FieldType::Text | FieldType::Id => value.to_string().into(),
     })
 }
 

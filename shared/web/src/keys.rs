@@ -33,7 +33,6 @@ const MOST_KEYS: usize = 1000;
 const LONGEST_NAME: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum KeyError {
     #[error("there is a key named {0} already: choose another name, or revoke it first")]
     Exists(KeyName),
@@ -75,7 +74,6 @@ impl fmt::Display for KeyName {
 
 /// What a key may do. The default reads the whole account, for good.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Grant {
     /// Empty for the whole account.
     pub locations: BTreeSet<LocationId>,
@@ -117,7 +115,6 @@ impl Grant {
 
 /// A row of `key list`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct KeySummary {
     pub name: KeyName,
     #[serde(flatten)]

@@ -6,18 +6,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use crate::REGION;
 
 /// At this size the file is renamed to `<name>.1`, replacing any older file of that name.
 const ROTATE_AT_BYTES: u64 = 64 << 20;
 
-pub struct Entry {
-    pub source: String,
-    pub detail_type: String,
-    pub detail: Value,
+pub struct Entry<'a> {
+    pub source: &'a str,
+    pub detail_type: &'a str,
+    /// JSON. It is not parsed, which could take a hundred times its length in memory.
+    pub detail: &'a str,
 }
 
 /// An event of the file.
@@ -63,42 +64,23 @@ impl Bus {
         }
     }
 
-    /// Returns each event's id, once all are on disk.
-    pub fn put(&self, entries: &[Entry]) -> Result<Vec<String>> {
-        let as_text = |entry: &Entry| entry.detail.to_string();
-        let details: Vec<_> = entries.iter().map(as_text).collect();
-        let texts = (entries.iter().zip(&details))
-            .map(|(entry, detail)| [&*entry.source, &entry.detail_type, detail]);
-        self.put_texts(&Vec::from_iter(texts))
-    }
-
-    /// The same for events given as a source, a detail type and a detail in JSON. The detail is not
-    /// parsed, which could take a hundred times its length in memory.
-    pub fn put_texts(&self, entries: &[[&str; 3]]) -> Result<Vec<String>> {
-        self.put_texts_about(&[], entries)
-    }
-
-    /// The same, with `resources` in each event's envelope.
-    pub fn put_texts_about(
-        &self,
-        resources: &[String],
-        entries: &[[&str; 3]],
-    ) -> Result<Vec<String>> {
+    /// Returns each event's id, once all are on disk. `resources` goes in each one's envelope.
+    pub fn put(&self, resources: &[String], entries: &[Entry]) -> Result<Vec<String>> {
         let time = format!("{:.0}", jiff::Timestamp::now());
         let ids: Vec<_> = entries.iter().map(|_| event_id()).collect();
-        let line = |([source, detail_type, detail], id): (&[&str; 3], &String)| {
+        let line = |(entry, id): (&Entry, &String)| {
             let event = json!({
                 "version": "0",
                 "id": id,
-                "detail-type": detail_type,
-                "source": source,
+                "detail-type": entry.detail_type,
+                "source": entry.source,
                 "account": "000000000000",
                 "time": time,
                 "region": REGION,
                 "resources": resources,
             });
             // In JSON a line break can only be white space.
-            let (envelope, detail) = (event.to_string(), detail.replace(['\r', '\n'], " "));
+            let (envelope, detail) = (event.to_string(), entry.detail.replace(['\r', '\n'], " "));
             format!("{{\"detail\":{detail},{}\n", &envelope[1..])
         };
         let lines: String = entries.iter().zip(&ids).map(line).collect();

@@ -16,6 +16,7 @@ use http::header::{CONTENT_TYPE, HOST};
 use http::uri::Authority;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -138,15 +139,16 @@ impl Services {
     }
 
     fn put_events(&self, request: PutEvents) -> Result<Value> {
-        let entry = |entry: PutEntry| {
-            Ok(Entry {
-                source: entry.source,
-                detail_type: entry.detail_type,
-                detail: serde_json::from_str(&entry.detail)?,
-            })
-        };
-        let entries: Result<Vec<_>> = request.entries.into_iter().map(entry).collect();
-        let ids = self.bus.put(&entries?)?;
+        let mut entries = Vec::new();
+        for entry in &request.entries {
+            serde_json::from_str::<IgnoredAny>(&entry.detail)?;
+            entries.push(Entry {
+                source: &entry.source,
+                detail_type: &entry.detail_type,
+                detail: &entry.detail,
+            });
+        }
+        let ids = self.bus.put(&[], &entries)?;
         let results: Vec<_> = ids.iter().map(|id| json!({ "EventId": id })).collect();
         Ok(json!({ "FailedEntryCount": 0, "Entries": results }))
     }

@@ -19,8 +19,6 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-pub use mirror_alerts::mail;
-
 const REGION: &str = "us-east-1";
 
 /// How long a write waits for another process's write to finish.

@@ -24,7 +24,6 @@ const RACE_MS: i64 = 1000;
 /// After the clock is set back by up to this much, each webhook is dated just after the one before
 /// it, so that the later one still wins. After a longer jump that would misdate them for too long.
 const LONGEST_LEAD_MS: i64 = 2 * 3_600_000;
-const BATCH_SIZE: u32 = 10;
 
 const SCHEMA: &str = "
     PRAGMA journal_mode = WAL;
@@ -167,12 +166,7 @@ impl Queue {
 
     /// The oldest messages that are due, one per group. Unlike SQS, this does not hide them from
     /// the next call, since there is only one reader. If it dies, it gets them again at once.
-    pub fn receive(&self, now: i64) -> Result<Vec<Queued>> {
-        self.receive_up_to(BATCH_SIZE, now)
-    }
-
-    /// The same, without SQS's limit of ten.
-    pub fn receive_up_to(&self, count: u32, now: i64) -> Result<Vec<Queued>> {
+    pub fn receive(&self, count: u32, now: i64) -> Result<Vec<Queued>> {
         let connection = lock(&self.connection);
         // A retry that is further off than its wait was dated before the clock was set back.
         let mut due = connection.prepare_cached(&format!(

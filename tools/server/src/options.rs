@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
-use mirror_local::mail::Mailer;
+use mirror_alerts::mail::Mailer;
 use mirror_pipeline::{DEFAULT_ALERT_MAX_RATING, Settings};
 use mirror_query::{SummarySettings, time_zone_from_env};
 use mirror_web::WebOptions;

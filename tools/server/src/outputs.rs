@@ -17,10 +17,12 @@ impl Bus for LocalBus {
         resources: &[String],
         events: &[&BusEvent],
     ) -> Vec<Result<(), String>> {
-        let texts = events
-            .iter()
-            .map(|it| [it.source, &it.detail_type, &it.detail]);
-        let result = self.0.put_texts_about(resources, &Vec::from_iter(texts));
+        let entries = events.iter().map(|event| bus::Entry {
+            source: event.source,
+            detail_type: &event.detail_type,
+            detail: &event.detail,
+        });
+        let result = self.0.put(resources, &Vec::from_iter(entries));
         vec![result.map(drop).map_err(|error| format!("{error:#}")); events.len()]
     }
 }

@@ -99,8 +99,10 @@ impl LargeAccount {
     pub(super) async fn new_key(&self) -> Result<String> {
         let keys = self.dir.open_account().await?.keys();
         let name = format!("key-{}", keys.list().await?.len()).parse()?;
-        let mut grant = Grant::default();
-        grant.admin = true;
+        let grant = Grant {
+            admin: true,
+            ..Grant::default()
+        };
         Ok(keys.create(&name, grant).await?)
     }
 }

@@ -17,7 +17,6 @@ const MAX_STORES_NAMED: usize = 20;
 /// `summary` and `advice` are the mirror's own words. Every other text may have been written by a
 /// stranger, and must be shown as plain text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Notice {
     pub kind: AlertKind,
     pub at: Time,

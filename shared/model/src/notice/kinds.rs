@@ -1,27 +1,43 @@
 //! The kinds of alert, and a recipient's choice among them.
 
 use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::InvalidInput;
-use crate::names::named;
+use crate::names::by_name;
 
-named! {
-    /// Something that a person must act on. Users type these names, and destinations store them.
-    AlertKind {
-        PoorReview = "poor_review",
-        ListingFailed = "listing_failed",
-        LocationBlocked = "location_blocked",
-        ConnectionUnlinked = "connection_unlinked",
-        ConnectionInaccessible = "connection_inaccessible",
-        ReauthRequired = "reauth_required",
-        ChannelLost = "channel_lost",
-        LocalPostRejected = "local_post_rejected",
-        SocialPostFailed = "social_post_failed",
-        MirrorProblem = "mirror_problem",
+/// Something that a person must act on. Users type these names, and destinations store them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum AlertKind {
+    PoorReview,
+    ListingFailed,
+    LocationBlocked,
+    ConnectionUnlinked,
+    ConnectionInaccessible,
+    ReauthRequired,
+    ChannelLost,
+    LocalPostRejected,
+    SocialPostFailed,
+    MirrorProblem,
+}
+
+impl FromStr for AlertKind {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        by_name("alert", text)
     }
 }
 
 impl AlertKind {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
     /// What `alertEmail` and `--alert-email` send.
     pub const EMAIL_DEFAULT: &[Self] = &[Self::PoorReview, Self::ReauthRequired, Self::ChannelLost];
 
@@ -33,7 +49,7 @@ impl AlertKind {
         let kinds = text
             .split(',')
             .filter(|name| !name.trim().is_empty())
-            .map(|name| crate::names::by_name("alert", name, Self::ALL, Self::name))
+            .map(str::parse)
             .collect::<Result<BTreeSet<_>, _>>()?;
         if kinds.is_empty() {
             return Err(InvalidInput(

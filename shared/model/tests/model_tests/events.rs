@@ -1,6 +1,6 @@
 //! What each webhook is about, and what it claims.
 
-use mirror_model::{Event, Kind, Undecoded, event_names};
+use mirror_model::{Event, Kind, SweepName, Undecoded, event_names};
 use serde_json::{Value, json};
 
 use crate::support::{Subject, decoded, key, sample};
@@ -62,7 +62,7 @@ fn each_of_the_26_events_sets_its_record() {
 fn a_location_id_has_three_spellings_and_may_be_null() {
     let location_of = |id| {
         let payload = sample("interaction.review", &[("/location_id", id)]);
-        decoded(&payload).location_id().map(String::from)
+        decoded(&payload).location_id().map(|id| id.to_string())
     };
     for id in [json!(7001), json!(" 7001"), json!("TG9jYXRpb246NzAwMQ==")] {
         assert_eq!(location_of(id).as_deref(), Some("7001"));
@@ -164,9 +164,12 @@ fn a_transient_verification_failure_is_no_rejection() {
 
 #[test]
 fn a_bulk_edit_wakes_the_listings_sweep() {
-    for (source, sweep) in [("bulk_edit", Some("listings")), ("user", None)] {
+    for (source, sweep) in [
+        ("bulk_edit", Some(SweepName::EditedListings)),
+        ("user", None),
+    ] {
         let payload = sample("profile.updated", &[("/data/source", json!(source))]);
-        assert_eq!(decoded(&payload).wakes(), sweep);
+        assert_eq!(decoded(&payload).sweep_due(), sweep);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which changes that a read finds should have had a webhook.
 
 use mirror_model::rules::Cause;
-use mirror_model::{Kind, Work};
+use mirror_model::{Kind, SweepName, Work};
 use serde_json::{Value, json};
 
 use crate::support::{Subject, key, sample};
@@ -71,7 +71,7 @@ fn a_change_is_recovered_only_if_the_vendor_announces_its_like() {
         subject.changes.clear();
         subject.read(100, serde_json::from_str(after).unwrap());
         let expected = if *is_owed { "recovered" } else { "polled" };
-        let origin = subject.changes[0].origin.name();
+        let origin = subject.changes[0].origin.to_string();
         assert_eq!(origin, expected, "{kind} {before} {after}");
     }
 }
@@ -133,16 +133,16 @@ fn an_unannounced_link_wakes_the_listings_sweep() {
     account.read(0, json!({ "connected_locations_count": 1 }));
     account.read(100, json!({ "connected_locations_count": 2 }));
     account.read(200, json!({ "email": "a@example.com" }));
-    let woken = Vec::from_iter(account.changes.iter().map(|change| change.wakes()));
-    assert_eq!(woken, [None, Some("listings"), None]);
+    let woken = Vec::from_iter(account.changes.iter().map(|change| change.sweep_due()));
+    assert_eq!(woken, [None, Some(SweepName::Listings), None]);
 }
 
 #[test]
 fn a_new_account_wakes_the_listings_sweep_only_if_it_has_locations() {
-    for (count, sweep) in [(0, None), (1, Some("listings"))] {
+    for (count, sweep) in [(0, None), (1, Some(SweepName::Listings))] {
         let mut account = subject(Kind::ConnectedAccount);
         account.read(0, json!({ "connected_locations_count": count }));
-        assert_eq!(account.changes[0].wakes(), sweep);
+        assert_eq!(account.changes[0].sweep_due(), sweep);
     }
 }
 

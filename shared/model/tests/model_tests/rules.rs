@@ -245,7 +245,7 @@ fn a_read_that_disagrees_is_final_only_after_the_settle_time() {
     subject.read(2000, stars(1));
     subject.read(3000, stars(3));
     subject.read(4000, stars(1));
-    let origins = Vec::from_iter(subject.changes.iter().map(|c| c.origin.name()));
+    let origins = Vec::from_iter(subject.changes.iter().map(|c| c.origin.to_string()));
     assert_eq!(origins, ["recovered", "webhook", "recovered", "recovered"]);
 }
 

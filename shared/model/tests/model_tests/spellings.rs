@@ -71,7 +71,7 @@ fn families_bring_the_locations_that_they_need() {
 
 #[test]
 fn an_account_label_cannot_reach_into_another_key() {
-    let label = |text: &str| text.parse::<Account>().map(String::from).ok();
+    let label = |text: &str| text.parse::<Account>().map(|it| it.to_string()).ok();
     assert_eq!(label(" Acme_1 ").as_deref(), Some("acme_1"));
     assert_eq!(label("acme#review"), None);
 }

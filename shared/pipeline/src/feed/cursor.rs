@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use mirror_model::{InvalidInput, Time, stored_as_text};
-use serde::{Deserialize, Serialize};
+use mirror_model::{InvalidInput, Time};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::page::{FeedPage, PageMark};
 
@@ -13,8 +13,9 @@ const WHOLE_PAGE: u8 = u8::MAX;
 
 /// The place just after one entry. To users it is opaque text. Cursors of one feed compare in
 /// the feed's order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr,
+)]
 pub struct Cursor {
     pub(super) epoch: u64,
     pub(super) page: u64,
@@ -105,5 +106,3 @@ impl FromStr for Cursor {
         })
     }
 }
-
-stored_as_text!(Cursor);

@@ -5,8 +5,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mirror_model::{DAY, InvalidInput, Time, stored_as_text};
+use mirror_model::{DAY, InvalidInput, Time};
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{LogEntry, Put, StoreResult};
 
@@ -30,8 +31,7 @@ impl LogPart {
 }
 
 /// Names a log entry. Stored as `change/<id>` or `delivery/<id>`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]
 pub struct EntryKey {
     pub part: LogPart,
     /// The entry's sort key, which starts with its time.
@@ -76,8 +76,6 @@ impl FromStr for EntryKey {
         Ok(Self { part, id })
     }
 }
-
-stored_as_text!(EntryKey);
 
 /// Why a page's entries were numbered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

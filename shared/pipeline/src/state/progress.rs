@@ -349,7 +349,7 @@ impl Pass {
 
     /// Whether every list that could have had the record was read in full.
     pub(crate) fn has_read_list_of(&self, target: &Target) -> bool {
-        let location = target.location_id.map(String::from);
+        let location = target.location_id.map(|id| id.to_string());
         let owner = location.or_else(|| Some(target.parent()?.id));
         let may_have_it =
             |unread: &String| unread.is_empty() || owner.as_ref().is_none_or(|it| it == unread);

@@ -13,7 +13,6 @@ const RULES: u32 = 1;
 
 /// A setting that is `None` stays as it was. A change of either rebuilds the summaries.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct SummarySettings {
     /// Decides on which day a review counts.
     pub time_zone: Option<TimeZone>,

@@ -21,7 +21,6 @@ const MOST_TRAILS: usize = 10;
 /// One UTC day's deliveries by outcome, and the changes that were recovered on it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct DayCounts {
     pub applied: u64,
     pub ignored: u64,
@@ -61,7 +60,7 @@ fn item(prefix: &str, entry: &EntryKey) -> String {
 }
 
 fn entry_in(name: &str) -> Option<EntryKey> {
-    name.rsplit('#').next()?.to_owned().try_into().ok()
+    name.rsplit('#').next()?.parse().ok()
 }
 
 /// The values of the members whose names end in `id`. The body need not be valid JSON.

@@ -13,7 +13,6 @@ const PREFIX: &str = "store#";
 /// What a list shows of one store.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct StoreCard {
     /// Unset without an API key, since webhooks do not carry it.
     pub name: Option<String>,
@@ -26,7 +25,6 @@ pub struct StoreCard {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stores {
     pub cards: BTreeMap<LocationId, StoreCard>,
     /// The troubles of records that belong to no store. Unset unless the whole account was read.

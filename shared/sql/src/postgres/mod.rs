@@ -54,7 +54,7 @@ static DIALECT: Dialect = Dialect {
         FieldType::Time => "timestamptz",
         FieldType::Date => "date",
         FieldType::Json => "jsonb",
-        _ => "text",
+        FieldType::Text | FieldType::Id => "text",
     },
     byte_order: r#" COLLATE "C""#,
 };

@@ -73,7 +73,7 @@ macro_rules! names_of {
 
         impl utoipa::PartialSchema for $schema {
             fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
-                one_of($type::ALL.iter().map(|it| it.name())).into()
+                one_of($type::ALL.iter().map(Into::into)).into()
             }
         }
 

@@ -88,10 +88,12 @@ pub(super) async fn ratings(
     params: Params,
 ) -> Result<Json<Ratings>, Problem> {
     params.only(&["location", "since", "until", "by"])?;
-    let mut query = RatingsQuery::default();
-    query.locations = params.list("location")?;
-    (query.since, query.until) = (params.one("since")?, params.one("until")?);
-    query.by = params.one("by")?.unwrap_or_default();
+    let query = RatingsQuery {
+        locations: params.list("location")?,
+        since: params.one("since")?,
+        until: params.one("until")?,
+        by: params.one("by")?.unwrap_or_default(),
+    };
     Ok(Json(caller.viewer.ratings(&query).await?))
 }
 

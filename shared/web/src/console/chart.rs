@@ -143,9 +143,12 @@ impl HtmlSafe for RatingChart {}
 impl RatingChart {
     /// Of these stores, or of all that the viewer may see.
     pub(super) async fn read(viewer: &Viewer, locations: &[LocationId]) -> Result<Self, Problem> {
-        let mut query = RatingsQuery::default();
-        (query.locations, query.by) = (locations.to_vec(), Grouping::Month);
-        query.since = Some(Day::ago(366));
+        let query = RatingsQuery {
+            locations: locations.to_vec(),
+            since: Some(Day::ago(366)),
+            until: None,
+            by: Grouping::Month,
+        };
         let months = viewer.ratings(&query).await?.data;
         // The account's zone may be in the next month already.
         let latest = months

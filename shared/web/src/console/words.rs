@@ -104,5 +104,5 @@ pub(super) fn outcome(outcome: Outcome) -> Badge {
         Outcome::Ignored => PLAIN,
         Outcome::Quarantined => BAD,
     };
-    Badge::new(tone, label(outcome.name()))
+    Badge::new(tone, label(outcome.into()))
 }

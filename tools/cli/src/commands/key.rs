@@ -85,10 +85,12 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 async fn create(args: CreateArgs) -> Result<()> {
     let name: KeyName = args.name.parse()?;
     let target = args.common.target.open().await?;
-    let mut grant = Grant::default();
-    grant.locations = args.location.into_iter().collect();
-    (grant.admin, grant.expires_at) = (args.admin, args.expires);
-    grant.operator = args.operator;
+    let grant = Grant {
+        locations: args.location.into_iter().collect(),
+        admin: args.admin,
+        expires_at: args.expires,
+        operator: args.operator,
+    };
 
     let locations = Vec::from_iter(grant.locations.iter().map(|id| id.key()));
     let known = target.mirror.store().records(&locations).await?;

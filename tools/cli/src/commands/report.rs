@@ -179,9 +179,12 @@ fn attention_cells(item: &Attention, is_table: bool) -> State {
 }
 
 async fn ratings(args: RatingsArgs) -> Result<()> {
-    let mut query = RatingsQuery::default();
-    (query.by, query.locations) = (args.by, args.location);
-    (query.since, query.until) = (args.since, args.until);
+    let query = RatingsQuery {
+        locations: args.location,
+        since: args.since,
+        until: args.until,
+        by: args.by,
+    };
     let viewer = (summarized(&args.target.open().await?).await?).seen_by(Scope::Account);
     let ratings = viewer.ratings(&query).await?;
 

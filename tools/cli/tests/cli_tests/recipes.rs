@@ -152,7 +152,7 @@ fn an_outage_is_caught_up_with() {
     queue.send(&message, &dead, 0).unwrap();
     for _ in 0..5 {
         queue
-            .settle(&queue.receive(i64::MAX).unwrap(), |_| true, 0)
+            .settle(&queue.receive(10, i64::MAX).unwrap(), |_| true, 0)
             .unwrap();
     }
     let server = sandbox.serve();

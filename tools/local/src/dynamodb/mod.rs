@@ -70,11 +70,6 @@ impl DynamoDb {
         Self::connect(name, Calls::HandedOver).with_context(|| format!("could not open {name}"))
     }
 
-    /// Opens the file, [in batches](Self::in_batches).
-    pub fn for_batches(path: &Path) -> Result<Self> {
-        Ok(Self::open(path)?.in_batches())
-    }
-
     /// The same database, for the one writer that has a thread to itself and can repeat its work.
     /// Its calls block and are not retried. Its writes share a transaction, which keeps other
     /// processes from writing until [`Self::flush`], and a crash before that may undo them.

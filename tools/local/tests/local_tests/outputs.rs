@@ -16,11 +16,11 @@ fn half_a_line_on_the_bus_does_not_cost_the_next_event() {
     let path = dir.path().join("bus.jsonl");
     fs::write(&path, r#"{"version":"0","id"#).unwrap();
     let entry = Entry {
-        source: "shop".into(),
-        detail_type: "opened".into(),
-        detail: json!({ "n": 1 }),
+        source: "shop",
+        detail_type: "opened",
+        detail: r#"{ "n": 1 }"#,
     };
-    Bus::new(&path).put(&[entry]).unwrap();
+    Bus::new(&path).put(&[], &[entry]).unwrap();
     assert_eq!(last_line(&path)["detail"], json!({ "n": 1 }));
 }
 
@@ -59,7 +59,7 @@ async fn the_endpoint_feeds_the_queue_and_the_bus_for_loopback_callers_only() {
         call("localhost:1", "AmazonSQS.SendMessage", &message).await,
         200
     );
-    assert_eq!(queue.receive(0).unwrap()[0].message.body, "hello");
+    assert_eq!(queue.receive(10, 0).unwrap()[0].message.body, "hello");
 
     let events =
         json!({ "Entries": [{ "Source": "shop", "DetailType": "opened", "Detail": "{}" }] });

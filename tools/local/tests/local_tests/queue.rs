@@ -25,22 +25,22 @@ fn a_repeat_is_dropped_for_five_minutes_even_after_the_first_was_handled() {
     let dir = TempDir::new().unwrap();
     let queue = open(&dir);
     send(&queue, "a", 0);
-    let handled = queue.receive(0).unwrap();
+    let handled = queue.receive(10, 0).unwrap();
     queue.settle(&handled, |_| false, 0).unwrap();
 
     send(&open(&dir), "a", 299_999);
-    assert!(queue.receive(HOUR).unwrap().is_empty());
+    assert!(queue.receive(10, HOUR).unwrap().is_empty());
     send(&queue, "a", 300_000);
-    assert_eq!(bodies(&queue.receive(HOUR).unwrap()), ["a"]);
+    assert_eq!(bodies(&queue.receive(10, HOUR).unwrap()), ["a"]);
 }
 
 #[test]
 fn a_batch_that_was_never_settled_comes_again() {
     let dir = TempDir::new().unwrap();
     send(&open(&dir), "a", 7);
-    open(&dir).receive(7).unwrap();
+    open(&dir).receive(10, 7).unwrap();
 
-    let event = sqs_event(&open(&dir).receive(7).unwrap()).unwrap();
+    let event = sqs_event(&open(&dir).receive(10, 7).unwrap()).unwrap();
     let record = &event.records[0];
     assert_eq!(record.body.as_deref(), Some("a"));
     assert_eq!(
@@ -54,13 +54,13 @@ fn a_failing_message_holds_up_only_its_own_group() {
     let dir = TempDir::new().unwrap();
     let queue = open(&dir);
     send(&queue, "a", 0);
-    let failed = queue.receive(HOUR).unwrap();
+    let failed = queue.receive(10, HOUR).unwrap();
     queue.settle(&failed, |_| true, HOUR).unwrap();
     send(&queue, "a", HOUR);
     send(&queue, "b", HOUR);
 
-    assert_eq!(bodies(&queue.receive(HOUR).unwrap()), ["b"]);
-    assert_eq!(bodies(&queue.receive(2 * HOUR).unwrap()), ["a", "b"]);
+    assert_eq!(bodies(&queue.receive(10, HOUR).unwrap()), ["b"]);
+    assert_eq!(bodies(&queue.receive(10, 2 * HOUR).unwrap()), ["a", "b"]);
 }
 
 #[test]
@@ -70,11 +70,11 @@ fn the_fifth_failure_makes_a_dead_letter() {
     send(&queue, "a", 0);
     for now in (1..=5).map(|attempt| attempt * HOUR) {
         assert!(queue.dead_letter_after(0).unwrap().is_none());
-        let batch = queue.receive(now).unwrap();
+        let batch = queue.receive(10, now).unwrap();
         assert_eq!(bodies(&batch), ["a"]);
         queue.settle(&batch, |_| true, now).unwrap();
     }
-    assert!(queue.receive(99 * HOUR).unwrap().is_empty());
+    assert!(queue.receive(10, 99 * HOUR).unwrap().is_empty());
     assert_eq!(
         queue.depth().unwrap(),
         Depth {
@@ -107,7 +107,7 @@ fn sends_that_share_a_write_are_each_stored_once_before_they_return() {
                 0,
             )
             .unwrap();
-        let stored = Queue::open(&path).unwrap().receive_up_to(100, 0).unwrap();
+        let stored = Queue::open(&path).unwrap().receive(100, 0).unwrap();
         assert!(stored.iter().any(|queued| queued.message.body == id));
     };
     std::thread::scope(|threads| {
@@ -136,7 +136,7 @@ fn the_space_that_a_backlog_took_is_given_back() {
     let size = || dir.path().join("queue").metadata().unwrap().len();
     assert!(size() > 600_000);
 
-    let batch = queue.receive(0).unwrap();
+    let batch = queue.receive(10, 0).unwrap();
     queue.settle(&batch[..5], |_| false, 0).unwrap();
     queue.shrink().unwrap();
     assert!(size() < 200_000, "{}", size());
@@ -151,7 +151,7 @@ fn receipt_of(queue: &Queue, body: &str, now: i64) -> i64 {
         attributes: [("received_at_ms".to_owned(), now.to_string())].into(),
     };
     queue.send(&message, body, now).unwrap();
-    let batch = queue.receive(now).unwrap();
+    let batch = queue.receive(10, now).unwrap();
     queue.settle(&batch, |_| false, now).unwrap();
     batch[0].message.attributes["received_at_ms"]
         .parse()
@@ -179,11 +179,11 @@ fn a_clock_that_is_set_back_holds_up_no_retry_and_no_repeat() {
     let dir = TempDir::new().unwrap();
     let queue = open(&dir);
     send(&queue, "a", 48 * HOUR);
-    let batch = queue.receive(48 * HOUR).unwrap();
+    let batch = queue.receive(10, 48 * HOUR).unwrap();
     queue.settle(&batch, |_| true, 48 * HOUR).unwrap();
-    assert!(queue.receive(48 * HOUR).unwrap().is_empty());
+    assert!(queue.receive(10, 48 * HOUR).unwrap().is_empty());
 
-    assert_eq!(bodies(&queue.receive(24 * HOUR).unwrap()), ["a"]);
+    assert_eq!(bodies(&queue.receive(10, 24 * HOUR).unwrap()), ["a"]);
     send(&queue, "a", 24 * HOUR);
     assert_eq!(queue.depth().unwrap().waiting, 2);
 }

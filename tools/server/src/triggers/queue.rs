@@ -156,7 +156,7 @@ impl Consumer {
             return Ok(0);
         }
         let now = || SystemClock.now().millis();
-        let batch = self.queue.receive_up_to(BATCH_SIZE, now())?;
+        let batch = self.queue.receive(BATCH_SIZE, now())?;
         if batch.is_empty() {
             return Ok(0);
         }

@@ -48,7 +48,7 @@ impl Row {
     }
 
     fn of_change(change: &Change, stores: &Stores) -> Self {
-        let mut note = words::label(change.action.name());
+        let mut note = words::label(change.action.into());
         if change.before.is_some() && !change.deleted {
             note += &format!(": {}", change.changed.join(", ").replace('_', " "));
         }

@@ -129,11 +129,11 @@ impl Form<'_> {
         };
         let alerts = AlertKind::ALL
             .iter()
-            .map(|it| (it.name(), it.label().to_owned()));
+            .map(|it| (it.into(), it.label().to_owned()));
         let kinds = Kind::ALL.iter().map(|it| (it.name(), words::kind(*it)));
         let origins = Origin::ALL
             .iter()
-            .map(|it| (it.name(), words::origin(*it).word));
+            .map(|it| (it.into(), words::origin(*it).word));
         let mut groups = vec![
             group(
                 "Kinds",

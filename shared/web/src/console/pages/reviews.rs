@@ -128,21 +128,25 @@ impl Reply {
 
 /// The selection that the page shows and the download holds.
 pub(super) fn selection(params: &Params, now: Time) -> Result<InboxQuery, Problem> {
-    let mut query = InboxQuery::default();
-    query.search = params.text("q").to_owned();
-    query.locations = params.list("store")?;
-    query.period = filters::period(params, now)?;
-    query.stars = params.read("stars", |text| {
-        let (fewest, most) = text.split_once('-').unwrap_or((text, text));
-        let stars = |text: &str| text.parse().ok().filter(|stars| (1..=5).contains(stars));
-        stars(fewest)
-            .zip(stars(most))
-            .ok_or("is 1 to 5, or a range such as 1-2")
-    })?;
-    if !params.text("answered").is_empty() {
-        query.answered = Some(params.flag("answered")?);
-    }
-    Ok(query)
+    let answered = match params.text("answered") {
+        "" => None,
+        _ => Some(params.flag("answered")?),
+    };
+    Ok(InboxQuery {
+        search: params.text("q").to_owned(),
+        locations: params.list("store")?,
+        period: filters::period(params, now)?,
+        stars: params.read("stars", star_range)?,
+        answered,
+    })
+}
+
+fn star_range(text: &str) -> Result<(u8, u8), &'static str> {
+    let (fewest, most) = text.split_once('-').unwrap_or((text, text));
+    let stars = |text: &str| text.parse().ok().filter(|stars| (1..=5).contains(stars));
+    stars(fewest)
+        .zip(stars(most))
+        .ok_or("is 1 to 5, or a range such as 1-2")
 }
 
 #[derive(Template)]

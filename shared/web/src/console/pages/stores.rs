@@ -36,8 +36,11 @@ impl Figures {
         locations: &[LocationId],
         days: u16,
     ) -> Result<BTreeMap<LocationId, Self>, Problem> {
-        let mut query = RatingsQuery::default();
-        (query.locations, query.since) = (locations.to_vec(), Some(Day::ago(days - 1)));
+        let query = RatingsQuery {
+            locations: locations.to_vec(),
+            since: Some(Day::ago(days - 1)),
+            ..RatingsQuery::default()
+        };
         let figures = |rating: Rating| {
             let figures = Self {
                 score: Score {
