@@ -6,8 +6,6 @@ use mirror_model::{InvalidInput, Time};
 use mirror_pipeline::StoreError;
 use mirror_pipeline::feed::FeedError;
 
-use crate::viewer::MOST_LOCATIONS;
-
 #[derive(Debug, thiserror::Error)]
 pub enum QueryError {
     #[error(
@@ -41,8 +39,8 @@ pub enum QueryError {
     /// It does not exist, or it is outside the viewer's scope. The two look the same on purpose.
     #[error("there is no such {0}")]
     NotFound(&'static str),
-    #[error("{0} locations are named, and the most is {MOST_LOCATIONS}")]
-    TooManyLocations(usize),
+    #[error("{named} locations are named, and the most is {most}")]
+    TooManyLocations { named: usize, most: usize },
     #[error("the first day ({since}) is after the last ({until}): swap them")]
     NoDays { since: Date, until: Date },
     #[error("the summaries that reports are read from are still being built")]

@@ -23,6 +23,7 @@ mod authors;
 mod condition;
 mod day;
 mod error;
+mod health;
 mod inbox;
 mod log;
 mod order;

@@ -25,10 +25,10 @@ struct Criterion {
 
 /// A row's place in an [`Order`]: the smaller key comes first.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SortKey(Vec<Place>);
+pub struct SortKey(Vec<Directed>);
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
+enum Directed {
     Ascending(Rank),
     Descending(Reverse<Rank>),
     Missing,
@@ -51,7 +51,7 @@ impl Order {
     }
 
     pub fn key(&self, row: &State) -> SortKey {
-        SortKey(self.0.iter().map(|one| one.place_of(row)).collect())
+        SortKey(self.0.iter().map(|one| one.rank_of(row)).collect())
     }
 }
 
@@ -76,19 +76,19 @@ impl Criterion {
         })
     }
 
-    fn place_of(&self, row: &State) -> Place {
+    fn rank_of(&self, row: &State) -> Directed {
         let value = row.get(self.column).unwrap_or(&Value::Null);
         let text = plain(value);
         let rank = match text.parse::<f64>() {
-            _ if text.is_empty() => return Place::Missing,
+            _ if text.is_empty() => return Directed::Missing,
             Ok(number) if self.is_numeric || value.is_number() => {
                 Rank::Number((number * 1e9).round() as i128)
             }
             _ => Rank::Text(fold(&text)),
         };
         match self.descending {
-            true => Place::Descending(Reverse(rank)),
-            false => Place::Ascending(rank),
+            true => Directed::Descending(Reverse(rank)),
+            false => Directed::Ascending(rank),
         }
     }
 }

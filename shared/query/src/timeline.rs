@@ -11,6 +11,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use crate::queries::Queries;
+use crate::summary::View;
 use crate::text::cell;
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -48,9 +50,36 @@ pub enum StepKind {
     Pending,
 }
 
+impl Queries {
+    /// Everything that happened to one record. It reads the whole log if the summaries cannot help:
+    /// because they are not built, or trail, or may not be read with the caller's permissions.
+    pub async fn timeline(&self, key: &RecordKey) -> StoreResult<Vec<Step>> {
+        match self.view().await {
+            Ok(view) if view.trails_since.is_none() => {
+                let entries = self.entries_about(&view, key, usize::MAX).await?;
+                steps(&self.mirror, key, entries).await
+            }
+            _ => timeline(&self.mirror, key).await,
+        }
+    }
+
+    /// About `limit` of the latest log entries that concern a record.
+    pub(crate) async fn entries_about(
+        &self,
+        view: &View,
+        key: &RecordKey,
+        limit: usize,
+    ) -> StoreResult<Vec<LogEntry>> {
+        let trail = view.draft.trail(key, limit).await?;
+        let mut entries = self.log.log_entries(&trail).await?;
+        entries.retain(|entry| is_about(entry, key));
+        Ok(entries)
+    }
+}
+
 /// The steps in order of time, with a pending read last. There are none for an unknown record.
 ///
-/// It reads all 30 days of the log. [`Queries::timeline`](crate::Queries::timeline) does not.
+/// It reads all 30 days of the log. [`Queries::timeline`] does not.
 pub async fn timeline(mirror: &Mirror, key: &RecordKey) -> StoreResult<Vec<Step>> {
     let deliveries = pages::deliveries(mirror.store(), Span::ALL).map_ok(LogEntry::Delivery);
     let changes = pages::changes(mirror.store(), Span::ALL).map_ok(LogEntry::Change);
@@ -58,7 +87,7 @@ pub async fn timeline(mirror: &Mirror, key: &RecordKey) -> StoreResult<Vec<Step>
     steps(mirror, key, about_it.try_collect().await?).await
 }
 
-pub(crate) fn is_about(entry: &LogEntry, key: &RecordKey) -> bool {
+fn is_about(entry: &LogEntry, key: &RecordKey) -> bool {
     match entry {
         LogEntry::Change(change) => change.key == *key,
         LogEntry::Delivery(delivery) => {

@@ -57,7 +57,8 @@ impl Scope {
     fn narrow(&self, asked: &[LocationId]) -> Result<Vec<LocationId>, QueryError> {
         let mut locations = BTreeSet::from_iter(asked.iter().copied());
         if locations.len() > MOST_LOCATIONS {
-            return Err(QueryError::TooManyLocations(locations.len()));
+            let (named, most) = (locations.len(), MOST_LOCATIONS);
+            return Err(QueryError::TooManyLocations { named, most });
         }
         if let Self::Locations(own) = self {
             if own.is_empty() || !locations.is_subset(own) {
@@ -77,11 +78,14 @@ pub struct Viewer {
     scope: Scope,
 }
 
-impl Viewer {
-    pub(crate) fn new(queries: Queries, scope: Scope) -> Self {
-        Self { queries, scope }
+impl Queries {
+    pub fn seen_by(&self, scope: Scope) -> Viewer {
+        let queries = self.clone();
+        Viewer { queries, scope }
     }
+}
 
+impl Viewer {
     pub fn now(&self) -> Time {
         self.queries.now()
     }

@@ -9,12 +9,13 @@
 //! - `ownership` keeps a mirror from changing rows that another has written.
 //! - `schema` says which tables and columns there are, and `row` fits a record to them.
 //! - `tables` creates those tables and writes to them, in SQL that both databases understand.
-//! - `connection` is the little that they do differently, which `sqlite` and `postgres` supply.
+//! - `connection` and `dialect` are the little that they do differently, which `sqlite` and `postgres` supply.
 //!
 //! SQLite is behind the feature `sqlite`, so that a Lambda function is built without it.
 
 mod address;
 mod connection;
+mod dialect;
 mod error;
 mod export;
 mod ownership;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use mirror_model::{FieldType, Kind};
 
-use crate::connection::Dialect;
+use crate::dialect::Dialect;
 
 /// Has a row for each account: see `position`.
 pub(crate) const CURSOR_TABLE: &str = "mirror_cursor";

@@ -8,25 +8,28 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Router;
-use futures::future::BoxFuture;
 use mirror_model::{Account, Time};
 use mirror_pipeline::{Registry, StoreResult};
 use tokio::sync::{Mutex, OnceCell};
-use tokio::time::{Instant, sleep_until};
 
-use crate::keyring::{COPY_LASTS, REREAD_EVERY};
-use crate::site::Site;
+use crate::keyring::COPY_LASTS;
+use crate::recent::Recent;
+use crate::site::{OpenSite, Site};
 use crate::turns::Turns;
-use crate::{api, console};
 
-pub(crate) type OpenSite = dyn Fn(Account) -> BoxFuture<'static, StoreResult<Site>> + Send + Sync;
+/// When each further account was added. One that is purged and added again is another.
+type Members = BTreeMap<Account, Time>;
+/// A site is opened when it is first needed.
+type Sites = BTreeMap<(Account, Time), Arc<OnceCell<Opened>>>;
 
 pub(crate) struct Accounts {
     pub(crate) first: Opened,
     pub(crate) turns: Arc<Turns>,
     /// Unset if the first is served alone.
     source: Option<(Registry, Box<OpenSite>)>,
-    further: Mutex<Further>,
+    members: Recent<Members>,
+    further: Mutex<Sites>,
+    with_routes: fn(Site) -> Opened,
 }
 
 /// A site, with its routes.
@@ -37,39 +40,23 @@ pub(crate) struct Opened {
     pub(crate) pages: Router,
 }
 
-impl Opened {
-    fn new(site: Site) -> Self {
-        let site = Arc::new(site);
-        let (api, pages) = (api::router(&site), console::pages(&site));
-        Self { site, api, pages }
-    }
-}
-
-/// A copy of the registry, as fresh as that of the keys. A site is opened when first needed.
-#[derive(Default)]
-struct Further {
-    read_at: Option<Instant>,
-    /// With each one's `added_at`, since an account that is purged and added again is another.
-    sites: BTreeMap<Account, (Time, Arc<OnceCell<Opened>>)>,
-}
-
 impl Accounts {
-    pub(crate) fn new(first: Site, source: Option<(Registry, Box<OpenSite>)>) -> Self {
+    pub(crate) fn new(mut first: Site, with_routes: fn(Site) -> Opened) -> Self {
         Self {
-            first: Opened::new(first),
+            source: first.further.take(),
+            first: with_routes(first),
             turns: Turns::new(),
-            source,
+            members: Recent::lasting(COPY_LASTS),
             further: Mutex::default(),
+            with_routes,
         }
     }
 
     /// The first account's label, and then the others in order.
     pub(crate) async fn labels(&self) -> StoreResult<Vec<Account>> {
-        let mut further = self.further.lock().await;
-        self.refresh(&mut further, |at| at.elapsed() < COPY_LASTS)
-            .await?;
+        let members = self.members.get(self.read_members()).await?;
         let first = [self.first.site.account().clone()].into_iter();
-        Ok(first.chain(further.sites.keys().cloned()).collect())
+        Ok(first.chain(members.keys().cloned()).collect())
     }
 
     /// The site for the label in a key or a cookie. One that names no account here goes to the first,
@@ -91,55 +78,28 @@ impl Accounts {
         let Some((_, open_site)) = &self.source else {
             return Ok(None);
         };
-        let asked_at = Instant::now();
-        let mut found = self.find(account, |at| at.elapsed() < COPY_LASTS).await?;
-        if let Err(read_at) = found {
-            // It may be new.
-            sleep_until(read_at + REREAD_EVERY).await;
-            found = self.find(account, |at| at >= asked_at).await?;
-        }
-        let Ok(site) = found else {
+        let added_at = |members: &Members| members.get(account).copied();
+        let Some(added_at) = self.members.find(|| self.read_members(), added_at).await? else {
             return Ok(None);
         };
+        let life = (account.clone(), added_at);
+        let site = self.further.lock().await.entry(life).or_default().clone();
         let open = async || -> StoreResult<_> {
             let site = open_site(account.clone()).await?;
-            Ok(Opened::new(site.of_further_account()))
+            Ok((self.with_routes)(site.of_further_account()))
         };
         Ok(Some(site.get_or_try_init(open).await?.clone()))
     }
 
-    /// The account's site, or else the time of the copy that lacks it.
-    async fn find(
-        &self,
-        account: &Account,
-        will_do: impl Fn(Instant) -> bool,
-    ) -> StoreResult<Result<Arc<OnceCell<Opened>>, Instant>> {
-        let mut further = self.further.lock().await;
-        let read_at = self.refresh(&mut further, will_do).await?;
-        let found = further.sites.get(account);
-        Ok(found.map(|(_, site)| site.clone()).ok_or(read_at))
-    }
-
-    async fn refresh(
-        &self,
-        further: &mut Further,
-        will_do: impl Fn(Instant) -> bool,
-    ) -> StoreResult<Instant> {
-        if let Some(read_at) = further.read_at.filter(|at| will_do(*at)) {
-            return Ok(read_at);
-        }
-        let read_at = Instant::now();
-        let members = match &self.source {
-            Some((registry, _)) => registry.active().await?,
-            None => Vec::new(),
+    /// It also closes the sites of those that have gone.
+    async fn read_members(&self) -> StoreResult<Members> {
+        let Some((registry, _)) = &self.source else {
+            return Ok(Members::new());
         };
-        let mut earlier = std::mem::take(&mut further.sites);
-        for member in members {
-            let kept = earlier.remove(&member.account);
-            let kept = kept.filter(|(added_at, _)| *added_at == member.added_at);
-            let site = kept.unwrap_or_else(|| (member.added_at, Arc::default()));
-            further.sites.insert(member.account, site);
-        }
-        Ok(*further.read_at.insert(read_at))
+        let active = registry.active().await?.into_iter();
+        let members: Members = active.map(|it| (it.account, it.added_at)).collect();
+        let mut sites = self.further.lock().await;
+        sites.retain(|(account, added_at), _| members.get(account) == Some(added_at));
+        Ok(members)
     }
 }

@@ -1,6 +1,5 @@
 //! Who is asking: a request's key, checked and counted against its rate limit.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use axum::Extension;
@@ -8,7 +7,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+
 use mirror_pipeline::feed::Cursor;
 use mirror_query::Viewer;
 use serde::Serialize;
@@ -22,16 +21,9 @@ use crate::seal::Seal;
 use crate::site::Site;
 use crate::turns::Place;
 
-const PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
-const BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
-
 const FEED_CURSOR: &str = "feed cursor";
 /// Longer than any cursor, whose length would otherwise show how long the feed is.
 const PADDED_CURSOR_LENGTH: usize = 52;
-
-pub(crate) fn rate_limiter() -> DefaultKeyedRateLimiter<String> {
-    RateLimiter::keyed(Quota::per_second(PER_SECOND).allow_burst(BURST))
-}
 
 pub(crate) fn bearer_key(headers: &HeaderMap) -> Option<&str> {
     let header = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
@@ -88,10 +80,7 @@ impl Caller {
         site: &Site,
         key: &Recognized,
     ) -> Result<Arc<Place>, Problem> {
-        if site.rates.check_key(&key.hash).is_err() {
-            let detail = format!("a key may make {PER_SECOND} requests a second: wait a moment");
-            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, detail));
-        }
+        site.keyring.count_request(key)?;
         accounts.turns.enter(&key.hash).await
     }
 

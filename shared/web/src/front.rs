@@ -4,24 +4,42 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, header};
-use axum::middleware::map_response;
+use axum::http::HeaderValue;
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use tower::ServiceExt;
+use tower_http::set_header::SetResponseHeaderLayer;
 
-use crate::accounts::Accounts;
+use crate::accounts::{Accounts, Opened};
 use crate::caller::bearer_key;
 use crate::keys::account_in_key;
 use crate::problem::Problem;
+use crate::site::Site;
 use crate::{api, console};
 
-pub(crate) fn router(accounts: Accounts) -> Router {
-    let accounts = Arc::new(accounts);
-    let console = console::router(&accounts);
-    Router::new()
-        .fallback(dispatch)
-        .layer(map_response(keep_private))
-        .with_state((accounts, console))
+impl Site {
+    pub fn into_router(self) -> Router {
+        let accounts = Arc::new(Accounts::new(self, with_routes));
+        let console = console::router(&accounts);
+        let text = HeaderValue::from_static;
+        Router::new()
+            .fallback(dispatch)
+            .layer(SetResponseHeaderLayer::if_not_present(
+                CACHE_CONTROL,
+                text("no-store"),
+            ))
+            .layer(SetResponseHeaderLayer::overriding(
+                X_CONTENT_TYPE_OPTIONS,
+                text("nosniff"),
+            ))
+            .with_state((accounts, console))
+    }
+}
+
+fn with_routes(site: Site) -> Opened {
+    let site = Arc::new(site);
+    let (api, pages) = (api::router(&site), console::pages(&site));
+    Opened { site, api, pages }
 }
 
 async fn dispatch(
@@ -36,13 +54,4 @@ async fn dispatch(
     };
     request.extensions_mut().insert(accounts);
     Ok(router.oneshot(request).await.into_response())
-}
-
-async fn keep_private(mut response: Response) -> Response {
-    let headers = response.headers_mut();
-    let no_store = HeaderValue::from_static("no-store");
-    headers.entry(header::CACHE_CONTROL).or_insert(no_store);
-    let no_sniffing = HeaderValue::from_static("nosniff");
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, no_sniffing);
-    response
 }

@@ -1,38 +1,26 @@
-//! Recognises keys, from a copy of the stored ones that is never more than a few seconds old.
+//! Recognises keys, from a copy of the stored ones that is never more than a few seconds old, and
+//! counts their requests.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
+use axum::http::StatusCode;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use mirror_pipeline::StoreResult;
-use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep_until};
 
-use crate::keys::{KeySummary, Keys, hash_of};
+use crate::keys::{KeySummary, Keys, StoredKeys, hash_of};
+use crate::problem::Problem;
+use crate::recent::Recent;
 use crate::seal::Seal;
 use crate::sign_outs::{Beginning, SignOuts};
 
 /// A revoked key works for this long at most.
 pub(crate) const COPY_LASTS: Duration = Duration::from_secs(10);
 
-/// An unknown key may be a new one, so it makes the copy be read again, but no more often than this.
-pub(crate) const REREAD_EVERY: Duration = Duration::from_millis(500);
+const PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
+const BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
 
-struct Snapshot {
-    /// When the read began.
-    taken_at: Instant,
-    by_hash: HashMap<String, KeySummary>,
-    secret: Option<String>,
-    era: Option<String>,
-    /// By the hash of their key.
-    sign_outs: HashMap<String, SignOuts>,
-}
-
-impl Snapshot {
-    fn is_recent(&self) -> bool {
-        self.taken_at.elapsed() < COPY_LASTS
-    }
-
+impl StoredKeys {
     fn recognize(&self, hash: &str) -> Option<Recognized> {
         let (key, secret) = (self.by_hash.get(hash)?, self.secret.as_ref()?);
         let beginning = Beginning {
@@ -68,13 +56,25 @@ pub(crate) struct Recognized {
 
 pub(crate) struct Keyring {
     pub(crate) keys: Keys,
-    snapshot: Mutex<Option<Arc<Snapshot>>>,
+    stored: Recent<StoredKeys>,
+    rates: DefaultKeyedRateLimiter<String>,
 }
 
 impl Keyring {
     pub(crate) fn new(keys: Keys) -> Self {
-        let snapshot = Mutex::new(None);
-        Self { keys, snapshot }
+        Self {
+            keys,
+            stored: Recent::lasting(COPY_LASTS),
+            rates: RateLimiter::keyed(Quota::per_second(PER_SECOND).allow_burst(BURST)),
+        }
+    }
+
+    /// Fails if the key's rate limit is used up.
+    pub(crate) fn count_request(&self, key: &Recognized) -> Result<(), Problem> {
+        self.rates.check_key(&key.hash).map_err(|_| {
+            let detail = format!("a key may make {PER_SECOND} requests a second: wait a moment");
+            Problem::new(StatusCode::TOO_MANY_REQUESTS, detail)
+        })
     }
 
     /// `None` for a key that is unknown, revoked or expired.
@@ -82,7 +82,7 @@ impl Keyring {
         let Some(hash) = hash_of(key.trim()) else {
             return Ok(None);
         };
-        let recognized = self.find(|snapshot| snapshot.recognize(&hash)).await?;
+        let recognized = self.find(|stored| stored.recognize(&hash)).await?;
         Ok(recognized.filter(|found| !self.has_expired(found)))
     }
 
@@ -96,9 +96,9 @@ impl Keyring {
         let Some(hash) = hash_of(key) else {
             return Ok(None);
         };
-        let recognized = self.find(|snapshot| {
-            let recognized = snapshot.recognize(&hash);
-            recognized.filter(|_| snapshot.spares(&hash, session_id, beginning))
+        let recognized = self.find(|stored| {
+            let recognized = stored.recognize(&hash);
+            recognized.filter(|_| stored.spares(&hash, session_id, beginning))
         });
         Ok(recognized.await?.filter(|found| !self.has_expired(found)))
     }
@@ -114,8 +114,8 @@ impl Keyring {
             self.forget().await;
             return Ok(false);
         }
-        let snapshot = self.snapshot(Snapshot::is_recent).await?;
-        Ok(snapshot.by_hash.contains_key(&recognized.hash) && !self.has_expired(recognized))
+        let stored = self.stored.get(self.keys.load()).await?;
+        Ok(stored.by_hash.contains_key(&recognized.hash) && !self.has_expired(recognized))
     }
 
     fn has_expired(&self, recognized: &Recognized) -> bool {
@@ -124,45 +124,21 @@ impl Keyring {
 
     /// Opens what the account's seal has closed.
     pub(crate) async fn unseal(&self, purpose: &str, sealed: &str) -> StoreResult<Option<String>> {
-        self.find(|snapshot| Seal::new(snapshot.secret.as_ref()?).open(purpose, sealed))
+        self.find(|stored| Seal::new(stored.secret.as_ref()?).open(purpose, sealed))
             .await
     }
 
     /// The word that every session carries, once they have all been ended.
     pub(crate) async fn era(&self) -> StoreResult<Option<String>> {
-        Ok(self.snapshot(Snapshot::is_recent).await?.era.clone())
+        Ok(self.stored.get(self.keys.load()).await?.era.clone())
     }
 
     /// Makes a revocation or a sign-out count at once in this process.
     pub(crate) async fn forget(&self) {
-        *self.snapshot.lock().await = None;
+        self.stored.forget().await;
     }
 
-    async fn find<T>(&self, look: impl Fn(&Snapshot) -> Option<T>) -> StoreResult<Option<T>> {
-        let asked_at = Instant::now();
-        let mut snapshot = self.snapshot(Snapshot::is_recent).await?;
-        if look(&snapshot).is_none() && snapshot.taken_at < asked_at {
-            sleep_until(snapshot.taken_at + REREAD_EVERY).await;
-            snapshot = self.snapshot(|new| new.taken_at >= asked_at).await?;
-        }
-        Ok(look(&snapshot))
-    }
-
-    async fn snapshot(&self, will_do: impl Fn(&Snapshot) -> bool) -> StoreResult<Arc<Snapshot>> {
-        let mut held = self.snapshot.lock().await;
-        if let Some(snapshot) = held.as_ref().filter(|snapshot| will_do(snapshot)) {
-            return Ok(snapshot.clone());
-        }
-        let taken_at = Instant::now();
-        let stored = self.keys.load().await?;
-        let keys = stored.keys.into_iter();
-        let snapshot = Arc::new(Snapshot {
-            taken_at,
-            by_hash: keys.map(|key| (key.sha256, key.summary)).collect(),
-            secret: stored.secret,
-            era: stored.era,
-            sign_outs: stored.sign_outs,
-        });
-        Ok(held.insert(snapshot).clone())
+    async fn find<T>(&self, look: impl Fn(&StoredKeys) -> Option<T>) -> StoreResult<Option<T>> {
+        self.stored.find(|| self.keys.load(), look).await
     }
 }

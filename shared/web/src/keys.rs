@@ -31,6 +31,7 @@ const PREFIX: &str = "lmk_";
 /// Every refresh of a server's keys reads them all.
 const MOST_KEYS: usize = 1000;
 const LONGEST_NAME: usize = 64;
+const MOST_CONFLICTS: usize = 12;
 
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
@@ -123,15 +124,15 @@ pub struct KeySummary {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct StoredKey {
+struct StoredKey {
     #[serde(flatten)]
-    pub(crate) summary: KeySummary,
-    pub(crate) sha256: String,
+    summary: KeySummary,
+    sha256: String,
 }
 
 #[derive(Default)]
 pub(crate) struct StoredKeys {
-    pub(crate) keys: Vec<StoredKey>,
+    pub(crate) by_hash: HashMap<String, KeySummary>,
     /// Set once there has been a key.
     pub(crate) secret: Option<String>,
     pub(crate) era: Option<String>,
@@ -160,7 +161,7 @@ pub(crate) fn random_hex() -> String {
 /// One account's keys.
 #[derive(Clone)]
 pub struct Keys {
-    pub(crate) config: Arc<dyn ConfigStore>,
+    config: Arc<dyn ConfigStore>,
     removals: Removals,
     clock: Arc<dyn Clock>,
     /// Unset for the first account.
@@ -201,7 +202,7 @@ impl Keys {
             return Err(InvalidInput(fault.into()).into());
         }
         let existing = self.load().await?;
-        if existing.keys.len() >= MOST_KEYS {
+        if existing.by_hash.len() >= MOST_KEYS {
             let full = format!("an account can have {MOST_KEYS} keys: revoke one first");
             return Err(InvalidInput(full).into());
         }
@@ -224,8 +225,7 @@ impl Keys {
         };
         if self.insert(format!("{KEY_ITEM}{name}"), &stored).await? == Put::Conflict {
             // The store may have retried a write that had succeeded.
-            let keys = self.load().await?.keys;
-            if !keys.iter().any(|other| other.sha256 == stored.sha256) {
+            if !self.load().await?.by_hash.contains_key(&stored.sha256) {
                 return Err(KeyError::Exists(name.clone()));
             }
         }
@@ -234,8 +234,9 @@ impl Keys {
 
     /// In order of name, expired ones included.
     pub async fn list(&self) -> StoreResult<Vec<KeySummary>> {
-        let keys = self.load().await?.keys.into_iter();
-        Ok(keys.map(|key| key.summary).collect())
+        let mut keys = Vec::from_iter(self.load().await?.by_hash.into_values());
+        keys.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(keys)
     }
 
     /// Every server refuses the key within 30 seconds.
@@ -270,6 +271,39 @@ impl Keys {
         Ok(names)
     }
 
+    /// Signs everyone of this account out of the console, within 30 seconds. Their keys stay.
+    ///
+    /// Call it whenever `config` has been restored, since a backup lacks the later sign-outs.
+    pub async fn end_every_session(&self) -> StoreResult<()> {
+        self.rewrite(ERA_ITEM, |_| random_hex()).await
+    }
+
+    pub(crate) async fn end_session(&self, key_hash: &str, session_id: &str) -> StoreResult<()> {
+        let add = |stored: Option<Document>| {
+            let mut sign_outs = stored.map(read_sign_outs).unwrap_or_default();
+            sign_outs.add(session_id);
+            sign_outs
+        };
+        let item = format!("{SIGN_OUTS_ITEM}{key_hash}");
+        self.rewrite(&item, add).await
+    }
+
+    async fn rewrite<T: Serialize>(
+        &self,
+        item: &str,
+        new_body: impl Fn(Option<Document>) -> T,
+    ) -> StoreResult<()> {
+        for _ in 0..MOST_CONFLICTS {
+            let stored = self.config.config(item).await?;
+            let document = Document::over(stored.as_ref(), item, json!(new_body(stored.clone())));
+            if self.config.put_config(&document).await? == Put::Stored {
+                return Ok(());
+            }
+        }
+        let cause = "too many sessions are being ended at once";
+        Err(StoreError::Unavailable(cause.into()))
+    }
+
     pub(crate) async fn secret(&self) -> StoreResult<Option<String>> {
         Ok(self.config.config(SECRET_ITEM).await?.and_then(read))
     }
@@ -284,15 +318,17 @@ impl Keys {
                 stored.era = Some(document.body.to_string());
             } else if let Some(hash) = document.name.strip_prefix(SIGN_OUTS_ITEM) {
                 let hash = hash.to_owned();
-                stored.sign_outs.insert(hash, SignOuts::stored_in(document));
-            } else if document.name.starts_with(KEY_ITEM) {
-                stored.keys.extend(read(document));
+                stored.sign_outs.insert(hash, read_sign_outs(document));
+            } else if document.name.starts_with(KEY_ITEM)
+                && let Some(StoredKey { sha256, summary }) = read(document)
+            {
+                stored.by_hash.insert(sha256, summary);
             }
         }
         // A stack can be given a restored table at any time.
-        if !stored.keys.is_empty() {
+        if !stored.by_hash.is_empty() {
             let revoked = self.removals.revoked_keys().await?;
-            stored.keys.retain(|key| !revoked.contains(&key.sha256));
+            stored.by_hash.retain(|hash, _| !revoked.contains(hash));
         }
         Ok(stored)
     }
@@ -309,10 +345,14 @@ impl Keys {
 }
 
 /// A key that cannot be read opens nothing, and does not lock the others out.
-pub(crate) fn read<T: DeserializeOwned>(document: Document) -> Option<T> {
+fn read<T: DeserializeOwned>(document: Document) -> Option<T> {
     let value = serde_json::from_value(document.body).ok();
     if value.is_none() {
         tracing::warn!(item = document.name, "a config item cannot be read");
     }
     value
+}
+
+fn read_sign_outs(document: Document) -> SignOuts {
+    read(document).unwrap_or_else(SignOuts::unreadable)
 }

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use axum::extract::FromRequestParts;
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use mirror_model::{Time, closest};
 use mirror_query::{Columns, Condition, Period, parse_since, parse_until};
@@ -168,4 +169,9 @@ impl Params {
         };
         Ok(self.all("where").map(parse).collect::<Result<_, _>>()?)
     }
+}
+
+pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    let value = headers.get(name).and_then(|value| value.to_str().ok());
+    value.unwrap_or_default()
 }

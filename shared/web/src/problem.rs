@@ -83,7 +83,7 @@ impl From<QueryError> for Problem {
                 StatusCode::SERVICE_UNAVAILABLE,
                 format!("{error}: try again in a minute"),
             ),
-            QueryError::TooManyLocations(_) => Self::bad_parameter("location", error),
+            QueryError::TooManyLocations { .. } => Self::bad_parameter("location", error),
             QueryError::EmptyPeriod { .. } | QueryError::NoDays { .. } => {
                 Self::bad_parameter("since", error)
             }

@@ -40,3 +40,8 @@ impl Seal {
         String::from_utf8(text.ok()?.to_vec()).ok()
     }
 }
+
+/// It compares hashes, so its time does not show how much of a guess was right.
+pub(crate) fn same_secret(given: &str, expected: &str) -> bool {
+    Sha256::digest(given) == Sha256::digest(expected)
+}

@@ -4,19 +4,15 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use governor::DefaultKeyedRateLimiter;
+use futures::future::BoxFuture;
 use mirror_model::Account;
 use mirror_pipeline::feed::MirrorId;
 use mirror_pipeline::{Intake, Registry, StoreResult};
 use mirror_query::Queries;
 use mirror_relay::{Checkup, Relay};
 
-use crate::accounts::{Accounts, OpenSite};
-use crate::api::{self, FeedWatch};
-use crate::caller::rate_limiter;
 use crate::console::Invitation;
-use crate::front;
+use crate::feed_watch::{FeedWatch, LONGEST_WAIT_SECONDS};
 use crate::keyring::Keyring;
 use crate::keys::Keys;
 
@@ -38,7 +34,7 @@ pub struct WebOptions {
 impl Default for WebOptions {
     fn default() -> Self {
         Self {
-            longest_wait: Duration::from_secs(api::LONGEST_WAIT_SECONDS),
+            longest_wait: Duration::from_secs(LONGEST_WAIT_SECONDS),
             allow_private_destinations: false,
             largest_download_bytes: 32 << 20,
             longest_download: Duration::from_secs(60),
@@ -55,6 +51,8 @@ pub trait Surroundings: Send + Sync {
 
 impl Surroundings for () {}
 
+pub(crate) type OpenSite = dyn Fn(Account) -> BoxFuture<'static, StoreResult<Site>> + Send + Sync;
+
 /// One account's mirror, as the web sees it.
 pub struct Site {
     /// Private, so that a handler has to go through its caller's viewer.
@@ -63,12 +61,11 @@ pub struct Site {
     intake: Arc<dyn Intake>,
     pub(crate) options: WebOptions,
     pub(crate) keyring: Keyring,
-    pub(crate) rates: DefaultKeyedRateLimiter<String>,
     pub(crate) feed_watch: FeedWatch,
     pub(crate) surroundings: Arc<dyn Surroundings>,
     pub(crate) invitation: Option<Arc<Invitation>>,
     pub(crate) is_on_loopback: bool,
-    further: Option<(Registry, Box<OpenSite>)>,
+    pub(crate) further: Option<(Registry, Box<OpenSite>)>,
 }
 
 impl Site {
@@ -87,7 +84,6 @@ impl Site {
             intake,
             options,
             keyring: Keyring::new(keys),
-            rates: rate_limiter(),
             surroundings: Arc::new(()),
             invitation: None,
             is_on_loopback: false,
@@ -142,11 +138,6 @@ impl Site {
     /// The path of a link that signs in once, as an admin, for as long as this site runs.
     pub fn invite_operator(&mut self) -> String {
         self.invitation.insert(Arc::new(Invitation::new())).link()
-    }
-
-    pub fn into_router(mut self) -> Router {
-        let further = self.further.take();
-        front::router(Accounts::new(self, further))
     }
 
     /// Which life of a further account its label names now. The first account cannot be purged.

@@ -6,21 +6,7 @@
 use serde_json::Value;
 
 use super::spec::{AlertSpec, Condition};
-use crate::{HOUR, Record, State, Time};
-
-/// The event that says why a record is in trouble, and the fields that its reason is about.
-#[derive(Clone, Copy)]
-pub(crate) struct Explanation {
-    pub(crate) event: &'static str,
-    pub(crate) fields: &'static [&'static str],
-}
-
-impl Explanation {
-    pub(crate) fn fits_both(self, one: &State, other: &State) -> bool {
-        let mut fields = self.fields.iter();
-        fields.all(|name| one.get(*name) == other.get(*name))
-    }
-}
+use crate::{HOUR, Record, Time};
 
 impl Record {
     /// The webhook that says why the record is in its present trouble, if one came.

@@ -13,10 +13,10 @@ mod spec;
 
 pub(crate) use content::capitalized;
 pub use content::{NamedStore, Notice};
-pub(crate) use explanation::Explanation;
+
 pub use kinds::{AlertKind, AlertRules};
 pub use link::Link;
-pub(crate) use spec::{AlertSpec, Case, Condition};
+pub(crate) use spec::{AlertSpec, Case, Condition, Explanation};
 
 use crate::{Change, Origin, Record, Related};
 

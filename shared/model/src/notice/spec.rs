@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::content::{NamedStore, Notice};
-use super::explanation::Explanation;
+
 use super::kinds::AlertKind;
 use super::link::Link;
 use crate::change::is_one_of;
@@ -19,6 +19,20 @@ pub(crate) struct AlertSpec {
     pub(crate) related: fn(&Case) -> Related,
     /// Words the notice. `None` if nobody needs to act after all, or another notice covers it.
     pub(crate) describe: fn(&Case) -> Option<Notice>,
+}
+
+/// The event that says why a record is in trouble, and the fields that its reason is about.
+#[derive(Clone, Copy)]
+pub(crate) struct Explanation {
+    pub(crate) event: &'static str,
+    pub(crate) fields: &'static [&'static str],
+}
+
+impl Explanation {
+    pub(crate) fn fits_both(self, one: &State, other: &State) -> bool {
+        let mut fields = self.fields.iter();
+        fields.all(|name| one.get(*name) == other.get(*name))
+    }
 }
 
 /// A record at one moment.

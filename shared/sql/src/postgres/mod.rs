@@ -20,7 +20,8 @@ use tokio_postgres::Client;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::types::{ToSql, Type};
 
-use crate::connection::{Connection, Dialect};
+use crate::connection::Connection;
+use crate::dialect::Dialect;
 use crate::error::SqlError;
 use crate::row::Row;
 use crate::schema::{MARK, TABLES, Table};

@@ -5,7 +5,7 @@
 
 use std::fmt;
 use std::path::Path;
-use std::str::FromStr;
+
 use std::sync::Arc;
 
 use mirror_model::InvalidInput;
@@ -20,7 +20,8 @@ use serde::{Deserialize, Serialize};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 /// From the weakest to the strongest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub(super) enum TlsMode {
     Disable,
     Allow,
@@ -28,24 +29,6 @@ pub(super) enum TlsMode {
     Require,
     VerifyCa,
     VerifyFull,
-}
-
-impl FromStr for TlsMode {
-    type Err = InvalidInput;
-
-    fn from_str(text: &str) -> Result<Self, InvalidInput> {
-        match text.to_lowercase().replace('_', "-").as_str() {
-            "disable" => Ok(Self::Disable),
-            "allow" => Ok(Self::Allow),
-            "prefer" => Ok(Self::Prefer),
-            "require" => Ok(Self::Require),
-            "verify-ca" => Ok(Self::VerifyCa),
-            "verify-full" => Ok(Self::VerifyFull),
-            _ => Err(InvalidInput(
-                "sslmode must be disable, allow, prefer, require, verify-ca or verify-full".into(),
-            )),
-        }
-    }
 }
 
 /// The PEM text of the files that a URL names. A destination keeps them, since its relay may run

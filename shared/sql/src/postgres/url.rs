@@ -51,7 +51,9 @@ impl TlsParameters {
 
     fn mode(&self) -> Result<TlsMode, InvalidInput> {
         let mode = match &self.mode {
-            Some(text) => text.parse()?,
+            Some(text) => text.replace('_', "-").parse().map_err(|_| {
+                invalid("sslmode must be disable, allow, prefer, require, verify-ca or verify-full")
+            })?,
             None if self.trusts_system() => TlsMode::VerifyFull,
             None => TlsMode::Prefer,
         };

@@ -6,53 +6,19 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::{Extension, Json};
 use mirror_model::Change;
-use mirror_pipeline::StoreResult;
-use mirror_pipeline::feed::{Cursor, Feed};
 use mirror_query::ChangeFilter;
 use serde::Serialize;
-use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep, timeout_at};
+
+use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 
 use super::document;
 use crate::caller::Caller;
+use crate::feed_watch::LONGEST_WAIT_SECONDS;
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
 use crate::turns::Lane;
-
-pub(crate) const LONGEST_WAIT_SECONDS: u64 = 60;
-const LOOK_EVERY: Duration = Duration::from_millis(200);
-
-/// The end of the feed. All waiting requests share it, so many cost the store no more than one.
-pub(crate) struct FeedWatch {
-    feed: Feed,
-    last_look: Mutex<Option<(Instant, Cursor)>>,
-}
-
-impl FeedWatch {
-    pub(crate) fn new(feed: Feed) -> Self {
-        let last_look = Mutex::new(None);
-        Self { feed, last_look }
-    }
-
-    async fn end(&self) -> StoreResult<Cursor> {
-        let mut last_look = self.last_look.lock().await;
-        match *last_look {
-            Some((at, end)) if at.elapsed() < LOOK_EVERY => Ok(end),
-            _ => Ok(last_look.insert((Instant::now(), self.feed.end().await?)).1),
-        }
-    }
-
-    async fn passes(&self, cursor: Cursor) -> StoreResult<()> {
-        loop {
-            sleep(LOOK_EVERY).await;
-            if self.end().await? > cursor {
-                return Ok(());
-            }
-        }
-    }
-}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Changes {

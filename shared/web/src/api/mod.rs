@@ -14,8 +14,6 @@ use axum::{Json, Router};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub(crate) use changes::{FeedWatch, LONGEST_WAIT_SECONDS};
-
 use crate::caller::require_key;
 use crate::problem::Problem;
 use crate::site::Site;

@@ -8,6 +8,9 @@ use axum::http::{HeaderValue, Uri, header};
 use axum::response::Response;
 use mirror_model::Account;
 
+pub(super) const SIGN_IN: &str = "/sign-in";
+pub(super) const SIGN_OUT: &str = "/sign-out";
+
 const PREFIX: &str = "/a/";
 
 /// What every path of the account starts with.

@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use mirror_query::QueryError;
 use sha2::{Digest, Sha256};
 
-use super::layout::Drawn;
+use crate::problem::Problem;
 
 const FILES: [(&str, &str, &str); 3] = [
     (
@@ -37,12 +37,12 @@ pub(super) fn version() -> &'static str {
     &VERSION
 }
 
-pub(super) async fn serve(Path(file): Path<String>) -> Drawn {
+pub(super) async fn serve(Path(file): Path<String>) -> Result<impl IntoResponse, Problem> {
     let found = FILES.iter().find(|(name, ..)| *name == file);
     let (_, media_type, content) = *found.ok_or(QueryError::NotFound("file"))?;
     let headers = [
         (header::CONTENT_TYPE, media_type),
         (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
     ];
-    Ok((headers, content).into_response())
+    Ok((headers, content))
 }

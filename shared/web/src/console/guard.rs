@@ -5,33 +5,29 @@ use std::sync::Arc;
 use axum::body::{Body, to_bytes};
 use axum::extract::{OriginalUri, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use mirror_model::Account;
 use mirror_model::encryption::is_loopback;
 use mirror_pipeline::StoreResult;
 use mirror_query::QueryError;
-use sha2::{Digest, Sha256};
+
 use tower::ServiceExt;
 
-use super::address;
+use super::address::{self, SIGN_IN, SIGN_OUT};
 use super::layout::{Drawn, Outcome, error_page};
 use super::session::Session;
-use super::sign_in::sign_out;
-use super::signed_in::SignedIn;
+
+use super::signed_in::{SignedIn, no_cookie};
 use crate::accounts::{Accounts, Opened};
 use crate::api::no_such_route;
-use crate::params::Params;
+use crate::params::{Params, header_text};
 use crate::problem::Problem;
+use crate::seal::same_secret;
 use crate::site::Site;
 
-pub(super) const SIGN_IN: &str = "/sign-in";
-pub(super) const SIGN_OUT: &str = "/sign-out";
-
 const LARGEST_FORM_KIB: usize = 64;
-
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 /// What was posted. Only a request that has passed the checks has one.
 #[derive(Clone)]
@@ -47,7 +43,7 @@ pub(super) async fn protect(
         Ok(request) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
-    with_policy(as_page(response, None))
+    as_page(response, None)
 }
 
 async fn checked(site: &Site, request: Request) -> Result<Request, Problem> {
@@ -116,7 +112,9 @@ pub(super) async fn enter(State(accounts): State<Arc<Accounts>>, mut request: Re
         .is_some_and(|Posted(form)| !same_secret(form.text("form_token"), signed_in.form_token()));
     // It needs no turn, so that whoever has a copy of the cookie cannot keep it from being ended.
     if is_action && !is_forged && request.uri().path() == SIGN_OUT {
-        return sign_out(&signed_in, request.headers()).await;
+        signed_in.end().await?;
+        let cookie = [(header::SET_COOKIE, no_cookie(request.headers()))];
+        return Ok((cookie, Redirect::to(SIGN_IN)).into_response());
     }
 
     let named = account_for(&accounts, &signed_in, label).await?;
@@ -200,25 +198,4 @@ fn as_page(response: Response, session: Option<&Session>) -> Response {
         Some(problem) => error_page(problem, session),
         None => response,
     }
-}
-
-fn with_policy(mut response: Response) -> Response {
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::REFERRER_POLICY, "same-origin"),
-    ] {
-        let value = HeaderValue::from_static(value);
-        response.headers_mut().insert(name, value);
-    }
-    response
-}
-
-/// It compares hashes, so its time does not show how much of a guess was right.
-pub(super) fn same_secret(given: &str, expected: &str) -> bool {
-    Sha256::digest(given) == Sha256::digest(expected)
-}
-
-pub(super) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    let value = headers.get(name).and_then(|value| value.to_str().ok());
-    value.unwrap_or_default()
 }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use mirror_model::HOUR;
 
-use super::guard::{SIGN_IN, same_secret};
+use super::address::SIGN_IN;
 use crate::keys::random_hex;
-use crate::seal::Seal;
+use crate::seal::{Seal, same_secret};
 
 /// The link is printed, and so may end up in a log.
 const LINK_LASTS: Duration = HOUR;

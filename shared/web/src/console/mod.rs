@@ -27,11 +27,14 @@ mod words;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::http::header::{CONTENT_SECURITY_POLICY, REFERRER_POLICY};
+use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::Redirect;
 use axum::routing::{get, post};
+use tower_http::set_header::SetResponseHeaderLayer;
 
+use self::address::{SIGN_IN, SIGN_OUT};
 pub(crate) use self::invitation::Invitation;
 use self::pages::{
     accounts, activity, attention, destination_form, destinations, download, erase, listings,
@@ -41,13 +44,19 @@ use crate::accounts::Accounts;
 use crate::problem::Problem;
 use crate::site::Site;
 
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
 /// What all accounts share. Any other address goes on to one account's [`pages`].
 pub(crate) fn router(accounts: &Arc<Accounts>) -> Router {
+    let header =
+        |name, value| SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value));
     Router::new()
-        .route(guard::SIGN_IN, get(sign_in::ask).post(sign_in::sign_in))
+        .route(SIGN_IN, get(sign_in::ask).post(sign_in::sign_in))
         .route("/assets/{file}", get(assets::serve))
         .fallback(guard::enter)
         .layer(from_fn_with_state(accounts.clone(), guard::protect))
+        .layer(header(CONTENT_SECURITY_POLICY, POLICY))
+        .layer(header(REFERRER_POLICY, "same-origin"))
         .with_state(accounts.clone())
 }
 
@@ -90,7 +99,7 @@ pub(crate) fn pages(site: &Arc<Site>) -> Router {
         .route("/keys", post(settings::create_key))
         .route("/keys/{name}/revoke", post(settings::revoke_key))
         // The guard ends a session itself, so only a request that has none comes this far.
-        .route(guard::SIGN_OUT, post(async || Redirect::to(guard::SIGN_IN)))
+        .route(SIGN_OUT, post(async || Redirect::to(SIGN_IN)))
         .method_not_allowed_fallback(async || {
             let detail = "this address is for a button, and not a page: go back and use the button";
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail)

@@ -1,4 +1,4 @@
-//! Signing in, with a key or with the operator's link, and out again.
+//! Signing in, with a key or with the operator's link.
 
 use std::sync::Arc;
 
@@ -11,10 +11,10 @@ use axum::response::{IntoResponse, Redirect, Response};
 use mirror_model::Account;
 
 use super::address::overview_of;
-use super::guard::{Posted, SIGN_IN};
+use super::guard::Posted;
 use super::layout::{Drawn, bare_page};
 use super::parts::Prose;
-use super::signed_in::{SignedIn, cookie_for_invitation, cookie_for_key, no_cookie};
+use super::signed_in::{SignedIn, cookie_for_invitation, cookie_for_key};
 use crate::accounts::Accounts;
 use crate::keys::account_in_key;
 use crate::params::Params;
@@ -70,11 +70,6 @@ pub(super) async fn sign_in(
     }
     let refusal = "this key is unknown, revoked or expired: paste all of it, from `lmk_` on, or ask for a new one";
     Ok(form(&typed, Some(refusal)))
-}
-
-pub(super) async fn sign_out(signed_in: &SignedIn, headers: &HeaderMap) -> Drawn {
-    signed_in.end().await?;
-    Ok(go_to(SIGN_IN, no_cookie(headers)))
 }
 
 /// `next` comes from a link that anyone can write, so it must not lead to another site.

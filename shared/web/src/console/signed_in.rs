@@ -16,11 +16,11 @@ use mirror_pipeline::feed::MirrorId;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::guard::header_text;
 use super::invitation::Invitation;
 use crate::accounts::{Accounts, Opened};
 use crate::keyring::Recognized;
 use crate::keys::{account_in_key, random_hex};
+use crate::params::header_text;
 use crate::seal::Seal;
 use crate::sign_outs::Beginning;
 use crate::site::Site;

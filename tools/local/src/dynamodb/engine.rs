@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use super::codec;
 use super::shape::Shape;
 
-/// More than the shortcuts have, for all of the mirror's tables and indexes.
+/// More than the fast paths have, for all of the mirror's tables and indexes.
 const CACHED_STATEMENTS: usize = 64;
 
 /// When a write is committed, and so flushed to disk and seen by others.

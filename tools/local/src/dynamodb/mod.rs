@@ -5,18 +5,18 @@
 //! answered. Only a [`DynamoDb::in_batches`] leaves the flush to its user. Either way, nobody else
 //! sees a write before it is on disk.
 //!
-//! The engine is the crate `dynoxide`. On a file, `shortcut` answers the commonest calls in its
+//! The engine is the crate `dynoxide`. On a file, `fast_path` answers the commonest calls in its
 //! place, and `packing` shrinks the tables. A database in memory has neither, so tests on it hold
 //! the store to all of the engine's checks.
 
 mod codec;
 mod engine;
 mod expiry;
+mod fast_path;
 mod packing;
 mod plain;
 mod recovery;
 mod shape;
-mod shortcut;
 
 use std::fs;
 use std::path::Path;
@@ -36,7 +36,7 @@ use dynoxide::DynoxideError;
 use http::StatusCode;
 
 use self::engine::{Commit, Engine};
-use self::shortcut::Shortcut;
+use self::fast_path::FastPath;
 use crate::{REGION, file, sqlite, stream};
 
 #[derive(Clone)]
@@ -234,8 +234,8 @@ impl DynamoDb {
             _ => Commit::Now,
         };
         if self.calls != Calls::InMemory
-            && let Some(shortcut) = Shortcut::parse(operation, body)
-            && let Some(json) = shortcut.take(&mut Engine::lock(engine), commit)?
+            && let Some(fast_path) = FastPath::parse(operation, body)
+            && let Some(json) = fast_path.take(&mut Engine::lock(engine), commit)?
         {
             return Ok(json);
         }

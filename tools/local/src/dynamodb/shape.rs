@@ -1,4 +1,4 @@
-//! A table's keys and indexes, for the tables that can be packed and have shortcuts.
+//! A table's keys and indexes, for the tables that can be packed and have fast paths.
 
 use dynoxide::TableMetadata;
 use dynoxide::types::{

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::rest::{FIGURES, Period, start_of};
+use super::period::{Period, start_of};
+use super::rest::FIGURES;
 use crate::claim::{Claim, EventSpec, MissingId, Weight, required_location};
 use crate::fields::number;
 

@@ -5,6 +5,7 @@
 //! and is never assumed to be zero.
 
 mod events;
+mod period;
 mod rebuild;
 mod rest;
 mod sweeps;
@@ -12,7 +13,8 @@ mod timeline;
 
 use serde_json::Value;
 
-use self::rest::{OVERVIEW, Period};
+use self::period::Period;
+use self::rest::OVERVIEW;
 use crate::spec::{FamilySpec, KindSpec};
 use crate::{Family, FieldType, Kind, State};
 

@@ -2,7 +2,7 @@
 
 use jiff::ToSpan;
 
-use super::rest::Period;
+use super::period::Period;
 use crate::rebuilt::{Owed, Payload, Rebuilder};
 use crate::related::find;
 use crate::{Change, Record, RecordKey, Related, State};

@@ -1,17 +1,15 @@
-//! A period's id, and its figures as the overview route gives them.
+//! A period's figures, as the overview route gives them.
 
 use jiff::ToSpan;
 use jiff::civil::Date;
 use serde_json::Value;
 
+use super::period::Period;
 use super::timeline::empty_periods;
-use crate::fields::{Fields, number};
+use crate::fields::number;
 use crate::paging::take_list;
 use crate::quirks::OverviewRating;
-use crate::{
-    Absence, Answer, Api, ApiError, Kind, LocationId, Observation, Reader, RecordKey, Request,
-    Target,
-};
+use crate::{Absence, Answer, Api, ApiError, LocationId, Observation, Reader, Request, Target};
 
 pub(super) const FIGURES: &[&str] = &[
     "total_reviews",
@@ -19,57 +17,6 @@ pub(super) const FIGURES: &[&str] = &[
     "average_rating",
     "previous_average_rating",
 ];
-
-#[derive(Clone, Copy)]
-pub(super) struct Period {
-    pub(super) location: LocationId,
-    pub(super) weekly: bool,
-    pub(super) start: Date,
-}
-
-impl Period {
-    pub(super) fn parse(id: &str) -> Option<Self> {
-        let (location, rest) = id.split_once(':')?;
-        let (granularity, start) = rest.split_once(':')?;
-        let weekly = ["daily", "weekly"]
-            .iter()
-            .position(|g| g.eq_ignore_ascii_case(granularity.trim()))?
-            == 1;
-        Some(Self {
-            location: location.parse().ok()?,
-            weekly,
-            start: start_of(start)?,
-        })
-    }
-
-    pub(super) fn granularity(self) -> &'static str {
-        if self.weekly { "weekly" } else { "daily" }
-    }
-
-    pub(super) fn last_day(self) -> Date {
-        self.start
-            .saturating_add(if self.weekly { 6 } else { 0 }.days())
-    }
-
-    pub(super) fn key(self) -> RecordKey {
-        RecordKey::new(
-            Kind::ReviewStats,
-            format!("{}:{}:{}", self.location, self.granularity(), self.start),
-        )
-    }
-
-    pub(super) fn fields<'a>(self, source: &'a Value, status: &str) -> Fields<'a> {
-        Fields::of_event(source)
-            .set("period", self.start.to_string())
-            .set("granularity", self.granularity())
-            .set("status", status)
-    }
-}
-
-pub(super) fn start_of(period: &str) -> Option<Date> {
-    let period = period.trim();
-    period.get(..10).unwrap_or(period).parse().ok()
-}
 
 pub(super) static OVERVIEW: Reader = Reader {
     route: "/locations/ID/review-analytics-overview",

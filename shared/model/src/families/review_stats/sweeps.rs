@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::ToSpan;
 use jiff::civil::Weekday;
 
-use super::rest::Period;
+use super::period::Period;
 use crate::families::locations::rest::location_in;
 use crate::{ApiError, DAY, HOUR, Kind, Lookup, Page, PageRequest, Sweep, SweepName, Target};
 

@@ -9,7 +9,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use serde_json::Value;
 
-use super::rest::{Period, start_of};
+use super::period::{Period, start_of};
 use crate::fields::members;
 use crate::{Api, Request};
 

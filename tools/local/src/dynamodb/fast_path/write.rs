@@ -17,7 +17,7 @@ use crate::dynamodb::plain::{self, Item, Key, Value};
 use crate::dynamodb::shape::{Shape, quoted};
 use crate::stream;
 
-const MOST_STEPS: usize = 100;
+const MOST_OPERATIONS: usize = 100;
 /// DynamoDB's limit for a transaction. A request is longer than the items in it.
 const LARGEST_REQUEST: usize = 4 << 20;
 
@@ -61,30 +61,37 @@ impl Write {
     pub(super) fn of_transaction(body: &[u8]) -> Option<Self> {
         let request: Transaction = serde_json::from_slice(body).ok()?;
         let actions = request.transact_items;
-        let is_plain = (1..=MOST_STEPS).contains(&actions.len()) && body.len() < LARGEST_REQUEST;
+        let is_plain =
+            (1..=MOST_OPERATIONS).contains(&actions.len()) && body.len() < LARGEST_REQUEST;
         is_plain.then_some(Self(actions))
     }
 
     /// Returns whether it was written.
     pub(super) fn apply(&self, engine: &mut Engine, commit: Commit) -> Result<bool> {
-        let mut steps = Vec::new();
+        let mut operations = Vec::new();
         for action in &self.0 {
-            let step = match action {
-                Action::Put(put) => engine.shape(&put.table_name)?.and_then(|it| put.step(it)),
+            let operation = match action {
+                Action::Put(put) => engine
+                    .shape(&put.table_name)?
+                    .and_then(|it| put.operation(it)),
                 Action::Delete(delete) => {
-                    (engine.shape(&delete.table_name)?).and_then(|it| delete.step(it))
+                    (engine.shape(&delete.table_name)?).and_then(|it| delete.operation(it))
                 }
             };
-            steps.extend(step);
+            operations.extend(operation);
         }
         // It is shorter if an action is not plain, or two are about one item.
-        let targets = BTreeSet::from_iter(steps.iter().map(|step| (&step.shape.name, &step.key)));
+        let targets = BTreeSet::from_iter(
+            operations
+                .iter()
+                .map(|operation| (&operation.shape.name, &operation.key)),
+        );
         if targets.len() < self.0.len() {
             return Ok(false);
         }
         engine.write(commit, |connection| {
-            for step in &steps {
-                if !step.apply(connection)? {
+            for operation in &operations {
+                if !operation.apply(connection)? {
                     return Ok(false);
                 }
             }
@@ -94,7 +101,7 @@ impl Write {
 }
 
 /// An action that was found to be plain.
-struct Step<'a> {
+struct Operation<'a> {
     shape: Arc<Shape>,
     key: Key,
     /// The new item, or the key of the one to delete.
@@ -111,7 +118,7 @@ enum Condition<'a> {
 }
 
 impl Put {
-    fn step(&self, shape: Arc<Shape>) -> Option<Step<'_>> {
+    fn operation(&self, shape: Arc<Shape>) -> Option<Operation<'_>> {
         let item = &self.item;
         let index_keys = shape.indexes.iter().flat_map(|index| &index.keys);
         let mut index_keys = index_keys.filter_map(|name| item.get(name));
@@ -122,7 +129,7 @@ impl Put {
         if size > MAX_ITEM_SIZE {
             return None;
         }
-        Some(Step {
+        Some(Operation {
             key: plain::key_in(item, &shape.keys)?,
             condition: self.condition(&shape)?,
             shape,
@@ -147,8 +154,8 @@ impl Put {
 }
 
 impl Delete {
-    fn step(&self, shape: Arc<Shape>) -> Option<Step<'_>> {
-        Some(Step {
+    fn operation(&self, shape: Arc<Shape>) -> Option<Operation<'_>> {
+        Some(Operation {
             key: plain::key_alone(&self.key, &shape.keys)?,
             shape,
             item: &self.key,
@@ -158,7 +165,7 @@ impl Delete {
     }
 }
 
-impl Step<'_> {
+impl Operation<'_> {
     /// Returns false, and writes nothing, unless the condition is seen to hold.
     fn apply(&self, connection: &Connection) -> Result<bool> {
         let old = stored_json(connection, &self.shape.name, &self.key)?;

@@ -1,6 +1,6 @@
 //! Answers the calls that the mirror makes for every webhook, without the engine.
 //!
-//! The engine parses an item several times over and compiles its SQL anew for each. A shortcut
+//! The engine parses an item several times over and compiles its SQL anew for each. A fast path
 //! reads and writes the same rows, and only saves time. It takes a call that is plain and succeeds.
 //! Any other gets `None`, with nothing written, and goes to the engine. So every refusal, a failed
 //! condition included, is the engine's own.
@@ -14,12 +14,12 @@ use super::engine::{Commit, Engine};
 use read::Read;
 use write::Write;
 
-pub(super) enum Shortcut {
+pub(super) enum FastPath {
     Read(Read),
     Write(Write),
 }
 
-impl Shortcut {
+impl FastPath {
     pub(super) fn parse(operation: &str, body: &[u8]) -> Option<Self> {
         match operation {
             "GetItem" => Read::of_item(body).map(Self::Read),
