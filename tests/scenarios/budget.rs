@@ -250,7 +250,7 @@ async fn reads_keep_two_calls_in_three_while_the_budget_refuses_one_sweep() {
         world.calls("first=", start).len(),
     );
     let refused = world.mirror.store().document("sweep#edited_listings").await;
-    assert!(refused.unwrap().unwrap().body["pass"].is_object());
+    assert!(refused.unwrap().unwrap().body["running"].is_object());
     assert!(all == 30 && (9..=11).contains(&pages), "{pages} of {all}");
 }
 

@@ -79,3 +79,26 @@ async fn pinned_account_and_lasting_faults_are_still_known() {
     );
     assert!(world.sweep("locations").await.last_complete_at.is_some());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pass_that_an_earlier_release_left_halfway_starts_again() {
+    let world = Scenario::new(account(), only("reviews,listings"));
+    let mut items = format_1::items("control");
+    items.retain(|item| item["sk"] == "sweep#all_reviews" || item["sk"] == "sweep#listings");
+    assert_eq!(items.len(), 2);
+    for item in items {
+        let mut body: Value = serde_json::from_str(item["body"].as_str().unwrap()).unwrap();
+        body["pass"]["started_at"] = world.now().to_string().into();
+        let document = Document {
+            name: item["sk"].as_str().unwrap().into(),
+            revision: 1,
+            body,
+            expires_at: None,
+        };
+        assert_eq!(world.store.put_document(&document).await, Ok(Put::Stored));
+    }
+
+    world.backfill().await;
+
+    world.assert_equals_the_vendor().await;
+}

@@ -258,7 +258,7 @@ impl SyncProgress {
             .as_ref()
             .filter(|last| last.started_at >= asked_at)
         {
-            for problem in &last.tally.problems {
+            for problem in &last.report.problems {
                 self.fail(format!("{}: {}", sweep.name, problem.what), &problem.cause);
             }
         } else if let Some(failure) = progress

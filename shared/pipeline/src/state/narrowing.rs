@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mirror_model::{Answer, Observation, Page, Selection};
+use mirror_model::{Answer, Observation, Page, Position, Selection};
 use serde::{Deserialize, Serialize};
 
 use crate::state::tallies::{Day, EVERY_DATE, day_of, start_of};
@@ -14,6 +14,8 @@ pub(crate) struct Narrowing {
     /// The spans that differ in the latest class. The last is being worked on.
     pub(crate) suspects: Vec<Suspect>,
     pub(crate) asked: Option<Question>,
+    /// The next page of the answer, until all of it has been read.
+    pub(crate) position: Option<Position>,
     pub(crate) answer: Option<u64>,
     /// Whether the vendor leaves out the day that is given as the end, once that has been asked.
     pub(crate) end_is_left_out: Option<bool>,
@@ -44,6 +46,11 @@ pub(crate) enum Question {
 impl Narrowing {
     pub(crate) fn class(&self) -> usize {
         self.classes_asked.saturating_sub(1)
+    }
+
+    /// Whether it has seen that something differs.
+    pub(crate) fn has_lead(&self) -> bool {
+        !self.suspects.is_empty() || !self.unlisted.is_empty()
     }
 
     pub(crate) fn suspect(&mut self, days: Range<Day>, surplus: i64) {

@@ -8,8 +8,9 @@ use mirror_model::{DAY, HOUR, Kind, MINUTE, Pace, Scope, Sweep, SweepName, Time,
 use crate::ledger::Ledger;
 use crate::state::budget::Budget;
 use crate::state::health::Health;
+use crate::state::pass::{Lists, Stage};
 use crate::state::plan::{Plan, Wish};
-use crate::state::progress::{Import, Progress, Stage};
+use crate::state::progress::{Import, Progress};
 use crate::state::requests::Requests;
 use crate::state::set_back::Dated;
 use crate::state::troubles::ATTEMPTS;
@@ -80,7 +81,7 @@ impl Schedule {
 
     pub(crate) fn thrifty_interval(&self, sweep: &Sweep) -> Duration {
         let progress = self.of(sweep.id);
-        if progress.last.iter().any(|last| last.tally.not_offered) {
+        if progress.last.iter().any(|last| last.report.not_offered) {
             return DAY;
         }
         let is_working = |name: &SweepName| self.of(*name).is_working();
@@ -201,7 +202,7 @@ impl Schedule {
     pub(crate) fn not_found_by_shortcuts(&self, kind: Kind) -> Vec<String> {
         let shortcuts = kind.full_sweep().relief.iter().flat_map(|relief| relief.by);
         let passes = shortcuts.filter_map(|name| self.of(*name).last.as_ref());
-        passes.flat_map(|it| it.tally.not_found.clone()).collect()
+        passes.flat_map(|it| it.report.not_found.clone()).collect()
     }
 
     /// When the sweep is due by its interval alone.
@@ -225,7 +226,10 @@ impl Schedule {
             return false;
         };
         let has_owners = other.covered().is_some()
-            || other.last.as_ref().is_some_and(|last| last.tally.items > 0);
+            || other
+                .last
+                .as_ref()
+                .is_some_and(|last| last.report.items > 0);
         let is_stuck = other
             .failure
             .as_ref()
@@ -239,13 +243,18 @@ impl Schedule {
     /// How much of the running pass's lists has been read, and of how much, where that is known.
     pub(crate) fn extent(&self, sweep: &Sweep) -> Option<(u64, u64)> {
         let pass = self.of(sweep.id).pass.as_ref()?;
+        let owners = |kind| Some(self.full_sweep_of(kind).last.as_ref()?.report.items);
         let (done, total) = match (&pass.stage, sweep.over) {
-            (_, Scope::Each(kind)) => (
-                pass.owners_done,
-                self.full_sweep_of(kind).last.as_ref()?.tally.items,
-            ),
-            (Stage::List(position), _) => (position.items, position.total?),
-            _ => (pass.tally.items, pass.tally.items),
+            (Stage::Listing(lists), Scope::Each(kind)) => (lists.owners_done, owners(kind)?),
+            (_, Scope::Each(kind)) => (owners(kind)?, owners(kind)?),
+            (
+                Stage::Listing(Lists {
+                    position: Some(position),
+                    ..
+                }),
+                _,
+            ) => (position.items, position.total?),
+            _ => (pass.report.items, pass.report.items),
         };
         Some((done, total.max(done)))
     }

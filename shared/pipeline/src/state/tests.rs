@@ -16,10 +16,10 @@ fn through<T: Serialize + DeserializeOwned>(body: &str) -> Value {
     json!(serde_json::from_str::<T>(body).unwrap())
 }
 
-/// What reading an item has lost, but for a lease, which would have ended within seconds.
+/// What reading an item has lost, but for a lease and a running pass, which both start again.
 fn losses(old: &Value, new: &Value) -> Vec<String> {
     let mut lost = format_1::losses(old, new);
-    lost.retain(|path| path != "/leased_until");
+    lost.retain(|path| path != "/leased_until" && path != "/pass");
     lost
 }
 

@@ -225,11 +225,11 @@ fn sweep_status(sweep: &Sweep, schedule: &Schedule, troubles: &Troubles, now: Ti
         // What pending reads have given up on is named under the sweep that covers its kind.
         problems = troubles.given_up_on(sweep.kinds[0].reader().route, now);
     }
-    let tallies = [pass.map(|pass| &pass.tally), last.map(|last| &last.tally)];
-    for problem in tallies
+    let reports = [pass.map(|pass| &pass.report), last.map(|last| &last.report)];
+    for problem in reports
         .into_iter()
         .flatten()
-        .flat_map(|tally| &tally.problems)
+        .flat_map(|report| &report.problems)
     {
         problems.retain(|known| known.what != problem.what);
         problems.push(problem.clone());
@@ -244,8 +244,8 @@ fn sweep_status(sweep: &Sweep, schedule: &Schedule, troubles: &Troubles, now: Ti
             running_for.max(Some(last.ended_at.since(last.started_at)))
                 > Some(schedule.thrifty_interval(sweep))
         }),
-        not_offered: last.is_some_and(|last| last.tally.not_offered),
-        fell_back: last.and_then(|last| last.tally.fell_back.clone()),
+        not_offered: last.is_some_and(|last| last.report.not_offered),
+        fell_back: last.and_then(|last| last.report.fell_back.clone()),
         backfill: (last.is_none() && sweep.is_full()).then(backfill),
         last_error: progress.last_error(),
         problems,

@@ -143,7 +143,7 @@ pub(super) fn of_sweeps(families: &[FamilyStatus], schedule: &Schedule) -> Vec<P
             continue;
         };
         let left_out = (status.problems.last()).map(|it| format!("{}: {}", it.what, it.cause));
-        let has_broken_list = progress.last.iter().any(|last| last.tally.has_broken_list);
+        let has_broken_list = progress.last.iter().any(|last| last.report.has_broken_list);
         let text = if progress.disappearance.is_some() {
             format!(
                 "the {name} sweep stopped at {}",

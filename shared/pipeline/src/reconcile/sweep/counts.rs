@@ -10,11 +10,14 @@
 use futures::TryStreamExt;
 use mirror_model::{Kind, Position, Record, RecordKey, Selection, Sweep, Target, Time};
 
+use super::page::Onward;
+use super::runner::PassRunner;
 use super::seen::Seen;
 use crate::ledger::Ledger;
 use crate::pages;
+use crate::reconcile::caller::{Attempt, Halt};
 use crate::state::narrowing::{Narrowing, Question, Suspect};
-use crate::state::progress::{Pass, Stage};
+use crate::state::pass::{Pass, Stage};
 use crate::state::tallies::{EVERY_DATE, Tallies, start_of};
 use crate::store::StoreResult;
 use crate::store::doc::Doc;
@@ -31,94 +34,148 @@ const MOST_UNLISTED: i64 = 100;
 pub(super) const NOT_BY_UTC_DAY: &str =
     "the vendor's lists by date do not match the records' dates";
 
-pub(super) struct Counter<'a> {
-    pub(super) ledger: &'a Ledger,
-    pub(super) sweep: &'a Sweep,
-    pub(super) calls_of_full_pass: f64,
-    /// The full sweep has raised the mass-disappearance alarm.
-    pub(super) has_alarm: bool,
-    /// The ids of the records that another shortcut has asked for in vain.
-    pub(super) not_found: Vec<String>,
+impl PassRunner<'_, '_, '_> {
+    pub(super) async fn narrow(&mut self, mut narrowing: Narrowing) -> Result<Stage, Halt> {
+        let onward = match narrowing.position.take() {
+            Some(position) => self.read_answer(&mut narrowing, position).await?,
+            None => self.choose_question(&mut narrowing).await?,
+        };
+        match onward {
+            Onward::Page(position) => narrowing.position = Some(position),
+            Onward::NextList => {}
+            Onward::Detour | Onward::Finish => return Ok(Stage::Finishing),
+            Onward::FallBack(reason) => {
+                return Ok(self.stop_narrowing(narrowing.has_lead(), reason).await?);
+            }
+        }
+        Ok(Stage::Narrowing(narrowing))
+    }
+
+    /// Falls back. If something has changed and it costs little to look at everything, the full
+    /// sweep does so at once.
+    pub(super) async fn stop_narrowing(
+        &mut self,
+        has_lead: bool,
+        reason: String,
+    ) -> StoreResult<Stage> {
+        let full_sweep = self.sweep.kinds[0].full_sweep();
+        if has_lead && self.schedule.is_cheap(full_sweep) {
+            self.recorder.wake(Some(full_sweep.id)).await?;
+        }
+        Ok(self.fall_back(reason))
+    }
+
+    async fn read_answer(
+        &mut self,
+        narrowing: &mut Narrowing,
+        position: Position,
+    ) -> Result<Onward, Halt> {
+        let request = self.page_request(position);
+        Ok(match self.fetch(&request).await? {
+            Attempt::Answered(page, read) => {
+                let (next, _) = self.apply_page(&page, read).await?;
+                narrowing.answer = page.total;
+                if narrowing.is_contradicted_by_page(&page) {
+                    return Ok(Onward::FallBack(NOT_BY_UTC_DAY.into()));
+                }
+                self.after_page(next, &request)
+            }
+            Attempt::AskAgain => Onward::Page(request.position),
+            Attempt::Failed(setback) => self.after_failure(setback, &request),
+        })
+    }
+
+    async fn choose_question(&mut self, narrowing: &mut Narrowing) -> StoreResult<Onward> {
+        self.note_advance();
+        let kind = self.sweep.kinds[0];
+        let full = self.schedule.full_sweep_of(kind);
+        let counter = Counter {
+            ledger: self.recorder.ledger,
+            sweep: self.sweep,
+            calls_of_full_pass: full.calls_a_pass,
+            has_alarm: full.disappearance.is_some(),
+            not_found: self.schedule.not_found_by_shortcuts(kind),
+        };
+        counter.go_on(narrowing, &mut self.pass).await
+    }
 }
 
-/// What the pass does next.
-enum Step {
-    Ask(Question, Selection),
-    ReadById,
-    Finish,
-    FallBack(&'static str),
+struct Counter<'a> {
+    ledger: &'a Ledger,
+    sweep: &'a Sweep,
+    calls_of_full_pass: f64,
+    /// The full sweep has raised the mass-disappearance alarm.
+    has_alarm: bool,
+    /// The ids of the records that another shortcut has asked for in vain.
+    not_found: Vec<String>,
 }
 
 impl Counter<'_> {
-    /// Takes in the last answer, and sets the pass's next stage.
-    pub(super) async fn go_on(&self, pass: &mut Pass) -> StoreResult<()> {
+    /// Takes in the last answer, and says what to ask next.
+    async fn go_on(&self, narrowing: &mut Narrowing, pass: &mut Pass) -> StoreResult<Onward> {
         let (store, now) = (self.ledger.store(), self.ledger.now());
         let mut tallies = Tallies::load(store, self.kind()).await?;
         if tallies.value.counted_at.is_none() {
-            pass.fall_back(self.sweep, "no full sweep has counted the records yet");
-            return Ok(());
+            return Ok(Onward::FallBack(
+                "no full sweep has counted the records yet".into(),
+            ));
         } else if !Tallies::catch_up(&mut tallies, store, self.kind(), now).await? {
-            return Ok(());
+            return Ok(Onward::NextList);
         }
-        let mut narrowing = pass.narrowing.take().unwrap_or_default();
         let asked = narrowing.asked.take();
-        let mut step = match asked {
-            Some(Question::Records) => self.check(&mut narrowing, &mut tallies, pass).await?,
-            Some(question) => take_count(question, &mut narrowing, &tallies.value),
+        let mut onward = match asked {
+            Some(Question::Records) => self.check(narrowing, &mut tallies, pass).await?,
+            Some(question) => take_count(question, narrowing, &tallies.value),
             None => None,
         };
         let has_asked_for_total = asked == Some(Question::Everything) && narrowing.class() == 0;
-        if has_asked_for_total && step.is_none() {
-            step = (self.check_not_found(&mut narrowing, &tallies.value, pass)).await?;
+        if has_asked_for_total && onward.is_none() {
+            onward = self
+                .check_not_found(narrowing, &tallies.value, pass)
+                .await?;
         }
-        match step.unwrap_or_else(|| self.next_step(&mut narrowing, &tallies.value, pass)) {
-            Step::Ask(question, selection) => {
-                narrowing.asked = Some(question);
-                pass.stage = Stage::List(Position::start_of_selection(selection));
-            }
-            Step::ReadById => {}
-            Step::Finish => pass.stage = Stage::Finish,
-            Step::FallBack(reason) => pass.fall_back(self.sweep, reason),
-        }
-        pass.narrowing = Some(narrowing);
-        Ok(())
+        Ok(onward.unwrap_or_else(|| self.next_question(narrowing, &tallies.value, pass)))
     }
 
     fn kind(&self) -> Kind {
         self.sweep.kinds[0]
     }
 
-    fn next_step(&self, narrowing: &mut Narrowing, tallies: &Tallies, pass: &Pass) -> Step {
+    fn next_question(&self, narrowing: &mut Narrowing, tallies: &Tallies, pass: &Pass) -> Onward {
         let Some(Suspect { days, .. }) = narrowing.suspects.last().cloned() else {
             if narrowing.classes_asked >= self.sweep.classes().unwrap_or_default().len() {
-                return Step::Finish;
+                return Onward::Finish;
             }
             narrowing.classes_asked += 1;
             let everything = Selection {
                 class: Some(narrowing.class()),
                 ..Selection::default()
             };
-            return Step::Ask(Question::Everything, everything);
+            return ask(narrowing, Question::Everything, everything);
         };
         let differences: i64 = narrowing.suspects.iter().map(|it| it.surplus.abs()).sum();
-        let calls = f64::from(pass.tally.calls) + differences as f64 * CALLS_FOR_EACH_DIFFERENCE;
+        let calls = f64::from(pass.report.calls) + differences as f64 * CALLS_FOR_EACH_DIFFERENCE;
         if calls > LEAST_ALLOWANCE.max(self.calls_of_full_pass / 2.0) {
-            return Step::FallBack("the counts differ by too much to be worth narrowing down");
+            return Onward::FallBack(
+                "the counts differ by too much to be worth narrowing down".into(),
+            );
         }
 
         // What the full sweep gets for a call tells how large a page is.
         let page_size = 1.5 * tallies.total(0) as f64 / self.calls_of_full_pass.max(1.0);
         let fits_a_page = tallies.within(0, days.clone()) as f64 <= page_size;
         let Some(middle) = tallies.middle(days.clone()).filter(|_| !fits_a_page) else {
-            return Step::Ask(Question::Records, narrowing.select(None, days));
+            return ask(narrowing, Question::Records, narrowing.select(None, days));
         };
         match tallies.busiest_day() {
-            Some(day) if narrowing.end_is_left_out.is_none() => {
-                Step::Ask(Question::EndDate, narrowing.select(Some(0), day..day + 1))
-            }
+            Some(day) if narrowing.end_is_left_out.is_none() => ask(
+                narrowing,
+                Question::EndDate,
+                narrowing.select(Some(0), day..day + 1),
+            ),
             _ => {
                 let first_part = narrowing.select(Some(narrowing.class()), days.start..middle);
-                Step::Ask(Question::Before(middle), first_part)
+                ask(narrowing, Question::Before(middle), first_part)
             }
         }
     }
@@ -129,7 +186,7 @@ impl Counter<'_> {
         narrowing: &mut Narrowing,
         tallies: &mut Doc<Tallies>,
         pass: &mut Pass,
-    ) -> StoreResult<Option<Step>> {
+    ) -> StoreResult<Option<Onward>> {
         let store = self.ledger.store();
         let Some(Suspect { days, .. }) = narrowing.suspects.pop() else {
             return Ok(None);
@@ -150,7 +207,7 @@ impl Counter<'_> {
                 }
             }
         }
-        (pass.seen, pass.seen_items) = Default::default();
+        (pass.coverage.seen, pass.coverage.seen_items) = Default::default();
         let replace = |tallies: &mut Tallies| tallies.replace(&days, &fresh);
         tallies.update(store, replace).await?;
         self.queue(&unlisted, narrowing, &tallies.value, pass).await
@@ -163,7 +220,7 @@ impl Counter<'_> {
         narrowing: &mut Narrowing,
         tallies: &Tallies,
         pass: &mut Pass,
-    ) -> StoreResult<Option<Step>> {
+    ) -> StoreResult<Option<Onward>> {
         let shortfall = narrowing.suspects.last().map_or(0, |it| -it.surplus);
         let is_small = shortfall > 0 && shortfall * MOST_UNLISTED <= tallies.total(0);
         if !is_small || !narrowing.unlisted.is_empty() {
@@ -204,21 +261,28 @@ impl Counter<'_> {
         narrowing: &mut Narrowing,
         tallies: &Tallies,
         pass: &mut Pass,
-    ) -> StoreResult<Option<Step>> {
+    ) -> StoreResult<Option<Onward>> {
         if unlisted.is_empty() {
             return Ok(None);
         }
         (narrowing.unlisted).extend(unlisted.iter().map(|record| record.key.id.clone()));
         let too_many = narrowing.unlisted.len() as i64 * MOST_UNLISTED > tallies.total(0);
         if too_many || self.has_alarm {
-            return Ok(Some(Step::FallBack("too many records are unlisted")));
+            return Ok(Some(Onward::FallBack(
+                "too many records are unlisted".into(),
+            )));
         }
         // Children go first, so that a run that stops halfway leaves their parent to be found again.
         let children = unlisted.iter().flat_map(Record::children).collect();
         let children = self.ledger.load(children).await?;
         (pass.todo).extend(children.values().chain(unlisted).map(Target::of));
-        Ok(Some(Step::ReadById))
+        Ok(Some(Onward::NextList))
     }
+}
+
+fn ask(narrowing: &mut Narrowing, question: Question, selection: Selection) -> Onward {
+    narrowing.asked = Some(question);
+    Onward::Page(Position::start_of_selection(selection))
 }
 
 /// One that only a webhook has told of was never read, and is checked too.
@@ -226,13 +290,13 @@ fn needs_checking(record: &Record, pass: &Pass, now: Time) -> bool {
     record.tracking.pending.is_none() && !record.was_read_since(pass.started_at, now)
 }
 
-fn take_count(question: Question, narrowing: &mut Narrowing, tallies: &Tallies) -> Option<Step> {
+fn take_count(question: Question, narrowing: &mut Narrowing, tallies: &Tallies) -> Option<Onward> {
     let Some(count) = narrowing
         .answer
         .take()
         .and_then(|it| i64::try_from(it).ok())
     else {
-        return Some(Step::FallBack("the vendor gives no count"));
+        return Some(Onward::FallBack("the vendor gives no count".into()));
     };
     let class = narrowing.class();
     match question {

@@ -2,20 +2,22 @@
 //!
 //! Each step takes the sweep that has waited longest, and moves its pass on by one call. So every
 //! family advances in an account of any size. Where a pass has got to is saved after each step, or
-//! every few where calls are plentiful, and a crash only repeats those. [`pass`] has the states of a pass.
+//! every few where calls are plentiful, and a crash only repeats those. [`runner`] makes the steps.
 
 mod audit;
+mod by_id;
 mod counts;
-mod glance;
+mod lists;
 mod page;
-mod pass;
+mod runner;
+mod search;
 mod seen;
 
 use std::collections::BTreeMap;
 
 use mirror_model::{Sweep, SweepName, Time, sweeps};
 
-use self::pass::PassRunner;
+use self::runner::PassRunner;
 use self::seen::Seen;
 use super::caller::{Caller, Halt};
 use super::recorder::Recorder;
@@ -107,9 +109,8 @@ impl SweepWorker {
         let seen = self.seen.entry(sweep.id).or_default();
         let pass = progress.resume(request.synced_at).unwrap_or_else(|| {
             *seen = None;
-            progress.begin(ledger.now())
+            progress.begin(sweep, ledger.now())
         });
-        let full_sweep = sweep.kinds[0].full_sweep();
         let mut runner = PassRunner {
             sweep,
             schedule: &self.schedule,
@@ -127,17 +128,7 @@ impl SweepWorker {
             return outcome;
         }
         let mut pass = runner.pass;
-        pass.tally.calls += caller.api.calls - calls;
-        // The counts show that something has changed, and it costs little to look at everything.
-        let has_lead =
-            (pass.narrowing.iter()).any(|it| !it.suspects.is_empty() || !it.unlisted.is_empty());
-        if pass.is_over()
-            && pass.tally.fell_back.is_some()
-            && has_lead
-            && self.schedule.is_cheap(full_sweep)
-        {
-            recorder.wake(Some(full_sweep.id)).await?;
-        }
+        pass.report.calls += caller.api.calls - calls;
         if outcome.is_ok() && caller.api.calls > calls {
             // Strictly after every other, so that turns go round even while the clock stands still.
             progress.served_at = ledger.now().max(self.schedule.last_served_at().next());

@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use mirror_model::{RecordKey, Sweep};
 use sha2::{Digest, Sha256};
 
-use crate::state::progress::Pass;
+use crate::state::pass::Pass;
 use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
 
@@ -44,14 +44,15 @@ pub(super) async fn remember(
         .map(|key| mark(pass, key))
         .collect::<std::collections::BTreeSet<_>>()
     {
-        STANDARD.encode_string(mark, &mut pass.seen);
+        STANDARD.encode_string(mark, &mut pass.coverage.seen);
     }
-    if pass.seen.len() >= SPILL_AT {
-        let mut item = Doc::<String>::load(store, &item_name(sweep, pass.seen_items)).await?;
-        item.update(store, |marks| marks.clone_from(&pass.seen))
+    if pass.coverage.seen.len() >= SPILL_AT {
+        let mut item =
+            Doc::<String>::load(store, &item_name(sweep, pass.coverage.seen_items)).await?;
+        item.update(store, |marks| marks.clone_from(&pass.coverage.seen))
             .await?;
-        pass.seen.clear();
-        pass.seen_items += 1;
+        pass.coverage.seen.clear();
+        pass.coverage.seen_items += 1;
     }
     Ok(())
 }
@@ -60,16 +61,16 @@ pub(super) struct Seen(Vec<Mark>);
 
 impl Seen {
     pub(super) async fn load(store: &dyn Store, sweep: &Sweep, pass: &Pass) -> StoreResult<Self> {
-        let items = match pass.seen_items {
+        let items = match pass.coverage.seen_items {
             0 => Vec::new(),
             _ => store.documents(&format!("seen#{}#", sweep.name)).await?,
         };
         let spilled = items
             .iter()
-            .take(pass.seen_items as usize)
+            .take(pass.coverage.seen_items as usize)
             .filter_map(|item| item.body.as_str());
         let mut marks = Vec::new();
-        for text in spilled.chain([pass.seen.as_str()]) {
+        for text in spilled.chain([pass.coverage.seen.as_str()]) {
             marks.extend(STANDARD.decode(text).unwrap_or_default().as_chunks().0);
         }
         marks.sort_unstable();
