@@ -30,10 +30,6 @@ BENCH_POSTGRES ?=
 bench-reading: bench-binaries ## Time the API, the console and the SQL export: STORES=100,1000 (Linux)
 	$(bench_built) --stores $(STORES) $(if $(BENCH_POSTGRES),--postgres "$(BENCH_POSTGRES)") reading
 
-# Another build of the command line, to time beside this one.
-BASELINE_CLI ?=
-
 # On the disk, since waiting for it is part of what is measured.
-bench-serve: bench-binaries ## Time how fast serve applies webhooks: BASELINE_CLI=FILE (Linux)
-	TMPDIR="$(profile_dir)" "$(profile_dir)/bench-pipeline" --cli "$(profile_dir)/listings-mirror" \
-		$(if $(BASELINE_CLI),--baseline-cli "$(BASELINE_CLI)") throughput
+bench-serve: bench-binaries ## Time how fast serve applies webhooks (Linux)
+	TMPDIR="$(profile_dir)" "$(profile_dir)/bench-pipeline" --cli "$(profile_dir)/listings-mirror" throughput

@@ -284,7 +284,7 @@ async fn summaries_that_an_earlier_release_built_are_built_again() {
     head.body.as_object_mut().unwrap().remove("rules").unwrap();
     head.revision += 1;
     let listed = store.summary_range("attention#", "attention#~", 10).await;
-    let listed = Vec::from_iter(listed.unwrap().items.into_iter().map(|it| it.name));
+    let listed = Vec::from_iter(listed.unwrap().items.into_iter().map(|(name, _)| name));
     assert!(!listed.is_empty());
     assert_eq!(
         store.commit_summaries(&head, &[], &listed).await,

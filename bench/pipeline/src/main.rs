@@ -44,9 +44,6 @@ struct Options {
     /// The built command line
     #[arg(long, default_value = "target/release/listings-mirror")]
     cli: PathBuf,
-    /// Another build of the command line, whose `serve` is timed in turn with this one's
-    #[arg(long, value_name = "FILE")]
-    baseline_cli: Option<PathBuf>,
     /// How many webhooks `serve` is sent
     #[arg(long, default_value_t = 5_000)]
     webhooks: usize,
@@ -123,10 +120,7 @@ async fn main() -> anyhow::Result<()> {
             }
             Part::RelayOutage => relay::outage::report().await?,
             Part::RelayCost => cost::report_relay().await?,
-            Part::Throughput => {
-                let baseline = options.baseline_cli.as_deref();
-                throughput::report(&options.cli, baseline, options.webhooks).await?
-            }
+            Part::Throughput => throughput::report(&options.cli, options.webhooks).await?,
             Part::Reading => {
                 reading::report(&options.cli, &options.stores, options.postgres.as_deref()).await?
             }

@@ -20,36 +20,27 @@ struct Round {
     disk_bytes: u64,
 }
 
-/// The builds take turns, and each is shown by its median round.
-pub(crate) async fn report(cli: &Path, baseline: Option<&Path>, webhooks: usize) -> Result<()> {
-    let builds = [
-        baseline.map(|path| ("Baseline", path)),
-        Some(("This build", cli)),
-    ];
-    let mut builds = Vec::from_iter(builds.into_iter().flatten().map(|it| (it, Vec::new())));
+/// Prints the median round.
+pub(crate) async fn report(cli: &Path, webhooks: usize) -> Result<()> {
+    let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        for ((_, path), rounds) in &mut builds {
-            rounds.push(measure(path, webhooks).await?);
-        }
+        rounds.push(measure(cli, webhooks).await?);
     }
-    let column = |((name, _), mut rounds): ((&str, _), Vec<Round>)| {
-        rounds.sort_by_key(|round| round.until_applied);
-        let (round, count) = (&rounds[ROUNDS / 2], webhooks as f64);
-        let figures = [
-            (
-                "Applied a second",
-                count / round.until_applied.as_secs_f64(),
-            ),
-            (
-                "Processor time each (ms)",
-                round.processor_time.as_secs_f64() * 1000.0 / count,
-            ),
-            ("Disk each (KB)", round.disk_bytes as f64 / 1000.0 / count),
-        ];
-        let figures = figures.map(|(row, figure)| (row, format!("{figure:.1}")));
-        (name.to_owned(), figures.into())
-    };
-    print_table("", &Vec::from_iter(builds.into_iter().map(column)));
+    rounds.sort_by_key(|round| round.until_applied);
+    let (round, count) = (&rounds[ROUNDS / 2], webhooks as f64);
+    let figures = [
+        (
+            "Applied a second",
+            count / round.until_applied.as_secs_f64(),
+        ),
+        (
+            "Processor time each (ms)",
+            round.processor_time.as_secs_f64() * 1000.0 / count,
+        ),
+        ("Disk each (KB)", round.disk_bytes as f64 / 1000.0 / count),
+    ];
+    let figures = figures.map(|(row, figure)| (row, format!("{figure:.1}")));
+    print_table("", &[("`serve`".into(), figures.into())]);
     Ok(())
 }
 

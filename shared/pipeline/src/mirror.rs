@@ -23,7 +23,6 @@ pub struct Mirror(pub(crate) Ledger);
 
 /// Why an API key should not be stored.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum KeyRefusal {
     /// It is another account's, or that cannot be told. The text names the fix.
     #[error("{0}")]

@@ -7,31 +7,9 @@ use mirror_pipeline::{Batch, Document, Listing, Put, QueryStore, StoreResult};
 use crate::DynamoStore;
 use crate::control::{document_in, name_and_text_in};
 use crate::error::{failed, malformed, of_transaction};
-use crate::item::{Item, follows, page_size, text, text_in};
+use crate::item::{follows, page_size, text, text_in};
 
 pub(crate) const SUMMARIES: &str = "summary";
-
-impl DynamoStore {
-    async fn read_summaries<T>(
-        &self,
-        first: &str,
-        last: &str,
-        limit: usize,
-        read: fn(Item) -> StoreResult<T>,
-    ) -> StoreResult<Batch<T>> {
-        let in_range = " AND sk BETWEEN :first AND :last";
-        let query = (self.query(&self.tables.control, SUMMARIES, in_range))
-            .expression_attribute_values(":first", text(first))
-            .expression_attribute_values(":last", text(last))
-            .limit(page_size(limit));
-        let output = query.send().await.map_err(failed)?;
-        let last_read = output.last_evaluated_key();
-        let next = last_read.and_then(|key| text_in(key, "sk").map(str::to_owned));
-        let items = output.items.into_iter().flatten().map(read);
-        let items = items.collect::<StoreResult<_>>()?;
-        Ok(Batch { items, next })
-    }
-}
 
 #[async_trait]
 impl QueryStore for DynamoStore {
@@ -46,18 +24,18 @@ impl QueryStore for DynamoStore {
         first: &str,
         last: &str,
         limit: usize,
-    ) -> StoreResult<Batch<Document>> {
-        self.read_summaries(first, last, limit, document_in).await
-    }
-
-    async fn summary_texts(
-        &self,
-        first: &str,
-        last: &str,
-        limit: usize,
     ) -> StoreResult<Batch<(String, String)>> {
-        self.read_summaries(first, last, limit, name_and_text_in)
-            .await
+        let in_range = " AND sk BETWEEN :first AND :last";
+        let query = (self.query(&self.tables.control, SUMMARIES, in_range))
+            .expression_attribute_values(":first", text(first))
+            .expression_attribute_values(":last", text(last))
+            .limit(page_size(limit));
+        let output = query.send().await.map_err(failed)?;
+        let last_read = output.last_evaluated_key();
+        let next = last_read.and_then(|key| text_in(key, "sk").map(str::to_owned));
+        let items = output.items.into_iter().flatten().map(name_and_text_in);
+        let items = items.collect::<StoreResult<_>>()?;
+        Ok(Batch { items, next })
     }
 
     async fn commit_summaries(

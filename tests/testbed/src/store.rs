@@ -215,7 +215,7 @@ impl<M: Mishaps> QueryStore for FaultyStore<M> {
         first: &str,
         last: &str,
         limit: usize,
-    ) -> StoreResult<Batch<Document>> {
+    ) -> StoreResult<Batch<(String, String)>> {
         self.listing(self.inner.summary_range(first, last, limit))
             .await
     }

@@ -452,9 +452,14 @@ impl QueryStore for MemoryStore {
         first: &str,
         last: &str,
         limit: usize,
-    ) -> StoreResult<Batch<Document>> {
+    ) -> StoreResult<Batch<(String, String)>> {
         let range = first.to_owned()..=last.to_owned();
-        Ok(batch(self.tables().summaries.range(range), limit))
+        let Batch { items, next } = batch(self.tables().summaries.range(range), limit);
+        let texts = items.into_iter().map(|it| (it.name, it.body.to_string()));
+        Ok(Batch {
+            items: texts.collect(),
+            next,
+        })
     }
 
     async fn commit_summaries(

@@ -66,18 +66,6 @@ pub struct Quirks {
 }
 
 impl Quirks {
-    /// Reads the map of numbers that format 1 stored. Its ways of asking are not taken over, since
-    /// each may have come from one stray refusal.
-    pub fn from_format_1(stored: &BTreeMap<String, usize>) -> Self {
-        let number = |name: &str| stored.get(name).copied().unwrap_or_default();
-        let mut quirks = Self::default();
-        quirks.location_batch.most_returned = number("locations_by_ids_most_returned");
-        quirks.review_batch.most_returned = number("review_details_most_returned");
-        (quirks.end_date_counts).weigh(number("overview_end_date") == 1);
-        (quirks.end_date_is_left_out).weigh(number("overview_end_date") == 2);
-        quirks
-    }
-
     /// Goes back to the documented ways of asking, since the API may have changed. What takes
     /// more than a few calls to learn again is kept.
     pub fn start_afresh(&mut self) {

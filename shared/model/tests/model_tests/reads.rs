@@ -200,25 +200,6 @@ fn a_name_for_the_ids_that_shows_nothing_is_not_adopted() {
 }
 
 #[test]
-fn the_quirks_of_format_1_load_but_its_ways_of_asking_are_learned_again() {
-    let stored = json!({ "review_details_most_returned": 2, "listing_type": 1 });
-    assert!(serde_json::from_value::<Quirks>(stored.clone()).is_ok());
-    let api = &mut Script::default();
-    *api.quirks() = Quirks::from_format_1(&serde_json::from_value(stored).unwrap());
-    let answer = read(
-        api.answering([reviews(&["a1"])]),
-        &targets(Kind::Review, &["a1", "a2"]),
-    );
-    assert_eq!(shown(answer)["a2"], "NotFound");
-    read(
-        api.answering([sites(&[1])]),
-        &targets(Kind::Listing, &["1:1"]),
-    )
-    .unwrap();
-    assert!(api.asked[0].ends_with("listingType=premium"));
-}
-
-#[test]
 fn an_answer_has_what_it_found_or_missed_and_a_reply_knows_its_review() {
     let (review, reply, other) = (
         key(Kind::Review, "a1"),

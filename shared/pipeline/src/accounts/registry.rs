@@ -14,7 +14,6 @@ pub const MOST_ACCOUNTS: usize = 100;
 const ITEM: &str = "account#";
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum AccountError {
     #[error("there is an account {0} already: choose another label")]
     Exists(Account),
@@ -34,7 +33,6 @@ pub enum AccountError {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Standing {
     Active,
     /// Nothing is received, read or sent for it, and its data stays.
@@ -45,7 +43,6 @@ pub enum Standing {
 
 /// A further account. A setting that is unset follows the first account's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Member {
     pub account: Account,
     pub standing: Standing,

@@ -126,11 +126,6 @@ impl Feed {
         })
     }
 
-    /// The same as [`Self::cursor_before`].
-    pub async fn cursor_shortly_before(&self, time: Time) -> StoreResult<Cursor> {
-        self.cursor_before(time).await
-    }
-
     /// Searches the pages up to `last`, for a test that stays true once it has become true.
     ///
     /// It goes back from `last` in growing strides, and halves once it has gone too far. So a page

@@ -6,7 +6,7 @@ use mirror_model::{HOUR, MINUTE, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
-use crate::state::set_back::Dated;
+use crate::state::dated::Dated;
 use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
 

@@ -4,8 +4,6 @@
 //! the store allows no more. It may fail, which is blamed on its subject in
 //! [`Troubles`](crate::state::troubles::Troubles). Or it is answered.
 
-use std::collections::BTreeMap;
-
 use mirror_model::rules::{Cause, Read};
 use mirror_model::{
     Answer, ApiError, Page, PageRequest, Reader, Subject, Sweep, Target, Time, Timer,
@@ -54,12 +52,11 @@ impl<'a> Caller<'a> {
     pub(super) async fn load(
         ledger: &'a Ledger,
         vendor: Option<&'a dyn Vendor>,
-        format_1_quirks: &BTreeMap<String, usize>,
         patience: Timer,
     ) -> StoreResult<Self> {
         let saved = Learned::load(ledger.store()).await?;
         let mut learned = saved.value.clone();
-        learned.renew_if_due(format_1_quirks, ledger.now());
+        learned.renew_if_due(ledger.now());
         Ok(Self {
             ledger,
             api: MeteredApi::new(ledger, vendor, learned, patience).await?,

@@ -13,7 +13,7 @@ use super::list::{LINEAGE, Removal, Removals, Removed, parse};
 use super::request::reapply;
 use crate::feed::{Feed, MirrorId};
 use crate::ledger::Ledger;
-use crate::removals::restore;
+use crate::state::health;
 use crate::{Listing, StoreResult, pages};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,7 +104,7 @@ pub(crate) async fn begin(ledger: &Ledger, feed: &Feed) -> StoreResult<()> {
             feed.adopt_id(&adopted.mirror).await?;
             lineage.mirror = adopted.mirror;
         }
-        restore::raise_version_floor(ledger).await?;
+        health::raise_version_floor(ledger).await?;
     }
     if removals.merge(found).await? {
         reapply(ledger).await?;

@@ -3,11 +3,11 @@
 //! The review's or the location's own record is emptied here. That is what keeps later webhooks and
 //! reads from storing the text again.
 
-use mirror_model::rules::{self, Context};
-use mirror_model::{Families, LocationId, Record, RecordKey};
+use mirror_model::{LocationId, Record, RecordKey};
 
+use super::clearing::ask_for_round;
 use super::list::{Removed, about_records};
-use super::pass::ask_for_pass;
+use super::records::{erase_record, purge_record};
 use crate::StoreResult;
 use crate::ledger::Ledger;
 use crate::state::health;
@@ -48,7 +48,7 @@ pub(crate) async fn reapply(ledger: &Ledger) -> StoreResult<()> {
     health::readable(ledger).await?;
     let removals = about_records(ledger.store()).await?;
     if !removals.is_empty() {
-        ask_for_pass(ledger).await?;
+        ask_for_round(ledger).await?;
     }
     for removal in removals {
         if let Removed::Location { id } = removal.removed {
@@ -66,7 +66,7 @@ pub(crate) async fn reapply(ledger: &Ledger) -> StoreResult<()> {
 async fn list(ledger: &Ledger, removed: impl Iterator<Item = Removed>) -> StoreResult<()> {
     // This also reads the floor that a restore puts under versions.
     health::readable(ledger).await?;
-    ask_for_pass(ledger).await?;
+    ask_for_round(ledger).await?;
     for one in removed {
         ledger.removals().add(one).await?;
     }
@@ -79,29 +79,4 @@ async fn show_holders(ledger: &Ledger, record: &Record, fields: &[&str]) {
     for holder in &ledger.text_holders {
         holder.clear_quotes_of(&texts).await;
     }
-}
-
-/// Returns whether there was anything left to erase.
-pub(super) async fn erase_record(ledger: &Ledger, record: &Record) -> StoreResult<bool> {
-    let rule = |record: Option<&Record>, context: &Context| rules::erase(record?, context);
-    let unread = Families::default();
-    let written = ledger
-        .revise(&record.key, Some(record), &unread, rule)
-        .await?;
-    Ok(written.is_some())
-}
-
-/// Returns whether there was anything left in the record.
-pub(super) async fn purge_record(
-    ledger: &Ledger,
-    key: &RecordKey,
-    stored: Option<&Record>,
-    location: LocationId,
-) -> StoreResult<bool> {
-    let rule =
-        |record: Option<&Record>, context: &Context| rules::purge(record, key, location, context);
-    let written = ledger
-        .revise(key, stored, &Families::default(), rule)
-        .await?;
-    Ok(written.is_some())
 }

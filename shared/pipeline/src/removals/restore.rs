@@ -12,25 +12,16 @@ use mirror_model::rules::{Context, Write};
 use mirror_model::{Action, Change, Families, Kind, Origin, Record};
 
 use crate::ledger::Ledger;
-use crate::state::health::Health;
+use crate::state::health;
 use crate::state::requests;
 use crate::{Listing, StoreResult, pages, removals};
 
 const WRITES_AT_ONCE: usize = 16;
 
-pub(crate) async fn raise_version_floor(ledger: &Ledger) -> StoreResult<()> {
-    let (store, now) = (ledger.store(), ledger.now().millis().unsigned_abs());
-    let mut health = Health::load(store).await?;
-    let raise = |health: &mut Health| health.version_floor = now.max(health.version_floor + 1);
-    health.update(store, raise).await?;
-    ledger.raise_versions_above(health.value.version_floor);
-    Ok(())
-}
-
 /// Returns how many records it published.
 pub(crate) async fn republish(ledger: &Ledger) -> StoreResult<u64> {
     let store = ledger.store();
-    raise_version_floor(ledger).await?;
+    health::raise_version_floor(ledger).await?;
     // First, so that nothing is published of what has been removed since the backup.
     removals::reapply(ledger).await?;
     removals::clear_now(ledger, Vec::new()).await?;

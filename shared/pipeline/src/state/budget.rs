@@ -13,7 +13,7 @@ use mirror_model::{ApiError, DAY, HOUR, MINUTE, SECOND, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
-use crate::state::set_back::Dated;
+use crate::state::dated::Dated;
 use crate::store::doc::Doc;
 use crate::{Reply, Store, StoreResult};
 

@@ -2,14 +2,13 @@
 //!
 //! The consumer and `status` have no access to the key. They learn from this whether there is one.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mirror_model::{Families, Pace, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
-use crate::state::set_back::Dated;
+use crate::state::dated::Dated;
 use crate::store::doc::Doc;
 use crate::{Lease, Settings, Store, StoreResult, Vendor};
 
@@ -40,11 +39,6 @@ pub(crate) struct Health {
     /// Every version that is published is above this. A restore sets it.
     #[serde(skip_serializing_if = "is_zero")]
     pub(crate) version_floor: u64,
-    /// What format 1 had learned of the API. `learned` takes it over, once.
-    #[serde(rename = "quirks")]
-    pub(crate) format_1_quirks: BTreeMap<String, usize>,
-    #[serde(rename = "quirks_expire_at")]
-    format_1_quirks_expire_at: Time,
 }
 
 /// A reconciler that stored no pace kept the thrifty intervals.
@@ -130,4 +124,14 @@ pub(crate) async fn readable(ledger: &Ledger) -> StoreResult<Families> {
     ledger.raise_versions_above(health.version_floor);
     ledger.follow_pace(health.pace);
     Ok(health.readable(&ledger.settings))
+}
+
+/// Puts every later version above any that was issued before a restore.
+pub(crate) async fn raise_version_floor(ledger: &Ledger) -> StoreResult<()> {
+    let (store, now) = (ledger.store(), ledger.now().millis().unsigned_abs());
+    let mut health = Health::load(store).await?;
+    let raise = |health: &mut Health| health.version_floor = now.max(health.version_floor + 1);
+    health.update(store, raise).await?;
+    ledger.raise_versions_above(health.value.version_floor);
+    Ok(())
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::ledger::Ledger;
+use crate::state::dated::Dated;
 use crate::state::outage::Outage;
-use crate::state::set_back::Dated;
 use crate::state::troubles::Troubles;
 use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
@@ -24,7 +24,6 @@ const LONGEST_DENIAL: Duration = DAY.saturating_mul(2);
 #[serde(default)]
 pub(crate) struct Learned {
     pub(crate) quirks: Quirks,
-    /// Unset until the first run, which takes over what format 1 kept in `health`.
     quirks_expire_at: Option<Time>,
     pub(crate) troubles: Troubles,
     /// The latest 401, 403 and 404 answers, by what they deny, and until when each is remembered.
@@ -48,13 +47,11 @@ impl Learned {
         Doc::load(store, "learned").await
     }
 
-    pub(crate) fn renew_if_due(&mut self, format_1: &BTreeMap<String, usize>, now: Time) {
-        match self.quirks_expire_at {
-            Some(expiry) if now < expiry => return,
-            Some(_) => self.quirks.start_afresh(),
-            None => self.quirks = Quirks::from_format_1(format_1),
+    pub(crate) fn renew_if_due(&mut self, now: Time) {
+        if self.quirks_expire_at.is_none_or(|expiry| expiry <= now) {
+            self.quirks.start_afresh();
+            self.quirks_expire_at = Some(now + QUIRKS_LAST);
         }
-        self.quirks_expire_at = Some(now + QUIRKS_LAST);
     }
 
     /// Passes a result on, unless it is a 401, 403 or 404 that the call before it did not get too.

@@ -5,6 +5,7 @@
 
 pub(crate) mod audit;
 pub(crate) mod budget;
+pub(crate) mod dated;
 pub(crate) mod health;
 pub(crate) mod learned;
 pub(crate) mod narrowing;

@@ -6,9 +6,9 @@ use mirror_model::{MINUTE, Record, SECOND, Scope, Sweep, Time, redate};
 use serde::{Deserialize, Serialize};
 
 use super::audit::Disappearance;
+use super::dated::Dated;
 use super::pass::Pass;
 use super::pass_report::PassReport;
-use super::set_back::Dated;
 use crate::ledger::Ledger;
 
 /// An import that one lasting fault keeps from completing ends after this many passes all the same.

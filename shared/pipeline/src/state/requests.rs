@@ -7,7 +7,7 @@ use mirror_model::{MINUTE, RecordKey, SweepName, Time, redate, sweeps};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
-use crate::state::set_back::Dated;
+use crate::state::dated::Dated;
 use crate::store::doc::Doc;
 use crate::{Store, StoreResult};
 

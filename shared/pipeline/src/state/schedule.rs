@@ -7,12 +7,12 @@ use mirror_model::{DAY, HOUR, Kind, MINUTE, Pace, Scope, Sweep, SweepName, Time,
 
 use crate::ledger::Ledger;
 use crate::state::budget::Budget;
+use crate::state::dated::Dated;
 use crate::state::health::Health;
 use crate::state::pass::{Lists, Stage};
 use crate::state::plan::{Plan, Wish};
 use crate::state::progress::{Import, Progress};
 use crate::state::requests::Requests;
-use crate::state::set_back::Dated;
 use crate::state::troubles::ATTEMPTS;
 use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};

@@ -6,12 +6,11 @@
 
 use futures::TryStreamExt;
 use mirror_model::{Families, Record, SECOND, Time, Work, rules, sweeps};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::identity::Identity;
 use crate::ledger::Ledger;
 use crate::state::budget::Budget;
+use crate::state::dated::Dated;
 use crate::state::health::Health;
 use crate::state::learned::Learned;
 use crate::state::requests::{self, Requests};
@@ -19,17 +18,6 @@ use crate::state::schedule::Schedule;
 use crate::state::tallies::Tallies;
 use crate::store::doc::Doc;
 use crate::{Listing, StoreResult, pages};
-
-/// An item of the `control` table that holds times.
-pub(crate) trait Dated: Serialize + DeserializeOwned + Default + Clone + PartialEq {
-    fn redate(&mut self, ledger: &Ledger);
-
-    fn is_ahead(&self, ledger: &Ledger) -> bool {
-        let mut redated = self.clone();
-        redated.redate(ledger);
-        redated != *self
-    }
-}
 
 async fn redate<T: Dated>(doc: &mut Doc<T>, ledger: &Ledger) -> StoreResult<()> {
     (doc.update(ledger.store(), |value| value.redate(ledger))).await

@@ -13,7 +13,7 @@ use mirror_model::{Change, Class, DAY, Kind, Record, State, Sweep, Time, sweeps}
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
-use crate::state::set_back::Dated;
+use crate::state::dated::Dated;
 use crate::store::doc::Doc;
 use crate::store::{Span, Store, StoreResult};
 

@@ -16,10 +16,15 @@ fn through<T: Serialize + DeserializeOwned>(body: &str) -> Value {
     json!(serde_json::from_str::<T>(body).unwrap())
 }
 
-/// What reading an item has lost, but for a lease and a running pass, which both start again.
-fn losses(old: &Value, new: &Value) -> Vec<String> {
+/// What reading an item has lost, apart from what the reconciler simply makes again.
+fn losses(name: &str, old: &Value, new: &Value) -> Vec<String> {
+    let made_again: &[&str] = match name.split('#').next().unwrap() {
+        "health" => &["/leased_until", "/quirks", "/quirks_expire_at"],
+        "sweep" => &["/pass"],
+        _ => &[],
+    };
     let mut lost = format_1::losses(old, new);
-    lost.retain(|path| path != "/leased_until" && path != "/pass");
+    lost.retain(|path| !made_again.contains(&path.as_str()));
     lost
 }
 
@@ -28,7 +33,8 @@ fn the_version_floor_and_an_outage_are_read_whole() {
     let items = format_1::lines("../format-1-service/control.jsonl");
     for (item, read) in items.iter().zip([through::<Health>, through::<Learned>]) {
         let [old, new] = [through::<Value>, read].map(|read| read(item["body"].as_str().unwrap()));
-        assert_eq!(losses(&old, &new), [""; 0], "{}", item["sk"]);
+        let name = item["sk"].as_str().unwrap();
+        assert_eq!(losses(name, &old, &new), [""; 0], "{name}");
     }
 }
 
@@ -50,6 +56,6 @@ fn the_documents_of_version_1_are_read_whole() {
             _ => continue,
         };
         let [old, new] = [through::<Value>, read].map(|read| read(body.unwrap()));
-        assert_eq!(losses(&old, &new), [""; 0], "{name}");
+        assert_eq!(losses(name, &old, &new), [""; 0], "{name}");
     }
 }

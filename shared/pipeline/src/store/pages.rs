@@ -74,7 +74,7 @@ pub fn changes(
     }))
 }
 
-enum Position {
+enum NextPage {
     Start,
     After(String),
     End,
@@ -87,16 +87,16 @@ fn pages<'a, T: 'a, F>(
 where
     F: Future<Output = StoreResult<Batch<T>>> + Send + 'a,
 {
-    let next_page = move |position| async move {
-        let after = match position {
-            Position::Start => None,
-            Position::After(cursor) => Some(cursor),
-            Position::End => return Ok(None),
+    let next_page = move |next| async move {
+        let after = match next {
+            NextPage::Start => None,
+            NextPage::After(cursor) => Some(cursor),
+            NextPage::End => return Ok(None),
         };
         let Batch { items, next } = fetch(after).await?;
-        Ok(Some((items, next.map_or(Position::End, Position::After))))
+        Ok(Some((items, next.map_or(NextPage::End, NextPage::After))))
     };
-    Box::pin(stream::try_unfold(Position::Start, next_page))
+    Box::pin(stream::try_unfold(NextPage::Start, next_page))
 }
 
 fn items<'a, T: Send + 'a>(

@@ -14,31 +14,14 @@ pub trait QueryStore: Send + Sync {
     /// Those that exist, in no order. `names` holds no repeats.
     async fn summaries(&self, names: &[String]) -> StoreResult<Vec<Document>>;
 
-    /// Up to `limit` items named from `first` to `last`, both included, in order of name. The
-    /// cursor is the last name read.
+    /// The names and JSON texts of up to `limit` items named from `first` to `last`, both included,
+    /// in order of name. The cursor is the last name read.
     async fn summary_range(
         &self,
         first: &str,
         last: &str,
         limit: usize,
-    ) -> StoreResult<Batch<Document>>;
-
-    /// The same as names and JSON texts, for a caller that would only turn each body into its own type.
-    async fn summary_texts(
-        &self,
-        first: &str,
-        last: &str,
-        limit: usize,
-    ) -> StoreResult<Batch<(String, String)>> {
-        let Batch { items, next } = self.summary_range(first, last, limit).await?;
-        let items = items
-            .into_iter()
-            .map(|item| (item.name, item.body.to_string()));
-        Ok(Batch {
-            items: items.collect(),
-            next,
-        })
-    }
+    ) -> StoreResult<Batch<(String, String)>>;
 
     /// Stores `head` and `puts` and removes `deletes`, all or nothing, if the head's previous
     /// revision is the stored one.

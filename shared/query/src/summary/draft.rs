@@ -171,7 +171,7 @@ impl Draft {
         let (first, last) = (&range.first, &range.last);
         let (mut bodies, mut next) = (BTreeMap::new(), None);
         if first <= last {
-            let stored = self.store.summary_texts(first, last, limit).await?;
+            let stored = self.store.summary_range(first, last, limit).await?;
             bodies.extend(stored.items);
             next = stored.next;
             let read_to = next.as_ref().unwrap_or(last);

@@ -6,11 +6,6 @@ use super::Scheduler;
 use crate::state::health::{Health, LEASE_TERM};
 use crate::{StoreResult, Vendor};
 
-pub(super) fn new_holder() -> String {
-    let random = getrandom::u64().expect("the operating system gives random bytes");
-    format!("{random:016x}")
-}
-
 impl Scheduler<'_> {
     /// Also stores this run's key and settings. Returns false if another run has the lease.
     pub(super) async fn take_lease(

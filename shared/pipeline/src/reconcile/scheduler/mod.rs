@@ -21,10 +21,10 @@ use super::sweep::SweepWorker;
 use crate::identity::Identity;
 use crate::ledger::Ledger;
 use crate::state::budget::Priority;
+use crate::state::dated::Dated;
 use crate::state::health::Health;
 use crate::state::requests::Requests;
 use crate::state::schedule::Schedule;
-use crate::state::set_back::Dated;
 use crate::store::StoreResult;
 use crate::store::doc::Doc;
 use crate::vendor::Vendor;
@@ -76,7 +76,7 @@ impl<'a> Scheduler<'a> {
     ) -> StoreResult<Self> {
         let (store, patience) = (ledger.store(), Timer::new(ledger.now(), MAX_RUN_TIME));
         ledger.raise_versions_above(health.value.version_floor);
-        let caller = Caller::load(ledger, vendor, &health.value.format_1_quirks, patience).await?;
+        let caller = Caller::load(ledger, vendor, patience).await?;
         let mut schedule = Schedule::load(store).await?;
         schedule.plan(noted, &caller.api.budget.value, ledger.now());
         let recorder = Recorder {
@@ -98,7 +98,7 @@ impl<'a> Scheduler<'a> {
             recorder,
             reads: PendingReads::default(),
             sweeps: SweepWorker::new(schedule),
-            holder: lease::new_holder(),
+            holder: random_name(),
             reads_blocked_until: None,
             turn: health.value.turn,
             health,
@@ -248,4 +248,9 @@ impl<'a> Scheduler<'a> {
             ..RunReport::default()
         }
     }
+}
+
+fn random_name() -> String {
+    let random = getrandom::u64().expect("the operating system gives random bytes");
+    format!("{random:016x}")
 }

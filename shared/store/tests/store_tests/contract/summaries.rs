@@ -22,6 +22,14 @@ fn item(name: &str, revision: u64) -> Document {
     }
 }
 
+fn texts(items: &[Document]) -> Vec<(String, String)> {
+    Vec::from_iter(
+        items
+            .iter()
+            .map(|it| (it.name.clone(), it.body.to_string())),
+    )
+}
+
 async fn a_commit_is_whole_or_nothing_by_its_head(store: &impl QueryStore) {
     let mut kept = Vec::new();
     for (attempt, (revision, outcome)) in ATTEMPTS.into_iter().enumerate() {
@@ -39,7 +47,7 @@ async fn a_commit_is_whole_or_nothing_by_its_head(store: &impl QueryStore) {
         }
         assert_eq!(
             store.summary_range("put", "put~", 10).await.unwrap().items,
-            kept
+            texts(&kept)
         );
     }
     let names = ["head".into(), "missing".into()];
@@ -51,11 +59,11 @@ async fn a_range_includes_both_ends_and_stops_at_its_limit(store: &impl QuerySto
     let committed = store.commit_summaries(&item("head", 1), &items, &[]).await;
     assert_eq!(committed, Ok(Put::Stored));
     let whole = store.summary_range("n#02", "n#05", 10).await.unwrap();
-    assert_eq!((&whole.items[..], whole.next), (&items[1..5], None));
+    assert_eq!((whole.items, whole.next), (texts(&items[1..5]), None));
     let part = store.summary_range("n#02 ", "n#~", 2).await.unwrap();
     assert_eq!(
-        (&part.items[..], part.next),
-        (&items[2..4], Some("n#04".into()))
+        (part.items, part.next),
+        (texts(&items[2..4]), Some("n#04".into()))
     );
 }
 
