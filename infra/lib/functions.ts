@@ -158,12 +158,10 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
     memorySize: 128,
     timeout: Duration.seconds(60),
     environment: {
-      MIRROR_CONTROL_TABLE: tables.control.tableName,
-      MIRROR_LOG_TABLE: tables.log.tableName,
+      ...tableEnvironment(wiring),
       MIRROR_EVENT_BUS: bus.eventBusName,
       // It wakes the relay only if there is a destination, or an alert to send.
       MIRROR_RELAY_FUNCTION: relay.functionName,
-      MIRROR_CONFIG_TABLE: tables.config.tableName,
       ...alertEnvironment(wiring),
     },
   });
@@ -234,11 +232,10 @@ function alertEnvironment({ settings, alertTopic }: Wiring): Record<string, stri
 }
 
 /** Where to find the signs of trouble that the tables do not show. */
-function healthEnvironment({ queues, stackName }: Wiring): Record<string, string> {
+function healthEnvironment({ queues }: Wiring): Record<string, string> {
   return {
     MIRROR_QUEUE_URL: queues.deliveries.queueUrl,
     MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl,
-    MIRROR_ALARM_PREFIX: alarmPrefix(stackName),
   };
 }
 

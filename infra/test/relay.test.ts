@@ -40,7 +40,7 @@ test('every function but ingest reads the control and config tables', () => {
 test('the relay and web are told where the alarms are', () => {
   const template = synthesize({ web: true, webConcurrency: 5 });
   for (const id of ['Relay', 'Web']) {
-    assert.equal(environment(template, id).MIRROR_ALARM_PREFIX, 'prod-');
+    assert.equal(environment(template, id).MIRROR_STACK, 'prod');
   }
   template.allResourcesProperties('AWS::CloudWatch::Alarm', { AlarmName: Match.stringLikeRegexp('^prod-[A-Z]') });
 });

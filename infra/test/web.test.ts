@@ -57,7 +57,6 @@ test('web is told where the mirror is, and nothing else', () => {
     MIRROR_CONFIG_TABLE: { Ref: 'ConfigTable' },
     MIRROR_QUEUE_URL: { Ref: 'Queue' },
     MIRROR_DEAD_LETTER_QUEUE_URL: { Ref: 'DeadLetterQueue' },
-    MIRROR_ALARM_PREFIX: 'prod-',
   });
 });
 

@@ -79,14 +79,16 @@ async fn reconciler_that_has_stopped_is_a_problem() {
 #[tokio::test(start_paused = true)]
 async fn mirror_that_is_only_ever_synced_is_judged_as_of_its_last_run() {
     let world = Scenario::backfilled(account(), only("locations")).await;
-    let mut intake = IntakeReport::default();
-    intake.is_on_demand = true;
+    let intake = IntakeReport {
+        is_on_demand: true,
+        ..IntakeReport::default()
+    };
     let problems = async || world.mirror.examine(None, &intake).await.unwrap().1;
     sleep(DAY * 3).await;
     assert_eq!(problems().await, []);
 
     world.apply(br#"{"event":"weather.changed"}"#).await;
-    assert_eq!(problems().await[0].id, "reconciler_stopped");
+    assert_eq!(problems().await[0].id(), "reconciler_stopped");
 }
 
 #[tokio::test(start_paused = true)]
@@ -122,7 +124,7 @@ fn each_sign_of_a_stalled_intake_is_a_problem_once_it_has_lasted() {
         (report.is_server_running, server.at) = (true, now);
         edit(&mut report, &mut server);
         report.server = Some(server);
-        Vec::from_iter(report.problems(now).into_iter().map(|problem| problem.id)).join(" ")
+        Vec::from_iter(report.problems(now).into_iter().map(|problem| problem.id())).join(" ")
     };
     for (age, lasted) in [(SECOND * 10, false), (MINUTE * 9, true)] {
         let (then, once_lasted) = (now - age, |id| if lasted { id } else { "" });

@@ -214,7 +214,7 @@ async fn a_repeated_or_replayed_delivery_is_counted_once_by_its_latest_outcome()
     let queries = world.summarized().await;
     assert_true(&world, &queries).await;
     assert_eq!(
-        queries.problems(&Default::default()).await.unwrap()[0].id,
+        queries.problems(&Default::default()).await.unwrap()[0].id(),
         "quarantined"
     );
     let steps = queries.timeline(&key(Kind::Review, &id)).await.unwrap();

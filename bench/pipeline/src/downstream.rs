@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use mirror_deployment::stack::EventBridge;
 use mirror_model::{Account, Time};
 use mirror_pipeline::{Clock, Publisher};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::{Answer, DestinationType, Outgoing, Relay, Setup, Transport, has_destinations};
 use mirror_store::{DynamoConfig, EMBEDDED_CONFIG_TABLE, Tables};
-use publisher::EventBridge;
 
 use crate::aws::{Aws, Usage};
 

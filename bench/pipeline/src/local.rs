@@ -116,7 +116,7 @@ impl LocalMirror {
 
     /// Waits until every webhook that was posted has been applied, and its entries numbered.
     pub(crate) async fn settle(&self) -> Result<()> {
-        let dir = mirror_server::DataDir::open(self.directory.path())?;
+        let dir = mirror_server::DataDir::open(self.directory.path(), Default::default())?;
         let queue = dir.queue()?;
         wait_for("the queue and the stream to empty", || {
             let is_done = queue.depth()?.waiting == 0 && is_published(&dir.dynamodb)?;

@@ -17,11 +17,11 @@ const LOGGED_AFTER: Duration = DAY.saturating_mul(12);
 /// been purged, and the letter is to go with it.
 pub async fn redrive(
     first: &Mirror,
-    further: Option<&FurtherAccounts>,
+    further: &FurtherAccounts,
     letter: &SqsMessage,
 ) -> Result<Option<Delivery>, NotApplied> {
     let apply_to = async |mirror: &Mirror| apply(mirror, letter, &mirror.readable().await?).await;
-    let Some((label, further)) = further_account_of(first, letter).zip(further) else {
+    let Some(label) = further_account_of(first, letter) else {
         return apply_to(first).await.map(Some);
     };
     if is_before(letter, purged_until(further, label).await?) {
@@ -38,7 +38,7 @@ pub async fn redrive(
 /// quarantined. Returns whether the letter may leave the queue.
 pub async fn rescue(
     first: &Mirror,
-    further: Option<&FurtherAccounts>,
+    further: &FurtherAccounts,
     letter: &SqsMessage,
 ) -> StoreResult<bool> {
     let (bytes, received_at) = as_received(letter);
@@ -54,8 +54,8 @@ pub async fn rescue(
     };
 
     // Even a label that is not listed has a log of its own, so no other account sees the body.
-    let owner = match further_account_of(first, letter).zip(further) {
-        Some((label, further)) => owner_of(further, label).await?,
+    let owner = match further_account_of(first, letter) {
+        Some(label) => owner_of(further, label).await?,
         None => None,
     };
     let mirror = match &owner {

@@ -5,7 +5,6 @@
 //! store was unavailable, a newer version wrote the message, or the registry lacks its account. After
 //! a few attempts the queue makes it a dead letter.
 
-mod dead_letter_queue;
 mod dead_letters;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +15,6 @@ use mirror_pipeline::{FurtherAccounts, Mirror, Owner, StoreError, StoreResult, a
 use mirror_queue::DecodeError;
 use tracing::Instrument;
 
-pub use dead_letter_queue::{DeadLetterQueue, QueueError};
 pub use dead_letters::{redrive, rescue};
 
 /// Why a message has to be tried again later.

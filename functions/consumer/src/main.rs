@@ -1,12 +1,10 @@
 use std::time::{Duration, Instant};
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
-use consumer::DeadLetterQueue;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use mirror_pipeline::{FurtherAccounts, Mirror};
+use mirror_deployment::Deployment;
+use mirror_pipeline::{FurtherAccounts, Member, Mirror};
 use serde::Deserialize;
-
-const DEAD_LETTERS: &str = "MIRROR_DEAD_LETTER_QUEUE_URL";
 
 /// Within the function's 30 seconds.
 const RESCUE_FOR: Duration = Duration::from_secs(20);
@@ -21,32 +19,26 @@ struct Invocation {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
-    let config = &mirror_aws::function_config().await;
-    let first = &mirror_store::mirror_from_env(config)?;
-    let further = mirror_store::further_accounts_from_env(config, first)?;
-    let further = further.as_ref();
+    let (deployment, _) = &Deployment::from_env().await?;
+    let first = &deployment.worker_mirror(&Member::first(deployment.first()));
+    let further = &deployment.accounts_beside(first);
     lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| async move {
         let Some(records) = event.payload.records else {
-            let url = mirror_aws::variable(DEAD_LETTERS)
-                .ok_or_else(|| format!("{DEAD_LETTERS} is not set: the stack in infra/ sets it"))?;
-            rescue_all(&DeadLetterQueue::new(config, url), first, further).await?;
-            return Ok(SqsBatchResponse::default());
+            rescue_all(deployment, first, further).await?;
+            return Ok::<_, Error>(SqsBatchResponse::default());
         };
         let mut batch = SqsEvent::default();
         batch.records = records;
-        Ok::<_, Error>(match further {
-            Some(further) => consumer::handle_accounts(first, further, batch).await,
-            None => consumer::handle(first, batch).await,
-        })
+        Ok(consumer::handle_accounts(first, further, batch).await)
     }))
     .await
 }
 
 async fn rescue_all(
-    queue: &DeadLetterQueue,
+    deployment: &Deployment,
     first: &Mirror,
-    further: Option<&FurtherAccounts>,
-) -> Result<(), Error> {
+    further: &FurtherAccounts,
+) -> Result<(), String> {
     let rescue = async |letter: &SqsMessage| {
         let rescued = consumer::rescue(first, further, letter).await;
         rescued.unwrap_or_else(|cause| {
@@ -54,7 +46,7 @@ async fn rescue_all(
             false
         })
     };
-    Ok(queue
-        .drain(Some(Instant::now() + RESCUE_FOR), rescue)
-        .await?)
+    let deadline = Some(Instant::now() + RESCUE_FOR);
+    let drained = deployment.drain_dead_letters(first.account(), deadline, rescue);
+    drained.await.map_err(|error| mirror_aws::describe(&*error))
 }

@@ -6,7 +6,6 @@
 //! straight after. What the stream gives up on is published later, by [`Feed::publish_missed`].
 
 mod services;
-mod waker;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,8 +15,7 @@ use mirror_model::Account;
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{LogEntry, Publisher};
 
-pub use services::{EventBridge, Sns};
-pub use waker::RelayWaker;
+pub use services::Sns;
 
 /// Numbers the entries, calls `numbered`, and then publishes them. A failure of the feed does not
 /// keep entries from the bus, nor the other way round. Either has the stream deliver them again.

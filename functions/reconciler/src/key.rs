@@ -4,16 +4,18 @@
 
 use std::collections::BTreeMap;
 
-use aws_config::SdkConfig;
 use lambda_runtime::Error;
 use mirror_aws::{SecretError, SecretSource};
-use mirror_model::Account;
+use mirror_deployment::stack::Stack;
+use mirror_deployment::{Config, Credential, Deployment};
+use mirror_pipeline::Member;
 use mirror_vendor::Client;
 use secrecy::SecretString;
 
 pub(crate) struct Keys {
+    config: Config,
     first_source: SecretSource,
-    further_source: Option<SecretSource>,
+    further_source: SecretSource,
     /// Each is unset until it has been read.
     first: Option<Option<SecretString>>,
     further: Option<BTreeMap<String, SecretString>>,
@@ -22,32 +24,39 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    pub(crate) fn new(config: &SdkConfig) -> Self {
+    pub(crate) fn new(deployment: &Deployment, stack: &Stack) -> Self {
+        // Under `cargo lambda watch` there may be no secret to read.
+        let no_key = |_| SecretSource::fixed(None);
         Self {
-            first_source: SecretSource::from_env("LISTINGSAPI_KEY", config),
-            further_source: SecretSource::of_further_accounts("MIRROR_API_KEYS", config),
+            config: deployment.config().clone(),
+            first_source: (stack.secret_source(deployment.first(), Credential::ApiKey))
+                .unwrap_or_else(no_key),
+            further_source: stack
+                .shared_secret(Credential::ApiKey)
+                .unwrap_or_else(no_key),
             first: None,
             further: None,
             shared_client: None,
         }
     }
 
-    pub(crate) async fn first_client(&mut self) -> Result<Option<Client>, Error> {
-        let key = latest(&mut self.first, self.first_source.load().await)?.clone();
-        self.client(key)
-    }
-
-    pub(crate) async fn read_further(&mut self) -> Result<(), Error> {
-        if let Some(source) = &self.further_source {
-            latest(&mut self.further, source.load_by_account().await)?;
+    /// One for each member, of which the first account is the first. `None` if it has no key.
+    pub(crate) async fn clients(
+        &mut self,
+        members: &[Member],
+    ) -> Vec<Result<Option<Client>, Error>> {
+        let mut keys = vec![latest(&mut self.first, self.first_source.load().await)];
+        if members.len() > 1 {
+            let by_label = latest(
+                &mut self.further,
+                self.further_source.load_by_account().await,
+            );
+            keys.extend(members[1..].iter().map(|member| match &by_label {
+                Ok(by_label) => Ok(by_label.get(&member.account.to_string()).cloned()),
+                Err(cause) => Err(cause.clone()),
+            }));
         }
-        Ok(())
-    }
-
-    /// With its key as of [`Self::read_further`].
-    pub(crate) fn further_client(&mut self, account: &Account) -> Result<Option<Client>, Error> {
-        let key = (self.further.as_ref()).and_then(|keys| keys.get(&account.to_string()));
-        self.client(key.cloned())
+        keys.into_iter().map(|key| self.client(key?)).collect()
     }
 
     fn client(&mut self, key: Option<SecretString>) -> Result<Option<Client>, Error> {
@@ -56,20 +65,20 @@ impl Keys {
         };
         let shared = match self.shared_client.take() {
             Some(shared) => shared,
-            None => Client::new(&mirror_vendor::base_url_from_env(), key.clone())?,
+            None => self.config.vendor(&key)?,
         };
         Ok(Some(self.shared_client.insert(shared).with_key(&key)?))
     }
 }
 
 /// What was read just now, or else what was read before.
-fn latest<T>(last: &mut Option<T>, read: Result<T, SecretError>) -> Result<&T, SecretError> {
+fn latest<T: Clone>(last: &mut Option<T>, read: Result<T, SecretError>) -> Result<T, String> {
     match (read, last) {
-        (Ok(value), last) => Ok(last.insert(value)),
+        (Ok(value), last) => Ok(last.insert(value).clone()),
         (Err(error), Some(last)) => {
             tracing::warn!(%error, "going on with the last API key");
-            Ok(last)
+            Ok(last.clone())
         }
-        (Err(error), None) => Err(error),
+        (Err(error), None) => Err(error.to_string()),
     }
 }

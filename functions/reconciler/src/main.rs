@@ -1,145 +1,81 @@
 mod key;
 
+use std::fmt::Display;
+use std::time::Duration;
+
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use mirror_deployment::stack::{StackHost, Wiring};
 use mirror_deployment::{AWAITS_RESTORE, Deployment};
 use mirror_model::{Account, SECOND};
-use mirror_pipeline::{FurtherAccounts, Mirror, RunReport, Seats, Vendor, account_span};
+use mirror_pipeline::{Clock, Member, RunReport, SystemClock, Vendor, account_span};
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
 use crate::key::Keys;
 
 /// An erasure that takes longer goes on in the next run.
-const CLEAR_FOR: std::time::Duration = SECOND.saturating_mul(30);
-
-struct Function {
-    /// Unset on a stack that has no `config` table yet.
-    deployment: Option<Deployment>,
-    first: Mirror,
-    further: Option<FurtherAccounts>,
-    seats: Seats,
-    keys: Mutex<Keys>,
-}
+const CLEAR_FOR: Duration = SECOND.saturating_mul(30);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
-    let (config, seats) = (mirror_aws::function_config().await, Seats::default());
-    let first = mirror_store::mirror_from_env(&config)?.sharing(&seats);
-    let wiring = Wiring::from_env(&config).ok();
-    let function = Function {
-        deployment: wiring.map(|wiring| StackHost::new(&config, wiring).deployment()),
-        further: mirror_store::further_accounts_from_env(&config, &first)?,
-        first,
-        seats,
-        keys: Mutex::new(Keys::new(&config)),
-    };
-    lambda_runtime::run(service_fn(|_: LambdaEvent<IgnoredAny>| function.run())).await
+    let (deployment, stack) = &Deployment::from_env().await?;
+    let keys = &Mutex::new(Keys::new(deployment, stack));
+    lambda_runtime::run(service_fn(|_: LambdaEvent<IgnoredAny>| async move {
+        run(deployment, &mut *keys.lock().await).await
+    }))
+    .await
 }
 
-impl Function {
-    /// Serves every account that it can. If any could not be served, it then fails.
-    async fn run(&self) -> Result<RunReport, Error> {
-        if let Some(deployment) = &self.deployment {
-            if deployment.awaits_restore().await? {
-                return Err(AWAITS_RESTORE.into());
-            }
-            deployment.note_tables().await?;
-        }
-        let (keys, mut failures) = (&mut *self.keys.lock().await, Vec::new());
-        let further = self.further_mirrors(keys).await.unwrap_or_else(|error| {
+/// Serves the accounts side by side. If any could not be served, it then fails.
+async fn run(deployment: &Deployment, keys: &mut Keys) -> Result<RunReport, Error> {
+    if deployment.awaits_restore().await? {
+        return Err(AWAITS_RESTORE.into());
+    }
+    deployment.note_tables().await?;
+
+    let mut failures = Vec::new();
+    let members = deployment
+        .registry()
+        .served()
+        .await
+        .unwrap_or_else(|error| {
             failures.push(format!("the further accounts: {error}"));
-            Vec::new()
+            vec![Member::first(deployment.first())]
         });
-        let mut clients = vec![keys.first_client().await];
-        clients.extend(further.iter().map(|it| keys.further_client(it.account())));
-
-        let mut accounts = Vec::new();
-        for (mirror, client) in [&self.first].into_iter().chain(&further).zip(&clients) {
-            match client {
-                Ok(client) => accounts.push((mirror, client.as_ref().map(|it| it as &dyn Vendor))),
-                Err(error) => failures.push(format!("account {}: {error}", mirror.account())),
+    let clients = keys.clients(&members).await;
+    let mirrors = Vec::from_iter(members.iter().map(|it| deployment.worker_mirror(it)));
+    let mut accounts = Vec::new();
+    for (mirror, client) in mirrors.iter().zip(&clients) {
+        match client {
+            Ok(client) => accounts.push((mirror, client.as_ref().map(|it| it as &dyn Vendor))),
+            Err(error) => failures.push(failure(mirror.account(), error)),
+        }
+    }
+    let (results, unfinished) = tokio::join!(
+        reconciler::handle_accounts(&accounts),
+        finish_removals(deployment, &members)
+    );
+    failures.extend(unfinished);
+    let mut reports = Vec::new();
+    for ((mirror, _), result) in accounts.iter().zip(results) {
+        match result {
+            Ok(report) => {
+                log(mirror.account(), &report);
+                reports.push(report);
             }
+            Err(error) => failures.push(failure(mirror.account(), error)),
         }
-        let labels = [&self.first]
-            .into_iter()
-            .chain(&further)
-            .map(Mirror::account);
-        let (results, unfinished) = tokio::join!(
-            reconciler::handle_accounts(&accounts),
-            self.finish_removals(labels.collect())
-        );
-        failures.extend(unfinished);
-        let mut reports = Vec::new();
-        for ((mirror, _), result) in accounts.iter().zip(results) {
-            match result {
-                Ok(report) => {
-                    log(mirror.account(), &report);
-                    reports.push(report);
-                }
-                Err(error) => failures.push(format!("account {}: {error}", mirror.account())),
-            }
-        }
-
-        let all = reports
-            .into_iter()
-            .reduce(RunReport::beside)
-            .unwrap_or_default();
-        let mut metrics = vec![
-            ("SweepsBehind", all.sweeps_behind + failures.len() as u64),
-            ("Recovered", all.recovered),
-        ];
-        // A custom metric is billed for the hours in which it is written.
-        if all.key_rejected {
-            metrics.push(("KeyRejected", 1));
-        }
-        if all.mass_disappearance {
-            metrics.push(("MassDisappearance", 1));
-        }
-        mirror_aws::emit_metrics(&metrics);
-        if !failures.is_empty() {
-            return Err(failures.join("; ").into());
-        }
-        Ok(all)
     }
 
-    /// One account at a time, which bounds the memory. Returns the failures.
-    async fn finish_removals(&self, labels: Vec<&Account>) -> Vec<String> {
-        let (deadline, mut failures) = (self.first.now() + CLEAR_FOR, Vec::new());
-        let Some(deployment) = &self.deployment else {
-            return failures;
-        };
-        for label in labels {
-            let finished = async {
-                deployment
-                    .open(label)
-                    .await?
-                    .finish_removals(deadline)
-                    .await
-            };
-            failures.extend(
-                finished
-                    .await
-                    .err()
-                    .map(|error| format!("account {label}: {error}")),
-            );
-        }
-        failures
+    let all = reports
+        .into_iter()
+        .reduce(RunReport::beside)
+        .unwrap_or_default();
+    emit_metrics(&all, failures.len() as u64);
+    if !failures.is_empty() {
+        return Err(failures.join("; ").into());
     }
-
-    async fn further_mirrors(&self, keys: &mut Keys) -> Result<Vec<Mirror>, Error> {
-        let Some(further) = &self.further else {
-            return Ok(Vec::new());
-        };
-        let mirrors = further.active().await?;
-        if !mirrors.is_empty() {
-            keys.read_further().await?;
-        }
-        Ok(Vec::from_iter(
-            mirrors.into_iter().map(|it| it.sharing(&self.seats)),
-        ))
-    }
+    Ok(all)
 }
 
 /// The metrics are for all accounts together, so it is the log that says whose fault an alarm is.
@@ -155,4 +91,41 @@ fn log(account: &Account, report: &RunReport) {
             "the account has a problem"
         );
     }
+}
+
+/// One account at a time, which bounds the memory. Returns the failures.
+async fn finish_removals(deployment: &Deployment, members: &[Member]) -> Vec<String> {
+    let (deadline, mut failures) = (SystemClock.now() + CLEAR_FOR, Vec::new());
+    for Member { account, .. } in members {
+        let finished = async {
+            deployment
+                .open(account)
+                .await?
+                .finish_removals(deadline)
+                .await
+        };
+        if let Err(error) = finished.await {
+            failures.push(failure(account, error));
+        }
+    }
+    failures
+}
+
+fn failure(account: &Account, error: impl Display) -> String {
+    format!("account {account}: {error}")
+}
+
+fn emit_metrics(all: &RunReport, failures: u64) {
+    let mut metrics = vec![
+        ("SweepsBehind", all.sweeps_behind + failures),
+        ("Recovered", all.recovered),
+    ];
+    // A custom metric is billed for the hours in which it is written.
+    if all.key_rejected {
+        metrics.push(("KeyRejected", 1));
+    }
+    if all.mass_disappearance {
+        metrics.push(("MassDisappearance", 1));
+    }
+    mirror_aws::emit_metrics(&metrics);
 }

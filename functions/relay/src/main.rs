@@ -1,18 +1,19 @@
-use std::collections::BTreeMap;
-use std::sync::Arc;
+//! The function that moves every position in the feed forward: each destination's, and that of the
+//! summaries behind reports.
+//!
+//! The publisher invokes it when the feed has grown, and a schedule does so every minute for
+//! retries, digests, the summaries and the feed's repair. The work is in `mirror-relay` and
+//! `mirror-query`.
+
 use std::time::Duration;
 
 use futures::future::join_all;
-use jiff::tz::TimeZone;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use mirror_aws::{SecretSource, variable};
-use mirror_deployment::stack::{StackHost, Wiring};
-use mirror_deployment::{AWAITS_RESTORE, Deployment};
+use mirror_deployment::stack::Stack;
+use mirror_deployment::{AWAITS_RESTORE, Deployment, OpenAccount};
 use mirror_model::{Account, MINUTE, Time};
-use mirror_pipeline::{Clock, SystemClock, account_span, alert_max_rating_from_env};
-use mirror_query::{Queries, SummarySettings, time_zone_from_env};
-use mirror_relay::{AlertEmail, AlertSettings, Network, Relay, RelayReport};
-use relay::AlertTopic;
+use mirror_pipeline::{Clock, Member, Roll, SystemClock, account_span};
+use mirror_relay::{Relay, RelayReport};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::{Mutex, Semaphore};
@@ -36,52 +37,31 @@ struct Invocation {
 }
 
 struct Function {
-    stack: StackHost,
+    stack: Stack,
     deployment: Deployment,
-    alerts: AlertSettings,
-    summaries: SummarySettings,
+    started_at: Time,
     summarizing: Semaphore,
 }
 
 /// What is kept of an account from one invocation to the next.
 struct Served {
     relay: Relay,
-    queries: Queries,
+    account: OpenAccount,
     repaired_at: Time,
     has_secret: bool,
 }
 
-/// An account that is purged and added again is another one, so its `added_at` is in the key.
-type ServedByAccount = BTreeMap<(Account, Time), Option<Served>>;
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
-    let aws = mirror_aws::function_config().await;
-    let topic = variable("MIRROR_ALERT_TOPIC_ARN")
-        .map(|arn| Arc::new(AlertTopic::new(&aws, arn)) as Arc<dyn AlertEmail>);
-    let alerts = AlertSettings {
-        max_rating: alert_max_rating_from_env()?,
-        // The first invocation after a deploy may be for an alert that is already in the feed.
-        alert_email_since: topic.is_some().then(|| SystemClock.now() - MINUTE * 2),
-    };
-    let time_zone = time_zone_from_env()?.unwrap_or(TimeZone::UTC);
-    let wiring = Wiring {
-        first_secret: Some(SecretSource::from_env("LISTINGSAPI_WEBHOOK_SECRET", &aws)),
-        further_secrets: SecretSource::of_further_accounts("MIRROR_SIGNING_SECRETS", &aws),
-        ..Wiring::from_env(&aws)?
-    };
-    let stack = StackHost::new(&aws, wiring);
+    let (deployment, stack) = Deployment::from_env().await?;
     let function = &Function {
-        deployment: stack
-            .deployment()
-            .sending_over(Arc::new(Network::new(topic))),
         stack,
-        alerts,
-        summaries: SummarySettings::new(Some(time_zone), Some(alerts.max_rating)),
+        deployment,
+        started_at: SystemClock.now(),
         summarizing: Semaphore::new(SUMMARIES_AT_ONCE),
     };
-    let served = &Mutex::new(ServedByAccount::new());
+    let served = &Mutex::new(Roll::default());
     lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| async move {
         function
             .invoke(&event.payload, &mut *served.lock().await)
@@ -95,10 +75,11 @@ impl Function {
     async fn invoke(
         &self,
         invocation: &Invocation,
-        served: &mut ServedByAccount,
+        served: &mut Roll<Option<Served>>,
     ) -> Result<RelayReport, Error> {
         // A process keeps its tables for life, so this is asked only until it has served.
-        if served.is_empty() && self.deployment.awaits_restore().await? {
+        if served.get(self.deployment.first()).is_none() && self.deployment.awaits_restore().await?
+        {
             tracing::warn!("{AWAITS_RESTORE}");
             return Ok(RelayReport::default());
         }
@@ -108,8 +89,8 @@ impl Function {
         }
         let summarize_until =
             (invocation.source.as_ref()).map(|_| SystemClock.now() + SUMMARIZE_FOR);
-        let named = (served.iter_mut()).filter(|((account, _), _)| invocation.includes(account));
-        let runs = named.map(async |((account, _), served)| {
+        let named = (served.iter_mut()).filter(|(member, _)| invocation.includes(&member.account));
+        let runs = named.map(async |(Member { account, .. }, served)| {
             let run = self.serve(account, served, summarize_until);
             let result = run.instrument(account_span(account)).await;
             result.map_err(|error| format!("account {account}: {error}"))
@@ -139,20 +120,17 @@ impl Function {
     async fn note_accounts(
         &self,
         invocation: &Invocation,
-        served: &mut ServedByAccount,
+        served: &mut Roll<Option<Served>>,
     ) -> Result<(), Error> {
-        let first = (self.deployment.first().clone(), Time::MIN);
-        served.entry(first.clone()).or_default();
-        let is_served = |account| served.keys().any(|(known, _)| known == account);
+        let is_served = |account| served.get(account).is_some();
         if (invocation.accounts.as_ref()).is_some_and(|named| named.iter().all(is_served)) {
             return Ok(());
         }
-        let members = self.deployment.registry().active().await?.into_iter();
-        let further = Vec::from_iter(members.map(|member| (member.account, member.added_at)));
-        served.retain(|key, _| *key == first || further.contains(key));
-        for key in further {
-            served.entry(key).or_default();
+        // The first account is served even if the registry cannot be read.
+        if !is_served(self.deployment.first()) {
+            served.follow(vec![Member::first(self.deployment.first())]);
         }
+        served.follow(self.deployment.registry().served().await?);
         Ok(())
     }
 
@@ -160,18 +138,18 @@ impl Function {
     /// came since.
     async fn serve(
         &self,
-        account: &Account,
+        label: &Account,
         served: &mut Option<Served>,
         summarize_until: Option<Time>,
     ) -> Result<RelayReport, Error> {
         let Served {
             relay,
-            queries,
+            account,
             repaired_at,
             has_secret,
         } = match served {
             Some(served) => served,
-            None => served.insert(self.open(account).await?),
+            None => served.insert(self.open(label).await?),
         };
         if !*has_secret {
             *has_secret = self.stack.note_secret(account).await?;
@@ -179,7 +157,8 @@ impl Function {
         let summarized = async {
             if let Some(deadline) = summarize_until {
                 let _turn = self.summarizing.acquire().await?;
-                queries.keep_summaries(&self.summaries, deadline).await?;
+                let settings = self.deployment.config().summary_settings();
+                account.queries.keep_summaries(&settings, deadline).await?;
             }
             Ok::<_, Error>(())
         };
@@ -191,13 +170,12 @@ impl Function {
         summarized.map(|()| report)
     }
 
-    async fn open(&self, account: &Account) -> Result<Served, Error> {
-        let account = self.deployment.open(account).await?;
-        let relay = account.relay();
-        relay.start_with(self.alerts).await?;
+    async fn open(&self, label: &Account) -> Result<Served, Error> {
+        let account = self.deployment.open(label).await?;
         Ok(Served {
-            relay,
-            queries: account.queries,
+            // The first invocation after a deploy may be for an alert that is already in the feed.
+            relay: account.start_relay(self.started_at - MINUTE * 2).await?,
+            account,
             repaired_at: Time::MIN,
             has_secret: false,
         })

@@ -5,8 +5,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use lambda_http::{Error, Request, service_fn};
-use mirror_deployment::AWAITS_RESTORE;
-use mirror_deployment::stack::{StackHost, Wiring};
+use mirror_deployment::{AWAITS_RESTORE, Deployment};
 use mirror_web::WebOptions;
 use tokio::sync::OnceCell;
 use tower::ServiceExt;
@@ -20,27 +19,28 @@ const LARGEST_DOWNLOAD_BYTES: usize = 4 << 20;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
-    let aws = mirror_aws::function_config().await;
-    let deployment = StackHost::new(&aws, Wiring::from_env(&aws)?).deployment();
-
-    let mut options = WebOptions::default();
+    let (deployment, _) = &Deployment::from_env().await?;
     // A waiting request holds a unit of concurrency. Without a cap, enough of them would have
     // ingest throttled, and the vendor does not send a webhook again.
-    options.longest_wait = match mirror_aws::variable("MIRROR_WEB_CAPPED").as_deref() {
-        Some("true") => LONGEST_WAIT,
-        _ => Duration::ZERO,
+    let is_capped = mirror_aws::variable("MIRROR_WEB_CAPPED").is_some_and(|it| it == "true");
+    let options = &WebOptions {
+        longest_wait: if is_capped {
+            LONGEST_WAIT
+        } else {
+            Duration::ZERO
+        },
+        longest_download: LONGEST_WAIT,
+        largest_download_bytes: LARGEST_DOWNLOAD_BYTES,
+        ..WebOptions::default()
     };
-    options.longest_download = LONGEST_WAIT;
-    options.largest_download_bytes = LARGEST_DOWNLOAD_BYTES;
-
-    let (router, deployment, options) = (&OnceCell::new(), &deployment, &options);
+    let router = &OnceCell::new();
     lambda_http::run(service_fn(|request: Request| async move {
         if !router.initialized() && deployment.awaits_restore().await? {
             return Ok((StatusCode::SERVICE_UNAVAILABLE, AWAITS_RESTORE).into_response());
         }
         let open = async || {
-            let site = deployment.site(deployment.first(), options.clone()).await?;
-            Ok::<_, Error>(site.into_router())
+            let first = deployment.open(deployment.first()).await?;
+            Ok::<_, Error>(first.site(options.clone()).into_router())
         };
         let router = router.get_or_try_init(open).await?.clone();
         Ok::<_, Error>(router.oneshot(request).await?)

@@ -2,24 +2,52 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
+use mirror_pipeline::removals::{ConfigCopy, TextHolder};
 use mirror_pipeline::{Intake, Mirror, StoreResult, SystemClock};
-use mirror_query::Queries;
-use mirror_relay::{Checkup, Relay, SigningSecret};
+use mirror_query::{Queries, SummarySettings};
+use mirror_relay::{AlertSettings, Answers, Checkup, Relay, SigningSecret};
 use mirror_store::{DynamoConfig, DynamoStore};
-use mirror_web::{Keys, Site, Surroundings, WebOptions};
+use mirror_web::{Keys, Site, WebOptions};
 
 use crate::deployment::Deployment;
 
 #[derive(Clone)]
 pub struct OpenAccount {
+    pub deployment: Deployment,
     pub queries: Queries,
     pub intake: Arc<dyn Intake>,
     pub store: Arc<DynamoStore>,
     pub config: Arc<DynamoConfig>,
-    pub(crate) signing_secret: Arc<dyn SigningSecret>,
-    pub(crate) deployment: Deployment,
+    signer: Arc<dyn SigningSecret>,
+}
+
+impl Deployment {
+    /// An account with the settings that its reconciler last ran with. It need not be in the registry.
+    pub async fn open(&self, label: &Account) -> StoreResult<OpenAccount> {
+        let (store, config, clock) = (
+            self.store_of(label),
+            self.config_items(label),
+            Arc::new(SystemClock),
+        );
+        let spare = (self.host().spare_removals(label))
+            .unwrap_or_else(|| Arc::new(ConfigCopy(config.clone())));
+        // The host's come last, since they clear the files that the tables are in.
+        let mut holders: Vec<Arc<dyn TextHolder>> = vec![Arc::new(Answers(store.clone()))];
+        holders.extend(self.host().text_holder(label));
+
+        let mirror = Mirror::attach(store.clone(), clock.clone(), label.clone()).await?;
+        Ok(OpenAccount {
+            deployment: self.clone(),
+            queries: Queries::new(mirror.reaching(spare, holders), store.clone(), clock),
+            intake: self.host().intake(label),
+            store,
+            config,
+            signer: self.secrets().signer(label)?,
+        })
+    }
 }
 
 impl OpenAccount {
@@ -27,8 +55,14 @@ impl OpenAccount {
         self.mirror().account()
     }
 
-    pub fn is_further(&self) -> bool {
-        self.label() != self.deployment.first()
+    /// The label, unless it is the first account's.
+    pub fn further_label(&self) -> Option<&Account> {
+        Some(self.label()).filter(|label| *label != self.deployment.first())
+    }
+
+    /// A command line for this account, to show to the user.
+    pub fn command(&self, words: &str) -> String {
+        self.deployment.command(self.label(), words)
     }
 
     pub fn mirror(&self) -> &Mirror {
@@ -43,12 +77,24 @@ impl OpenAccount {
         let (store, config) = (self.store.clone(), self.config.clone());
         let (clock, network) = (Arc::new(SystemClock), self.deployment.network.clone());
         let relay = Relay::new(self.label().clone(), store, config, clock, network)
-            .with_signing_secret(self.signing_secret.clone())
+            .with_signing_secret(self.signer.clone())
             .watching(self.queries.clone(), self.intake.clone());
-        if self.is_further() {
-            return relay.of_further_account();
+        match self.further_label() {
+            Some(_) => relay.of_further_account(),
+            None => relay,
         }
-        relay
+    }
+
+    /// The relay of the process that sends. If the mirror's own alert email is new, it begins with
+    /// the changes since `alerts_since`.
+    pub async fn start_relay(&self, alerts_since: Time) -> StoreResult<Relay> {
+        let relay = self.relay();
+        let alerts = AlertSettings {
+            max_rating: self.deployment.config().alert_max_rating,
+            alert_email_since: self.deployment.has_alert_email().then_some(alerts_since),
+        };
+        relay.start_with(alerts).await?;
+        Ok(relay)
     }
 
     pub fn keys(&self) -> Keys {
@@ -57,15 +103,45 @@ impl OpenAccount {
             self.mirror().removals(),
             Arc::new(SystemClock),
         );
-        if self.is_further() {
-            return keys.of_further_account(self.label());
+        match self.further_label() {
+            Some(label) => keys.of_further_account(label),
+            None => keys,
         }
-        keys
+    }
+
+    /// For a caller who may not read the `config` table.
+    pub async fn health_without_destinations(&self) -> StoreResult<Checkup> {
+        Checkup::take(&self.queries, &*self.intake, self.further_label(), None).await
     }
 
     /// What `status`, `doctor`, the API, the console and the metrics all show.
     pub async fn health(&self) -> StoreResult<Checkup> {
-        Checkup::take(&self.queries, &*self.intake, Some(&self.relay())).await
+        Checkup::take(
+            &self.queries,
+            &*self.intake,
+            self.further_label(),
+            Some(&self.relay()),
+        )
+        .await
+    }
+
+    /// The account's console and API. The first account's has the others' too.
+    pub fn site(&self, options: WebOptions) -> Site {
+        let (account, queries, intake) = (self.clone(), self.queries.clone(), self.intake.clone());
+        let site = Site::new(queries, self.keys(), self.relay(), intake, options.clone())
+            .waking_reconciler(move || account.wake_reconciler());
+        if self.further_label().is_some() {
+            return site;
+        }
+        let deployment = self.deployment.clone();
+        site.with_further_accounts(deployment.registry(), move |label| {
+            let (deployment, options) = (deployment.clone(), options.clone());
+            async move { Ok(deployment.open(&label).await?.site(options)) }
+        })
+    }
+
+    pub fn wake_reconciler(&self) {
+        self.deployment.host().wake_reconciler(self.label());
     }
 
     /// The worker's part in keeping removed things removed. Call it about once a minute. What it has
@@ -75,15 +151,28 @@ impl OpenAccount {
         self.mirror().clear_when_due(deadline).await
     }
 
-    pub(crate) fn site(&self, options: WebOptions) -> Site {
-        let (queries, intake) = (self.queries.clone(), self.intake.clone());
-        Site::new(queries, self.keys(), self.relay(), intake, options)
-            .within(Arc::new(self.clone()))
+    /// Numbers what has been logged while the workers were not running.
+    pub async fn number_pending(&self) -> StoreResult<()> {
+        if !self.deployment.host().is_running() {
+            self.feed().repair(Time::MAX).await?;
+        }
+        Ok(())
     }
-}
 
-impl Surroundings for OpenAccount {
-    fn wake_reconciler(&self) {
-        self.deployment.host.wake_reconciler(self.label());
+    /// The same, and brings the summaries up to date.
+    pub async fn catch_up(&self) -> Result<()> {
+        let host = self.deployment.host();
+        if host.is_running() {
+            return Ok(());
+        }
+        if host.has_unnumbered_entries()? {
+            self.number_pending().await?;
+        }
+        let settings = SummarySettings {
+            time_zone: self.deployment.config().time_zone.clone(),
+            max_rating: None,
+        };
+        self.queries.keep_summaries(&settings, Time::MAX).await?;
+        Ok(())
     }
 }

@@ -1,142 +1,145 @@
 //! The tables that a mirror's accounts share, and what surrounds them.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mirror_model::{Account, Time};
+use anyhow::{Context, Result, ensure};
+use mirror_model::Account;
 use mirror_pipeline::feed::{Feed, MirrorId};
-use mirror_pipeline::removals::{ConfigCopy, Removed, SpareCopy, TextHolder};
-use mirror_pipeline::{Intake, Mirror, Registry, StoreResult, SystemClock};
-use mirror_query::Queries;
-use mirror_relay::{Answers, Network, SigningSecret};
+use mirror_pipeline::{
+    AccountError, FurtherAccounts, Member, Mirror, Registry, Seats, StoreResult, SystemClock,
+};
+use mirror_relay::{AlertEmail, Network};
 use mirror_store::{DynamoConfig, DynamoStore};
-use mirror_web::{Site, WebOptions};
 
-use crate::account::OpenAccount;
+use crate::config::Config;
+use crate::host::{Host, Secrets};
 
-/// What a directory and a stack each have of their own.
-pub trait Host: Send + Sync {
-    fn signing_secret(&self, account: &Account) -> StoreResult<Arc<dyn SigningSecret>>;
-
-    fn intake(&self, account: &Account) -> Arc<dyn Intake>;
-
-    /// Where the list of removals has its spare copy, if not in the `config` table.
-    fn spare_removals(&self, _account: &Account) -> Option<Arc<dyn SpareCopy>> {
-        None
-    }
-
-    /// Its own files that can hold a review's text.
-    fn text_holder(&self, _account: &Account) -> Option<Arc<dyn TextHolder>> {
-        None
-    }
-
-    /// Says that there is new work. This only saves time.
-    fn wake_reconciler(&self, _account: &Account) {}
-}
+const NEEDS_QUERY: &str =
+    "could not read the list of accounts (on a stack, needs dynamodb:Query on the config table)";
 
 #[derive(Clone)]
 pub struct Deployment {
-    first: Account,
+    config: Arc<Config>,
     pub(crate) store: DynamoStore,
     pub(crate) config_table: String,
-    pub(crate) host: Arc<dyn Host>,
+    host: Arc<dyn Host>,
     pub(crate) network: Arc<Network>,
+    has_alert_email: bool,
+    seats: Seats,
 }
 
 impl Deployment {
-    /// `store` may be any account's.
+    /// The first account is the one in the config's settings. `store` may be any account's.
     pub fn new(
-        first: Account,
-        store: &DynamoStore,
+        config: Config,
+        store: DynamoStore,
         config_table: &str,
         host: Arc<dyn Host>,
     ) -> Self {
         Self {
-            first,
-            store: store.clone(),
+            config: Arc::new(config),
+            store,
             config_table: config_table.to_owned(),
             host,
             network: Arc::new(Network::new(None)),
+            has_alert_email: false,
+            seats: Seats::default(),
         }
     }
 
-    /// For the process that sends, whose network knows the alert email.
-    pub fn sending_over(self, network: Arc<Network>) -> Self {
-        Self { network, ..self }
+    /// Gives it the way by which the mirror's own alert email goes, if it has one.
+    pub fn with_alert_email(self, alert_email: Option<Arc<dyn AlertEmail>>) -> Self {
+        Self {
+            has_alert_email: alert_email.is_some(),
+            network: Arc::new(Network::new(alert_email)),
+            ..self
+        }
+    }
+
+    pub fn has_alert_email(&self) -> bool {
+        self.has_alert_email
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn host(&self) -> &dyn Host {
+        &*self.host
+    }
+
+    pub fn secrets(&self) -> &dyn Secrets {
+        self.host.secrets()
     }
 
     pub fn first(&self) -> &Account {
-        &self.first
+        &self.config.settings.account
+    }
+
+    /// A command line for one of its accounts, to show to the user.
+    pub fn command(&self, label: &Account, words: &str) -> String {
+        let mut line = format!("listings-mirror {words} {}", self.host.flag());
+        if label != self.first() {
+            line += &format!(" --account {label}");
+        }
+        format!("`{line}`")
     }
 
     pub fn registry(&self) -> Registry {
-        self.store.registry(&self.config_table, &self.first)
+        self.store.registry(&self.config_table, self.first())
     }
 
-    /// It need not be in the registry.
-    pub async fn open(&self, label: &Account) -> StoreResult<OpenAccount> {
-        let (store, clock) = (self.store_of(label), Arc::new(SystemClock));
-        let config = Arc::new(DynamoConfig::new(&store, &self.config_table));
-        let spare = (self.host.spare_removals(label))
-            .unwrap_or_else(|| Arc::new(ConfigCopy(config.clone())));
-        // The host's come last, since they clear the files that the tables are in.
-        let mut holders: Vec<Arc<dyn TextHolder>> = vec![Arc::new(Answers(store.clone()))];
-        holders.extend(self.host.text_holder(label));
-
-        let mirror = Mirror::attach(store.clone(), clock.clone(), label.clone()).await?;
-        Ok(OpenAccount {
-            queries: Queries::new(mirror.reaching(spare, holders), store.clone(), clock),
-            signing_secret: self.host.signing_secret(label)?,
-            intake: self.host.intake(label),
-            deployment: self.clone(),
-            store,
-            config,
-        })
+    /// Every account, from the first on, removed ones included.
+    pub async fn members(&self) -> Result<Vec<Member>> {
+        self.registry().members().await.context(NEEDS_QUERY)
     }
 
-    /// The console and the API of an account. The first account's site has the others too.
-    pub async fn site(&self, label: &Account, options: WebOptions) -> StoreResult<Site> {
-        let site = self.open(label).await?.site(options.clone());
-        if *label != self.first {
-            return Ok(site);
-        }
-        let deployment = self.clone();
-        Ok(site.with_further_accounts(self.registry(), move |label| {
-            let (deployment, options) = (deployment.clone(), options.clone());
-            async move { Ok(deployment.open(&label).await?.site(options)) }
-        }))
+    /// The labels of the accounts that are served, from the first on.
+    pub async fn served(&self) -> Result<Vec<Account>> {
+        let members = self.registry().served().await.context(NEEDS_QUERY)?;
+        Ok(members.into_iter().map(|member| member.account).collect())
+    }
+
+    pub async fn member(&self, label: &Account) -> Result<Member> {
+        let member = self.registry().get(label).await.context(NEEDS_QUERY)?;
+        Ok(member.ok_or_else(|| AccountError::NotFound(label.clone()))?)
+    }
+
+    pub async fn ensure_served(&self, label: &Account) -> Result<()> {
+        ensure!(
+            self.member(label).await?.is_active(),
+            "the account {label} has been removed: {} brings it back",
+            self.command(self.first(), &format!("account add {label}"))
+        );
+        Ok(())
+    }
+
+    /// An account's mirror for a worker that applies webhooks or reconciles, with this process's
+    /// settings. Everyone else goes by those that the reconciler has stored: see [`Self::open`].
+    pub fn worker_mirror(&self, member: &Member) -> Mirror {
+        let settings = member.settings(&self.config.settings);
+        let store = self.store_of(&member.account);
+        Mirror::new(store, Arc::new(SystemClock), settings).sharing(&self.seats)
+    }
+
+    /// Finds the mirrors for the webhooks in a queue that `owner` shares with other accounts.
+    pub fn accounts_beside(&self, owner: &Mirror) -> FurtherAccounts {
+        self.store.further_accounts(&self.config_table, owner)
+    }
+
+    pub fn feed(&self, label: &Account) -> Feed {
+        let store = self.store_of(label);
+        Feed::new(store.clone(), store, Arc::new(SystemClock))
     }
 
     /// The id of the account's present life. `None` until it has stored anything.
     pub async fn id_of(&self, label: &Account) -> StoreResult<Option<MirrorId>> {
-        let store = self.store_of(label);
-        Feed::new(store.clone(), store, Arc::new(SystemClock))
-            .id(label)
-            .await
+        self.feed(label).id(label).await
     }
 
-    /// Each life of a further account that has been purged, and when.
-    pub async fn purged_accounts(&self) -> StoreResult<Vec<(Account, MirrorId, Time)>> {
-        let removals = self
-            .open(&self.first)
-            .await?
-            .mirror()
-            .removals()
-            .all()
-            .await?;
-        let accounts = removals
-            .into_iter()
-            .filter_map(|removal| match removal.removed {
-                Removed::Account { label, id } => Some((label, id, removal.at)),
-                _ => None,
-            });
-        Ok(accounts.collect())
-    }
-
-    /// The ids of [`Self::purged_accounts`].
-    pub async fn purged_ids(&self) -> StoreResult<BTreeSet<MirrorId>> {
-        let purged = self.purged_accounts().await?.into_iter();
-        Ok(purged.map(|(_, id, _)| id).collect())
+    /// The account's part of the `config` table.
+    pub fn config_items(&self, label: &Account) -> Arc<DynamoConfig> {
+        Arc::new(DynamoConfig::new(&self.store_of(label), &self.config_table))
     }
 
     pub(crate) fn store_of(&self, label: &Account) -> Arc<DynamoStore> {

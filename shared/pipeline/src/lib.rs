@@ -21,9 +21,9 @@ mod status;
 mod store;
 mod vendor;
 
-pub use accounts::settings::{DEFAULT_ALERT_MAX_RATING, Settings, alert_max_rating_from_env};
+pub use accounts::settings::{DEFAULT_ALERT_MAX_RATING, Settings};
 pub use accounts::{
-    AccountError, FurtherAccounts, MOST_ACCOUNTS, Member, Owner, Registry, Seats, Standing,
+    AccountError, FurtherAccounts, MOST_ACCOUNTS, Member, Owner, Registry, Roll, Seats, Standing,
     account_span,
 };
 pub use clock::{Clock, SystemClock};
@@ -35,8 +35,8 @@ pub use reconcile::RunReport;
 pub use reconcile::sync::{SyncProgress, SyncScope, SyncTicket};
 pub use state::budget::WindowUse;
 pub use status::{
-    Backfill, DeliveryCounts, FamilyStatus, Heartbeat, Intake, IntakeReport, Loss, PendingReads,
-    Problem, SecretState, Status, SweepStatus,
+    Alarm, Backfill, DeliveryCounts, DestinationTrouble, FamilyStatus, Heartbeat, Intake,
+    IntakeReport, Loss, PendingReads, Problem, SecretState, Status, SweepStatus,
 };
 pub use store::config::ConfigStore;
 pub use store::doc::{Doc, MAX_CONFLICTS, Table, contended};

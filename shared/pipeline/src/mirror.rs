@@ -24,9 +24,9 @@ pub struct Mirror(pub(crate) Ledger);
 /// Why an API key should not be stored.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum KeyRefusal {
-    /// It is another account's, or that cannot be told. The text names the fix.
+    /// It is another account's, or that cannot be told.
     #[error("{0}")]
-    NotThisAccount(String),
+    NotThisAccount(Problem),
     #[error(transparent)]
     Vendor(#[from] ApiError),
     #[error(transparent)]
@@ -248,12 +248,8 @@ impl Mirror {
 
     /// The same, and returns the vendor's id for the account, unless it has no location to show that.
     pub async fn identify_key(&self, vendor: &dyn Vendor) -> Result<Option<String>, KeyRefusal> {
-        match identity::examine_unmetered(&self.0, vendor).await?? {
-            Finding::Own { account } => Ok(account),
-            other => Err(KeyRefusal::NotThisAccount(
-                other.problem().unwrap_or_default(),
-            )),
-        }
+        let finding = identity::examine_unmetered(&self.0, vendor).await??;
+        finding.into_account().map_err(KeyRefusal::NotThisAccount)
     }
 
     /// Stores what [`Self::identify_key`] has found, as the reconciler's first run would.
@@ -284,8 +280,8 @@ impl Mirror {
             .await
     }
 
-    /// If webhooks are coming from another account than the key's, says so and names the fix.
-    pub async fn webhook_problem(&self) -> StoreResult<Option<String>> {
+    /// Whether webhooks are coming from another account than the key's.
+    pub async fn webhook_problem(&self) -> StoreResult<Option<Problem>> {
         Ok(Identity::load(self.store()).await?.value.webhook_problem())
     }
 

@@ -26,7 +26,7 @@ impl Queries {
         let counts = view.draft.delivery_counts(Status::counts_from(self.now()));
         let (mut status, mut problems) = self.mirror.examine(Some(counts.await?), intake).await?;
         let delay = self.delay_problem(&view);
-        status.add_problems(delay.clone());
+        status.add_problems(delay.iter().map(Problem::to_string));
         problems.extend(delay);
         Ok((status, problems))
     }
@@ -47,9 +47,6 @@ impl Queries {
 
     fn delay_problem(&self, view: &View) -> Option<Problem> {
         let since = view.trails_since?;
-        let text = format!(
-            "reports and counts lack what has happened since {since}: they catch up by themselves after a large import, and otherwise start `listings-mirror serve`, or for a stack run `listings-mirror doctor`"
-        );
-        (self.now() > since + TOLERATED_DELAY).then(|| Problem::new("summaries_behind", text))
+        (self.now() > since + TOLERATED_DELAY).then_some(Problem::SummariesBehind { since })
     }
 }

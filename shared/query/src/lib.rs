@@ -54,8 +54,7 @@ pub use ratings::{Grouping, Rating, Ratings, RatingsQuery};
 pub use records::{Matches, RecordQuery};
 pub use rows::{Columns, Row, Rows, column_type};
 pub use summary::{
-    DayCounts, MOST_URGENT_FIRST, StoreCard, Stores, SummarySettings, time_zone_from_env,
-    time_zone_named,
+    DayCounts, MOST_URGENT_FIRST, StoreCard, Stores, SummarySettings, time_zone_named,
 };
 pub use timeline::{Step, StepKind, timeline};
 pub use viewer::{MOST_LOCATIONS, Scope, Viewer};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mirror_model::{Account, Time};
+use mirror_model::{Account, Delivery, Time};
 use mirror_pipeline::feed::{Feed, FeedStore};
 use mirror_pipeline::{Clock, Mirror, QueryStore, Store, StoreResult};
 
@@ -46,6 +46,14 @@ impl Queries {
 
     pub fn feed(&self) -> &Feed {
         &self.feed
+    }
+
+    /// Applies a logged delivery again. The log's stream passes over an entry that is rewritten, so
+    /// this also puts it in the feed.
+    pub async fn replay(&self, delivery: &Delivery) -> StoreResult<Delivery> {
+        let replayed = self.mirror.replay(delivery).await?;
+        self.feed.append_replayed(&replayed).await?;
+        Ok(replayed)
     }
 
     pub fn now(&self) -> Time {

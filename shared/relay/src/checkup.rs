@@ -2,6 +2,7 @@
 //!
 //! It is put together here because this is the lowest crate that sees the destinations too.
 
+use mirror_model::Account;
 use mirror_pipeline::{Intake, IntakeReport, Problem, Status, StoreResult};
 use mirror_query::Queries;
 use serde_json::{Value, json};
@@ -19,10 +20,12 @@ pub struct Checkup {
 }
 
 impl Checkup {
-    /// Without a relay, the destinations are left out.
+    /// `further` is the account's label, unless it is the first. Without a relay, the destinations
+    /// are left out.
     pub async fn take(
         queries: &Queries,
         intake: &dyn Intake,
+        further: Option<&Account>,
         relay: Option<&Relay>,
     ) -> StoreResult<Self> {
         let of_mirror = async {
@@ -38,11 +41,8 @@ impl Checkup {
         let (((mut status, mut problems), intake), of_destinations) =
             futures::try_join!(of_mirror, of_destinations)?;
         problems.extend(of_destinations);
-        if let Some(relay) = relay {
-            problems = Vec::from_iter(problems.into_iter().map(|it| relay.worded(it)));
-        }
         status.problems.clear();
-        status.add_problems(problems.iter().cloned());
+        status.add_problems(problems.iter().map(|problem| problem.text(further)));
         Ok(Self {
             status,
             intake,

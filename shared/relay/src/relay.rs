@@ -113,12 +113,9 @@ impl Relay {
         }
     }
 
-    /// The problem, with its fix in the words for this account.
-    pub(crate) fn worded(&self, problem: Problem) -> Problem {
-        if self.is_further {
-            return problem.of_further_account(&self.account);
-        }
-        problem
+    /// The account's label, unless it is the first.
+    pub(crate) fn further_label(&self) -> Option<&Account> {
+        Some(self.mirror.account()).filter(|_| self.is_further)
     }
 
     /// For a test that must go the same way each time.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use mirror_model::{DAY, MINUTE, Time};
 use mirror_pipeline::feed::{FeedError, LOG_RETENTION};
-use mirror_pipeline::{Problem, StoreResult};
+use mirror_pipeline::{DestinationTrouble, Problem, StoreResult};
 use serde::Serialize;
 
 use crate::compose::Composer;
@@ -134,10 +134,8 @@ impl Relay {
         let mut problems = self.problems_of(&roster).await?;
         for tracked in &roster.tracked {
             if let Some(since) = self.overdue_since(tracked).await? {
-                problems.push(Problem::new(
-                    "relay_stopped",
-                    format!("nothing has been sent to destination {} since {since}, though it is due: start `listings-mirror serve`, or for a stack run `listings-mirror doctor`", tracked.destination.name),
-                ));
+                let destination = tracked.destination.name.to_string();
+                problems.push(Problem::RelayStopped { destination, since });
                 break;
             }
         }
@@ -164,20 +162,13 @@ impl Relay {
         else {
             return Ok(None);
         };
-        let fix = format!(
-            "run `listings-mirror destination resume {name}`, or `listings-mirror destination remove {name}`"
-        );
         let expires_at = oldest + LOG_RETENTION;
-        let text = if now < expires_at {
-            format!(
-                "destination {name} is paused, and from {expires_at} it loses the messages that wait for it: {fix}"
-            )
-        } else {
-            format!(
-                "destination {name} has been paused for over 30 days, so whatever waited for it since then has expired: {fix}"
-            )
+        let trouble = match now < expires_at {
+            true => DestinationTrouble::PausedUntilExpiry { expires_at },
+            false => DestinationTrouble::PausedPastExpiry,
         };
-        Ok(Some(Problem::new(tracked.problem_id(), text)))
+        let name = name.to_string();
+        Ok(Some(Problem::Destination { name, trouble }))
     }
 
     /// The time of the oldest message that waits, if that is before `limit`. It is the earliest time
@@ -273,8 +264,9 @@ impl Relay {
 impl Roster {
     fn problems(&self, now: Time) -> Vec<Problem> {
         let unreadable = self.unreadable.iter();
-        let unreadable =
-            unreadable.map(|error| Problem::new("unreadable_destination", error.to_string()));
+        let unreadable = unreadable.map(|error| Problem::UnreadableDestination {
+            cause: error.to_string(),
+        });
         let failing = self
             .tracked
             .iter()
@@ -299,19 +291,15 @@ impl Tracked {
         }
     }
 
-    /// The id of this destination's problem, whatever that is.
-    pub(crate) fn problem_id(&self) -> String {
-        format!("destination:{}", self.destination.name)
-    }
-
     fn problem(&self, now: Time) -> Option<Problem> {
         let (name, progress) = (&self.destination.name, &self.progress.value);
         if self.destination.paused {
             return None;
         }
-        let cause = progress.last_error().unwrap_or("no cause is known");
-        let see = format!("see `listings-mirror destination attempts {name}`");
-        let skip = format!("or give up with `listings-mirror destination skip {name}`");
+        let cause = progress
+            .last_error()
+            .unwrap_or("no cause is known")
+            .to_owned();
         // Someone is waiting for an alert, and one that was refused is unlikely to get through.
         let is_urgent = |refused: bool| refused && self.destination.gets_alerts();
         let is_stuck = |retry: &&Retry| {
@@ -320,34 +308,28 @@ impl Tracked {
         let stuck = progress.retries.iter().filter(is_stuck).count();
         let outage = progress.outage.as_ref();
 
-        let text = if progress.disabled_at.is_some() {
-            format!(
-                "destination {name} is disabled, because its receiver answered 410: mend the receiver or the URL, then run `listings-mirror destination resume {name}`"
-            )
+        let trouble = if progress.disabled_at.is_some() {
+            DestinationTrouble::Disabled
         } else if outage.is_some_and(|outage| is_urgent(outage.refused)) {
-            format!("destination {name} refused an alert ({cause}): {see}, {skip}")
+            DestinationTrouble::RefusedAlert { cause }
         } else if let Some(outage) = outage.filter(|outage| now >= outage.since + TOLERATED) {
-            format!(
-                "destination {name} has been failing since {} ({cause}): {see}",
-                outage.since
-            )
+            DestinationTrouble::Failing {
+                since: outage.since,
+                cause,
+            }
         } else if stuck > 0 {
-            let what = if self.destination.gets_alerts() {
-                "alert"
-            } else {
-                "message"
-            };
-            let plural = if stuck == 1 { "" } else { "s" };
-            format!(
-                "destination {name} has refused {stuck} {what}{plural} ({cause}): {see}, {skip}"
-            )
+            let are_alerts = self.destination.gets_alerts();
+            DestinationTrouble::Refused {
+                count: stuck,
+                are_alerts,
+                cause,
+            }
         } else if progress.missed_at.is_some_and(|at| now < at + DAY) {
-            format!(
-                "destination {name} missed messages that were over 30 days old: bring its receiver up to date from `listings-mirror export`"
-            )
+            DestinationTrouble::MissedMessages
         } else {
             return None;
         };
-        Some(Problem::new(self.problem_id(), text))
+        let name = name.to_string();
+        Some(Problem::Destination { name, trouble })
     }
 }

@@ -186,13 +186,14 @@ impl Lookout<'_> {
                 continue;
             }
             // A destination is not told that it is failing itself.
-            let own_id = tracked.problem_id();
-            let others = problems.iter().filter(|problem| problem.id != own_id);
-            let ids: BTreeSet<_> = others.clone().map(|problem| problem.id.clone()).collect();
+            let own_name = tracked.destination.name.to_string();
+            let others = problems
+                .iter()
+                .filter(|problem| !problem.is_of_destination(&own_name));
+            let ids: BTreeSet<_> = others.clone().map(Problem::id).collect();
             let has_news = self.mirror_problems.is_some() && ids != progress.alerts.known_problems;
             if is_listening(&tracked) && has_news {
-                let news = others.map(|problem| relay.worded(problem.clone()));
-                work.due.push((tracked, Some(news.collect())));
+                work.due.push((tracked, Some(others.cloned().collect())));
                 continue;
             }
             match progress.due_at(&tracked.destination, end) {

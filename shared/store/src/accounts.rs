@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use aws_config::SdkConfig;
 use futures::{StreamExt, TryStreamExt, stream};
-use mirror_model::{Account, InvalidInput, Kind, Time};
+use mirror_model::{Account, Kind, Time};
 use mirror_pipeline::{FurtherAccounts, Listing, Mirror, Registry, StoreResult, pages};
 
 use crate::control::{DOCUMENTS, RECOVERED};
@@ -13,24 +12,12 @@ use crate::feed::FEED;
 use crate::item::text_in;
 use crate::log::{CHANGE, DELIVERY};
 use crate::summaries::SUMMARIES;
-use crate::{DynamoConfig, DynamoStore, config_table_from_env};
+use crate::{DynamoConfig, DynamoStore};
 
 const DELETES_AT_ONCE: usize = 16;
 
 /// It holds the lease with which [`Mirror::retire`] keeps a late run from importing again.
 const HEALTH: &str = "health";
-
-/// Those of a Lambda function. `None` on a stack that predates them, as after `make deploy-code`.
-pub fn further_accounts_from_env(
-    config: &SdkConfig,
-    first: &Mirror,
-) -> Result<Option<FurtherAccounts>, InvalidInput> {
-    let Ok(table) = config_table_from_env() else {
-        return Ok(None);
-    };
-    let store = DynamoStore::from_env(config)?;
-    Ok(Some(store.further_accounts(&table, first)))
-}
 
 impl DynamoStore {
     /// It has a partition of its own, which belongs to no account.

@@ -20,23 +20,17 @@ mod summaries;
 mod tables;
 
 use std::fmt::Display;
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use mirror_model::rules::Write;
-use mirror_model::{Account, Change, Delivery, Family, InvalidInput, Record, RecordKey, Time};
-use mirror_pipeline::{
-    Batch, Document, Listing, Mirror, Put, Settings, Span, Store, StoreResult, SystemClock,
-};
+use mirror_model::{Account, Change, Delivery, Family, Record, RecordKey, Time};
+use mirror_pipeline::{Batch, Document, Listing, Put, Span, Store, StoreResult};
 
-pub use accounts::further_accounts_from_env;
 pub use config::DynamoConfig;
 pub use log::log_entry;
-pub use tables::{
-    EMBEDDED_CONFIG_TABLE, Tables, config_table_from_env, create_config_table, create_tables,
-};
+pub use tables::{EMBEDDED_CONFIG_TABLE, Tables, create_config_table, create_tables};
 
 use crate::item::{Item, text};
 
@@ -59,15 +53,6 @@ impl DynamoStore {
 
     pub fn connect(config: &aws_config::SdkConfig, tables: Tables, account: Account) -> Self {
         Self::new(Client::new(config), tables, account)
-    }
-
-    /// The first account's store, in a Lambda function.
-    pub fn from_env(config: &aws_config::SdkConfig) -> Result<Self, InvalidInput> {
-        Ok(Self::connect(
-            config,
-            Tables::from_env()?,
-            Settings::from_env()?.account,
-        ))
     }
 
     /// Another account's part of the same tables, through the same connections.
@@ -97,13 +82,6 @@ impl DynamoStore {
             .key_condition_expression(format!("pk = :pk{and}"))
             .expression_attribute_values(":pk", text(self.partition(partition)))
     }
-}
-
-/// The mirror of a Lambda function, whose settings and table names are in its environment.
-pub fn mirror_from_env(config: &aws_config::SdkConfig) -> Result<Mirror, InvalidInput> {
-    let settings = Settings::from_env()?;
-    let store = Arc::new(DynamoStore::from_env(config)?);
-    Ok(Mirror::new(store, Arc::new(SystemClock), settings))
 }
 
 #[async_trait]

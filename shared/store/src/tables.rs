@@ -9,7 +9,6 @@ use aws_sdk_dynamodb::types::{
     AttributeDefinition, BillingMode, GlobalSecondaryIndex, KeySchemaElement, KeyType, Projection,
     ProjectionType, ScalarAttributeType, StreamSpecification, TimeToLiveSpecification,
 };
-use mirror_model::InvalidInput;
 use mirror_pipeline::StoreResult;
 use serde::Deserialize;
 
@@ -31,40 +30,10 @@ impl Tables {
             control: "control".into(),
         }
     }
-
-    pub fn from_env() -> Result<Self, InvalidInput> {
-        Ok(Self {
-            records: table_name("MIRROR_RECORDS_TABLE")?,
-            log: table_name("MIRROR_LOG_TABLE")?,
-            ..Self::control_from_env()?
-        })
-    }
-
-    /// For the publisher, which is given no other table.
-    pub fn control_from_env() -> Result<Self, InvalidInput> {
-        Ok(Self {
-            records: String::new(),
-            log: String::new(),
-            control: table_name("MIRROR_CONTROL_TABLE")?,
-        })
-    }
 }
 
 /// The name of the `config` table in a database that holds nothing else.
 pub const EMBEDDED_CONFIG_TABLE: &str = "config";
-
-pub fn config_table_from_env() -> Result<String, InvalidInput> {
-    table_name("MIRROR_CONFIG_TABLE")
-}
-
-fn table_name(variable: &str) -> Result<String, InvalidInput> {
-    let name = std::env::var(variable).map(|name| name.trim().to_owned());
-    name.map_err(|_| {
-        InvalidInput(format!(
-            "{variable} is not set: the stack in infra/ sets it"
-        ))
-    })
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -4,12 +4,11 @@
 //! account's keys and cookies carry its label, which picks the site. The label proves nothing: the
 //! site then checks the key or the cookie against its own.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Router;
-use mirror_model::{Account, Time};
-use mirror_pipeline::{Registry, StoreResult};
+use mirror_model::Account;
+use mirror_pipeline::{Member, Registry, Roll, StoreResult};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::keyring::COPY_LASTS;
@@ -17,18 +16,14 @@ use crate::recent::Recent;
 use crate::site::{OpenSite, Site};
 use crate::turns::Turns;
 
-/// When each further account was added. One that is purged and added again is another.
-type Members = BTreeMap<Account, Time>;
-/// A site is opened when it is first needed.
-type Sites = BTreeMap<(Account, Time), Arc<OnceCell<Opened>>>;
-
 pub(crate) struct Accounts {
     pub(crate) first: Opened,
     pub(crate) turns: Arc<Turns>,
     /// Unset if the first is served alone.
     source: Option<(Registry, Box<OpenSite>)>,
-    members: Recent<Members>,
-    further: Mutex<Sites>,
+    members: Recent<Vec<Member>>,
+    /// A site is opened when it is first needed.
+    further: Mutex<Roll<Arc<OnceCell<Opened>>>>,
     with_routes: fn(Site) -> Opened,
 }
 
@@ -55,8 +50,10 @@ impl Accounts {
     /// The first account's label, and then the others in order.
     pub(crate) async fn labels(&self) -> StoreResult<Vec<Account>> {
         let members = self.members.get(self.read_members()).await?;
-        let first = [self.first.site.account().clone()].into_iter();
-        Ok(first.chain(members.keys().cloned()).collect())
+        Ok(members
+            .iter()
+            .map(|member| member.account.clone())
+            .collect())
     }
 
     /// The site for the label in a key or a cookie. One that names no account here goes to the first,
@@ -78,28 +75,30 @@ impl Accounts {
         let Some((_, open_site)) = &self.source else {
             return Ok(None);
         };
-        let added_at = |members: &Members| members.get(account).copied();
-        let Some(added_at) = self.members.find(|| self.read_members(), added_at).await? else {
+        let is_listed = |members: &Vec<Member>| {
+            members
+                .iter()
+                .any(|it| it.account == *account)
+                .then_some(())
+        };
+        self.members.find(|| self.read_members(), is_listed).await?;
+        let Some(site) = self.further.lock().await.get(account).cloned() else {
             return Ok(None);
         };
-        let life = (account.clone(), added_at);
-        let site = self.further.lock().await.entry(life).or_default().clone();
         let open = async || -> StoreResult<_> {
             let site = open_site(account.clone()).await?;
-            Ok((self.with_routes)(site.of_further_account()))
+            Ok((self.with_routes)(site))
         };
         Ok(Some(site.get_or_try_init(open).await?.clone()))
     }
 
     /// It also closes the sites of those that have gone.
-    async fn read_members(&self) -> StoreResult<Members> {
-        let Some((registry, _)) = &self.source else {
-            return Ok(Members::new());
+    async fn read_members(&self) -> StoreResult<Vec<Member>> {
+        let members = match &self.source {
+            Some((registry, _)) => registry.served().await?,
+            None => vec![Member::first(self.first.site.account())],
         };
-        let active = registry.active().await?.into_iter();
-        let members: Members = active.map(|it| (it.account, it.added_at)).collect();
-        let mut sites = self.further.lock().await;
-        sites.retain(|(account, added_at), _| members.get(account) == Some(added_at));
+        self.further.lock().await.follow(members.clone());
         Ok(members)
     }
 }

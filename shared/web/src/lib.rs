@@ -29,4 +29,4 @@ mod site;
 mod turns;
 
 pub use keys::{Grant, KeyError, KeyName, KeySummary, Keys};
-pub use site::{Site, Surroundings, WebOptions};
+pub use site::{Site, WebOptions};

@@ -16,9 +16,7 @@ use crate::feed_watch::{FeedWatch, LONGEST_WAIT_SECONDS};
 use crate::keyring::Keyring;
 use crate::keys::Keys;
 
-/// Start from the default, then set the fields that you need.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct WebOptions {
     /// The longest that `/v1/changes` waits, whatever it is asked.
     pub longest_wait: Duration,
@@ -43,14 +41,6 @@ impl Default for WebOptions {
     }
 }
 
-/// What the place that holds the mirror does after an action in the console. A stack does nothing.
-pub trait Surroundings: Send + Sync {
-    /// There is new work for the reconciler. This only saves time.
-    fn wake_reconciler(&self) {}
-}
-
-impl Surroundings for () {}
-
 pub(crate) type OpenSite = dyn Fn(Account) -> BoxFuture<'static, StoreResult<Site>> + Send + Sync;
 
 /// One account's mirror, as the web sees it.
@@ -62,7 +52,7 @@ pub struct Site {
     pub(crate) options: WebOptions,
     pub(crate) keyring: Keyring,
     pub(crate) feed_watch: FeedWatch,
-    pub(crate) surroundings: Arc<dyn Surroundings>,
+    wake_reconciler: Box<dyn Fn() + Send + Sync>,
     pub(crate) invitation: Option<Arc<Invitation>>,
     pub(crate) is_on_loopback: bool,
     pub(crate) further: Option<(Registry, Box<OpenSite>)>,
@@ -84,7 +74,7 @@ impl Site {
             intake,
             options,
             keyring: Keyring::new(keys),
-            surroundings: Arc::new(()),
+            wake_reconciler: Box::new(|| ()),
             invitation: None,
             is_on_loopback: false,
             further: None,
@@ -107,23 +97,21 @@ impl Site {
         }
     }
 
-    pub(crate) fn of_further_account(self) -> Self {
-        let keys = self.keyring.keys.clone().of_further_account(self.account());
-        Self {
-            keyring: Keyring::new(keys),
-            ..self
-        }
-    }
-
     pub(crate) fn account(&self) -> &Account {
         self.queries.mirror().account()
     }
 
-    pub fn within(self, surroundings: Arc<dyn Surroundings>) -> Self {
+    /// `wake` is called when an action has left work for the reconciler. This only saves time.
+    pub fn waking_reconciler(self, wake: impl Fn() + Send + Sync + 'static) -> Self {
+        let wake_reconciler = Box::new(wake);
         Self {
-            surroundings,
+            wake_reconciler,
             ..self
         }
+    }
+
+    pub(crate) fn wake_reconciler(&self) {
+        (self.wake_reconciler)();
     }
 
     /// Says where it listens. On loopback, the console answers only to this machine's own names and
@@ -159,6 +147,7 @@ impl Site {
 
     /// `account` is the proof that the caller may see it.
     pub(crate) async fn checkup(&self, account: &Queries) -> StoreResult<Checkup> {
-        Checkup::take(account, &*self.intake, Some(&self.relay)).await
+        let further = Some(self.account()).filter(|_| self.keyring.keys.is_of_further_account());
+        Checkup::take(account, &*self.intake, further, Some(&self.relay)).await
     }
 }

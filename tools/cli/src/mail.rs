@@ -48,7 +48,7 @@ impl MailArgs {
         Ok(Some(match smtp_url {
             Some(url) => {
                 let server: SmtpUrl = url.parse()?;
-                server.check_encryption(self.allow_http || mirror_vendor::allows_http_by_env())?;
+                server.check_encryption(self.allow_http || dir.config.allow_http)?;
                 Mailer::new(from, vec![to], &server)
             }
             None => Mailer::outbox(from, to, &dir.outbox()),

@@ -1,17 +1,14 @@
 //! `listings-mirror`: runs, inspects and repairs a mirror, in a directory or in a deployed stack.
 //!
-//! This crate reads arguments and prints results. A command opens its mirror through `target`, asks
-//! `mirror-query` or `mirror-pipeline` for what it needs, and prints through `output`. What `serve`
+//! This crate reads arguments and prints results. A command finds its mirror through `target`, asks
+//! `mirror-deployment` or `mirror-query` for what it needs, and prints through `output`. What `serve`
 //! runs is in `mirror-server`.
 
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
-mod accounts;
-
 mod args;
 mod commands;
 mod connect;
-mod dead_letters;
 mod demo;
 mod filters;
 mod interrupt;

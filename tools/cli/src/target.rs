@@ -1,21 +1,19 @@
-//! The mirror that a command works on: a local directory or a deployed stack.
+//! The flags that say which mirror a command works on, and which of its accounts.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use mirror_deployment::{AWAITS_RESTORE, Deployment, OpenAccount};
-use mirror_model::{Account, Time};
-use mirror_pipeline::feed::Feed;
-use mirror_pipeline::{Bus, Mirror, StoreResult, SystemClock};
-use mirror_query::{Queries, SummarySettings, time_zone_from_env};
-use mirror_relay::{Checkup, Relay};
+use futures::{StreamExt, TryStreamExt, stream};
+use mirror_deployment::stack::Stack;
+use mirror_deployment::{AWAITS_RESTORE, Config, Deployment, OpenAccount};
+use mirror_model::Account;
 use mirror_server::DataDir;
-use mirror_store::DynamoStore;
-use mirror_web::Keys;
 
 use crate::output::note;
-use crate::stack::{Stack, account_flag};
+use crate::stack;
+
+/// How many accounts a command reads side by side.
+pub(crate) const AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub(crate) struct TargetArgs {
@@ -40,218 +38,140 @@ pub(crate) struct MirrorArgs {
     stack: Option<String>,
 }
 
-pub(crate) struct Target {
-    pub mirror: Mirror,
-    pub place: Place,
-    account: Account,
-    store: Arc<DynamoStore>,
+// For a command that can cover every account.
+#[derive(clap::Args)]
+pub(crate) struct AllAccountsArgs {
+    /// Every account that is served
+    #[arg(long, conflicts_with = "account", help_heading = "Which mirror")]
+    pub all_accounts: bool,
 }
 
+/// A mirror, and the account that a command is about. Nothing has been read from its tables.
 #[derive(Clone)]
-pub(crate) enum Place {
-    Local(DataDir),
-    Deployed(Arc<Stack>),
+pub(crate) struct Target {
+    pub deployment: Deployment,
+    pub label: Account,
+}
+
+impl MirrorArgs {
+    pub(crate) async fn find(&self) -> Result<Target> {
+        match &self.data_dir {
+            Some(path) => Target::in_directory(&DataDir::open(path, Config::load()?)?).await,
+            None => Target::on_stack(&self.stack().await?),
+        }
+    }
+
+    /// Creates the directory if need be, for what may be set up before `serve` is first started.
+    pub(crate) async fn find_or_create(&self) -> Result<Target> {
+        match &self.data_dir {
+            Some(path) => {
+                Target::in_directory(&DataDir::create(path, Config::load()?).await?).await
+            }
+            None => self.find().await,
+        }
+    }
+
+    pub(crate) async fn stack(&self) -> Result<Stack> {
+        stack::find(self.stack.as_deref().unwrap_or_default()).await
+    }
 }
 
 impl TargetArgs {
-    pub(crate) async fn open(&self) -> Result<Target> {
-        Target::at(self.place().await?).await
-    }
-
-    /// Finds the account, without reading its records.
-    pub(crate) async fn place(&self) -> Result<Place> {
+    pub(crate) async fn find(&self) -> Result<Target> {
         self.mirror
-            .place()
+            .find()
             .await?
             .choose(self.account.as_ref())
             .await
     }
+
+    pub(crate) async fn open(&self) -> Result<OpenAccount> {
+        self.find().await?.open().await
+    }
 }
 
-impl MirrorArgs {
-    /// Creates the directory if need be, for what may be set up before `serve` is first started.
-    pub(crate) async fn place_to_set_up(&self) -> Result<Place> {
-        match &self.data_dir {
-            Some(path) => Ok(Place::Local(DataDir::create(path).await?)),
-            None => self.place().await,
+impl AllAccountsArgs {
+    /// The first account comes first.
+    pub(crate) async fn open(&self, target: &TargetArgs) -> Result<Vec<OpenAccount>> {
+        let target = target.find().await?;
+        if !self.all_accounts {
+            return Ok(vec![target.open().await?]);
         }
-    }
-
-    /// Finds the mirror, without reading its tables.
-    pub(crate) async fn place(&self) -> Result<Place> {
-        match &self.data_dir {
-            Some(path) => Ok(Place::Local(DataDir::open(path)?)),
-            None => Place::of_stack(self.stack.as_deref().unwrap_or_default()).await,
-        }
+        let opened = stream::iter(target.every_account().await?).map(async |it| it.open().await);
+        opened.buffered(AT_ONCE).try_collect().await
     }
 }
 
 impl Target {
-    pub(crate) async fn at(place: Place) -> Result<Self> {
-        if let Place::Deployed(stack) = &place {
-            ensure!(
-                !stack.deployment()?.awaits_restore().await?,
-                "{AWAITS_RESTORE}"
-            );
-        }
-        let (account, store) = match &place {
-            Place::Local(dir) => (dir.account.clone(), dir.store()),
-            Place::Deployed(stack) => stack.store()?,
-        };
-        let mirror = Mirror::attach(store.clone(), Arc::new(SystemClock), account.clone()).await?;
+    pub(crate) async fn in_directory(dir: &DataDir) -> Result<Self> {
         Ok(Self {
-            mirror,
-            place,
-            account,
-            store,
+            deployment: dir.deployment().await?,
+            label: dir.account.clone(),
         })
     }
 
-    pub(crate) fn local(dir: DataDir, mirror: Mirror) -> Self {
+    pub(crate) fn on_stack(stack: &Stack) -> Result<Self> {
+        let deployment = Deployment::on_stack(stack, Config::load()?)?;
+        let label = deployment.first().clone();
+        Ok(Self { deployment, label })
+    }
+
+    /// The same mirror, for an account that need not exist yet.
+    pub(crate) fn of_account(&self, label: &Account) -> Self {
         Self {
-            mirror,
-            account: dir.account.clone(),
-            store: dir.store(),
-            place: Place::Local(dir),
+            deployment: self.deployment.clone(),
+            label: label.clone(),
         }
     }
 
-    pub(crate) fn account(&self) -> &Account {
-        &self.account
-    }
-
-    /// False for a stack that predates the relay, and so has no feed and no destinations.
-    pub(crate) fn has_relay(&self) -> bool {
-        match &self.place {
-            Place::Local(_) => true,
-            Place::Deployed(stack) => stack.optional_output("ConfigTable").is_some(),
-        }
-    }
-
-    pub(crate) fn feed(&self) -> Feed {
-        Feed::new(
-            self.store.clone(),
-            self.store.clone(),
-            Arc::new(SystemClock),
-        )
-    }
-
-    /// Numbers what has been logged in a directory while `serve` was not running.
-    pub(crate) async fn number_pending(&self) -> StoreResult<()> {
-        if let Place::Local(dir) = &self.place
-            && !dir.is_served()
-        {
-            self.feed().repair(Time::MAX).await?;
-        }
-        Ok(())
-    }
-
-    /// A directory that no server is running on is first brought up to date.
-    pub(crate) async fn queries(&self) -> Result<Queries> {
-        self.catch_up().await?;
-        let (account, store) = (self.account.clone(), self.store.clone());
-        Ok(Queries::attach(account, store, Arc::new(SystemClock)).await?)
-    }
-
-    pub(crate) async fn catch_up(&self) -> Result<()> {
-        if let Place::Local(dir) = &self.place {
-            let settings = SummarySettings::new(time_zone_from_env()?, None);
-            dir.catch_up(&settings).await?;
-        }
-        Ok(())
-    }
-
-    /// A stack from before the `config` table is told to upgrade.
-    pub(crate) async fn open_account(&self) -> Result<OpenAccount> {
-        if let Place::Deployed(stack) = &self.place {
-            stack.output("ConfigTable")?;
-        }
-        Ok(self.place.deployment().await?.open(&self.account).await?)
-    }
-
-    pub(crate) async fn checkup(&self) -> Result<Checkup> {
-        self.catch_up().await?;
-        let account = self.place.deployment().await?.open(&self.account).await?;
-        let without_destinations = || Checkup::take(&account.queries, &*account.intake, None);
-        if !self.has_relay() {
-            return Ok(without_destinations().await?);
-        }
-        let checkup = match (account.health().await, &self.place) {
-            // The config table holds secrets, so whoever monitors a stack may have no access to it.
-            (Err(error), Place::Deployed(_)) => {
-                let rest = without_destinations().await?;
-                note(format!(
-                    "warning: the destinations were not checked (needs dynamodb:Query on the config table): {error}"
-                ));
-                rest
-            }
-            (whole, _) => whole?,
+    /// The account that `--account` names, if it is given. A removed one's data can still be read.
+    pub(crate) async fn choose(self, label: Option<&Account>) -> Result<Self> {
+        let Some(label) = label else {
+            return Ok(self);
         };
-        if let Some(unchecked) = checkup
-            .intake
-            .unchecked
-            .as_ref()
-            .filter(|_| !account.is_further())
-        {
-            note(format!("warning: {unchecked}"));
-        }
-        Ok(checkup)
+        self.deployment.member(label).await?;
+        Ok(self.of_account(label))
     }
 
-    pub(crate) async fn keys(&self) -> Result<Keys> {
-        Ok(self.open_account().await?.keys())
+    pub(crate) async fn open(&self) -> Result<OpenAccount> {
+        ensure!(!self.deployment.awaits_restore().await?, "{AWAITS_RESTORE}");
+        Ok(self.deployment.open(&self.label).await?)
     }
 
-    pub(crate) async fn relay(&self) -> Result<Relay> {
-        Ok(self.open_account().await?.relay())
-    }
-}
-
-impl Place {
-    pub(crate) async fn of_stack(name: &str) -> Result<Self> {
-        Ok(Self::Deployed(Arc::new(Stack::open(name).await?)))
+    pub(crate) fn is_first(&self) -> bool {
+        self.label == *self.deployment.first()
     }
 
-    /// A command line for this mirror, to show to the user.
+    /// A command line for this account, to show to the user.
     pub(crate) fn command(&self, words: &str) -> String {
-        match self {
-            Self::Local(dir) => {
-                let flag = account_flag(dir.is_further().then_some(&dir.account));
-                let path = dir.path().display();
-                format!("`listings-mirror {words} --data-dir {path}{flag}`")
+        self.deployment.command(&self.label, words)
+    }
+
+    /// `serve` covers every account, and so names none.
+    pub(crate) fn serve_command(&self) -> String {
+        self.deployment.command(self.deployment.first(), "serve")
+    }
+
+    /// The accounts that are served, from the first on.
+    pub(crate) async fn every_account(&self) -> Result<Vec<Self>> {
+        let served = self.deployment.served().await?;
+        Ok(served.iter().map(|label| self.of_account(label)).collect())
+    }
+
+    /// The accounts whose health is meant: the one that is named, or else all that are served.
+    pub(crate) async fn judged(self, is_named: bool) -> Result<Vec<Self>> {
+        if is_named || !self.is_first() {
+            return Ok(vec![self]);
+        }
+        match self.every_account().await {
+            Err(error) if self.deployment.host().may_deny_access() => {
+                let cause = mirror_aws::describe(&*error);
+                note(format!(
+                    "warning: further accounts were not checked: {cause}"
+                ));
+                Ok(vec![self])
             }
-            Self::Deployed(stack) => stack.command(words),
-        }
-    }
-
-    pub(crate) fn bus(&self) -> Result<Arc<dyn Bus>> {
-        Ok(match self {
-            Self::Local(dir) => dir.event_bus(),
-            Self::Deployed(stack) => {
-                let name = stack.output("EventBusName")?;
-                Arc::new(publisher::EventBridge::new(&stack.config, name))
-            }
-        })
-    }
-
-    pub(crate) async fn dead_letters(&self) -> Result<u64> {
-        match self {
-            Self::Local(dir) => Ok(dir.queue()?.depth()?.dead_letters),
-            Self::Deployed(stack) => stack.queue_depth("DeadLetterQueueUrl").await,
-        }
-    }
-
-    pub(crate) async fn deployment(&self) -> Result<Deployment> {
-        match self {
-            Self::Local(dir) => dir.deployment().await,
-            Self::Deployed(stack) => stack.deployment(),
-        }
-    }
-
-    /// Tells a running `serve` that there is new work. A stack finds it at its next scheduled run.
-    pub(crate) fn wake_reconciler(&self) {
-        if let Self::Local(dir) = self {
-            dir.wake_serve();
+            all => all,
         }
     }
 }

@@ -4,13 +4,11 @@
 //! its heartbeat are in a folder of its own, `accounts/<label>`.
 
 use std::fs;
-
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use mirror_deployment::Credential;
 use mirror_model::{Account, SECOND};
-use mirror_pipeline::Registry;
-use mirror_store::EMBEDDED_CONFIG_TABLE;
 use tokio::time::{Instant, sleep};
 
 use crate::data_dir::{DataDir, queue_file};
@@ -39,15 +37,6 @@ impl DataDir {
         self.account != self.first
     }
 
-    pub fn of_first_account(&self) -> Self {
-        self.of_account(&self.first)
-    }
-
-    pub async fn registry(&self) -> Result<Registry> {
-        self.config().await?;
-        Ok(self.store().registry(EMBEDDED_CONFIG_TABLE, &self.first))
-    }
-
     pub(crate) fn own_folder(&self) -> PathBuf {
         match self.is_further() {
             true => folder_of_further(self.path(), &self.account),
@@ -55,16 +44,15 @@ impl DataDir {
         }
     }
 
-    pub fn signing_secret(&self) -> Result<LocalSecret> {
-        LocalSecret::signing_secret_in(&self.own_folder(), !self.is_further())
-    }
-
-    pub fn api_key(&self) -> Result<LocalSecret> {
-        LocalSecret::api_key_in(&self.own_folder(), !self.is_further())
+    pub(crate) fn local_secret(&self, credential: Credential) -> Result<LocalSecret> {
+        match self.is_further() {
+            true => LocalSecret::of_further_account(&self.own_folder(), credential),
+            false => LocalSecret::of_first_account(self.path(), credential),
+        }
     }
 
     /// Creates whatever this account lacks.
-    pub async fn prepare_account(&self) -> Result<()> {
+    pub(crate) async fn prepare(&self) -> Result<()> {
         let folder = self.own_folder();
         create_private_dir(&folder)
             .with_context(|| format!("could not create {}", folder.display()))?;
@@ -80,7 +68,7 @@ impl DataDir {
 
     /// Waits until a running server has let go of a further account that was removed, and then
     /// deletes the account's secrets and heartbeat.
-    pub async fn close_account(&self) -> Result<()> {
+    pub(crate) async fn close(&self) -> Result<()> {
         let deadline = Instant::now() + GRACE * 3;
         while self.is_served()
             && self.heartbeat()?.is_some_and(|beat| !beat.stopped)
@@ -95,7 +83,7 @@ impl DataDir {
     }
 
     /// Deletes the files of a further account that is closed.
-    pub fn delete_account_files(&self) -> Result<()> {
+    pub(crate) fn delete_account_files(&self) -> Result<()> {
         for suffix in ["-wal", "-shm", ""] {
             let name = queue_file(&self.account) + suffix;
             unless_missing(fs::remove_file(self.path().join(name))).context(UNDELETED)?;

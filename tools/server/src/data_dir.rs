@@ -11,24 +11,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use mirror_deployment::Config;
 use mirror_local::bus::Bus;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_local::file::{self, Damage, Extent};
 use mirror_local::queue::Queue;
-use mirror_model::{Account, Time};
+use mirror_model::Account;
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{Heartbeat, Mirror, Settings, SystemClock};
-use mirror_query::{Queries, SummarySettings};
-
-use mirror_store::{DynamoConfig, DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
+use mirror_store::{DynamoStore, Tables};
 use tokio::time::sleep;
 
 use crate::accounts::folder_of_further;
 use crate::files::{create_private_dir, make_private, make_tree_private};
-use crate::outputs::LocalBus;
 use crate::{backup, heartbeat, removal_file};
 
 pub(crate) const DATABASE: &str = "tables.sqlite";
+pub(crate) const LOG_TABLE: &str = "log";
 /// The tables that grow with the account, and so are worth packing.
 pub(crate) const PACKED_TABLES: [&str; 3] = ["records", "log", "control"];
 /// Holds the first account's label, which is fixed when the mirror is made.
@@ -64,18 +63,14 @@ pub struct DataDir {
     pub account: Account,
     /// The same as `account`, unless that is a further one.
     pub(crate) first: Account,
+    pub config: Arc<Config>,
     pub dynamodb: DynamoDb,
     _open: Option<Arc<File>>,
 }
 
 impl DataDir {
-    /// Opens a mirror that exists, for the account that `MIRROR_ACCOUNT` names or else the first.
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::open_first(path)?.of_named_account()
-    }
-
-    /// Opens a mirror that exists, for its first account.
-    pub fn open_first(path: &Path) -> Result<Self> {
+    /// Opens a mirror that exists, for the account that the config names or else the first.
+    pub fn open(path: &Path, config: Config) -> Result<Self> {
         let shown = path.display();
         backup::finish_interrupted(path)?;
         let unreadable = || format!("could not look in {shown}: check --data-dir");
@@ -83,11 +78,11 @@ impl DataDir {
             path.join(ACCOUNT).try_exists().with_context(unreadable)?,
             "there is no mirror in {shown}: check --data-dir, or start one with `listings-mirror serve --data-dir {shown}`"
         );
-        Self::connect(path)
+        Self::connect(path, config)?.of_named_account()
     }
 
     /// Opens a mirror, and creates whatever it lacks.
-    pub async fn create(path: &Path) -> Result<Self> {
+    pub async fn create(path: &Path, config: Config) -> Result<Self> {
         let shown = path.display();
         let failed = || format!("could not set up a mirror in {shown}: check --data-dir");
         create_private_dir(path).with_context(failed)?;
@@ -96,7 +91,7 @@ impl DataDir {
         let setting_up = File::create(path.join("setup.lock")).with_context(failed)?;
         setting_up.lock().with_context(failed)?;
 
-        let dir = Self::connect(path)?;
+        let dir = Self::connect(path, config)?;
         mirror_store::create_tables(&dir.dynamodb.client(), &Tables::embedded()).await?;
         dir.feed().begin().await?;
         dir.queue()?;
@@ -105,7 +100,7 @@ impl DataDir {
             // Only a new mirror is packed here. An older release may be serving one that exists,
             // and rewriting a large one would keep webhooks out for too long.
             dir.dynamodb.pack(&PACKED_TABLES).with_context(failed)?;
-            dir.prepare_account().await?;
+            dir.prepare().await?;
             remember_account(path, &dir.first).with_context(failed)?;
         }
         dir.of_named_account()
@@ -113,7 +108,7 @@ impl DataDir {
 
     /// A label that the directory does not have would open as an empty mirror, and hide the real one.
     fn of_named_account(self) -> Result<Self> {
-        let Some(named) = account_from_env()? else {
+        let Some(named) = self.config.account.clone() else {
             return Ok(self);
         };
         let is_here = named == self.first
@@ -128,8 +123,8 @@ impl DataDir {
         Ok(self.of_account(&named))
     }
 
-    fn connect(path: &Path) -> Result<Self> {
-        let first = first_account(path)?;
+    fn connect(path: &Path, config: Config) -> Result<Self> {
+        let first = first_account(path, &config)?;
         let shown = path.display();
         let open = File::create(path.join(OPEN_LOCK))
             .with_context(|| format!("could not open {shown}: check its permissions"))?;
@@ -144,6 +139,7 @@ impl DataDir {
             bail!(damage);
         }
         Ok(Self {
+            config: Arc::new(config),
             _open: Some(Arc::new(open)),
             ..Self::unclaimed(path, &first)?
         })
@@ -156,6 +152,7 @@ impl DataDir {
             account: account.clone(),
             first: account.clone(),
             dynamodb: DynamoDb::open(&path.join(DATABASE))?,
+            config: Arc::default(),
             _open: None,
         })
     }
@@ -190,6 +187,11 @@ impl DataDir {
         heartbeat::read(&self.own_folder()).context("could not read the heartbeat")
     }
 
+    /// The same, if that server is still running.
+    pub(crate) fn running_server(&self) -> Result<Option<Heartbeat>> {
+        Ok(self.heartbeat()?.filter(|_| self.is_served()))
+    }
+
     pub(crate) fn write_heartbeat(&self, beat: &Heartbeat) -> Result<()> {
         let shown = self.path.display();
         heartbeat::write(&self.own_folder(), beat)
@@ -210,32 +212,6 @@ impl DataDir {
 
     pub fn feed(&self) -> Feed {
         Feed::new(self.store(), self.store(), Arc::new(SystemClock))
-    }
-
-    pub async fn queries(&self) -> Result<Queries> {
-        let (account, store) = (self.account.clone(), self.store());
-        Ok(Queries::attach(account, store, Arc::new(SystemClock)).await?)
-    }
-
-    /// A directory from before there were destinations gets its `config` table here.
-    pub async fn config(&self) -> Result<Arc<DynamoConfig>> {
-        mirror_store::create_config_table(&self.dynamodb.client(), EMBEDDED_CONFIG_TABLE).await?;
-        let config = DynamoConfig::new(&self.store(), EMBEDDED_CONFIG_TABLE);
-        Ok(Arc::new(config))
-    }
-
-    /// Does what a server would have done: numbers the log's new entries, and brings the summaries
-    /// up to date. It does nothing while a server is running.
-    pub async fn catch_up(&self, settings: &SummarySettings) -> Result<()> {
-        if self.is_served() {
-            return Ok(());
-        }
-        if !self.dynamodb.read_stream("log", 1)?.records.is_empty() {
-            self.feed().repair(Time::MAX).await?;
-        }
-        let queries = self.queries().await?;
-        queries.keep_summaries(settings, Time::MAX).await?;
-        Ok(())
     }
 
     /// Each account has its own queue, so that one's backlog holds up no other.
@@ -271,17 +247,8 @@ impl DataDir {
         is_locked(&self.path.join(COMPACT_LOCK))
     }
 
-    pub fn bus_file(&self) -> PathBuf {
-        self.path.join("bus.jsonl")
-    }
-
-    pub(crate) fn bus(&self) -> Bus {
-        Bus::new(&self.bus_file())
-    }
-
-    /// The bus file, as a publisher uses it.
-    pub fn event_bus(&self) -> Arc<dyn mirror_pipeline::Bus> {
-        Arc::new(LocalBus(self.bus()))
+    pub(crate) fn bus_file(&self) -> Bus {
+        Bus::new(&self.path.join("bus.jsonl"))
     }
 
     /// Where alerts are written when there is no mail server.
@@ -327,19 +294,14 @@ impl DataDir {
 }
 
 /// The label that the mirror was made with, or is about to be.
-fn first_account(path: &Path) -> Result<Account> {
+fn first_account(path: &Path, config: &Config) -> Result<Account> {
     let file = path.join(ACCOUNT);
     if !file.exists() {
-        return Ok(account_from_env()?.unwrap_or_default());
+        return Ok(config.settings.account.clone());
     }
     let unreadable = || format!("could not read the account's label in {}", file.display());
     let label = fs::read_to_string(&file).with_context(unreadable)?;
     label.parse().with_context(unreadable)
-}
-
-fn account_from_env() -> Result<Option<Account>> {
-    let label = mirror_aws::variable("MIRROR_ACCOUNT").map(|label| label.parse());
-    label.transpose().context("MIRROR_ACCOUNT")
 }
 
 /// Whoever made the directory, or an earlier release, may have left it open to other users. One that

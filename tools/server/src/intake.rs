@@ -7,7 +7,7 @@ use mirror_model::Time;
 use mirror_pipeline::{Heartbeat, Intake, IntakeReport, SecretState, StoreError, StoreResult};
 use tokio::task::spawn_blocking;
 
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, LOG_TABLE};
 use crate::files::free_bytes;
 
 #[async_trait]
@@ -21,24 +21,27 @@ impl Intake for DataDir {
 }
 
 fn gather(dir: &DataDir) -> Result<IntakeReport> {
-    let mut report = IntakeReport::default();
-    report.is_server_running = dir.is_served();
-    report.server = dir.heartbeat()?;
-    let has_secret = |server: &Heartbeat| server.secret != SecretState::Missing;
-    report.expects_webhooks = report.server.as_ref().is_some_and(has_secret);
-    report.is_on_demand = report.server.is_none() && !report.is_server_running;
+    let (mut server, is_server_running) = (dir.heartbeat()?, dir.is_served());
     // A running server goes on writing to a file that has been removed, and notices nothing.
-    if let Some(server) = &mut report.server {
+    if let Some(server) = &mut server {
         server.damage = dir.damage(Extent::Schema)?.or(server.damage.take());
     }
+    let has_secret = |server: &Heartbeat| server.secret != SecretState::Missing;
     // A connection of its own, so that counting a long queue holds up no webhook.
     let queue = dir.queue()?;
     let depth = queue.depth()?;
-    (report.waiting, report.dead_letters) = (depth.waiting, depth.dead_letters);
-    report.oldest_waiting_at = queue.oldest_sent_at()?.map(Time::from_millis);
-    let oldest = dir.dynamodb.read_stream("log", 1)?.records.pop();
-    let written_at = oldest.map(|record| record.change.approximate_creation_date_time);
-    report.oldest_unpublished_at = written_at.map(|at| Time::from_millis(at.timestamp_millis()));
-    report.free_disk_bytes = free_bytes(dir.path());
-    Ok(report)
+    let unpublished = dir.dynamodb.read_stream(LOG_TABLE, 1)?.records.pop();
+    let written_at = unpublished.map(|record| record.change.approximate_creation_date_time);
+    Ok(IntakeReport {
+        waiting: depth.waiting,
+        oldest_waiting_at: queue.oldest_sent_at()?.map(Time::from_millis),
+        dead_letters: depth.dead_letters,
+        oldest_unpublished_at: written_at.map(|at| Time::from_millis(at.timestamp_millis())),
+        free_disk_bytes: free_bytes(dir.path()),
+        is_server_running,
+        is_on_demand: server.is_none() && !is_server_running,
+        expects_webhooks: server.as_ref().is_some_and(has_secret),
+        server,
+        ..IntakeReport::default()
+    })
 }

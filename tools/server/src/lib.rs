@@ -14,7 +14,7 @@
 //! | Secrets Manager | Variables and files, in `secrets` |
 //! | Point-in-time recovery | `backup` |
 //!
-//! Each account has a queue and loops of its own, in `served`, and `further` starts and stops them
+//! Each account has a queue and loops of its own, in `served`, and `supervisor` starts and stops them
 //! as accounts come and go. The listeners, the tables and their stream are shared.
 //!
 //! Each step is on disk before the next begins, so the process may be killed at any moment.
@@ -23,13 +23,11 @@ mod accounts;
 mod backup;
 mod data_dir;
 mod files;
-mod further;
 mod heartbeat;
 mod host;
 mod intake;
 mod listener;
 mod metrics;
-mod options;
 mod outputs;
 mod reception;
 mod removal_file;
@@ -37,6 +35,7 @@ mod secrets;
 mod served;
 mod server;
 mod shutdown;
+mod supervisor;
 mod text;
 mod triggers;
 mod vitals;
@@ -45,7 +44,6 @@ mod webhooks;
 
 pub use backup::{Backup, Restore, Restored, Scratch};
 pub use data_dir::DataDir;
-pub use options::Options;
 pub use secrets::LocalSecret;
-pub use server::Server;
+pub use server::{Options, Server};
 pub use web::WebServer;

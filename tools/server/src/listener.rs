@@ -31,8 +31,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
-
-use crate::shutdown::Shutdown;
+use tokio_util::sync::CancellationToken;
 
 /// For the headers of a connection's first request.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -94,12 +93,12 @@ impl Listener {
     }
 
     /// Serves until the shutdown, and then until the requests under way are answered.
-    pub(crate) async fn serve(self, router: Router, shutdown: Shutdown) {
+    pub(crate) async fn serve(self, router: Router, shutdown: CancellationToken) {
         let (waiting, mut connections) = (Arc::<Waiting>::default(), JoinSet::new());
         for number in 0.. {
             let stream = tokio::select! {
                 stream = self.accept(&waiting, &mut connections) => stream,
-                () = shutdown.requested() => break,
+                () = shutdown.cancelled() => break,
             };
             let connection = Connection {
                 number,
@@ -170,7 +169,7 @@ struct Connection {
 }
 
 impl Connection {
-    async fn run(self, stream: TcpStream, shutdown: Shutdown) {
+    async fn run(self, stream: TcpStream, shutdown: CancellationToken) {
         self.wait_for_client();
         tokio::select! {
             biased;
@@ -185,7 +184,7 @@ impl Connection {
         self.waiting.all().insert(self.number, entry);
     }
 
-    async fn converse(&self, mut stream: TcpStream, shutdown: &Shutdown) {
+    async fn converse(&self, mut stream: TcpStream, shutdown: &CancellationToken) {
         let _ = stream.set_nodelay(true);
         let service =
             service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
@@ -202,7 +201,7 @@ impl Connection {
             let mut connection = pin!(connection);
             tokio::select! {
                 ended = &mut connection => ended,
-                () = shutdown.requested() => {
+                () = shutdown.cancelled() => {
                     connection.as_mut().graceful_shutdown();
                     let _ = connection.await;
                     return;
@@ -276,4 +275,11 @@ async fn read(body: Incoming) -> Result<Vec<u8>, StatusCode> {
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)
+}
+
+/// A listener's URL with loopback for the address that stands for every interface, which not every
+/// client connects to.
+pub(crate) fn connectable(url: &str) -> String {
+    url.replace("//0.0.0.0:", "//127.0.0.1:")
+        .replace("//[::]:", "//[::1]:")
 }

@@ -11,6 +11,7 @@ use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use mirror_model::Time;
+use mirror_pipeline::Problem;
 use mirror_relay::Checkup;
 use prometheus::{
     Gauge, GaugeVec, Histogram, HistogramOpts, HistogramTimer, IntCounterVec, Opts, Registry,
@@ -76,30 +77,24 @@ impl Exporter {
         page.0.register(Box::new(self.metrics.answers.clone()))?;
         page.0
             .register(Box::new(self.metrics.answer_time.clone()))?;
-        let checkup = self.receptions.first.account.health().await;
-        // The counters matter most when the tables cannot be read, so the scrape still succeeds.
-        let problems = match &checkup {
-            Ok(checkup) => {
-                page.add_figures(checkup)?;
-                Vec::from_iter(checkup.problems.iter().map(|problem| problem.id.as_str()))
+        let (mut problems, mut unhealthy) = (Vec::new(), Vec::new());
+        for reception in self.receptions.all() {
+            let (account, checkup) = (&reception.account, reception.account.health().await);
+            if !checkup.as_ref().is_ok_and(|it| it.status.healthy) {
+                unhealthy.push(account.label().to_string());
             }
-            Err(error) => {
-                tracing::error!(%error, "the mirror's health could not be read");
-                vec!["store_unavailable"]
-            }
-        };
-        let mut unhealthy = Vec::new();
-        if !problems.is_empty() {
-            unhealthy.push(self.receptions.first.dir.account.to_string());
-        }
-        for further in self.receptions.further() {
-            if !further
-                .account
-                .health()
-                .await
-                .is_ok_and(|it| it.status.healthy)
-            {
-                unhealthy.push(further.dir.account.to_string());
+            match checkup {
+                // The figures are the first account's.
+                _ if account.further_label().is_some() => {}
+                Ok(checkup) => {
+                    page.add_figures(&checkup)?;
+                    problems.extend(checkup.problems.iter().map(Problem::id));
+                }
+                // The counters matter most when the tables cannot be read, so the scrape still succeeds.
+                Err(error) => {
+                    tracing::error!(%error, "the mirror's health could not be read");
+                    problems.push("store_unavailable".to_owned());
+                }
             }
         }
         let is_healthy = f64::from(unhealthy.is_empty());
@@ -115,7 +110,7 @@ impl Exporter {
             "account",
             unhealthy,
         )?;
-        let problems = problems.into_iter().map(|id| (id, 1.0));
+        let problems = problems.iter().map(|id| (id.as_str(), 1.0));
         page.gauges(
             "problem",
             "1 for each problem that `status` names",

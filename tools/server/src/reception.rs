@@ -21,24 +21,26 @@ pub(crate) struct Reception {
 }
 
 pub(crate) struct Receptions {
-    pub(crate) first: Arc<Reception>,
-    further: Mutex<BTreeMap<Account, Arc<Reception>>>,
+    first: Account,
+    by_label: Mutex<BTreeMap<Account, Arc<Reception>>>,
 }
 
 impl Receptions {
-    pub(crate) fn new(first: Arc<Reception>) -> Self {
-        let further = Mutex::default();
-        Self { first, further }
+    pub(crate) fn new(first: Account) -> Self {
+        let by_label = Mutex::default();
+        Self { first, by_label }
     }
 
     pub(crate) fn of(&self, account: &Account) -> Option<Arc<Reception>> {
-        if *account == self.first.dir.account {
-            return Some(self.first.clone());
-        }
         self.by_label().get(account).cloned()
     }
 
-    pub(crate) fn further(&self) -> Vec<Arc<Reception>> {
+    pub(crate) fn first(&self) -> Arc<Reception> {
+        let first = self.of(&self.first);
+        first.expect("the first account is opened before any request, and never closed")
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Reception>> {
         self.by_label().values().cloned().collect()
     }
 
@@ -47,11 +49,11 @@ impl Receptions {
             .insert(reception.dir.account.clone(), reception);
     }
 
-    pub(crate) fn close(&self, account: &Account) {
-        self.by_label().remove(account);
+    pub(crate) fn retain(&self, is_served: impl Fn(&Account) -> bool) {
+        self.by_label().retain(|account, _| is_served(account));
     }
 
     fn by_label(&self) -> MutexGuard<'_, BTreeMap<Account, Arc<Reception>>> {
-        self.further.lock().unwrap_or_else(PoisonError::into_inner)
+        self.by_label.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -10,9 +10,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use mirror_aws::{secret_in_file, secret_variable, variable};
+use mirror_deployment::{Config, Credential};
 use mirror_relay::SigningSecret;
 use mirror_signature::Secret;
-use mirror_vendor::{Client, base_url_from_env};
+use mirror_vendor::Client;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
@@ -29,22 +30,12 @@ pub struct LocalSecret {
 }
 
 impl LocalSecret {
-    pub fn signing_secret(data_dir: &Path) -> Result<Self> {
-        Self::signing_secret_in(data_dir, true)
+    pub fn of_first_account(data_dir: &Path, credential: Credential) -> Result<Self> {
+        Self::find(Some(credential.variable()), own_file(data_dir, credential))
     }
 
-    pub fn api_key(data_dir: &Path) -> Result<Self> {
-        Self::api_key_in(data_dir, true)
-    }
-
-    pub(crate) fn signing_secret_in(folder: &Path, heeds_variable: bool) -> Result<Self> {
-        let name = heeds_variable.then_some("LISTINGSAPI_WEBHOOK_SECRET");
-        Self::find(name, folder.join("secrets/signing-secret"))
-    }
-
-    pub(crate) fn api_key_in(folder: &Path, heeds_variable: bool) -> Result<Self> {
-        let name = heeds_variable.then_some("LISTINGSAPI_KEY");
-        Self::find(name, folder.join("secrets/api-key"))
+    pub(crate) fn of_further_account(folder: &Path, credential: Credential) -> Result<Self> {
+        Self::find(None, own_file(folder, credential))
     }
 
     fn find(name: Option<&str>, own_file: PathBuf) -> Result<Self> {
@@ -92,7 +83,7 @@ impl LocalSecret {
     }
 
     /// What `secret set` has stored, whatever the variables say.
-    pub fn in_own_file(&self) -> Option<SecretString> {
+    pub(crate) fn in_own_file(&self) -> Option<SecretString> {
         Some(secret_in_file(&self.own_file).ok()??.into())
     }
 
@@ -107,21 +98,20 @@ impl LocalSecret {
     }
 
     /// Whether the account has this value: in its own file, or when it was last served.
-    pub fn is_known_as(&self, value: &SecretString) -> bool {
+    pub(crate) fn is_known_as(&self, value: &SecretString) -> bool {
         let noted = secret_in_file(&self.own_file.with_extension("sha256"));
         is_same(self.in_own_file().as_ref(), Some(value))
             || noted.is_ok_and(|it| it == Some(digest(value)))
     }
 
     /// Replaces the directory's own file in one step. Only its owner can read it.
-    pub fn store(&self, value: &SecretString) -> Result<()> {
+    pub(crate) fn store(&self, value: &SecretString) -> Result<()> {
         write_private(&self.own_file, value.expose_secret())
     }
 
     /// The REST client, if this API key is set.
-    pub fn vendor(&self) -> Result<Option<Client>> {
-        let client = |key| Client::new(&base_url_from_env(), key);
-        Ok(self.current().map(client).transpose()?)
+    pub fn vendor(&self, config: &Config) -> Result<Option<Client>> {
+        Ok(self.current().map(|key| config.vendor(&key)).transpose()?)
     }
 
     pub(crate) fn parsed(&self) -> Option<Secret> {
@@ -139,6 +129,13 @@ impl SigningSecret for LocalSecret {
 /// Whether two readings of a secret are the same.
 pub(crate) fn is_same(one: Option<&SecretString>, other: Option<&SecretString>) -> bool {
     one.map(ExposeSecret::expose_secret) == other.map(ExposeSecret::expose_secret)
+}
+
+fn own_file(folder: &Path, credential: Credential) -> PathBuf {
+    folder.join(match credential {
+        Credential::ApiKey => "secrets/api-key",
+        Credential::SigningSecret => "secrets/signing-secret",
+    })
 }
 
 fn digest(value: &SecretString) -> String {

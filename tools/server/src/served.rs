@@ -4,80 +4,48 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use mirror_deployment::OpenAccount;
+use mirror_deployment::{Credential, Deployment, OpenAccount};
 use mirror_model::{MINUTE, SECOND, Time};
-use mirror_pipeline::{Clock, Mirror, Seats, Settings, SystemClock};
-use mirror_query::SummarySettings;
-use mirror_relay::{AlertEmail, AlertSettings, Network, Signals};
+use mirror_pipeline::{Clock, Member, Mirror, SystemClock};
+use mirror_relay::Signals;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::data_dir::DataDir;
-use crate::options::Options;
 use crate::reception::Reception;
 use crate::secrets::LocalSecret;
-use crate::shutdown::Shutdown;
+use crate::shutdown::pause;
 use crate::triggers::{self, QueueTrigger, Schedule, StreamTrigger};
 use crate::vitals::Vitals;
 
 /// How long requests and other work under way get to finish once they are told to stop.
 pub(crate) const GRACE: Duration = Duration::from_secs(4);
 
-/// What every account of a server has in common.
-pub(crate) struct Common {
-    /// Where the server receives webhooks.
-    url: String,
-    network: Arc<Network>,
-    has_alert_email: bool,
-    alert_max_rating: u8,
-    pub(crate) summaries: SummarySettings,
-    seats: Seats,
-}
-
-impl Common {
-    pub(crate) fn new(url: &str, options: &mut Options) -> Self {
-        let mailer = options.alert_email.take();
-        let mailer = mailer.map(|mailer| Arc::new(mailer) as Arc<dyn AlertEmail>);
-        Self {
-            url: url.to_owned(),
-            has_alert_email: mailer.is_some(),
-            network: Arc::new(Network::new(mailer)),
-            alert_max_rating: options.alert_max_rating,
-            summaries: options.summary_settings(),
-            seats: Seats::default(),
-        }
-    }
-}
-
-/// What an account has of its own.
-pub(crate) struct Own {
-    pub(crate) settings: Settings,
-    pub(crate) signing_secret: LocalSecret,
-    pub(crate) api_key: LocalSecret,
-}
-
 /// An account that can take webhooks, and is ready to [run](Self::run).
 pub(crate) struct Served {
     pub(crate) reception: Arc<Reception>,
     mirror: Mirror,
     api_key: LocalSecret,
-    summaries: SummarySettings,
 }
 
 impl Served {
     /// `follows_gap` says that nobody has been receiving its webhooks.
     pub(crate) async fn start(
         dir: DataDir,
-        own: Own,
-        common: &Common,
+        deployment: &Deployment,
+        member: &Member,
+        url: &str,
         follows_gap: bool,
     ) -> Result<Self> {
-        let (queue, secrets) = (dir.queue()?, (&own.signing_secret, &own.api_key));
-        let vitals = Vitals::start(&dir, queue.clone(), &common.url, secrets)?;
+        dir.prepare().await?;
+        let signing_secret = dir.local_secret(Credential::SigningSecret)?;
+        let (api_key, queue) = (dir.local_secret(Credential::ApiKey)?, dir.queue()?);
+        let vitals = Vitals::start(&dir, queue.clone(), url, (&signing_secret, &api_key))?;
 
         // Whether there is an API key decides how the consumer treats the very first webhook.
-        let mirror = dir.mirror(&own.settings).sharing(&common.seats);
-        let vendor = own.api_key.vendor()?;
+        let mirror = deployment.worker_mirror(member);
+        let vendor = api_key.vendor(deployment.config())?;
         let has_read = !mirror.readable().await?.is_empty();
         mirror.note_key(vendor.as_ref().map(|it| it as _)).await?;
         if has_read && follows_gap {
@@ -85,16 +53,8 @@ impl Served {
             mirror.catch_up().await?;
         }
 
-        let deployment = dir.deployment().await?.sending_over(common.network.clone());
-        let account = deployment.open(&dir.account).await?;
-        let relay = account
-            .relay()
-            .with_signing_secret(Arc::new(own.signing_secret));
-        let alerts = AlertSettings {
-            max_rating: common.alert_max_rating,
-            alert_email_since: common.has_alert_email.then(|| SystemClock.now()),
-        };
-        relay.start_with(alerts).await?;
+        let account = deployment.open(&member.account).await?;
+        let relay = account.start_relay(SystemClock.now()).await?;
         // After a long stop, expiry is about to delete the feed's last page. The shortest repair pass
         // notes that page's number first.
         relay.feed().repair(Time::MIN).await?;
@@ -110,14 +70,17 @@ impl Served {
         Ok(Self {
             reception: Arc::new(reception),
             mirror,
-            api_key: own.api_key,
-            summaries: common.summaries.clone(),
+            api_key,
         })
     }
 
     /// Works until `shutdown`, then empties the queue and the stream. Whatever is not done within a
     /// few seconds is left on disk for the next start.
-    pub(crate) async fn run(self, stream: Arc<StreamTrigger>, shutdown: Shutdown) -> Result<()> {
+    pub(crate) async fn run(
+        self,
+        stream: Arc<StreamTrigger>,
+        shutdown: CancellationToken,
+    ) -> Result<()> {
         let vitals = self.reception.vitals.clone();
         let mut loops = self.start_loops(stream, &shutdown);
         let work = async {
@@ -127,7 +90,7 @@ impl Served {
             anyhow::Ok(())
         };
         let grace_ends = async {
-            shutdown.requested().await;
+            shutdown.cancelled().await;
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
@@ -139,12 +102,15 @@ impl Served {
     }
 
     /// Each has a task of its own, so that none slows another.
-    fn start_loops(self, stream: Arc<StreamTrigger>, shutdown: &Shutdown) -> JoinSet<Result<()>> {
+    fn start_loops(
+        self,
+        stream: Arc<StreamTrigger>,
+        shutdown: &CancellationToken,
+    ) -> JoinSet<Result<()>> {
         let Self {
             reception,
             mirror,
             api_key,
-            summaries,
         } = self;
         let (dir, settings) = (reception.dir.clone(), mirror.settings().clone());
         let mut loops = JoinSet::new();
@@ -158,7 +124,7 @@ impl Served {
         let queries = reception.account.queries.clone();
         spawn(
             &mut loops,
-            triggers::summarize(queries, summaries, shutdown.clone()),
+            triggers::summarize(queries, dir.config.summary_settings(), shutdown.clone()),
         );
         let sender = reception.clone();
         spawn(&mut loops, async move {
@@ -194,14 +160,14 @@ impl Served {
 }
 
 /// Finishes the erasures and purges that have been asked for.
-async fn finish_removals(account: OpenAccount, shutdown: Shutdown) {
+async fn finish_removals(account: OpenAccount, shutdown: CancellationToken) {
     loop {
         let mut wait = SECOND * 5;
         if let Err(error) = account.finish_removals(Time::MAX).await {
             tracing::error!(%error, "an erasure is held up");
             wait = MINUTE;
         }
-        if !shutdown.sleep(wait).await {
+        if !pause(&shutdown, wait).await {
             return;
         }
     }

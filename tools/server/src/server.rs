@@ -1,23 +1,27 @@
 //! Puts the parts of a local mirror together, runs them, and stops them in good order.
 
 use std::fs::File;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use mirror_alerts::mail::Mailer;
 use mirror_local::endpoint::{Endpoint, Services};
 use mirror_model::SECOND;
+use mirror_pipeline::Roll;
+use mirror_relay::AlertEmail;
+use mirror_web::WebOptions;
 use tokio::task::AbortHandle;
+use tokio_util::sync::CancellationToken;
 
 use crate::backup;
 use crate::data_dir::DataDir;
 use crate::files::allow_most_open_files;
-use crate::further::{Further, Roll};
 use crate::listener::Listener;
 use crate::metrics::{Exporter, Metrics};
-use crate::options::Options;
 use crate::reception::Receptions;
-use crate::served::{Common, GRACE, Own, Served};
-use crate::shutdown::Shutdown;
+use crate::served::GRACE;
+use crate::supervisor::{Supervisor, Work};
 use crate::text::clear_bus_of_unlisted_accounts;
 use crate::triggers::{self, StreamTrigger};
 use crate::web::WebServer;
@@ -26,6 +30,21 @@ use crate::webhooks::Receiver;
 /// With the web's, these leave a third of the usual 1,024 descriptors for files and destinations.
 const MOST_WEBHOOK_CONNECTIONS: usize = 384;
 const MOST_METRICS_CONNECTIONS: usize = 16;
+
+/// What a server is told besides its directory's config.
+pub struct Options {
+    /// Where to receive webhooks.
+    pub listen: SocketAddr,
+    /// Where to serve the embedded services to AWS SDKs, if anywhere.
+    pub aws_listen: Option<SocketAddr>,
+    /// Where to serve the HTTP API and the console, if anywhere.
+    pub web_listen: Option<SocketAddr>,
+    pub web: WebOptions,
+    /// Where to serve Prometheus metrics, if anywhere.
+    pub metrics_listen: Option<SocketAddr>,
+    /// Where the mirror's own alert email goes, if anywhere.
+    pub alert_email: Option<Mailer>,
+}
 
 /// A server that has claimed its directory and its ports, and is ready to [run](Self::run).
 pub struct Server {
@@ -41,15 +60,15 @@ pub struct Server {
     exporter: Option<(Listener, Exporter)>,
     receiver: Receiver,
     listener: Listener,
-    first: Served,
-    further: Further,
+    supervisor: Supervisor,
+    roll: Roll<Work>,
     _claim: File,
 }
 
 impl Server {
     /// Fails if another server is using the directory or one of the ports.
-    pub async fn bind(dir: DataDir, mut options: Options) -> Result<Self> {
-        anyhow::ensure!(
+    pub async fn bind(dir: DataDir, options: Options) -> Result<Self> {
+        ensure!(
             !dir.is_further(),
             "MIRROR_ACCOUNT is {}, but the first account of {} is {}: unset MIRROR_ACCOUNT, since `serve` covers the further accounts too",
             dir.account,
@@ -59,28 +78,34 @@ impl Server {
         let claim = dir.claim_for_serve().await?;
         allow_most_open_files();
         backup::clear_abandoned(dir.path())?;
-        let is_upgraded = dir
-            .open_account()
-            .await?
-            .mirror()
-            .removals()
-            .lineage()
-            .await?
-            .is_none();
+        let alert_email = options
+            .alert_email
+            .map(|it| Arc::new(it) as Arc<dyn AlertEmail>);
+        let deployment = dir.deployment().await?.with_alert_email(alert_email);
+        let first = deployment.open(&dir.first).await?;
+        let is_upgraded = first.mirror().removals().lineage().await?.is_none();
         if is_upgraded {
             clear_bus_of_unlisted_accounts(&dir).await?;
         }
         let address = options.listen;
         let listener = Listener::bind(address, MOST_WEBHOOK_CONNECTIONS)
             .with_context(|| format!("could not listen on {address}: choose another --listen"))?;
-        let common = Common::new(&listener.url, &mut options);
-        let own = Own {
-            settings: options.settings.clone(),
-            signing_secret: options.webhook_secret,
-            api_key: options.api_key,
+        // So that a new mirror's reports work from the start. A long build goes on once it runs.
+        let (summaries, deadline) = (dir.config.summary_settings(), first.queries.now() + SECOND);
+        first.queries.keep_summaries(&summaries, deadline).await?;
+
+        let receptions = Arc::new(Receptions::new(dir.first.clone()));
+        let supervisor = Supervisor {
+            dir: dir.clone(),
+            deployment: deployment.clone(),
+            url: listener.url.clone(),
+            receptions: receptions.clone(),
+            stream: Arc::new(StreamTrigger::new(&dir, receptions.clone())),
+            shutdown: CancellationToken::new(),
         };
-        let first = Served::start(dir.clone(), own, &common, true).await?;
-        let receptions = Arc::new(Receptions::new(first.reception.clone()));
+        // Before the first request is answered, which may be for any account.
+        let mut roll = Roll::default();
+        supervisor.follow_registry(&mut roll).await?;
         let receiver = Receiver {
             receptions: receptions.clone(),
             metrics: Arc::new(Metrics::new()?),
@@ -88,11 +113,7 @@ impl Server {
 
         let mut web = None;
         if let Some(address) = options.web_listen {
-            let site = dir
-                .deployment()
-                .await?
-                .site(&dir.account, options.web)
-                .await?;
+            let site = receptions.first().account.site(options.web);
             web = Some(WebServer::bind(address, site).await?);
         }
         let mut exporter = None;
@@ -107,12 +128,6 @@ impl Server {
             };
             exporter = Some((listener, sources));
         }
-        // So that a new mirror's reports work from the start. A long build goes on once it runs.
-        let queries = &first.reception.account.queries;
-        queries
-            .keep_summaries(&common.summaries, queries.now() + SECOND)
-            .await?;
-
         let mut aws_url = None;
         if let Some(address) = options.aws_listen {
             let endpoint = Endpoint::bind(address).await?;
@@ -120,17 +135,9 @@ impl Server {
             tokio::spawn(endpoint.serve(Services {
                 dynamodb: dir.dynamodb.clone(),
                 queue: dir.queue()?,
-                bus: dir.bus(),
+                bus: dir.bus_file(),
             }));
         }
-        let further = Further {
-            registry: dir.registry().await?,
-            first_settings: options.settings,
-            stream: Arc::new(StreamTrigger::new(&dir, receptions.clone())),
-            dir,
-            common,
-            receptions,
-        };
         Ok(Self {
             url: listener.url.clone(),
             aws_url,
@@ -140,8 +147,8 @@ impl Server {
             exporter,
             receiver,
             listener,
-            first,
-            further,
+            supervisor,
+            roll,
             _claim: claim,
         })
     }
@@ -149,14 +156,11 @@ impl Server {
     /// Serves until `stop` completes, then empties the queue and the stream. Whatever is not done
     /// within a few seconds is left on disk for the next start.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let (shutdown, mut roll) = (Shutdown::default(), Roll::default());
-        let (dynamodb, stream) = (
-            self.further.dir.dynamodb.clone(),
-            self.further.stream.clone(),
+        let (shutdown, stream) = (
+            self.supervisor.shutdown.clone(),
+            self.supervisor.stream.clone(),
         );
-        // Before the first request is answered, which may be for any of them.
-        self.further.follow_registry(&mut roll).await?;
-
+        let dynamodb = self.supervisor.dir.dynamodb.clone();
         let web = self.web.map(|web| tokio::spawn(web.run()).abort_handle());
         if let Some((listener, exporter)) = self.exporter {
             tokio::spawn(listener.serve(exporter.into_router(), shutdown.clone()));
@@ -178,23 +182,22 @@ impl Server {
         let grace_ends = async {
             stop.await;
             tracing::info!("stopping");
-            shutdown.request();
+            shutdown.cancel();
             web.inspect(AbortHandle::abort);
             tokio::time::sleep(GRACE).await;
         };
         let shared = async {
             tokio::select! {
-                biased;
-                () = grace_ends => Ok(()),
-                ended = shared => Ok(ended?),
+                            biased;
+                            () = grace_ends => Ok(()),
+                            ended = shared => {
+             // Without its listener, the server has no use.
+             shutdown.cancel();
+             Ok(ended?)
             }
+                        }
         };
-        let further = self.further.run(roll, shutdown.clone());
-        let first = self.first.run(stream.clone(), shutdown.clone());
-        tokio::try_join!(shared, first, async {
-            further.await;
-            Ok(())
-        })
-        .map(drop)
+        let (ended, ()) = tokio::join!(shared, self.supervisor.run(self.roll));
+        ended
     }
 }

@@ -14,9 +14,8 @@ use mirror_pipeline::{BusEvent, resource_of};
 use tokio::task::spawn_blocking;
 
 use crate::backup::{self, set_aside_at};
-use crate::data_dir::{DataDir, accounts_in};
+use crate::data_dir::{DataDir, LOG_TABLE, accounts_in};
 use crate::files::{RESERVED_BYTES, has_room};
-use crate::triggers::LOG_TABLE;
 
 pub(crate) struct DirectoryText(pub(crate) DataDir);
 
@@ -64,7 +63,7 @@ impl TextHolder for DirectoryText {
 
 fn clear_bus(dir: &DataDir, redactor: &Redactor) -> Result<()> {
     let resource = resource_of(&dir.account);
-    dir.bus().rewrite(|event| {
+    dir.bus_file().rewrite(|event| {
         // An event that names no account is from before there were further ones.
         let is_its_own = match event.resources.first() {
             Some(named) => *named == resource,
@@ -90,7 +89,7 @@ fn redacted_detail(event: &Stored, redactor: &Redactor) -> Option<String> {
 pub(crate) async fn clear_bus_of_unlisted_accounts(dir: &DataDir) -> Result<()> {
     let labels = accounts_in(dir.path())?;
     let mut in_use_since = BTreeMap::from_iter(labels.iter().map(|label| (resource_of(label), 0)));
-    for member in dir.registry().await?.all().await? {
+    for member in dir.deployment().await?.registry().further().await? {
         in_use_since.insert(resource_of(&member.account), member.added_at.seconds());
     }
     let is_purged = move |event: &Stored| {
@@ -101,7 +100,7 @@ pub(crate) async fn clear_bus_of_unlisted_accounts(dir: &DataDir) -> Result<()> 
                 .is_none_or(|since| time.seconds() < *since),
         )
     };
-    let (bus, everything) = (dir.bus(), Redactor::of_whole_account());
+    let (bus, everything) = (dir.bus_file(), Redactor::of_whole_account());
     let clear = move || {
         bus.rewrite(|event| is_purged(event)?.then(|| redacted_detail(event, &everything))?)
     };

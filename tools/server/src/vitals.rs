@@ -13,10 +13,11 @@ use mirror_pipeline::{Clock, Heartbeat, Mirror, SecretState, SystemClock};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::data_dir::DataDir;
 use crate::secrets::{LocalSecret, is_same};
-use crate::shutdown::Shutdown;
+use crate::shutdown::pause;
 
 /// How soon a change reaches the heartbeat, and how often it is written without one.
 const TICK: Duration = Duration::from_millis(200);
@@ -161,9 +162,9 @@ impl Vitals {
     }
 
     /// Keeps the heartbeat current until the server stops.
-    pub(crate) async fn run(self: Arc<Self>, mirror: Mirror, shutdown: Shutdown) {
+    pub(crate) async fn run(self: Arc<Self>, mirror: Mirror, shutdown: CancellationToken) {
         let probing = async {
-            while shutdown.sleep(PROBE_EVERY).await {
+            while pause(&shutdown, PROBE_EVERY).await {
                 self.probe(PROBE_FRESH_FOR).await;
             }
         };
@@ -176,9 +177,9 @@ impl Vitals {
         );
     }
 
-    async fn keep_beating(self: &Arc<Self>, shutdown: &Shutdown) {
+    async fn keep_beating(self: &Arc<Self>, shutdown: &CancellationToken) {
         let (mut written, mut written_at) = (Heartbeat::default(), Instant::now());
-        while shutdown.sleep(TICK).await {
+        while pause(shutdown, TICK).await {
             self.secret();
             let heartbeat = self.seen().heartbeat.clone();
             if heartbeat == written && written_at.elapsed() < BEAT_EVERY {
@@ -199,9 +200,9 @@ impl Vitals {
     ///
     /// A new secret marks a gap, because the old one stopped working first. Wrong signatures alone
     /// do not, or anyone could use up the budget.
-    async fn close_gaps(&self, mirror: &Mirror, shutdown: &Shutdown) {
+    async fn close_gaps(&self, mirror: &Mirror, shutdown: &CancellationToken) {
         let (mut has_gap, mut last_tick, mut last_secret) = (false, mirror.now(), self.secret());
-        while shutdown.sleep(TICK).await {
+        while pause(shutdown, TICK).await {
             let (secret, is_refusing) =
                 (self.secret(), self.seen().heartbeat.queue_error.is_some());
             has_gap |= is_refusing
@@ -218,7 +219,7 @@ impl Vitals {
 
     /// Reads every page of the tables once a day. Damage may otherwise lie unnoticed until the
     /// last good backup is gone.
-    async fn check_tables(self: &Arc<Self>, shutdown: &Shutdown) {
+    async fn check_tables(self: &Arc<Self>, shutdown: &CancellationToken) {
         // The tables are shared, so the first account's server does it for all.
         while !self.dir.is_further() {
             let vitals = self.clone();
@@ -232,7 +233,7 @@ impl Vitals {
                     tracing::warn!(cause = format!("{error:#}"), "the tables were not checked")
                 }
             });
-            if !shutdown.sleep(DAY).await {
+            if !pause(shutdown, DAY).await {
                 return;
             }
         }

@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
 use mirror_web::Site;
+use tokio_util::sync::CancellationToken;
 
-use crate::listener::Listener;
-use crate::shutdown::Shutdown;
+use crate::listener::{Listener, connectable};
 
 const MOST_CONNECTIONS: usize = 256;
 
@@ -30,14 +30,12 @@ impl WebServer {
 
     /// A link that signs in to the console once, as an admin.
     pub fn invite_operator(&mut self) -> String {
-        // A browser may refuse to open the address that stands for every interface.
-        let url = self.url.replace("//0.0.0.0:", "//127.0.0.1:");
-        url.replace("//[::]:", "//[::1]:") + &self.site.invite_operator()
+        connectable(&self.url) + &self.site.invite_operator()
     }
 
     /// Serves until it is dropped. An action that is cut short by that can be done again.
     pub async fn run(self) -> Result<()> {
-        let (router, never) = (self.site.into_router(), Shutdown::default());
+        let (router, never) = (self.site.into_router(), CancellationToken::new());
         self.listener.serve(router, never).await;
         Ok(())
     }

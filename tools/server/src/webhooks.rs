@@ -36,17 +36,12 @@ impl Receiver {
     fn reception_for(&self, head: &Parts) -> Arc<Reception> {
         let named =
             label_in(head.uri.path()).and_then(|label| self.receptions.of(&label.parse().ok()?));
-        named.unwrap_or_else(|| self.receptions.first.clone())
+        named.unwrap_or_else(|| self.receptions.first())
     }
 
     /// A removed account's webhooks get 404 too, so only an account's own signature is evidence.
     fn note_wrong_path(&self, body: &[u8], signature: &Signature) {
-        for reception in self
-            .receptions
-            .further()
-            .iter()
-            .chain([&self.receptions.first])
-        {
+        for reception in self.receptions.all() {
             let secret = reception
                 .vitals
                 .secret()
@@ -68,9 +63,9 @@ impl Receiver {
 
 /// One account's trouble must not take the server out of a load balancer while others are served.
 async fn healthz(State(receiver): State<Arc<Receiver>>) -> (StatusCode, String) {
-    let mut obstacle = receiver.receptions.first.vitals.obstacle().await;
-    for further in receiver.receptions.further() {
-        if obstacle.is_some() && further.vitals.obstacle().await.is_none() {
+    let mut obstacle = receiver.receptions.first().vitals.obstacle().await;
+    for reception in receiver.receptions.all() {
+        if obstacle.is_some() && reception.vitals.obstacle().await.is_none() {
             obstacle = None;
         }
     }
@@ -82,7 +77,7 @@ async fn healthz(State(receiver): State<Arc<Receiver>>) -> (StatusCode, String) 
 
 async fn receive(State(receiver): State<Arc<Receiver>>, head: Parts, body: Bytes) -> Response {
     let (received_at, timer) = (jiff::Timestamp::now(), receiver.metrics.time_answer());
-    let (first, reception) = (&receiver.receptions.first, receiver.reception_for(&head));
+    let (first, reception) = (receiver.receptions.first(), receiver.reception_for(&head));
     let (vitals, signature) = (&reception.vitals, signature_in(&head));
 
     // A handler keeps the secret that it has loaded. With one for each request, a secret that has

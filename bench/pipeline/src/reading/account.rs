@@ -45,7 +45,7 @@ impl LargeAccount {
         drop(world);
 
         let mirror = LocalMirror::new(cli)?;
-        let dir = DataDir::create(mirror.path()).await?;
+        let dir = DataDir::create(mirror.path(), Default::default()).await?;
         let a_review = records.iter().find(|it| it.key.kind == Kind::Review);
         let account = Self {
             a_review: a_review.map(|it| it.key.id.clone()).unwrap_or_default(),

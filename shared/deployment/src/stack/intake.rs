@@ -1,74 +1,90 @@
 //! A stack's evidence of whether webhooks are getting in: its queues, its alarms and its secrets.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use aws_sdk_sqs::types::QueueAttributeName;
 use mirror_aws::{SecretSource, describe};
-use mirror_pipeline::{Document, Intake, IntakeReport, Store, StoreError, StoreResult};
+use mirror_model::Account;
+use mirror_pipeline::{
+    Alarm, Document, Intake, IntakeReport, Problem, Store, StoreError, StoreResult,
+};
+use mirror_store::DynamoStore;
 
-use super::{StackHost, alarms};
+use super::parts::Stack;
+use crate::account::OpenAccount;
+use crate::host::Credential;
 
 /// The item of the `control` table that tells a process which may not read the signing secret
 /// whether there is one.
 const SECRET_NOTE: &str = "lacks_secret";
 
 pub(super) struct StackIntake {
-    pub(super) stack: StackHost,
-    pub(super) is_first: bool,
-    pub(super) store: Arc<dyn Store>,
-    pub(super) secret: Option<SecretSource>,
+    stack: Stack,
+    is_first: bool,
+    store: DynamoStore,
+    secret: Option<SecretSource>,
     /// A secret is replaced and never unset, so it is read only until it has been found.
-    pub(super) has_secret: AtomicBool,
+    has_secret: AtomicBool,
 }
 
 #[async_trait]
 impl Intake for StackIntake {
     /// Only the dead letters must be readable. The rest is left out if the caller may not read it.
     async fn report(&self) -> StoreResult<IntakeReport> {
-        let stack = &self.stack;
-        let (depths, lacks_secret, raised) =
-            tokio::join!(self.depths(), self.lacks_secret(), stack.raised_alarms());
-        let mut report = IntakeReport::default();
-        (report.dead_letters, report.waiting) = depths?;
-        report.lacks_secret = lacks_secret?;
-        report.expects_webhooks = !report.lacks_secret;
-        match raised {
-            Ok(raised) => {
-                report.alarms = alarms::problems(&stack.wiring.name, &raised, self.is_first)
-            }
-            Err(cause) => {
-                report.unchecked = Some(format!(
-                    "the alarms were not checked, so refused webhooks would not show (needs cloudwatch:DescribeAlarms): {cause}"
-                ))
-            }
-        }
-        Ok(report)
+        let (stack, name) = (&self.stack, &self.stack.name);
+        let (depths, lacks_secret, raised) = tokio::join!(
+            self.depths(),
+            self.lacks_secret(),
+            stack.raised_alarms.read(&stack.aws, name)
+        );
+        let ((dead_letters, waiting), lacks_secret) = (depths?, lacks_secret?);
+        let unchecked = raised.as_ref().err().map(|error| {
+            format!(
+                "the alarms were not checked, so refused webhooks would not show (needs cloudwatch:DescribeAlarms): {}",
+                describe(error)
+            )
+        });
+        let is_its_own = |alarm: &Alarm| self.is_first || alarm.hits_every_account();
+        let raised = raised.into_iter().flatten().filter(is_its_own);
+        let problem = |alarm| Problem::Alarm {
+            stack: name.clone(),
+            alarm,
+        };
+        Ok(IntakeReport {
+            dead_letters,
+            waiting,
+            lacks_secret,
+            expects_webhooks: !lacks_secret,
+            unchecked,
+            alarms: raised.map(problem).collect(),
+            ..IntakeReport::default()
+        })
     }
 }
 
 impl StackIntake {
+    pub(super) fn new(stack: &Stack, account: &Account, store: DynamoStore) -> Self {
+        Self {
+            stack: stack.clone(),
+            is_first: *account == stack.first,
+            store,
+            secret: stack.secret_source(account, Credential::SigningSecret).ok(),
+            has_secret: false.into(),
+        }
+    }
+
     /// The queues are shared, so their figures are no further account's to see.
     async fn depths(&self) -> StoreResult<(u64, u64)> {
         if !self.is_first {
             return Ok((0, 0));
         }
-        let (sqs, wiring) = (&self.stack.sqs, &self.stack.wiring);
         let (dead_letters, waiting) = tokio::join!(
-            queue_depth(sqs, &wiring.dead_letter_queue_url),
-            queue_depth(sqs, &wiring.queue_url)
+            self.stack.queue_depth("DeadLetterQueueUrl"),
+            self.stack.queue_depth("QueueUrl")
         );
-        let unavailable = |error| {
-            StoreError::Unavailable(format!(
-                "could not count the messages (needs sqs:GetQueueAttributes): {}",
-                describe(&error)
-            ))
-        };
-        Ok((
-            dead_letters.map_err(unavailable)?,
-            waiting.unwrap_or_default(),
-        ))
+        let dead_letters =
+            dead_letters.map_err(|error| StoreError::Unavailable(describe(&*error)))?;
+        Ok((dead_letters, waiting.unwrap_or_default()))
     }
 
     async fn lacks_secret(&self) -> StoreResult<bool> {
@@ -87,32 +103,22 @@ impl StackIntake {
         }
         Some(!self.has_secret.load(Ordering::Relaxed))
     }
+}
 
-    /// Returns whether there is a secret.
-    pub(super) async fn note_secret(&self) -> StoreResult<bool> {
-        let Some(lacks) = self.read_lack_of_secret().await else {
+impl Stack {
+    /// Notes whether the account has a signing secret, for the web function, which may not read it.
+    /// Once this has returned true, there is no need to call it again.
+    pub async fn note_secret(&self, account: &OpenAccount) -> StoreResult<bool> {
+        let intake = StackIntake::new(self, account.label(), (*account.store).clone());
+        let Some(lacks) = intake.read_lack_of_secret().await else {
             return Ok(false);
         };
-        let note = self.store.document(SECRET_NOTE).await?;
+        let note = account.store.document(SECRET_NOTE).await?;
         if note.as_ref().is_some_and(|note| note.body == true) != lacks {
             let document = Document::over(note.as_ref(), SECRET_NOTE, lacks.into());
             // On a conflict, another copy of the function has just written the same.
-            let _ = self.store.put_document(&document).await?;
+            let _ = account.store.put_document(&document).await?;
         }
         Ok(!lacks)
     }
-}
-
-/// How many messages a queue holds. SQS's figure can trail by a minute.
-pub async fn queue_depth(
-    client: &aws_sdk_sqs::Client,
-    queue_url: &str,
-) -> Result<u64, aws_sdk_sqs::Error> {
-    let counted = (client.get_queue_attributes().queue_url(queue_url))
-        .attribute_names(QueueAttributeName::ApproximateNumberOfMessages)
-        .attribute_names(QueueAttributeName::ApproximateNumberOfMessagesNotVisible)
-        .send()
-        .await?;
-    let counts = counted.attributes.unwrap_or_default().into_values();
-    Ok(counts.filter_map(|count| count.parse::<u64>().ok()).sum())
 }

@@ -42,11 +42,6 @@ impl FurtherAccounts {
         }
     }
 
-    pub async fn active(&self) -> StoreResult<Vec<Mirror>> {
-        let members = self.registry.active().await?;
-        Ok(members.iter().map(|member| self.open(member)).collect())
-    }
-
     /// A webhook under this label that was received before then is a purged account's.
     pub async fn purged_until(&self, account: &Account) -> StoreResult<Time> {
         self.first_removals.label_free_from(account).await

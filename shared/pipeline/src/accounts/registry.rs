@@ -41,7 +41,7 @@ pub enum Standing {
     Purging,
 }
 
-/// A further account. A setting that is unset follows the first account's.
+/// An account. A setting that is unset follows the first account's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Member {
     pub account: Account,
@@ -64,12 +64,9 @@ impl Member {
         }
     }
 
-    /// A removed account, to be added again.
-    pub fn brought_back(self) -> Self {
-        Self {
-            standing: Standing::Active,
-            ..self
-        }
+    /// The first account, which has always been there and has no settings of its own.
+    pub fn first(account: &Account) -> Self {
+        Self::new(account.clone(), Time::MIN)
     }
 
     pub fn is_active(&self) -> bool {
@@ -101,7 +98,7 @@ impl Registry {
     }
 
     /// In order of label, removed ones included.
-    pub async fn all(&self) -> StoreResult<Vec<Member>> {
+    pub async fn further(&self) -> StoreResult<Vec<Member>> {
         let mut members = Vec::new();
         for document in self.items.configs(ITEM).await? {
             match Doc::<Member>::read(document).map(|doc| doc.value) {
@@ -113,22 +110,32 @@ impl Registry {
         Ok(members)
     }
 
-    pub async fn active(&self) -> StoreResult<Vec<Member>> {
-        let members = self.all().await?.into_iter();
+    /// The first account, and then [`Self::further`].
+    pub async fn members(&self) -> StoreResult<Vec<Member>> {
+        let mut members = vec![Member::first(&self.first)];
+        members.extend(self.further().await?);
+        Ok(members)
+    }
+
+    /// The same, without the removed ones.
+    pub async fn served(&self) -> StoreResult<Vec<Member>> {
+        let members = self.members().await?.into_iter();
         Ok(members.filter(Member::is_active).collect())
     }
 
     pub async fn get(&self, account: &Account) -> StoreResult<Option<Member>> {
+        if *account == self.first {
+            return Ok(Some(Member::first(account)));
+        }
         Ok(self.entry(account).await?.value)
     }
 
     /// Fails if [`Self::add`] would.
     pub async fn check_room_for(&self, account: &Account) -> Result<(), AccountError> {
         match self.get(account).await?.map(|member| member.standing) {
-            _ if *account == self.first => Err(AccountError::Exists(account.clone())),
             Some(Standing::Active) => Err(AccountError::Exists(account.clone())),
             Some(Standing::Purging) => Err(AccountError::HalfPurged(account.clone())),
-            _ if self.active().await?.len() + 1 >= MOST_ACCOUNTS => Err(AccountError::Full),
+            _ if self.served().await?.len() >= MOST_ACCOUNTS => Err(AccountError::Full),
             _ => Ok(()),
         }
     }

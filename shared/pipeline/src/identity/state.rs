@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
 use crate::state::dated::Dated;
+use crate::status::Problem;
 use crate::store::doc::Doc;
 use crate::store::{Store, StoreResult};
 
@@ -160,45 +161,39 @@ impl Identity {
     }
 
     /// Why nothing is read with a key, if a check from `since` on has found a reason.
-    pub(crate) fn key_problem(&self, key: &str, since: Time) -> Option<String> {
+    pub(crate) fn key_problem(&self, key: &str, since: Time) -> Option<Problem> {
         let check = self.keys.get(key).filter(|check| check.last_at >= since)?;
         let is_blip = matches!(check.finding, Finding::Unknown { .. })
             && check.last_at < check.first_at + CHECK_FAILING_FOR;
-        check.finding.problem().filter(|_| !is_blip)
+        check
+            .finding
+            .clone()
+            .into_account()
+            .err()
+            .filter(|_| !is_blip)
     }
 
-    pub(crate) fn webhook_problem(&self) -> Option<String> {
-        let (stranger, own) = (self.stranger.as_ref()?, self.account.as_ref()?);
-        Some(format!(
-            "webhooks come from account {stranger}, but the API key is account {own}'s, so they are quarantined. \
-             If the signing secret is the wrong one, set account {own}'s. If the key is, remove what it imported with \
-             `listings-mirror purge location ID…`, set account {stranger}'s key, and run `listings-mirror replay --outcome quarantined`"
-        ))
+    pub(crate) fn webhook_problem(&self) -> Option<Problem> {
+        Some(Problem::ForeignWebhooks {
+            sender: self.stranger.clone()?,
+            key_account: self.account.clone()?,
+        })
     }
 }
 
 impl Finding {
-    /// Why the key may not be used, and the fix.
-    pub(crate) fn problem(&self) -> Option<String> {
-        let named = |account: &Option<String>, otherwise: &str| match account {
-            Some(id) => format!("account {id}"),
-            None => otherwise.to_owned(),
-        };
+    /// The vendor's id for the key's account, or else why the key may not be used.
+    pub(crate) fn into_account(self) -> Result<Option<String>, Problem> {
         match self {
-            Self::Own { .. } => None,
+            Self::Own { account } => Ok(account),
             Self::Foreign {
                 key_account,
                 mirror_account,
-            } => Some(format!(
-                "the API key belongs to {}, but this mirror holds {}, so nothing is read with it. \
-                 Set LISTINGSAPI_KEY to this mirror's own key, or for a stack run `listings-mirror secret set --api-key`. \
-                 To move the mirror to the key's account, first remove every location with `listings-mirror purge location ID…`",
-                named(key_account, "an account with none of its locations"),
-                named(mirror_account, "another account's locations"),
-            )),
-            Self::Unknown { error } => Some(format!(
-                "the vendor does not say whose account the API key is, so nothing is read with it until it does: {error}"
-            )),
+            } => Err(Problem::ForeignKey {
+                key_account,
+                mirror_account,
+            }),
+            Self::Unknown { error } => Err(Problem::UnidentifiedKey { cause: error }),
         }
     }
 }

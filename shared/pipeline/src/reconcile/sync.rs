@@ -9,11 +9,12 @@ use mirror_model::{Kind, Record, RecordKey, Sweep, SweepName, Time, Unreadable, 
 use crate::identity::Identity;
 use crate::ledger::Ledger;
 use crate::state::budget::{Budget, Priority};
-use crate::state::health::{Health, KEY_REJECTED, NO_SHARE};
+use crate::state::health::Health;
 use crate::state::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
 use crate::state::schedule::Schedule;
 use crate::state::set_back;
 use crate::state::troubles::ATTEMPTS;
+use crate::status::Problem;
 use crate::{Listing, Store, StoreResult, pages};
 
 const LOOKUPS_KEPT: usize = 100;
@@ -134,7 +135,8 @@ pub(crate) async fn progress(ledger: &Ledger, ticket: &SyncTicket) -> StoreResul
     );
     let key = health.key_fingerprint.as_deref().unwrap_or_default();
     let obstacle = obstacle(ledger, ticket, &health, &budget);
-    if let Some(cause) = obstacle.or_else(|| identity.key_problem(key, ticket.asked_at)) {
+    let key_problem = identity.key_problem(key, ticket.asked_at);
+    if let Some(cause) = obstacle.or(key_problem.map(|it| it.to_string())) {
         progress.fail("every read", cause);
         return Ok(SyncProgress {
             finished: true,
@@ -221,10 +223,10 @@ fn obstacle(
                 .into(),
         )
     } else if health.key_rejected_at >= Some(ticket.asked_at) {
-        Some(KEY_REJECTED.into())
+        Some(Problem::KeyRejected.to_string())
     } else {
         (budget.per_minute(ledger.settings.budget_share, ledger.now()) == 0)
-            .then(|| NO_SHARE.into())
+            .then(|| Problem::NoShare.to_string())
     }
 }
 

@@ -107,12 +107,6 @@ pub(crate) async fn problem(store: &dyn Store, now: Time) -> StoreResult<Option<
     let clearing = Clearing::load(store).await?.value;
     let is_overdue =
         clearing.cleared < clearing.asked && has_passed(OVERDUE_AFTER, clearing.asked_at, now);
-    let cause = match clearing.failure {
-        Some((_, left)) => left,
-        None if is_overdue => "run the command again, start `listings-mirror serve`, or for a stack run `listings-mirror doctor`".into(),
-        None => return Ok(None),
-    };
-    let text =
-        format!("an erasure or a purge has not finished, so some of its text remains: {cause}");
-    Ok(Some(Problem::new("erasure_unfinished", text)))
+    let cause = clearing.failure.map(|(_, left)| left);
+    Ok((is_overdue || cause.is_some()).then_some(Problem::ErasureUnfinished { cause }))
 }

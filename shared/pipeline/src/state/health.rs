@@ -12,10 +12,6 @@ use crate::state::dated::Dated;
 use crate::store::doc::Doc;
 use crate::{Lease, Settings, Store, StoreResult, Vendor};
 
-pub(crate) const KEY_REJECTED: &str = "the vendor rejects the API key: check the key and the account's billing, then set LISTINGSAPI_KEY, or for a stack run `listings-mirror setup`";
-pub(crate) const NO_SHARE: &str =
-    "the budget share allows no call in a minute: raise MIRROR_BUDGET_SHARE";
-
 pub(crate) const LEASE_TERM: Duration = Duration::from_secs(25);
 
 /// The longest that [`retire`] keeps runs away. No run on Lambda lasts longer.

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use mirror_model::{DAY, MINUTE, SECOND, Time, has_passed};
 use serde::{Deserialize, Serialize};
 
-use super::problems::Problem;
+use super::problem::Problem;
 use crate::StoreResult;
 
 /// A server that was asked to stop may be restarting for this long.
@@ -21,17 +21,14 @@ const LONGEST_WAIT: Duration = MINUTE.saturating_mul(5);
 const LONGEST_QUEUE: u64 = 5_000;
 const LEAST_FREE_MIB: u64 = 64;
 
-const SET_THE_SECRET: &str = "copy it from the vendor's Webhooks page into `listings-mirror secret set`, or into LISTINGSAPI_WEBHOOK_SECRET for `serve`";
-
 /// All that a webhook passes through before it is in the tables.
 #[async_trait]
 pub trait Intake: Send + Sync {
     async fn report(&self) -> StoreResult<IntakeReport>;
 }
 
-/// Start from the default, which shows no problem, and set what is known.
+/// The default shows no problem.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct IntakeReport {
     /// Webhooks that were acknowledged, and have yet to be applied.
     pub waiting: u64,
@@ -54,9 +51,9 @@ pub struct IntakeReport {
     /// What could not be looked at, and the permission that it needs.
     #[serde(skip)]
     pub unchecked: Option<String>,
-    /// What a stack's alarms show, each with the id of a problem that would say the same.
+    /// What a stack's alarms show.
     #[serde(skip)]
-    pub alarms: Vec<(Problem, Option<&'static str>)>,
+    pub alarms: Vec<Problem>,
 }
 
 /// A report that never changes.
@@ -70,7 +67,6 @@ impl Intake for IntakeReport {
 /// What `serve` last said of itself.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Heartbeat {
     pub at: Time,
     /// Where it receives webhooks.
@@ -98,7 +94,6 @@ pub struct Heartbeat {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum SecretState {
     #[default]
     Set,
@@ -109,7 +104,8 @@ pub enum SecretState {
 
 impl IntakeReport {
     pub fn problems(&self, now: Time) -> Vec<Problem> {
-        let mut problems = Vec::new();
+        // They go first, since they are causes of what the tables show and never its effects.
+        let mut problems = self.alarms.clone();
         if let Some(server) = &self.server {
             match server.absence(self.is_server_running, now) {
                 Some(problem) => problems.push(problem),
@@ -117,114 +113,67 @@ impl IntakeReport {
                 None => {}
             }
         }
-        problems.extend(self.lacks_secret.then(no_secret));
-        problems.extend(self.disk());
-        problems.extend(self.backlog(now));
-        problems.extend(self.publishing(now));
-        problems.extend(Problem::of_dead_letters(self.dead_letters));
-
-        let is_told = |id: Option<&str>| problems.iter().any(|it| Some(it.id.as_str()) == id);
-        let alarms = self
-            .alarms
-            .iter()
-            .filter(|(_, covered_by)| !is_told(*covered_by));
-        // They go first, since they are causes of what the tables show and never its effects.
-        let alarms = Vec::from_iter(alarms.map(|(problem, _)| problem.clone()));
-        problems.splice(..0, alarms);
+        if self.lacks_secret {
+            problems.push(Problem::NoSecret);
+        }
+        if let Some(free_mib) = self.free_disk_bytes.map(|bytes| bytes >> 20)
+            && free_mib < LEAST_FREE_MIB
+        {
+            problems.push(Problem::DiskFull { free_mib });
+        }
+        let is_old = |at: &Time| has_passed(LONGEST_WAIT, *at, now);
+        let (waiting, oldest) = (self.waiting, self.oldest_waiting_at);
+        if waiting >= LONGEST_QUEUE || oldest.as_ref().is_some_and(is_old) {
+            problems.push(Problem::Backlog { waiting, oldest });
+        }
+        if let Some(since) = self.oldest_unpublished_at.filter(is_old)
+            && self.is_server_running
+        {
+            problems.push(Problem::Publishing { since });
+        }
+        if self.dead_letters > 0 {
+            problems.push(Problem::DeadLetters {
+                count: self.dead_letters,
+            });
+        }
         problems
-    }
-
-    fn disk(&self) -> Option<Problem> {
-        let free = self.free_disk_bytes? >> 20;
-        let text = format!(
-            "the disk is full or nearly so, with {free} MiB free, and a webhook that cannot be stored is lost: free some space"
-        );
-        (free < LEAST_FREE_MIB).then(|| Problem::new("disk_full", text))
-    }
-
-    fn backlog(&self, now: Time) -> Option<Problem> {
-        let is_old = (self.oldest_waiting_at).is_some_and(|at| has_passed(LONGEST_WAIT, at, now));
-        let oldest = (self.oldest_waiting_at).map(|at| format!(", the oldest since {at}"));
-        let text = format!(
-            "the queue has a backlog of {}{}, so the records are behind: if it does not shrink, see that `listings-mirror serve` runs and read its log, or for a stack run `listings-mirror doctor`",
-            self.waiting,
-            oldest.unwrap_or_default()
-        );
-        (is_old || self.waiting >= LONGEST_QUEUE).then(|| Problem::new("backlog", text))
-    }
-
-    fn publishing(&self, now: Time) -> Option<Problem> {
-        let since = self.oldest_unpublished_at?;
-        let text = format!(
-            "what has been logged since {since} is not on the bus yet: look for \"publishing is held up\" in the log of `serve`"
-        );
-        (self.is_server_running && has_passed(LONGEST_WAIT, since, now))
-            .then(|| Problem::new("publishing", text))
     }
 }
 
 impl Heartbeat {
     fn absence(&self, is_running: bool, now: Time) -> Option<Problem> {
         let at = self.at;
-        let text = match (is_running, self.stopped) {
-            (true, _) if has_passed(SILENCE, at, now) => format!(
-                "`serve` has shown no sign of life since {at}, so webhooks may be going unanswered: check the disk, and restart it"
-            ),
-            (false, false) => format!(
-                "`serve` is not running: it was killed or crashed at {at}, and every webhook since is lost. Start `listings-mirror serve`"
-            ),
-            (false, true) if has_passed(RESTART, at, now) => format!(
-                "`serve` is not running: it was stopped at {at}, and every webhook since is lost. Start `listings-mirror serve`, or if this directory is to get no more webhooks, delete its file `heartbeat`"
-            ),
-            _ => return None,
-        };
-        Some(Problem::new("server_down", text))
+        match (is_running, self.stopped) {
+            (true, _) if has_passed(SILENCE, at, now) => Some(Problem::ServerHangs { since: at }),
+            (false, false) => Some(Problem::ServerKilled { at }),
+            (false, true) if has_passed(RESTART, at, now) => Some(Problem::ServerStopped { at }),
+            _ => None,
+        }
     }
 
     /// Why a server that runs is turning the vendor's webhooks away, if it is.
     fn refusal(&self, now: Time) -> Option<Problem> {
-        if let Some(error) = &self.queue_error {
-            let text = format!(
-                "webhooks are answered 503 and lost, because the queue cannot be written ({error}): check the disk's free space and the directory's permissions"
-            );
-            return Some(Problem::new("queue_unwritable", text));
+        if let Some(cause) = self.queue_error.clone() {
+            return Some(Problem::QueueUnwritable { cause });
         }
+        let count = self.wrong_signatures;
         let is_recent = (self.last_wrong_signature_at).is_some_and(|at| !has_passed(DAY, at, now));
-        let text = match self.secret {
-            SecretState::Missing => return Some(no_secret()),
-            SecretState::Quoted => "the signing secret has quotes around it, so the vendor's webhooks are answered 401 and lost: set it again without them".into(),
-            SecretState::Set if is_recent && self.wrong_signatures == 1 => format!(
-                "the last signed webhook was answered 401, because its signature does not match the signing secret: {SET_THE_SECRET}"
-            ),
-            SecretState::Set if is_recent && self.wrong_signatures > 1 => format!(
-                "the last {} signed webhooks were answered 401, because their signatures do not match the signing secret: {SET_THE_SECRET}",
-                self.wrong_signatures
-            ),
-            SecretState::Set => return None,
-        };
-        Some(Problem::new("wrong_secret", text))
+        match self.secret {
+            SecretState::Missing => Some(Problem::NoSecret),
+            SecretState::Quoted => Some(Problem::QuotedSecret),
+            SecretState::Set if is_recent && count > 0 => Some(Problem::WrongSignatures { count }),
+            SecretState::Set => None,
+        }
     }
 
     fn problems(&self, now: Time) -> impl Iterator<Item = Problem> {
-        let damage = (self.damage.as_ref()).map(|text| Problem::new("database", text));
         let within_a_day = |at: Option<Time>| at.filter(|at| !has_passed(DAY, *at, now));
-        let too_large = within_a_day(self.last_too_large_at).map(|at| {
-            let text = format!("a signed webhook was answered 413 and lost at {at}, because it was over 256 KiB: with an API key, sweeps read what it said");
-            Problem::new("webhook_too_large", text)
-        });
-        let wrong_path = within_a_day(self.last_wrong_path_at).map(|at| {
-            let text = format!("a webhook with this account's signature was answered 404 and lost at {at}: save the URL that `listings-mirror account list` shows on the vendor's Webhooks page");
-            Problem::new("wrong_url", text)
-        });
-        [self.refusal(now), too_large, wrong_path, damage]
-            .into_iter()
-            .flatten()
+        let problems = [
+            self.refusal(now),
+            within_a_day(self.last_too_large_at).map(|at| Problem::WebhookTooLarge { at }),
+            within_a_day(self.last_wrong_path_at).map(|at| Problem::WrongUrl { at }),
+            (self.damage.clone()).map(|damage| Problem::Database { damage }),
+        ];
+        problems.into_iter().flatten()
     }
-}
-
-fn no_secret() -> Problem {
-    let text = format!(
-        "no signing secret is set, so every webhook is answered 503 and lost: {SET_THE_SECRET}"
-    );
-    Problem::new("no_secret", text)
 }

@@ -2,8 +2,9 @@
 //!
 //! It only reads what the other parts have stored, so it works whether or not they are running.
 
+mod evidence;
 mod intake;
-mod problems;
+mod problem;
 mod report;
 mod silence;
 
@@ -11,7 +12,7 @@ use futures::TryStreamExt;
 use mirror_model::{DAY, Family, HOUR, Outcome, Scope, Sweep, Time, sweeps};
 
 pub use self::intake::{Heartbeat, Intake, IntakeReport, SecretState};
-pub use self::problems::Problem;
+pub use self::problem::{Alarm, DestinationTrouble, Problem};
 pub use self::report::*;
 use crate::identity::Identity;
 use crate::ledger::Ledger;
@@ -41,7 +42,7 @@ pub(crate) async fn gather(
     let (lost, applied) = (status.loss.recovered, status.deliveries.applied);
     status.loss.share = (lost + applied > 0).then(|| lost as f64 / (lost + applied) as f64);
     problems.extend(status.deliveries.problem(status.checked_at));
-    status.add_problems(problems.iter().cloned());
+    status.add_problems(problems.iter().map(Problem::to_string));
     Ok((status, problems))
 }
 
@@ -52,8 +53,7 @@ impl Status {
         Time::from_millis(now.millis() / day * day) - DAY * (DAYS_COUNTED - 1)
     }
 
-    pub fn add_problems(&mut self, problems: impl IntoIterator<Item = Problem>) {
-        let texts = problems.into_iter().map(|problem| problem.text);
+    pub fn add_problems(&mut self, texts: impl IntoIterator<Item = String>) {
         self.problems.extend(texts);
         self.healthy = self.problems.is_empty();
     }
@@ -152,23 +152,23 @@ pub(crate) async fn assess(
     }
     if let Some(key) = &health.key_fingerprint {
         let held_back_until = budget.held_back_until(share, now);
-        found.extend(problems::of_identity(&identity, key));
-        found.extend(problems::of_calls(
+        found.extend(identity.key_problem(key, Time::MIN));
+        found.extend(identity.webhook_problem());
+        found.extend(evidence::of_calls(
             held_back_until,
             troubles,
             &readable,
             now,
         ));
-        found.extend(problems::of_reconciler(&status, &health, judged_at));
+        found.extend(evidence::of_reconciler(&status, &health, judged_at));
     }
-    found.extend(problems::of_sweeps(&status.families, &schedule));
-    // A route or a sweep that is reported names the same failure, with more to go on.
-    let names_it = |it: &Problem| it.id.starts_with("route:") || it.id.starts_with("sweep:");
-    if health.key_fingerprint.is_some() && !found.iter().any(names_it) {
-        found.extend(problems::of_outage(&learned, now));
+    found.extend(evidence::of_sweeps(&status.families, &schedule));
+    if health.key_fingerprint.is_some() {
+        found.extend(evidence::of_outage(&learned, now));
     }
     found.extend(removals::problem(store, now).await?);
-    Ok((status, found))
+    let is_news = |problem: &&Problem| !found.iter().any(|other| other.explains(problem));
+    Ok((status, found.iter().filter(is_news).cloned().collect()))
 }
 
 async fn count_pending_reads(ledger: &Ledger) -> StoreResult<PendingReads> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use mirror_model::{DAY, HOUR, Origin, Time};
 
-use super::problems::Problem;
+use super::problem::Problem;
 use crate::{Span, Store, StoreResult};
 
 const LOST_IN_A_ROW: u64 = 10;
@@ -27,14 +27,10 @@ pub(super) async fn problem(
     if lost < LOST_IN_A_ROW && !(is_silent && lost >= LOST_IN_SILENCE) {
         return Ok(None);
     }
-    let since = match last_delivery_at {
-        Some(at) => format!("since {at}"),
-        None => "in the 30 days of the log".into(),
-    };
-    let text = format!(
-        "no webhook has come {since}, though {lost} changes should have sent one: check the URL on the vendor's Webhooks page, and press Verify. The next webhook ends this"
-    );
-    Ok(Some(Problem::new("webhooks_silent", text)))
+    Ok(Some(Problem::WebhooksSilent {
+        since: last_delivery_at,
+        lost,
+    }))
 }
 
 async fn lost_since(store: &dyn Store, since: Time) -> StoreResult<u64> {

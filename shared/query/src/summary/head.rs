@@ -40,16 +40,6 @@ pub fn time_zone_named(name: &str) -> Result<TimeZone, InvalidInput> {
         })
 }
 
-/// The account's time zone, if `MIRROR_TIME_ZONE` is set.
-pub fn time_zone_from_env() -> Result<Option<TimeZone>, InvalidInput> {
-    match std::env::var("MIRROR_TIME_ZONE") {
-        Ok(name) if !name.trim().is_empty() => time_zone_named(&name)
-            .map(Some)
-            .map_err(|error| InvalidInput(format!("MIRROR_TIME_ZONE: {error}"))),
-        _ => Ok(None),
-    }
-}
-
 /// A build goes through these in order.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

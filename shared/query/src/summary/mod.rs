@@ -29,7 +29,7 @@ mod stores;
 mod tallies;
 
 pub(crate) use draft::Draft;
-pub use head::{SummarySettings, time_zone_from_env, time_zone_named};
+pub use head::{SummarySettings, time_zone_named};
 pub(crate) use keeper::View;
 pub use log::DayCounts;
 pub use records::MOST_URGENT_FIRST;

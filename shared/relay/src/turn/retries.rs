@@ -22,10 +22,10 @@ impl Turn<'_> {
     pub(super) fn note_problems(&mut self, problems: &[Problem]) {
         let (now, progress) = (self.relay.now(), &mut *self.progress);
         for problem in problems {
-            if progress.alerts.known_problems.contains(&problem.id) || !progress.can_set_aside() {
+            if progress.alerts.known_problems.contains(&problem.id()) || !progress.can_set_aside() {
                 continue;
             }
-            let notice = Notice::mirror_problem(&problem.text, now);
+            let notice = Notice::mirror_problem(&problem.text(self.relay.further_label()), now);
             if self.destination.setup.digest.is_some() {
                 progress.alerts.problems_for_digest.push(notice);
             } else {
@@ -33,7 +33,7 @@ impl Turn<'_> {
                 progress.retries.push(Retry::untried(source, now));
             }
         }
-        progress.alerts.known_problems = problems.iter().map(|one| one.id.clone()).collect();
+        progress.alerts.known_problems = problems.iter().map(Problem::id).collect();
     }
 
     /// At the digest's time, queues one message for all that has come since the last.

@@ -282,9 +282,10 @@ struct ThreeDeadLetters;
 #[async_trait]
 impl Intake for ThreeDeadLetters {
     async fn report(&self) -> StoreResult<IntakeReport> {
-        let mut report = IntakeReport::default();
-        report.dead_letters = 3;
-        Ok(report)
+        Ok(IntakeReport {
+            dead_letters: 3,
+            ..IntakeReport::default()
+        })
     }
 }
 

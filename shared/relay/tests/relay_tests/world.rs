@@ -323,7 +323,7 @@ impl World {
 
     pub(crate) async fn problems(&self) -> String {
         let problems = self.relay.problems().await.unwrap().into_iter();
-        Vec::from_iter(problems.map(|problem| problem.text)).join("\n")
+        Vec::from_iter(problems.map(|problem| problem.to_string())).join("\n")
     }
 }
 

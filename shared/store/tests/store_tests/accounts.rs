@@ -71,18 +71,18 @@ async fn deliveries_of(world: &Embedded, account: &str) -> usize {
 #[tokio::test]
 async fn the_registry_and_the_message_are_as_they_were_released() {
     let (world, registry) = agency().await;
-    let members = registry.all().await.unwrap();
+    let members = registry.further().await.unwrap();
     assert_eq!(members.len(), 3);
     for (member, item) in members.iter().zip(frozen("config")) {
         let old: Value = serde_json::from_str(item["body"].as_str().unwrap()).unwrap();
         assert_eq!(format_1::losses(&old, &json!(member)), [""; 0]);
     }
-    let further = world.store.further_accounts("config", &world.mirror);
-    let [cafe] = &further.active().await.unwrap()[..] else {
-        panic!("one is served");
+    let [_first, cafe] = &registry.served().await.unwrap()[..] else {
+        panic!("one is served beside the first");
     };
+    let settings = cafe.settings(world.mirror.settings());
     assert_eq!(
-        (cafe.settings().pace, cafe.settings().budget_share),
+        (settings.pace, settings.budget_share),
         (Pace::Thrifty, 0.25)
     );
 
@@ -129,7 +129,7 @@ async fn a_dead_letter_is_in_its_own_accounts_log_before_it_expires() {
         let further = world.store.further_accounts("config", &first);
         for account in ["cafe", "diner", "gone"] {
             let letter = queued_for(account, &body);
-            let rescued = consumer::rescue(&first, Some(&further), &letter).await;
+            let rescued = consumer::rescue(&first, &further, &letter).await;
             assert_eq!(rescued, Ok(leaves), "{account}");
         }
     }
@@ -151,7 +151,7 @@ async fn a_dead_letter_is_in_its_own_accounts_log_before_it_expires() {
 
     let further = world.store.further_accounts("config", &world.mirror);
     let letter = queued_for("gone", &body);
-    let redrive = || consumer::redrive(&world.mirror, Some(&further), &letter);
+    let redrive = || consumer::redrive(&world.mirror, &further, &letter);
     assert!(redrive().await.is_err());
     let member = Member::new(label("gone"), at(0));
     registry.add(&member).await.unwrap();

@@ -1,12 +1,13 @@
 //! `alert test`: proves that alerts arrive.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
+use mirror_deployment::Config;
 use mirror_model::Alert;
-use mirror_pipeline::AlertSink;
+use mirror_server::DataDir;
 
 use crate::mail::MailArgs;
 use crate::output::say;
-use crate::target::{Place, TargetArgs};
+use crate::target::TargetArgs;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -22,8 +23,9 @@ pub(crate) enum Command {
 
 pub(crate) async fn run(Command::Test { target, mail }: Command) -> Result<()> {
     let alert = Alert::test();
-    match target.open().await?.place {
-        Place::Local(dir) => {
+    match &target.mirror.data_dir {
+        Some(path) => {
+            let dir = DataDir::open(path, Config::load()?)?;
             let mailer = mail.mailer(&dir)?.context("there is no recipient: give --alert-email or set MIRROR_ALERT_EMAIL, as for `serve`")?;
             match mailer.deliver(&alert).await?.file {
                 Some(file) => say(format!(
@@ -33,14 +35,13 @@ pub(crate) async fn run(Command::Test { target, mail }: Command) -> Result<()> {
                 None => say("The mail server took the test alert.")?,
             }
         }
-        Place::Deployed(stack) => {
-            let topic = stack.optional_output("AlertTopicArn").context(
+        None => {
+            let topic = target.mirror.stack().await?.alert_email().context(
                 "this stack sends no alerts: set alertEmail in its settings and run `make deploy`",
             )?;
-            let sent = publisher::Sns::new(&stack.config, topic).send(&alert).await;
-            sent.map_err(|cause| {
-                anyhow!("the test alert was not sent (needs sns:Publish): {cause}")
-            })?;
+            if let Some(cause) = topic.send_alert(&alert).await.error {
+                bail!("the test alert was not sent (needs sns:Publish): {cause}");
+            }
             say(
                 "Sent. If it does not arrive, confirm the subscription in the mail that AWS sent after the deploy.",
             )?;

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use mirror_deployment::Config;
 use mirror_server::{Backup, DataDir};
 
 use crate::interrupt::remove_on_signal;
@@ -23,7 +24,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let file = Some(args.file.as_path()).filter(|file| file.as_os_str() != "-");
-    let backup = Backup::of(DataDir::open(&args.data_dir)?, file);
+    let backup = Backup::of(DataDir::open(&args.data_dir, Config::load()?)?, file);
     remove_on_signal(&backup.scratch)?;
     let Some(file) = file else {
         ensure!(

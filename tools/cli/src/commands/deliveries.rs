@@ -28,9 +28,9 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let filter = args.filter.filter()?;
-    let mirror = args.listing.target.open().await?.mirror;
+    let account = args.listing.target.open().await?;
     let mut printer = args.listing.printer(columns())?;
-    let mut deliveries = filter.list(mirror.store(), args.newest_first);
+    let mut deliveries = filter.list(account.mirror().store(), args.newest_first);
     while args.listing.wants_more(&printer)
         && let Some(delivery) = deliveries.try_next().await?
     {

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
+use mirror_deployment::Host;
 use mirror_model::{Kind, Record, RecordKey};
 use mirror_query::reviews_under_same_name;
 use mirror_query::text::one_line;
@@ -10,7 +11,7 @@ use serde_json::json;
 
 use crate::args::KeyArgs;
 use crate::output::{Format, count, json_line, note, say};
-use crate::target::{Place, TargetArgs};
+use crate::target::TargetArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -71,14 +72,13 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         "only a review can be erased, and its replies go with it: run `erase review ID`"
     );
     args.consent.check_format()?;
-    let target = args.target.open().await?;
+    let account = args.target.open().await?;
     let missing = || {
         format!(
             "the mirror has no {key}: find its id with `list review --include-deleted --where 'author_name~NAME'`"
         )
     };
-    let review = target.mirror.record(&key).await?.with_context(missing)?;
-    let account = target.open_account().await?;
+    let review = account.mirror().record(&key).await?.with_context(missing)?;
     let mut others = reviews_under_same_name(account.mirror().store(), &review).await?;
 
     let mut chosen = vec![review];
@@ -101,7 +101,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
     let keys = Vec::from_iter(chosen.into_iter().map(|review| review.key));
     let erased = account.mirror().erase_reviews(keys.clone()).await?;
-    let mut out_of_reach = out_of_reach(&target.place);
+    let mut out_of_reach = out_of_reach(account.deployment.host());
     out_of_reach.extend(erased.left.iter().map(|left| format!("for now, {left}")));
     if args.consent.format != Format::Table {
         let ids = |keys: &mut dyn Iterator<Item = &RecordKey>| {
@@ -133,9 +133,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         others
             .iter()
             .try_for_each(|other| say(format!("- {}", describe(other))))?;
-        let command = target
-            .place
-            .command(&format!("erase review {} --same-name", next.key.id));
+        let command = account.command(&format!("erase review {} --same-name", next.key.id));
         say(format!("To erase them all, run {command}."))?;
     }
     Ok(())
@@ -157,17 +155,11 @@ fn describe(review: &Record) -> String {
 }
 
 /// Lists the places where the erased text may remain.
-fn out_of_reach(place: &Place) -> Vec<String> {
+fn out_of_reach(host: &dyn Host) -> Vec<String> {
     let mut places = vec![
         "the review itself, at Listings API and on the site where it was written",
         "alerts already sent, exported files, and the copies of subscribers that do not act on the erasure",
     ];
-    places.extend(match place {
-        Place::Deployed(_) => &[
-            "the log table's stream, for 24 hours, and dead letters, for 14 days. The mirror sends it from neither",
-            "point-in-time recovery, for 35 days, and any backups of the tables",
-        ][..],
-        Place::Local(_) => &["backups that were made before now"],
-    });
+    places.extend(host.out_of_reach());
     places.into_iter().map(String::from).collect()
 }

@@ -7,8 +7,9 @@ use crate::args::RecordArgs;
 
 pub(crate) async fn run(args: RecordArgs) -> Result<()> {
     let key = args.key.parse()?;
-    let queries = args.target.open().await?.queries().await?;
-    let steps = queries.timeline(&key).await?;
+    let account = args.target.open().await?;
+    account.catch_up().await?;
+    let steps = account.queries.timeline(&key).await?;
     ensure!(
         !steps.is_empty(),
         "the mirror has no {key}, and no webhook of the last 30 days names it. Either the id is wrong, \

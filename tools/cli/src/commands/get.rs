@@ -9,8 +9,8 @@ use crate::output::{Format, json_line, say};
 
 pub(crate) async fn run(mut args: RecordArgs) -> Result<()> {
     let key = args.key.parse()?;
-    let mirror = args.target.open().await?.mirror;
-    let row = Row::get(mirror.store(), &key).await?.with_context(|| {
+    let account = args.target.open().await?;
+    let row = Row::get(account.mirror().store(), &key).await?.with_context(|| {
         let kind = key.kind;
         format!(
             "the mirror has no {key}: `list {kind}` shows the ids, and `sync {key}` asks the vendor"

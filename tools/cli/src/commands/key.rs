@@ -62,7 +62,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
     match command {
         Command::Create(args) => create(args).await,
         Command::List(Common { target, output }) => {
-            let keys = target.open().await?.keys().await?.list().await?;
+            let keys = target.open().await?.keys().list().await?;
             let names = match keys.iter().any(|key| key.grant.operator) {
                 true => "name locations admin expires_at created_at operator",
                 false => "name locations admin expires_at created_at",
@@ -74,7 +74,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         }
         Command::Revoke { name, common } => {
             let name: KeyName = name.parse()?;
-            let keys = common.target.open().await?.keys().await?;
+            let keys = common.target.open().await?.keys();
             keys.revoke(&name).await.context("nothing was revoked")?;
             note(format!("Revoked {name}. It stops working within 30 s."));
             Ok(())
@@ -84,7 +84,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 
 async fn create(args: CreateArgs) -> Result<()> {
     let name: KeyName = args.name.parse()?;
-    let target = args.common.target.open().await?;
+    let account = args.common.target.open().await?;
     let grant = Grant {
         locations: args.location.into_iter().collect(),
         admin: args.admin,
@@ -93,8 +93,8 @@ async fn create(args: CreateArgs) -> Result<()> {
     };
 
     let locations = Vec::from_iter(grant.locations.iter().map(|id| id.key()));
-    let known = target.mirror.store().records(&locations).await?;
-    let key = target.keys().await?.create(&name, grant).await?;
+    let known = account.mirror().store().records(&locations).await?;
+    let key = account.keys().create(&name, grant).await?;
     for location in locations {
         if !known.iter().any(|record| record.key == location) {
             note(format!("warning: the mirror has no {location} yet"));

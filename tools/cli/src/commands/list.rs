@@ -51,10 +51,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         .conditions
         .iter()
         .try_for_each(Condition::check_type)?;
-    let mirror = args.listing.target.open().await?.mirror;
+    let account = args.listing.target.open().await?;
     let mut printer = args.listing.printer(query.columns())?;
 
-    let mut matches = query.list(mirror.store());
+    let mut matches = query.list(account.mirror().store());
     while args.listing.wants_more(&printer)
         && let Some(Row { record, mut cells }) = matches.try_next().await?
     {

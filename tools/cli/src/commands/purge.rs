@@ -32,10 +32,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         "only a location can be purged, and all that is under it goes too: run `purge location ID`"
     );
     args.consent.check_format()?;
-    let target = args.target.open().await?;
+    let account = args.target.open().await?;
     let mut named = Vec::new();
     for location in &args.locations {
-        named.push(describe(&target.mirror, *location).await?);
+        named.push(describe(account.mirror(), *location).await?);
     }
     (args.consent).ask(
         "purged",
@@ -43,7 +43,6 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         "Remove these, with all their listings, reviews and posts?",
     )?;
 
-    let account = target.open_account().await?;
     let purged = account.mirror().purge_locations(&args.locations).await?;
     for left in &purged.left {
         note(format!("Not cleared yet: {left}"));

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use mirror_deployment::OpenAccount;
 use mirror_model::{LocationId, State, Time};
 use mirror_query::{
     Attention, Columns, Day, Grouping, Queries, QueryError, Rating, RatingsQuery, Scope,
@@ -10,10 +11,9 @@ use mirror_query::{
 };
 use serde_json::{Value, json};
 
-use crate::accounts::AllAccountsArgs;
 use crate::args::ListingArgs;
 use crate::output::{OutputArgs, Printer, note};
-use crate::target::{Place, Target, TargetArgs};
+use crate::target::{AllAccountsArgs, TargetArgs};
 
 const PAGE_SIZE: usize = 200;
 
@@ -70,7 +70,9 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Attention(args) => attention(args).await,
         Command::Ratings(args) => ratings(args).await,
         Command::Rebuild(target) => {
-            let queries = target.open().await?.queries().await?;
+            let account = target.open().await?;
+            account.catch_up().await?;
+            let queries = account.queries;
             queries.discard_summaries().await?;
             let as_they_are = SummarySettings::default();
             // The relay or a server may take over the work. This then only waits for them.
@@ -84,14 +86,14 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 }
 
 /// Opens the mirror once its summaries are built. A directory's are waited for.
-async fn summarized(target: &Target) -> Result<Queries> {
+async fn summarized(account: &OpenAccount, args: &TargetArgs) -> Result<Queries> {
     let mut has_said_so = false;
     loop {
-        let queries = target.queries().await?;
-        if queries.is_summarized().await? {
-            return Ok(queries);
+        account.catch_up().await?;
+        if account.queries.is_summarized().await? {
+            return Ok(account.queries.clone());
         }
-        if let Place::Deployed(_) = target.place {
+        if args.mirror.data_dir.is_none() {
             bail!(
                 "{}: the relay builds them in the minutes after `make deploy`, and `listings-mirror report rebuild` does it from here",
                 QueryError::NotSummarized
@@ -107,7 +109,7 @@ async fn summarized(target: &Target) -> Result<Queries> {
 async fn attention(args: AttentionArgs) -> Result<()> {
     let mut accounts = Vec::new();
     for target in args.accounts.open(&args.listing.target).await? {
-        accounts.push(summarized(&target).await?);
+        accounts.push(summarized(&target, &args.listing.target).await?);
     }
     let mut columns = Columns::from_names(
         "alert kind id location_id location_name stores since title summary details quote advice link",
@@ -185,7 +187,10 @@ async fn ratings(args: RatingsArgs) -> Result<()> {
         until: args.until,
         by: args.by,
     };
-    let viewer = (summarized(&args.target.open().await?).await?).seen_by(Scope::Account);
+    let account = args.target.open().await?;
+    let viewer = summarized(&account, &args.target)
+        .await?
+        .seen_by(Scope::Account);
     let ratings = viewer.ratings(&query).await?;
 
     let mut columns = Columns::from_names(

@@ -4,8 +4,8 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use mirror_pipeline::alert_max_rating_from_env;
-use mirror_server::{DataDir, Options, Server};
+use mirror_deployment::{Config, Credential};
+use mirror_server::{DataDir, LocalSecret, Options, Server};
 
 use super::web::ConsoleArgs;
 use crate::mail::MailArgs;
@@ -57,18 +57,21 @@ pub(crate) fn address(text: &str) -> Result<SocketAddr> {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
-    let mut options = Options::from_env(args.listen, &args.data_dir)?;
-    options.alert_max_rating = match args.alert_max_rating {
-        Some(rating) => rating,
-        None => alert_max_rating_from_env()?,
+    let mut config = Config::load()?;
+    config.alert_max_rating = args.alert_max_rating.unwrap_or(config.alert_max_rating);
+    // A secret or a base URL that cannot be used creates nothing.
+    let secret = |credential| LocalSecret::of_first_account(&args.data_dir, credential);
+    let has_secret = secret(Credential::SigningSecret)?.current().is_some();
+    let has_key = secret(Credential::ApiKey)?.vendor(&config)?.is_some();
+    let dir = DataDir::create(&args.data_dir, config).await?;
+    let options = Options {
+        listen: args.listen,
+        aws_listen: args.aws_listen,
+        web_listen: args.web_listen,
+        web: args.console.options(),
+        metrics_listen: args.metrics_listen,
+        alert_email: args.mail.mailer(&dir)?,
     };
-    let dir = DataDir::create(&args.data_dir).await?;
-    options.alert_email = args.mail.mailer(&dir)?;
-    (options.aws_listen, options.web_listen) = (args.aws_listen, args.web_listen);
-    options.web = args.console.options();
-    options.metrics_listen = args.metrics_listen;
-    let has_secret = options.webhook_secret.current().is_some();
-    let has_key = options.api_key.current().is_some();
 
     mirror_aws::init_logs();
     let account = dir.account.clone();

@@ -6,15 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use mirror_model::Time;
-use mirror_pipeline::{Backfill, FamilyStatus, Problem, Status, SweepStatus};
+use mirror_pipeline::{Backfill, FamilyStatus, Status, SweepStatus};
 use mirror_query::Columns;
 use mirror_query::text::one_line;
 use mirror_relay::Checkup;
 use serde_json::json;
 
-use crate::accounts::{AT_ONCE, AllAccountsArgs};
-use crate::output::{self, Format, OutputArgs, exit_code, is_closed_pipe, json_line, say, span};
-use crate::target::{Target, TargetArgs};
+use crate::output::{
+    self, Format, OutputArgs, exit_code, is_closed_pipe, json_line, note, say, span,
+};
+use crate::target::{AT_ONCE, AllAccountsArgs, Target, TargetArgs};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,14 +30,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let place = args.target.place().await?;
-    place.ensure_served().await?;
-    let places = match args.accounts.all_accounts {
-        true => place.every_account().await?,
-        false => place.judged(args.target.account.is_some()).await?,
+    let target = args.target.find().await?;
+    target.deployment.ensure_served(&target.label).await?;
+    let targets = match args.accounts.all_accounts {
+        true => target.every_account().await?,
+        false => target.judged(args.target.account.is_some()).await?,
     };
-    let checkup_of = async |place| Target::at(place).await?.checkup().await;
-    let checkups = stream::iter(places).map(checkup_of).buffered(AT_ONCE);
+    let checkups = stream::iter(&targets).map(checkup).buffered(AT_ONCE);
     let checkups: Vec<_> = checkups.try_collect().await?;
 
     let printed = match args.accounts.all_accounts {
@@ -50,15 +50,37 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
+/// Warns of what the caller may not look at.
+pub(crate) async fn checkup(target: &Target) -> Result<Checkup> {
+    let account = target.open().await?;
+    account.catch_up().await?;
+    let checkup = match account.health().await {
+        Err(error) if target.deployment.host().may_deny_access() => {
+            let rest = account.health_without_destinations().await?;
+            note(format!(
+                "warning: the destinations were not checked (needs dynamodb:Query on the config table): {error}"
+            ));
+            rest
+        }
+        whole => whole?,
+    };
+    if let Some(unchecked) = &checkup.intake.unchecked
+        && target.is_first()
+    {
+        note(format!("warning: {unchecked}"));
+    }
+    Ok(checkup)
+}
+
 /// The first checkup, with the problems of the others under their labels.
 fn with_others_problems(checkups: &[Checkup]) -> Checkup {
     let mut first = checkups[0].clone();
     for other in &checkups[1..] {
         let label = &other.status.account;
-        let labelled = |it: &Problem| Problem::new(&it.id, format!("account {label}: {}", it.text));
+        let problems = other.status.problems.iter();
         first
             .status
-            .add_problems(other.problems.iter().map(labelled));
+            .add_problems(problems.map(|text| format!("account {label}: {text}")));
     }
     first
 }

@@ -8,11 +8,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::SignedDuration;
+use mirror_deployment::{Config, Credential, Host, OpenAccount};
 use mirror_model::{Kind, MINUTE, RecordKey, Time};
-use mirror_pipeline::{Mirror, Settings, SyncProgress, SyncScope, SyncTicket, SystemClock, Vendor};
+use mirror_pipeline::{Mirror, SyncProgress, SyncScope, SyncTicket, Vendor};
 use mirror_server::{DataDir, LocalSecret};
 use mirror_vendor::Client;
 use serde_json::json;
@@ -20,7 +21,7 @@ use tokio::sync::watch;
 
 use crate::args::KindParser;
 use crate::output::{Format, count, exit_code, json_line, note, say, span};
-use crate::target::{Place, Target, TargetArgs};
+use crate::target::{Target, TargetArgs};
 
 const LOCAL_POLL: Duration = Duration::from_millis(250);
 const STACK_POLL: Duration = Duration::from_secs(2);
@@ -75,107 +76,112 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         (Some(kind), None) => SyncScope::Kind(kind),
         (None, _) => SyncScope::Everything,
     };
-    let (target, client) = match directory_with_key(&args.target).await? {
-        Some((dir, client)) => (open_to_reconcile(dir).await?, Some(client)),
+    let (account, client) = match directory_with_key(&args.target).await? {
+        Some((target, client)) => (target.open().await?, Some(client)),
         None => (open_to_ask(&args.target).await?, None),
     };
-    let mirror = &target.mirror;
     let vendor = client.as_ref().map(|client| client as &dyn Vendor);
+    let (deployment, host) = (&account.deployment, account.deployment.host());
+    // While a server runs, its settings apply, so that the two agree on the budget.
+    let mirror = match host.is_running() {
+        true => account.queries.mirror().clone(),
+        false => Arc::new(deployment.worker_mirror(&deployment.member(account.label()).await?)),
+    };
     let ticket = mirror.request_sync(scope, args.accept_deletions).await?;
     // A read counts only if it starts after the request, so let the clock move on first.
     mirror.clock().sleep_until(mirror.now().next().next()).await;
 
     let progress = if args.wait {
-        wait(&target, vendor, &ticket, args.timeout).await?
+        wait(&account, &mirror, vendor, &ticket, &args).await?
     } else {
         if vendor.is_some() {
             mirror.reconcile(vendor).await?;
         }
         mirror.sync_progress(&ticket).await?
     };
-    target.place.wake_reconciler();
+    account.wake_reconciler();
     // A closed pipe is ignored, so that the exit code still gives the result.
-    let _ = report(&progress, &args, &target.place);
+    let _ = report(&progress, &args, host);
     let succeeded = progress.failures.is_empty() && (progress.finished || !args.wait);
     Ok(exit_code(succeeded))
 }
 
 /// A local account whose API key this process has. With the first account's, the mirror is created
 /// if need be.
-async fn directory_with_key(args: &TargetArgs) -> Result<Option<(DataDir, Client)>> {
+async fn directory_with_key(args: &TargetArgs) -> Result<Option<(Target, Client)>> {
     let Some(path) = &args.mirror.data_dir else {
         return Ok(None);
     };
-    if args.account.is_none() && LocalSecret::api_key(path)?.vendor()?.is_some() {
-        // A setting that cannot be used creates nothing.
-        Settings::from_env()?;
-        DataDir::create(path).await?;
-    }
-    let Ok(Place::Local(dir)) = args.place().await else {
+    let config = Config::load()?;
+    let first_key = LocalSecret::of_first_account(path, Credential::ApiKey)?;
+    let dir = match args.account.is_none() && first_key.vendor(&config)?.is_some() {
+        true => DataDir::create(path, config).await?,
+        false if let Ok(dir) = DataDir::open(path, config) => dir,
+        false => return Ok(None),
+    };
+    let target = Target::in_directory(&dir)
+        .await?
+        .choose(args.account.as_ref())
+        .await?;
+    let Some(key) = target
+        .deployment
+        .secrets()
+        .secret(&target.label, Credential::ApiKey)
+        .await?
+    else {
         return Ok(None);
     };
-    Ok(dir.api_key()?.vendor()?.map(|client| (dir, client)))
-}
-
-/// Opens a local mirror in order to run its reconciler here.
-async fn open_to_reconcile(dir: DataDir) -> Result<Target> {
-    let mut settings = Settings::from_env()?;
-    if let Some(member) = Place::Local(dir.clone()).member().await? {
-        settings = member.settings(&settings);
-    }
-    let mirror = if dir.is_served() {
-        // The running server's settings apply, so that the two agree on the budget.
-        Mirror::attach(dir.store(), Arc::new(SystemClock), dir.account.clone()).await?
-    } else {
+    if !dir.is_served() {
         dir.dynamodb.expire(jiff::Timestamp::now().as_second())?;
-        dir.mirror(&settings)
-    };
-    Ok(Target::local(dir, mirror))
+    }
+    let client = target.deployment.config().vendor(&key)?;
+    Ok(Some((target, client)))
 }
 
 /// Opens a mirror whose reconciler runs elsewhere. A local one must have a `serve` with a key.
-async fn open_to_ask(args: &TargetArgs) -> Result<Target> {
+async fn open_to_ask(args: &TargetArgs) -> Result<OpenAccount> {
     let no_key =
         "there is no API key to read with: set LISTINGSAPI_KEY, here or for a running `serve`";
-    let target = match args.open().await {
-        Err(error) if args.mirror.data_dir.is_some() && args.account.is_none() => {
-            return Err(error.context(no_key));
-        }
+    let is_local = args.mirror.data_dir.is_some();
+    let account = match args.open().await {
+        Err(error) if is_local && args.account.is_none() => return Err(error.context(no_key)),
         opened => opened?,
     };
-    target.place.ensure_served().await?;
-    if let Place::Local(dir) = &target.place {
-        let can_read = dir.is_served() && !target.mirror.readable().await?.is_empty();
+    account.deployment.ensure_served(account.label()).await?;
+    if is_local {
+        let can_read = account.deployment.host().is_running()
+            && !account.mirror().readable().await?.is_empty();
         ensure!(
-            can_read || !dir.is_further(),
+            can_read || account.further_label().is_none(),
             "this account has no API key to read with: run {}",
-            target.place.command("secret set --api-key")
+            account.command("secret set --api-key")
         );
         ensure!(can_read, no_key);
     }
-    Ok(target)
+    Ok(account)
 }
 
 async fn wait(
-    target: &Target,
+    account: &OpenAccount,
+    mirror: &Mirror,
     vendor: Option<&dyn Vendor>,
     ticket: &SyncTicket,
-    timeout: Option<Duration>,
+    args: &Args,
 ) -> Result<SyncProgress> {
-    let mirror = &target.mirror;
+    let poll = match args.target.mirror.data_dir {
+        Some(_) => LOCAL_POLL,
+        None => STACK_POLL,
+    };
     let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {elapsed} {wide_msg}")?;
     let bar = ProgressBar::new(BAR_STEPS).with_style(style);
     let latest = watch::Sender::new(SyncProgress::default());
     let follow = async {
         while !latest.borrow().finished {
-            let pause = match &target.place {
-                Place::Deployed(_) => STACK_POLL,
-                Place::Local(dir) if vendor.is_some() || dir.is_served() => LOCAL_POLL,
-                Place::Local(_) => {
-                    bail!("`serve` has stopped: start it again, and it goes on with the reads")
-                }
-            };
-            tokio::time::sleep(pause).await;
+            ensure!(
+                vendor.is_some() || account.deployment.host().is_running(),
+                "`serve` has stopped: start it again, and it goes on with the reads"
+            );
+            tokio::time::sleep(poll).await;
             if vendor.is_some() {
                 // A `serve` without a key may have recorded that there is none. Put that right.
                 mirror.note_key(vendor).await?;
@@ -190,7 +196,7 @@ async fn wait(
     // When the reads finish, a run under way is not cancelled, so that it releases its lease.
     let reconcile = async {
         if vendor.is_none() {
-            target.place.wake_reconciler();
+            account.wake_reconciler();
         }
         while vendor.is_some() && !latest.borrow().finished {
             let due = mirror.reconcile(vendor).await?.next_due;
@@ -202,7 +208,7 @@ async fn wait(
         anyhow::Ok(())
     };
     let both = async { tokio::try_join!(follow, reconcile) };
-    let ended = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), both).await;
+    let ended = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), both).await;
     bar.finish_and_clear();
     ended.ok().transpose()?;
     Ok(latest.borrow().clone())
@@ -216,7 +222,7 @@ fn activity(progress: &SyncProgress, now: Time) -> String {
     }
 }
 
-fn report(progress: &SyncProgress, args: &Args, place: &Place) -> std::io::Result<()> {
+fn report(progress: &SyncProgress, args: &Args, host: &dyn Host) -> std::io::Result<()> {
     let (waiting_for, failures) = (&progress.waiting_for, &progress.failures);
     let finished = progress.finished;
     if args.format != Format::Table {
@@ -227,10 +233,10 @@ fn report(progress: &SyncProgress, args: &Args, place: &Place) -> std::io::Resul
     for failure in failures {
         note(format!("failed: {}: {}", failure.what, failure.cause));
     }
-    let who = match place {
-        Place::Local(dir) if dir.is_served() => "`serve` goes on with it",
-        Place::Local(_) => "the next `sync --wait` or `serve` goes on with it",
-        Place::Deployed(_) => "the stack's reconciler runs every minute",
+    let who = match (&args.target.mirror.data_dir, host.is_running()) {
+        (Some(_), true) => "`serve` goes on with it",
+        (Some(_), false) => "the next `sync --wait` or `serve` goes on with it",
+        (None, _) => "the stack's reconciler runs every minute",
     };
     let left = waiting_for.join(", ");
     let failed = count(failures.len() as u64, "read");

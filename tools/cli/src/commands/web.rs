@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use mirror_deployment::Deployment;
 use mirror_server::WebServer;
 use mirror_web::WebOptions;
 
 use super::serve::{address, stop_signal};
 use crate::output::note;
-use crate::target::{Place, Target, TargetArgs};
+use crate::target::TargetArgs;
 
 /// How soon it shows what another command has written, in a directory that has no server.
 const CATCH_UP_EVERY: Duration = Duration::from_millis(500);
@@ -40,10 +41,11 @@ pub(crate) struct ConsoleArgs {
 
 impl ConsoleArgs {
     pub(super) fn options(self) -> WebOptions {
-        let mut options = WebOptions::default();
-        options.allow_private_destinations = self.allow_private_destinations;
-        options.hosts = self.web_host;
-        options
+        WebOptions {
+            allow_private_destinations: self.allow_private_destinations,
+            hosts: self.web_host,
+            ..WebOptions::default()
+        }
     }
 }
 
@@ -58,16 +60,9 @@ fn host_name(text: &str) -> Result<String> {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
-    let target = args.target.open().await?;
-    let options = args.console.options();
-    catch_up(&target.place).await?;
-    let account = target.open_account().await?;
-    let site = target
-        .place
-        .deployment()
-        .await?
-        .site(account.label(), options)
-        .await?;
+    let account = args.target.open().await?;
+    catch_up(&account.deployment).await?;
+    let site = account.site(args.console.options());
     mirror_aws::init_logs();
     let mut server = WebServer::bind(args.listen, site).await?;
     tracing::info!(web_url = server.url, "listening");
@@ -75,7 +70,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     announce_console(&mut server);
     tokio::select! {
         ended = tokio::spawn(server.run()) => ended?,
-        never = keep_up(&target) => never,
+        never = keep_up(&account.deployment) => never,
         () = signal => Ok(()),
     }
 }
@@ -87,19 +82,19 @@ pub(crate) fn announce_console(server: &mut WebServer) {
 }
 
 /// Does for every account of a directory what a server would have done.
-async fn catch_up(place: &Place) -> Result<()> {
-    if matches!(place, Place::Local(dir) if !dir.is_served()) {
-        for place in place.every_account().await? {
-            Target::at(place).await?.catch_up().await?;
+async fn catch_up(deployment: &Deployment) -> Result<()> {
+    if !deployment.host().is_running() {
+        for label in deployment.served().await? {
+            deployment.open(&label).await?.catch_up().await?;
         }
     }
     Ok(())
 }
 
-async fn keep_up(target: &Target) -> Result<()> {
+async fn keep_up(deployment: &Deployment) -> Result<()> {
     loop {
         tokio::time::sleep(CATCH_UP_EVERY).await;
-        if let Err(error) = catch_up(&target.place).await {
+        if let Err(error) = catch_up(deployment).await {
             tracing::error!(%error, "the summaries are held up");
             tokio::time::sleep(CATCH_UP_EVERY * 10).await;
         }

@@ -8,13 +8,13 @@ use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::sender::Sender;
-use crate::target::Place;
+use crate::target::Target;
 
 /// Ingest reloads its secrets at most every two seconds, so it may not have a new one at once.
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 const ATTEMPTS: u32 = 3;
 
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args)]
 pub(crate) struct UrlArgs {
     /// The URL that the vendor posts to, if you have put your own domain in front of the mirror's
     #[arg(long, env = "MIRROR_WEBHOOK_URL")]
@@ -23,25 +23,15 @@ pub(crate) struct UrlArgs {
 
 impl UrlArgs {
     /// `None` for a directory on which no server is running.
-    pub(crate) fn of(self, place: &Place) -> Result<Option<Url>> {
-        let own = match place {
-            Place::Deployed(stack) => stack.output("WebhookUrl")?.to_owned(),
-            Place::Local(dir) => match dir
-                .of_first_account()
-                .heartbeat()?
-                .filter(|_| dir.is_served())
-            {
-                // The address that stands for every interface cannot be connected to everywhere.
-                Some(server) => (server.url.replace("//0.0.0.0:", "//127.0.0.1:"))
-                    .replace("//[::]:", "//[::1]:"),
-                None => return Ok(None),
-            },
+    pub(crate) fn of(&self, target: &Target) -> Result<Option<Url>> {
+        let Some(own) = target.deployment.host().webhook_url()? else {
+            return Ok(None);
         };
-        let url = self.url.map_or_else(|| own.parse(), Ok)?;
-        if place.is_further() {
-            return Ok(Some(url_of_account(url, &place.account()?)));
+        let url = self.url.clone().map_or_else(|| own.parse(), Ok)?;
+        if target.is_first() {
+            return Ok(Some(url));
         }
-        Ok(Some(url))
+        Ok(Some(url_of_account(url, &target.label)))
     }
 }
 

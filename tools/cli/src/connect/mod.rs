@@ -1,9 +1,7 @@
 //! The commands that connect a mirror to the vendor, and check that it stays connected.
 
-pub(crate) mod checks;
 pub(crate) mod credential;
 pub(crate) mod doctor;
 pub(crate) mod endpoint;
 pub(crate) mod secret;
 pub(crate) mod setup;
-mod shared_secret;

@@ -1,8 +1,9 @@
 //! `secret set`: rotation of the signing secret or the API key.
 
 use anyhow::{Context, Result};
+use mirror_deployment::Credential;
 
-use super::credential::Credential;
+use super::credential;
 use super::endpoint::{UrlArgs, handshake};
 use crate::output::say;
 use crate::target::TargetArgs;
@@ -38,18 +39,18 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         url,
         api_key,
     } = args.command;
-    let place = target.mirror.place_to_set_up().await?;
-    let place = place.choose(target.account.as_ref()).await?;
-    let url = url.of(&place)?;
+    let found = target.mirror.find_or_create().await?;
+    let target = found.choose(target.account.as_ref()).await?;
+    let url = url.of(&target)?;
     let credential = if api_key {
         Credential::ApiKey
     } else {
         Credential::SigningSecret
     };
 
-    let given = match credential.piped()? {
+    let given = match credential::piped(credential)? {
         Some(piped) => Some(piped),
-        None => credential.ask("cancels")?,
+        None => credential::ask(credential, "cancels")?,
     };
     let value = given.with_context(|| {
         format!(
@@ -57,7 +58,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             credential.variable()
         )
     })?;
-    credential.replace(&place, &value).await?;
+    credential::replace(&target, credential, &value).await?;
 
     match credential {
         Credential::ApiKey => {
@@ -68,7 +69,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
                 handshake(&url, &value).await?;
                 say("The endpoint answers the handshake with it.")?;
             } else {
-                say(format!("Start {}.", place.command("serve")))?;
+                say(format!("Start {}.", target.command("serve")))?;
             }
             say("Now press Verify on the Webhooks page of the vendor's dashboard.")?;
             say("The vendor sends nothing until the endpoint is verified again.")?;

@@ -1,13 +1,14 @@
 //! `setup`: from a freshly deployed stack to an endpoint that the vendor can verify.
 
 use anyhow::{Context, Result, bail, ensure};
+use mirror_deployment::Credential;
 use mirror_model::Account;
 
-use super::checks::{account_problem, vendor_accepts};
-use super::credential::Credential;
+use super::credential;
 use super::endpoint::{UrlArgs, handshake};
 use crate::output::say;
-use crate::target::Place;
+use crate::stack;
+use crate::target::Target;
 
 #[derive(clap::Args)]
 #[command(
@@ -28,23 +29,26 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let place = Place::of_stack(&args.stack).await?;
-    let place = place.choose(args.account.as_ref()).await?;
-    let url = args.url.of(&place)?.context("the stack has no URL")?;
+    let target = Target::on_stack(&stack::find(&args.stack).await?)?;
+    let target = target.choose(args.account.as_ref()).await?;
+    let url = args.url.of(&target)?.context("the stack has no URL")?;
 
     introduce_key()?;
-    set_api_key(&place).await?;
+    set_api_key(&target).await?;
 
     introduce_secret(url.as_str())?;
-    let stored = Credential::SigningSecret.stored(&place).await?;
+    let stored = credential::in_use(&target, Credential::SigningSecret).await?;
     let if_blank = if stored.is_some() {
         "keeps the stored one"
     } else {
         "stops here"
     };
-    let secret = match (Credential::SigningSecret.ask(if_blank)?, stored) {
+    let secret = match (
+        credential::ask(Credential::SigningSecret, if_blank)?,
+        stored,
+    ) {
         (Some(given), _) => {
-            Credential::SigningSecret.replace(&place, &given).await?;
+            credential::replace(&target, Credential::SigningSecret, &given).await?;
             given
         }
         (None, Some(stored)) => {
@@ -54,13 +58,13 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         (None, None) => bail!(
             "set-up is not finished without the signing secret: run {} again, \
              in a terminal or with LISTINGSAPI_WEBHOOK_SECRET set",
-            place.command("setup")
+            target.command("setup")
         ),
     };
     handshake(&url, &secret).await?;
     say("The endpoint answers the handshake.")?;
 
-    ask_to_verify(&place)?;
+    ask_to_verify(&target)?;
     Ok(())
 }
 
@@ -80,38 +84,39 @@ pub(crate) fn introduce_secret(url: &str) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn ask_to_verify(place: &Place) -> Result<()> {
+pub(crate) fn ask_to_verify(target: &Target) -> Result<()> {
     say("\n4. Press Verify on that page. The vendor sends nothing until you do.")?;
     say(format!(
         "   Then check everything with {}.",
-        place.command("doctor")
+        target.command("doctor")
     ))?;
     Ok(())
 }
 
-async fn set_api_key(place: &Place) -> Result<()> {
-    let stored = Credential::ApiKey.stored(place).await?;
+async fn set_api_key(target: &Target) -> Result<()> {
+    let stored = credential::in_use(target, Credential::ApiKey).await?;
     let if_blank = if stored.is_some() {
         "keeps the stored one"
     } else {
         "goes without"
     };
-    match (Credential::ApiKey.ask(if_blank)?, stored) {
-        (Some(given), _) => Credential::ApiKey.replace(place, &given).await?,
+    match (credential::ask(Credential::ApiKey, if_blank)?, stored) {
+        (Some(given), _) => credential::replace(target, Credential::ApiKey, &given).await?,
         (None, Some(stored)) => {
             ensure!(
-                vendor_accepts(place, &stored).await?,
+                target.deployment.vendor_accepts(&stored).await?,
                 "Listings API rejects the stored API key: run this again and give a new one"
             );
-            if let Some(problem) = account_problem(place, &stored).await? {
-                bail!(problem);
-            }
+            target
+                .deployment
+                .identify_key(&target.label, &stored)
+                .await?;
             say("Keeping the stored API key, which works.")?;
         }
         (None, None) => say(format!(
             "No API key, so the mirror will know only what webhooks tell it. To add one later:\n\
              {}",
-            place.command("secret set --api-key")
+            target.command("secret set --api-key")
         ))?,
     }
     Ok(())

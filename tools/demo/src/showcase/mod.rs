@@ -99,8 +99,10 @@ impl Showcase {
     }
 
     pub fn site(&self) -> Site {
-        let mut options = WebOptions::default();
-        options.allow_private_destinations = true;
+        let options = WebOptions {
+            allow_private_destinations: true,
+            ..WebOptions::default()
+        };
         Site::new(
             self.queries.clone(),
             Keys::new(

@@ -160,7 +160,7 @@ impl<'a> Merge<'a> {
 
     async fn leave_out_purged(&mut self, old: Option<&Old>) -> Result<()> {
         let purged = self.deployment.purged_ids().await?;
-        for member in self.deployment.registry().all().await? {
+        for member in self.deployment.registry().further().await? {
             let (label, id) = (
                 &member.account,
                 self.deployment.id_of(&member.account).await?,

@@ -39,7 +39,7 @@ pub(super) async fn labels_of(deployment: &Deployment, folder: &Path) -> Result<
             labels.insert(label);
         }
     }
-    for member in deployment.registry().all().await? {
+    for member in deployment.registry().further().await? {
         match member.standing {
             Standing::Purging => labels.remove(&member.account),
             _ => labels.insert(member.account),
@@ -70,7 +70,7 @@ async fn recover(
     let tables = DynamoDb::open(&folder.join(DATABASE))?;
     mirror_store::create_tables(&tables.client(), &Tables::embedded()).await?;
     let copy = DataDir::unclaimed(folder, &damaged.account)?;
-    copy.config().await?;
+    copy.deployment().await?;
     let has_config = damaged
         .dynamodb
         .copy_readable_items(EMBEDDED_CONFIG_TABLE, &tables)?;
@@ -133,7 +133,7 @@ impl Old {
         };
         let is_newer = is_same_mirror && has_config && went_on().await.unwrap_or(false);
         Ok(Some(Self {
-            members: deployment.registry().all().await?,
+            members: deployment.registry().further().await?,
             deployment,
             is_same_mirror,
             is_newer,
@@ -167,7 +167,7 @@ impl Old {
             anyhow::Ok(own.is_some() && own == account.mirror().pinned_account().await?)
         };
         self.id_of(label).await == account.feed().id(label).await.ok().flatten()
-            || (!account.is_further() && self.is_empty(label).await)
+            || (account.further_label().is_none() && self.is_empty(label).await)
             || is_same_vendor.await.unwrap_or(false)
     }
 

@@ -37,7 +37,7 @@ impl Backup {
         };
         let scratch = Scratch::at(folder.join(format!(".{name}.partial")));
         Self {
-            dir: dir.of_first_account(),
+            dir: dir.of_account(&dir.first),
             scratch,
         }
     }

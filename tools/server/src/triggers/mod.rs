@@ -15,21 +15,23 @@ use mirror_model::{HOUR, SECOND};
 use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::{Queries, SummarySettings};
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
-use crate::shutdown::Shutdown;
+use crate::data_dir::LOG_TABLE;
+use crate::shutdown::pause;
 pub(crate) use queue::QueueTrigger;
 use retry::log_failure;
 pub(crate) use schedule::Schedule;
-pub(crate) use stream::{LOG_TABLE, StreamTrigger};
+pub(crate) use stream::StreamTrigger;
 
 /// Deletes expired items once an hour, as DynamoDB's time to live would.
-pub(crate) async fn expire(dynamodb: &DynamoDb, shutdown: &Shutdown) {
+pub(crate) async fn expire(dynamodb: &DynamoDb, shutdown: &CancellationToken) {
     loop {
         let (dynamodb, now) = (dynamodb.clone(), SystemClock.now().seconds());
         if let Ok(Err(error)) = spawn_blocking(move || dynamodb.expire(now)).await {
             log_failure("expired items were not removed", &error, HOUR);
         }
-        if !shutdown.sleep(HOUR).await {
+        if !pause(shutdown, HOUR).await {
             return;
         }
     }
@@ -37,8 +39,8 @@ pub(crate) async fn expire(dynamodb: &DynamoDb, shutdown: &Shutdown) {
 
 /// Gives back the disk that the stream's backlog took, once it has been worked off. This only saves
 /// space, so a failure is ignored.
-pub(crate) async fn shrink(dynamodb: &DynamoDb, shutdown: &Shutdown) {
-    while shutdown.sleep(SECOND).await {
+pub(crate) async fn shrink(dynamodb: &DynamoDb, shutdown: &CancellationToken) {
+    while pause(shutdown, SECOND).await {
         let dynamodb = dynamodb.clone();
         let shrink_if_idle = move || {
             if dynamodb.read_stream(LOG_TABLE, 1)?.records.is_empty() {
@@ -51,7 +53,11 @@ pub(crate) async fn shrink(dynamodb: &DynamoDb, shutdown: &Shutdown) {
 }
 
 /// Keeps the summaries up. A reader applies what came since, so a short pause costs it nothing.
-pub(crate) async fn summarize(queries: Queries, settings: SummarySettings, shutdown: Shutdown) {
+pub(crate) async fn summarize(
+    queries: Queries,
+    settings: SummarySettings,
+    shutdown: CancellationToken,
+) {
     loop {
         let kept = queries.keep_summaries(&settings, queries.now() + SECOND);
         let wait = match kept.await {
@@ -59,7 +65,7 @@ pub(crate) async fn summarize(queries: Queries, settings: SummarySettings, shutd
             Ok(false) => SECOND / 100,
             Err(error) => log_failure("the summaries are held up", &error.into(), SECOND * 5),
         };
-        if !shutdown.sleep(wait).await {
+        if !pause(&shutdown, wait).await {
             return;
         }
     }

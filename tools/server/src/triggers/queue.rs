@@ -14,10 +14,11 @@ use mirror_pipeline::{Clock, Mirror, Settings, SystemClock};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
 use super::retry::{POLL, log_failure};
 use crate::data_dir::DataDir;
-use crate::shutdown::Shutdown;
+use crate::shutdown::{pause, pause_until};
 use crate::vitals::Vitals;
 
 const BATCH_SIZE: u32 = 50;
@@ -90,8 +91,8 @@ impl QueueTrigger {
 
     /// Gives back the disk that a backlog took, once it has been worked off. This only saves space,
     /// so a failure is ignored.
-    pub(crate) async fn shrink(self, shutdown: Shutdown) {
-        while shutdown.sleep(SECOND).await {
+    pub(crate) async fn shrink(self, shutdown: CancellationToken) {
+        while pause(&shutdown, SECOND).await {
             let queue = self.queue.clone();
             let shrink_if_idle = move || match queue.oldest_sent_at()? {
                 None => queue.shrink(),
@@ -107,7 +108,7 @@ impl QueueTrigger {
         dir: DataDir,
         settings: Settings,
         after_batch: impl Fn(),
-        shutdown: Shutdown,
+        shutdown: CancellationToken,
     ) -> Result<()> {
         let new_consumer = || {
             let dir = dir.in_batches();
@@ -123,7 +124,7 @@ impl QueueTrigger {
             let span = tracing::Span::current();
             let consume = move || span.in_scope(|| working.consume_batch(&runtime));
             let consumed = spawn_blocking(consume).await?;
-            let pause = match consumed {
+            let wait = match consumed {
                 Ok(0) => POLL,
                 Ok(_) => {
                     after_batch();
@@ -135,7 +136,7 @@ impl QueueTrigger {
                     log_failure("the queue is held up", &error, SECOND)
                 }
             };
-            if !shutdown.sleep_or(pause, self.message_sent.notified()).await {
+            if !pause_until(&shutdown, wait, self.message_sent.notified()).await {
                 return Ok(());
             }
         }

@@ -6,11 +6,12 @@
 use mirror_model::{MINUTE, SECOND, Timer};
 use mirror_pipeline::{Mirror, Vendor};
 use mirror_vendor::Client;
+use tokio_util::sync::CancellationToken;
 
 use super::retry::{POLL, log_failure};
 use crate::data_dir::DataDir;
 use crate::secrets::{LocalSecret, is_same};
-use crate::shutdown::Shutdown;
+use crate::shutdown::pause;
 
 pub(crate) struct Schedule {
     pub dir: DataDir,
@@ -19,14 +20,14 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub(crate) async fn run(self, shutdown: Shutdown) {
+    pub(crate) async fn run(self, shutdown: CancellationToken) {
         let mut rest = Timer::default();
         let (mut key, mut vendor) = (None, None);
         loop {
             let current = self.api_key.current();
             if !is_same(key.as_ref(), current.as_ref()) {
                 (key, rest) = (current, Timer::default());
-                match self.api_key.vendor() {
+                match self.api_key.vendor(&self.dir.config) {
                     Ok(client) => vendor = client,
                     Err(error) => tracing::error!(%error, "going on with the last API key"),
                 }
@@ -34,17 +35,17 @@ impl Schedule {
             if self.dir.take_wake_up() || !rest.is_running(self.mirror.now()) {
                 rest = self.run_once(vendor.as_ref(), &shutdown).await;
             }
-            if !shutdown.sleep(POLL).await {
+            if !pause(&shutdown, POLL).await {
                 return;
             }
         }
     }
 
     /// Returns the wait for the next run.
-    async fn run_once(&self, client: Option<&Client>, shutdown: &Shutdown) -> Timer {
+    async fn run_once(&self, client: Option<&Client>, shutdown: &CancellationToken) -> Timer {
         let vendor = client.map(|client| client as &dyn Vendor);
         // The handler may wait for a read to fall due. A wake-up or a shutdown ends that wait.
-        let interrupted = async { while !self.dir.has_wake_up() && shutdown.sleep(POLL).await {} };
+        let interrupted = async { while !self.dir.has_wake_up() && pause(shutdown, POLL).await {} };
         let started_at = self.mirror.now();
         let due = match reconciler::handle_until(&self.mirror, vendor, interrupted).await {
             Ok(report) => {

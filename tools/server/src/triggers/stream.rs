@@ -11,14 +11,14 @@ use mirror_pipeline::{LogEntry, Publisher, SystemClock};
 use mirror_store::DynamoStore;
 use tokio::sync::{Mutex, Notify};
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
 use super::retry::{POLL, log_failure};
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, LOG_TABLE};
 use crate::outputs::LocalBus;
 use crate::reception::Receptions;
-use crate::shutdown::Shutdown;
+use crate::shutdown::{pause, pause_until};
 
-pub(crate) const LOG_TABLE: &str = "log";
 const BATCH_SIZE: usize = 100;
 
 pub(crate) struct StreamTrigger {
@@ -34,7 +34,7 @@ pub(crate) struct StreamTrigger {
 
 impl StreamTrigger {
     pub(crate) fn new(dir: &DataDir, receptions: Arc<Receptions>) -> Self {
-        let bus = dir.bus().in_batches();
+        let bus = dir.bus_file().in_batches();
         Self {
             dynamodb: dir.dynamodb.clone(),
             publisher: Publisher {
@@ -55,7 +55,7 @@ impl StreamTrigger {
     }
 
     /// Publishes until the server is stopping and the stream is empty or held up.
-    pub(crate) async fn run(&self, shutdown: &Shutdown) {
+    pub(crate) async fn run(&self, shutdown: &CancellationToken) {
         let mut backoff = None;
         loop {
             // A retry puts its whole batch on the bus again. So while something fails, such as a
@@ -65,11 +65,11 @@ impl StreamTrigger {
             let wait = backoff.map_or(SECOND, |last| MINUTE.min(last * 2));
             backoff = published.is_err().then_some(wait);
             let go_on = match published {
-                Ok(0) => shutdown.sleep_or(POLL, self.entry_logged.notified()).await,
+                Ok(0) => pause_until(shutdown, POLL, self.entry_logged.notified()).await,
                 Ok(_) => true,
                 Err(error) => {
                     log_failure("publishing is held up", &error, wait);
-                    shutdown.sleep(wait).await
+                    pause(shutdown, wait).await
                 }
             };
             if !go_on {

@@ -8,8 +8,9 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
+use mirror_deployment::stack::EventBridge;
 use mirror_pipeline::{Alerting, Publisher, Store};
-use publisher::{EventBridge, Sns};
+use publisher::Sns;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 

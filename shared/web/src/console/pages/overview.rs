@@ -170,6 +170,6 @@ pub(super) async fn request_sync(
         return Err(Problem::new(StatusCode::CONFLICT, detail));
     }
     mirror.request_sync(scope, false).await?;
-    site.surroundings.wake_reconciler();
+    site.wake_reconciler();
     Ok(())
 }

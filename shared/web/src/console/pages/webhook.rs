@@ -104,9 +104,7 @@ pub(in crate::console) async fn replay(
     Path(id): Path<String>,
 ) -> Drawn {
     let (account, delivery) = (session.whole_account()?, find(&session, &id).await?);
-    let replayed = account.mirror().replay(&delivery).await?;
-    // The log's stream passes over an entry that is rewritten.
-    account.feed().append_replayed(&replayed).await?;
-    site.surroundings.wake_reconciler();
+    account.replay(&delivery).await?;
+    site.wake_reconciler();
     Outcome::REPLAYED.show_at(&format!("/webhooks/{}", delivery.id))
 }

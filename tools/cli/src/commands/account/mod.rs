@@ -2,20 +2,19 @@
 
 mod add;
 mod remove;
+mod settings;
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use mirror_model::{Account, Families, Pace};
-use mirror_pipeline::{Member, Mirror, Standing, SystemClock};
+use mirror_model::Account;
+use mirror_pipeline::{Member, Settings};
 use mirror_query::Columns;
 use serde_json::{Value, json};
 
-use crate::accounts::AT_ONCE;
+use self::settings::SettingArgs;
 use crate::connect::endpoint::UrlArgs;
 use crate::output::{OutputArgs, say};
-use crate::target::{MirrorArgs, Place, Target};
+use crate::target::{AT_ONCE, MirrorArgs, Target};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -59,35 +58,6 @@ pub(crate) struct EditArgs {
     mirror: MirrorArgs,
 }
 
-#[derive(clap::Args, Default, PartialEq)]
-struct SettingArgs {
-    /// The part of its rate limits that the mirror may use, from 0 to 1 [default: as the first account]
-    #[arg(long, value_name = "SHARE", value_parser = share)]
-    budget_share: Option<f64>,
-
-    /// fast or thrifty [default: as the first account]
-    #[arg(long)]
-    pace: Option<Pace>,
-
-    /// Which families are read, or `all` [default: as the first account]
-    #[arg(long, value_name = "FAMILY,…")]
-    families: Option<Families>,
-}
-
-fn share(text: &str) -> Result<f64> {
-    let share = text.trim().parse().ok();
-    let share = share.filter(|share| (0.0..=1.0).contains(share));
-    share.context("give a number from 0 to 1, such as 0.5")
-}
-
-impl SettingArgs {
-    fn apply_to(&self, member: &mut Member) {
-        member.budget_share = self.budget_share.or(member.budget_share);
-        member.pace = self.pace.or(member.pace);
-        member.families = self.families.clone().or(member.families.take());
-    }
-}
-
 pub(crate) async fn run(command: Command) -> Result<()> {
     match command {
         Command::Add(args) => add::run(args).await,
@@ -98,11 +68,10 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 }
 
 async fn list(args: ListArgs) -> Result<()> {
-    let place = args.mirror.place().await?.of_first_account();
-    let first = Target::at(place.clone()).await?.mirror;
-    let members = place.members().await?.into_iter().map(Some);
-    let rows = stream::iter([None].into_iter().chain(members));
-    let rows = rows.map(|member| row(&place, &first, member, &args.url));
+    let target = args.mirror.find().await?;
+    let first = target.of_account(target.deployment.first()).open().await?;
+    let rows = stream::iter(target.deployment.members().await?);
+    let rows = rows.map(|member| row(&target, first.mirror().settings(), member, &args.url));
     let rows: Vec<_> = rows.buffered(AT_ONCE).try_collect().await?;
     let columns = Columns::from_names(
         "account state first url vendor_account pace budget_share families added_at",
@@ -111,47 +80,34 @@ async fn list(args: ListArgs) -> Result<()> {
     args.output.print_all(columns, &rows)
 }
 
-/// `member` is unset for the first account, whose settings are those that it last ran with.
-async fn row(
-    place: &Place,
-    first: &Mirror,
-    member: Option<Member>,
-    url: &UrlArgs,
-) -> Result<Value> {
-    let settings = match &member {
-        Some(member) => member.settings(first.settings()),
-        None => first.settings().clone(),
-    };
-    let place = place.of_account(&settings.account)?;
-    let state = member.as_ref().map_or(Standing::Active, |it| it.standing);
-    let url = url
-        .clone()
-        .of(&place)?
-        .filter(|_| state == Standing::Active);
+/// `first` are the settings that the first account last ran with.
+async fn row(target: &Target, first: &Settings, member: Member, url: &UrlArgs) -> Result<Value> {
+    let (target, settings) = (target.of_account(&member.account), member.settings(first));
+    let url = url.of(&target)?.filter(|_| member.is_active());
     Ok(json!({
-        "account": settings.account,
-        "state": state,
-        "first": member.is_none(),
+        "account": member.account,
+        "state": member.standing,
+        "first": target.is_first(),
         "url": url.map(String::from),
-        "vendor_account": Target::at(place).await?.mirror.pinned_account().await?,
+        "vendor_account": target.open().await?.mirror().pinned_account().await?,
         "pace": settings.pace,
         "budget_share": settings.budget_share,
         "families": settings.families,
-        "added_at": member.map(|member| member.added_at),
+        "added_at": Some(member.added_at).filter(|_| !target.is_first()),
     }))
 }
 
 async fn edit(args: EditArgs) -> Result<()> {
-    let (label, place) = (&args.label, args.mirror.place().await?);
-    let place = place.choose(Some(label)).await?;
+    let label = &args.label;
+    let target = args.mirror.find().await?.choose(Some(label)).await?;
     ensure!(
-        place.is_further(),
+        !target.is_first(),
         "{label} is the first account: its settings are the stack's, or the MIRROR_ variables of `serve`"
     );
     ensure!(
         args.reset || args.settings != SettingArgs::default(),
         "say what to change: --budget-share, --pace, --families or --reset. For its secret or key, run {}",
-        place.command("secret set")
+        target.command("secret set")
     );
     let edit = |member: &mut Member| {
         if args.reset {
@@ -159,12 +115,7 @@ async fn edit(args: EditArgs) -> Result<()> {
         }
         args.settings.apply_to(member);
     };
-    let member = place.registry().await?.edit(label, edit).await?;
-    let first = Target::at(place.of_first_account()).await?.mirror;
-    let settings = member.settings(first.settings());
-    let store = Target::at(place).await?.open_account().await?.store;
-    let edited = Mirror::new(store, Arc::new(SystemClock), settings);
-    edited.note_settings().await?;
+    target.deployment.edit_account(label, edit).await?;
     Ok(say(format!(
         "Changed {label}. It takes effect within a minute."
     ))?)

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use mirror_deployment::OpenAccount;
 use mirror_model::Change;
 use mirror_pipeline::feed::{Cursor, FeedError};
-use mirror_pipeline::{Follower, LogEntry, StoreError};
+use mirror_pipeline::{LogEntry, StoreError};
 use mirror_query::ChangeFilter;
 use serde::Serialize;
 
 use crate::args::ListingArgs;
 use crate::output::{Printer, note};
-use crate::target::Target;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ struct NumberedChange<'a> {
 }
 
 pub(super) struct Reader<'a> {
-    pub target: &'a Target,
+    pub account: &'a OpenAccount,
     pub filter: &'a ChangeFilter,
     pub listing: &'a ListingArgs,
     pub printer: &'a mut Printer,
@@ -36,8 +36,8 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// Starts after the cursor, or else at `--since`. Unless it follows, it stops at the feed's end.
     pub(super) async fn read_feed(&mut self, after: Option<Cursor>, follow: bool) -> Result<()> {
-        let feed = self.target.feed();
-        self.target.number_pending().await?;
+        let feed = self.account.feed();
+        self.account.number_pending().await?;
         let mut cursor = match after {
             Some(cursor) => cursor,
             None => {
@@ -81,26 +81,8 @@ impl Reader<'_> {
             may_skip_expired = false;
             self.printer.flush()?;
             tokio::time::sleep(POLL_INTERVAL).await;
-            if let Err(error) = self.target.number_pending().await {
+            if let Err(error) = self.account.number_pending().await {
                 wait_out(error).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// For a stack that predates the feed.
-    pub(super) async fn follow_log(&mut self) -> Result<()> {
-        let mut follower = Follower::since(self.filter.log.period.span().from);
-        while self.listing.wants_more(self.printer) {
-            match follower.poll(&self.target.mirror).await {
-                Ok(changes) if changes.is_empty() => {
-                    self.printer.flush()?;
-                    tokio::time::sleep(POLL_INTERVAL).await;
-                }
-                Ok(changes) => changes
-                    .iter()
-                    .try_for_each(|change| self.print(change, change))?,
-                Err(error) => wait_out(error).await?,
             }
         }
         Ok(())

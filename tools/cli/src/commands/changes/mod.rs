@@ -66,7 +66,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         origins: args.origin,
         actions: args.action,
     };
-    let target = listing.target.open().await?;
+    let account = listing.target.open().await?;
     let mut columns = Columns::from_names(
         "changed_at kind id location_id location_name version action origin events deleted \
          changed before after account",
@@ -81,25 +81,17 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let mut vendor_events = 0;
     if args.follow || with_cursor {
         let mut reader = Reader {
-            target: &target,
+            account: &account,
             filter: &filter,
             listing,
             printer: &mut printer,
             with_cursor,
         };
-        if target.has_relay() {
-            reader.read_feed(args.after, args.follow).await?;
-        } else {
-            ensure!(
-                !with_cursor,
-                "this stack has no cursors yet: upgrade it with `make deploy`"
-            );
-            reader.follow_log().await?;
-        }
+        reader.read_feed(args.after, args.follow).await?;
     } else if args.republish {
-        vendor_events = republish::run(&target, &filter, &mut printer).await?;
+        vendor_events = republish::run(&account, &filter, &mut printer).await?;
     } else {
-        let mut changes = filter.list(target.mirror.store(), args.newest_first);
+        let mut changes = filter.list(account.mirror().store(), args.newest_first);
         while listing.wants_more(&printer)
             && let Some(change) = changes.try_next().await?
         {

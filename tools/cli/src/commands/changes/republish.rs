@@ -2,25 +2,25 @@
 
 use anyhow::{Result, anyhow};
 use futures::TryStreamExt;
+use mirror_deployment::OpenAccount;
 use mirror_model::{Account, Origin};
 use mirror_pipeline::{BusEvent, Publisher};
 use mirror_query::{ChangeFilter, DeliveryFilter};
 
 use crate::output::Printer;
-use crate::target::Target;
 
 /// The most events that the bus takes in one call.
 const BATCH: usize = 10;
 
 /// Prints the changes that it sends, and returns the number of vendor events.
 pub(super) async fn run(
-    target: &Target,
+    account: &OpenAccount,
     filter: &ChangeFilter,
     printer: &mut Printer,
 ) -> Result<u64> {
-    let store = target.mirror.store();
+    let store = account.mirror().store();
     let publisher = Publisher {
-        bus: target.place.bus()?,
+        bus: account.deployment.host().bus()?,
         alerting: None,
     };
     printer.outlive_reader();
@@ -28,7 +28,7 @@ pub(super) async fn run(
     while let Some(changes) = batches.try_next().await.map_err(|error| error.1)? {
         let events: Vec<_> = changes.iter().map(BusEvent::of_change).collect();
         // No vendor event has been sent yet, so a later --since would leave some out.
-        send(&publisher, target.account(), &events).await?;
+        send(&publisher, account.label(), &events).await?;
         changes.iter().try_for_each(|change| printer.item(change))?;
     }
 
@@ -47,7 +47,7 @@ pub(super) async fn run(
             .iter()
             .filter_map(BusEvent::of_delivery)
             .collect();
-        send(&publisher, target.account(), &events).await?;
+        send(&publisher, account.label(), &events).await?;
         sent += events.len() as u64;
     }
     Ok(sent)

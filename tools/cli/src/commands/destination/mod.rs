@@ -6,6 +6,7 @@
 mod setup;
 
 use anyhow::{Context, Result, bail, ensure};
+use mirror_deployment::OpenAccount;
 use mirror_model::Time;
 use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::{Columns, parse_since};
@@ -13,7 +14,7 @@ use mirror_relay::{DestinationName, DestinationType, Hidden, Relay, Setup};
 use serde_json::json;
 
 use crate::output::{Format, OutputArgs, count, json_line, note, say};
-use crate::target::{Place, Target, TargetArgs};
+use crate::target::TargetArgs;
 use setup::{Part, SetupArgs};
 
 #[derive(clap::Subcommand)]
@@ -119,7 +120,7 @@ fn since(text: &str) -> Result<Time, mirror_query::InvalidTime> {
 /// A destination's name, and the mirror that it belongs to.
 struct Opened {
     name: DestinationName,
-    target: Target,
+    account: OpenAccount,
     relay: Relay,
 }
 
@@ -128,11 +129,11 @@ impl Named {
         // A secret is printed only once, so nothing is done unless it can be.
         self.output.check_standard_output()?;
         let name = self.name.parse()?;
-        let target = self.target.open().await?;
-        let relay = target.relay().await?;
+        let account = self.target.open().await?;
+        let relay = account.relay();
         Ok(Opened {
             name,
-            target,
+            account,
             relay,
         })
     }
@@ -142,11 +143,12 @@ impl Opened {
     /// Says what was done, and has it take effect soon.
     async fn done(&self, remark: String) {
         note(remark);
-        match &self.target.place {
-            Place::Local(dir) if dir.is_served() => {}
-            Place::Local(_) => note("Nothing is sent until `listings-mirror serve` runs."),
-            Place::Deployed(stack) => stack.wake_relay().await,
+        let host = self.account.deployment.host();
+        if !host.is_running() {
+            note("Nothing is sent until `listings-mirror serve` runs.");
         }
+        host.wake_relay(std::slice::from_ref(self.account.label()))
+            .await;
     }
 }
 
@@ -202,7 +204,7 @@ async fn add(mut args: AddArgs) -> Result<()> {
     args.setup.apply(&mut setup)?;
     let opened = args.named.open().await?;
     // Otherwise what was logged earlier, and is numbered later, would count as news.
-    opened.target.number_pending().await?;
+    opened.account.number_pending().await?;
     let secret = opened.relay.add(&opened.name, setup, args.since).await?;
     if args.replace {
         opened.relay.replace_tables(&opened.name).await?;
@@ -259,9 +261,9 @@ async fn list(target: &TargetArgs, output: &OutputArgs) -> Result<()> {
         "name type state waiting set_aside last_success_at last_error filter alerts digest",
         "name type state waiting last_success_at last_error",
     ))?;
-    let target = target.open().await?;
-    target.number_pending().await?;
-    for row in target.relay().await?.list().await? {
+    let account = target.open().await?;
+    account.number_pending().await?;
+    for row in account.relay().list().await? {
         printer.item(&row)?;
     }
     printer.finish("There are no destinations. Add one with `listings-mirror destination add`.")?;

@@ -5,16 +5,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use indicatif::ProgressBar;
+use mirror_deployment::{Deployment, OpenAccount};
 use mirror_model::Account;
-use mirror_pipeline::feed::{Feed, MirrorId};
+use mirror_pipeline::feed::MirrorId;
 use mirror_pipeline::{Standing, StoreError};
 use mirror_sql::{Address, Export, SqlError, Step};
 use tokio::time::sleep;
 
 use crate::output::{count, note};
-use crate::target::{Place, Target, TargetArgs};
+use crate::target::TargetArgs;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
@@ -30,29 +31,25 @@ pub(super) struct Job {
 
 impl Job {
     pub(super) async fn run(&self, args: &TargetArgs) -> Result<()> {
-        let place = args.mirror.place().await?;
-        ensure!(
-            Target::at(place.clone()).await?.has_relay(),
-            "this stack has no cursors yet: upgrade it with `make deploy`"
-        );
+        let deployment = &args.mirror.find().await?.deployment;
         let mut tally = Tally::default();
-        let target = &match args.open().await {
-            Ok(target) => target,
+        let account = &match args.open().await {
+            Ok(account) => account,
             Err(error) => {
-                let purged = place.deployment().await?.purged_accounts().await?;
+                let purged = deployment.purged_accounts().await?;
                 if !purged
                     .iter()
                     .any(|(label, ..)| Some(label) == args.account.as_ref())
                 {
                     return Err(error);
                 }
-                return self.remove_purged(&place, &mut tally).await;
+                return self.remove_purged(deployment, &mut tally).await;
             }
         };
         loop {
             let written = match self.all_accounts {
-                true => self.write_accounts(target, &mut tally).await,
-                false => self.write_account(target, &mut tally).await,
+                true => self.write_accounts(deployment, &mut tally).await,
+                false => self.write_account(account, &mut tally).await,
             };
             let Err(error) = written else {
                 return Ok(());
@@ -71,13 +68,12 @@ impl Job {
         }
     }
 
-    async fn write_account(&self, target: &Target, tally: &mut Tally) -> Result<()> {
-        let feed = target.feed();
-        self.remove_purged(&target.place, tally).await?;
-        let id = feed.id(target.account()).await?;
-        target.number_pending().await?;
-        let mut export = self.open(target, &feed, tally).await?;
-        self.replace_if_asked(&mut export, target, tally).await?;
+    async fn write_account(&self, account: &OpenAccount, tally: &mut Tally) -> Result<()> {
+        self.remove_purged(&account.deployment, tally).await?;
+        let id = account.feed().id(account.label()).await?;
+        account.number_pending().await?;
+        let mut export = self.open(account, tally).await?;
+        self.replace_if_asked(&mut export, account, tally).await?;
         catch_up(&mut export, tally, ProgressBar::new_spinner()).await?;
         tally.report(self.follow);
         if !self.follow {
@@ -86,46 +82,41 @@ impl Job {
         }
         loop {
             sleep(POLL_INTERVAL).await;
-            if target.place.is_further() {
-                self.remove_purged(&target.place, tally).await?;
+            if account.further_label().is_some() {
+                self.remove_purged(&account.deployment, tally).await?;
                 if id.as_ref().is_some_and(|id| tally.purged.contains(id)) {
                     return Ok(());
                 }
             }
-            target.number_pending().await?;
+            account.number_pending().await?;
             catch_up(&mut export, tally, ProgressBar::hidden()).await?;
         }
     }
 
     /// One account at a time, so that any number of them take one connection. An account is opened
     /// again only when its feed has grown.
-    async fn write_accounts(&self, first: &Target, tally: &mut Tally) -> Result<()> {
+    async fn write_accounts(&self, deployment: &Deployment, tally: &mut Tally) -> Result<()> {
         let mut written_to = BTreeMap::new();
         for round in 0_u64.. {
-            self.remove_purged(&first.place, tally).await?;
-            let mut accounts = vec![(first.place.of_first_account(), true)];
-            for member in first.place.members().await? {
-                if member.standing != Standing::Purging {
-                    accounts.push((first.place.of_account(&member.account)?, member.is_active()));
-                }
-            }
+            self.remove_purged(deployment, tally).await?;
+            let mut members = deployment.members().await?;
+            members.retain(|member| member.standing != Standing::Purging);
             // An account whose rows are another mirror's does not hold up the rest.
             let mut refusals = Vec::new();
-            for (place, is_served) in accounts {
-                let target = Target::at(place).await?;
-                target.number_pending().await?;
-                let (feed, account) = (target.feed(), target.account());
-                let end = feed.end().await?;
-                if written_to.insert(account.clone(), end) == Some(end) {
+            for member in members {
+                let account = deployment.open(&member.account).await?;
+                account.number_pending().await?;
+                let (label, end) = (account.label(), account.feed().end().await?);
+                if written_to.insert(label.clone(), end) == Some(end) {
                     continue;
                 }
-                let mut export = self.open(&target, &feed, tally).await?;
+                let mut export = self.open(&account, tally).await?;
                 // A removed account gets no new copy, but erasures must reach one that it has.
-                if is_served || export.has_copy().await? {
+                if member.is_active() || export.has_copy().await? {
                     if round == 0 {
-                        note(format!("Account {account}:"));
+                        note(format!("Account {label}:"));
                     }
-                    self.replace_if_asked(&mut export, &target, tally).await?;
+                    self.replace_if_asked(&mut export, &account, tally).await?;
                     match catch_up(&mut export, tally, ProgressBar::new_spinner()).await {
                         Err(refusal @ SqlError::AnotherMirror(_)) => refusals.push(refusal),
                         other => other?,
@@ -151,8 +142,8 @@ impl Job {
     }
 
     /// Deletes the rows of each account that has been purged, once in a run.
-    async fn remove_purged(&self, place: &Place, tally: &mut Tally) -> Result<()> {
-        for (label, id, _) in place.deployment().await?.purged_accounts().await? {
+    async fn remove_purged(&self, deployment: &Deployment, tally: &mut Tally) -> Result<()> {
+        for (label, id, _) in deployment.purged_accounts().await? {
             if tally.purged.contains(&id) {
                 continue;
             }
@@ -168,13 +159,14 @@ impl Job {
         Ok(())
     }
 
-    async fn open<'a>(
-        &self,
-        target: &'a Target,
-        feed: &'a Feed,
-        tally: &mut Tally,
-    ) -> Result<Export<'a>> {
-        let export = Export::open(&self.address, target.account(), &target.mirror, feed).await?;
+    async fn open<'a>(&self, account: &'a OpenAccount, tally: &mut Tally) -> Result<Export<'a>> {
+        let export = Export::open(
+            &self.address,
+            account.label(),
+            account.mirror(),
+            account.feed(),
+        )
+        .await?;
         tally.has_connected = true;
         Ok(export)
     }
@@ -183,12 +175,12 @@ impl Job {
     async fn replace_if_asked(
         &self,
         export: &mut Export<'_>,
-        target: &Target,
+        account: &OpenAccount,
         tally: &mut Tally,
     ) -> Result<()> {
-        if self.replace && !tally.has_caught_up && !tally.taken_over.contains(target.account()) {
+        if self.replace && !tally.has_caught_up && !tally.taken_over.contains(account.label()) {
             export.take_over().await?;
-            tally.taken_over.insert(target.account().clone());
+            tally.taken_over.insert(account.label().clone());
         }
         Ok(())
     }

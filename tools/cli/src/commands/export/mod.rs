@@ -6,14 +6,14 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use mirror_deployment::OpenAccount;
 use mirror_model::Kind;
 use mirror_pipeline::Listing;
 use mirror_query::{Columns, Rows};
 use mirror_sql::Address;
 
-use crate::accounts::AllAccountsArgs;
 use crate::output::{Format, OutputArgs, Printer, count, note};
-use crate::target::{Target, TargetArgs};
+use crate::target::{AllAccountsArgs, TargetArgs};
 
 #[derive(clap::Args)]
 #[command(mut_arg("format", |format| format.default_value("jsonl")))]
@@ -60,20 +60,20 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         };
         return job.run(&args.target).await;
     }
-    let targets = args.accounts.open(&args.target).await?;
+    let accounts = args.accounts.open(&args.target).await?;
     if let Some(directory) = &args.out_dir {
-        return to_files(&targets, &args.output, directory).await;
+        return to_files(&accounts, &args.output, directory).await;
     }
     let mut columns = Columns::of_kinds(Kind::ALL);
     if args.accounts.all_accounts {
         columns.brief.insert(0, "account");
     }
-    write(&targets, Kind::ALL, args.output.printer(columns)?)
+    write(&accounts, Kind::ALL, args.output.printer(columns)?)
         .await
         .map(drop)
 }
 
-async fn to_files(targets: &[Target], output: &OutputArgs, directory: &Path) -> Result<()> {
+async fn to_files(accounts: &[OpenAccount], output: &OutputArgs, directory: &Path) -> Result<()> {
     ensure!(
         !output.has_columns() && !output.is_sorted(),
         "each kind has its own columns: drop --columns and --sort, or give them to `list KIND`"
@@ -94,7 +94,7 @@ async fn to_files(targets: &[Target], output: &OutputArgs, directory: &Path) -> 
         let failed = || format!("could not write {}", path.display());
         let file = File::create(&draft).with_context(failed)?;
         let printer = output.printer_to(Box::new(file), Columns::of_kinds(&[kind]))?;
-        let written = write(targets, &[kind], printer)
+        let written = write(accounts, &[kind], printer)
             .await
             .with_context(failed)?;
         fs::rename(&draft, &path).with_context(failed)?;
@@ -103,11 +103,11 @@ async fn to_files(targets: &[Target], output: &OutputArgs, directory: &Path) -> 
     Ok(())
 }
 
-async fn write(targets: &[Target], kinds: &[Kind], mut printer: Printer) -> Result<u64> {
+async fn write(accounts: &[OpenAccount], kinds: &[Kind], mut printer: Printer) -> Result<u64> {
     for &kind in kinds {
         printer.start_sheet(kind.name(), Columns::of_kinds(&[kind]).all)?;
-        for target in targets {
-            let mut rows = Rows::new(target.mirror.store(), Listing::ById(kind));
+        for account in accounts {
+            let mut rows = Rows::new(account.mirror().store(), Listing::ById(kind));
             while let Some(row) = rows.try_next().await? {
                 printer.row(&row.record.to_json(), &row.cells)?;
             }

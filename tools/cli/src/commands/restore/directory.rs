@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use mirror_deployment::{Config, Credential};
 use mirror_server::{DataDir, Restore};
 
-use super::{Args, report_emptied, report_records, report_settled};
-use crate::connect::credential::Credential;
+use super::args::Args;
+use super::report::{report_emptied, report_records, report_settled};
 use crate::interrupt::remove_on_signal;
 use crate::output::say;
-use crate::target::{Place, Target};
+use crate::target::Target;
 
 pub(super) async fn restore(args: &Args, path: &Path) -> Result<()> {
     ensure!(
@@ -23,7 +24,9 @@ pub(super) async fn restore(args: &Args, path: &Path) -> Result<()> {
     remove_on_signal(&restore.scratch)?;
     let restored = restore.from(file).await?;
 
-    let place = Place::Local(DataDir::open_first(path)?);
+    // The backup has its own labels, whatever the variables say.
+    let dir = DataDir::open(path, Config::default())?;
+    let target = Target::in_directory(&dir).await?;
     say(format!(
         "Restored {} from the backup of {}.",
         path.display(),
@@ -46,10 +49,10 @@ pub(super) async fn restore(args: &Args, path: &Path) -> Result<()> {
         ))?;
     }
     for label in &restored.emptied {
-        report_emptied(&place.of_account(label)?)?;
+        report_emptied(&target.of_account(label))?;
     }
     for (label, settled) in &restored.settled {
-        report_settled(&place.of_account(label)?, settled)?;
+        report_settled(&target.of_account(label), settled)?;
     }
     if restored.lacks_removals {
         say(
@@ -62,24 +65,19 @@ pub(super) async fn restore(args: &Args, path: &Path) -> Result<()> {
             aside.display()
         ))?;
     }
-    for account in place.every_account().await? {
-        report_missing_secrets(account).await?;
+    for account in target.every_account().await? {
+        report_missing_secrets(&dir, &account).await?;
     }
-    Ok(say(format!("Start {}.", place.command("serve")))?)
+    Ok(say(format!("Start {}.", target.serve_command()))?)
 }
 
 /// A backup holds neither secret.
-async fn report_missing_secrets(place: Place) -> Result<()> {
-    let Place::Local(dir) = &place else {
-        return Ok(());
-    };
-    let served = dir.heartbeat()?.unwrap_or_default();
-    let had_key = !Target::at(place.clone())
-        .await?
-        .mirror
-        .readable()
-        .await?
-        .is_empty();
+async fn report_missing_secrets(dir: &DataDir, target: &Target) -> Result<()> {
+    let served = dir
+        .of_account(&target.label)
+        .heartbeat()?
+        .unwrap_or_default();
+    let had_key = !target.open().await?.mirror().readable().await?.is_empty();
     let key_effect = match had_key {
         true => "so nothing since the backup is recovered",
         false => "as when the backup was made, so lost webhooks are not recovered",
@@ -98,16 +96,23 @@ async fn report_missing_secrets(place: Place) -> Result<()> {
             key_effect,
         ),
     ] {
-        if variable.is_some() || credential.kept(&place).await?.is_some() {
+        if variable.is_some()
+            || target
+                .deployment
+                .secrets()
+                .stored_secret(&target.label, credential)
+                .await?
+                .is_some()
+        {
             continue;
         }
-        let mut fix = format!("run {}", place.command(words));
-        if !place.is_further() {
+        let mut fix = format!("run {}", target.command(words));
+        if target.is_first() {
             fix += &format!(", or start `serve` with {}", credential.variable());
         }
         say(format!(
             "The account {} has no {credential} here, {effect}: {fix}.",
-            dir.account
+            target.label
         ))?;
     }
     Ok(())

@@ -5,9 +5,9 @@
 
 use anyhow::{Context, Result};
 use aws_sdk_lambda::Client;
+use mirror_deployment::stack::Stack;
 
 use super::finding::{Finding, failure, fine, warning};
-use crate::stack::Stack;
 
 /// The other functions use up to about 10 of these between them. The rest lets
 /// ingest take a burst of webhooks.
@@ -20,14 +20,12 @@ const RAISE_THE_QUOTA: &str =
     "raise the Lambda quota \"Concurrent executions\" in Service Quotas, which costs nothing";
 
 pub(super) async fn quota(stack: &Stack) -> Result<Finding> {
-    let lambda = Client::new(&stack.config);
+    let lambda = Client::new(&stack.aws);
     let mut functions = Vec::new();
-    for role in ["Ingest", "Consumer", "Reconciler", "Publisher"] {
+    for role in ["Ingest", "Consumer", "Reconciler", "Publisher", "Relay"] {
         functions.push(stack.output(&format!("{role}Function"))?);
     }
-    // A stack from before there were destinations has no relay, and web is a setting.
-    functions.extend(stack.optional_output("RelayFunction"));
-    functions.extend(stack.optional_output("WebFunction"));
+    functions.extend(stack.setting("WebFunction"));
     for function in functions {
         if reserved(&lambda, function).await? == Some(0) {
             return failure(
@@ -48,14 +46,14 @@ pub(super) async fn quota(stack: &Stack) -> Result<Finding> {
 
 /// Whether requests to the HTTP API are kept from using up the quota.
 pub(super) async fn web_cap(stack: &Stack, function: &str) -> Result<Finding> {
-    let lambda = Client::new(&stack.config);
+    let lambda = Client::new(&stack.aws);
     if let Some(cap) = reserved(&lambda, function).await? {
         return fine(format!("capped at {cap}"));
     }
     let deploy = format!("run `make deploy STACK={}`", stack.name);
     let fix = if unreserved(&lambda).await? <= ALWAYS_UNRESERVED {
         format!("{RAISE_THE_QUOTA}, then {deploy}")
-    } else if let Some(cap) = stack.optional_output("WebConcurrency") {
+    } else if let Some(cap) = stack.setting("WebConcurrency") {
         // The cap was removed outside CloudFormation, so a deploy would see nothing to change.
         format!(
             "run `aws lambda put-function-concurrency --function-name {function} \

@@ -10,18 +10,19 @@ mod stack;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
+use mirror_deployment::{Config, Credential};
 use mirror_local::file::Extent;
 use mirror_query::text::one_line;
 use mirror_server::DataDir;
 use reqwest::Url;
 
 use self::finding::{Finding, failure, fine, report, warning};
-use super::checks::{account_problem, vendor_accepts};
-use super::credential::Credential;
+use super::credential::in_use;
 use super::endpoint::{UrlArgs, handshake};
+use crate::commands::status::checkup;
 use crate::output::{exit_code, say};
-use crate::target::{Place, Target, TargetArgs};
+use crate::target::{Target, TargetArgs};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 1 if a check fails; warnings leave the status 0.")]
@@ -34,62 +35,62 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let place = args.target.place().await?;
-    let mut passed = vec![match &place {
-        Place::Local(dir) => report("database", database(dir)),
-        Place::Deployed(stack) => stack::check(stack).await,
-    }];
-    let places = place.judged(args.target.account.is_some()).await?;
-    for place in &places {
-        if places.len() > 1 {
-            say(format!("\nAccount {}", place.account()?))?;
+    // With the words of the command that stores a first signing secret there.
+    let (target, mut passed, set_up) = match &args.target.mirror.data_dir {
+        Some(path) => {
+            let dir = DataDir::open(path, Config::load()?)?;
+            let passed = report("database", database(&dir));
+            (Target::in_directory(&dir).await?, passed, "secret set")
         }
-        let url = args.url.clone().of(place)?;
-        passed.extend([
-            report("signing secret", signing_secret(place).await),
-            report("URL", endpoint(place, url.as_ref()).await),
-            report("API key", api_key(place).await),
-            report("account", account(place).await),
-            health(place).await,
-        ]);
+        None => {
+            let stack = args.target.mirror.stack().await?;
+            let target = Target::on_stack(&stack)?;
+            let passed = stack::check(&stack, &target).await;
+            (target, passed, "setup")
+        }
+    };
+    let label = args.target.account.as_ref();
+    let targets = target.choose(label).await?.judged(label.is_some()).await?;
+    for target in &targets {
+        if targets.len() > 1 {
+            say(format!("\nAccount {}", target.label))?;
+        }
+        let url = args.url.of(target)?;
+        passed &= report("signing secret", signing_secret(target, set_up).await);
+        passed &= report("URL", endpoint(target, url.as_ref()).await);
+        passed &= report("API key", api_key(target).await);
+        passed &= report("account", account(target).await);
+        passed &= health(target).await;
     }
-    Ok(exit_code(!passed.contains(&false)))
+    Ok(exit_code(passed))
 }
 
 /// The variable from which a running `serve` took a credential that this process cannot see.
-fn held_by_server(credential: Credential, place: &Place) -> Result<Option<String>> {
-    match place {
-        Place::Local(dir) => credential.variable_of_server(dir),
-        Place::Deployed(_) => Ok(None),
-    }
+fn held_by_server(target: &Target, credential: Credential) -> Result<Option<String>> {
+    (target.deployment.secrets()).variable_of_server(&target.label, credential)
 }
 
-async fn signing_secret(place: &Place) -> Result<Finding> {
-    let secret = Credential::SigningSecret;
-    if let Some(variable) = held_by_server(secret, place)? {
+async fn signing_secret(target: &Target, set_up: &str) -> Result<Finding> {
+    if let Some(variable) = held_by_server(target, Credential::SigningSecret)? {
         return fine(format!("`serve` takes it from {variable}"));
     }
-    let problem = "not set, so every webhook is refused";
-    match (secret.stored(place).await?, place) {
-        (Some(_), _) => fine("set"),
-        (None, Place::Deployed(_)) => failure(problem, format!("run {}", place.command("setup"))),
-        (None, Place::Local(dir)) => {
-            let fix = format!("run {}", place.command("secret set"));
-            match dir.is_served() {
-                true => failure(problem, fix),
-                false => warning("not set here, and `serve` needs one", fix),
-            }
-        }
+    if in_use(target, Credential::SigningSecret).await?.is_some() {
+        return fine("set");
     }
+    let fix = format!("run {}", target.command(set_up));
+    if target.deployment.host().is_running() {
+        return failure("not set, so every webhook is refused", fix);
+    }
+    warning("not set here, and `serve` needs one", fix)
 }
 
-async fn endpoint(place: &Place, url: Option<&Url>) -> Result<Finding> {
+async fn endpoint(target: &Target, url: Option<&Url>) -> Result<Finding> {
     let Some(url) = url else {
-        let fix = format!("to receive webhooks, run {}", place.command("serve"));
+        let fix = format!("to receive webhooks, run {}", target.serve_command());
         return warning("there is none, because `serve` is not running", fix);
     };
-    let Some(secret) = Credential::SigningSecret.stored(place).await? else {
-        let fix = match held_by_server(Credential::SigningSecret, place)? {
+    let Some(secret) = in_use(target, Credential::SigningSecret).await? else {
+        let fix = match held_by_server(target, Credential::SigningSecret)? {
             Some(variable) => format!("set {variable} for this command too"),
             None => "set the signing secret first".into(),
         };
@@ -99,17 +100,19 @@ async fn endpoint(place: &Place, url: Option<&Url>) -> Result<Finding> {
     fine(format!("{url} answers the handshake"))
 }
 
-async fn api_key(place: &Place) -> Result<Finding> {
-    let fix = format!("run {}", place.command("secret set --api-key"));
-    match Credential::ApiKey.stored(place).await? {
-        None if let Some(variable) = held_by_server(Credential::ApiKey, place)? => {
+async fn api_key(target: &Target) -> Result<Finding> {
+    let fix = format!("run {}", target.command("secret set --api-key"));
+    match in_use(target, Credential::ApiKey).await? {
+        None if let Some(variable) = held_by_server(target, Credential::ApiKey)? => {
             fine(format!("`serve` takes it from {variable}"))
         }
         None => warning(
             "not set, so nothing is imported, confirmed or recovered",
             fix,
         ),
-        Some(key) if vendor_accepts(place, &key).await? => fine("Listings API accepts it"),
+        Some(key) if target.deployment.vendor_accepts(&key).await? => {
+            fine("Listings API accepts it")
+        }
         Some(_) => failure(
             "Listings API rejects it: it was revoked, or the account is unpaid",
             fix,
@@ -117,14 +120,14 @@ async fn api_key(place: &Place) -> Result<Finding> {
     }
 }
 
-async fn account(place: &Place) -> Result<Finding> {
-    let problem = match Credential::ApiKey.stored(place).await? {
-        None => return fine("not checked without an API key"),
-        Some(key) => account_problem(place, &key).await?,
+async fn account(target: &Target) -> Result<Finding> {
+    let Some(key) = in_use(target, Credential::ApiKey).await? else {
+        return fine("not checked without an API key");
     };
-    let mirror = Target::at(place.clone()).await?.mirror;
-    match problem.or(mirror.webhook_problem().await?) {
-        Some(problem) => bail!(problem),
+    target.deployment.identify_key(&target.label, &key).await?;
+    let account = target.open().await?;
+    match account.mirror().webhook_problem().await? {
+        Some(problem) => bail!(problem.text(account.further_label())),
         None => fine("the key, the records and the webhooks are one account's"),
     }
 }
@@ -137,14 +140,13 @@ fn database(dir: &DataDir) -> Result<Finding> {
 }
 
 /// Prints the problems of `status`, and returns whether there is none.
-async fn health(place: &Place) -> bool {
-    let checkup = async { Target::at(place.clone()).await?.checkup().await };
-    let problems = match checkup.await {
-        Ok(checkup) => checkup.problems,
+async fn health(target: &Target) -> bool {
+    let problems = match checkup(target).await {
+        Ok(checkup) => checkup.status.problems,
         Err(error) => return report("health", Err(error)),
     };
     for problem in &problems {
-        report("health", Err(anyhow::anyhow!(one_line(&problem.text))));
+        report("health", Err(anyhow!(one_line(problem))));
     }
     problems.is_empty() && report("health", fine("`status` finds no problem"))
 }

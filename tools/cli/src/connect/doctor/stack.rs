@@ -2,19 +2,20 @@
 
 use anyhow::{Context, Result};
 use aws_sdk_eventbridge::types::RuleState;
+use mirror_deployment::stack::Stack;
 
 use super::concurrency;
 use super::finding::{Finding, failure, fine, report, warning};
-use crate::stack::Stack;
+use crate::target::Target;
 
 /// Prints each check, and returns whether all passed.
-pub(super) async fn check(stack: &Stack) -> bool {
+pub(super) async fn check(stack: &Stack, target: &Target) -> bool {
     let mut passed = vec![
         report("queue trigger", trigger(stack, "ConsumerFunction").await),
         report("stream trigger", trigger(stack, "PublisherFunction").await),
         report("schedule", schedule(stack).await),
-        report("dead letters", unapplied(stack).await),
-        report("bus", bus(stack).await),
+        report("dead letters", unapplied(stack, target).await),
+        report("bus", bus(stack, target).await),
         report("publishing", unpublished(stack).await),
         report("concurrency", concurrency::quota(stack).await),
         report(
@@ -22,14 +23,14 @@ pub(super) async fn check(stack: &Stack) -> bool {
             subscribers(stack, "AlarmTopicArn", "AlarmEmail").await,
         ),
     ];
-    let alert_topic = stack.optional_output("AlertTopicArn");
-    if alert_topic.is_some() && alert_topic != stack.optional_output("AlarmTopicArn") {
+    let alert_topic = stack.setting("AlertTopicArn");
+    if alert_topic.is_some() && alert_topic != stack.setting("AlarmTopicArn") {
         passed.push(report(
             "alerts",
             subscribers(stack, "AlertTopicArn", "AlertEmail").await,
         ));
     }
-    if let Some(function) = stack.optional_output("WebFunction") {
+    if let Some(function) = stack.setting("WebFunction") {
         let cap = concurrency::web_cap(stack, function).await;
         passed.push(report("web concurrency", cap));
     }
@@ -38,7 +39,7 @@ pub(super) async fn check(stack: &Stack) -> bool {
 
 async fn trigger(stack: &Stack, function_output: &str) -> Result<Finding> {
     let function = stack.output(function_output)?;
-    let listed = aws_sdk_lambda::Client::new(&stack.config)
+    let listed = aws_sdk_lambda::Client::new(&stack.aws)
         .list_event_source_mappings()
         .function_name(function)
         .send()
@@ -68,7 +69,7 @@ async fn trigger(stack: &Stack, function_output: &str) -> Result<Finding> {
 
 async fn schedule(stack: &Stack) -> Result<Finding> {
     let name = stack.output("ScheduleRule")?;
-    let rule = aws_sdk_eventbridge::Client::new(&stack.config)
+    let rule = aws_sdk_eventbridge::Client::new(&stack.aws)
         .describe_rule()
         .name(name)
         .send()
@@ -83,7 +84,7 @@ async fn schedule(stack: &Stack) -> Result<Finding> {
     fine("enabled")
 }
 
-async fn unapplied(stack: &Stack) -> Result<Finding> {
+async fn unapplied(stack: &Stack, target: &Target) -> Result<Finding> {
     match stack.queue_depth("DeadLetterQueueUrl").await? {
         0 => fine("none"),
         count => failure(
@@ -91,7 +92,7 @@ async fn unapplied(stack: &Stack) -> Result<Finding> {
             format!(
                 "find the cause in the log group /aws/lambda/{}, then run {}",
                 stack.output("ConsumerFunction")?,
-                stack.command("replay --dead-letters")
+                target.command("replay --dead-letters")
             ),
         ),
     }
@@ -111,9 +112,9 @@ async fn unpublished(stack: &Stack) -> Result<Finding> {
 }
 
 /// EventBridge reports success for events that are put on a bus which does not exist.
-async fn bus(stack: &Stack) -> Result<Finding> {
+async fn bus(stack: &Stack, target: &Target) -> Result<Finding> {
     let name = stack.output("EventBusName")?;
-    let client = aws_sdk_eventbridge::Client::new(&stack.config);
+    let client = aws_sdk_eventbridge::Client::new(&stack.aws);
     match client.describe_event_bus().name(name).send().await {
         Ok(_) => fine(format!("{name} exists")),
         Err(error)
@@ -125,7 +126,7 @@ async fn bus(stack: &Stack) -> Result<Finding> {
                 format!("{name} does not exist, so every event is dropped without an error"),
                 format!(
                     "correct the setting eventBusName, or run `aws events create-event-bus --name {name}`. Then run {}",
-                    stack.command("changes --republish --since 30d")
+                    target.command("changes --republish --since 30d")
                 ),
             )
         }
@@ -139,7 +140,7 @@ async fn bus(stack: &Stack) -> Result<Finding> {
 /// once its owner has unsubscribed. CloudFormation notices neither, so a deploy mends nothing.
 async fn subscribers(stack: &Stack, topic_output: &str, email_output: &str) -> Result<Finding> {
     let topic = stack.output(topic_output)?;
-    let client = aws_sdk_sns::Client::new(&stack.config);
+    let client = aws_sdk_sns::Client::new(&stack.aws);
     let pages = client
         .list_subscriptions_by_topic()
         .topic_arn(topic)
@@ -171,7 +172,7 @@ async fn subscribers(stack: &Stack, topic_output: &str, email_output: &str) -> R
             "open the link in the email \"AWS Notification - Subscription Confirmation\"".into(),
         );
     }
-    let mut expected = Vec::from_iter(stack.optional_output(email_output));
+    let mut expected = Vec::from_iter(stack.setting(email_output));
     if confirmed.is_empty() {
         expected.extend(in_state("Deleted"));
     }

@@ -103,7 +103,7 @@ async fn an_invocation_copies_or_follows_and_an_idle_one_does_not_connect() {
     );
     memory.wait(MINUTE * 15).await;
     assert_has(
-        &relay.problems().await.unwrap()[0].text,
+        &relay.problems().await.unwrap()[0].to_string(),
         "db has been failing",
     );
 

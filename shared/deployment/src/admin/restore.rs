@@ -3,6 +3,7 @@
 //! Restored tables may hold what has since been removed, and lack what has since been added. Each
 //! step can be repeated.
 
+use anyhow::Result;
 use mirror_model::{Account, Time};
 use mirror_pipeline::{ConfigStore, Document, Member, Standing, StoreResult};
 use mirror_relay::{DestinationName, Relay};
@@ -10,7 +11,6 @@ use mirror_web::KeyName;
 
 use crate::account::OpenAccount;
 use crate::deployment::Deployment;
-use crate::error::OperationError;
 
 /// An account's destinations and keys are those of an earlier time.
 #[derive(Debug, Clone, Copy)]
@@ -43,7 +43,7 @@ impl OpenAccount {
     }
 
     /// Takes out of restored destinations and keys those that have been removed, or may have been.
-    pub async fn settle_config(&self, config: RestoredConfig) -> Result<Settled, OperationError> {
+    pub async fn settle_config(&self, config: RestoredConfig) -> Result<Settled> {
         let (keys, relay) = (self.keys(), self.relay());
         let paused_destinations = relay
             .settle_restored(config.restored_to, config.is_listed)
@@ -64,11 +64,7 @@ impl OpenAccount {
 
     /// Applies the list of removals, and then brings subscribers up to date. `before` knows which
     /// alerts were sent after `restored_to`. Returns how many records it published.
-    pub async fn republish(
-        &self,
-        restored_to: Time,
-        before: Option<&Relay>,
-    ) -> Result<u64, OperationError> {
+    pub async fn republish(&self, restored_to: Time, before: Option<&Relay>) -> Result<u64> {
         self.relay().carry_over(restored_to, before).await?;
         Ok(self.mirror().republish_restored().await?)
     }

@@ -1,0 +1,110 @@
+//! The variables that say how a mirror behaves, read and checked once.
+//!
+//! Secrets, and the variables that say where a stack's parts are, belong to the host.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use jiff::tz::TimeZone;
+use mirror_aws::variable;
+use mirror_model::{Account, InvalidInput};
+use mirror_pipeline::{DEFAULT_ALERT_MAX_RATING, Settings};
+use mirror_query::{SummarySettings, time_zone_named};
+use mirror_vendor::{Client, DEFAULT_BASE_URL};
+use secrecy::SecretString;
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// A directory knows its own label, so this is unset unless the variable is.
+    pub account: Option<Account>,
+    /// The first account's. A further account follows them, unless it has its own.
+    pub settings: Settings,
+    /// Decides on which day a review counts.
+    pub time_zone: Option<TimeZone>,
+    /// The most stars that a review can have and still send an alert. With 0, none does.
+    pub alert_max_rating: u8,
+    pub vendor_url: Option<String>,
+    /// Whether the URLs in the mirror's own settings may be unencrypted.
+    pub allow_http: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            account: None,
+            settings: Settings::default(),
+            time_zone: None,
+            alert_max_rating: DEFAULT_ALERT_MAX_RATING,
+            vendor_url: None,
+            allow_http: false,
+        }
+    }
+}
+
+impl Config {
+    pub fn load() -> Result<Self, InvalidInput> {
+        let default = Settings::default();
+        let account = read("MIRROR_ACCOUNT", Account::from_str)?;
+        let allow_http = variable("MIRROR_ALLOW_HTTP").unwrap_or_default();
+        Ok(Self {
+            settings: Settings {
+                account: account.clone().unwrap_or(default.account),
+                api_lag_seconds: number(
+                    "MIRROR_API_LAG_SECONDS",
+                    0..=3600,
+                    default.api_lag_seconds,
+                )?,
+                budget_share: number("MIRROR_BUDGET_SHARE", 0.0..=1.0, default.budget_share)?,
+                families: read("MIRROR_FAMILIES", str::parse)?.unwrap_or(default.families),
+                pace: read("MIRROR_PACE", str::parse)?.unwrap_or(default.pace),
+            },
+            account,
+            time_zone: read("MIRROR_TIME_ZONE", time_zone_named)?,
+            alert_max_rating: number("MIRROR_ALERT_MAX_RATING", 0..=5, DEFAULT_ALERT_MAX_RATING)?,
+            vendor_url: variable("LISTINGSAPI_BASE_URL"),
+            allow_http: ["true", "1", "yes"].contains(&allow_http.to_lowercase().as_str()),
+        })
+    }
+
+    pub fn vendor_url(&self) -> &str {
+        self.vendor_url.as_deref().unwrap_or(DEFAULT_BASE_URL)
+    }
+
+    /// The REST client for an API key.
+    pub fn vendor(&self, key: &SecretString) -> Result<Client, InvalidInput> {
+        Client::new(self.vendor_url(), self.allow_http, key)
+    }
+
+    /// For the worker that keeps the summaries, whose settings replace those that they were built with.
+    pub fn summary_settings(&self) -> SummarySettings {
+        SummarySettings {
+            time_zone: Some(self.time_zone.clone().unwrap_or(TimeZone::UTC)),
+            max_rating: Some(self.alert_max_rating),
+        }
+    }
+}
+
+fn read<T, E: Display>(
+    name: &str,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Option<T>, InvalidInput> {
+    let value = variable(name).map(|text| parse(&text)).transpose();
+    value.map_err(|error| InvalidInput(format!("{name}: {error}")))
+}
+
+fn number<T>(name: &str, range: RangeInclusive<T>, default: T) -> Result<T, InvalidInput>
+where
+    T: FromStr + PartialOrd + Display,
+{
+    let Some(text) = variable(name) else {
+        return Ok(default);
+    };
+    let value = text.parse().ok().filter(|value| range.contains(value));
+    value.ok_or_else(|| {
+        let (low, high) = (range.start(), range.end());
+        InvalidInput(format!(
+            "{name} is {text:?}: give a number from {low} to {high}, such as {default}"
+        ))
+    })
+}
