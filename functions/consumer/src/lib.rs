@@ -19,7 +19,6 @@ pub use dead_letters::{redrive, rescue};
 
 /// Why a message has to be tried again later.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum NotApplied {
     #[error(transparent)]
     Store(#[from] StoreError),

@@ -82,3 +82,10 @@ impl ListingArgs {
         self.limit != Some(printer.rows())
     }
 }
+
+pub(crate) fn share(text: &str) -> std::result::Result<f64, &'static str> {
+    let number = text.trim().parse().ok();
+    number
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("give a number from 0 to 1, such as 0.3 for 30%")
+}

@@ -12,6 +12,7 @@ mod connect;
 mod demo;
 mod filters;
 mod interrupt;
+mod listening;
 mod mail;
 mod output;
 mod sender;

@@ -15,7 +15,7 @@ use crate::data_dir::{DataDir, queue_file};
 use crate::files::{create_private_dir, unless_missing};
 use crate::removal_file;
 use crate::secrets::LocalSecret;
-use crate::served::GRACE;
+use crate::shutdown::GRACE;
 
 pub(crate) const FURTHER_ACCOUNTS: &str = "accounts";
 /// All that the mirror keeps in a further account's folder.

@@ -1,7 +1,6 @@
 //! One account in a server: its queue, its consumer, its reconciler and its relay.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use mirror_deployment::{Credential, Deployment, OpenAccount};
@@ -15,12 +14,9 @@ use tracing::Instrument;
 use crate::data_dir::DataDir;
 use crate::reception::Reception;
 use crate::secrets::LocalSecret;
-use crate::shutdown::pause;
+use crate::shutdown::{GRACE, pause};
 use crate::triggers::{self, QueueTrigger, Schedule, StreamTrigger};
 use crate::vitals::Vitals;
-
-/// How long requests and other work under way get to finish once they are told to stop.
-pub(crate) const GRACE: Duration = Duration::from_secs(4);
 
 /// An account that can take webhooks, and is ready to [run](Self::run).
 pub(crate) struct Served {

@@ -20,7 +20,7 @@ use crate::files::allow_most_open_files;
 use crate::listener::Listener;
 use crate::metrics::{Exporter, Metrics};
 use crate::reception::Receptions;
-use crate::served::GRACE;
+use crate::shutdown::GRACE;
 use crate::supervisor::{Supervisor, Work};
 use crate::text::clear_bus_of_unlisted_accounts;
 use crate::triggers::{self, StreamTrigger};

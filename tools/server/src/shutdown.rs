@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+/// How long requests and other work under way get to finish once they are told to stop.
+pub(crate) const GRACE: Duration = Duration::from_secs(4);
+
 /// Sleeps for `time`. Returns false, at once, if the server is stopping.
 pub(crate) async fn pause(shutdown: &CancellationToken, time: Duration) -> bool {
     pause_until(shutdown, time, std::future::pending::<()>()).await

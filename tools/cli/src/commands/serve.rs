@@ -1,13 +1,14 @@
 //! `serve`: starts a local mirror, says where it listens, and stops it on a signal.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use mirror_deployment::{Config, Credential};
 use mirror_server::{DataDir, LocalSecret, Options, Server};
 
-use super::web::ConsoleArgs;
+use crate::interrupt::stop_signal;
+use crate::listening::{ConsoleArgs, address};
 use crate::mail::MailArgs;
 use crate::output::note;
 
@@ -42,17 +43,6 @@ pub(crate) struct Args {
     /// Alert on reviews with this many stars or fewer; 0 for none [env: MIRROR_ALERT_MAX_RATING] [default: 2]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=5))]
     alert_max_rating: Option<u8>,
-}
-
-/// Reads `HOST:PORT`, a URL, or a port alone, which means that port on loopback.
-pub(crate) fn address(text: &str) -> Result<SocketAddr> {
-    let text = text.trim().trim_start_matches("http://");
-    let text = text.trim_end_matches('/');
-    if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
-        return Ok(([127, 0, 0, 1], port).into());
-    }
-    let found = text.to_socket_addrs().ok().and_then(|mut all| all.next());
-    found.context("write a host and a port, as in 127.0.0.1:8080")
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
@@ -101,24 +91,4 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         );
     }
     server.run(signal).await
-}
-
-/// Completes on Ctrl-C or SIGTERM. It listens from the moment it is called, so that a signal during
-/// start-up also gives an orderly stop.
-#[cfg(unix)]
-pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

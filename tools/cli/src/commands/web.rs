@@ -3,12 +3,12 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use mirror_deployment::Deployment;
 use mirror_server::WebServer;
-use mirror_web::WebOptions;
 
-use super::serve::{address, stop_signal};
+use crate::interrupt::stop_signal;
+use crate::listening::{ConsoleArgs, address, announce_console};
 use crate::output::note;
 use crate::target::TargetArgs;
 
@@ -28,36 +28,6 @@ pub(crate) struct Args {
     target: TargetArgs,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct ConsoleArgs {
-    /// Let a destination made in the console lead to a loopback or private address
-    #[arg(long, env = "MIRROR_ALLOW_PRIVATE_DESTINATIONS", value_parser = clap::builder::BoolishValueParser::new())]
-    allow_private_destinations: bool,
-
-    /// A name under which a proxy passes requests to a console that listens on loopback
-    #[arg(long, value_name = "NAME,…", env = "MIRROR_WEB_HOST", value_delimiter = ',', value_parser = host_name)]
-    web_host: Vec<String>,
-}
-
-impl ConsoleArgs {
-    pub(super) fn options(self) -> WebOptions {
-        WebOptions {
-            allow_private_destinations: self.allow_private_destinations,
-            hosts: self.web_host,
-            ..WebOptions::default()
-        }
-    }
-}
-
-/// Reads a host's name, or takes it from a URL.
-fn host_name(text: &str) -> Result<String> {
-    let uri: Option<http::Uri> = text.trim().parse().ok();
-    let host = uri.as_ref().and_then(http::Uri::host);
-    Ok(host
-        .context("write a name, as in mirror.example.com")?
-        .to_owned())
-}
-
 pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
     let account = args.target.open().await?;
@@ -73,12 +43,6 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         never = keep_up(&account.deployment) => never,
         () = signal => Ok(()),
     }
-}
-
-pub(crate) fn announce_console(server: &mut WebServer) {
-    let link = server.invite_operator();
-    note(format!("Open the console at {link}"));
-    note("That link signs you in as an admin. It works once, within an hour.");
 }
 
 /// Does for every account of a directory what a server would have done.

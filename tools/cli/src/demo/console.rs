@@ -7,9 +7,9 @@ use indicatif::ProgressBar;
 use mirror_demo::Showcase;
 use mirror_server::WebServer;
 
-use super::Args;
-use crate::commands::serve::stop_signal;
-use crate::commands::web::announce_console;
+use super::args::Args;
+use crate::interrupt::stop_signal;
+use crate::listening::announce_console;
 use crate::output::{count, note};
 
 const USUAL_LOCATIONS: u8 = 12;

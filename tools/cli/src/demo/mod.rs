@@ -2,53 +2,22 @@
 //!
 //! `mirror_demo` runs the account and its mirror. This module tells the story.
 
+mod args;
 mod console;
 mod receivers;
 mod recoveries;
 mod summary;
-
-use std::net::SocketAddr;
 
 use anyhow::{Result, bail};
 use mirror_demo::{Baseline, Owed, Schedule};
 use mirror_model::{DAY, MINUTE, Record, Time};
 use vendor_simulator::{Config, Faults, Plan};
 
+pub(crate) use self::args::Args;
 use self::recoveries::Recoveries;
-use crate::commands::serve::address;
 use crate::output::{count, note, say, span};
 
 const DIFFERENCES_SHOWN: usize = 10;
-
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// Another number gives another account and another day
-    #[arg(long, default_value_t = 1)]
-    seed: u64,
-
-    /// How many locations the account has, up to 100 [default: 25, or 12 with --console]
-    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(1..=100))]
-    locations: Option<u8>,
-
-    /// The share of webhooks that is lost, from 0 to 1 [default: 0.3, or 0.15 with --console]
-    #[arg(long, value_name = "SHARE", value_parser = share)]
-    drop: Option<f64>,
-
-    /// Instead, serve the console of an account with a month of history, here or on a free port
-    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "127.0.0.1:0", value_parser = address, conflicts_with = "no_reconcile")]
-    console: Option<SocketAddr>,
-
-    /// Stop reading REST after the first import, to see the final check fail
-    #[arg(long)]
-    no_reconcile: bool,
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().parse().ok();
-    number
-        .filter(|share| (0.0..=1.0).contains(share))
-        .ok_or("give a number from 0 to 1, such as 0.3 for 30%")
-}
 
 impl Args {
     fn account(&self) -> Config {

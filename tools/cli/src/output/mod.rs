@@ -3,6 +3,8 @@
 //! A command makes a [`Printer`] from its output flags and passes it one row at a time, so a listing
 //! of any length takes little memory. Data goes to standard output, and remarks to standard error.
 
+mod format;
+mod lines;
 mod printer;
 mod sorted;
 mod table;
@@ -17,32 +19,14 @@ use mirror_query::text::one_line;
 use mirror_query::{Columns, Order};
 use serde::Serialize;
 
+pub(crate) use format::Format;
+pub(crate) use lines::{is_closed_pipe, note, say};
 pub(crate) use mirror_query::text::{count, span};
 pub(crate) use printer::Printer;
 use printer::Sink;
 use sorted::Sorted;
 use table::Table;
 pub(crate) use text::json_line;
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Format {
-    /// For reading; fits the terminal
-    Table,
-    /// One JSON object per line
-    Jsonl,
-    /// One JSON document
-    Json,
-    /// For spreadsheets
-    Csv,
-    /// An Excel workbook, with typed cells
-    Xlsx,
-}
-
-impl Format {
-    pub(crate) fn is_spreadsheet(self) -> bool {
-        matches!(self, Self::Csv | Self::Xlsx)
-    }
-}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -121,29 +105,6 @@ impl OutputArgs {
     pub(crate) fn is_sorted(&self) -> bool {
         !self.sort.is_empty()
     }
-}
-
-/// A line on standard output. A reader that has gone is no error, so the command runs to its end.
-pub(crate) fn say(line: impl AsRef<str>) -> io::Result<()> {
-    match writeln!(io::stdout(), "{}", line.as_ref()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written,
-    }
-}
-
-/// A remark on standard error, apart from the data. Control characters are replaced, so it may
-/// quote text that others wrote.
-pub(crate) fn note(line: impl AsRef<str>) {
-    let _ = writeln!(io::stderr(), "{}", one_line(line.as_ref()));
-}
-
-/// Whether the error only means that our reader has gone, as `head` does once it has enough.
-pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let io = match error.downcast_ref().map(csv::Error::kind) {
-        Some(csv::ErrorKind::Io(io)) => Some(io),
-        _ => error.downcast_ref::<io::Error>(),
-    };
-    io.is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe)
 }
 
 pub(crate) fn exit_code(succeeded: bool) -> ExitCode {

@@ -4,14 +4,16 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use mirror_model::State;
-use mirror_query::text::{cell, spreadsheet_cell};
+use mirror_query::text::{cell, count, spreadsheet_cell};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::format::Format;
+use super::lines::{is_closed_pipe, note};
 use super::sorted::Sorted;
 use super::table::Table;
+use super::text::json_line;
 use super::workbook::{LONGEST_CELL, ROWS_PER_SHEET, Workbook};
-use super::{Format, count, is_closed_pipe, json_line, note};
 
 type Out = BufWriter<Box<dyn Write>>;
 

@@ -93,7 +93,7 @@ impl Table {
             .unwrap_or_else(|| vec![limit]);
         if widths.len() < natural.len() {
             let hidden = self.columns[widths.len()..].join(", ");
-            super::note(format!("Too narrow for: {hidden}"));
+            super::lines::note(format!("Too narrow for: {hidden}"));
         }
         // Any spare width goes to the last column, in case later rows are longer.
         let spare = limit - total(&widths);

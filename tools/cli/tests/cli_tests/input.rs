@@ -59,6 +59,26 @@ fn mistakes_are_answered_with_the_fix() {
 }
 
 #[test]
+fn a_setting_that_cannot_be_used_is_named_and_creates_nothing() {
+    let sandbox = Sandbox::new();
+    for (variable, value) in [
+        ("MIRROR_ACCOUNT", "a/b"),
+        ("MIRROR_API_LAG_SECONDS", "-1"),
+        ("MIRROR_BUDGET_SHARE", "50%"),
+        ("MIRROR_FAMILIES", "reveiws"),
+        ("MIRROR_PACE", "quick"),
+        ("MIRROR_TIME_ZONE", "Mars/Olympus"),
+        ("MIRROR_ALERT_MAX_RATING", "6"),
+    ] {
+        for command in ["serve", "sync", "secret set"] {
+            let script = format!("{variable}={value} listings-mirror {command} --data-dir new");
+            assert_has(&sandbox.refused(&script), variable);
+        }
+    }
+    sandbox.script("test ! -e new");
+}
+
+#[test]
 fn filters_pick_the_right_rows_however_they_are_spelled() {
     let sandbox = Sandbox::new();
     let server = sandbox.serve();

@@ -1,8 +1,9 @@
 //! The flags for a further account's own settings.
 
-use anyhow::{Context, Result};
 use mirror_model::{Families, Pace};
 use mirror_pipeline::Member;
+
+use crate::args::share;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(super) struct SettingArgs {
@@ -17,12 +18,6 @@ pub(super) struct SettingArgs {
     /// Which families are read, or `all` [default: as the first account]
     #[arg(long, value_name = "FAMILY,…")]
     families: Option<Families>,
-}
-
-fn share(text: &str) -> Result<f64> {
-    let share = text.trim().parse().ok();
-    let share = share.filter(|share| (0.0..=1.0).contains(share));
-    share.context("give a number from 0 to 1, such as 0.5")
 }
 
 impl SettingArgs {
