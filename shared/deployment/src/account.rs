@@ -45,7 +45,7 @@ impl Deployment {
             intake: self.host().intake(label),
             store,
             config,
-            signer: self.secrets().signer(label)?,
+            signer: self.secrets().signer(label),
         })
     }
 }

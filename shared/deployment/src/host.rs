@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use aws_lambda_events::sqs::SqsMessage;
 use mirror_model::Account;
 use mirror_pipeline::removals::{SpareCopy, TextHolder};
-use mirror_pipeline::{Bus, Intake, StoreResult};
+use mirror_pipeline::{Bus, Intake};
 use mirror_relay::SigningSecret;
 use secrecy::SecretString;
 
@@ -134,7 +134,7 @@ pub trait Secrets: Send + Sync {
     async fn has_signing_secret(&self, account: &Account, value: &SecretString) -> Result<bool>;
 
     /// The signing secret as the relay reads it, whenever it signs.
-    fn signer(&self, account: &Account) -> StoreResult<Arc<dyn SigningSecret>>;
+    fn signer(&self, account: &Account) -> Arc<dyn SigningSecret>;
 
     /// The variable from which a running `serve` took it, if it did.
     fn variable_of_server(

@@ -9,7 +9,7 @@ use mirror_deployment::{Credential, DeadLetters, Deployment, Host, OpenAccount, 
 use mirror_local::queue::{Queue, Queued};
 use mirror_model::Account;
 use mirror_pipeline::removals::{SpareCopy, TextHolder};
-use mirror_pipeline::{Bus, Clock, Intake, StoreError, StoreResult, SystemClock};
+use mirror_pipeline::{Bus, Clock, Intake, SystemClock};
 use mirror_relay::SigningSecret;
 use mirror_store::EMBEDDED_CONFIG_TABLE;
 use secrecy::SecretString;
@@ -143,13 +143,15 @@ impl Secrets for DataDir {
         Ok(secret.is_known_as(value))
     }
 
-    fn signer(&self, account: &Account) -> StoreResult<Arc<dyn SigningSecret>> {
+    /// A secret that cannot be read counts as unset here, so that it stops no command which does not
+    /// sign. `serve` refuses to start with one.
+    fn signer(&self, account: &Account) -> Arc<dyn SigningSecret> {
         match self
             .of_account(account)
             .local_secret(Credential::SigningSecret)
         {
-            Ok(secret) => Ok(Arc::new(secret)),
-            Err(error) => Err(StoreError::Unavailable(format!("{error:#}"))),
+            Ok(secret) => Arc::new(secret),
+            Err(_) => Arc::new(None),
         }
     }
 

@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use aws_sdk_secretsmanager::Client;
 use mirror_aws::SecretSource;
 use mirror_model::{Account, MINUTE};
-use mirror_pipeline::StoreResult;
 use mirror_relay::SigningSecret;
 use mirror_signature::Secret;
 use secrecy::{ExposeSecret, SecretString};
@@ -57,12 +56,12 @@ impl Secrets for Stack {
         Ok(its.is_some_and(|its| its.expose_secret() == value.expose_secret()))
     }
 
-    fn signer(&self, account: &Account) -> StoreResult<Arc<dyn SigningSecret>> {
+    fn signer(&self, account: &Account) -> Arc<dyn SigningSecret> {
         let source = self.secret_source(account, Credential::SigningSecret);
-        Ok(Arc::new(CachedSecret {
+        Arc::new(CachedSecret {
             source: source.unwrap_or(SecretSource::fixed(None)),
             last: Mutex::default(),
-        }))
+        })
     }
 }
 

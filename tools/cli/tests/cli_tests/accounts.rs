@@ -99,7 +99,10 @@ fn a_running_server_takes_accounts_on_and_mirrors_each_with_its_own_key_and_sett
     sandbox.refused("listings-mirror sync --wait --account cafe --data-dir mirror");
     let printed = sandbox.refused("listings-mirror status --all-accounts --data-dir mirror");
     assert_has(&printed, "- cafe: the vendor rejects the API key");
-    assert_has(&printed, "`listings-mirror secret set --api-key --account cafe`");
+    assert_has(
+        &printed,
+        "`listings-mirror secret set --api-key --account cafe`",
+    );
     assert_has(
         &sandbox.run("status --account default"),
         "Account default: healthy",

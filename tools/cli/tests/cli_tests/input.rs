@@ -79,6 +79,17 @@ fn a_setting_that_cannot_be_used_is_named_and_creates_nothing() {
 }
 
 #[test]
+fn a_secret_that_cannot_be_read_stops_only_what_needs_it() {
+    let sandbox = Sandbox::new();
+    sandbox.serve().stop();
+    let with =
+        "LISTINGSAPI_WEBHOOK_SECRET= LISTINGSAPI_WEBHOOK_SECRET_FILE=missing listings-mirror";
+    sandbox.script(&format!("{with} list review --data-dir mirror"));
+    let refusal = sandbox.refused(&format!("{with} serve --data-dir mirror"));
+    assert_has(&refusal, "LISTINGSAPI_WEBHOOK_SECRET_FILE");
+}
+
+#[test]
 fn filters_pick_the_right_rows_however_they_are_spelled() {
     let sandbox = Sandbox::new();
     let server = sandbox.serve();
