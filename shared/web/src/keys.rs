@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use mirror_model::{Account, InvalidInput, LocationId, Time};
 use mirror_pipeline::removals::{Removals, Removed};
-use mirror_pipeline::{Clock, ConfigStore, Document, Put, StoreError, StoreResult};
+use mirror_pipeline::{Clock, ConfigStore, Doc, Document, Put, StoreError, StoreResult};
 use mirror_query::{MOST_LOCATIONS, Scope};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::sign_outs::{ERA_ITEM, SIGN_OUTS_ITEM, SignOuts};
@@ -31,7 +31,6 @@ const PREFIX: &str = "lmk_";
 /// Every refresh of a server's keys reads them all.
 const MOST_KEYS: usize = 1000;
 const LONGEST_NAME: usize = 64;
-const MOST_CONFLICTS: usize = 12;
 
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
@@ -208,7 +207,9 @@ impl Keys {
         }
         if existing.secret.is_none() {
             // On a conflict, another process has just made it.
-            let _ = self.insert(SECRET_ITEM.into(), random_hex()).await?;
+            let _ = Doc::new(SECRET_ITEM, random_hex())
+                .save(&*self.config)
+                .await?;
         }
 
         let key = match &self.further_account {
@@ -223,7 +224,8 @@ impl Keys {
                 created_at: self.now(),
             },
         };
-        if self.insert(format!("{KEY_ITEM}{name}"), &stored).await? == Put::Conflict {
+        let mut item = Doc::new(format!("{KEY_ITEM}{name}"), stored.clone());
+        if item.save(&*self.config).await? == Put::Conflict {
             // The store may have retried a write that had succeeded.
             if !self.load().await?.by_hash.contains_key(&stored.sha256) {
                 return Err(KeyError::Exists(name.clone()));
@@ -275,33 +277,23 @@ impl Keys {
     ///
     /// Call it whenever `config` has been restored, since a backup lacks the later sign-outs.
     pub async fn end_every_session(&self) -> StoreResult<()> {
-        self.rewrite(ERA_ITEM, |_| random_hex()).await
+        Doc::overwrite(&*self.config, ERA_ITEM, &json!(random_hex())).await
     }
 
     pub(crate) async fn end_session(&self, key_hash: &str, session_id: &str) -> StoreResult<()> {
-        let add = |stored: Option<Document>| {
-            let mut sign_outs = stored.map(read_sign_outs).unwrap_or_default();
-            sign_outs.add(session_id);
-            sign_outs
-        };
         let item = format!("{SIGN_OUTS_ITEM}{key_hash}");
-        self.rewrite(&item, add).await
-    }
-
-    async fn rewrite<T: Serialize>(
-        &self,
-        item: &str,
-        new_body: impl Fn(Option<Document>) -> T,
-    ) -> StoreResult<()> {
-        for _ in 0..MOST_CONFLICTS {
-            let stored = self.config.config(item).await?;
-            let document = Document::over(stored.as_ref(), item, json!(new_body(stored.clone())));
-            if self.config.put_config(&document).await? == Put::Stored {
-                return Ok(());
-            }
+        // It is loaded as JSON, so that one which cannot be read is replaced.
+        let mut stored = Doc::<Value>::load(&*self.config, &item).await?;
+        if stored.is_new() {
+            stored.value = json!(SignOuts::default());
         }
-        let cause = "too many sessions are being ended at once";
-        Err(StoreError::Unavailable(cause.into()))
+        let add = |body: &mut Value| {
+            let mut sign_outs =
+                SignOuts::deserialize(&*body).unwrap_or_else(|_| SignOuts::unreadable());
+            sign_outs.add(session_id);
+            *body = json!(sign_outs);
+        };
+        stored.update(&*self.config, add).await
     }
 
     pub(crate) async fn secret(&self) -> StoreResult<Option<String>> {
@@ -318,7 +310,8 @@ impl Keys {
                 stored.era = Some(document.body.to_string());
             } else if let Some(hash) = document.name.strip_prefix(SIGN_OUTS_ITEM) {
                 let hash = hash.to_owned();
-                stored.sign_outs.insert(hash, read_sign_outs(document));
+                let sign_outs = read(document).unwrap_or_else(SignOuts::unreadable);
+                stored.sign_outs.insert(hash, sign_outs);
             } else if document.name.starts_with(KEY_ITEM)
                 && let Some(StoredKey { sha256, summary }) = read(document)
             {
@@ -332,16 +325,6 @@ impl Keys {
         }
         Ok(stored)
     }
-
-    async fn insert(&self, name: String, body: impl Serialize) -> StoreResult<Put> {
-        let document = Document {
-            name,
-            revision: 1,
-            body: json!(body),
-            expires_at: None,
-        };
-        self.config.put_config(&document).await
-    }
 }
 
 /// A key that cannot be read opens nothing, and does not lock the others out.
@@ -351,8 +334,4 @@ fn read<T: DeserializeOwned>(document: Document) -> Option<T> {
         tracing::warn!(item = document.name, "a config item cannot be read");
     }
     value
-}
-
-fn read_sign_outs(document: Document) -> SignOuts {
-    read(document).unwrap_or_else(SignOuts::unreadable)
 }
