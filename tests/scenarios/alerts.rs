@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use mirror_model::{Alert, DAY, HOUR, Kind, MINUTE};
-use mirror_pipeline::{AlertSink, Alerting, Bus, BusEvent, Publisher};
+use mirror_model::{Account, Alert, DAY, HOUR, Kind, MINUTE, Time};
+use mirror_relay::{AlertEmail, AlertSettings, Answer, Network};
+use mirror_testbed::{VirtualClock, relay_over};
 use vendor_simulator::{Action, Config};
 
 use crate::harness::actions::{edit_review, reply, review};
@@ -14,34 +15,31 @@ use crate::harness::{Scenario, account, only};
 struct Inbox(Mutex<Vec<Alert>>);
 
 #[async_trait]
-impl AlertSink for Inbox {
-    async fn send(&self, alert: &Alert) -> Result<(), String> {
+impl AlertEmail for Inbox {
+    async fn send_alert(&self, alert: &Alert) -> Answer {
         self.0.lock().unwrap().push(alert.clone());
-        Ok(())
+        Answer::taken()
     }
 }
 
-struct WorkingBus;
-
-#[async_trait]
-impl Bus for WorkingBus {
-    async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
-        vec![Ok(()); events.len()]
-    }
-}
-
-/// Publishes the whole log again, as a stream may, and returns the alerts that this sends.
+/// Starts a relay, hands the feed the whole log again, as a stream may, and returns what the alert
+/// email then gets.
 async fn new_alerts_up_to(max_rating: u8, world: &Scenario) -> Vec<Alert> {
-    let inbox = Arc::new(Inbox::default());
-    let publisher = Publisher {
-        bus: Arc::new(WorkingBus),
-        alerting: Some(Alerting {
-            sink: inbox.clone(),
-            store: world.store.clone(),
-            max_rating,
-        }),
+    let (inbox, store) = (Arc::new(Inbox::default()), &world.store.inner);
+    let relay = relay_over(
+        Account::default(),
+        store.clone(),
+        store.clone(),
+        Arc::new(VirtualClock::starting_at(world.now())),
+        Arc::new(Network::new(Some(inbox.clone()))),
+    );
+    let alerts = AlertSettings {
+        max_rating,
+        alert_email_since: Some(Time::MIN),
     };
-    publisher.publish(&world.log()).await.unwrap();
+    relay.start_with(alerts).await.unwrap();
+    relay.feed().append(&world.log()).await.unwrap();
+    relay.run_once(&mut world.now()).await.unwrap();
     inbox.0.lock().unwrap().clone()
 }
 
@@ -98,14 +96,17 @@ async fn low_review_alerts_when_its_webhook_is_lost_and_not_again_if_it_turns_up
 
 #[tokio::test(start_paused = true)]
 async fn review_edited_down_alerts_at_the_chosen_threshold() {
-    let world = Scenario::backfilled(account(), only("reviews")).await;
-    let id = world.perform(review(5, "Lovely."));
-    world.run_for(MINUTE * 2).await;
-    world.perform(edit_review(&id, 3, "Less lovely."));
-    world.run_for(MINUTE * 2).await;
+    let edited_down = async || {
+        let world = Scenario::backfilled(account(), only("reviews")).await;
+        let id = world.perform(review(5, "Lovely."));
+        world.run_for(MINUTE * 2).await;
+        world.perform(edit_review(&id, 3, "Less lovely."));
+        world.run_for(MINUTE * 2).await;
+        world
+    };
 
-    assert_eq!(new_subjects(&world).await, NONE);
-    let [alert] = &new_alerts_up_to(3, &world).await[..] else {
+    assert_eq!(new_subjects(&edited_down().await).await, NONE);
+    let [alert] = &new_alerts_up_to(3, &edited_down().await).await[..] else {
         panic!("not one alert")
     };
     assert!(alert.subject.starts_with("Review edited down to 3"));

@@ -1,19 +1,46 @@
 //! Following the log neither skips nor repeats, and replaying it undoes nothing.
 
+use std::sync::Arc;
+
 use mirror_model::{Change, HOUR, Kind, MINUTE, SECOND, Time};
-use mirror_pipeline::Follower;
+use mirror_pipeline::LogEntry;
+use mirror_pipeline::feed::{Cursor, Feed};
+use mirror_testbed::VirtualClock;
 use tokio::time::sleep;
 use vendor_simulator::Config;
 
 use crate::harness::actions::{edit_review, review};
 use crate::harness::{Scenario, account, only};
 
-async fn catch_up(follower: &mut Follower, world: &Scenario) -> Vec<Change> {
-    let mut all = Vec::new();
-    loop {
-        match follower.poll(&world.mirror).await.unwrap() {
-            changes if changes.is_empty() => return all,
-            changes => all.extend(changes),
+/// Reads the feed as `changes --follow` does while nothing else numbers the log.
+struct Follower {
+    feed: Feed,
+    cursor: Cursor,
+}
+
+impl Follower {
+    async fn of(world: &Scenario) -> Self {
+        let clock = Arc::new(VirtualClock::starting_at(world.now()));
+        let feed = Feed::new(world.store.inner.clone(), world.store.inner.clone(), clock);
+        feed.begin().await.unwrap();
+        let cursor = feed.start().await.unwrap();
+        Self { feed, cursor }
+    }
+
+    async fn catch_up(&mut self) -> Vec<Change> {
+        self.feed.repair(Time::MAX).await.unwrap();
+        let mut changes = Vec::new();
+        loop {
+            let batch = self.feed.read(self.cursor, 200).await.unwrap();
+            for numbered in batch.entries {
+                if let LogEntry::Change(change) = numbered.entry {
+                    changes.push(change);
+                }
+            }
+            self.cursor = batch.next;
+            if !batch.more {
+                return changes;
+            }
         }
     }
 }
@@ -21,7 +48,7 @@ async fn catch_up(follower: &mut Follower, world: &Scenario) -> Vec<Change> {
 #[tokio::test(start_paused = true)]
 async fn follower_gets_a_change_that_commits_behind_a_later_one() {
     let world = Scenario::without_key();
-    let mut follower = Follower::since(world.now());
+    let mut follower = Follower::of(&world).await;
     let [(slow, slow_body), (quick, quick_body)] =
         ["Slow", "Quick"].map(|text| world.intercept(review(4, text)));
     world.store.mishaps.orders().stall = Some(SECOND * 20);
@@ -29,10 +56,10 @@ async fn follower_gets_a_change_that_commits_behind_a_later_one() {
     let (_, mut followed) = tokio::join!(world.apply(&slow_body), async {
         sleep(SECOND * 5).await;
         world.apply(&quick_body).await;
-        catch_up(&mut follower, &world).await
+        follower.catch_up().await
     });
     for _ in 0..5 {
-        followed.extend(catch_up(&mut follower, &world).await);
+        followed.extend(follower.catch_up().await);
         sleep(SECOND * 25).await;
     }
 
@@ -52,10 +79,10 @@ async fn follower_gets_each_change_of_a_burst_once() {
         },
         only("reviews"),
     );
-    let (mut follower, mut followed) = (Follower::since(Time::MIN), Vec::new());
+    let (mut follower, mut followed) = (Follower::of(&world).await, Vec::new());
     for _ in 0..6 {
         world.run_for(SECOND * 40).await;
-        followed.extend(catch_up(&mut follower, &world).await);
+        followed.extend(follower.catch_up().await);
     }
 
     let sorted = |changes: Vec<Change>| {

@@ -9,6 +9,7 @@ use mirror_pipeline::{Clock, Publisher};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::{Answer, DestinationType, Outgoing, Relay, Setup, Transport, has_destinations};
 use mirror_store::{DynamoConfig, EMBEDDED_CONFIG_TABLE, Tables};
+use mirror_testbed::relay_over;
 
 use crate::aws::{Aws, Usage};
 
@@ -40,9 +41,8 @@ impl<'a> Downstream<'a> {
             aws,
             publisher: Publisher {
                 bus: Arc::new(EventBridge::new(aws.config(), "bus")),
-                alerting: None,
             },
-            relay: Relay::new(Account::default(), store, config.clone(), clock, network),
+            relay: relay_over(Account::default(), store, config.clone(), clock, network),
             config,
             repaired_at: Time::MIN,
             queries: None,
@@ -84,7 +84,8 @@ impl<'a> Downstream<'a> {
             let numbered = async |_: &[_]| drop(has_destinations(&*self.config).await);
             let feed = self.relay.feed();
             let answer =
-                publisher::number_and_publish(&self.publisher, feed, numbered, event).await;
+                publisher::number_and_publish(&self.publisher, |_| feed.clone(), numbered, event)
+                    .await;
             ensure!(answer.batch_item_failures.is_empty(), "publishing failed");
             dynamodb.acknowledge_stream(&table, count)?;
         }

@@ -5,8 +5,6 @@
 //! stream means that a change which was stored is always published, even if its writer crashed
 //! straight after. What the stream gives up on is published later, by [`Feed::publish_missed`].
 
-mod services;
-
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lambda_events::dynamodb::Event;
@@ -15,21 +13,12 @@ use mirror_model::Account;
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{LogEntry, Publisher};
 
-pub use services::Sns;
-
 /// Numbers the entries, calls `numbered`, and then publishes them. A failure of the feed does not
 /// keep entries from the bus, nor the other way round. Either has the stream deliver them again.
+///
+/// Several accounts share the stream, and each entry goes to its own account's feed. The response
+/// names the first record that failed, and Lambda delivers again from that one on.
 pub async fn number_and_publish(
-    publisher: &Publisher,
-    feed: &Feed,
-    numbered: impl AsyncFnOnce(&[LogEntry]),
-    event: Event,
-) -> DynamoDbEventResponse {
-    number_and_publish_accounts(publisher, |_| feed.clone(), numbered, event).await
-}
-
-/// The same for a stream that several accounts share. Each entry goes to its own account's feed.
-pub async fn number_and_publish_accounts(
     publisher: &Publisher,
     feed_of: impl Fn(&Account) -> Feed,
     numbered: impl AsyncFnOnce(&[LogEntry]),
@@ -81,15 +70,6 @@ async fn note_published(feed_of: impl Fn(&Account) -> Feed, entries: &[LogEntry]
             tracing::warn!(%account, %error, "published entries were not noted, and may be repeated");
         }
     }
-}
-
-/// Publishes without numbering, for a stack that has no relay.
-///
-/// Reports the first record that failed. Lambda then delivers again from that one on.
-pub async fn handle(publisher: &Publisher, event: Event) -> DynamoDbEventResponse {
-    let mut batch = StreamBatch::decode(event);
-    batch.publish(publisher).await;
-    batch.into_response()
 }
 
 struct StreamBatch {

@@ -28,7 +28,6 @@ async fn main() -> Result<(), Error> {
     let (deployment, _) = &Deployment::from_env().await?;
     let publisher = &Publisher {
         bus: deployment.host().bus()?,
-        alerting: None,
     };
     lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| async move {
         let Some(records) = event.payload.records else {
@@ -39,7 +38,7 @@ async fn main() -> Result<(), Error> {
         batch.records = records;
         let feed_of = |account: &_| deployment.feed(account);
         let wake = async |entries: &[_]| wake_relay(deployment, entries).await;
-        let answer = publisher::number_and_publish_accounts(publisher, feed_of, wake, batch);
+        let answer = publisher::number_and_publish(publisher, feed_of, wake, batch);
         Ok::<_, Error>(answer.await)
     }))
     .await

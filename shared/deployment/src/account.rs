@@ -74,11 +74,9 @@ impl OpenAccount {
     }
 
     pub fn relay(&self) -> Relay {
-        let (store, config) = (self.store.clone(), self.config.clone());
-        let (clock, network) = (Arc::new(SystemClock), self.deployment.network.clone());
-        let relay = Relay::new(self.label().clone(), store, config, clock, network)
-            .with_signing_secret(self.signer.clone())
-            .watching(self.queries.clone(), self.intake.clone());
+        let (config, network) = (self.config.clone(), self.deployment.network.clone());
+        let relay = Relay::new(self.queries.clone(), self.intake.clone(), config, network)
+            .with_signing_secret(self.signer.clone());
         match self.further_label() {
             Some(_) => relay.of_further_account(),
             None => relay,

@@ -27,8 +27,7 @@ pub use accounts::{
     account_span,
 };
 pub use clock::{Clock, SystemClock};
-pub use feed::follow::Follower;
-pub use feed::publish::{AlertSink, Alerting, Bus, BusEvent, LogEntry, Publisher, resource_of};
+pub use feed::publish::{Bus, BusEvent, LogEntry, Publisher, resource_of};
 pub use ledger::related::load_related;
 pub use mirror::{KeyRefusal, Mirror};
 pub use reconcile::RunReport;

@@ -4,7 +4,7 @@ use mirror_model::{
     AlertKind, AlertRules, Change, Delivery, Notice, Origin, RebuiltEvent, RecordKey,
 };
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedError};
-use mirror_pipeline::{Alerting, LogEntry, StoreResult, load_related};
+use mirror_pipeline::{LogEntry, Store, StoreResult, load_related};
 use tokio::sync::OnceCell;
 
 use crate::destination::{Destination, DestinationType};
@@ -231,9 +231,17 @@ impl<'a> Composer<'a> {
         else {
             return Ok(None);
         };
-        if self.destination.name.is_alert_email() && Alerting::was_sent(store, change).await? {
+        if self.destination.name.is_alert_email() && was_sent_before_upgrade(store, change).await? {
             return Ok(None);
         }
         Ok(Some(Content::Alert(Box::new(notice))))
     }
+}
+
+/// The first release had no relay. It sent the alert email as it published a change, and stored a
+/// mark for 30 days. A change that it was publishing during the upgrade also reaches the feed.
+async fn was_sent_before_upgrade(store: &dyn Store, change: &Change) -> StoreResult<bool> {
+    let RecordKey { kind, id } = &change.key;
+    let mark = format!("alerted#{kind}#{id}#{}", change.version);
+    Ok(store.document(&mark).await?.is_some())
 }

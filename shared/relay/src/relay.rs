@@ -4,11 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mirror_model::{Account, Time};
-use mirror_pipeline::feed::{Feed, FeedStore};
-use mirror_pipeline::removals::ConfigCopy;
-use mirror_pipeline::{
-    Clock, ConfigStore, Intake, IntakeReport, Mirror, Problem, Settings, Store, StoreResult,
-};
+use mirror_pipeline::feed::Feed;
+use mirror_pipeline::{ConfigStore, Intake, Mirror, Problem, Store, StoreResult};
 use mirror_query::Queries;
 use mirror_signature::Secret;
 
@@ -51,33 +48,29 @@ pub struct Relay {
     /// Whether its account is a further one, whose alerts say so.
     pub(crate) is_further: bool,
     random: Arc<dyn Random>,
-    deliveries: Option<(Queries, Arc<dyn Intake>)>,
+    queries: Queries,
+    intake: Arc<dyn Intake>,
 }
 
 impl Relay {
-    /// The stores are those of `account`.
+    /// `intake` and `config` are those of the account that `queries` has open.
     pub fn new(
-        account: Account,
-        store: Arc<impl Store + FeedStore + 'static>,
+        queries: Queries,
+        intake: Arc<dyn Intake>,
         config: Arc<dyn ConfigStore>,
-        clock: Arc<dyn Clock>,
         transport: Arc<dyn Transport>,
     ) -> Self {
-        let settings = Settings {
-            account: account.clone(),
-            ..Settings::default()
-        };
-        let mirror = Mirror::new(store.clone(), clock.clone(), settings);
         Self {
-            account,
-            mirror: Arc::new(mirror.reaching(Arc::new(ConfigCopy(config.clone())), Vec::new())),
-            feed: Feed::new(store.clone(), store, clock),
+            account: queries.mirror().account().clone(),
+            mirror: queries.mirror().clone(),
+            feed: queries.feed().clone(),
             config,
             transport,
             signing_secret: Arc::new(None),
             is_further: false,
             random: Arc::new(SystemRandom),
-            deliveries: None,
+            queries,
+            intake,
         }
     }
 
@@ -96,21 +89,9 @@ impl Relay {
         }
     }
 
-    /// Has it use the mirror of `queries`, and raise an alert for every problem that `status` has.
-    pub fn watching(self, queries: Queries, intake: Arc<dyn Intake>) -> Self {
-        Self {
-            mirror: queries.mirror().clone(),
-            deliveries: Some((queries, intake)),
-            ..self
-        }
-    }
-
     /// The mirror's problems, other than those that the roster shows by itself.
     pub(crate) async fn mirror_problems(&self) -> StoreResult<Vec<Problem>> {
-        match &self.deliveries {
-            Some((queries, intake)) => queries.problems(&intake.report().await?).await,
-            None => self.mirror.problems(&IntakeReport::default()).await,
-        }
+        self.queries.problems(&self.intake.report().await?).await
     }
 
     /// The account's label, unless it is the first.

@@ -3,8 +3,10 @@
 
 mod clock;
 pub mod format_1;
+mod relay;
 mod store;
 
 pub use clock::SettableClock;
 pub use mirror_demo::{JumpingClock, MemoryStore, SimulatedVendor, VirtualClock, World};
+pub use relay::relay_over;
 pub use store::{Call, FaultyStore, Mishaps};

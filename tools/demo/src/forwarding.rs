@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use mirror_model::{Account, Time};
-use mirror_pipeline::Clock;
+use mirror_pipeline::{Clock, IntakeReport};
+use mirror_query::Queries;
 use mirror_relay::{DestinationType, Relay, Setup};
 use mirror_signature::Secret;
 use vendor_simulator::Webhook;
@@ -30,8 +31,9 @@ impl Forwarding {
     ) -> Result<Self> {
         let direct = Receiver::new(secret, clock.clone());
         let behind_mirror = Arc::new(Receiver::new(secret, clock.clone()));
-        let (config, transport) = (store.clone(), behind_mirror.clone());
-        let relay = Relay::new(Account::default(), store.clone(), config, clock, transport)
+        let queries = Queries::attach(Account::default(), store.clone(), clock).await?;
+        let intake = Arc::new(IntakeReport::default());
+        let relay = Relay::new(queries, intake, store.clone(), behind_mirror.clone())
             .with_signing_secret(Arc::new(Some(Secret::new(secret)?)));
         relay.feed().begin().await?;
         let setup = Setup::new(DestinationType::Vendor, "https://receiver.example/hooks");

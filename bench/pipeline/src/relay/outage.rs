@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use mirror_model::{Account, DAY, MINUTE, SECOND, Time};
 use mirror_pipeline::{Clock, Settings};
-use mirror_relay::{Answer, DestinationType, Outgoing, Relay, Setup, Signals, Transport};
-use mirror_testbed::{MemoryStore, VirtualClock, World};
+use mirror_relay::{Answer, DestinationType, Outgoing, Setup, Signals, Transport};
+use mirror_testbed::{MemoryStore, VirtualClock, World, relay_over};
 use tokio::sync::Notify;
 use vendor_simulator::Config;
 
@@ -51,7 +51,7 @@ async fn measure(host: Host) -> Result<Rows> {
         attempts: Mutex::default(),
     });
     let (config, transport) = (store.clone(), receiver.clone());
-    let relay = Relay::new(
+    let relay = relay_over(
         Account::default(),
         store.clone(),
         config,

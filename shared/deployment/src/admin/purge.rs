@@ -87,10 +87,7 @@ impl OpenAccount {
 
     async fn announce_purge(&self) -> Result<Vec<DestinationName>> {
         let (relay, bus) = (self.relay(), self.deployment.host().bus()?);
-        let publisher = Publisher {
-            bus,
-            alerting: None,
-        };
+        let publisher = Publisher { bus };
         let farewell = relay.farewell().await?;
         if let Some(id) = self.feed().id(self.label()).await? {
             farewell.empty_tables(&id).await?;
@@ -105,7 +102,7 @@ impl OpenAccount {
                 farewell.announce(&deletions).await?;
 
                 let events = Vec::from_iter(deletions.iter().map(BusEvent::of_change));
-                let sent = publisher.send_for(self.label(), &events).await;
+                let sent = publisher.send(self.label(), &events).await;
                 sent.map_err(|(_, cause)| anyhow!(cause))
                     .context("the bus could not be told of the purge")?;
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use aws_config::SdkConfig;
 use aws_sdk_sns::operation::publish::PublishError;
 use mirror_aws::describe;
 use mirror_model::Alert;
@@ -10,18 +11,25 @@ use mirror_relay::{AlertEmail, Answer, Verdict};
 
 use super::parts::Stack;
 
-struct AlertTopic {
+pub struct AlertTopic {
     client: aws_sdk_sns::Client,
     arn: String,
+}
+
+impl AlertTopic {
+    pub fn new(config: &SdkConfig, arn: impl Into<String>) -> Self {
+        Self {
+            client: aws_sdk_sns::Client::new(config),
+            arn: arn.into(),
+        }
+    }
 }
 
 impl Stack {
     /// `None` unless the stack has an `alertEmail`.
     pub fn alert_email(&self) -> Option<Arc<dyn AlertEmail>> {
-        Some(Arc::new(AlertTopic {
-            arn: self.setting("AlertTopicArn")?.to_owned(),
-            client: aws_sdk_sns::Client::new(&self.aws),
-        }))
+        let arn = self.setting("AlertTopicArn")?;
+        Some(Arc::new(AlertTopic::new(&self.aws, arn)))
     }
 }
 

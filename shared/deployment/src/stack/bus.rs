@@ -5,7 +5,8 @@ use aws_config::SdkConfig;
 use aws_sdk_eventbridge::primitives::DateTime;
 use aws_sdk_eventbridge::types::{PutEventsRequestEntry, PutEventsResultEntry};
 use mirror_aws::describe;
-use mirror_pipeline::{Bus, BusEvent};
+use mirror_model::Account;
+use mirror_pipeline::{Bus, BusEvent, resource_of};
 
 pub struct EventBridge {
     client: aws_sdk_eventbridge::Client,
@@ -23,19 +24,11 @@ impl EventBridge {
 
 #[async_trait]
 impl Bus for EventBridge {
-    async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
-        self.put_about(&[], events).await
-    }
-
-    async fn put_about(
-        &self,
-        resources: &[String],
-        events: &[&BusEvent],
-    ) -> Vec<Result<(), String>> {
+    async fn put(&self, account: &Account, events: &[&BusEvent]) -> Vec<Result<(), String>> {
         let entry = |event: &&BusEvent| {
             (PutEventsRequestEntry::builder().event_bus_name(&self.bus))
                 .source(event.source)
-                .set_resources(Some(resources.to_vec()))
+                .resources(resource_of(account))
                 .detail_type(&event.detail_type)
                 .detail(&event.detail)
                 .time(DateTime::from_secs(event.time.seconds()))

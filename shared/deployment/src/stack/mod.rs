@@ -13,5 +13,6 @@ mod parts;
 mod secrets;
 mod shared_secret;
 
+pub use alert_topic::AlertTopic;
 pub use bus::EventBridge;
 pub use parts::Stack;

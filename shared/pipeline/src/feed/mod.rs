@@ -11,7 +11,6 @@
 
 mod append;
 mod cursor;
-pub(crate) mod follow;
 mod head;
 mod id;
 mod page;

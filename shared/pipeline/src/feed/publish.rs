@@ -1,12 +1,9 @@
-//! Copies new log entries to the bus, and sends the alerts that they call for.
+//! Copies new log entries to the bus.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mirror_model::{Account, Alert, Change, DAY, Delivery, Outcome, Time, json};
-use serde_json::Value;
-
-use crate::{Document, Store, StoreResult};
+use mirror_model::{Account, Change, Delivery, Outcome, Time, json};
 
 /// EventBridge takes ten entries a call. The size leaves room under its limit for the envelopes.
 const ENTRIES_PER_CALL: usize = 10;
@@ -41,33 +38,13 @@ pub struct BusEvent {
 #[async_trait]
 pub trait Bus: Send + Sync {
     /// Sends at most ten events, and says of each whether it was taken or why not.
-    async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>>;
-
-    /// The same, with `resources` in each event's envelope, if the bus has envelopes.
-    async fn put_about(
-        &self,
-        _resources: &[String],
-        events: &[&BusEvent],
-    ) -> Vec<Result<(), String>> {
-        self.put(events).await
-    }
-}
-
-#[async_trait]
-pub trait AlertSink: Send + Sync {
-    async fn send(&self, alert: &Alert) -> Result<(), String>;
-}
-
-pub struct Alerting {
-    pub sink: Arc<dyn AlertSink>,
-    /// Remembers which alerts have gone out.
-    pub store: Arc<dyn Store>,
-    pub max_rating: u8,
+    ///
+    /// Each envelope names the account, since a vendor's event has no room for that in its detail.
+    async fn put(&self, account: &Account, events: &[&BusEvent]) -> Vec<Result<(), String>>;
 }
 
 pub struct Publisher {
     pub bus: Arc<dyn Bus>,
-    pub alerting: Option<Alerting>,
 }
 
 /// What names an account in an event's envelope.
@@ -131,46 +108,21 @@ impl Publisher {
             .enumerate()
             .filter_map(|(index, entry)| Some((index, event_of(entry)?)))
             .unzip();
-        let sent = self.send_for(account, &events).await;
-        let unpublished = sent.err().map(|(at, cause)| {
+        self.send(account, &events).await.map_err(|(at, cause)| {
             tracing::warn!(
                 detail_type = events[at].detail_type,
                 cause,
                 "the bus did not take an event"
             );
             indexes[at]
-        });
-        // A bus that is down does not hold back an alert, which is sent once however often it is tried.
-        for (index, entry) in entries.iter().enumerate() {
-            if let (LogEntry::Change(change), Some(alerting)) = (entry, &self.alerting)
-                && let Err(cause) = alerting.send_once(change).await
-            {
-                tracing::warn!(record = %change.key, cause, "an alert was not sent");
-                return Err(unpublished.map_or(index, |other| other.min(index)));
-            }
-        }
-        unpublished.map_or(Ok(()), Err)
+        })
     }
 
     /// Puts events on the bus, retrying those that fail. On failure, returns the index of the
     /// first that was not taken, and why.
-    pub async fn send(&self, events: &[BusEvent]) -> Result<(), (usize, String)> {
-        self.send_about(&[], events).await
-    }
-
-    /// The same, and says whose they are. A vendor's event has no room for that in its detail.
-    pub async fn send_for(
+    pub async fn send(
         &self,
         account: &Account,
-        events: &[BusEvent],
-    ) -> Result<(), (usize, String)> {
-        let resource = resource_of(account);
-        self.send_about(&[resource], events).await
-    }
-
-    async fn send_about(
-        &self,
-        resources: &[String],
         events: &[BusEvent],
     ) -> Result<(), (usize, String)> {
         let mut start = 0;
@@ -194,7 +146,7 @@ impl Publisher {
                     break;
                 }
                 let batch = Vec::from_iter(unsent.iter().map(|(index, _)| &events[*index]));
-                let results = self.bus.put_about(resources, &batch).await;
+                let results = self.bus.put(account, &batch).await;
                 let results = results
                     .into_iter()
                     .chain(std::iter::repeat(Err("no result came for it".into())));
@@ -209,46 +161,5 @@ impl Publisher {
             }
         }
         Ok(())
-    }
-}
-
-impl Alerting {
-    /// Whether a publisher has sent this change's alert. The relay asks, so that it repeats none
-    /// when it takes the alerts over.
-    pub async fn was_sent(store: &dyn Store, change: &Change) -> StoreResult<bool> {
-        Ok(store.document(&Self::mark_name(change)).await?.is_some())
-    }
-
-    fn mark_name(change: &Change) -> String {
-        let key = &change.key;
-        format!("alerted#{}#{}#{}", key.kind, key.id, change.version)
-    }
-
-    /// Marked after it is sent: a crash between the two repeats an alert rather than loses it.
-    async fn send_once(&self, change: &Change) -> Result<(), String> {
-        let Some(alert) = Alert::for_change(change, self.max_rating) else {
-            return Ok(());
-        };
-        let mark = Document {
-            name: Self::mark_name(change),
-            revision: 1,
-            body: Value::Null,
-            expires_at: Some(change.changed_at + DAY * 30),
-        };
-        if self
-            .store
-            .document(&mark.name)
-            .await
-            .map_err(|error| error.to_string())?
-            .is_some()
-        {
-            return Ok(());
-        }
-        self.sink.send(&alert).await?;
-        self.store
-            .put_document(&mark)
-            .await
-            .map(drop)
-            .map_err(|error| error.to_string())
     }
 }

@@ -3,20 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use mirror_alerts::DigestSchedule;
-use mirror_model::{Account, Alert, AlertKind, ApiError, DAY, HOUR, MINUTE, Origin, SECOND, Time};
-use mirror_pipeline::{
-    AlertSink, Alerting, Bus, BusEvent, Intake, IntakeReport, Publisher, Reply, Store, StoreResult,
-    Vendor,
-};
+use mirror_model::{Account, AlertKind, ApiError, DAY, HOUR, MINUTE, Origin, SECOND, Time};
+use mirror_pipeline::{Document, IntakeReport, Put, Reply, Store, Vendor};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::DestinationType::{Changes, Email, Slack, Teams};
-use mirror_relay::{AlertSettings, Answer, Setup, Verdict};
+use mirror_relay::{AlertSettings, Answer, Relay, Setup, Verdict};
 use mirror_testbed::VirtualClock;
 use tokio::time::sleep;
 
-use crate::world::{World, assert_has, name, review, review_at, setup};
+use crate::world::{World, assert_has, name, review, review_at, review_id, setup};
 
 async fn start(world: &World, has_alert_email: bool) {
     let alerts = AlertSettings {
@@ -193,22 +189,6 @@ async fn a_failing_destination_is_reported_to_the_others() {
     assert_has(&alerts[0], "destination app has been failing");
 }
 
-struct Discard;
-
-#[async_trait]
-impl Bus for Discard {
-    async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
-        vec![Ok(()); events.len()]
-    }
-}
-
-#[async_trait]
-impl AlertSink for Discard {
-    async fn send(&self, _: &Alert) -> Result<(), String> {
-        Ok(())
-    }
-}
-
 #[tokio::test(start_paused = true)]
 async fn an_upgrade_neither_loses_nor_repeats_an_alert() {
     let world = World::before_the_feed();
@@ -218,18 +198,13 @@ async fn an_upgrade_neither_loses_nor_repeats_an_alert() {
     world.stream();
     // The old publisher sends this one, and dies before the stream moves on.
     world.log(&review(2, 1, "Sent already")).await;
-    let old_publisher = Publisher {
-        bus: Arc::new(Discard),
-        alerting: Some(Alerting {
-            sink: Arc::new(Discard),
-            store: world.store.clone(),
-            max_rating: 2,
-        }),
+    let mark = Document {
+        name: format!("alerted#review#{}#1", review_id(2)),
+        revision: 1,
+        body: serde_json::Value::Null,
+        expires_at: Some(world.now() + DAY * 30),
     };
-    old_publisher
-        .publish(&world.store.stream(2, 2))
-        .await
-        .unwrap();
+    assert_eq!(world.store.put_document(&mark).await, Ok(Put::Stored));
     world.log(&review(3, 1, "Still in the stream")).await;
     sleep(DAY * 2).await;
 
@@ -277,18 +252,6 @@ async fn the_alert_email_still_reports_a_broken_connection_that_the_import_finds
     assert_has(&bodies(&world, "alert-email")[0], "re-authorizing");
 }
 
-struct ThreeDeadLetters;
-
-#[async_trait]
-impl Intake for ThreeDeadLetters {
-    async fn report(&self) -> StoreResult<IntakeReport> {
-        Ok(IntakeReport {
-            dead_letters: 3,
-            ..IntakeReport::default()
-        })
-    }
-}
-
 #[tokio::test(start_paused = true)]
 async fn dead_letters_and_a_quarantined_delivery_each_raise_one_alert() {
     let mut world = World::with(Slack).await;
@@ -297,7 +260,11 @@ async fn dead_letters_and_a_quarantined_delivery_each_raise_one_alert() {
     let queries = queries.await.unwrap();
     let settings = SummarySettings::default();
     assert_eq!(queries.keep_summaries(&settings, Time::MAX).await, Ok(true));
-    world.relay = world.relay.watching(queries, Arc::new(ThreeDeadLetters));
+    let intake = Arc::new(IntakeReport {
+        dead_letters: 3,
+        ..IntakeReport::default()
+    });
+    world.relay = Relay::new(queries, intake, world.store.clone(), world.receiver.clone());
     world.receive("not a webhook").await;
     world.schedule_for(MINUTE * 5).await;
 

@@ -12,7 +12,7 @@ use mirror_model::{Account, Families};
 use mirror_pipeline::{Mirror, Settings, SystemClock};
 use mirror_relay::DestinationType::Changes;
 use mirror_relay::{Attempt, Hidden, Network, Outgoing, Relay, Setup, Transport, Verdict};
-use mirror_testbed::MemoryStore;
+use mirror_testbed::{MemoryStore, relay_over};
 use standardwebhooks::Webhook;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -25,7 +25,7 @@ fn mirror(network: Network) -> (Mirror, Relay) {
     let mirror = Mirror::new(store.clone(), clock.clone(), Settings::default());
     (
         mirror,
-        Relay::new(
+        relay_over(
             Account::default(),
             store.clone(),
             store,

@@ -17,7 +17,7 @@ use mirror_relay::{
     RelayReport, Setup, Signals, Transport, Verdict,
 };
 use mirror_signature::Secret;
-use mirror_testbed::{MemoryStore, SettableClock, VirtualClock};
+use mirror_testbed::{MemoryStore, SettableClock, VirtualClock, relay_over};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::sleep;
@@ -106,7 +106,7 @@ pub(crate) struct World {
     pub mirror: Mirror,
     pub relay: Relay,
     pub clock: Arc<SettableClock>,
-    receiver: Arc<Receiver>,
+    pub receiver: Arc<Receiver>,
     streamed: AtomicUsize,
     repaired_at: Mutex<Time>,
 }
@@ -159,7 +159,7 @@ impl World {
             requests: Mutex::default(),
         });
         let (account, config) = (Account::default(), store.clone());
-        let relay = Relay::new(
+        let relay = relay_over(
             account,
             store.clone(),
             config,

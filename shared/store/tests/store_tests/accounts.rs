@@ -163,16 +163,9 @@ struct Envelopes(Mutex<Vec<String>>);
 
 #[async_trait]
 impl Bus for Envelopes {
-    async fn put(&self, _: &[&BusEvent]) -> Vec<Result<(), String>> {
-        unreachable!("every event says whose it is")
-    }
-
-    async fn put_about(
-        &self,
-        resources: &[String],
-        events: &[&BusEvent],
-    ) -> Vec<Result<(), String>> {
-        let line = |event: &&BusEvent| format!("{} {}", resources.join(" "), event.detail_type);
+    async fn put(&self, account: &Account, events: &[&BusEvent]) -> Vec<Result<(), String>> {
+        let resource = mirror_pipeline::resource_of(account);
+        let line = |event: &&BusEvent| format!("{resource} {}", event.detail_type);
         self.0.lock().unwrap().extend(events.iter().map(line));
         vec![Ok(()); events.len()]
     }
@@ -193,12 +186,9 @@ async fn each_entry_of_the_stream_goes_to_its_own_feed_and_says_whose_it_is() {
         )
     };
     let bus = Arc::new(Envelopes::default());
-    let publisher = Publisher {
-        bus: bus.clone(),
-        alerting: None,
-    };
+    let publisher = Publisher { bus: bus.clone() };
     let event = world.database.read_stream("log", 100).unwrap();
-    publisher::number_and_publish_accounts(&publisher, feed_of, async |_| {}, event).await;
+    publisher::number_and_publish(&publisher, feed_of, async |_| {}, event).await;
 
     for account in ["default", "cafe"] {
         let feed = feed_of(&label(account));

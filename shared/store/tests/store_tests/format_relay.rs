@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use mirror_model::{Account, DAY, MINUTE};
 use mirror_relay::{Answer, Outgoing, Relay, Transport};
 use mirror_signature::Secret;
-use mirror_testbed::VirtualClock;
 use mirror_testbed::format_1::{self, losses};
+use mirror_testbed::{VirtualClock, relay_over};
 use serde_json::{Value, json};
 
 use crate::embedded::Embedded;
@@ -52,7 +52,7 @@ async fn restored(seconds_later: i64) -> (Embedded, Relay, Arc<Recorder>) {
     }
     let clock = Arc::new(VirtualClock::starting_at(at(seconds_later)));
     let recorder = Arc::new(Recorder::default());
-    let relay = Relay::new(
+    let relay = relay_over(
         Account::default(),
         world.store.clone(),
         config,

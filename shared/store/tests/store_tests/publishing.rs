@@ -1,4 +1,4 @@
-//! The publisher's handler, from the log table's stream to EventBridge and SNS on loopback.
+//! From the log table's stream to EventBridge, and through the relay to SNS, on loopback.
 
 mod missed;
 pub(crate) mod mock;
@@ -6,10 +6,12 @@ pub(crate) mod mock;
 use std::sync::Arc;
 
 use aws_lambda_events::dynamodb::Event;
-use mirror_model::{Kind, Origin};
+use aws_lambda_events::streams::DynamoDbEventResponse;
+use mirror_model::{Account, Kind, Origin};
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{Put, Store};
-use mirror_testbed::JumpingClock;
+use mirror_relay::{AlertSettings, Network, Relay};
+use mirror_testbed::{JumpingClock, relay_over};
 use serde_json::{Value, json};
 
 use self::mock::{Aws, Fault};
@@ -22,11 +24,34 @@ impl Embedded {
         self.database.read_stream("log", 1000).unwrap()
     }
 
+    async fn handle(&self, aws: &Aws, event: Event) -> DynamoDbEventResponse {
+        let clock = Arc::new(JumpingClock::starting_at(at(0)));
+        let feed = Feed::new(self.store.clone(), self.store.clone(), clock);
+        publisher::number_and_publish(&aws.publisher(), |_| feed.clone(), async |_| {}, event).await
+    }
+
+    /// The relay of a stack that has an `alertEmail`.
+    async fn relay_to(&self, aws: &Aws) -> Relay {
+        let relay = relay_over(
+            Account::default(),
+            self.store.clone(),
+            Arc::new(self.config_of("default").await),
+            Arc::new(JumpingClock::starting_at(at(0))),
+            Arc::new(Network::new(Some(Arc::new(aws.topic())))),
+        );
+        let alerts = AlertSettings {
+            max_rating: 2,
+            alert_email_since: Some(at(0)),
+        };
+        relay.start_with(alerts).await.unwrap();
+        relay
+    }
+
     /// One invocation. As Lambda does, it moves the stream on to the record that is reported.
     /// Returns how many records are left.
     pub(crate) async fn publish(&self, aws: &Aws) -> usize {
         let event = self.stream();
-        let response = publisher::handle(&aws.publisher(self.store.clone()), event.clone()).await;
+        let response = self.handle(aws, event.clone()).await;
         let done = match &response.batch_item_failures[..] {
             [] => event.records.len(),
             [failure] => (event.records.iter())
@@ -65,7 +90,7 @@ async fn the_sample_stream_event_is_published() {
     let (world, aws) = (Embedded::new().await, Aws::start().await);
     let sample = include_str!("../../../../events/lambda/publisher-review.json");
     let event = serde_json::from_str(sample).unwrap();
-    publisher::handle(&aws.publisher(world.store.clone()), event).await;
+    world.handle(&aws, event).await;
     assert_eq!(aws.state().events[0]["DetailType"], "review.created");
 }
 
@@ -136,12 +161,15 @@ async fn an_answer_that_does_not_vouch_for_an_entry_is_a_failure() {
 #[tokio::test]
 async fn an_alert_goes_out_once_while_the_bus_is_down() {
     let (world, aws) = (Embedded::new().await, Aws::start().await);
+    let relay = world.relay_to(&aws).await;
     world.log_reviews(&[5, 1], "Stale & cold = 1 star").await;
     aws.fail(Fault::BusDown, usize::MAX);
     assert_eq!(world.publish(&aws).await, 2);
+    relay.run_once(&mut at(0)).await.unwrap();
     assert_eq!(aws.state().alerts.len(), 1);
     aws.recover();
     assert_eq!(world.publish(&aws).await, 0);
+    relay.run_once(&mut at(0)).await.unwrap();
 
     let [alert] = &aws.state().alerts[..] else {
         panic!("expected one alert");
@@ -154,11 +182,13 @@ async fn an_alert_goes_out_once_while_the_bus_is_down() {
 #[tokio::test]
 async fn an_alert_that_fails_is_tried_again_and_holds_back_no_event() {
     let (world, aws) = (Embedded::new().await, Aws::start().await);
+    let relay = world.relay_to(&aws).await;
     world.log_reviews(&[5, 1, 2], "").await;
     aws.fail(Fault::TopicDown, 1);
-    assert_eq!(world.publish(&aws).await, 2);
-    assert_eq!(published(&aws), [0, 1, 2]);
     assert_eq!(world.publish(&aws).await, 0);
+    assert_eq!(published(&aws), [0, 1, 2]);
+    let report = relay.run_once(&mut at(0)).await.unwrap();
+    assert_eq!((report.failed, report.taken), (1, 2));
     assert_eq!(aws.state().alerts.len(), 2);
 }
 
@@ -201,13 +231,14 @@ async fn a_bus_that_is_down_holds_up_no_numbering_and_repeats_none() {
     world.log_reviews(&[4, 4, 4], "Fine").await;
     let clock = Arc::new(JumpingClock::starting_at(at(0)));
     let feed = Feed::new(world.store.clone(), world.store.clone(), clock);
-    let publisher = aws.publisher(world.store.clone());
+    let publisher = aws.publisher();
     aws.fail(Fault::BusDown, usize::MAX);
 
     for _ in 0..2 {
         let mut woken_for = 0;
         let wake = async |entries: &[_]| woken_for = entries.len();
-        let response = publisher::number_and_publish(&publisher, &feed, wake, world.stream()).await;
+        let response =
+            publisher::number_and_publish(&publisher, |_| feed.clone(), wake, world.stream()).await;
         assert_eq!((woken_for, response.batch_item_failures.len()), (3, 1));
         let numbered = feed.read(feed.start().await.unwrap(), 10).await.unwrap();
         assert_eq!(numbered.entries.len(), 3);
@@ -230,9 +261,10 @@ async fn a_feed_that_fails_keeps_nothing_from_the_bus_and_has_the_batch_retried(
     let clock = Arc::new(JumpingClock::starting_at(at(0)));
     let feed = Feed::new(world.store.clone(), world.store.clone(), clock);
 
-    let (publisher, event) = (aws.publisher(world.store.clone()), world.stream());
+    let (publisher, event) = (aws.publisher(), world.stream());
     let wake = async |_: &[_]| panic!("nothing was numbered");
-    let response = publisher::number_and_publish(&publisher, &feed, wake, event.clone()).await;
+    let response =
+        publisher::number_and_publish(&publisher, |_| feed.clone(), wake, event.clone()).await;
 
     assert_eq!(published(&aws), [0, 1]);
     let first = &event.records[0].change.sequence_number;
@@ -241,7 +273,8 @@ async fn a_feed_that_fails_keeps_nothing_from_the_bus_and_has_the_batch_retried(
     // Without the list of removals, there is no telling what may be published.
     let request = world.database.client().delete_table().table_name("control");
     request.send().await.unwrap();
-    let response = publisher::number_and_publish(&publisher, &feed, wake, event.clone()).await;
+    let response =
+        publisher::number_and_publish(&publisher, |_| feed.clone(), wake, event.clone()).await;
     assert_eq!(published(&aws), [0, 1]);
     assert_eq!(response.batch_item_failures[0].item_identifier, *first);
 }

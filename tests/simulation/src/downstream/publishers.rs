@@ -138,7 +138,7 @@ async fn invoke(side: &Arc<Downstream>, batch: &[LogEntry]) -> usize {
         true => worker.feed(),
         false => side.world.stack.world_of(account).feed(),
     };
-    let handler = publisher::number_and_publish_accounts(&publisher, feed_of, wake_relay, event);
+    let handler = publisher::number_and_publish(&publisher, feed_of, wake_relay, event);
     let Some(response) = worker.life.invoke(handler).await else {
         return 0;
     };
@@ -169,14 +169,17 @@ impl Worker {
     fn publisher(&self) -> Publisher {
         Publisher {
             bus: Arc::new(self.clone()),
-            alerting: None,
         }
     }
 }
 
 #[async_trait]
 impl Bus for Worker {
-    async fn put(&self, events: &[&BusEvent]) -> Vec<Result<(), String>> {
+    async fn put(
+        &self,
+        _: &mirror_model::Account,
+        events: &[&BusEvent],
+    ) -> Vec<Result<(), String>> {
         let put = |event: &&BusEvent| {
             if self.side.happens(|odds| odds.bus_failure) {
                 return Err("InternalFailure".into());

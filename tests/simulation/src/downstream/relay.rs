@@ -7,11 +7,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use mirror_model::{AlertKind, HOUR, MINUTE, SECOND, Time};
 use mirror_pipeline::feed::FeedStore;
-use mirror_pipeline::{ConfigStore, Store};
+use mirror_pipeline::{ConfigStore, QueryStore, Store};
 use mirror_relay::{
     DestinationState, DestinationSummary, DestinationType, Random, Relay, Setup, SigningSecret,
 };
 use mirror_signature::Secret;
+use mirror_testbed::relay_over;
 use tokio::time::{sleep, timeout};
 
 use super::worker::{Role, Worker};
@@ -20,12 +21,15 @@ use super::{BARE_STORE, Downstream, Receiver};
 /// How long the relay gets, once all is well, to send what is left.
 const MINUTES_TO_CATCH_UP: usize = 15;
 
-fn relay_on(worker: &Worker, store: Arc<impl Store + FeedStore + ConfigStore + 'static>) -> Relay {
+fn relay_on(
+    worker: &Worker,
+    store: Arc<impl Store + FeedStore + QueryStore + ConfigStore + 'static>,
+) -> Relay {
     let (clock, worker) = (
         worker.side.world.machine_clock.clone(),
         Arc::new(worker.clone()),
     );
-    Relay::new(
+    relay_over(
         worker.side.world.account().clone(),
         store.clone(),
         store,

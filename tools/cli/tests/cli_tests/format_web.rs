@@ -5,16 +5,15 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use mirror_local::dynamodb::DynamoDb;
 use mirror_model::Account;
-use mirror_pipeline::{Intake, IntakeReport, StoreResult};
+use mirror_pipeline::IntakeReport;
 use mirror_query::Queries;
 use mirror_relay::{Network, Relay};
 use mirror_server::WebServer;
 use mirror_store::{DynamoConfig, DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
-use mirror_testbed::JumpingClock;
 use mirror_testbed::format_1::{self, losses};
+use mirror_testbed::{JumpingClock, relay_over};
 use mirror_web::{Keys, Site, WebOptions};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
@@ -24,15 +23,6 @@ use crate::web::Visitor;
 
 fn samples(name: &str) -> Vec<Value> {
     format_1::lines(&format!("../format-1-web/{name}.jsonl"))
-}
-
-struct NoQueue;
-
-#[async_trait]
-impl Intake for NoQueue {
-    async fn report(&self) -> StoreResult<IntakeReport> {
-        Ok(IntakeReport::default())
-    }
 }
 
 /// Serves the items of `format-1-web` and these, at the time of its scene.
@@ -67,13 +57,13 @@ async fn serve(more_items: &[Value]) -> (String, Keys, Relay) {
     let relay = || {
         let (store, config, network) =
             (store.clone(), config.clone(), Arc::new(Network::new(None)));
-        Relay::new(account.clone(), store, config, clock.clone(), network)
+        relay_over(account.clone(), store, config, clock.clone(), network)
     };
     let site = Site::new(
         queries,
         keys.clone(),
         relay(),
-        Arc::new(NoQueue),
+        Arc::new(IntakeReport::default()),
         WebOptions::default(),
     );
     let server = WebServer::bind(([127, 0, 0, 1], 0).into(), site)

@@ -10,9 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use async_trait::async_trait;
 use mirror_model::{Account, DAY, HOUR, MINUTE, Pace, SECOND, Time};
-use mirror_pipeline::{Clock, Intake, IntakeReport, Settings, StoreResult, SystemClock};
+use mirror_pipeline::{Clock, IntakeReport, Settings, SystemClock};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::{Relay, Signals};
 use mirror_signature::Secret;
@@ -65,11 +64,11 @@ impl Showcase {
         // A month of sweeps at the fast pace would keep the user waiting for minutes.
         let world = World::new(account, Settings::default(), clock.clone(), store.clone())
             .at_pace(Pace::Thrifty);
-        let relay = Arc::new(relay_of(&store, &clock).with_signing_secret(secret));
+        let queries = Queries::attach(Account::default(), store.clone(), clock.clone()).await?;
+        let relay = Arc::new(relay_of(&queries, &store).with_signing_secret(secret));
         relay.feed().begin().await?;
         let script = Script::set_the_scene(&world);
         world.mirror.note_key(Some(&*world.vendor)).await?;
-        let queries = Queries::attach(Account::default(), store.clone(), clock.clone()).await?;
         let mut showcase = Self {
             world,
             clock,
@@ -110,8 +109,8 @@ impl Showcase {
                 self.queries.mirror().removals(),
                 self.clock.clone(),
             ),
-            relay_of(&self.store, &self.clock),
-            Arc::new(NoQueue),
+            relay_of(&self.queries, &self.store),
+            no_queue(),
             options,
         )
     }
@@ -195,23 +194,16 @@ impl Showcase {
     }
 }
 
-fn relay_of(store: &Arc<MemoryStore>, clock: &Arc<CatchingUpClock>) -> Relay {
-    let (config, transport) = (store.clone(), Arc::new(Receivers::new()));
+fn relay_of(queries: &Queries, store: &Arc<MemoryStore>) -> Relay {
     Relay::new(
-        Account::default(),
+        queries.clone(),
+        no_queue(),
         store.clone(),
-        config,
-        clock.clone(),
-        transport,
+        Arc::new(Receivers::new()),
     )
 }
 
 /// A world has no queue: it hands each webhook straight to the consumer.
-struct NoQueue;
-
-#[async_trait]
-impl Intake for NoQueue {
-    async fn report(&self) -> StoreResult<IntakeReport> {
-        Ok(IntakeReport::default())
-    }
+fn no_queue() -> Arc<IntakeReport> {
+    Arc::default()
 }

@@ -39,7 +39,6 @@ impl StreamTrigger {
             dynamodb: dir.dynamodb.clone(),
             publisher: Publisher {
                 bus: Arc::new(LocalBus(bus.clone())),
-                alerting: None,
             },
             bus,
             store: dir.store(),
@@ -103,8 +102,7 @@ impl StreamTrigger {
             receptions.for_each(|reception| reception.relay_signals.wake());
         };
         let response =
-            publisher::number_and_publish_accounts(&self.publisher, feed_of, wake_relays, event)
-                .await;
+            publisher::number_and_publish(&self.publisher, feed_of, wake_relays, event).await;
         let failure = response.batch_item_failures.first();
         let failed_number = failure.map(|failure| &failure.item_identifier);
         let is_before_failure = |number: &&Option<String>| Some(*number) != failed_number;

@@ -32,13 +32,13 @@ impl Stack {
     async fn deliver(&self, records: std::ops::Range<usize>) {
         let mut event = self.world.stream();
         event.records = event.records[records].to_vec();
-        let publisher = self.aws.publisher(self.world.store.clone());
-        publisher::number_and_publish(&publisher, &self.feed, async |_| {}, event).await;
+        let publisher = self.aws.publisher();
+        publisher::number_and_publish(&publisher, |_| self.feed.clone(), async |_| {}, event).await;
     }
 
     async fn repair(&self) -> Republished {
         self.feed.repair(Time::MAX).await.unwrap();
-        let publisher = self.aws.publisher(self.world.store.clone());
+        let publisher = self.aws.publisher();
         let pass = self.feed.publish_missed(&publisher, Time::MAX);
         pass.await.unwrap()
     }

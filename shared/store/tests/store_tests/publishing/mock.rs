@@ -8,9 +8,8 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
-use mirror_deployment::stack::EventBridge;
-use mirror_pipeline::{Alerting, Publisher, Store};
-use publisher::Sns;
+use mirror_deployment::stack::{AlertTopic, EventBridge};
+use mirror_pipeline::Publisher;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -65,15 +64,14 @@ impl Aws {
         Self { state, config }
     }
 
-    pub(crate) fn publisher(&self, store: Arc<dyn Store>) -> Publisher {
+    pub(crate) fn publisher(&self) -> Publisher {
         Publisher {
             bus: Arc::new(EventBridge::new(&self.config, "test-bus")),
-            alerting: Some(Alerting {
-                sink: Arc::new(Sns::new(&self.config, TOPIC)),
-                store,
-                max_rating: 2,
-            }),
         }
+    }
+
+    pub(crate) fn topic(&self) -> AlertTopic {
+        AlertTopic::new(&self.config, TOPIC)
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

@@ -21,7 +21,6 @@ pub(super) async fn run(
     let store = account.mirror().store();
     let publisher = Publisher {
         bus: account.deployment.host().bus()?,
-        alerting: None,
     };
     printer.outlive_reader();
     let mut batches = filter.list(store, false).try_chunks(BATCH);
@@ -54,7 +53,7 @@ pub(super) async fn run(
 }
 
 async fn send(publisher: &Publisher, account: &Account, events: &[BusEvent]) -> Result<()> {
-    publisher.send_for(account, events).await.map_err(|(index, cause)| {
+    publisher.send(account, events).await.map_err(|(index, cause)| {
         let BusEvent {
             detail_type, time, ..
         } = &events[index];

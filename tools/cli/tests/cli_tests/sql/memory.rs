@@ -9,7 +9,7 @@ use mirror_pipeline::feed::{Feed, MirrorId};
 use mirror_pipeline::{Clock, Mirror, Put, Settings, Store};
 use mirror_relay::{Network, Relay};
 use mirror_sql::{Export, SqlError, Step};
-use mirror_testbed::{JumpingClock, MemoryStore};
+use mirror_testbed::{JumpingClock, MemoryStore, relay_over};
 use serde_json::Value;
 
 use super::database::Database;
@@ -105,7 +105,7 @@ impl Memory {
     pub(super) fn relay(&self) -> Relay {
         let (account, store) = (self.account.clone(), self.store.clone());
         let network = Arc::new(Network::new(None));
-        Relay::new(account, store.clone(), store, self.clock.clone(), network)
+        relay_over(account, store.clone(), store, self.clock.clone(), network)
     }
 
     pub(super) async fn open(&self, database: &Database) -> Result<Export<'_>, SqlError> {
