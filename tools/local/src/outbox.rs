@@ -38,7 +38,8 @@ pub fn delete_where(folder: &Path, is_unwanted: impl Fn(&Mail) -> bool) -> io::R
     };
     for file in files {
         let path = file?.path();
-        if path.extension().is_none_or(|it| it != "eml") {
+        // A crash can leave a draft.
+        if path.extension().is_none_or(|it| it != "eml" && it != "tmp") {
             continue;
         }
         // Whoever watches the folder may have taken it.

@@ -23,7 +23,7 @@ use mirror_store::{DynamoStore, Tables};
 use tokio::time::sleep;
 
 use crate::accounts::folder_of_further;
-use crate::files::{create_private_dir, make_private, make_tree_private};
+use crate::files::{create_private_dir, make_private, make_tree_private, write_private};
 use crate::{backup, heartbeat, removal_file};
 
 pub(crate) const DATABASE: &str = "tables.sqlite";
@@ -101,7 +101,7 @@ impl DataDir {
             // and rewriting a large one would keep webhooks out for too long.
             dir.dynamodb.pack(&PACKED_TABLES).with_context(failed)?;
             dir.prepare().await?;
-            remember_account(path, &dir.first).with_context(failed)?;
+            write_private(&path.join(ACCOUNT), &dir.first).with_context(failed)?;
         }
         dir.of_named_account()
     }
@@ -354,13 +354,6 @@ fn damage_in(path: &Path, extent: Extent) -> Result<Option<String>> {
             database.display()
         )
     }))
-}
-
-pub(crate) fn remember_account(path: &Path, account: &Account) -> std::io::Result<()> {
-    let draft = path.join(ACCOUNT).with_extension("new");
-    fs::write(&draft, format!("{account}\n"))?;
-    File::open(&draft)?.sync_all()?;
-    fs::rename(draft, path.join(ACCOUNT))
 }
 
 pub(crate) fn queue_file(account: &Account) -> String {

@@ -1,10 +1,11 @@
 //! Small things that the standard library leaves to its users.
 
+use std::fmt::Display;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
 /// With less free than this, `status` reports the disk as full.
@@ -67,6 +68,17 @@ pub(crate) fn commit(draft: NamedTempFile, path: &Path) -> Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     Ok(sync_dir(folder_of(path))?)
+}
+
+/// Replaces a file with one line of text that only its owner can read.
+pub(crate) fn write_private(file: &Path, text: impl Display) -> Result<()> {
+    let write = || -> Result<()> {
+        create_private_dir(folder_of(file))?;
+        let mut draft = NamedTempFile::new_in(folder_of(file))?;
+        writeln!(draft, "{text}")?;
+        commit(draft, file)
+    };
+    write().with_context(|| format!("could not write {}", file.display()))
 }
 
 pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {

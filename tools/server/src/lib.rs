@@ -42,7 +42,7 @@ mod vitals;
 mod web;
 mod webhooks;
 
-pub use backup::{Backup, Restore, Restored, Scratch};
+pub use backup::{Backup, Restore, RestoreOptions, Restored, Scratch};
 pub use data_dir::DataDir;
 pub use secrets::LocalSecret;
 pub use server::{Options, Server};

@@ -4,7 +4,7 @@
 //! file that `secret set` keeps in the directory. A file is read at each use, so a new value needs
 //! no restart. A further account has only its own files.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -17,7 +17,7 @@ use mirror_vendor::Client;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
-use crate::files::{commit, create_private_dir, folder_of};
+use crate::files::write_private;
 
 #[derive(Clone)]
 pub struct LocalSecret {
@@ -94,7 +94,7 @@ impl LocalSecret {
     /// Notes a digest of the value in use, which may come from a variable that other commands
     /// cannot see.
     pub(crate) fn note_in_use(&self, value: &SecretString) -> Result<()> {
-        write_private(&self.own_file.with_extension("sha256"), &digest(value))
+        write_private(&self.own_file.with_extension("sha256"), digest(value))
     }
 
     /// Whether the account has this value: in its own file, or when it was last served.
@@ -140,14 +140,4 @@ fn own_file(folder: &Path, credential: Credential) -> PathBuf {
 
 fn digest(value: &SecretString) -> String {
     hex::encode(Sha256::digest(value.expose_secret()))
-}
-
-fn write_private(file: &Path, text: &str) -> Result<()> {
-    let write = || -> Result<()> {
-        create_private_dir(folder_of(file))?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder_of(file))?;
-        writeln!(draft, "{text}")?;
-        commit(draft, file)
-    };
-    write().with_context(|| format!("could not write {}", file.display()))
 }

@@ -5,6 +5,7 @@ mod error;
 mod smtp_url;
 mod subject;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use lettre::message::Body;
 use lettre::message::header::{ContentTransferEncoding, ContentType, MIME_VERSION_1_0};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use mirror_model::{Alert, InvalidInput};
+use tempfile::NamedTempFile;
 
 pub use about::records_in_header;
 pub use error::MailError;
@@ -185,11 +187,14 @@ impl Mailer {
 fn write_to_outbox(directory: &Path, id: &str, message: &[u8]) -> Result<Sent, MailError> {
     let file = directory.join(format!("{id}.eml"));
     // Whoever watches the directory never sees half a message.
-    let draft = file.with_extension("tmp");
-    let written = std::fs::create_dir_all(directory)
-        .and_then(|()| std::fs::write(&draft, message))
-        .and_then(|()| std::fs::rename(&draft, &file));
-    match written {
+    let write = || {
+        std::fs::create_dir_all(directory)?;
+        let mut draft = NamedTempFile::with_suffix_in(".tmp", directory)?;
+        draft.write_all(message)?;
+        draft.persist(&file)?;
+        Ok(())
+    };
+    match write() {
         Ok(()) => Ok(Sent {
             file: Some(file),
             refused: Vec::new(),

@@ -117,18 +117,13 @@ fn read(file: &Path) -> Result<Vec<u8>> {
 }
 
 fn encoding_fault(body: &[u8]) -> Option<String> {
-    match (body, str::from_utf8(body)) {
-        ([0xEF, 0xBB, 0xBF, ..], _) => Some("it starts with a byte order mark".into()),
-        ([0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, _, ..] | [_, 0, ..], _) => {
-            Some("it looks like UTF-16".into())
-        }
-        (_, Err(error)) => {
+    match str::from_utf8(body) {
+        Err(error) => {
             let lines = body[..error.valid_up_to()].split(|byte| *byte == b'\n');
-            Some(format!(
-                "line {} has a byte of another encoding, such as Windows-1252",
-                lines.count()
-            ))
+            Some(format!("line {} is in another encoding", lines.count()))
         }
-        (_, Ok(_)) => None,
+        Ok(text) if text.starts_with('\u{feff}') => Some("it starts with a byte order mark".into()),
+        Ok(text) if text.contains('\0') => Some("it holds a NUL character".into()),
+        Ok(_) => None,
     }
 }

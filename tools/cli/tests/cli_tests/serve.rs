@@ -187,12 +187,13 @@ fn a_file_that_is_not_plain_utf8_is_named_so_and_not_sent() {
         (format!("\u{feff}{text}").into_bytes(), "byte order mark)"),
         (
             [vec![0xFF, 0xFE], utf16(u16::to_le_bytes)].concat(),
-            "UTF-16",
+            "line 1 is in another encoding",
         ),
-        (utf16(u16::to_be_bytes), "UTF-16"),
+        (utf16(u16::to_be_bytes), "line 1 is in another encoding"),
+        (b"{\0}\0".to_vec(), "it holds a NUL character"),
         (
             text.chars().map(|letter| letter as u8).collect(),
-            "Windows-1252",
+            "line 1 is in another encoding",
         ),
     ] {
         fs::write(sandbox.path("saved"), bytes).unwrap();
@@ -202,6 +203,7 @@ fn a_file_that_is_not_plain_utf8_is_named_so_and_not_sent() {
         ));
         assert_has(&report, "not plain UTF-8");
         assert_has(&report, cause);
+        assert_has(&report, "save it as UTF-8");
     }
     sandbox.deliver(&server, &[&text]);
     assert_eq!(sandbox.rows("deliveries")[0]["body"], text);

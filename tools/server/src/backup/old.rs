@@ -22,12 +22,26 @@ use crate::removal_file;
 pub(super) struct Old {
     pub(super) deployment: Deployment,
     pub(super) members: Vec<Member>,
-    pub(super) is_same_mirror: bool,
+    pub(super) relation: Relation,
+    pub(super) condition: Condition,
+}
+
+/// What the directory's tables are to the backup's.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Relation {
     /// They went on from the backup, and their destinations, keys and registry are all there.
-    pub(super) is_newer: bool,
-    pub(super) is_whole: bool,
-    /// Some items could not be read.
-    pub(super) has_gaps: bool,
+    Newer,
+    /// They are older than the backup, went another way, or have lost some of those.
+    SameMirror,
+    AnotherMirror,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Condition {
+    Whole,
+    /// They are damaged, but every item could be read.
+    Recovered,
+    WithGaps,
 }
 
 /// The accounts that have data and are not being purged. `folder` has a queue for each, which also
@@ -59,13 +73,12 @@ async fn is_whole(dir: &DataDir) -> bool {
     matches!(dir.damage(Extent::EveryPage), Ok(None)) && read_all().await.is_ok()
 }
 
-/// Makes a mirror in `folder` of what can be read. Says whether that is all of `config`, and all of
-/// the other tables.
+/// Makes a mirror in `folder` of what can be read. Also says whether that is all of `config`.
 async fn recover(
     damaged: &DataDir,
     folder: &Path,
     backup: &Deployment,
-) -> Result<(DataDir, bool, bool)> {
+) -> Result<(DataDir, Condition, bool)> {
     removal_file::copy_all(damaged.path(), folder)?;
     let tables = DynamoDb::open(&folder.join(DATABASE))?;
     mirror_store::create_tables(&tables.client(), &Tables::embedded()).await?;
@@ -74,9 +87,9 @@ async fn recover(
     let has_config = damaged
         .dynamodb
         .copy_readable_items(EMBEDDED_CONFIG_TABLE, &tables)?;
-    let mut has_rest = true;
+    let mut has_all = has_config;
     for table in PACKED_TABLES {
-        has_rest &= damaged.dynamodb.copy_readable_items(table, &tables)?;
+        has_all &= damaged.dynamodb.copy_readable_items(table, &tables)?;
     }
 
     for label in accounts_in(damaged.path())? {
@@ -88,7 +101,11 @@ async fn recover(
             feed.adopt_id(&id).await?;
         }
     }
-    Ok((copy, has_config, has_rest))
+    let condition = match has_all {
+        true => Condition::Recovered,
+        false => Condition::WithGaps,
+    };
+    Ok((copy, condition, has_config))
 }
 
 impl Old {
@@ -112,9 +129,8 @@ impl Old {
         let Some(Ok(dir)) = opened else {
             return Ok(None);
         };
-        let is_whole = is_whole(&dir).await;
-        let (dir, has_config, has_rest) = match is_whole {
-            true => (dir, true, true),
+        let (dir, condition, has_config) = match is_whole(&dir).await {
+            true => (dir, Condition::Whole, true),
             false => recover(&dir, spare, backup).await?,
         };
 
@@ -131,15 +147,25 @@ impl Old {
             // A plain copy of the directory has the same lineage, however old it is.
             anyhow::Ok(descends && own.feed().end().await? >= backed_up.feed().end().await?)
         };
-        let is_newer = is_same_mirror && has_config && went_on().await.unwrap_or(false);
+        let relation = if !is_same_mirror {
+            Relation::AnotherMirror
+        } else if has_config && went_on().await.unwrap_or(false) {
+            Relation::Newer
+        } else {
+            Relation::SameMirror
+        };
         Ok(Some(Self {
             members: deployment.registry().further().await?,
             deployment,
-            is_same_mirror,
-            is_newer,
-            is_whole,
-            has_gaps: !(has_config && has_rest),
+            relation,
+            condition,
         }))
+    }
+
+    /// Whether they have this very life of the account.
+    pub(super) fn has_member(&self, member: &Member) -> bool {
+        let is_it = |own: &Member| own.account == member.account && own.added_at == member.added_at;
+        self.members.iter().any(is_it)
     }
 
     pub(super) async fn id_of(&self, label: &Account) -> Option<MirrorId> {
@@ -178,8 +204,9 @@ impl Old {
             let (own, backed_up) = (self.id_of(&label).await, backup.id_of(&label).await?);
             let is_purged = own.as_ref().is_some_and(|id| purged.contains(id));
             let is_harmless = match backed_up {
-                _ if self.is_newer || is_purged || own.is_none() || own == backed_up => true,
-                None => self.is_same_mirror || self.is_empty(&label).await,
+                _ if self.relation == Relation::Newer => true,
+                _ if is_purged || own.is_none() || own == backed_up => true,
+                None => self.relation == Relation::SameMirror || self.is_empty(&label).await,
                 Some(_) => {
                     self.is_empty(&label).await
                         && self.is_part_of(&backup.open(&label).await?).await

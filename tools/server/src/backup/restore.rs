@@ -1,25 +1,23 @@
 //! Restores a backup into a directory. Nothing there changes until the restored mirror is whole.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use mirror_deployment::Settled;
+
 use mirror_local::file::{self, Damage, Extent};
-use mirror_model::{Account, Time};
+use mirror_model::Account;
 use mirror_pipeline::removals::{Redactor, TextHolder};
 use mirror_pipeline::{Clock, SystemClock};
 
 use super::archive;
-use super::merge::Merge;
+use super::merge::{RestoreOptions, Restored, merge};
 use super::scratch::Scratch;
 use super::swap::{self, NEW, Plan};
 use crate::data_dir::{
     ACCOUNT, DATABASE, DataDir, accounts_in, claim_alone, databases_in, keep_private,
-    remember_account,
 };
-use crate::files::create_private_dir;
+use crate::files::{create_private_dir, write_private};
 use crate::removal_file;
 use crate::text::{DirectoryText, clear_bus_of_unlisted_accounts};
 
@@ -28,30 +26,7 @@ const SCRATCH: &str = ".listings-mirror-restoring";
 pub struct Restore {
     path: PathBuf,
     pub scratch: Scratch,
-    /// Keys stay even if they may have been revoked since the backup.
-    pub keep_keys: bool,
-    /// The directory may hold another mirror.
-    pub replace: bool,
-}
-
-/// What a restore did.
-#[derive(Debug, Default)]
-pub struct Restored {
-    pub taken_at: Time,
-    pub records: u64,
-    /// The directory's tables went on from the backup, and all that is newer in them was kept.
-    pub kept_newer: bool,
-    /// Some items of the directory's tables could not be read.
-    pub has_gaps: bool,
-    /// Nothing newer than the backup says what has been removed since.
-    pub lacks_removals: bool,
-    pub settled: Vec<(Account, Settled)>,
-    /// The backup's accounts that had been purged, and so were left out.
-    pub left_out: BTreeSet<Account>,
-    /// Accounts that were added after the backup, of which only the secrets were left.
-    pub emptied: Vec<Account>,
-    /// Where the directory's earlier files now are, if they hold what could not be kept.
-    pub set_aside: Option<PathBuf>,
+    options: RestoreOptions,
 }
 
 /// Removes the copies that a killed restore has left.
@@ -71,12 +46,11 @@ pub(crate) fn clear_abandoned(path: &Path) -> Result<()> {
 }
 
 impl Restore {
-    pub fn into_directory(path: &Path) -> Self {
+    pub fn into_directory(path: &Path, options: RestoreOptions) -> Self {
         Self {
             path: path.to_owned(),
             scratch: Scratch::at(path.join(SCRATCH)),
-            keep_keys: false,
-            replace: false,
+            options,
         }
     }
 
@@ -103,7 +77,7 @@ impl Restore {
         {
             bail!("{shown} is damaged ({cause}): use another backup");
         }
-        let merged = Merge::run(self, &manifest, path, &unpacked, &staged).await?;
+        let merged = merge(self.options, &manifest, path, &unpacked, &staged).await?;
 
         let now = SystemClock.now();
         let plan = Plan {
@@ -134,7 +108,7 @@ fn gather(staged: &Path, first: &Account, new: &Path) -> Result<Vec<String>> {
         file::snapshot(&staged.join(name), &new.join(name))?;
     }
     names.extend(removal_file::copy_all(staged, new)?);
-    remember_account(new, first)?;
+    write_private(&new.join(ACCOUNT), first)?;
     names.push(ACCOUNT.into());
     Ok(names)
 }

@@ -47,13 +47,18 @@ pub(super) async fn is_empty(account: &OpenAccount) -> StoreResult<bool> {
         .is_empty())
 }
 
-/// Copies the records of a kind that `to` lacks, and with `newer_too` those that it has earlier
-/// revisions of.
+/// Which records are copied: those that `to` lacks, and perhaps those that it has earlier revisions of.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    Missing,
+    MissingOrNewer,
+}
+
 pub(super) async fn records(
     from: &OpenAccount,
     to: &OpenAccount,
     kind: Kind,
-    newer_too: bool,
+    wanted: Wanted,
 ) -> Result<()> {
     let mut pages = pages::record_pages(&*from.store, Listing::ById(kind));
     while let Some(page) = pages.try_next().await? {
@@ -64,7 +69,7 @@ pub(super) async fn records(
                 .iter()
                 .find(|it| it.key == record.key)
                 .map_or(0, |it| it.revision);
-            if revision == 0 || (newer_too && record.revision > revision) {
+            if revision == 0 || (wanted == Wanted::MissingOrNewer && record.revision > revision) {
                 let record = Record {
                     revision: revision + 1,
                     ..record

@@ -11,6 +11,7 @@ use mirror_model::Kind;
 use mirror_pipeline::Listing;
 use mirror_query::{Columns, Rows};
 use mirror_sql::Address;
+use tempfile::TempPath;
 
 use crate::output::{Format, OutputArgs, Printer, count, note};
 use crate::target::{AllAccountsArgs, TargetArgs};
@@ -90,14 +91,14 @@ async fn to_files(accounts: &[OpenAccount], output: &OutputArgs, directory: &Pat
     for &kind in Kind::ALL {
         let path = directory.join(format!("{kind}.{extension}"));
         // Written under another name first, so that a failed export leaves the last good file.
-        let draft = path.with_added_extension("partial");
         let failed = || format!("could not write {}", path.display());
+        let draft = TempPath::try_from_path(path.with_added_extension("partial"))?;
         let file = File::create(&draft).with_context(failed)?;
         let printer = output.printer_to(Box::new(file), Columns::of_kinds(&[kind]))?;
         let written = write(accounts, &[kind], printer)
             .await
             .with_context(failed)?;
-        fs::rename(&draft, &path).with_context(failed)?;
+        draft.persist(&path).with_context(failed)?;
         note(format!("{}: {}", path.display(), count(written, "record")));
     }
     Ok(())

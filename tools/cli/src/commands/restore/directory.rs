@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use mirror_deployment::{Config, Credential};
-use mirror_server::{DataDir, Restore};
+use mirror_server::{DataDir, Restore, RestoreOptions};
 
 use super::args::Args;
 use super::report::{report_emptied, report_records, report_settled};
@@ -19,8 +19,11 @@ pub(super) async fn restore(args: &Args, path: &Path) -> Result<()> {
     );
     let file = args.file.as_deref();
     let file = file.context("name the backup, as in `restore mirror.zip --data-dir DIR`")?;
-    let mut restore = Restore::into_directory(path);
-    (restore.keep_keys, restore.replace) = (args.keep_keys, args.replace);
+    let options = RestoreOptions {
+        keep_keys: args.keep_keys,
+        replace: args.replace,
+    };
+    let restore = Restore::into_directory(path, options);
     remove_on_signal(&restore.scratch)?;
     let restored = restore.from(file).await?;
 
