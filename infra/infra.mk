@@ -70,7 +70,7 @@ deploy-code: aws-access $(built_code) $(VENV)/.installed ## Replace only the fun
 	@# The names come from the stack: given one that does not exist, cargo lambda would create it.
 	@set -e; for output in Ingest Consumer Reconciler Publisher Relay Web; do \
 		function=$$($(stack_output) "$(STACK)" $${output}Function) || case $$?-$$output in \
-			4-Relay) echo "This stack has no relay yet. It works as before; for destinations, run: make deploy STACK=$(STACK)"; continue;; \
+			4-Relay) echo "This stack is from an earlier release. Upgrade it with: make deploy STACK=$(STACK)" >&2; exit 1;; \
 			4-Web) echo "The setting web is off, so there is no web function to update."; continue;; \
 			*) exit 1;; \
 		esac; \

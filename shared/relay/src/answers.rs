@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mirror_pipeline::removals::{Redactor, TextHolder};
-use mirror_pipeline::{Put, Store, StoreResult};
+use mirror_pipeline::{Doc, Put, Store, StoreResult};
 
 use crate::progress::Progress;
-use crate::roster::{PROGRESS, Stored};
+use crate::roster::PROGRESS;
 
 /// The answers in one account's store. Nothing says what an answer quotes, so all are cleared.
 pub struct Answers(pub Arc<dyn Store>);
@@ -24,7 +24,7 @@ impl Answers {
     async fn forget(&self) -> StoreResult<()> {
         for listed in self.0.documents(PROGRESS).await? {
             let (name, mut stored) = (listed.name.clone(), Some(listed));
-            while let Some(Ok(mut progress)) = stored.map(Stored::<Progress>::read) {
+            while let Some(Ok(mut progress)) = stored.map(Doc::<Progress>::read) {
                 let attempts = &mut progress.value.attempts;
                 if attempts.iter().all(|attempt| attempt.answer.is_empty()) {
                     break;
@@ -32,7 +32,7 @@ impl Answers {
                 attempts
                     .iter_mut()
                     .for_each(|attempt| attempt.answer.clear());
-                if self.0.put_document(&progress.next_revision()).await? == Put::Stored {
+                if progress.save(&*self.0).await? == Put::Stored {
                     break;
                 }
                 stored = self.0.document(&name).await?;

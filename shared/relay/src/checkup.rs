@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use crate::relay::Relay;
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Checkup {
     /// Its `problems` are the texts of those below.
     pub status: Status,

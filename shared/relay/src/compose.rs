@@ -4,10 +4,11 @@ use mirror_model::{
     AlertKind, AlertRules, Change, Delivery, Notice, Origin, RebuiltEvent, RecordKey,
 };
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedError};
-use mirror_pipeline::{LogEntry, Store, StoreResult, load_related};
+use mirror_pipeline::{LogEntry, StoreResult, load_related};
 use tokio::sync::OnceCell;
 
-use crate::destination::{Destination, DestinationType};
+use crate::destination::Destination;
+use crate::destination_type::DestinationType;
 use crate::error::RelayError;
 use crate::filter::Matcher;
 use crate::progress::{Place, Progress};
@@ -226,22 +227,9 @@ impl<'a> Composer<'a> {
         let store = self.relay.store();
         let related = load_related(store, &Notice::related(change, &self.rules)).await?;
         // A connection's change has no location, but its notice names the stores that it serves.
-        let Some(notice) = Notice::for_change(change, &self.rules, &related)
-            .and_then(|notice| notice.at_locations(&self.destination.setup.filter.locations))
-        else {
-            return Ok(None);
-        };
-        if self.destination.name.is_alert_email() && was_sent_before_upgrade(store, change).await? {
-            return Ok(None);
-        }
-        Ok(Some(Content::Alert(Box::new(notice))))
+        let locations = &self.destination.setup.filter.locations;
+        let notice = Notice::for_change(change, &self.rules, &related)
+            .and_then(|notice| notice.at_locations(locations));
+        Ok(notice.map(|notice| Content::Alert(Box::new(notice))))
     }
-}
-
-/// The first release had no relay. It sent the alert email as it published a change, and stored a
-/// mark for 30 days. A change that it was publishing during the upgrade also reaches the feed.
-async fn was_sent_before_upgrade(store: &dyn Store, change: &Change) -> StoreResult<bool> {
-    let RecordKey { kind, id } = &change.key;
-    let mark = format!("alerted#{kind}#{id}#{}", change.version);
-    Ok(store.document(&mark).await?.is_some())
 }

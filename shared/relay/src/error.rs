@@ -2,12 +2,15 @@ use mirror_model::InvalidInput;
 use mirror_pipeline::StoreError;
 use mirror_pipeline::feed::FeedError;
 
+use crate::setup_error::SetupError;
+
 /// No message holds a URL, a secret or a review's text.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum RelayError {
     #[error(transparent)]
     Invalid(#[from] InvalidInput),
+    #[error(transparent)]
+    Setup(#[from] SetupError),
     #[error("there is no destination named {0}: see `listings-mirror destination list`")]
     NotFound(String),
     #[error(

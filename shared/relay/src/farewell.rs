@@ -9,10 +9,11 @@ use mirror_pipeline::LogEntry;
 use mirror_pipeline::feed::{EntryKey, MirrorId};
 
 use crate::compose::{Composer, Content};
-use crate::destination::{Destination, DestinationName, DestinationType};
+use crate::destination::{Destination, DestinationName};
 use crate::error::RelayError;
 use crate::relay::Relay;
 use crate::roster::Tracked;
+use crate::target::Target;
 
 const ATTEMPTS: u32 = 3;
 const IN_FLIGHT: usize = 8;
@@ -34,9 +35,11 @@ impl Relay {
         };
         for tracked in self.roster().await?.tracked {
             let destination = &tracked.destination;
-            if destination.destination_type() != DestinationType::Changes
-                && !destination.keeps_tables()
-            {
+            let keeps_copies = matches!(
+                destination.target(),
+                Target::Changes(_) | Target::Postgres(_)
+            );
+            if !keeps_copies {
                 continue;
             }
             if destination.paused || tracked.progress.value.disabled_at.is_some() {
@@ -53,8 +56,8 @@ impl Farewell<'_> {
     /// Deletes the account's rows from each `postgres` destination.
     pub async fn empty_tables(&self, id: &MirrorId) -> Result<(), RelayError> {
         for Tracked { destination, .. } in &self.reachable {
-            if destination.keeps_tables() {
-                let address = destination.setup.database().await?;
+            if let Target::Postgres(database) = destination.target() {
+                let address = database.address().await?;
                 let deleted = mirror_sql::remove_account(&address, &self.relay.account, id).await;
                 deleted.map_err(|error| not_told(destination, error.to_string()))?;
             }

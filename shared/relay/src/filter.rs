@@ -1,14 +1,15 @@
 //! A destination's filters. They are the command line's own, kept as the user typed them.
 
-use mirror_model::{Change, InvalidInput, Kind, LocationId, Origin, Time};
+use mirror_model::{Change, Kind, LocationId, Origin, Time};
 use mirror_query::{ChangeFilter, Columns, Condition, EventPattern, LogFilter};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::setup_error::{Fault, Field, SetupError};
+
 /// An empty list accepts everything, except that backfill must be asked for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Filter {
     pub kinds: Vec<Kind>,
     /// Names of the vendor's webhooks, or the parts before their dots.
@@ -32,17 +33,17 @@ pub(crate) struct Matcher {
 impl Filter {
     /// Refuses a filter that could never work. One that is already stored is not held to this, since
     /// an earlier version may have let it through.
-    pub(crate) fn check(&self) -> Result<(), InvalidInput> {
+    pub(crate) fn check(&self) -> Result<(), SetupError> {
         let columns = self.compile()?.columns;
         for text in &self.conditions {
             let checked =
                 Condition::parse(text, &columns, Time::MIN).and_then(|one| one.check_type());
-            checked.map_err(|error| InvalidInput(format!("--where: {error}")))?;
+            checked.map_err(|error| Field::Where.invalid(error))?;
         }
         Ok(())
     }
 
-    pub(crate) fn compile(&self) -> Result<Matcher, InvalidInput> {
+    pub(crate) fn compile(&self) -> Result<Matcher, SetupError> {
         let kinds = if self.kinds.is_empty() {
             Kind::ALL
         } else {
@@ -74,19 +75,21 @@ impl Filter {
 }
 
 /// A mistyped name would make a destination that silently gets nothing.
-fn known_event(text: &str) -> Result<EventPattern, InvalidInput> {
+fn known_event(text: &str) -> Result<EventPattern, SetupError> {
     let pattern = EventPattern::new(text);
     if pattern.is_known() {
         return Ok(pattern);
     }
     let before_dot = text.split('.').next().unwrap_or_default();
-    let hint = match (pattern.closest(), before_dot.parse::<Kind>()) {
-        (_, Ok(kind)) => format!("for every change of that kind, write --kind {kind}"),
-        (Some(guess), _) => format!("did you mean {guess}?"),
-        (None, _) => "write one such as interaction.review".into(),
+    if let Ok(kind) = before_dot.parse() {
+        return Err(Field::Event.has(Fault::NamesKind(kind)));
+    }
+    let hint = match pattern.closest() {
+        Some(guess) => format!("did you mean {guess}?"),
+        None => "write one such as interaction.review".into(),
     };
-    Err(InvalidInput(format!(
-        "--event {text:?} is not one of the vendor's webhooks: {hint}"
+    Err(Field::Event.invalid(format!(
+        "{text:?} is not one of the vendor's webhooks: {hint}"
     )))
 }
 

@@ -3,78 +3,59 @@
 
 use std::time::Duration;
 
-use mirror_model::{SECOND, Time, Timer};
-use mirror_pipeline::{Put, StoreResult};
-use serde::{Deserialize, Serialize};
+use mirror_model::{SECOND, redate};
+use mirror_pipeline::{Doc, Lease, StoreResult};
 
 use crate::relay::Relay;
-use crate::roster::Stored;
 
 const LEASE: &str = "relay#lease";
 
 /// How long a run that crashed keeps the next one away.
 const TERM: Duration = SECOND.saturating_mul(50);
-const RENEW_AFTER: Duration = SECOND.saturating_mul(20);
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Term {
-    holder: String,
-    until: Time,
-}
-
-pub(crate) struct Lease<'a> {
+pub(crate) struct RunLease<'a> {
     relay: &'a Relay,
     holder: String,
-    renewed_at: Option<Time>,
+    /// Set while this run has it.
+    held: Option<Doc<Lease>>,
 }
 
-impl<'a> Lease<'a> {
+impl<'a> RunLease<'a> {
     /// Nothing is taken until [`Self::hold`].
     pub(crate) fn new(relay: &'a Relay) -> Self {
         Self {
             relay,
             holder: hex::encode(relay.random_bytes::<8>()),
-            renewed_at: None,
+            held: None,
         }
     }
 
     pub(crate) fn is_held(&self) -> bool {
-        self.renewed_at.is_some()
+        self.held.is_some()
     }
 
     /// Takes or renews the lease. Returns false if another run has it.
     pub(crate) async fn hold(&mut self) -> StoreResult<bool> {
-        let now = self.relay.now();
-        if self
-            .renewed_at
-            .is_some_and(|at| Timer::new(at, RENEW_AFTER).is_running(now))
-        {
+        let (store, now) = (self.relay.store(), self.relay.now());
+        let is_fresh = |held: &Doc<Lease>| !held.value.needs_renewal(&self.holder, TERM, now);
+        if self.held.as_ref().is_some_and(is_fresh) {
             return Ok(true);
         }
-        let is_ours = self.write(now + TERM).await?;
-        self.renewed_at = is_ours.then_some(now);
+        let take = |lease: &mut Lease| {
+            redate([&mut lease.until], now + TERM);
+            lease.take(&self.holder, TERM, now)
+        };
+        let mut stored = Doc::load(store, LEASE).await?;
+        let is_ours = stored.update(store, take).await?;
+        self.held = is_ours.then_some(stored);
         Ok(is_ours)
     }
 
     pub(crate) async fn release(&mut self) -> StoreResult<()> {
-        if self.renewed_at.take().is_some() {
-            self.write(Time::MIN).await?;
-        }
-        Ok(())
-    }
-
-    async fn write(&self, until: Time) -> StoreResult<bool> {
-        let store = self.relay.store();
-        let mut term = match store.document(LEASE).await? {
-            Some(document) => Stored::read(document)?,
-            None => Stored::new(LEASE.into(), Term::default()),
+        let Some(mut held) = self.held.take() else {
+            return Ok(());
         };
-        let held = Timer::new(term.value.until - TERM, TERM);
-        if term.value.holder != self.holder && held.is_running(self.relay.now()) {
-            return Ok(false);
-        }
-        let holder = self.holder.clone();
-        term.value = Term { holder, until };
-        Ok(store.put_document(&term.next_revision()).await? == Put::Stored)
+        let release = |lease: &mut Lease| lease.release(&self.holder);
+        held.update(self.relay.store(), release).await
     }
 }

@@ -9,20 +9,22 @@
 //!   so no destination waits for another.
 //! - `turn` sends for a few seconds and then saves the progress. A crash repeats at most one turn.
 //!   A `postgres` destination has no messages: its turn is a few steps of `mirror-sql`.
-//! - `compose` decides which messages a log entry calls for, and `request` signs and addresses them.
+//! - `compose` decides which messages a log entry calls for. `request` sends one, in the form that
+//!   its `target` gives it.
 //!
 //! Storage, time, the network and randomness are all handed in, so a test can run a day's outage
 //! on a virtual clock.
 
-mod address;
 mod answers;
 mod backoff;
 mod checkup;
 mod compose;
 mod destination;
+mod destination_type;
 mod error;
 mod farewell;
 mod filter;
+mod hidden;
 mod lease;
 mod manage;
 mod network;
@@ -35,16 +37,20 @@ mod request;
 mod restore;
 mod roster;
 mod run;
-mod signing;
+mod setup;
+mod setup_error;
+mod target;
 mod transport;
 mod turn;
 
 pub use answers::Answers;
 pub use checkup::Checkup;
-pub use destination::{DestinationName, DestinationType, Hidden, Setup};
+pub use destination::DestinationName;
+pub use destination_type::DestinationType;
 pub use error::RelayError;
 pub use farewell::Farewell;
 pub use filter::Filter;
+pub use hidden::Hidden;
 pub use manage::AlertSettings;
 pub use network::{AlertEmail, Network};
 pub use progress::Attempt;
@@ -52,4 +58,6 @@ pub use relay::{Random, Relay, SigningSecret};
 pub use report::{DestinationDetails, DestinationState, DestinationSummary};
 pub use roster::has_destinations;
 pub use run::{RelayReport, Signals};
+pub use setup::Setup;
+pub use setup_error::{Fault, Field, SetupError};
 pub use transport::{Answer, Outgoing, Transport, Verdict};

@@ -3,22 +3,21 @@
 use mirror_model::{DAY, InvalidInput, Time};
 use mirror_pipeline::feed::{Cursor, LOG_RETENTION};
 use mirror_pipeline::removals::Removed;
-use mirror_pipeline::{Put, StoreError, StoreResult};
+use mirror_pipeline::{Doc, MAX_CONFLICTS, Put, StoreResult, contended};
 
-use crate::destination::{
-    Destination, DestinationName, DestinationType, Hidden, Setup, WebhookSecret,
-};
+use crate::destination::{Destination, DestinationName};
+use crate::destination_type::DestinationType;
 use crate::error::RelayError;
+use crate::hidden::Hidden;
 use crate::progress::{Attempt, Progress, Retry, Source, TablesState};
 use crate::relay::Relay;
-use crate::roster::{Stored, destination_document, progress_document};
-use crate::signing::secret_from;
+use crate::roster::{destination_document, progress_document};
+use crate::setup::Setup;
+use crate::setup_error::{Field, SetupError};
+use crate::target::changes::WebhookSecret;
 
 /// Every look for work reads them all, and a run may have a batch of each in memory.
 const MOST_DESTINATIONS: usize = 200;
-
-/// How often an edit starts again because someone else wrote first.
-const MAX_CONFLICTS: usize = 20;
 
 /// The mirror's own alert settings, which come from `serve`'s flags or the stack.
 #[derive(Debug, Clone, Copy)]
@@ -56,14 +55,14 @@ impl Relay {
             if !settings.is_new() && settings.value == before {
                 return Ok(());
             }
-            if self.store().put_document(&settings.next_revision()).await? == Put::Stored {
+            if settings.save(self.store()).await? == Put::Stored {
                 if let (Some(old), None) = (&before.alert_email, &settings.value.alert_email) {
                     self.discard_progress(old).await?;
                 }
                 return Ok(());
             }
         }
-        Err(contended())
+        Err(contended(&"the relay's settings"))
     }
 
     /// Starts from now, or from `since`. Returns the secret of a `changes` destination.
@@ -77,14 +76,10 @@ impl Relay {
             return Err(RelayError::BuiltIn(name.to_string()));
         }
         setup.complete(None)?;
-        if since.is_some() && setup.destination_type == DestinationType::Postgres {
-            return Err(InvalidInput(
-                "a postgres destination starts with a copy of every record: leave out --since"
-                    .into(),
-            )
-            .into());
+        if let Some(since) = since {
+            setup.destination_type.check_takes(Field::Since)?;
+            self.check_since(since)?;
         }
-        since.map(|since| self.check_since(since)).transpose()?;
         let existing = self.roster().await?.tracked;
         if existing.iter().any(|other| other.destination.name == *name) {
             return Err(RelayError::Exists(name.to_string()));
@@ -102,10 +97,10 @@ impl Relay {
         }
         self.start_progress(&destination, self.feed.end().await?, since)
             .await?;
-        let stored = Stored::new(destination_document(name), destination);
-        if self.config.put_config(&stored.next_revision()).await? == Put::Conflict {
+        let mut stored = Doc::new(destination_document(name), destination);
+        if stored.save(&*self.config).await? == Put::Conflict {
             // The store may have retried a write that had succeeded.
-            let found = Stored::<Destination>::read(self.destination_item(name).await?)?;
+            let found = Doc::<Destination>::read(self.destination_item(name).await?)?;
             if found.value.id != stored.value.id {
                 self.discard_progress(&stored.value).await?;
                 return Err(RelayError::Exists(name.to_string()));
@@ -118,7 +113,7 @@ impl Relay {
     pub async fn edit(
         &self,
         name: &DestinationName,
-        edit: impl Fn(&mut Setup) -> Result<(), InvalidInput>,
+        edit: impl Fn(&mut Setup) -> Result<(), SetupError>,
     ) -> Result<(), RelayError> {
         let mut schedule_changed = false;
         self.change_destination(name, |destination| {
@@ -126,7 +121,7 @@ impl Relay {
             let old_url = destination.setup.url.clone();
             edit(&mut destination.setup)?;
             schedule_changed = destination.setup.digest != schedule;
-            destination.setup.complete(Some(&old_url))
+            Ok(destination.setup.complete(Some(&old_url))?)
         })
         .await?;
         let now = self.now();
@@ -181,9 +176,9 @@ impl Relay {
                 }
             };
             if let Some(advice) = advice {
-                return Err(InvalidInput(format!(
-                    "{name} has no secret to rotate: {advice}"
-                )));
+                return Err(
+                    InvalidInput(format!("{name} has no secret to rotate: {advice}")).into(),
+                );
             }
             destination
                 .secrets
@@ -201,7 +196,7 @@ impl Relay {
     pub async fn remove(&self, name: &DestinationName) -> Result<(), RelayError> {
         let item = self.destination_item(name).await?;
         let name = item.name.clone();
-        let destination = Stored::<Destination>::read(item).ok().map(|it| it.value);
+        let destination = Doc::<Destination>::read(item).ok().map(|it| it.value);
         if let Some(Destination { id, .. }) = destination.clone() {
             self.mirror
                 .removals()
@@ -294,17 +289,17 @@ impl Relay {
             .await
     }
 
-    fn check_since(&self, since: Time) -> Result<(), InvalidInput> {
+    fn check_since(&self, since: Time) -> Result<(), SetupError> {
         // A day's grace lets `30d` and the date 30 days ago mean all that there is.
         if since + LOG_RETENTION + DAY < self.now() {
-            return Err(InvalidInput(format!(
-                "--since is {since}, but the log keeps 30 days: give 30d for all of it"
+            return Err(Field::Since.invalid(format!(
+                "{since} is too early, since the log keeps 30 days: give 30d for all of it"
             )));
         }
         if since > self.now() {
-            return Err(InvalidInput(format!(
-                "--since is {since}, which is in the future: give an earlier time"
-            )));
+            return Err(
+                Field::Since.invalid(format!("{since} is in the future: give an earlier time"))
+            );
         }
         Ok(())
     }
@@ -321,10 +316,7 @@ impl Relay {
     }
 
     fn new_secret(&self) -> WebhookSecret {
-        WebhookSecret {
-            secret: secret_from(self.random_bytes()),
-            signs_until: None,
-        }
+        WebhookSecret::new(self.random_bytes())
     }
 
     async fn start_progress(
@@ -341,7 +333,7 @@ impl Relay {
             progress.alerts.digest_at = Some(schedule.next_after(self.now()));
         }
         // The id is new, so a conflict can only be with this very write, retried.
-        let mut stored = Stored::new(progress_document(destination), progress);
+        let mut stored = Doc::new(progress_document(destination), progress);
         self.save_progress(&mut stored).await.map(drop)
     }
 
@@ -356,10 +348,10 @@ impl Relay {
     async fn change_destination(
         &self,
         name: &DestinationName,
-        mut edit: impl FnMut(&mut Destination) -> Result<(), InvalidInput>,
+        mut edit: impl FnMut(&mut Destination) -> Result<(), RelayError>,
     ) -> Result<(), RelayError> {
         for _ in 0..MAX_CONFLICTS {
-            let mut stored = Stored::<Destination>::read(self.destination_item(name).await?)?;
+            let mut stored = Doc::<Destination>::read(self.destination_item(name).await?)?;
             let before = stored.value.clone();
             edit(&mut stored.value)?;
             let is_only_resumed = stored.value
@@ -374,11 +366,11 @@ impl Relay {
                     .add(Removed::Edit { destination })
                     .await?;
             }
-            if self.config.put_config(&stored.next_revision()).await? == Put::Stored {
+            if stored.save(&*self.config).await? == Put::Stored {
                 return Ok(());
             }
         }
-        Err(contended().into())
+        Err(contended(name).into())
     }
 
     /// An edit with no effect writes nothing, since a write makes a turn under way repeat itself.
@@ -395,10 +387,6 @@ impl Relay {
                 return Ok(result);
             }
         }
-        Err(contended().into())
+        Err(contended(name).into())
     }
-}
-
-fn contended() -> StoreError {
-    StoreError::Unavailable("the destination kept changing while it was being written".into())
 }

@@ -210,7 +210,6 @@ impl AlreadyTold {
 
 /// One request or mail. Serialized as is for the CLI.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Attempt {
     pub time: Time,
     /// The same for every attempt at one message.

@@ -36,10 +36,10 @@ fn is_public(address: IpAddr) -> bool {
 }
 
 /// A host's addresses, if all are public. The host may be a secret, so no message quotes it.
-pub(crate) async fn addresses_of(host: &str) -> Result<Vec<SocketAddr>, InvalidInput> {
+async fn addresses_of(host: &str) -> Result<Vec<SocketAddr>, InvalidInput> {
     let lookup = lookup_host((host.trim_matches(['[', ']']), 0));
     let Ok(Ok(addresses)) = timeout(LOOKUP_TIMEOUT, lookup).await else {
-        let unknown = "the URL's host cannot be found: check how it is spelt";
+        let unknown = "the host cannot be found: check how it is spelt";
         return Err(InvalidInput(unknown.into()));
     };
     let addresses = Vec::from_iter(addresses);
@@ -47,6 +47,14 @@ pub(crate) async fn addresses_of(host: &str) -> Result<Vec<SocketAddr>, InvalidI
         return Err(not_public());
     }
     Ok(addresses)
+}
+
+/// `None` stands for something that has no host, such as a socket file.
+pub(crate) async fn check_hosts(hosts: Option<Vec<String>>) -> Result<(), InvalidInput> {
+    for host in hosts.ok_or_else(not_public)? {
+        addresses_of(&host).await?;
+    }
+    Ok(())
 }
 
 /// The checked address to connect to, so that the name is not looked up again to another. IPv4
@@ -59,9 +67,9 @@ pub(crate) async fn address_of(host: &str) -> Result<IpAddr, InvalidInput> {
     addresses.min_by_key(IpAddr::is_ipv6).ok_or_else(not_public)
 }
 
-pub(crate) fn not_public() -> InvalidInput {
+fn not_public() -> InvalidInput {
     InvalidInput(
-        "the URL leads to a private address, which a destination from the console may not use: add it with `listings-mirror destination add`, or start the console with `--allow-private-destinations`".into(),
+        "the host has a private address, which a destination from the console may not use: add it with `listings-mirror destination add`, or start the console with `--allow-private-destinations`".into(),
     )
 }
 

@@ -9,12 +9,14 @@ use mirror_pipeline::{DestinationTrouble, Problem, StoreResult};
 use serde::Serialize;
 
 use crate::compose::Composer;
-use crate::destination::{DestinationName, DestinationType, Setup};
+use crate::destination::DestinationName;
+use crate::destination_type::DestinationType;
 use crate::error::RelayError;
 use crate::filter::Filter;
 use crate::progress::{Attempt, Retry, Source};
 use crate::relay::Relay;
 use crate::roster::{Roster, Tracked};
+use crate::setup::Setup;
 
 /// Failing for less than this is ordinary: a deploy, or a restart.
 const TOLERATED: Duration = MINUTE.saturating_mul(15);
@@ -26,7 +28,6 @@ const QUICK_READS: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum DestinationState {
     Active,
     Paused,
@@ -37,7 +38,6 @@ pub enum DestinationState {
 
 /// A row of `destination list`. It holds no URL and no secret.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct DestinationSummary {
     pub name: DestinationName,
     #[serde(rename = "type")]
@@ -56,7 +56,6 @@ pub struct DestinationSummary {
 
 /// A destination as the console shows it.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct DestinationDetails {
     pub summary: DestinationSummary,
     /// Counting stopped early, so more may be waiting than the summary says.

@@ -9,10 +9,11 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::compose::Content;
-use crate::destination::{Destination, DestinationType, Setup};
+use crate::destination::Destination;
 use crate::progress::Attempt;
 use crate::relay::Relay;
-use crate::signing::signatures;
+use crate::setup::Setup;
+use crate::target::{Target, changes, vendor};
 use crate::transport::{Answer, Outgoing, Verdict};
 
 const ANSWER_BYTES_KEPT: usize = 200;
@@ -23,6 +24,15 @@ const SHORTEST_SECRET: usize = 6;
 const NO_SIGNING_SECRET: &str = "there is no signing secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET, or for a stack run `listings-mirror setup`";
 
 impl Content {
+    fn as_alert(&self) -> Message {
+        match self {
+            Self::Alert(notice) => Message::notice(notice),
+            Self::Summary(notices) => Message::summary(notices),
+            Self::Digest(notices) => Message::digest(notices),
+            Self::Change(_) | Self::Webhook { .. } | Self::Test => Message::test(),
+        }
+    }
+
     fn alerted_records(&self) -> Vec<RecordKey> {
         let notices = match self {
             Self::Alert(notice) => std::slice::from_ref(&**notice),
@@ -97,12 +107,12 @@ impl Relay {
     /// Sends a test message. A database is asked whether it would take the tables, and is left as
     /// it was.
     pub(crate) async fn attempt_test(&self, destination: &Destination) -> Attempt {
-        if !destination.keeps_tables() {
+        let Target::Postgres(database) = destination.target() else {
             let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
             return self.attempt(destination, id, &Content::Test).await.0;
-        }
+        };
         let time = self.now();
-        let answer = self.test_tables(destination).await;
+        let answer = self.test_tables(&destination.name, &database).await;
         self.attempt_on_tables(time, "test", &answer)
     }
 
@@ -129,92 +139,41 @@ impl Relay {
         content: &Content,
         now: Time,
     ) -> Option<Outgoing> {
-        let signed_change = |data, timestamp: Time| {
-            let body = json!({ "type": content.event(), "timestamp": timestamp, "data": data });
-            standard_webhook(destination, id, now, body.to_string().into_bytes())
-        };
-        let alert = |message: Message| match self.is_further {
-            true => alert(destination, &message.of_account(&self.account), content),
-            false => alert(destination, &message, content),
-        };
-        Some(match (content, destination.destination_type()) {
-            (Content::Change(change), _) => signed_change(json!(change), change.changed_at),
-            (Content::Webhook { body, rebuilt, .. }, _) => {
-                self.vendor_webhook(destination, body.clone(), *rebuilt)
-                    .await?
+        let alert = || {
+            let message = content.as_alert();
+            match self.further_label() {
+                Some(account) => message.of_account(account),
+                None => message,
             }
-            (Content::Alert(notice), _) => alert(Message::notice(notice)),
-            (Content::Summary(notices), _) => alert(Message::summary(notices)),
-            (Content::Digest(notices), _) => alert(Message::digest(notices)),
-            (Content::Test, DestinationType::Changes) => signed_change(json!({}), now),
-            // The vendor's own check of an endpoint, which every receiver answers and none stores.
-            (Content::Test, DestinationType::Vendor) => {
-                let body =
-                    json!({ "event": "endpoint.verification", "nonce": id, "timestamp": now });
-                self.vendor_webhook(destination, body.to_string().into_bytes(), false)
-                    .await?
+        };
+        let bytes = |body: serde_json::Value| body.to_string().into_bytes();
+        Some(match destination.target() {
+            Target::Changes(endpoint) => {
+                let (data, timestamp) = match content {
+                    Content::Change(change) => (json!(change), change.changed_at),
+                    _ => (json!({}), now),
+                };
+                let body = json!({ "type": content.event(), "timestamp": timestamp, "data": data });
+                changes::message(&endpoint, &destination.secrets, id, now, bytes(body))
             }
-            (Content::Test, _) => alert(Message::test()),
+            Target::Vendor(endpoint) => {
+                let (body, rebuilt) = match content {
+                    Content::Webhook { body, rebuilt, .. } => (body.clone(), *rebuilt),
+                    _ => (vendor::verification(id, now), false),
+                };
+                let secret = self.signing_secret.current().await?;
+                vendor::message(&endpoint, &secret, body, rebuilt)
+            }
+            Target::Slack(endpoint) => endpoint.post(Vec::new(), bytes(alert().slack())),
+            Target::Teams(endpoint) => endpoint.post(Vec::new(), bytes(alert().teams())),
+            Target::Email(mail) => mail.message(alert().email()),
+            Target::AlertEmail => Outgoing::AlertEmail(Alert {
+                about: content.alerted_records(),
+                ..alert().email()
+            }),
+            Target::Postgres(_) => unreachable!("tables are filled by turns of their own"),
         })
     }
-
-    async fn vendor_webhook(
-        &self,
-        destination: &Destination,
-        body: Vec<u8>,
-        rebuilt: bool,
-    ) -> Option<Outgoing> {
-        let signature = self.signing_secret.current().await?.sign(&body);
-        let mut headers = vec![(mirror_signature::HEADER, signature)];
-        if rebuilt {
-            headers.push(("x-mirror-origin", "recovered".into()));
-        }
-        Some(post(destination, headers, body))
-    }
-}
-
-fn standard_webhook(destination: &Destination, id: &str, now: Time, body: Vec<u8>) -> Outgoing {
-    let headers = vec![
-        ("webhook-id", id.to_owned()),
-        ("webhook-timestamp", now.seconds().to_string()),
-        (
-            "webhook-signature",
-            signatures(&destination.secrets, id, now, &body),
-        ),
-    ];
-    post(destination, headers, body)
-}
-
-fn alert(destination: &Destination, message: &Message, content: &Content) -> Outgoing {
-    let setup = &destination.setup;
-    let chat =
-        |body: serde_json::Value| post(destination, Vec::new(), body.to_string().into_bytes());
-    match destination.destination_type() {
-        DestinationType::Slack => chat(message.slack()),
-        DestinationType::Teams => chat(message.teams()),
-        _ if destination.name.is_alert_email() => Outgoing::AlertEmail(Alert {
-            about: content.alerted_records(),
-            ..message.email()
-        }),
-        _ => Outgoing::Mail {
-            server: setup.url.clone(),
-            from: setup.from.clone(),
-            to: setup.to.clone().unwrap_or_default(),
-            alert: message.email(),
-        },
-    }
-}
-
-fn post(destination: &Destination, ours: Vec<(&str, String)>, body: Vec<u8>) -> Outgoing {
-    let mut headers = vec![("content-type".to_owned(), "application/json".to_owned())];
-    for (name, value) in ours {
-        headers.push((name.to_owned(), value));
-    }
-    for (name, value) in &destination.setup.headers {
-        headers.push((name.clone(), value.expose().to_owned()));
-    }
-    let url = destination.setup.url.clone();
-    Outgoing::Post { url, headers, body }
 }
 
 /// The start of an answer or an error, on one line. An error page often repeats the path that was

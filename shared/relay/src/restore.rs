@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mirror_model::{AlertKind, DAY, RecordKey, Time};
+use mirror_pipeline::Doc;
 use mirror_pipeline::feed::{Cursor, FeedError};
+use mirror_pipeline::removals::Removed;
 
 use crate::compose::{Composer, Content};
 use crate::destination::{Destination, DestinationName};
 use crate::error::RelayError;
 use crate::progress::{AlreadyTold, Place, Progress, Source};
 use crate::relay::Relay;
-use crate::roster::{DESTINATION, Stored, Tracked};
-use mirror_pipeline::removals::Removed;
+use crate::roster::{DESTINATION, Tracked};
 
 /// With more, a destination's progress would near DynamoDB's size limit.
 const MOST_REMEMBERED: usize = 1000;
@@ -27,7 +28,7 @@ impl Relay {
     ) -> Result<Vec<DestinationName>, RelayError> {
         let (removals, mut paused) = (self.mirror.removals().all().await?, Vec::new());
         for item in self.config.configs(DESTINATION).await? {
-            let Ok(value) = Stored::<Destination>::read(item).map(|it| it.value) else {
+            let Ok(value) = Doc::<Destination>::read(item).map(|it| it.value) else {
                 continue;
             };
             let removed_at = |removed| {

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use mirror_pipeline::removals::Removed;
 use mirror_pipeline::{
-    ConfigStore, DEFAULT_ALERT_MAX_RATING, Document, Put, StoreError, StoreResult,
+    ConfigStore, DEFAULT_ALERT_MAX_RATING, Doc, Document, Put, StoreError, StoreResult,
 };
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::destination::{Destination, DestinationName};
 use crate::error::RelayError;
@@ -22,50 +21,6 @@ const SETTINGS: &str = "relay#settings";
 /// Whether the user has added any destination. If not, the publisher need not wake the relay.
 pub async fn has_destinations(config: &dyn ConfigStore) -> StoreResult<bool> {
     Ok(!config.configs(DESTINATION).await?.is_empty())
-}
-
-/// A value and the revision that it was read at, which is 0 if it has never been stored.
-#[derive(Debug, Clone)]
-pub(crate) struct Stored<T> {
-    name: String,
-    revision: u64,
-    pub(crate) value: T,
-}
-
-impl<T: Serialize + DeserializeOwned> Stored<T> {
-    pub(crate) fn new(name: String, value: T) -> Self {
-        Self {
-            name,
-            revision: 0,
-            value,
-        }
-    }
-
-    pub(crate) fn read(document: Document) -> StoreResult<Self> {
-        // The parser's message may quote a URL or a secret.
-        let value = serde_json::from_value(document.body).map_err(|_| StoreError::Corrupt {
-            item: document.name.clone(),
-            cause: "it may have been written by a newer listings-mirror: upgrade this one".into(),
-        })?;
-        Ok(Self {
-            name: document.name,
-            revision: document.revision,
-            value,
-        })
-    }
-
-    pub(crate) fn is_new(&self) -> bool {
-        self.revision == 0
-    }
-
-    pub(crate) fn next_revision(&self) -> Document {
-        Document {
-            name: self.name.clone(),
-            revision: self.revision + 1,
-            body: json!(self.value),
-            expires_at: None,
-        }
-    }
 }
 
 /// What the relay was last started with, so that the command line sees the same.
@@ -89,7 +44,7 @@ impl Default for RelaySettings {
 #[derive(Debug, Clone)]
 pub(crate) struct Tracked {
     pub(crate) destination: Destination,
-    pub(crate) progress: Stored<Progress>,
+    pub(crate) progress: Doc<Progress>,
     pub(crate) max_rating: u8,
 }
 
@@ -109,11 +64,8 @@ pub(crate) fn progress_document(destination: &Destination) -> String {
 }
 
 impl Relay {
-    pub(crate) async fn settings(&self) -> StoreResult<Stored<RelaySettings>> {
-        match self.store().document(SETTINGS).await? {
-            Some(document) => Stored::read(document),
-            None => Ok(Stored::new(SETTINGS.into(), RelaySettings::default())),
-        }
+    pub(crate) async fn settings(&self) -> StoreResult<Doc<RelaySettings>> {
+        Doc::load(self.store(), SETTINGS).await
     }
 
     pub(crate) async fn roster(&self) -> StoreResult<Roster> {
@@ -121,7 +73,7 @@ impl Relay {
         let mut roster = Roster::default();
         let mut destinations = Vec::from_iter(settings.alert_email);
         for document in self.config.configs(DESTINATION).await? {
-            match Stored::read(document) {
+            match Doc::read(document) {
                 Ok(stored) => destinations.push(stored.value),
                 Err(error) => roster.unreadable.push(error),
             }
@@ -135,7 +87,7 @@ impl Relay {
             let progress = match documents.remove(&progress_document(&destination)) {
                 // It has been removed since the destinations were read.
                 Some(document) if document.body.is_null() => continue,
-                Some(document) => Stored::read(document),
+                Some(document) => Doc::read(document),
                 // A restored `config` table has brought it back.
                 None if self.was_removed(&destination).await? => continue,
                 None => Ok(self.progress_from_the_start(&destination).await?),
@@ -164,10 +116,10 @@ impl Relay {
     async fn progress_from_the_start(
         &self,
         destination: &Destination,
-    ) -> StoreResult<Stored<Progress>> {
+    ) -> StoreResult<Doc<Progress>> {
         let position = self.feed.cursor_before(destination.added_at).await?;
         let progress = Progress::starting_after(position, self.now());
-        Ok(Stored::new(progress_document(destination), progress))
+        Ok(Doc::new(progress_document(destination), progress))
     }
 
     pub(crate) async fn tracked(&self, name: &DestinationName) -> Result<Tracked, RelayError> {
@@ -184,16 +136,13 @@ impl Relay {
         if name.is_alert_email() {
             return Err(RelayError::BuiltIn(name.to_string()));
         }
-        let wanted = destination_document(name);
-        let mut documents = self.config.configs(&wanted).await?.into_iter();
-        documents
-            .find(|document| document.name == wanted)
-            .ok_or_else(|| RelayError::NotFound(name.to_string()))
+        let item = self.config.config(&destination_document(name)).await?;
+        item.ok_or_else(|| RelayError::NotFound(name.to_string()))
     }
 
-    pub(crate) async fn save_progress(&self, progress: &mut Stored<Progress>) -> StoreResult<Put> {
+    pub(crate) async fn save_progress(&self, progress: &mut Doc<Progress>) -> StoreResult<Put> {
         progress.value.saved_at = self.now();
-        self.store().put_document(&progress.next_revision()).await
+        progress.save(self.store()).await
     }
 
     /// Empties the progress of a removed destination, and leaves it to expire.

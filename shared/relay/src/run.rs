@@ -20,7 +20,7 @@ use tokio::sync::Notify;
 
 use crate::destination::DestinationName;
 use crate::error::RelayError;
-use crate::lease::Lease;
+use crate::lease::RunLease;
 use crate::relay::Relay;
 use crate::roster::Tracked;
 use crate::turn::{Tally, take_turn};
@@ -62,7 +62,6 @@ impl Signals {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct RelayReport {
     pub taken: u64,
     pub failed: u64,
@@ -288,7 +287,7 @@ impl<'a> Run<'a> {
     }
 
     /// Goes round under the lease until nothing is due soon.
-    async fn work_while_due(&mut self, lease: &mut Lease<'_>) -> StoreResult<()> {
+    async fn work_while_due(&mut self, lease: &mut RunLease<'_>) -> StoreResult<()> {
         let relay = self.relay;
         let run_time = Timer::new(relay.now(), LONGEST_RUN);
         while run_time.is_running(relay.now()) {
@@ -367,7 +366,7 @@ impl Relay {
         let now = self.now();
         let mut repaired = Ok(0);
         let send = async || {
-            let (signals, mut lease) = (Signals::default(), Lease::new(self));
+            let (signals, mut lease) = (Signals::default(), RunLease::new(self));
             let mut run = Run::new(self, &signals);
             let worked = run.work_while_due(&mut lease).await;
             let report = run.finish().await;

@@ -5,11 +5,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use mirror_model::Alert;
 
-use crate::destination::Hidden;
+use crate::hidden::Hidden;
 
 /// One message, ready to leave. It has no `Debug`, since it holds secrets and reviews.
 #[derive(Clone)]
-#[non_exhaustive]
 pub enum Outgoing {
     Post {
         url: Hidden,
@@ -41,7 +40,6 @@ pub enum Verdict {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Answer {
     pub verdict: Verdict,
     /// The HTTP status or SMTP code, if one came.

@@ -34,7 +34,12 @@ impl Address {
             ));
         }
         let url = PostgresUrl::with_environment(text)?;
-        url.check_encryption(allow_http)?;
+        if url.is_exposed() && !allow_http {
+            return Err(InvalidInput(format!(
+                "the URL could send the password and the records unencrypted: {}, or add --allow-http",
+                PostgresUrl::HOW_TO_ENCRYPT
+            )));
+        }
         let files = url.read_tls_files()?;
         Ok(Self::postgres(url, files))
     }

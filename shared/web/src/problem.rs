@@ -9,7 +9,7 @@ use mirror_model::InvalidInput;
 use mirror_pipeline::StoreError;
 use mirror_pipeline::feed::FeedError;
 use mirror_query::QueryError;
-use mirror_relay::RelayError;
+use mirror_relay::{Fault, Field, RelayError, SetupError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -99,10 +99,49 @@ impl From<InvalidInput> for Problem {
     }
 }
 
+/// In terms of the console's form.
+impl From<SetupError> for Problem {
+    fn from(SetupError { field, fault }: SetupError) -> Self {
+        let label = match field {
+            Field::Url => "URL",
+            Field::Header => "Headers",
+            Field::To => "To",
+            Field::From => "From",
+            Field::Alerts => "Alerts",
+            Field::Digest => "Daily digest",
+            Field::Kind => "Kinds",
+            Field::Event => "Events",
+            Field::Location => "Store ids",
+            Field::Where => "Conditions",
+            Field::Origin => "Origins",
+            Field::Since => "Since",
+            Field::Replace => "Replace",
+        };
+        let cause = match fault {
+            Fault::Invalid(cause) => cause,
+            Fault::Missing => "fill it in".into(),
+            Fault::Misplaced(own_type) => {
+                format!("it does not apply to a destination of type {own_type}, so leave it empty")
+            }
+            Fault::Unencrypted(remedy) => format!(
+                "it is unencrypted, so others on the network could read what is sent: {remedy}, or tick “Allow it unencrypted”"
+            ),
+            Fault::OfAnotherType(other) => {
+                format!("it is for another type: add a destination of type {other} instead")
+            }
+            Fault::NamesKind(kind) => format!(
+                "it takes the vendor's webhooks: for every change of that kind, tick the kind {kind}"
+            ),
+        };
+        InvalidInput(format!("{label}: {cause}")).into()
+    }
+}
+
 impl From<RelayError> for Problem {
     fn from(error: RelayError) -> Self {
         match error {
             RelayError::Store(error) | RelayError::Feed(FeedError::Store(error)) => error.into(),
+            RelayError::Setup(error) => error.into(),
             RelayError::NotFound(_) => QueryError::NotFound("destination").into(),
             RelayError::Exists(name) => InvalidInput(format!(
                 "a destination named {name} exists: choose another name"

@@ -48,7 +48,11 @@ impl MailArgs {
         Ok(Some(match smtp_url {
             Some(url) => {
                 let server: SmtpUrl = url.parse()?;
-                server.check_encryption(self.allow_http || dir.config.allow_http)?;
+                ensure!(
+                    !server.is_exposed() || self.allow_http || dir.config.allow_http,
+                    "the SMTP URL would send mail unencrypted: {}, or add --allow-http",
+                    SmtpUrl::HOW_TO_ENCRYPT
+                );
                 Mailer::new(from, vec![to], &server)
             }
             None => Mailer::outbox(from, to, &dir.outbox()),

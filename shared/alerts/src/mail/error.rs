@@ -12,7 +12,6 @@ const LOGIN_CODES: [u16; 4] = [530, 534, 535, 538];
 /// Safe to log and to store. It keeps only the code of a server's answer, since the text may
 /// repeat the login or the review.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum MailError {
     #[error(
         "the SMTP server refused the message with {code}: check the sender, the recipients and the server's content filter"

@@ -24,18 +24,15 @@ pub struct SmtpUrl {
 }
 
 impl SmtpUrl {
+    pub const HOW_TO_ENCRYPT: &str = "use smtps:// or add ?tls=required";
+
     pub fn host(&self) -> &str {
         &self.host
     }
 
-    /// Refuses a URL by which the login and the mail could cross a network unencrypted.
-    pub fn check_encryption(&self, allow_http: bool) -> Result<(), InvalidInput> {
-        if encryption::is_exposed(&self.host, self.is_encrypted) && !allow_http {
-            return Err(InvalidInput(
-                "the SMTP URL would send mail unencrypted: use smtps:// or add ?tls=required, or add --allow-http".into(),
-            ));
-        }
-        Ok(())
+    /// Whether the login and the mail could cross a network unencrypted.
+    pub fn is_exposed(&self) -> bool {
+        encryption::is_exposed(&self.host, self.is_encrypted)
     }
 
     pub(super) fn transport(&self) -> AsyncSmtpTransport<Tokio1Executor> {
@@ -52,6 +49,8 @@ impl FromStr for SmtpUrl {
 }
 
 impl SmtpUrl {
+    pub const HOW_TO_ENCRYPT: &str = "use smtps:// or add ?tls=required";
+
     /// With `address`, it connects there and does not look the host up. TLS still checks its name.
     pub fn parse(text: &str, address: Option<IpAddr>) -> Result<Self, InvalidInput> {
         let (scheme, rest) = (text.trim().split_once("://"))

@@ -104,9 +104,8 @@ fn a_url_says_whether_its_mail_is_safe_on_the_way() {
         ("smtp://LOCALHOST", false, true),
     ] {
         let server: SmtpUrl = url.parse().unwrap();
-        let is_taken = server.check_encryption(false).is_ok();
+        let is_taken = !server.is_exposed();
         assert_eq!(is_taken, is_encrypted || is_loopback, "{url}");
-        assert_eq!(server.check_encryption(true), Ok(()));
         assert!(!format!("{server:?}").contains("hunter2"));
     }
 }

@@ -17,9 +17,11 @@ const MAX_IMPORT_PASSES: u64 = 8;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Progress {
-    /// Earlier releases stored another shape as `pass`. That is not read, so their pass starts again.
     #[serde(rename = "running")]
     pub(crate) pass: Option<Pass>,
+    /// Earlier releases stored a pass in another shape. It starts again from its first stage.
+    #[serde(rename = "pass", skip_serializing)]
+    pub(crate) earlier_pass: Option<EarlierPass>,
     pub(crate) passes: u64,
     pub(crate) last: Option<Finished>,
     /// When the last pass that missed nothing started and ended.
@@ -39,6 +41,11 @@ pub(crate) struct Progress {
     /// The digest of the first page, if the last pass needed nothing else.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) quiet_page: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub(crate) struct EarlierPass {
+    pub(crate) started_at: Time,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use crate::ledger::Ledger;
 use crate::state::budget::Budget;
 use crate::state::dated::Dated;
 use crate::state::health::Health;
+use crate::state::pass::Pass;
 use crate::state::pass::{Lists, Stage};
 use crate::state::plan::{Plan, Wish};
 use crate::state::progress::{Import, Progress};
@@ -38,7 +39,11 @@ impl Schedule {
             .collect();
         let of = |sweep: &'static Sweep| {
             let name = format!("sweep#{}", sweep.name);
-            Ok((sweep.id, Doc::from_stored(&name, stored.remove(&name))?))
+            let mut progress = Doc::<Progress>::from_stored(&name, stored.remove(&name))?;
+            if let Some(earlier) = progress.value.earlier_pass.take() {
+                progress.value.pass = Some(Pass::begin(sweep, earlier.started_at));
+            }
+            Ok((sweep.id, progress))
         };
         Ok(Self {
             progress: sweeps().map(of).collect::<StoreResult<_>>()?,

@@ -23,6 +23,7 @@ use crate::error::RelayError;
 use crate::progress::{Attempt, Progress, Scope, Source};
 use crate::relay::Relay;
 use crate::roster::Tracked;
+use crate::target::Target;
 use crate::transport::{Answer, Verdict};
 
 /// A turn starts no attempt after this long. It bounds what a crash repeats, and how long a pause
@@ -101,8 +102,8 @@ impl Turn<'_> {
             self.progress.record(attempt);
             return Ok(());
         }
-        if self.destination.keeps_tables() {
-            return self.fill_tables().await;
+        if let Target::Postgres(database) = self.destination.target() {
+            return self.fill_tables(&database).await;
         }
         if let Some(schedule) = &self.destination.setup.digest {
             self.close_digest(schedule);

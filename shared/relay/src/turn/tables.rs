@@ -3,15 +3,16 @@
 //! The database has the cursor that counts, beside its rows. The position in the progress is only
 //! a note of it, so that an idle relay need not connect to learn that there is nothing to do.
 
-use mirror_model::InvalidInput;
 use mirror_pipeline::feed::FeedError;
 use mirror_sql::{Export, SqlError};
 
 use super::Turn;
-use crate::destination::{Destination, DestinationName};
+use crate::destination::DestinationName;
 use crate::error::RelayError;
 use crate::progress::{Outage, Place, Progress, TablesState};
 use crate::relay::Relay;
+use crate::setup_error::Field;
+use crate::target::Database;
 use crate::transport::{Answer, Verdict};
 
 /// What a turn's steps came to.
@@ -25,10 +26,8 @@ impl Relay {
     /// Lets a `postgres` destination overwrite the rows that another mirror has written there. It
     /// does so once, so two mirrors cannot go on taking the tables from each other.
     pub async fn replace_tables(&self, name: &DestinationName) -> Result<(), RelayError> {
-        if !self.tracked(name).await?.destination.keeps_tables() {
-            let misplaced = "--replace applies only to a postgres destination: leave it out";
-            return Err(InvalidInput(misplaced.into()).into());
-        }
+        let own_type = self.tracked(name).await?.destination.destination_type();
+        own_type.check_takes(Field::Replace)?;
         let replace = |progress: &mut Progress| {
             progress.tables = TablesState::ToReplace;
             progress.hurry(self.now());
@@ -37,19 +36,23 @@ impl Relay {
     }
 
     /// Asks the database whether it would take the tables, and leaves it as it was.
-    pub(crate) async fn test_tables(&self, destination: &Destination) -> Answer {
+    pub(crate) async fn test_tables(
+        &self,
+        name: &DestinationName,
+        database: &Database<'_>,
+    ) -> Answer {
         // Read first, since the running relay may do the replacing during the test.
-        let tracked = self.tracked(&destination.name).await;
+        let tracked = self.tracked(name).await;
         let may_replace =
             tracked.is_ok_and(|it| it.progress.value.tables == TablesState::ToReplace);
         let rehearsed = async {
-            let address = destination.setup.database().await?;
+            let address = database.address().await?;
             Export::rehearse(&address, &self.account, &self.mirror, &self.feed).await
         };
         match rehearsed.await {
             Ok(()) => Answer::taken(),
             Err(SqlError::AnotherMirror(_)) if may_replace => Answer::taken(),
-            Err(error) => refusal(&error, &destination.name),
+            Err(error) => refusal(&error, name),
         }
     }
 }
@@ -65,12 +68,12 @@ fn refusal(error: &SqlError, name: &DestinationName) -> Answer {
 }
 
 impl Turn<'_> {
-    pub(super) async fn fill_tables(&mut self) -> Result<(), FeedError> {
+    pub(super) async fn fill_tables(&mut self, database: &Database<'_>) -> Result<(), FeedError> {
         if !self.may_send() {
             return Ok(());
         }
         let (started_at, mut rows) = (self.now(), Rows::default());
-        let answer = match self.take_steps(&mut rows).await {
+        let answer = match self.take_steps(database, &mut rows).await {
             Ok(()) => Answer {
                 text: format!("{} rows written, {} removed", rows.written, rows.removed),
                 ..Answer::taken()
@@ -92,9 +95,13 @@ impl Turn<'_> {
     }
 
     /// Takes one step at least, so that a slow connection still gets somewhere.
-    async fn take_steps(&mut self, rows: &mut Rows) -> Result<(), SqlError> {
+    async fn take_steps(
+        &mut self,
+        database: &Database<'_>,
+        rows: &mut Rows,
+    ) -> Result<(), SqlError> {
         let (relay, name) = (self.relay, &self.destination.name);
-        let address = self.destination.setup.database().await?;
+        let address = database.address().await?;
         let mut export = Export::open(&address, &relay.account, &relay.mirror, &relay.feed).await?;
         if self.progress.tables == TablesState::ToCopyAfresh {
             export.copy_afresh().await?;

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use mirror_alerts::DigestSchedule;
 use mirror_model::{Account, AlertKind, ApiError, DAY, HOUR, MINUTE, Origin, SECOND, Time};
-use mirror_pipeline::{Document, IntakeReport, Put, Reply, Store, Vendor};
+use mirror_pipeline::{IntakeReport, Reply, Vendor};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::DestinationType::{Changes, Email, Slack, Teams};
 use mirror_relay::{AlertSettings, Answer, Relay, Setup, Verdict};
 use mirror_testbed::VirtualClock;
 use tokio::time::sleep;
 
-use crate::world::{World, assert_has, name, review, review_at, review_id, setup};
+use crate::world::{World, assert_has, name, review, review_at, setup};
 
 async fn start(world: &World, has_alert_email: bool) {
     let alerts = AlertSettings {
@@ -190,21 +190,12 @@ async fn a_failing_destination_is_reported_to_the_others() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_upgrade_neither_loses_nor_repeats_an_alert() {
+async fn an_upgrade_alerts_on_what_is_still_in_the_stream_and_nothing_older() {
     let world = World::before_the_feed();
     world
         .log(&review(1, 1, "From before there were alerts"))
         .await;
     world.stream();
-    // The old publisher sends this one, and dies before the stream moves on.
-    world.log(&review(2, 1, "Sent already")).await;
-    let mark = Document {
-        name: format!("alerted#review#{}#1", review_id(2)),
-        revision: 1,
-        body: serde_json::Value::Null,
-        expires_at: Some(world.now() + DAY * 30),
-    };
-    assert_eq!(world.store.put_document(&mark).await, Ok(Put::Stored));
     world.log(&review(3, 1, "Still in the stream")).await;
     sleep(DAY * 2).await;
 

@@ -46,6 +46,9 @@ async fn a_url_must_be_encrypted_unless_it_is_local_or_allowed() {
     let mut allowed = Setup::new(Changes, "http://intranet/hook");
     allowed.allow_http = true;
     world.add("allowed", allowed).await;
+    let mut allowed = Setup::new(Email, "smtp://intranet:25");
+    (allowed.allow_http, allowed.to) = (true, Some("a@example.com".into()));
+    world.add("allowed-mail", allowed).await;
     let good = [
         " HTTPS://Example.com/a\r\n",
         "http://localhost:3000",
@@ -166,7 +169,7 @@ async fn names_are_unique_in_any_letter_case_and_since_is_within_the_log() {
     for since in [world.now() - DAY * 40, world.now() + DAY] {
         assert!(matches!(
             add("new", Some(since)).await,
-            Err(RelayError::Invalid(_))
+            Err(RelayError::Setup(_))
         ));
     }
     assert!(matches!(
@@ -204,7 +207,7 @@ async fn only_addresses_of_the_internet_are_public() {
         255.255.255.255 [::] [::1] [::ffff:10.0.0.1] [fd00::1] [fe80::1] [64:ff9b::a00:1] [2002:a00:1::]";
     for host in private.split_whitespace() {
         let refusal = from_console(host).check_from_console().await.unwrap_err();
-        assert_has(&refusal.0, "private address");
+        assert_has(&refusal.to_string(), "private address");
     }
 }
 
@@ -266,7 +269,7 @@ async fn a_database_from_the_console_may_not_log_in_as_the_mirror_s_process() {
         "postgres://127.0.0.1:9/shop",
         "postgres://app@/shop?host=/absent",
     ] {
-        assert_has(&check(url).await.unwrap_err().0, "own process");
+        assert_has(&check(url).await.unwrap_err().to_string(), "own process");
     }
     assert_eq!(check("postgres://app:pw@127.0.0.1:9/shop").await, Ok(()));
 }

@@ -225,21 +225,18 @@ fn after_scheme(text: &str) -> Option<&str> {
 }
 
 impl PostgresUrl {
+    pub const HOW_TO_ENCRYPT: &str = "add ?sslmode=verify-full or ?sslmode=require to it";
+
     /// Whether the text starts as such a URL does.
     pub fn is_meant_by(text: &str) -> bool {
         after_scheme(text).is_some()
     }
 
-    /// Refuses a URL by which the password and the records could cross a network unencrypted.
-    pub fn check_encryption(&self, allow_http: bool) -> Result<(), InvalidInput> {
+    /// Whether the password and the records could cross a network unencrypted.
+    pub fn is_exposed(&self) -> bool {
         let is_encrypted = self.tls_mode >= TlsMode::Require;
         let is_exposed = |host: &String| encryption::is_exposed(host, is_encrypted);
-        if self.tcp_hosts().iter().any(is_exposed) && !allow_http {
-            return Err(invalid(
-                "the URL could send the password and the records unencrypted: add ?sslmode=verify-full or ?sslmode=require to it, or add --allow-http",
-            ));
-        }
-        Ok(())
+        self.tcp_hosts().iter().any(is_exposed)
     }
 
     /// Every name and address that it may connect to. `None` if one is a socket file.

@@ -233,25 +233,7 @@ impl Session {
 enum Piece {
     Words(String),
     Command(String),
-    /// A page that shows what a command would, and its label.
-    Page(String, &'static str),
     Time(Moment),
-}
-
-impl Piece {
-    fn of_command(command: &str) -> Self {
-        if let Some(name) = command.strip_prefix("listings-mirror destination attempts ") {
-            let name = utf8_percent_encode(name, NOT_IN_A_SEGMENT);
-            Self::Page(format!("/destinations/{name}"), "its attempts")
-        } else if command == "listings-mirror deliveries --outcome quarantined" {
-            Self::Page(
-                "/activity?outcome=quarantined".into(),
-                "the quarantined webhooks",
-            )
-        } else {
-            Self::Command(command.to_owned())
-        }
-    }
 }
 
 /// One of the mirror's own messages, with its commands as code and its times in the viewer's zone.
@@ -261,7 +243,6 @@ impl Piece {
     source = "{% for piece in pieces %}{% match piece %}\
         {% when Piece::Words(words) %}{{ words }}\
         {% when Piece::Command(command) %}<code>{{ command }}</code>\
-        {% when Piece::Page(path, label) %}<a href=\"{{ path }}\">{{ label }}</a>\
         {% when Piece::Time(moment) %}{{ moment }}\
         {% endmatch %}{% endfor %}"
 )]
@@ -271,20 +252,11 @@ pub(super) struct Prose {
 
 impl Prose {
     pub(super) fn sentence(message: &str) -> Self {
-        Self::new(message, Piece::of_command)
-    }
-
-    /// For a message about another account, whose pages a link would not lead to.
-    pub(super) fn unlinked_sentence(message: &str) -> Self {
-        Self::new(message, |command| Piece::Command(command.to_owned()))
-    }
-
-    fn new(message: &str, of_command: fn(&str) -> Piece) -> Self {
         let message = capitalized(excerpt(message, 1000).trim_end_matches('.')) + ".";
         let mut pieces = Vec::new();
         for (index, part) in message.split('`').enumerate() {
             if index % 2 == 1 {
-                pieces.push(of_command(part));
+                pieces.push(Piece::Command(part.to_owned()));
                 continue;
             }
             for word in part.split_inclusive(' ') {

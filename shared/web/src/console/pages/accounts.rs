@@ -81,12 +81,7 @@ async fn read_row(accounts: &Accounts, account: &Account) -> Result<Row, Problem
     Ok(Row {
         account: account.clone(),
         health,
-        problems: Vec::from_iter(
-            status
-                .problems
-                .iter()
-                .map(|it| Prose::unlinked_sentence(it)),
-        ),
+        problems: Vec::from_iter(status.problems.iter().map(|it| Prose::sentence(it))),
         last_webhook: Some(Ever::at(status.last_delivery_at)),
         counts,
     })

@@ -11,8 +11,8 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::State;
 use mirror_alerts::DigestSchedule;
-use mirror_model::{AlertKind, InvalidInput, Kind, Origin};
-use mirror_relay::{DestinationName, DestinationType, Hidden, Setup};
+use mirror_model::{AlertKind, Kind, Origin};
+use mirror_relay::{DestinationName, DestinationType, Field, Hidden, Setup, SetupError};
 
 use super::destinations::{Chosen, path_of, show_secret};
 use crate::console::guard::Posted;
@@ -23,33 +23,6 @@ use crate::console::words;
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
-
-/// The relay's messages name the command line's flags. Longer phrases come first.
-const FIELDS_FOR_FLAGS: [(&str, &str); 16] = [
-    ("add --allow-http", "tick “Allow it unencrypted”"),
-    ("add --type email", "add an email destination instead"),
-    ("add --type postgres", "add a Postgres destination instead"),
-    ("add --to ADDR", "fill in “To”"),
-    ("write --kind", "tick the kind"),
-    ("another --type", "another type"),
-    ("--url", "the URL"),
-    ("--header", "a header"),
-    ("--from", "“From”"),
-    ("--event", "the event"),
-    ("--where", "a condition"),
-    ("--origin", "“Origins”"),
-    ("--since", "“Since”"),
-    ("--alerts", "“Alerts”"),
-    ("--digest", "“Daily digest”"),
-    ("--to", "“To”"),
-];
-
-pub(super) fn in_terms_of_fields(mut problem: Problem) -> Problem {
-    for (flag, field) in FIELDS_FOR_FLAGS {
-        problem.detail = problem.detail.replace(flag, field);
-    }
-    problem
-}
 
 pub(super) fn type_label(destination_type: DestinationType) -> &'static str {
     describe(destination_type).0
@@ -79,7 +52,7 @@ fn describe(destination_type: DestinationType) -> (&'static str, &'static str, &
             "Every record, in tables that are kept current.",
             "postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full",
         ),
-        _ => (
+        DestinationType::Changes => (
             "Changes",
             "Every change, as a signed and retried webhook.",
             "https://example.com/hooks/changes",
@@ -205,15 +178,19 @@ fn lines<'a>(typed: &'a Params, name: &'a str) -> impl Iterator<Item = &'a str> 
 }
 
 /// The values of a field or of a group of boxes, separated by commas or spaces.
-fn list<T: FromStr<Err: Display>>(typed: &Params, name: &str) -> Result<Vec<T>, InvalidInput> {
+fn list<T: FromStr<Err: Display>>(
+    typed: &Params,
+    name: &str,
+    field: Field,
+) -> Result<Vec<T>, SetupError> {
     let values = typed.all(name).flat_map(|text| text.split([',', ';', ' ']));
     let values = values.filter(|value| !value.is_empty()).map(str::parse);
     values
         .collect::<Result<_, T::Err>>()
-        .map_err(|error| InvalidInput(error.to_string()))
+        .map_err(|cause| field.invalid(cause))
 }
 
-fn apply(typed: &Params, setup: &mut Setup, site: &Site) -> Result<(), InvalidInput> {
+fn apply(typed: &Params, setup: &mut Setup, site: &Site) -> Result<(), SetupError> {
     let url = Hidden::new(typed.text("url"));
     if !url.expose().is_empty() {
         // Otherwise whoever may edit could have the stored headers sent to a receiver of their own.
@@ -230,13 +207,17 @@ fn apply(typed: &Params, setup: &mut Setup, site: &Site) -> Result<(), InvalidIn
     let optional = |name| Some(typed.text(name).to_owned()).filter(|text| !text.is_empty());
     (setup.to, setup.from) = (optional("to"), optional("from"));
     let digest = optional("digest").map(|time| DigestSchedule::parse(&time, typed.text("zone")));
-    setup.digest = digest.transpose()?;
-    let alerts: Vec<AlertKind> = list(typed, "alert")?;
+    setup.digest = digest
+        .transpose()
+        .map_err(|cause| Field::Digest.invalid(cause))?;
+    let alerts: Vec<AlertKind> = list(typed, "alert", Field::Alerts)?;
     setup.alerts = (!alerts.is_empty()).then(|| alerts.into_iter().collect());
 
     let filter = &mut setup.filter;
-    (filter.kinds, filter.origins) = (list(typed, "kind")?, list(typed, "origin")?);
-    (filter.events, filter.locations) = (list(typed, "events")?, list(typed, "stores")?);
+    filter.kinds = list(typed, "kind", Field::Kind)?;
+    filter.origins = list(typed, "origin", Field::Origin)?;
+    filter.events = list(typed, "events", Field::Event)?;
+    filter.locations = list(typed, "stores", Field::Location)?;
     filter.conditions = lines(typed, "where").map(str::to_owned).collect();
     Ok(())
 }
@@ -291,7 +272,7 @@ pub(in crate::console) async fn add(
         }
         Ok((name, None)) => Outcome::SAVED.show_at(&path_of(&name)),
         Err(problem) => {
-            form.refusal = Refusal::of(in_terms_of_fields(problem))?;
+            form.refusal = Refusal::of(problem)?;
             form.draw()
         }
     }
@@ -335,11 +316,6 @@ pub(in crate::console) async fn edit(
     };
     match edited.await {
         Ok(()) => Outcome::SAVED.show_at(&chosen.path()),
-        Err(problem) => draw_existing(
-            &chosen,
-            &stored,
-            &typed,
-            Refusal::of(in_terms_of_fields(problem))?,
-        ),
+        Err(problem) => draw_existing(&chosen, &stored, &typed, Refusal::of(problem)?),
     }
 }

@@ -9,10 +9,10 @@ use axum::http::request::Parts;
 use mirror_model::InvalidInput;
 use mirror_query::{QueryError, parse_since};
 use mirror_relay::{
-    DestinationDetails, DestinationName, DestinationState, DestinationType, Hidden, Relay,
+    DestinationDetails, DestinationName, DestinationState, DestinationType, Field, Hidden, Relay,
 };
 
-use super::destination_form::{in_terms_of_fields, type_label};
+use super::destination_form::type_label;
 use super::named;
 use crate::console::guard::Posted;
 use crate::console::layout::{Drawn, Outcome, Refusal, Secret, Section, with_status};
@@ -213,8 +213,7 @@ pub(in crate::console) async fn resend(
 ) -> Drawn {
     let resent = async {
         let since = parse_since(typed.text("since"), chosen.account.now());
-        let since =
-            since.map_err(|error| InvalidInput(format!("--since cannot be read: {error}")))?;
+        let since = since.map_err(|cause| Field::Since.invalid(cause))?;
         if typed.flag("failed")? {
             chosen.relay().resend_failed(&chosen.name, since).await?;
         } else {
@@ -224,6 +223,6 @@ pub(in crate::console) async fn resend(
     };
     match resent.await {
         Ok(()) => Outcome::RESENDING.show_at(&chosen.path()),
-        Err(problem) => draw(&chosen, &typed, Refusal::of(in_terms_of_fields(problem))?).await,
+        Err(problem) => draw(&chosen, &typed, Refusal::of(problem)?).await,
     }
 }

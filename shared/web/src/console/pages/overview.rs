@@ -11,6 +11,7 @@ use mirror_model::DAY;
 use mirror_pipeline::{Status, SyncScope};
 use mirror_query::QueryError;
 use mirror_query::text::span;
+use mirror_relay::Checkup;
 
 use super::attention::{AttentionList, Tile, tiles};
 use super::sweeps_in;
@@ -51,7 +52,7 @@ struct Reports {
 }
 
 struct Health {
-    problems: Vec<Prose>,
+    problems: Vec<ProblemRow>,
     has_key: bool,
     last_webhook: Ever,
     last_check: Ever,
@@ -59,6 +60,25 @@ struct Health {
     /// Of the last seven days' webhooks, as a percentage.
     lost: Option<String>,
     imports: Vec<Import>,
+}
+
+struct ProblemRow {
+    text: Prose,
+    link: Option<(String, &'static str)>,
+}
+
+/// The path and label of the page that shows more of a problem.
+fn page_about(problem: &mirror_pipeline::Problem) -> Option<(String, &'static str)> {
+    match problem {
+        mirror_pipeline::Problem::Destination { name, .. } => {
+            Some((format!("/destinations/{name}"), "See its attempts"))
+        }
+        mirror_pipeline::Problem::Quarantined => Some((
+            "/activity?outcome=quarantined".into(),
+            "See the quarantined webhooks",
+        )),
+        _ => None,
+    }
 }
 
 struct Import {
@@ -74,7 +94,7 @@ pub(in crate::console) async fn show(
 ) -> Drawn {
     let health = async {
         match session.whole_account() {
-            Ok(account) => Ok(Some(Health::new(site.checkup(account).await?.status))),
+            Ok(account) => Ok(Some(Health::new(site.checkup(account).await?))),
             Err(_) => Ok(None),
         }
     };
@@ -109,7 +129,11 @@ async fn reports(session: &Session) -> Result<Option<Reports>, Problem> {
 }
 
 impl Health {
-    fn new(status: Status) -> Self {
+    fn new(
+        Checkup {
+            status, problems, ..
+        }: Checkup,
+    ) -> Self {
         let mut imports = Vec::new();
         for sweep in sweeps_in(&status) {
             if let Some(backfill) = &sweep.backfill {
@@ -124,10 +148,11 @@ impl Health {
             }
         }
         Self {
-            problems: status
-                .problems
-                .iter()
-                .map(|text| Prose::sentence(text))
+            problems: (problems.iter().zip(&status.problems))
+                .map(|(problem, text)| ProblemRow {
+                    text: Prose::sentence(text),
+                    link: page_about(problem),
+                })
                 .collect(),
             has_key: status.api_key != "missing",
             last_webhook: Ever::at(status.last_delivery_at),

@@ -10,7 +10,7 @@ use mirror_deployment::OpenAccount;
 use mirror_model::Time;
 use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::{Columns, parse_since};
-use mirror_relay::{DestinationName, DestinationType, Hidden, Relay, Setup};
+use mirror_relay::{DestinationName, DestinationType, Field, Hidden, Relay, Setup};
 use serde_json::json;
 
 use crate::output::{Format, OutputArgs, count, json_line, note, say};
@@ -190,10 +190,9 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 }
 
 async fn add(mut args: AddArgs) -> Result<()> {
-    ensure!(
-        !args.replace || args.destination_type == DestinationType::Postgres,
-        "--replace applies only to a postgres destination: leave it out"
-    );
+    if args.replace {
+        args.destination_type.check_takes(Field::Replace)?;
+    }
     args.setup.read_url_if_asked()?;
     let url = args
         .setup

@@ -1,11 +1,10 @@
 //! The flags that `destination add` and `destination edit` share.
 
-use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use mirror_alerts::DigestSchedule;
-use mirror_model::{AlertKind, InvalidInput};
-use mirror_relay::{Filter, Hidden, Setup};
+use mirror_model::AlertKind;
+use mirror_relay::{Field, Filter, Hidden, Setup, SetupError};
 
 // Values are read here and not by clap, whose errors quote them: a URL or a header may be a secret.
 #[derive(clap::Args, Default, PartialEq)]
@@ -118,7 +117,7 @@ impl SetupArgs {
     }
 
     /// Sets the parts that were given, and leaves the others.
-    pub(super) fn apply(&self, setup: &mut Setup) -> Result<(), InvalidInput> {
+    pub(super) fn apply(&self, setup: &mut Setup) -> Result<(), SetupError> {
         if let Some(url) = &self.url {
             setup.url = Hidden::new(url);
             // Leave to use plain HTTP is for one URL, and does not pass to the next.
@@ -135,29 +134,29 @@ impl SetupArgs {
 }
 
 impl FilterArgs {
-    fn apply(&self, filter: &mut Filter) -> Result<(), InvalidInput> {
-        replace(&mut filter.kinds, "--kind", &self.kind)?;
-        replace(&mut filter.events, "--event", &self.event)?;
-        replace(&mut filter.locations, "--location", &self.location)?;
-        replace(&mut filter.conditions, "--where", &self.conditions)?;
-        replace(&mut filter.origins, "--origin", &self.origin)
+    fn apply(&self, filter: &mut Filter) -> Result<(), SetupError> {
+        replace(&mut filter.kinds, Field::Kind, &self.kind)?;
+        replace(&mut filter.events, Field::Event, &self.event)?;
+        replace(&mut filter.locations, Field::Location, &self.location)?;
+        replace(&mut filter.conditions, Field::Where, &self.conditions)?;
+        replace(&mut filter.origins, Field::Origin, &self.origin)
     }
 }
 
 impl AlertArgs {
-    fn apply(&self, setup: &mut Setup) -> Result<(), InvalidInput> {
+    fn apply(&self, setup: &mut Setup) -> Result<(), SetupError> {
         if !self.alerts.is_empty() {
-            let kinds: BTreeSet<_> = AlertKind::parse_list(&self.alerts.join(","))?;
-            setup.alerts = Some(kinds);
+            let kinds = AlertKind::parse_list(&self.alerts.join(","));
+            setup.alerts = Some(kinds.map_err(|cause| Field::Alerts.invalid(cause))?);
         }
         if let Some(time) = &self.digest {
             let zone = self.time_zone.as_deref().ok_or_else(|| {
-                InvalidInput(
-                    "--digest needs --time-zone, as in --time-zone Europe/Paris or --time-zone UTC"
-                        .into(),
+                Field::Digest.invalid(
+                    "it needs --time-zone, as in --time-zone Europe/Paris or --time-zone UTC",
                 )
             })?;
-            setup.digest = Some(DigestSchedule::parse(time, zone)?);
+            let schedule = DigestSchedule::parse(time, zone);
+            setup.digest = Some(schedule.map_err(|cause| Field::Digest.invalid(cause))?);
         }
         if !self.to.is_empty() {
             setup.to = Some(self.to.join(","));
@@ -171,7 +170,7 @@ impl AlertArgs {
 
 /// A stray comma is ignored. A flag with nothing in it is refused, since it often comes from an
 /// unset shell variable, and no filter means everything.
-fn replace<T>(list: &mut Vec<T>, flag: &str, typed: &[String]) -> Result<(), InvalidInput>
+fn replace<T>(list: &mut Vec<T>, field: Field, typed: &[String]) -> Result<(), SetupError>
 where
     T: FromStr<Err: std::fmt::Display>,
 {
@@ -183,11 +182,9 @@ where
         .map(|text| text.trim())
         .filter(|text| !text.is_empty());
     let parsed: Result<_, T::Err> = values.map(str::parse).collect();
-    *list = parsed.map_err(|error| InvalidInput(format!("{flag}: {error}")))?;
+    *list = parsed.map_err(|cause| field.invalid(cause))?;
     if list.is_empty() {
-        return Err(InvalidInput(format!(
-            "{flag} is empty: give it a value, or leave it out"
-        )));
+        return Err(field.invalid("it is empty: give it a value, or leave it out"));
     }
     Ok(())
 }
