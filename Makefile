@@ -2,6 +2,7 @@
 .DELETE_ON_ERROR:
 
 VENV := .tools/venv
+export PATH := $(abspath .tools/node/bin):$(PATH)
 SEEDS ?= 100
 FIRST_SEED ?= 1
 
@@ -32,7 +33,9 @@ install: ## Install the listings-mirror command
 	cargo install --locked --path tools/cli
 
 # The suites that follow Rust's each keep about one core busy, so two run at a time.
-test: lint test-rust ## Run every linter and test; needs Rust, Python 3.11, Node 20, Postgres 15, Chromium, faketime and strace
+test: ## Run every linter and test. On Debian and Ubuntu, it first installs what they need
+	tools/prerequisites.sh
+	$(MAKE) lint test-rust
 	$(MAKE) --jobs=2 --output-sync test-stack test-web test-python test-infra
 
 test-rust: ## Run the Rust tests, with a few dozen simulated seeds

@@ -68,9 +68,9 @@ deploy: check-deploy $(built_code) $(VENV)/.installed $(node_modules) ## Create 
 
 deploy-code: aws-access $(built_code) $(VENV)/.installed ## Replace only the functions' code, with cargo lambda deploy
 	@# The names come from the stack: given one that does not exist, cargo lambda would create it.
-	@set -e; for output in Ingest Consumer Reconciler Publisher Relay Web; do \
+	@# The relay goes first, so that a stack from before it is refused untouched.
+	@set -e; for output in Relay Ingest Consumer Reconciler Publisher Web; do \
 		function=$$($(stack_output) "$(STACK)" $${output}Function) || case $$?-$$output in \
-			4-Relay) echo "This stack is from an earlier release. Upgrade it with: make deploy STACK=$(STACK)" >&2; exit 1;; \
 			4-Web) echo "The setting web is off, so there is no web function to update."; continue;; \
 			*) exit 1;; \
 		esac; \

@@ -12,8 +12,6 @@ from botocore.exceptions import BotoCoreError, ClientError
 NO_SUCH_STACK = 3
 NO_SUCH_OUTPUT = 4
 
-# A healthy stack may lack these, so it is for the caller to say what that means.
-OPTIONAL_OUTPUTS = {"ConfigTable", "RelayFunction", "WebFunction"}
 
 
 def main(stack: str, key: str) -> int:
@@ -31,8 +29,8 @@ def main(stack: str, key: str) -> int:
         if output["OutputKey"] == key:
             print(output["OutputValue"])
             return 0
-    if key not in OPTIONAL_OUTPUTS:
-        print(f"The stack {stack} has no output {key}.", file=sys.stderr)
+    if key != "WebFunction":
+        print(f"The stack {stack} has no output {key}: upgrade it with make deploy.", file=sys.stderr)
     return NO_SUCH_OUTPUT
 
 

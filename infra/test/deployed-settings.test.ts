@@ -22,7 +22,7 @@ function deployedWith(settings: FileSettings): DeployedStack {
 }
 
 function frozen(format: string): DeployedStack {
-  const text = readFileSync(`${__dirname}/../../tests/${format}/template.json`, 'utf8');
+  const text = readFileSync(`${__dirname}/../../tests/frozen/${format}/template.json`, 'utf8');
   return { template: JSON.parse(text) as DeployedStack['template'], parameters: {} };
 }
 
@@ -39,8 +39,8 @@ test('every setting is read back from a stack', () => {
 });
 
 test('they are read back from the stacks of earlier releases', () => {
-  assert.deepEqual(deployedSettings('prod', frozen('format-2-stack')), full);
-  assert.deepEqual(dropped(frozen('format-1-service')), { apiLagSeconds: 0, emulator: true });
+  assert.deepEqual(deployedSettings('prod', frozen('format-2/stack')), full);
+  assert.deepEqual(dropped(frozen('format-1/service')), { apiLagSeconds: 0, emulator: true });
 });
 
 test('a stack with the defaults needs no file', () => {
@@ -48,7 +48,7 @@ test('a stack with the defaults needs no file', () => {
 });
 
 test('any one line that is lost is noticed, and one that is changed is taken as meant', () => {
-  const stack = frozen('format-2-stack');
+  const stack = frozen('format-2/stack');
   for (const [name, value] of Object.entries(full).filter(([name]) => name !== 'emulator')) {
     const rest = Object.fromEntries(Object.entries(full).filter(([other]) => other !== name));
     assert.deepEqual(dropped(stack, rest), { [name]: value });

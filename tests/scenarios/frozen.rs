@@ -1,4 +1,4 @@
-//! Later code reads the items in `tests/format-1-faults` and `tests/format-1-pace`, and acts on
+//! Later code reads the items in `tests/frozen/format-1/faults` and `tests/frozen/format-1/pace`, and acts on
 //! what they say.
 //!
 //! The first are from a mirror whose webhooks carry the account id 77, and whose list of
@@ -7,13 +7,13 @@
 use mirror_model::rules::Write;
 use mirror_model::{HOUR, Kind, Origin, Record};
 use mirror_pipeline::{Document, Put, Store};
-use mirror_testbed::format_1::{self, losses};
+use mirror_testbed::frozen::{self, losses};
 use serde_json::Value;
 
 use crate::harness::{Scenario, account, only};
 
 fn samples(name: &str) -> Vec<Value> {
-    format_1::lines(&format!("../format-1-faults/{name}.jsonl"))
+    frozen::lines(&format!("format-1/faults/{name}.jsonl"))
 }
 
 /// Checks that each record is read whole, and stores it.
@@ -37,7 +37,7 @@ async fn with_records(samples: Vec<Value>) -> Scenario {
 
 #[tokio::test(start_paused = true)]
 async fn change_that_was_waiting_for_its_webhook_is_published() {
-    let world = with_records(format_1::lines("../format-1-pace/records.jsonl")).await;
+    let world = with_records(frozen::lines("format-1/pace/records.jsonl")).await;
     let id = world.ids(Kind::Review).remove(0);
 
     world.run_for(HOUR).await;
@@ -83,7 +83,7 @@ async fn pinned_account_and_lasting_faults_are_still_known() {
 #[tokio::test(start_paused = true)]
 async fn a_pass_that_an_earlier_release_left_halfway_starts_again() {
     let world = Scenario::new(account(), only("reviews,listings"));
-    let mut items = format_1::items("control");
+    let mut items = frozen::format_1_items("control");
     items.retain(|item| item["sk"] == "sweep#all_reviews" || item["sk"] == "sweep#listings");
     assert_eq!(items.len(), 2);
     for item in items {

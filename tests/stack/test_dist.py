@@ -4,10 +4,12 @@ import json
 import subprocess
 import tarfile
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import pytest
+from boto3.dynamodb.types import TypeSerializer
 from deployment import Deployment, request, run
 from emulator import Aws
 from receiver import listening_receiver
@@ -117,7 +119,7 @@ def test_dist_deploys_upgrades_and_is_restored(stack: Deployment, dist: Path) ->
 
 @pytest.mark.parametrize("stack", ["released"], indirect=True)
 def test_a_stack_of_version_1_keeps_its_url_and_data(stack: Deployment, dist: Path) -> None:
-    template = json.loads((ROOT / "tests/format-1-service/template.json").read_text())
+    template = json.loads((ROOT / "tests/frozen/format-1/service/template.json").read_text())
     bundles = {file.name.split("-")[0]: file.name for file in dist.glob("*.zip")}
     parameters = {}
     for name, resource in template["Resources"].items():
@@ -126,14 +128,22 @@ def test_a_stack_of_version_1_keeps_its_url_and_data(stack: Deployment, dist: Pa
             parameters[code["S3Bucket"]["Ref"]] = BUCKET
             parameters[code["S3Key"]["Ref"]] = bundles[name.lower()]
     stack.apply(template, parameters)
-    stack.cli("secret", "set", stdin=SECRET)
-    deliver(stack, "Before the upgrade.")
-    outputs, records = stack.outputs, stack.rows("export")
+    outputs, tables = stack.outputs, stack.aws["dynamodb"]
+    stack.aws["secretsmanager"].put_secret_value(
+        SecretId=outputs["WebhookSecretArn"], SecretString=SECRET
+    )
+    lines = (ROOT / "tests/frozen/format-1/tables/records.jsonl").read_text().splitlines()
+    items = [json.loads(line, parse_float=Decimal) for line in lines]
+    for item in items:
+        typed = TypeSerializer().serialize(item)["M"]
+        tables.put_item(TableName=outputs["RecordsTable"], Item=typed)
 
     stack.settings["apiLagSeconds"] = 0
     stack.deploy()
     assert {name: stack.outputs[name] for name in outputs} == outputs
-    assert stack.rows("export") == records != []
+    stored = {(item["kind"], item["id"]) for item in items if item["version"] and not item["deleted"]}
+    exported = stack.rows("export")
+    assert {(row["kind"], row["id"]) for row in exported} == stored != set()
     with listening_receiver() as subscriber:
         stack.cli("destination", "add", "app", "--url", subscriber.url)
         deliver(stack, "After the upgrade.")

@@ -48,19 +48,30 @@ def test_a_new_setting_takes_effect_and_replaces_nothing(
     eventually(lambda: topic.holding(review), "an alert at the new threshold")
 
 
-def test_code_can_be_deployed_to_a_stack_from_before_the_relay(mirror: Deployment) -> None:
-    names = [f"{name.capitalize()}Function" for name in FUNCTIONS if name not in ("relay", "web")]
+def stack_with_outputs(mirror: Deployment, name: str, outputs: list[str]) -> Deployment:
     template = {
         "Resources": {"Queue": {"Type": "AWS::SQS::Queue"}},
-        "Outputs": {name: {"Value": mirror.outputs[name]} for name in names},
+        "Outputs": {output: {"Value": mirror.outputs[output]} for output in outputs},
     }
     stacks = mirror.aws["cloudformation"]
-    stacks.create_stack(StackName="older", TemplateBody=json.dumps(template))
+    stacks.create_stack(StackName=name, TemplateBody=json.dumps(template))
     eventually(
-        lambda: stacks.describe_stacks(StackName="older")["Stacks"][0].get("Outputs"), "the stack"
+        lambda: stacks.describe_stacks(StackName=name)["Stacks"][0].get("Outputs"), "the stack"
     )
-    older = Deployment(mirror.aws, "older", mirror.code, mirror.directory)
-    deployed = older.make("deploy-code")
-    assert "This stack has no relay yet" in deployed.stdout
+    return Deployment(mirror.aws, name, mirror.code, mirror.directory)
+
+
+def test_code_alone_is_refused_for_a_stack_that_lacks_a_function(mirror: Deployment) -> None:
+    names = [f"{name.capitalize()}Function" for name in FUNCTIONS if name not in ("relay", "web")]
+    older = stack_with_outputs(mirror, "older", names)
+    before = configurations(mirror)
+    refused = older.make("deploy-code", succeeds=False)
+    assert "upgrade it with make deploy" in refused.stderr
+    assert configurations(mirror) == before
+
+
+def test_code_is_deployed_to_a_stack_whose_web_is_off(mirror: Deployment) -> None:
+    names = [f"{name.capitalize()}Function" for name in FUNCTIONS if name != "web"]
+    deployed = stack_with_outputs(mirror, "webless", names).make("deploy-code")
     assert "no web function to update" in deployed.stdout
     assert "has no output" not in deployed.stderr

@@ -1,6 +1,6 @@
 //! The tables and their columns, which come from the model's kinds and fields.
 //!
-//! Users' queries depend on these names and types, and `tests/format-1-sql` holds them still.
+//! Users' queries depend on these names and types, and `tests/frozen/format-1/sql` holds them still.
 
 use std::sync::LazyLock;
 

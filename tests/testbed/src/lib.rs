@@ -2,7 +2,7 @@
 //! and the frozen samples of released formats. No shipped program links this crate.
 
 mod clock;
-pub mod format_1;
+pub mod frozen;
 mod relay;
 mod store;
 

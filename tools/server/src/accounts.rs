@@ -8,29 +8,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use mirror_deployment::Credential;
-use mirror_model::{Account, SECOND};
+use mirror_model::SECOND;
 use tokio::time::{Instant, sleep};
 
-use crate::data_dir::{DataDir, queue_file};
+use crate::data_dir::DataDir;
 use crate::files::{create_private_dir, unless_missing};
+use crate::layout::{OWN_FILES, folder_of_further, queue_file};
 use crate::removal_file;
 use crate::secrets::LocalSecret;
 use crate::shutdown::GRACE;
 
-pub(crate) const FURTHER_ACCOUNTS: &str = "accounts";
-/// All that the mirror keeps in a further account's folder.
-pub(crate) const OWN_FILES: [&str; 5] = [
-    "secrets/signing-secret",
-    "secrets/signing-secret.sha256",
-    "secrets/api-key",
-    "heartbeat",
-    "wake",
-];
 const UNDELETED: &str = "could not delete the account's files";
-
-pub(crate) fn folder_of_further(path: &Path, account: &Account) -> PathBuf {
-    path.join(FURTHER_ACCOUNTS).join(account.to_string())
-}
 
 impl DataDir {
     pub fn is_further(&self) -> bool {

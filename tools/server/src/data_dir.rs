@@ -3,7 +3,6 @@
 //! Any number of processes may use it at once, because SQLite orders their writes. They coordinate
 //! through files: locks show that the mirror is open, served or being compacted, and a marker asks
 //! the server to run its reconciler.
-//! `docs/local.md` lists the files that a user may care about.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -22,40 +21,12 @@ use mirror_pipeline::{Heartbeat, Mirror, Settings, SystemClock};
 use mirror_store::{DynamoStore, Tables};
 use tokio::time::sleep;
 
-use crate::accounts::folder_of_further;
-use crate::files::{create_private_dir, make_private, make_tree_private, write_private};
-use crate::{backup, heartbeat, removal_file};
-
-pub(crate) const DATABASE: &str = "tables.sqlite";
-pub(crate) const LOG_TABLE: &str = "log";
-/// The tables that grow with the account, and so are worth packing.
-pub(crate) const PACKED_TABLES: [&str; 3] = ["records", "log", "control"];
-/// Holds the first account's label, which is fixed when the mirror is made.
-pub(crate) const ACCOUNT: &str = "account";
-const SERVE_LOCK: &str = "serve.lock";
-/// Shared by every process that has the mirror open. A restore takes it for itself.
-const OPEN_LOCK: &str = "open.lock";
-/// Held while the tables are being rewritten, during which they take no write.
-const COMPACT_LOCK: &str = "compact.lock";
-/// Exists from when there is new work for the reconciler until the server notices it.
-const WAKE: &str = "wake";
-/// How the name of each of the mirror's own files and folders starts.
-const OWN_NAMES: [&str; 14] = [
-    DATABASE,
-    "queue.",
-    "bus.jsonl",
-    "outbox",
-    "secrets",
-    "heartbeat",
-    ACCOUNT,
-    removal_file::FOLDER,
-    "before-restore-",
-    SERVE_LOCK,
-    OPEN_LOCK,
-    COMPACT_LOCK,
-    "setup.lock",
-    WAKE,
-];
+use crate::files::{create_private_dir, write_private};
+use crate::layout::{
+    ACCOUNT, COMPACT_LOCK, DATABASE, OPEN_LOCK, PACKED_TABLES, SERVE_LOCK, WAKE, folder_of_further,
+    is_locked, keep_private, queue_file,
+};
+use crate::{heartbeat, swap};
 
 #[derive(Clone)]
 pub struct DataDir {
@@ -72,7 +43,7 @@ impl DataDir {
     /// Opens a mirror that exists, for the account that the config names or else the first.
     pub fn open(path: &Path, config: Config) -> Result<Self> {
         let shown = path.display();
-        backup::finish_interrupted(path)?;
+        swap::finish_interrupted(path)?;
         let unreadable = || format!("could not look in {shown}: check --data-dir");
         ensure!(
             path.join(ACCOUNT).try_exists().with_context(unreadable)?,
@@ -86,7 +57,7 @@ impl DataDir {
         let shown = path.display();
         let failed = || format!("could not set up a mirror in {shown}: check --data-dir");
         create_private_dir(path).with_context(failed)?;
-        backup::finish_interrupted(path)?;
+        swap::finish_interrupted(path)?;
         // If two processes create the mirror at once, the second waits here for the first.
         let setting_up = File::create(path.join("setup.lock")).with_context(failed)?;
         setting_up.lock().with_context(failed)?;
@@ -304,48 +275,6 @@ fn first_account(path: &Path, config: &Config) -> Result<Account> {
     label.parse().with_context(unreadable)
 }
 
-/// Whoever made the directory, or an earlier release, may have left it open to other users. One that
-/// also holds other files is not the mirror's to close, so then only its own files are.
-pub(crate) fn keep_private(path: &Path) {
-    let mut is_all_its_own = true;
-    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let is_own = OWN_NAMES.iter().any(|own| match name.strip_prefix(own) {
-            Some(rest) => {
-                own.ends_with(['.', '-']) || ["", "s", ".1", "-wal", "-shm"].contains(&rest)
-            }
-            None => false,
-        });
-        if is_own {
-            make_tree_private(&entry.path());
-        }
-        is_all_its_own &= is_own;
-    }
-    if is_all_its_own {
-        make_private(path);
-    }
-}
-
-fn is_locked(path: &Path) -> bool {
-    let lock = File::open(path);
-    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
-}
-
-/// Keeps every other process out of the mirror for as long as the returned files are open.
-pub(crate) fn claim_alone(path: &Path) -> Result<[File; 2]> {
-    let claim = |name: &str| {
-        let lock = File::create(path.join(name))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!(
-                "{} is in use: stop `serve` and any other command on it first",
-                path.display()
-            ),
-            locked => Ok(locked.map(|()| lock)?),
-        }
-    };
-    Ok([claim(SERVE_LOCK)?, claim(OPEN_LOCK)?])
-}
-
 fn damage_in(path: &Path, extent: Extent) -> Result<Option<String>> {
     let (database, shown) = (path.join(DATABASE), path.display());
     Ok(file::damage(&database, "records", extent)?.map(|Damage(cause)| {
@@ -354,31 +283,4 @@ fn damage_in(path: &Path, extent: Extent) -> Result<Option<String>> {
             database.display()
         )
     }))
-}
-
-pub(crate) fn queue_file(account: &Account) -> String {
-    format!("queue.{account}.sqlite")
-}
-
-pub(crate) fn account_of_queue(file: &str) -> Option<Account> {
-    file.strip_prefix("queue.")?
-        .strip_suffix(".sqlite")?
-        .parse()
-        .ok()
-}
-
-/// The names of its SQLite files: each account's queue, and last the tables.
-pub(crate) fn databases_in(path: &Path) -> Result<Vec<String>> {
-    let mut names = Vec::from_iter(accounts_in(path)?.iter().map(queue_file));
-    names.push(DATABASE.into());
-    Ok(names)
-}
-
-/// The accounts that have a queue there.
-pub(crate) fn accounts_in(path: &Path) -> Result<Vec<Account>> {
-    let mut accounts = Vec::new();
-    for entry in fs::read_dir(path)? {
-        accounts.extend(entry?.file_name().to_str().and_then(account_of_queue));
-    }
-    Ok(accounts)
 }

@@ -14,7 +14,8 @@ use mirror_relay::SigningSecret;
 use mirror_store::EMBEDDED_CONFIG_TABLE;
 use secrecy::SecretString;
 
-use crate::data_dir::{DataDir, LOG_TABLE};
+use crate::data_dir::DataDir;
+use crate::layout::LOG_TABLE;
 use crate::listener::connectable;
 use crate::outputs::LocalBus;
 use crate::removal_file::RemovalFile;

@@ -7,8 +7,9 @@ use mirror_model::Time;
 use mirror_pipeline::{Heartbeat, Intake, IntakeReport, SecretState, StoreError, StoreResult};
 use tokio::task::spawn_blocking;
 
-use crate::data_dir::{DataDir, LOG_TABLE};
+use crate::data_dir::DataDir;
 use crate::files::free_bytes;
+use crate::layout::LOG_TABLE;
 
 #[async_trait]
 impl Intake for DataDir {

@@ -17,8 +17,7 @@ use serde_json::{Value, json};
 
 use crate::data_dir::DataDir;
 use crate::files::{create_private_dir, folder_of, sync_dir};
-
-pub(crate) const FOLDER: &str = "removed";
+use crate::layout::REMOVALS;
 
 pub(crate) struct RemovalFile(pub(crate) DataDir);
 
@@ -40,7 +39,7 @@ impl RemovalFile {
         let id = dir.feed().begun_id(&dir.account).await?;
         Ok(dir
             .path()
-            .join(FOLDER)
+            .join(REMOVALS)
             .join(format!("{}.{id}.jsonl", dir.account)))
     }
 }
@@ -53,7 +52,7 @@ fn names_in(dir: &Path) -> Vec<String> {
             .and_then(|stem| stem.split_once('.'));
         id.is_some_and(|(_, id)| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
     };
-    let files = fs::read_dir(dir.join(FOLDER))
+    let files = fs::read_dir(dir.join(REMOVALS))
         .into_iter()
         .flatten()
         .flatten();
@@ -65,8 +64,12 @@ fn names_in(dir: &Path) -> Vec<String> {
 
 /// Copies every list to another directory, and returns their paths within it.
 pub(crate) fn copy_all(from: &Path, to: &Path) -> io::Result<Vec<String>> {
-    create_private_dir(&to.join(FOLDER))?;
-    let paths = Vec::from_iter(names_in(from).iter().map(|name| format!("{FOLDER}/{name}")));
+    create_private_dir(&to.join(REMOVALS))?;
+    let paths = Vec::from_iter(
+        names_in(from)
+            .iter()
+            .map(|name| format!("{REMOVALS}/{name}")),
+    );
     for path in &paths {
         fs::copy(from.join(path), to.join(path))?;
         // It tells which of a label's lists is the latest.
@@ -85,7 +88,7 @@ pub(crate) fn all_of(dir: &Path, account: &Account) -> Vec<PathBuf> {
     let its_own = names_in(dir)
         .into_iter()
         .filter(|name| name.starts_with(&start));
-    its_own.map(|name| dir.join(FOLDER).join(name)).collect()
+    its_own.map(|name| dir.join(REMOVALS).join(name)).collect()
 }
 
 /// The id of the account that last had this label.

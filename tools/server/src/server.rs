@@ -14,12 +14,12 @@ use mirror_web::WebOptions;
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::backup;
 use crate::data_dir::DataDir;
 use crate::files::allow_most_open_files;
 use crate::listener::Listener;
 use crate::metrics::{Exporter, Metrics};
 use crate::reception::Receptions;
+use crate::scratch;
 use crate::shutdown::GRACE;
 use crate::supervisor::{Supervisor, Work};
 use crate::text::clear_bus_of_unlisted_accounts;
@@ -77,7 +77,7 @@ impl Server {
         );
         let claim = dir.claim_for_serve().await?;
         allow_most_open_files();
-        backup::clear_abandoned(dir.path())?;
+        scratch::clear_abandoned(dir.path())?;
         let alert_email = options
             .alert_email
             .map(|it| Arc::new(it) as Arc<dyn AlertEmail>);

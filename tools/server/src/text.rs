@@ -13,9 +13,11 @@ use mirror_pipeline::removals::{Redactor, TextHolder};
 use mirror_pipeline::{BusEvent, resource_of};
 use tokio::task::spawn_blocking;
 
-use crate::backup::{self, set_aside_at};
-use crate::data_dir::{DataDir, LOG_TABLE, accounts_in};
+use crate::data_dir::DataDir;
 use crate::files::{RESERVED_BYTES, has_room};
+use crate::layout::{LOG_TABLE, accounts_in};
+use crate::scratch;
+use crate::swap::set_aside_at;
 
 pub(crate) struct DirectoryText(pub(crate) DataDir);
 
@@ -137,7 +139,7 @@ fn clear_copies(path: &Path, removed_at: Time) -> Result<()> {
             fs::remove_dir_all(entry.path())?;
         }
     }
-    backup::clear_abandoned(path)
+    scratch::clear_abandoned(path)
 }
 
 /// SQLite zeroes what is overwritten, but not the copies that it leaves when it moves rows between

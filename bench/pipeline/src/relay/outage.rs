@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use mirror_model::{Account, DAY, MINUTE, SECOND, Time};
 use mirror_pipeline::{Clock, Settings};
-use mirror_relay::{Answer, DestinationType, Outgoing, Setup, Signals, Transport};
+use mirror_relay::{Answer, DestinationType, Outgoing, Relay, Setup, Signals, Transport};
 use mirror_testbed::{MemoryStore, VirtualClock, World, relay_over};
 use tokio::sync::Notify;
 use vendor_simulator::Config;

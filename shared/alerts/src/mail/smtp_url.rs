@@ -49,8 +49,6 @@ impl FromStr for SmtpUrl {
 }
 
 impl SmtpUrl {
-    pub const HOW_TO_ENCRYPT: &str = "use smtps:// or add ?tls=required";
-
     /// With `address`, it connects there and does not look the host up. TLS still checks its name.
     pub fn parse(text: &str, address: Option<IpAddr>) -> Result<Self, InvalidInput> {
         let (scheme, rest) = (text.trim().split_once("://"))

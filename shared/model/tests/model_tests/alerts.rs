@@ -253,7 +253,7 @@ fn a_reason_that_an_earlier_release_stored_counts_unless_the_record_changed_much
 
 #[test]
 fn a_reason_that_was_stored_as_outdated_stays_so() {
-    let stored = include_str!("../../../../tests/format-3-sql/listing.json");
+    let stored = include_str!("../../../../tests/frozen/format-3/sql/listing.json");
     let listing: mirror_model::Record = serde_json::from_str(stored).unwrap();
     assert!(listing.notes.contains_key("listing.submission"));
     assert_eq!(listing.explanation(), None);

@@ -1,6 +1,6 @@
 //! The working state that earlier releases stored still loads.
 
-use mirror_testbed::format_1;
+use mirror_testbed::frozen;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -23,14 +23,14 @@ fn losses(name: &str, old: &Value, new: &Value) -> Vec<String> {
         "sweep" => &["/pass"],
         _ => &[],
     };
-    let mut lost = format_1::losses(old, new);
+    let mut lost = frozen::losses(old, new);
     lost.retain(|path| !made_again.contains(&path.as_str()));
     lost
 }
 
 #[test]
 fn the_version_floor_and_an_outage_are_read_whole() {
-    let items = format_1::lines("../format-1-service/control.jsonl");
+    let items = frozen::lines("format-1/service/control.jsonl");
     for (item, read) in items.iter().zip([through::<Health>, through::<Learned>]) {
         let [old, new] = [through::<Value>, read].map(|read| read(item["body"].as_str().unwrap()));
         let name = item["sk"].as_str().unwrap();
@@ -41,9 +41,9 @@ fn the_version_floor_and_an_outage_are_read_whole() {
 /// Their members have defaults, so a renamed one would be lost without an error.
 #[test]
 fn the_documents_of_version_1_are_read_whole() {
-    let paced = format_1::lines("../format-1-pace/control.jsonl");
-    let leads = format_1::lines("../format-1-pace/leads.jsonl");
-    for item in [format_1::items("control"), paced, leads].concat() {
+    let paced = frozen::lines("format-1/pace/control.jsonl");
+    let leads = frozen::lines("format-1/pace/leads.jsonl");
+    for item in [frozen::format_1_items("control"), paced, leads].concat() {
         let (name, body) = (item["sk"].as_str().unwrap(), item["body"].as_str());
         let read = match name.split('#').next().unwrap() {
             "counts" => through::<Tallies>,

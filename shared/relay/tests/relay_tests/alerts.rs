@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use mirror_alerts::DigestSchedule;
 use mirror_model::{Account, AlertKind, ApiError, DAY, HOUR, MINUTE, Origin, SECOND, Time};
-use mirror_pipeline::{IntakeReport, Reply, Vendor};
+use mirror_pipeline::{IntakeReport, Reply, Store, Vendor};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::DestinationType::{Changes, Email, Slack, Teams};
 use mirror_relay::{AlertSettings, Answer, Relay, Setup, Verdict};

@@ -74,7 +74,6 @@ impl Transport for Receiver {
                 Vec::new(),
                 alert.subject + "\n" + &alert.body,
             ),
-            _ => unreachable!(),
         };
         let mut request = Request {
             at: self.clock.now(),

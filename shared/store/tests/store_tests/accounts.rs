@@ -11,7 +11,7 @@ use mirror_pipeline::{
     AccountError, Bus, BusEvent, MOST_ACCOUNTS, Member, Mirror, Publisher, Registry, Settings,
     Span, Store,
 };
-use mirror_testbed::{JumpingClock, format_1};
+use mirror_testbed::{JumpingClock, frozen};
 use serde_json::{Value, json};
 
 use crate::embedded::{Embedded, ingested, queued, sqs_message};
@@ -22,7 +22,7 @@ fn label(text: &str) -> Account {
 }
 
 fn frozen(name: &str) -> Vec<Value> {
-    format_1::lines(&format!("../format-2-accounts/{name}.jsonl"))
+    frozen::lines(&format!("format-2/accounts/{name}.jsonl"))
 }
 
 /// `cafe` is served, `deli` is removed, and `diner` is being purged.
@@ -75,7 +75,7 @@ async fn the_registry_and_the_message_are_as_they_were_released() {
     assert_eq!(members.len(), 3);
     for (member, item) in members.iter().zip(frozen("config")) {
         let old: Value = serde_json::from_str(item["body"].as_str().unwrap()).unwrap();
-        assert_eq!(format_1::losses(&old, &json!(member)), [""; 0]);
+        assert_eq!(frozen::losses(&old, &json!(member)), [""; 0]);
     }
     let [_first, cafe] = &registry.served().await.unwrap()[..] else {
         panic!("one is served beside the first");

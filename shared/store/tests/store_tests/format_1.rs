@@ -4,7 +4,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use mirror_model::rules::Write;
 use mirror_model::{Change, Delivery, Kind, Record};
 use mirror_pipeline::{Put, Settings, Span, Store, StoreError};
-use mirror_testbed::format_1::{self, losses};
+use mirror_testbed::frozen::{self, losses};
 use serde_json::{Value, json};
 
 use crate::embedded::{Embedded, TABLES, queued};
@@ -17,7 +17,7 @@ impl Embedded {
     async fn of_version_1() -> Self {
         let world = Self::new().await;
         for table in TABLES {
-            for item in format_1::items(table) {
+            for item in frozen::format_1_items(table) {
                 world.put(table, serde_dynamo::to_item(item).unwrap()).await;
             }
         }
@@ -39,7 +39,7 @@ impl Embedded {
 }
 
 fn of_account(table: &str, account: &str) -> Vec<Value> {
-    let mut items = format_1::items(table);
+    let mut items = frozen::format_1_items(table);
     items.retain(|item| item["account"] == account);
     assert!(!items.is_empty());
     items
@@ -112,7 +112,7 @@ async fn the_same_webhooks_make_the_same_items_and_bus_events() {
     };
     let events: Value = aws.state().events.iter().map(event).collect();
     assert_eq!(
-        losses(&format_1::lines("bus.jsonl").into(), &events),
+        losses(&frozen::lines("format-1/bus.jsonl").into(), &events),
         NOTHING
     );
 }

@@ -1,4 +1,4 @@
-//! Later code reads the items in `tests/format-1-relay`, and sends the requests that are there.
+//! Later code reads the items in `tests/frozen/format-1/relay`, and sends the requests that are there.
 //!
 //! The items are those of a mirror with one destination of each type, whose receivers are down.
 
@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use mirror_model::{Account, DAY, MINUTE};
 use mirror_relay::{Answer, Outgoing, Relay, Transport};
 use mirror_signature::Secret;
-use mirror_testbed::format_1::{self, losses};
+use mirror_testbed::frozen::{self, losses};
 use mirror_testbed::{VirtualClock, relay_over};
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ use crate::embedded::Embedded;
 use crate::fixtures::at;
 
 fn samples(name: &str) -> Vec<Value> {
-    format_1::lines(&format!("../format-1-relay/{name}.jsonl"))
+    frozen::lines(&format!("format-1/relay/{name}.jsonl"))
 }
 
 #[derive(Default)]
@@ -35,7 +35,6 @@ impl Transport for Recorder {
                 server, from, to, ..
             } => json!({ "url": server.expose(), "from": from, "to": to }),
             Outgoing::AlertEmail(alert) => json!({ "subject": alert.subject }),
-            _ => unreachable!(),
         };
         self.0.lock().unwrap().push(sent);
         Answer::taken()
@@ -93,7 +92,7 @@ async fn alerts_that_were_sent_before_a_restore_stay_known() {
     let slack = "slack".parse().unwrap();
     let waiting = async || relay.details(&slack).await.unwrap().summary.waiting;
     let before = waiting().await;
-    for item in format_1::lines("../format-1-service/progress.jsonl") {
+    for item in frozen::lines("format-1/service/progress.jsonl") {
         world
             .put("control", serde_dynamo::to_item(item).unwrap())
             .await;

@@ -164,7 +164,7 @@ fn a_damaged_backup_is_refused_and_changes_nothing() {
 #[test]
 fn the_frozen_backup_is_restored() {
     let sandbox = Sandbox::new();
-    let frozen = checkout().join("tests/format-1-service/backup.zip");
+    let frozen = checkout().join("tests/frozen/format-1/service/backup.zip");
     sandbox.run(&format!("restore '{}'", frozen.display()));
     assert_eq!(sandbox.rows("destination list")[0]["state"], "paused");
     let _server = sandbox.serve();

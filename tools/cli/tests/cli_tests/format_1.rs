@@ -3,7 +3,7 @@
 use std::fs;
 
 use mirror_local::dynamodb::DynamoDb;
-use mirror_testbed::format_1::{self, losses};
+use mirror_testbed::frozen::{self, losses};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -14,7 +14,8 @@ fn restored() -> Sandbox {
     fs::create_dir(sandbox.path("mirror")).unwrap();
     fs::write(sandbox.path("mirror/account"), "local\n").unwrap();
     for name in ["tables", "queue.local"] {
-        let dump = fs::read_to_string(format_1::path(&format!("data-dir/{name}.sql"))).unwrap();
+        let dump =
+            fs::read_to_string(frozen::path(&format!("format-1/data-dir/{name}.sql"))).unwrap();
         let file = rusqlite::Connection::open(sandbox.path(&format!("mirror/{name}.sqlite")));
         file.unwrap().execute_batch(&dump).unwrap();
     }
@@ -80,9 +81,9 @@ fn a_local_mirror_is_packed_only_by_a_restore() {
 fn each_command_prints_all_that_it_did() {
     let sandbox = restored();
     for table in ["records", "log", "control"] {
-        put(&sandbox, table, format_1::items(table));
+        put(&sandbox, table, frozen::format_1_items(table));
     }
-    for case in format_1::lines("output.jsonl") {
+    for case in frozen::lines("format-1/output.jsonl") {
         let [account, words] = ["account", "command"].map(|name| case[name].as_str().unwrap());
         fs::write(sandbox.path("mirror/account"), account).unwrap();
         let script = format!("listings-mirror {words} --data-dir mirror --format json");

@@ -12,7 +12,13 @@ const NOWHERE: [&str; 0] = [];
 
 pub(crate) fn unpacked(fixture: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let files = File::open(checkout().join("tests").join(fixture).join("files.zip")).unwrap();
+    let files = File::open(
+        checkout()
+            .join("tests/frozen")
+            .join(fixture)
+            .join("files.zip"),
+    )
+    .unwrap();
     zip::ZipArchive::new(files)
         .unwrap()
         .extract(sandbox.path(""))
@@ -43,7 +49,7 @@ pub(crate) fn assert_removals_stand(sandbox: &Sandbox) {
 
 #[test]
 fn its_backup_is_restored_over_it_and_nothing_removed_returns() {
-    let sandbox = unpacked("format-2-directory");
+    let sandbox = unpacked("format-2/directory");
     assert_has(
         &sandbox.run("restore backup.zip"),
         "all that is newer stays",
@@ -57,7 +63,7 @@ fn its_backup_is_restored_over_it_and_nothing_removed_returns() {
 
 #[test]
 fn it_goes_on_with_its_backup_and_its_sql_copy() {
-    let sandbox = unpacked("format-2-directory");
+    let sandbox = unpacked("format-2/directory");
     let server = sandbox.serve();
     sandbox.post(&server, &[review(5, 5, "New.")]);
     sandbox.await_rows("list review", 4);
@@ -78,7 +84,7 @@ fn it_goes_on_with_its_backup_and_its_sql_copy() {
 
 #[test]
 fn an_erasure_reaches_its_mail_which_does_not_say_what_it_is_about() {
-    let sandbox = unpacked("format-2-directory");
+    let sandbox = unpacked("format-2/directory");
     assert_has(&sandbox.outbox().concat(), "Yqjxz Vwfkp");
     sandbox.run(&format!("erase review {} --yes", review_id(4)));
     assert_eq!(
@@ -90,7 +96,7 @@ fn an_erasure_reaches_its_mail_which_does_not_say_what_it_is_about() {
 
 #[test]
 fn what_it_left_of_its_erasures_and_purges_is_cleared() {
-    let sandbox = unpacked("format-2-directory");
+    let sandbox = unpacked("format-2/directory");
     assert_eq!(sandbox.files_holding("mirror", &[NAME]), ["bus.jsonl"]);
     let server = sandbox.serve();
     eventually("the list", || {
@@ -112,7 +118,7 @@ fn what_it_left_of_its_erasures_and_purges_is_cleared() {
 
 #[test]
 fn with_its_tables_lost_after_the_upgrade_the_former_client_does_not_return() {
-    let sandbox = unpacked("format-2-directory");
+    let sandbox = unpacked("format-2/directory");
     let server = sandbox.serve();
     eventually("the lists", || {
         (sandbox

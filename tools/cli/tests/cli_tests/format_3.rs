@@ -6,7 +6,7 @@ use crate::support::*;
 #[test]
 fn either_copy_of_its_list_keeps_a_restore_from_bringing_anything_back() {
     for lost in ["mirror/tables.sqlite", "mirror/removed"] {
-        let sandbox = unpacked("format-3-removals");
+        let sandbox = unpacked("format-3/removals");
         sandbox.script(&format!("rm -r {lost}"));
         let printed = sandbox.run("restore backup.zip");
         assert_has(&printed, "Left out the backup's account cafe");
@@ -19,7 +19,7 @@ fn either_copy_of_its_list_keeps_a_restore_from_bringing_anything_back() {
 
 #[test]
 fn its_mail_says_what_it_is_about() {
-    let sandbox = unpacked("format-3-removals");
+    let sandbox = unpacked("format-3/removals");
     sandbox.script("sed -i 's/Yqjxz Vwfkp/Someone/; s/Erased later/Reworded/' mirror/outbox/*");
     sandbox.run(&format!("erase review {} --yes", review_id(4)));
     let [mail] = &sandbox.outbox()[..] else {

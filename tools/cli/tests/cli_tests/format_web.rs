@@ -1,7 +1,7 @@
-//! Later code reads the keys and summaries in `tests/format-1-web`, and gives the answers there.
+//! Later code reads the keys and summaries in `tests/frozen/format-1/web`, and gives the answers there.
 //!
 //! The items are those of a mirror without an API key that has been sent `events/webhooks`.
-//! `tests/format-3-web` adds the ends of some sessions to them.
+//! `tests/frozen/format-3/web` adds the ends of some sessions to them.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use mirror_query::Queries;
 use mirror_relay::{Network, Relay};
 use mirror_server::WebServer;
 use mirror_store::{DynamoConfig, DynamoStore, EMBEDDED_CONFIG_TABLE, Tables};
-use mirror_testbed::format_1::{self, losses};
+use mirror_testbed::frozen::{self, losses};
 use mirror_testbed::{JumpingClock, relay_over};
 use mirror_web::{Keys, Site, WebOptions};
 use serde_json::{Value, json};
@@ -22,10 +22,10 @@ use crate::support::assert_has;
 use crate::web::Visitor;
 
 fn samples(name: &str) -> Vec<Value> {
-    format_1::lines(&format!("../format-1-web/{name}.jsonl"))
+    frozen::lines(&format!("format-1/web/{name}.jsonl"))
 }
 
-/// Serves the items of `format-1-web` and these, at the time of its scene.
+/// Serves the items of `format-1/web` and these, at the time of its scene.
 async fn serve(more_items: &[Value]) -> (String, Keys, Relay) {
     let (dynamodb, account) = (DynamoDb::in_memory().unwrap(), Account::default());
     let client = dynamodb.client();
@@ -77,9 +77,9 @@ async fn serve(more_items: &[Value]) -> (String, Keys, Relay) {
 #[test]
 fn ended_sessions_stay_ended_and_the_rest_go_on() {
     let runtime = Runtime::new().unwrap();
-    let items = format_1::lines("../format-3-web/items.jsonl");
+    let items = frozen::lines("format-3/web/items.jsonl");
     let (url, ..) = runtime.block_on(serve(&items));
-    let cookies = format_1::lines("../format-3-web/cookies.jsonl").remove(0);
+    let cookies = frozen::lines("format-3/web/cookies.jsonl").remove(0);
     for (name, is_signed_in) in [
         ("live", true),
         ("signed_out", false),

@@ -132,12 +132,12 @@ fn a_killed_server_and_its_backlog_are_problems() {
 #[test]
 fn the_frozen_heartbeat_is_read_whole() {
     let sandbox = Sandbox::stopped_after(&[review(1, 5, "Good.")]);
-    let frozen = checkout().join("tests/format-1-service/heartbeat.json");
+    let frozen = checkout().join("tests/frozen/format-1/service/heartbeat.json");
     fs::copy(&frozen, sandbox.path("mirror/heartbeat")).unwrap();
     let status = sandbox.refused("listings-mirror status --data-dir mirror --format json");
     let written: Value = serde_json::from_slice(&fs::read(frozen).unwrap()).unwrap();
     let read = &json_lines(&status)[0]["intake"]["server"];
-    assert_eq!(mirror_testbed::format_1::losses(&written, read), [""; 0]);
+    assert_eq!(mirror_testbed::frozen::losses(&written, read), [""; 0]);
     assert_has(&status, "it was stopped at");
 }
 

@@ -81,7 +81,7 @@ fn a_setting_that_cannot_be_used_is_named_and_creates_nothing() {
 #[test]
 fn a_secret_that_cannot_be_read_stops_only_what_needs_it() {
     let sandbox = Sandbox::new();
-    sandbox.serve().stop();
+    sandbox.serve().stop("TERM");
     let with =
         "LISTINGSAPI_WEBHOOK_SECRET= LISTINGSAPI_WEBHOOK_SECRET_FILE=missing listings-mirror";
     sandbox.script(&format!("{with} list review --data-dir mirror"));

@@ -166,7 +166,7 @@ fn what_expiry_has_stored_of_the_clock_is_read() {
     let path = dir.path().join("db");
     let db = DynamoDb::open(&path).unwrap();
     let file = rusqlite::Connection::open(&path).unwrap();
-    let frozen = include_str!("../../../../tests/format-3-clock/tables.sql");
+    let frozen = include_str!("../../../../tests/frozen/format-3/clock/tables.sql");
     file.execute_batch(frozen).unwrap();
 
     db.expire(1_800_007_200).unwrap();

@@ -162,7 +162,7 @@ fn receipt_of(queue: &Queue, body: &str, now: i64) -> i64 {
 fn receipts_keep_their_order_unless_the_clock_is_set_back_by_hours() {
     let (dir, noon) = (TempDir::new().unwrap(), 1_800_000_000_000);
     let file = rusqlite::Connection::open(dir.path().join("queue")).unwrap();
-    let frozen = include_str!("../../../../tests/format-3-clock/queue.sql");
+    let frozen = include_str!("../../../../tests/frozen/format-3/clock/queue.sql");
     file.execute_batch(frozen).unwrap();
 
     assert_eq!(receipt_of(&open(&dir), "a", noon - HOUR), noon + 1);

@@ -13,8 +13,8 @@ use tempfile::NamedTempFile;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::data_dir::{DATABASE, account_of_queue, queue_file};
 use crate::files::{commit, folder_of};
+use crate::layout::{DATABASE, account_of_queue, queue_file};
 
 const MANIFEST: &str = "listings-mirror.json";
 const LARGEST_MANIFEST: u64 = 1 << 20;

@@ -11,13 +11,8 @@ mod merge;
 mod old;
 mod restore;
 mod salvage;
-mod scratch;
-mod swap;
 mod take;
 
 pub use merge::{RestoreOptions, Restored};
 pub use restore::Restore;
-pub(crate) use restore::clear_abandoned;
-pub use scratch::Scratch;
-pub(crate) use swap::{finish_interrupted, set_aside_at};
 pub use take::Backup;

@@ -15,7 +15,8 @@ use mirror_pipeline::{Member, Standing};
 use mirror_store::{EMBEDDED_CONFIG_TABLE, Tables};
 
 use super::salvage;
-use crate::data_dir::{ACCOUNT, DATABASE, DataDir, PACKED_TABLES, accounts_in, queue_file};
+use crate::data_dir::DataDir;
+use crate::layout::{ACCOUNT, DATABASE, PACKED_TABLES, accounts_in, queue_file};
 use crate::removal_file;
 
 /// The directory's tables, or if they are damaged, a copy of what can be read of them.

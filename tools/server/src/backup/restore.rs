@@ -1,6 +1,5 @@
 //! Restores a backup into a directory. Nothing there changes until the restored mirror is whole.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,37 +11,18 @@ use mirror_pipeline::{Clock, SystemClock};
 
 use super::archive;
 use super::merge::{RestoreOptions, Restored, merge};
-use super::scratch::Scratch;
-use super::swap::{self, NEW, Plan};
-use crate::data_dir::{
-    ACCOUNT, DATABASE, DataDir, accounts_in, claim_alone, databases_in, keep_private,
-};
+use crate::data_dir::DataDir;
 use crate::files::{create_private_dir, write_private};
+use crate::layout::{ACCOUNT, DATABASE, accounts_in, claim_alone, databases_in, keep_private};
 use crate::removal_file;
+use crate::scratch::{SCRATCH, Scratch, clear_abandoned};
+use crate::swap::{self, NEW, Plan};
 use crate::text::{DirectoryText, clear_bus_of_unlisted_accounts};
-
-const SCRATCH: &str = ".listings-mirror-restoring";
 
 pub struct Restore {
     path: PathBuf,
     pub scratch: Scratch,
     options: RestoreOptions,
-}
-
-/// Removes the copies that a killed restore has left.
-pub(crate) fn clear_abandoned(path: &Path) -> Result<()> {
-    for entry in fs::read_dir(path)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let is_of_earlier_release = name
-            .strip_prefix("restoring-")
-            .is_some_and(|random| random.len() == 6)
-            && entry.path().join(DATABASE).exists();
-        if name == SCRATCH || is_of_earlier_release {
-            Scratch::at(entry.path()).clear_if_abandoned()?;
-        }
-    }
-    Ok(())
 }
 
 impl Restore {

@@ -11,9 +11,10 @@ use mirror_pipeline::feed::MirrorId;
 use mirror_pipeline::{Clock, SystemClock};
 
 use super::archive::{self, Manifest};
-use super::scratch::Scratch;
-use crate::data_dir::{DataDir, accounts_in, databases_in};
+use crate::data_dir::DataDir;
 use crate::files::{folder_of, has_room, is_same_disk, sync_dir};
+use crate::layout::{accounts_in, databases_in};
+use crate::scratch::Scratch;
 
 const ARCHIVE: &str = "backup.zip";
 

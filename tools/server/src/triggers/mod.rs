@@ -17,7 +17,7 @@ use mirror_query::{Queries, SummarySettings};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use crate::data_dir::LOG_TABLE;
+use crate::layout::LOG_TABLE;
 use crate::shutdown::pause;
 pub(crate) use queue::QueueTrigger;
 use retry::log_failure;

@@ -14,7 +14,8 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::retry::{POLL, log_failure};
-use crate::data_dir::{DataDir, LOG_TABLE};
+use crate::data_dir::DataDir;
+use crate::layout::LOG_TABLE;
 use crate::outputs::LocalBus;
 use crate::reception::Receptions;
 use crate::shutdown::{pause, pause_until};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mirror_model::Time;
 use mirror_pipeline::feed::{Feed, Republished};
 use mirror_pipeline::{Document, Put, Store};
-use mirror_testbed::{JumpingClock, format_1};
+use mirror_testbed::{JumpingClock, frozen};
 use serde_json::json;
 
 use super::mock::{Aws, Fault};
@@ -110,7 +110,7 @@ async fn an_upgrade_repeats_nothing_that_an_earlier_release_numbered() {
 
 #[tokio::test]
 async fn the_notes_of_format_3_are_read_whole() {
-    let items = format_1::lines("../format-3-bus/control.jsonl");
+    let items = frozen::lines("format-3/bus/control.jsonl");
     // The feed's own item, and then the notes as well.
     for (stored, passes, owed) in [(1, 2, vec![0, 1, 2, 3, 4, 5]), (2, 1, vec![2, 3])] {
         let stack = Stack::new().await;

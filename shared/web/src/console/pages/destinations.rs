@@ -6,7 +6,6 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
-use mirror_model::InvalidInput;
 use mirror_query::{QueryError, parse_since};
 use mirror_relay::{
     DestinationDetails, DestinationName, DestinationState, DestinationType, Field, Hidden, Relay,

@@ -8,7 +8,7 @@ use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
 use mirror_model::DAY;
-use mirror_pipeline::{Status, SyncScope};
+use mirror_pipeline::SyncScope;
 use mirror_query::QueryError;
 use mirror_query::text::span;
 use mirror_relay::Checkup;

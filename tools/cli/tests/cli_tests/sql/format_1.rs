@@ -1,6 +1,6 @@
-//! Later code writes the tables in `tests/format-1-sql`, goes on with them, and reads the items there.
+//! Later code writes the tables in `tests/frozen/format-1/sql`, goes on with them, and reads the items there.
 //!
-//! The tables hold the records of `tests/format-1`. One account's copy is complete, and the other's
+//! The tables hold the records of `tests/frozen/format-1`. One account's copy is complete, and the other's
 //! was interrupted near its end.
 
 use std::fs;
@@ -8,7 +8,7 @@ use std::fs;
 use mirror_model::{Kind, Record};
 use mirror_pipeline::{ConfigStore, Document, Put, Store};
 use mirror_sql::CopyReason;
-use mirror_testbed::format_1::{self, losses};
+use mirror_testbed::frozen::{self, losses};
 use serde_json::{Value, json};
 
 use super::database::Database;
@@ -16,7 +16,7 @@ use super::memory::Memory;
 
 async fn mirror_of(account: &str) -> Memory {
     let memory = Memory::new(account).await;
-    for item in format_1::items("records") {
+    for item in frozen::format_1_items("records") {
         if item["account"] == account {
             memory
                 .plant(serde_json::from_value::<Record>(item).unwrap())
@@ -37,7 +37,7 @@ fn contents(database: &Database) -> Value {
 #[tokio::test]
 async fn the_tables_keep_their_columns_and_values_and_are_gone_on_with() {
     for (frozen, name) in Database::both().into_iter().zip(["sqlite", "postgres"]) {
-        let dump = format_1::path(&format!("../format-1-sql/{name}.sql"));
+        let dump = frozen::path(&format!("format-1/sql/{name}.sql"));
         frozen.run(&fs::read_to_string(dump).unwrap());
         let (columns, rows, fresh) = (frozen.columns(), contents(&frozen), frozen.another());
         for account in ["default", "keyed"] {
@@ -62,7 +62,7 @@ fn documents(file: &str) -> Vec<Document> {
         body: serde_json::from_str(item["body"].as_str().unwrap()).unwrap(),
         expires_at: None,
     };
-    let items = format_1::lines(&format!("../{file}.jsonl"));
+    let items = frozen::lines(&format!("{file}.jsonl"));
     items.into_iter().map(document).collect()
 }
 
@@ -70,18 +70,18 @@ fn documents(file: &str) -> Vec<Document> {
 #[tokio::test]
 async fn a_destination_is_listed_as_it_was_and_keeps_its_members() {
     let memory = Memory::new("default").await;
-    for document in documents("format-1-sql/config") {
+    for document in documents("format-1/sql/config") {
         assert_eq!(memory.store.put_config(&document).await, Ok(Put::Stored));
     }
-    for document in documents("format-1-sql/control") {
+    for document in documents("format-1/sql/control") {
         assert_eq!(memory.store.put_document(&document).await, Ok(Put::Stored));
     }
     let relay = memory.relay();
     let listed = relay.list().await.unwrap();
-    let frozen = json!(format_1::lines("../format-1-sql/list.jsonl"));
+    let frozen = json!(frozen::lines("format-1/sql/list.jsonl"));
     assert_eq!(losses(&frozen, &json!(listed)), [""; 0]);
 
-    for (old, row) in documents("format-1-sql/config").into_iter().zip(listed) {
+    for (old, row) in documents("format-1/sql/config").into_iter().zip(listed) {
         relay.resume(&row.name).await.unwrap();
         let new = memory.store.configs(&old.name).await.unwrap().remove(0);
         assert!(new.revision > old.revision);
@@ -92,10 +92,10 @@ async fn a_destination_is_listed_as_it_was_and_keeps_its_members() {
 #[tokio::test]
 async fn a_stored_leave_to_replace_is_kept_until_the_destination_is_edited() {
     let memory = Memory::new("default").await;
-    for document in documents("format-1-sql/config") {
+    for document in documents("format-1/sql/config") {
         assert_eq!(memory.store.put_config(&document).await, Ok(Put::Stored));
     }
-    let progress = documents("format-3-sql/control").remove(0);
+    let progress = documents("format-3/sql/control").remove(0);
     assert_eq!(memory.store.put_document(&progress).await, Ok(Put::Stored));
     let state = async || {
         let stored = memory.store.document(&progress.name).await;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use mirror_sql::{SqlError, remove_account};
-use mirror_testbed::format_1;
+use mirror_testbed::frozen;
 use serde_json::Value;
 
 use super::database::Database;
@@ -182,7 +182,7 @@ async fn a_purged_account_is_removed_only_from_its_own_copy() {
 #[tokio::test]
 async fn the_id_that_a_copy_was_stored_with_is_still_read() {
     let (database, memory) = (Database::sqlite(), Memory::with_reviews([1]).await);
-    database.run(&fs::read_to_string(format_1::path("../format-3-sql/sqlite.sql")).unwrap());
+    database.run(&fs::read_to_string(frozen::path("format-3/sql/sqlite.sql")).unwrap());
     let step = memory.open(&database).await.unwrap().step().await;
     assert!(matches!(step, Err(SqlError::AnotherMirror(_))), "{step:?}");
 

@@ -18,7 +18,8 @@ pub use self::staged::Restored;
 use self::staged::{Merged, Sources, Staged};
 use super::archive::Manifest;
 use super::old::{Condition, Old, Relation, refuse_if_another};
-use crate::data_dir::{DATABASE, DataDir};
+use crate::data_dir::DataDir;
+use crate::layout::DATABASE;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RestoreOptions {

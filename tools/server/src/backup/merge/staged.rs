@@ -12,8 +12,9 @@ use mirror_model::{Account, Time};
 use mirror_pipeline::feed::MirrorId;
 use mirror_pipeline::{Clock, SystemClock};
 
-use crate::accounts::{FURTHER_ACCOUNTS, OWN_FILES};
-use crate::data_dir::{DATABASE, DataDir, PACKED_TABLES, queue_file};
+use crate::data_dir::DataDir;
+use crate::layout::{DATABASE, PACKED_TABLES, queue_file};
+use crate::layout::{FURTHER_ACCOUNTS, OWN_FILES};
 use crate::removal_file;
 
 /// What a restore did.

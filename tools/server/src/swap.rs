@@ -11,26 +11,26 @@ use anyhow::{Context, Result};
 use mirror_model::Time;
 use serde::{Deserialize, Serialize};
 
-use crate::data_dir::claim_alone;
 use crate::files::{create_private_dir, folder_of, sync_dir, unless_missing};
+use crate::layout::claim_alone;
 
 const COMMITTED: &str = ".listings-mirror-restored";
 const PLAN: &str = "plan.json";
 /// Within that folder, the files that come in and those that have gone out.
-pub(super) const NEW: &str = "new";
+pub(crate) const NEW: &str = "new";
 const OLD: &str = "old";
 const SET_ASIDE: &str = "before-restore-";
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     /// Paths within the directory that get a new version, and those that only go.
-    pub(super) replaced: Vec<String>,
-    pub(super) retired: Vec<String>,
+    pub(crate) replaced: Vec<String>,
+    pub(crate) retired: Vec<String>,
     /// The folder in which the old versions are kept, if they are.
-    pub(super) set_aside: Option<String>,
+    pub(crate) set_aside: Option<String>,
 }
 
-pub(super) fn set_aside_name(now: Time) -> String {
+pub(crate) fn set_aside_name(now: Time) -> String {
     format!("{SET_ASIDE}{}", now.millis())
 }
 
@@ -43,7 +43,7 @@ pub(crate) fn set_aside_at(name: &str) -> Option<Time> {
 }
 
 /// `ready` holds the folder [`NEW`].
-pub(super) fn commit(ready: &Path, plan: &Plan, path: &Path) -> Result<()> {
+pub(crate) fn commit(ready: &Path, plan: &Plan, path: &Path) -> Result<()> {
     fs::write(ready.join(PLAN), serde_json::to_vec(plan)?)?;
     sync_tree(ready)?;
     fs::rename(ready, path.join(COMMITTED))?;

@@ -1,11 +1,11 @@
-//! What version 1 stored and printed, as committed in `tests/format-1`.
+//! What each release stored and printed, as committed in `tests/frozen`.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 pub fn path(name: &str) -> PathBuf {
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/format-1");
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../frozen");
     directory.join(name)
 }
 
@@ -16,8 +16,8 @@ pub fn lines(name: &str) -> Vec<Value> {
 }
 
 /// The items of one table. They hold no set or binary, so plain JSON says all.
-pub fn items(table: &str) -> Vec<Value> {
-    lines(&format!("tables/{table}.jsonl"))
+pub fn format_1_items(table: &str) -> Vec<Value> {
+    lines(&format!("format-1/tables/{table}.jsonl"))
 }
 
 /// The paths in `old` whose values `new` has lost or changed. It may have gained members, and

@@ -10,23 +10,26 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result, bail};
 
 use crate::files::{create_private_dir, folder_of, unless_missing};
+use crate::layout::DATABASE;
+
+pub(crate) const SCRATCH: &str = ".listings-mirror-restoring";
 
 /// Clones share the folder.
 #[derive(Clone)]
 pub struct Scratch {
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
     /// Held during a step that must not be stopped half way.
     undisturbed: Arc<Mutex<()>>,
 }
 
 /// The folder is removed when this is dropped.
-pub(super) struct InUse<'a> {
+pub(crate) struct InUse<'a> {
     scratch: &'a Scratch,
     _lock: File,
 }
 
 impl Scratch {
-    pub(super) fn at(path: PathBuf) -> Self {
+    pub(crate) fn at(path: PathBuf) -> Self {
         Self {
             path,
             undisturbed: Arc::default(),
@@ -34,7 +37,7 @@ impl Scratch {
     }
 
     /// Makes the folder anew, unless another process is using it.
-    pub(super) fn take(&self) -> Result<InUse<'_>> {
+    pub(crate) fn take(&self) -> Result<InUse<'_>> {
         let shown = self.path.display();
         if !self.clear_if_abandoned()? {
             bail!("another command is using {shown}: try again when it has ended");
@@ -55,7 +58,7 @@ impl Scratch {
     }
 
     /// Returns false if it is in use.
-    pub(super) fn clear_if_abandoned(&self) -> Result<bool> {
+    pub(crate) fn clear_if_abandoned(&self) -> Result<bool> {
         let lock = File::open(self.path.join("lock"));
         if lock.is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock))) {
             return Ok(false);
@@ -65,7 +68,7 @@ impl Scratch {
         Ok(true)
     }
 
-    pub(super) fn undisturbed(&self) -> MutexGuard<'_, ()> {
+    pub(crate) fn undisturbed(&self) -> MutexGuard<'_, ()> {
         self.undisturbed
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -85,7 +88,7 @@ impl Scratch {
 }
 
 impl InUse<'_> {
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.scratch.path
     }
 }
@@ -95,4 +98,20 @@ impl Drop for InUse<'_> {
         let _undisturbed = self.scratch.undisturbed();
         let _ = fs::remove_dir_all(self.path());
     }
+}
+
+/// Removes the copies that a killed restore has left.
+pub(crate) fn clear_abandoned(path: &Path) -> Result<()> {
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_of_earlier_release = name
+            .strip_prefix("restoring-")
+            .is_some_and(|random| random.len() == 6)
+            && entry.path().join(DATABASE).exists();
+        if name == SCRATCH || is_of_earlier_release {
+            Scratch::at(entry.path()).clear_if_abandoned()?;
+        }
+    }
+    Ok(())
 }
