@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mirror_model::{SECOND, redate};
+use mirror_model::SECOND;
 use mirror_pipeline::{Doc, Lease, StoreResult};
 
 use crate::relay::Relay;
@@ -42,7 +42,10 @@ impl<'a> RunLease<'a> {
             return Ok(true);
         }
         let take = |lease: &mut Lease| {
-            redate([&mut lease.until], now + TERM);
+            // It was taken by a clock that has since been set back.
+            if lease.until.is_ahead_of(now + TERM) {
+                *lease = Lease::default();
+            }
             lease.take(&self.holder, TERM, now)
         };
         let mut stored = Doc::load(store, LEASE).await?;

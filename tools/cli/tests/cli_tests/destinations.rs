@@ -229,7 +229,7 @@ fn mistakes_are_refused_and_add_nothing() {
         ),
         (
             format!("add app {url} --location ''"),
-            "--location is empty",
+            "--location: it is empty",
         ),
         (format!("add app {url} --header t0ken"), "Name: value"),
         (

@@ -126,7 +126,7 @@ fn a_setup_that_would_leak_or_be_ignored_is_refused() {
         (format!("--type postgres --url {far}"), "unencrypted"),
         (
             format!("--type postgres --url {near} --kind review"),
-            "takes no filter",
+            "--kind does not apply",
         ),
         (
             format!("--type postgres --url {near} --since 1d"),
