@@ -214,3 +214,30 @@ async fn purge_empties_a_location_tells_subscribers_and_leaves_the_others() {
     world.sync(SyncScope::Everything).await;
     world.assert_equals_the_vendor().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn quarantined_webhook_that_the_queue_brings_again_waits_for_its_replay() {
+    let config = Config {
+        webhook_account_id: Some(77),
+        ..account()
+    };
+    let world = Scenario::backfilled(config, only("reviews")).await;
+    let name = "Kiosk".into();
+    let actions = [
+        Action::CreateLocation { name },
+        Action::SendUndocumentedEvent,
+    ];
+    let (bodies, received_at) = (actions.map(|it| world.intercept(it).1), world.now());
+    for body in &bodies {
+        assert!(world.apply(body).await.is_from_stranger());
+    }
+    // This is about a known location, so it shows that the other id is the account's own.
+    world.perform(set_phone("2025550101"));
+    world.run_for(MINUTE * 3).await;
+
+    for (body, outcome) in bodies.iter().zip([Outcome::Applied, Outcome::Ignored]) {
+        let again = world.apply_as_of(body, received_at).await;
+        assert!(again.is_from_stranger());
+        assert_eq!(world.mirror.replay(&again).await.unwrap().outcome, outcome);
+    }
+}

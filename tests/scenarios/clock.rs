@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin, SECOND};
-use mirror_pipeline::{Mirror, SyncScope, Vendor};
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin, SECOND, Time};
+use mirror_pipeline::feed::Feed;
+use mirror_pipeline::{LogEntry, Mirror, SyncScope, Vendor};
 use mirror_testbed::{SettableClock, VirtualClock};
 use tokio::time::{sleep, timeout};
 use vendor_simulator::Faults;
@@ -284,4 +285,25 @@ async fn held_up_webhook_is_read_although_a_wrong_clock_dated_the_one_before_it_
         assert_eq!(last.after["phone"], "2025550102");
         assert_eq!(last.origin, Origin::Webhook);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn daily_repair_numbers_a_change_from_just_after_the_clock_was_set_back() {
+    let machine = Machine::backfilled("reviews").await;
+    let store = &machine.world.store;
+    let feed = Feed::new(store.clone(), store.clone(), machine.clock.clone());
+    machine.set_ahead(MINUTE * 10);
+    feed.repair(Time::MAX).await.unwrap();
+    machine.set_right();
+    let id = machine.world.perform(review(1, "Cold."));
+    machine.run_for(MINUTE * 3).await;
+
+    // No pass runs until the clock has caught up, so none sees that it was set back.
+    sleep(DAY + MINUTE * 10).await;
+    feed.repair(Time::MAX).await.unwrap();
+
+    let change = machine.world.changes_of(Kind::Review, &id).remove(0);
+    let all = feed.read(feed.start().await.unwrap(), 1000).await.unwrap();
+    let change = LogEntry::Change(change);
+    assert!(all.entries.iter().any(|it| it.entry == change));
 }

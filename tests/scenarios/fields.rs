@@ -243,3 +243,23 @@ async fn deleted_post_whose_webhook_lands_under_an_archived_location_is_flagged(
     world.run_for(HOUR * 25).await;
     assert!(world.record(Kind::LocalPost, &format!("{id}:7002")).deleted);
 }
+
+#[tokio::test(start_paused = true)]
+async fn lost_access_that_ended_unseen_does_not_return_with_another_locations() {
+    let world = Scenario::backfilled(account(), only("connections")).await;
+    let (account, platform) = (world.google_account(), Platform::Google);
+    let lose_access = |location| Action::LoseListingAccess { location, platform };
+    // The account shows only its expired credentials, so no read bears this webhook out.
+    world.perform(Action::ExpireCredentials {
+        account: account.clone(),
+    });
+    world.perform(lose_access(7001));
+    world.run_for(MINUTE * 5).await;
+    world.perform(Action::Reauthorize { account });
+    world.perform(lose_access(7002));
+    world.run_for(MINUTE * 5).await;
+
+    let status = |id| world.record(Kind::Connection, id).state["status"].clone();
+    assert_eq!(status("7001:google"), "connected");
+    assert_eq!(status("7002:google"), "listing_inaccessible");
+}

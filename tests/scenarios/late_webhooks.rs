@@ -2,7 +2,7 @@
 
 use mirror_model::{Kind, MINUTE, Origin, SECOND};
 use mirror_pipeline::{Span, SyncScope};
-use vendor_simulator::{Action, SyncStatus};
+use vendor_simulator::{Action, Network, SyncStatus};
 
 use crate::harness::actions::{edit_review, review, set_phone, submit};
 use crate::harness::{Scenario, account, only};
@@ -74,4 +74,39 @@ async fn erasure_during_the_wait_leaves_no_earlier_text_behind() {
     let stored = serde_json::json!([world.record(Kind::Review, &id), log.unwrap().items]);
     assert!(!stored.to_string().contains("words."));
     assert_eq!(world.record(Kind::Review, &id).state["rating"], 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn new_location_keeps_what_only_the_list_showed_while_it_waits_for_its_webhook() {
+    let mut account = account();
+    account.readings.by_ids_is_abridged = true;
+    let world = Scenario::backfilled(account, only("locations")).await;
+    let name = "Kiosk".into();
+    let (id, webhook) = found_first(&world, Kind::Location, Action::CreateLocation { name }).await;
+    world.apply(&webhook).await;
+    // The next run is late, so the read by id comes before the end of the wait.
+    tokio::time::sleep(MINUTE).await;
+    world.run_for(MINUTE * 5).await;
+
+    let first = world.changes_of(Kind::Location, &id).remove(0);
+    assert!(first.after.contains_key("google_verification_status"));
+    world.assert_equals_the_vendor().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn webhook_that_comes_long_after_its_records_deletion_does_not_bring_it_back() {
+    let mut account = account();
+    account.readings.lists_hide_archived_channels = true;
+    let world = Scenario::backfilled(account, only("social")).await;
+    let (brand, network) = (world.ids(Kind::Brand).remove(0), Network::Twitter);
+    let (id, late_webhook) = world.intercept(Action::ConnectChannel { brand, network });
+    world.perform(Action::LoseChannel {
+        channel: id.clone(),
+    });
+    world.run_for(MINUTE * 5).await;
+
+    world.apply(&late_webhook).await;
+    world.run_for(MINUTE * 5).await;
+
+    assert!(world.record(Kind::SocialChannel, &id).deleted);
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod alerts;
+mod archiving;
 mod budget;
 mod clock;
 mod convergence;
@@ -21,6 +22,7 @@ mod outages;
 mod pace;
 mod pages;
 mod rebuilt;
+mod refusals;
 mod reports;
 mod schedule;
 mod shortcuts;

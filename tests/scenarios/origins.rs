@@ -1,13 +1,14 @@
 //! Each change says how the mirror came to know of it, and losses are counted.
 
-use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin};
-use mirror_pipeline::Settings;
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin, Time};
+use mirror_pipeline::{Settings, SyncScope};
 use vendor_simulator::{
-    Action, Archiving, Cap, Interaction, InteractionLocationId, Network, Plan, Platform, SyncStatus,
+    Action, Archiving, Cap, Interaction, InteractionLocationId, Network, Plan, Platform, RestFault,
+    SyncStatus, Verification,
 };
 
 use crate::harness::actions::{post, reply, review, set_phone, submit};
-use crate::harness::{Scenario, account, only};
+use crate::harness::{Scenario, account, key, only};
 
 /// One change that owes a webhook in each family. The review also brings two snapshots that night.
 async fn change_every_family(drop: f64) -> (Scenario, Vec<(&'static str, u64)>) {
@@ -202,5 +203,79 @@ async fn old_review_of_a_restored_location_is_backfill_although_only_a_reply_lea
     world.run_for(MINUTE * 3).await;
 
     assert_eq!(origins(&world, Kind::Review, &id), [Origin::Backfill]);
+    assert_eq!(world.status().await.loss.recovered, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn lost_access_that_is_announced_for_an_unknown_account_is_no_loss() {
+    let world = Scenario::backfilled(account(), only("connections")).await;
+    let (location, platform) = (7001, Platform::Google);
+    world.perform(Action::Unlink { location, platform });
+    let id = world.perform(Action::ConnectAccount { platform });
+    let account = id.clone();
+    world.perform(Action::Link { location, account });
+    world.perform(Action::LoseListingAccess { location, platform });
+    world.run_for(HOUR * 2).await;
+
+    assert_eq!(
+        origins(&world, Kind::ConnectedAccount, &id),
+        [Origin::Webhook]
+    );
+    assert_eq!(world.status().await.loss.recovered, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn announced_verification_that_only_a_late_list_shows_is_no_loss() {
+    let mut account = account();
+    account.readings.by_ids_is_abridged = true;
+    let world = Scenario::backfilled(account, only("locations")).await;
+    let verify = |status| Action::SetVerification {
+        location: 7001,
+        status,
+    };
+    world.perform(verify(Verification::UnderReview));
+    world.sync(SyncScope::Kind(Kind::Location)).await;
+
+    for list in ["/locations?", "/locations/search"] {
+        (world.simulator()).fail_always(list, RestFault::ServerError(500));
+    }
+    world.perform(verify(Verification::Verified));
+    world.run_for(HOUR * 2).await;
+    // This read by id finds nothing new, and must not be taken to bear the webhook out.
+    let location = key(Kind::Location, "7001");
+    world.sync(SyncScope::Record(location)).await;
+    let status =
+        || world.record(Kind::Location, "7001").state["google_verification_status"].clone();
+    assert_eq!(status(), "under_review");
+    world.simulator().heal();
+    world.sync(SyncScope::Kind(Kind::Location)).await;
+    world.run_for(MINUTE * 2).await;
+
+    assert_eq!(status(), "verified");
+    let last = origins(&world, Kind::Location, "7001").pop();
+    assert_eq!(last, Some(Origin::Webhook));
+}
+
+#[tokio::test(start_paused = true)]
+async fn snapshot_that_was_due_before_the_mirror_began_is_no_loss() {
+    // At 03:00 yesterday's snapshot has gone out, and the import leaves that day to the next pass.
+    let mut account = account();
+    let today = Time::from_millis(account.start).date().to_string();
+    account.start = (today.parse::<Time>().unwrap() + HOUR * 3).millis();
+    let world = Scenario::new(account, only("review_stats"));
+    world.perform_unannounced(Action::AddInteraction {
+        location: 7001,
+        interaction: Interaction::Review,
+        age_ms: (HOUR * 12).as_millis() as i64,
+    });
+    let id = format!("7001:daily:{}", (world.now() - DAY).date());
+    world.backfill().await;
+    assert!(!world.ids(Kind::ReviewStats).contains(&id));
+
+    world.run_for(DAY + HOUR).await;
+
+    let period = world.record(Kind::ReviewStats, &id);
+    assert_ne!(period.state["new_reviews_in_period"], 0);
+    assert_eq!(origins(&world, Kind::ReviewStats, &id), [Origin::Polled]);
     assert_eq!(world.status().await.loss.recovered, 0);
 }

@@ -336,3 +336,16 @@ async fn refused_shortcuts_do_not_close_the_plain_list() {
     assert_eq!(progress.failures, []);
     world.assert_equals_the_vendor().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn counts_find_a_deleted_review_that_only_a_webhook_told_of() {
+    let world = many_reviews(Readings::default()).await;
+    let imported_at = last_full_pass(&world).await;
+    let (id, late_webhook) = world.intercept(late_review(DAY * 400));
+    world.perform(Action::DeleteReview { review: id.clone() });
+    world.apply(&late_webhook).await;
+    world.run_for(HOUR * 25).await;
+
+    assert!(world.record(Kind::Review, &id).deleted);
+    assert_eq!(last_full_pass(&world).await, imported_at);
+}

@@ -142,6 +142,8 @@ pub struct Observation {
     pub completed_by: Option<&'static str>,
     /// The vendor announces nothing about this one, whatever it does for others of its kind.
     pub sends_no_webhook: bool,
+    /// When the vendor sends its one webhook, if that is at a set time.
+    pub webhook_due_at: Option<Time>,
 }
 
 impl Observation {
@@ -153,6 +155,7 @@ impl Observation {
             children: None,
             completed_by: None,
             sends_no_webhook: false,
+            webhook_due_at: None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! What it means when REST, asked by id, has nothing to show: rule 6 of `docs/promises.md`.
 
-use super::event::{claims_in_order, let_claims_stand};
-use super::read::{Cause, Read, claimed, origin, read_again, too_early};
+use super::claims::{claims_in_order, let_claims_stand};
+use super::read::{Cause, Read, claimed, has_standing_claims, origin, read_again, too_early};
 use super::write::{Context, Write, conclude};
 use crate::record::overlay;
 use crate::{Absence, Record};
@@ -46,7 +46,11 @@ pub fn apply_absence(
         }
     }
     let container_is_gone = absence == Absence::NotFound && stored.container().is_some();
+    // One event name tells of a reply's posting and of its archiving. Where its claim stood for want
+    // of a read, this is the read that says which it was.
+    let follows_webhook = absence == Absence::Removed && has_standing_claims(stored);
     let cause = Cause {
+        follows_webhook: read.cause.follows_webhook || follows_webhook,
         parent_is_dormant: read.cause.parent_is_dormant || container_is_gone,
         ..read.cause
     };

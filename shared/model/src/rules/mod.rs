@@ -8,6 +8,7 @@
 //! A rule returns the [`Write`] to make, or `None` if there is nothing to store.
 
 mod absence;
+mod claims;
 mod event;
 mod read;
 mod removal;
@@ -25,5 +26,5 @@ pub use request::{
     skip_early_read,
 };
 pub use set_back::{redated, store_redated};
-pub use unannounced::{await_webhook, end_wait_for_webhook};
+pub use unannounced::{await_webhook, end_wait_for_webhook, parent_to_check};
 pub use write::{Context, Write};

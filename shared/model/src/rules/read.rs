@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::event::claims_in_order;
+use super::claims::claims_in_order;
 use super::write::{Context, Publish, Write, conclude, draft};
 use crate::claim::{Claim, Weight};
 use crate::record::overlay;
@@ -84,22 +84,34 @@ pub fn apply_read(
         record.tracking.active_since = Some(read.ended_at);
     }
     let borne_out = borne_out(stored, &record, seen);
-    // A read that finds nothing new says nothing of the fields that its route lacks.
-    if is_news || !lacks_fields(&record, seen) {
-        (record.tracking.outstanding).retain(|event| !borne_out.contains(event));
-    }
+    // An event may also be about the fields that this route lacks. So it stays outstanding if the
+    // read finds nothing new, or is the first since the event to find anything.
+    let is_partial = lacks_fields(&record, seen);
+    let is_unread = |event: &String| {
+        stored.is_some_and(|it| it.tracking.noted_at.get(event).copied() > it.tracking.read_at)
+    };
+    (record.tracking.outstanding).retain(|event| {
+        !borne_out.contains(event) || (is_partial && (!is_news || is_unread(event)))
+    });
     record.tracking.added_fields_shown |= seen.key.kind.added_fields_in(&seen.fields);
     if let Some(children) = &seen.children {
         record.tracking.children = children.iter().map(|child| child.id.clone()).collect();
         record.tracking.children.sort();
     }
     settle_request(&mut record, seen, read, context);
+    // Where claims stood for want of a read, this is the read that their events asked for.
+    let replaces_claims = stored.is_some_and(has_standing_claims);
     let cause = Cause {
-        follows_webhook: read.cause.follows_webhook || !borne_out.is_empty(),
+        follows_webhook: read.cause.follows_webhook || replaces_claims || !borne_out.is_empty(),
         ..read.cause
     };
     let publish = origin(stored, &record, cause);
     conclude(stored, record, Some(publish), context)
+}
+
+/// Whether events have set its state, and no read has yet checked them.
+pub(super) fn has_standing_claims(record: &Record) -> bool {
+    record.tracking.claimed_at.is_some() && !record.tracking.outstanding.is_empty()
 }
 
 /// The outstanding events that a read bears out: all of them, or else each whose news it is the
@@ -112,7 +124,8 @@ fn borne_out(stored: Option<&Record>, record: &Record, seen: &Observation) -> BT
     if !is_shown(&claimed(record, &events)) {
         events.retain(|event| {
             let claims = claimed(record, &[event.clone()].into());
-            is_shown(&claims) && claims.keys().any(is_news)
+            // An edit's event claims no field, so there is none to compare.
+            is_shown(&claims) && (claims.is_empty() || claims.keys().any(is_news))
         });
     }
     events
@@ -171,7 +184,9 @@ pub(super) fn origin(stored: Option<&Record>, record: &Record, cause: Cause) -> 
         Publish::Known(Origin::Webhook)
     } else if cause.is_backfill && stored.is_none() {
         Publish::Known(Origin::Backfill)
-    } else if cause.is_silent || went_with_parent {
+    } else if went_with_parent {
+        Publish::WithParent
+    } else if cause.is_silent {
         Publish::Known(Origin::Polled)
     } else {
         Publish::Unannounced

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::event::claims_in_order;
+use super::claims::claims_in_order;
 use super::request::backoff;
 use super::write::{Context, Write};
 use crate::{HOUR, MINUTE, Pending, Record, Time, has_passed, redate};

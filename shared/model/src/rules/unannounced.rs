@@ -2,7 +2,7 @@
 //! `recovered` only once it has waited `lag` for that webhook: promise 7 of `docs/promises.md`.
 
 use super::write::{Context, Publish, Write, conclude};
-use crate::{Origin, Record, State, Unannounced};
+use crate::{Origin, Record, RecordKey, State, Unannounced};
 
 /// Holds back the change of `write` if its webhook may still come. The state is stored all the
 /// same, so the other rules go on from it, and whichever of them next publishes includes it.
@@ -31,13 +31,26 @@ pub fn await_webhook(stored: Option<&Record>, write: Write, context: &Context) -
     conclude(stored, record, None, context)
 }
 
-/// Publishes a change whose wait for its webhook is over.
-pub fn end_wait_for_webhook(stored: &Record, context: &Context) -> Option<Write> {
+/// The brand whose archiving would explain a deletion that waits for its webhook. A reply needs no
+/// such look, since one call shows it and its review.
+pub fn parent_to_check(record: &Record) -> Option<RecordKey> {
+    let is_deletion = record.deleted && !record.tracking.unannounced.as_ref()?.deleted;
+    let may_have_gone_with_it = is_deletion && record.key.kind.spec().goes_with_parent;
+    (record.parent()).filter(|_| may_have_gone_with_it && record.container().is_none())
+}
+
+/// Publishes a change whose wait for its webhook is over. `parent` is its [`parent_to_check`].
+pub fn end_wait_for_webhook(
+    stored: &Record,
+    parent: Option<&Record>,
+    context: &Context,
+) -> Option<Write> {
     if context.now < stored.tracking.unannounced.as_ref()?.until {
         return None;
     }
     let publish = match &stored.tracking.pending {
         Some(pending) if !pending.events.is_empty() => Publish::Known(Origin::Webhook),
+        _ if stored.deleted && parent.is_some_and(Record::is_dormant) => Publish::WithParent,
         _ => Publish::Unannounced,
     };
     conclude(Some(stored), stored.clone(), Some(publish), context)

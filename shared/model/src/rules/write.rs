@@ -27,6 +27,8 @@ pub struct Write {
 #[derive(Clone, Copy)]
 pub(super) enum Publish {
     Known(Origin),
+    /// It went with its review or brand, for which the vendor owes no webhook about it.
+    WithParent,
     /// No webhook told of it. It is `recovered` if the vendor owed one, and `polled` if not.
     Unannounced,
 }
@@ -105,7 +107,7 @@ fn describe(
     }
     let awaits_webhook = stored.is_some_and(|stored| stored.tracking.unannounced.is_some());
     let publish = match publish {
-        Publish::Known(Origin::Erasure) => publish,
+        Publish::Known(Origin::Erasure) | Publish::WithParent => publish,
         // Whatever made this write, only a webhook can explain a change that was waiting for one.
         _ if awaits_webhook && change.events.is_empty() => Publish::Unannounced,
         _ => publish,
@@ -134,7 +136,7 @@ fn origin_of(news: &Change, publish: Publish) -> Origin {
         _ if news.before.is_some() && news.changed.is_empty() => Origin::Backfill,
         Publish::Known(origin) => origin,
         Publish::Unannounced if (news.key.kind.spec().owes_webhook)(news) => Origin::Recovered,
-        Publish::Unannounced => Origin::Polled,
+        Publish::Unannounced | Publish::WithParent => Origin::Polled,
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) async fn process(
     if delivery.is_purged() {
         return Ok(delivery);
     }
-    (delivery.outcome, delivery.cause) = match Event::decode(&delivery.bytes()) {
+    let mut result = match Event::decode(&delivery.bytes()) {
         Ok(event) => match route(ledger, &event, &mut delivery, readable).await {
             Ok(outcome) => outcome,
             Err(refusal @ StoreError::Refused(_)) => {
@@ -53,8 +53,9 @@ pub(crate) async fn process(
         && !readable.is_empty()
         && let Some(cause) = identity::stranger_behind_undecoded(ledger, &delivery).await?
     {
-        (delivery.outcome, delivery.cause) = (Outcome::Quarantined, Some(cause));
+        result = (Outcome::Quarantined, Some(cause));
     }
+    (delivery.outcome, delivery.cause) = result;
     log(ledger, delivery).await
 }
 
@@ -68,7 +69,7 @@ async fn route(
     delivery.location_id = event.location_id();
     delivery.records = event.keys();
     if !readable.is_empty()
-        && let Some(cause) = identity::stranger_behind(ledger, event, delivery.received_at).await?
+        && let Some(cause) = identity::stranger_behind(ledger, event, delivery).await?
     {
         return Ok((Outcome::Quarantined, Some(cause)));
     }

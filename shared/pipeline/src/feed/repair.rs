@@ -22,6 +22,10 @@ const SETTLES_WITHIN: Duration = MINUTE.saturating_mul(5);
 /// day the pass goes back this far for such deliveries.
 const QUEUED_AT_MOST: Duration = DAY.saturating_mul(15);
 
+/// A clock that is set back dates changes before where the pass has got to, and if no pass runs until
+/// it has caught up, none notices. Once a day the pass goes back this far for such changes.
+const CHANGES_RECHECKED: Duration = DAY.saturating_mul(3);
+
 /// Progress is saved once it spares later passes this many entries. Listing a few again is cheaper
 /// than a write for each pass, and an idle mirror then writes only once a day.
 const WORTH_SAVING: usize = 20;
@@ -36,8 +40,13 @@ impl Feed {
         let recheck = now >= checked.rechecked_at + DAY;
         if recheck {
             checked.rechecked_at = now;
-            let deliveries = checked.checked_until(LogPart::Delivery);
-            *deliveries = (now - QUEUED_AT_MOST).min(*deliveries);
+            for (part, reach) in [
+                (LogPart::Delivery, QUEUED_AT_MOST),
+                (LogPart::Change, CHANGES_RECHECKED),
+            ] {
+                let until = checked.checked_until(part);
+                *until = (now - reach).min(*until);
+            }
         }
 
         // A feed that began by a wrong clock has no date that sets its history apart.

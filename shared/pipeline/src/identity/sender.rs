@@ -3,11 +3,13 @@
 //! A webhook is signed, so it is from whichever account the signing secret belongs to. If that is
 //! not the key's account, applying it would mix the two.
 
+use futures::TryStreamExt;
 use mirror_model::{Delivery, Event, LocationId, Record, Time};
 
 use super::state::Identity;
 use crate::ledger::Ledger;
-use crate::store::StoreResult;
+use crate::pages;
+use crate::store::{Span, StoreResult};
 
 const WEBHOOK_ACCOUNTS_KEPT: usize = 8;
 
@@ -15,11 +17,11 @@ const WEBHOOK_ACCOUNTS_KEPT: usize = 8;
 pub(crate) async fn stranger_behind(
     ledger: &Ledger,
     event: &Event,
-    received_at: Time,
+    delivery: &Delivery,
 ) -> StoreResult<Option<String>> {
     let (store, named) = (ledger.store(), event.account_id());
-    if ledger.trusted_senders.get(&named, ledger.now()).is_some() {
-        return Ok(None);
+    if let Some(stranger_left_at) = ledger.trusted_senders.get(&named, ledger.now()) {
+        return earlier_quarantine(ledger, delivery, stranger_left_at).await;
     }
     let mut identity = Identity::load(store).await?;
     let Some(own) = identity.value.account.clone() else {
@@ -33,7 +35,7 @@ pub(crate) async fn stranger_behind(
     if !is_known && !is_about_own_record(ledger, event).await? {
         ledger.trusted_senders.clear();
         let note = |identity: &mut Identity| {
-            if received_at > identity.stranger_left_at {
+            if delivery.received_at > identity.stranger_left_at {
                 identity.stranger = Some(sender.clone());
             }
         };
@@ -58,8 +60,42 @@ pub(crate) async fn stranger_behind(
         };
         identity.update(store, note).await?;
     }
+    let stranger_left_at = stranger_left_at(&identity.value);
     if identity.value.stranger.is_none() {
-        ledger.trusted_senders.insert(named, (), ledger.now());
+        ledger
+            .trusted_senders
+            .insert(named, stranger_left_at, ledger.now());
+    }
+    earlier_quarantine(ledger, delivery, stranger_left_at).await
+}
+
+fn stranger_left_at(identity: &Identity) -> Time {
+    match identity.stranger {
+        Some(_) => Time::MAX,
+        None => identity.stranger_left_at,
+    }
+}
+
+/// A message that the queue brings again stays quarantined, even if its sender is trusted by now.
+/// Destinations have passed over it, and only a replay sends it to them.
+async fn earlier_quarantine(
+    ledger: &Ledger,
+    delivery: &Delivery,
+    stranger_left_at: Time,
+) -> StoreResult<Option<String>> {
+    let is_replay = delivery.is_from_stranger();
+    if is_replay || delivery.is_purged() || delivery.received_at > stranger_left_at {
+        return Ok(None);
+    }
+    let same_moment = Span {
+        until: delivery.received_at.next(),
+        ..Span::since(delivery.received_at)
+    };
+    let mut logged = pages::deliveries(ledger.store(), same_moment);
+    while let Some(earlier) = logged.try_next().await? {
+        if earlier.id == delivery.id && earlier.is_from_stranger() {
+            return Ok(earlier.cause);
+        }
     }
     Ok(None)
 }
@@ -85,14 +121,18 @@ pub(crate) async fn stranger_behind_undecoded(
     delivery: &Delivery,
 ) -> StoreResult<Option<String>> {
     let identity = Identity::load(ledger.store()).await?.value;
-    let (Some(own), Some(sender)) = (identity.account, delivery.sender().or(identity.stranger))
-    else {
+    let left_at = stranger_left_at(&identity);
+    let Some(own) = identity.account else {
         return Ok(None);
     };
-    if sender == own || identity.webhook_accounts.contains(&sender) {
-        return Ok(None);
+    if let Some(sender) = delivery.sender().or(identity.stranger)
+        && sender != own
+        && !identity.webhook_accounts.contains(&sender)
+    {
+        let location = ledger.load(delivery.location_id.iter().map(|id| id.key()).collect());
+        if !location.await?.values().any(is_shown_by_rest) {
+            return Ok(Some(Delivery::cause_of_stranger(&sender, &own)));
+        }
     }
-    let location = ledger.load(delivery.location_id.iter().map(|id| id.key()).collect());
-    let is_ours = location.await?.values().any(is_shown_by_rest);
-    Ok((!is_ours).then(|| Delivery::cause_of_stranger(&sender, &own)))
+    earlier_quarantine(ledger, delivery, left_at).await
 }

@@ -35,8 +35,9 @@ pub(crate) struct Ledger {
     skips_early_reads: AtomicBool,
     location_names: Recent<LocationId, String>,
     version_floor: AtomicU64,
-    /// The account ids in webhooks that were found to be the mirror's own.
-    pub(crate) trusted_senders: Recent<Option<String>, ()>,
+    /// The account ids in webhooks that were found to be the mirror's own, each with the time at
+    /// which another account's webhooks last stopped.
+    pub(crate) trusted_senders: Recent<Option<String>, Time>,
     pub(crate) spare_removals: Option<Arc<dyn SpareCopy>>,
     pub(crate) text_holders: Vec<Arc<dyn TextHolder>>,
     redactor: Recent<(), Arc<Redactor>>,

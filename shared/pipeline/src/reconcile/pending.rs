@@ -228,9 +228,13 @@ pub(super) async fn announce_overdue(
     while let Some(page) = held.try_next().await? {
         let mut has_overdue = false;
         for record in &page {
+            let parent = match rules::parent_to_check(record) {
+                Some(key) => ledger.record(&key).await?,
+                None => None,
+            };
             let announced = recorder
                 .revise(&record.key, Some(record), |record, context| {
-                    rules::end_wait_for_webhook(record?, context)
+                    rules::end_wait_for_webhook(record?, parent.as_ref(), context)
                         .or_else(|| rules::announce_overdue(record?, context))
                 })
                 .await?;

@@ -210,7 +210,7 @@ impl Recorder<'_> {
             follows_webhook,
             is_backfill: self.is_being_imported(seen)
                 || (record.is_none() && self.is_history_of_new_location(seen).await?),
-            is_silent: seen.sends_no_webhook,
+            is_silent: seen.sends_no_webhook || self.was_announced_before_the_mirror(seen),
             parent_is_dormant: parent.is_some_and(Record::is_dormant),
             is_unlisted: false,
         };
@@ -219,6 +219,7 @@ impl Recorder<'_> {
             rules::apply_read(record, seen, Read { cause, ..read }, erased, context)
         };
         let written = self.revise(&seen.key, record, rule).await?;
+        self.check_parent(written.as_ref()).await?;
         let pending = written
             .as_ref()
             .and_then(|record| record.tracking.pending.as_ref());
@@ -243,6 +244,12 @@ impl Recorder<'_> {
         self.requests
             .update(self.ledger.store(), |requests| requests.wake(sweep, at))
             .await
+    }
+
+    /// A snapshot that was due before the import began is not one that the mirror lost, even if its
+    /// period is read only after the import has ended.
+    fn was_announced_before_the_mirror(&self, seen: &Observation) -> bool {
+        (seen.webhook_due_at).is_some_and(|due_at| Some(due_at) < self.keyed_since)
     }
 
     fn is_being_imported(&self, seen: &Observation) -> bool {
@@ -309,6 +316,19 @@ impl Recorder<'_> {
         Ok(())
     }
 
+    /// Asks for a read of the brand of a channel that has gone with no webhook. If the brand was
+    /// archived, no webhook is lost, and nobody must be told to reconnect the channel.
+    async fn check_parent(&mut self, written: Option<&Record>) -> StoreResult<()> {
+        let Some(key) = written.and_then(rules::parent_to_check) else {
+            return Ok(());
+        };
+        let parent = self.ledger.record(&key).await?;
+        let rule = |parent: Option<&Record>, context: &Context| {
+            rules::request_read(parent.filter(|it| it.tracking.pending.is_none())?, context)
+        };
+        self.revise(&key, parent.as_ref(), rule).await.map(drop)
+    }
+
     /// Passes the state of connected accounts, deleted ones included, on to their connections. It
     /// does so for all of them after every read by id and every pass, whatever those found, so that
     /// the next one finishes what a crash has cut short.
@@ -351,7 +371,8 @@ impl Recorder<'_> {
             Some(record) => rules::apply_absence(record, absence, read, context),
             None => rules::apply_read(None, placeholder.as_ref()?, read, false, context),
         };
-        self.revise(&target.key, stored, rule).await.map(drop)
+        let written = self.revise(&target.key, stored, rule).await?;
+        self.check_parent(written.as_ref()).await
     }
 
     /// Writes a record, and accounts for what that means to this run.

@@ -153,7 +153,9 @@ impl Progress {
     /// Whether an archived location or brand has had its last complete pass.
     pub(crate) fn has_retired(&self, owner: &Record, lag: Duration) -> bool {
         let is_later = |(started_at, _): (Time, Time)| started_at > owner.updated_at + lag;
-        owner.is_dormant() && self.last_complete.is_some_and(is_later)
+        // While the archiving waits for its webhook, `updated_at` is still that of the change before.
+        let is_published = owner.tracking.unannounced.is_none();
+        owner.is_dormant() && is_published && self.last_complete.is_some_and(is_later)
     }
 
     /// Takes the running pass. One that is failing is dropped if a person has since run `sync`.

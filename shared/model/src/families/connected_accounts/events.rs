@@ -49,7 +49,8 @@ fn connection(
             .iter()
             .fold(platform(), |f, status| f.set("status", *status));
         claims.push(Claim {
-            only_if_known: account_status != Some("reauth_required"),
+            // REST shows these two troubles on the account, which must know that they were announced.
+            only_if_known: !["reauth_required", INACCESSIBLE].contains(&status),
             ..Claim::new(account, None, fields.done())
         });
     }

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 use serde_json::Value;
 
 use crate::fields::Fields;
-use crate::{Kind, LocationId, RecordKey};
+use crate::{DAY, HOUR, Kind, LocationId, RecordKey, Time};
 
 #[derive(Clone, Copy)]
 pub(super) struct Period {
@@ -36,6 +36,12 @@ impl Period {
     pub(super) fn last_day(self) -> Date {
         self.start
             .saturating_add(if self.weekly { 6 } else { 0 }.days())
+    }
+
+    /// The vendor sends a period's snapshot at 02:00 UTC on the day after it.
+    pub(super) fn snapshot_due_at(self) -> Option<Time> {
+        let last_day: Time = self.last_day().to_string().parse().ok()?;
+        Some(last_day + DAY + HOUR * 2)
     }
 
     pub(super) fn key(self) -> RecordKey {

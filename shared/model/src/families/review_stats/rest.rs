@@ -131,7 +131,10 @@ fn observe(period: Period, new: f64, total: Option<f64>, average: Option<f64>) -
     for (name, figure) in figures {
         fields = fields.set(name, number(&figure.into()));
     }
-    Observation::new(period.key(), Some(period.location), fields.done())
+    Observation {
+        webhook_due_at: period.snapshot_due_at(),
+        ..Observation::new(period.key(), Some(period.location), fields.done())
+    }
 }
 
 /// Answers the first target, and those of the others that the timeline shows to have no reviews.
