@@ -13,12 +13,12 @@ pub(crate) enum Culprit {
     ForeignKey,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct FailingCalls {
     /// The text in the path or query of each call that fails.
     pub(crate) containing: String,
     fault: RestFault,
-    route: &'static str,
+    pub(crate) route: &'static str,
     /// What `status` must mention once the calls have kept failing.
     pub(crate) name: String,
     /// The kinds of record that cannot be kept right without these calls.
@@ -102,8 +102,7 @@ impl Culprit {
         let calls = draw(world)?;
         world.trace(|| format!("calls begin to fail for good: {calls:?}"));
         world.journal().lasting_faults.push(LastingFault {
-            route: calls.route,
-            kinds: calls.kinds,
+            calls: calls.clone(),
             began_at: world.now(),
             healed_at: Time::MAX,
         });
@@ -144,6 +143,12 @@ impl FailingCalls {
             self.fault,
             RestFault::ServerError(_) | RestFault::NotJson(_)
         )
+    }
+
+    /// Whether the calls are refused, and this record's read by id is one of them.
+    pub(crate) fn refuse_read_of(&self, key: &Key, record: &TruthRecord) -> bool {
+        let is_one_page = self.containing.contains('?');
+        !self.may_be_an_outage() && !is_one_page && self.hide(key, record)
     }
 
     /// Whether the mirror may be wrong about this record while the calls fail.

@@ -216,8 +216,8 @@ impl Vendor for Process {
     async fn get(&self, request: &Request) -> Reply {
         let left_at = self.world.now();
         let wait = (self.world.state().no_calls).max(*self.unrecorded_wait());
-        if left_at < wait.until && !self.world.has_leapt(left_at.since(wait.from), left_at) {
-            self.world.journal().early_calls.push(left_at);
+        if left_at < wait.until {
+            self.world.journal().early_calls.push((wait, left_at));
         }
         sleep(self.world.up_to(Duration::from_millis(400))).await;
         let mut reply = self.vendor().get(request).await;
@@ -236,8 +236,11 @@ impl Vendor for Process {
             let until = from + wait.min(DAY);
             *self.unrecorded_wait() = Wait { until, from };
         }
-        if let Err(ApiError::Refused(_)) = reply.result {
-            let refusal = (self.world.now(), request.path.to_string());
+        if let Err(ApiError::Refused(_) | ApiError::Forbidden(_)) = reply.result {
+            let refusal = (
+                self.world.now(),
+                format!("{} {:?}", request.path, request.query),
+            );
             self.world.journal().refusals.push(refusal);
         }
         sleep(self.world.up_to(Duration::from_millis(400))).await;

@@ -23,7 +23,8 @@ pub(crate) async fn post(world: &FaultyWorld, door: &Door, webhook: &Webhook) ->
     let received_at = webhook.arrives_at + world.machine_clock.error_ms();
     if received_at != webhook.arrives_at {
         let [shown, truth] = [received_at, webhook.arrives_at].map(Time::from_millis);
-        world.journal().misdated_receipts.insert(shown, truth);
+        let receipt = (shown, webhook.body.clone());
+        world.journal().misdated_receipts.insert(receipt, truth);
     }
     let response = match world.is_down(Function::Ingest) {
         true => None,

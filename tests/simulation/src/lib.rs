@@ -5,6 +5,7 @@
 //! the vendor's own truth. All tasks share one thread and a paused clock, so a seed always runs
 //! the same way.
 
+mod allowance;
 mod calm;
 mod checks;
 mod culprit;
@@ -23,6 +24,7 @@ mod world;
 use std::fmt;
 use std::sync::Arc;
 
+pub use allowance::Allowance;
 pub use checks::Violation;
 
 use crate::downstream::Downstream;
@@ -36,6 +38,8 @@ pub struct Run {
     pub seed: u64,
     pub violations: Vec<Violation>,
     pub totals: Totals,
+    /// Each use of an allowance, and what it let pass.
+    pub allowed: Vec<(Allowance, String)>,
     /// Empty unless asked for.
     pub trace: Vec<String>,
 }
@@ -104,12 +108,14 @@ pub fn run(seed: u64, with_trace: bool) -> Run {
             seed,
             violations: Vec::new(),
             totals: Totals::default(),
+            allowed: Vec::new(),
             trace: Vec::new(),
         };
         run.totals.further_accounts = worlds.len() as u64 - 1;
         let outcomes = futures::future::join_all(worlds.iter().map(live_and_check)).await;
         for (world, (violations, totals)) in worlds.iter().zip(outcomes) {
             run.totals += totals;
+            run.allowed.append(&mut world.allowed());
             // The trace is that of the first account to break a promise, or else of the last.
             if run.violations.is_empty() {
                 run.trace = world.journal().trace.take().unwrap_or_default();

@@ -1,10 +1,11 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use clap::Parser;
-use mirror_simulation::{Totals, run};
+use mirror_simulation::{Allowance, Totals, run};
+use strum::VariantArray;
 
 /// Failures past this many get one line and no trace.
 const FAILURES_SHOWN: usize = 3;
@@ -19,6 +20,9 @@ struct Args {
     /// Print everything that happens.
     #[arg(long)]
     trace: bool,
+    /// Print each thing that an allowance of the checks lets pass.
+    #[arg(long)]
+    allowances: bool,
     /// Start no more seeds once one has failed.
     #[arg(long)]
     fail_fast: bool,
@@ -30,6 +34,8 @@ struct Results {
     passed: usize,
     failed: usize,
     seeds_by_promise: BTreeMap<&'static str, Vec<u64>>,
+    /// The seed of each use.
+    uses: BTreeMap<Allowance, Vec<u64>>,
 }
 
 fn main() -> ExitCode {
@@ -43,12 +49,21 @@ fn main() -> ExitCode {
             let mut results = results.lock().expect("another seed panicked");
             outcome.trace.iter().for_each(|line| println!("{line}"));
             results.totals += outcome.totals;
-            if let Some(violation) = outcome.violations.first() {
+            for (allowance, what) in &outcome.allowed {
                 results
-                    .seeds_by_promise
-                    .entry(violation.promise)
+                    .uses
+                    .entry(*allowance)
                     .or_default()
                     .push(outcome.seed);
+                if args.allowances || args.trace {
+                    println!("seed {} allows {allowance:?}: {what}", outcome.seed);
+                }
+            }
+            for promise in BTreeSet::from_iter(outcome.violations.iter().map(|it| it.promise)) {
+                let seeds = results.seeds_by_promise.entry(promise).or_default();
+                seeds.push(outcome.seed);
+            }
+            if let Some(violation) = outcome.violations.first() {
                 results.failed += 1;
                 if args.fail_fast {
                     next.store(args.seeds, Ordering::Relaxed);
@@ -73,14 +88,25 @@ fn main() -> ExitCode {
         passed,
         failed,
         seeds_by_promise,
+        uses,
     } = results.into_inner().expect("a seed panicked");
+    print_allowances(&uses);
     for (promise, seeds) in seeds_by_promise {
         println!(
-            "{promise}: {} seeds, such as {:?}",
+            "promise {promise}: {} seeds, such as {:?}",
             seeds.len(),
             &seeds[..seeds.len().min(12)]
         );
     }
     println!("{totals:?}\n{passed} passed, {failed} failed");
     ExitCode::from(u8::from(failed > 0))
+}
+
+fn print_allowances(uses: &BTreeMap<Allowance, Vec<u64>>) {
+    println!("{:>6} {:>6}  allowance, by promise", "uses", "seeds");
+    for allowance in Allowance::VARIANTS {
+        let uses = uses.get(allowance).map_or(&[][..], Vec::as_slice);
+        let seeds = BTreeSet::from_iter(uses).len();
+        println!("{:>6} {seeds:>6}  {allowance}", uses.len());
+    }
 }

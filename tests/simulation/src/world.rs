@@ -1,7 +1,7 @@
 //! What all the tasks of a run share: the [`World`], the odds of each fault, and a journal.
 
 use std::collections::BTreeMap;
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -11,12 +11,14 @@ use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{Clock, Mirror};
 use mirror_testbed::{MemoryStore, SettableClock, SimulatedVendor, VirtualClock, World};
 use tokio::sync::Notify;
-use vendor_simulator::{Config, Faults, Kind, Simulator};
+use vendor_simulator::{Config, Faults, Simulator};
 
-use crate::Totals;
+use crate::allowance::Allowance;
+use crate::culprit::FailingCalls;
 use crate::plan::{Odds, Plan};
 use crate::queue::Fifo;
 use crate::stack::Stack;
+use crate::{Totals, Violation};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Function {
@@ -45,6 +47,8 @@ pub(crate) struct FaultyWorld {
     pub(crate) edited: Notify,
     state: Mutex<State>,
     journal: Mutex<Journal>,
+    /// Each use of an allowance, and what it let pass.
+    allowed: Mutex<Vec<(Allowance, String)>>,
 }
 
 pub(crate) struct State {
@@ -82,13 +86,13 @@ pub(crate) struct Journal {
     pub(crate) changes: Vec<(Change, Tracking)>,
     /// The true times of the changes that a wrong clock may have dated, by their place in the log.
     pub(crate) misdated_changes: BTreeMap<String, Time>,
-    /// The same for webhooks, by the time of their receipt.
-    pub(crate) misdated_receipts: BTreeMap<Time, Time>,
+    /// The same for webhooks, by the time of their receipt and their body.
+    pub(crate) misdated_receipts: BTreeMap<(Time, Vec<u8>), Time>,
     pub(crate) lasting_faults: Vec<LastingFault>,
-    /// When the vendor refused a call, and its path.
+    /// When the vendor refused a call, and its path and query.
     pub(crate) refusals: Vec<(Time, String)>,
-    /// When each call left that should have waited for a 429.
-    pub(crate) early_calls: Vec<Time>,
+    /// For each call that should have waited for a 429, that wait and when the call left.
+    pub(crate) early_calls: Vec<(Wait, Time)>,
     pub(crate) totals: Totals,
     pub(crate) trace: Option<Vec<String>>,
 }
@@ -103,16 +107,15 @@ impl Journal {
     }
 
     pub(crate) fn arrived_at(&self, delivery: &Delivery) -> Time {
-        let true_time = self.misdated_receipts.get(&delivery.received_at);
+        let receipt = (delivery.received_at, delivery.bytes().into_owned());
+        let true_time = self.misdated_receipts.get(&receipt);
         true_time.copied().unwrap_or(delivery.received_at)
     }
 }
 
 /// A time in which calls to a route, or some of them, failed every time.
 pub(crate) struct LastingFault {
-    pub(crate) route: &'static str,
-    /// The kinds of record that depend on those calls.
-    pub(crate) kinds: &'static [Kind],
+    pub(crate) calls: FailingCalls,
     pub(crate) began_at: Time,
     pub(crate) healed_at: Time,
 }
@@ -165,6 +168,7 @@ impl FaultyWorld {
                 trace: with_trace.then(|| vec![format!("{plan:?}")]),
                 ..Journal::default()
             }),
+            allowed: Mutex::default(),
             clock,
             stack,
             plan,
@@ -176,10 +180,11 @@ impl FaultyWorld {
         self.clock.now()
     }
 
-    /// Whether the mirror's clock has jumped forward within `time` before `at`.
-    pub(crate) fn has_leapt(&self, time: Duration, at: Time) -> bool {
-        let mut wrong_clocks = self.plan.wrong_clocks.iter();
-        wrong_clocks.any(|wrong| (at - time..=at).contains(&wrong.leaps_at()))
+    /// How far the mirror's clock has jumped forward in this time.
+    pub(crate) fn leapt_by(&self, time: RangeInclusive<Time>) -> Duration {
+        let leaps =
+            (self.plan.wrong_clocks.iter()).filter(|wrong| time.contains(&wrong.leaps_at()));
+        Duration::from_millis(leaps.map(|wrong| wrong.error_ms.unsigned_abs()).sum())
     }
 
     pub(crate) fn account(&self) -> &Account {
@@ -205,6 +210,26 @@ impl FaultyWorld {
 
     pub(crate) fn journal(&self) -> MutexGuard<'_, Journal> {
         self.journal.lock().expect("a task panicked")
+    }
+
+    pub(crate) fn allowed(&self) -> MutexGuard<'_, Vec<(Allowance, String)>> {
+        self.allowed.lock().expect("a task panicked")
+    }
+
+    pub(crate) fn allow(&self, allowance: Allowance, what: impl ToString) {
+        self.allowed().push((allowance, what.to_string()));
+    }
+
+    pub(crate) fn unless_allowed(
+        &self,
+        violation: Violation,
+        allowance: Option<Allowance>,
+    ) -> Option<Violation> {
+        let Some(allowance) = allowance else {
+            return Some(violation);
+        };
+        self.allow(allowance, violation.detail);
+        None
     }
 
     /// The feed as an operator's CLI sees it, through no faults.

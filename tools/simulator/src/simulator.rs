@@ -30,6 +30,8 @@ pub struct Revision {
     pub webhook_owed: bool,
     /// Every event of the action behind this step, also those about other records.
     pub webhooks: Vec<(&'static str, Fate)>,
+    /// The events about this very record, without the `account_id` and `timestamp` of their sending.
+    pub payloads: Vec<Value>,
 }
 
 /// A simulated vendor with one account.
@@ -308,10 +310,10 @@ impl Simulator {
             .collect();
         for period in periods {
             if let Some((event, data)) = stats::snapshot(&self.account, period, self.now) {
-                let name = event.name;
+                let (name, payload) = (event.name, event.body.clone());
                 let fate = self.outbox.send(self.now, event, &self.config);
                 self.snapshots.insert(period, (data, fate));
-                self.remember(period.key(), true, &[(name, fate)]);
+                self.remember(period.key(), true, &[(name, fate)], vec![payload]);
             }
         }
     }
@@ -319,19 +321,32 @@ impl Simulator {
     fn publish(&mut self, touched: Vec<Key>, events: Vec<Event>) {
         let mut owed = BTreeSet::new();
         let mut webhooks = Vec::new();
+        let mut payloads = BTreeMap::<Key, Vec<Value>>::new();
         for mut event in events {
             let (name, subject) = (event.name, event.subject.take());
+            if let Some(key) = subject.clone()
+                && self.config.keep_history
+            {
+                payloads.entry(key).or_default().push(event.body.clone());
+            }
             let fate = self.outbox.send(self.now, event, &self.config);
             owed.extend(subject.filter(|_| fate != Fate::Suppressed));
             webhooks.push((name, fate));
         }
         for key in BTreeSet::from_iter(touched) {
             let webhook_owed = owed.contains(&key);
-            self.remember(key, webhook_owed, &webhooks);
+            let payloads = payloads.remove(&key).unwrap_or_default();
+            self.remember(key, webhook_owed, &webhooks, payloads);
         }
     }
 
-    fn remember(&mut self, key: Key, webhook_owed: bool, webhooks: &[(&'static str, Fate)]) {
+    fn remember(
+        &mut self,
+        key: Key,
+        webhook_owed: bool,
+        webhooks: &[(&'static str, Fate)],
+        payloads: Vec<Value>,
+    ) {
         if self.config.keep_history
             && let Some(record) = self.record(&key)
         {
@@ -346,6 +361,7 @@ impl Simulator {
                     record,
                     webhook_owed,
                     webhooks,
+                    payloads,
                 });
             }
         }

@@ -73,7 +73,10 @@ fn alert_for(change: &Change) -> Option<OwedAlert> {
         }
         Kind::SocialChannel if is_lost(change) => {
             let title = format!("Your {} channel needs", text("platform")?);
-            (title, vec![text("display_name")])
+            (
+                title,
+                vec![text("display_name").map(|name| format!("Channel: {name}\n"))],
+            )
         }
         _ => return None,
     };

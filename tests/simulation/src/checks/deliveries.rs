@@ -6,6 +6,7 @@ use mirror_model::{Delivery, Kind, Outcome, SECOND, json};
 use serde_json::Value;
 
 use super::{Promise, Violation};
+use crate::allowance::Allowance;
 use crate::queue::DEDUPLICATION;
 use crate::world::FaultyWorld;
 
@@ -34,8 +35,10 @@ pub(super) fn stored(world: &FaultyWorld) -> Vec<Violation> {
                 violations
                     .push(Promise::NotesSurvive.broken(&text, format!("quarantined: {text}")));
             }
-            Some(_) if !was_replayed && !world.stack.bus().contains(&*text) => {
-                violations.push(Promise::Published.broken(&text, format!("not relayed: {text}")));
+            Some(_) if !world.stack.bus().contains(&*text) => {
+                let violation = Promise::Published.broken(&text, format!("not relayed: {text}"));
+                let allowance = was_replayed.then_some(Allowance::ReplayIsNotOnTheBus);
+                violations.extend(world.unless_allowed(violation, allowance));
             }
             Some(_) => {}
         }
@@ -66,17 +69,24 @@ pub(super) fn noted(world: &FaultyWorld) -> Vec<Violation> {
             .unwrap_or(&Value::Null);
         let is_the_note =
             |body: &str| serde_json::from_str(body).is_ok_and(|payload| json::same(&payload, note));
-        // Ingest on Lambda has only its clock to order receipts by.
-        let is_misdated = |it: &&Delivery| journal.arrived_at(it) != it.received_at;
-        let last_true = deliveries
+        let noted = Vec::from_iter(deliveries.iter().filter(|it| is_the_note(&it.body)));
+        let last_arrival = deliveries.iter().map(|it| journal.arrived_at(it)).max();
+        if !noted
             .iter()
-            .filter(|it| !is_misdated(it))
-            .map(|it| it.received_at)
-            .max();
-        let may_be_latest = |it: &&Delivery| is_misdated(it) || Some(it.received_at) == last_true;
-        if !(deliveries.iter()).any(|it| may_be_latest(it) && is_the_note(&it.body)) {
-            violations.push(
-                Promise::NotesSurvive.broken_for(key, format!("{key} lacks its latest {event}")),
+            .any(|it| Some(journal.arrived_at(it)) == last_arrival)
+        {
+            // Ingest on Lambda has only its clock to order receipts by.
+            let is_misdated = |it: &Delivery| journal.arrived_at(it) != it.received_at;
+            let loses_only_by_wrong_dates = |note: &Delivery| {
+                let mut later = (deliveries.iter())
+                    .filter(|it| journal.arrived_at(it) > journal.arrived_at(note));
+                is_misdated(note) || later.all(|it| is_misdated(it))
+            };
+            let is_allowed = noted.iter().any(|it| loses_only_by_wrong_dates(it));
+            let violation =
+                Promise::NotesSurvive.broken_for(key, format!("{key} lacks its latest {event}"));
+            violations.extend(
+                world.unless_allowed(violation, is_allowed.then_some(Allowance::MisdatedNote)),
             );
         } else if key.kind == Kind::ReviewStats
             && record.and_then(|record| record.text("status")) != Some("snapshot")

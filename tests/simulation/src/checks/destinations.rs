@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mirror_model::{Change, Origin, RebuiltEvent};
+use mirror_model::{Change, Origin};
 use mirror_pipeline::LogEntry;
 use serde_json::Value;
 
@@ -26,7 +26,7 @@ pub(super) fn got_everything(side: &Downstream, log: &[LogEntry]) -> Vec<Violati
 
     let mut violations = every_change(side, &changes, &taken_by(Receiver::Changes));
     violations.extend(every_webhook(side, &forwarded));
-    violations.extend(every_rebuilt_event(side, &changes, &rebuilt));
+    violations.extend(super::rebuilt::match_the_originals(side, &rebuilt));
     violations
 }
 
@@ -102,41 +102,4 @@ fn every_webhook(side: &Downstream, taken: &[&Request]) -> Vec<Violation> {
             Promise::DestinationsGetAll.broken(&text, detail)
         })
         .collect()
-}
-
-/// The relay adds what other records say at the time of sending, which is not known here. So an
-/// event must hold at least what its change alone gives.
-fn every_rebuilt_event(
-    side: &Downstream,
-    changes: &[&Change],
-    taken: &[&Request],
-) -> Vec<Violation> {
-    let received: Vec<_> = taken.iter().map(|one| parsed(&one.body)).collect();
-    let mut violations = Vec::new();
-    for change in changes {
-        for event in RebuiltEvent::for_change(change, None, &[]) {
-            side.world.journal().totals.rebuilt_events += 1;
-            let owed = parsed(&event.body);
-            let has_name = |body: &&Value| body["event"] == event.name;
-            if !received
-                .iter()
-                .filter(has_name)
-                .any(|body| holds(body, &owed))
-            {
-                let name = event.name;
-                let what = format!("was recovered, and no {name} reached the `vendor` destination");
-                violations.push(broken(change, &what));
-            }
-        }
-    }
-    violations
-}
-
-/// Whether `whole` has all that `part` has.
-fn holds(whole: &Value, part: &Value) -> bool {
-    match part {
-        Value::Object(members) => (members.iter())
-            .all(|(name, value)| whole.get(name).is_some_and(|found| holds(found, value))),
-        _ => whole == part,
-    }
 }

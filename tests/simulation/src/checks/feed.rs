@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use mirror_model::{DAY, Time};
 use mirror_pipeline::LogEntry;
-use mirror_pipeline::feed::{Cursor, EntryKey, FeedError, LOG_RETENTION};
+use mirror_pipeline::feed::{Cursor, EntryKey, FeedError, LOG_RETENTION, Numbering};
 use tokio::time::sleep;
 
 use super::{Promise, Violation};
 use crate::downstream::{BARE_STORE, Downstream};
+
+/// More than a run's history can be.
+const FIRST_ENTRIES: usize = 1000;
 
 fn broken(key: &EntryKey, what: &str) -> Violation {
     Promise::FeedMissesNothing.broken(&key.id, format!("{key} {what}"))
@@ -65,12 +68,27 @@ pub(super) async fn refuses_stale_cursors(side: &Downstream) -> Vec<Violation> {
     let feed = side.world.feed();
     let start = feed.start().await.expect(BARE_STORE);
     let end = feed.end().await.expect(BARE_STORE);
+    let all = feed
+        .read_surviving(start, FIRST_ENTRIES)
+        .await
+        .expect(BARE_STORE)
+        .entries;
+    let history = all.iter().filter(|it| it.numbering == Numbering::History);
+    let history = BTreeSet::from_iter(history.map(|it| it.cursor));
     // An entry expires by the date that the mirror's clock gave it.
     let errors = side.world.plan.wrong_clocks.iter().map(|it| it.error_ms);
     let most_ahead = Duration::from_millis(errors.fold(0, i64::max).unsigned_abs());
     sleep(LOG_RETENTION + DAY + most_ahead).await;
     side.world.store.expire();
-    let too_old = feed.read(start, 1).await;
+    let mut too_old = feed.read(start, 1).await;
+    // What was numbered as history is owed to nobody, and may expire unnoticed.
+    while let Ok(batch) = &too_old
+        && batch.entries.is_empty()
+        && batch.more
+        && history.contains(&batch.next)
+    {
+        too_old = feed.read(batch.next, 1).await;
+    }
     feed.renew_epoch().await.expect(BARE_STORE);
     let before_restore = feed.read(end, 1).await;
 

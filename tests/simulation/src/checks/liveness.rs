@@ -8,6 +8,7 @@ use mirror_pipeline::{Status, Store, SweepStatus};
 use vendor_simulator::{Call, Difference, Kind, Simulator};
 
 use super::{Promise, Violation, convergence, vendors_key};
+use crate::allowance::Allowance;
 use crate::culprit::{Culprit, FailingCalls};
 use crate::world::FaultyWorld;
 
@@ -44,12 +45,11 @@ pub(crate) async fn of_a_healthy_mirror(world: &FaultyWorld, since: Time) -> Vec
             violations.push(Promise::NeverStuck.broken("GET", format!("since {since}: {sweep:?}")));
         }
     }
-    for problem in status
-        .problems
-        .iter()
-        .filter(|problem| !is_about_untried_route(world, problem))
-    {
-        violations.push(Promise::NeverStuck.broken("GET", format!("status says: {problem}")));
+    for problem in &status.problems {
+        let violation = Promise::NeverStuck.broken("GET", format!("status says: {problem}"));
+        let allowance =
+            is_about_untried_route(world, problem).then_some(Allowance::RouteUntriedSinceItHealed);
+        violations.extend(world.unless_allowed(violation, allowance));
     }
     violations
 }
@@ -73,8 +73,9 @@ fn is_untried(world: &FaultyWorld, route: &str) -> bool {
         .iter()
         .rfind(is_on_route)
         .map(|call| call.at);
-    (journal.lasting_faults.iter())
-        .any(|fault| route.contains(fault.route) && last_tried_at < Some(fault.healed_at.millis()))
+    (journal.lasting_faults.iter()).any(|fault| {
+        route.contains(fault.calls.route) && last_tried_at < Some(fault.healed_at.millis())
+    })
 }
 
 /// Every problem that `status` names now.
@@ -105,24 +106,31 @@ pub(crate) async fn despite(
             )
         }
         Culprit::Calls(failing) => {
-            let has_kept_failing = calls_to(world, culprit, since).len() >= FAILURES_WORTH_NAMING
-                && !is_left_behind(world, failing);
+            let has_kept_failing = calls_to(world, culprit, since).len() >= FAILURES_WORTH_NAMING;
             (
                 convergence(world, Some(failing)),
                 Vec::from_iter(has_kept_failing.then(|| failing.name.clone())),
             )
         }
     };
-    let said = if is_made_up_for(world, culprit) {
-        earlier
-    } else {
-        complaints(world).await
-    };
+    let said = complaints(world).await;
     for name in names {
-        if !said.iter().any(|problem| problem.contains(&name)) {
-            let detail = format!("status does not name {name}: {said:?}");
-            violations.push(Promise::NeverStuck.broken("GET", detail));
+        let names_it = |said: &[String]| said.iter().any(|problem| problem.contains(&name));
+        if names_it(&said) {
+            continue;
         }
+        let allowance = match culprit {
+            Culprit::Calls(failing) if is_left_behind(world, failing) => {
+                Some(Allowance::FailingPageLeftBehind)
+            }
+            _ if names_it(&earlier) && is_made_up_for(world, culprit) => {
+                Some(Allowance::FailingCallMadeUpFor)
+            }
+            _ => None,
+        };
+        let detail = format!("status does not name {name}: {said:?}");
+        violations
+            .extend(world.unless_allowed(Promise::NeverStuck.broken("GET", detail), allowance));
     }
     violations
 }
@@ -210,7 +218,12 @@ pub(crate) fn spends_little_on(
         Culprit::Calls(_) if by_subject.len() < SUBJECTS_THAT_CLOSE_A_ROUTE => {
             by_subject.into_values().max()?
         }
-        _ => calls.len(),
+        Culprit::Calls(_) => calls.len(),
+        // Where no account id tells whose key it is, each try asks both the list and by id.
+        Culprit::ForeignKey => {
+            let by_id = calls.iter().filter(|it| it.contains("-by-ids")).count();
+            by_id.max(calls.len() - by_id)
+        }
     };
     let detail = format!("{calls} calls since {since} went to {culprit:?}");
     let most = match culprit {

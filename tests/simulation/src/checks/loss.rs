@@ -1,18 +1,14 @@
-//! Whether `recovered` means what it says.
+//! Promise 7: whether `recovered` means what it says.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use mirror_model::{Change, HOUR, Kind, Origin, Outcome, RecordKey, Time};
+use mirror_model::{Change, DAY, HOUR, Kind, MINUTE, Origin, RecordKey, State, Time};
 use mirror_pipeline::Store;
 use serde_json::Value;
-use vendor_simulator::{Config, Fate, Revision, Simulator};
+use vendor_simulator::{Archiving, Fate, Readings, Revision, Simulator};
 
-use super::{Promise, Violation, faults_before, follows_leap, history};
+use super::steps::{Placed, Step, shows};
+use super::{Promise, Violation, history};
+use crate::allowance::Allowance;
 use crate::world::{FaultyWorld, Journal};
-
-/// The longest that the mirror leaves alone a call that has kept failing.
-const SET_ASIDE: Duration = HOUR.saturating_mul(6);
 
 pub(super) async fn counted(world: &FaultyWorld) -> Vec<Violation> {
     let counts = world.store.recovered(Time::MIN).await.unwrap_or_default();
@@ -26,136 +22,66 @@ pub(super) async fn counted(world: &FaultyWorld) -> Vec<Violation> {
     )
 }
 
-/// A change is `recovered` only if a webhook for its record was owed and had not been handled, and
-/// it must be if it shows exactly one step at the vendor, whose webhook was owed and lost.
-pub(super) fn attributed(world: &FaultyWorld) -> Vec<Violation> {
-    let (vendor, journal, mut violations) = (world.vendor.simulator(), world.journal(), Vec::new());
-    let mut handled_at = BTreeMap::<(&RecordKey, i64), Time>::new();
-    let handled = journal
-        .applied
-        .iter()
-        .filter(|(_, delivery)| delivery.outcome == Outcome::Applied);
-    for (at, delivery) in handled {
-        for key in &delivery.records {
-            handled_at
-                .entry((key, journal.arrived_at(delivery).millis()))
-                .or_insert(*at);
+/// A change is `recovered` only if it shows a step whose webhook had not been handled, and it must
+/// be if that is the only step that it shows.
+pub(super) fn attributed(
+    world: &FaultyWorld,
+    vendor: &Simulator,
+    journal: &Journal,
+    placed: &Placed,
+) -> Option<Violation> {
+    let (change, key) = (placed.change, &placed.change.key);
+    let (problem, allowance) = match change.origin {
+        Origin::Recovered if !placed.news.iter().any(|step| step.is_missed) => (
+            "is recovered, but shows no step whose webhook was missed",
+            why_it_looks_lost(world, vendor, journal, placed),
+        ),
+        Origin::Polled => {
+            let only = only_step(change, placed.past)?;
+            let is_lost = |step: &Step| step.is_missed && std::ptr::eq(step.revision, only);
+            if !only.webhook_owed || !placed.news.iter().any(is_lost) {
+                return None;
+            }
+            (
+                "is polled, but its webhook was lost",
+                why_it_looks_silent(vendor, placed, only),
+            )
         }
-    }
-    let mut last_changed_at = BTreeMap::new();
-    for (change, _) in journal
-        .changes
+        _ => return None,
+    };
+    let detail = format!("{key} v{} {problem}", change.version);
+    world.unless_allowed(Promise::LossIsVisible.broken_for(key, detail), allowance)
+}
+
+fn why_it_looks_lost(
+    world: &FaultyWorld,
+    vendor: &Simulator,
+    journal: &Journal,
+    placed: &Placed,
+) -> Option<Allowance> {
+    let is_first = placed.change.before.is_none();
+    if shows_silent_lookalike(&vendor.config().readings, placed) {
+        Some(Allowance::SilentStepLooksAnnounced)
+    } else if placed.change.key.kind == Kind::ReviewStats {
+        why_no_snapshot_was_sent(vendor, placed)
+    } else if is_first && was_archived_unnoticed(vendor, journal, placed) {
+        Some(Allowance::ArchivedUnnoticed)
+    } else if is_first && was_hidden_by_refusals(journal, placed) {
+        Some(Allowance::ListingHiddenByRefusals)
+    } else if placed
+        .news
         .iter()
-        .filter(|(change, _)| change.key.kind != Kind::ReviewStats)
+        .any(|step| was_read_too_soon(world, step.revision))
     {
-        let (key, all) = (&change.key, history(&vendor, &change.key));
-        let made_at = journal.made_at(change);
-        let past = &all[..all.partition_point(|revision| revision.at <= made_at.millis())];
-        let was_handled = |(_, fate): &(&str, Fate)| match fate {
-            Fate::Sent { arrives_at } => handled_at
-                .get(&(key, *arrives_at))
-                .is_some_and(|at| *at < made_at),
-            _ => false,
-        };
-        let is_missed = |revision: &Revision| {
-            revision.webhook_owed && !revision.webhooks.iter().any(was_handled)
-        };
-        // What goes with its review or brand may have gone a moment before it, with a webhook.
-        let parent = ["parent_id", "social_profile_id"]
-            .iter()
-            .zip([Kind::Review, Kind::Brand])
-            .find_map(|(field, kind)| {
-                Some(RecordKey {
-                    kind,
-                    id: change.after.get(*field)?.as_str()?.into(),
-                })
-            });
-        let is_gone = |step: &Revision| step.record.deleted && step.at <= made_at.millis();
-        if change.deleted
-            && parent.is_some_and(|parent| history(&vendor, &parent).iter().any(is_gone))
-        {
-            continue;
-        }
-        // The read that a webhook asked for may have been refused, and given up on.
-        let unchanged_since = last_changed_at.insert(key, made_at);
-        let is_first_since_fault = faults_before(&journal, change)
-            .any(|fault| unchanged_since <= Some(fault.healed_at.min(made_at) + SET_ASIDE));
-        let problem = match change.origin {
-            _ if follows_leap(world, made_at) => continue,
-            Origin::Recovered if was_archived_unnoticed(&vendor, &journal, change) => continue,
-            Origin::Recovered if is_first_since_fault => continue,
-            Origin::Recovered if change.before.is_none() && may_have_been_hidden(world, change) => {
-                continue;
-            }
-            Origin::Recovered
-                if !past
-                    .iter()
-                    .any(|step| is_missed(step) || looks_announced(key.kind, step)) =>
-            {
-                "is recovered, but no webhook was missed"
-            }
-            Origin::Polled
-                if only_step(change, past)
-                    .is_some_and(|step| is_missed(step) && !looks_silent(change, step)) =>
-            {
-                "is polled, but its webhook was lost"
-            }
-            _ => continue,
-        };
-        violations.push(
-            Promise::LossIsVisible.broken_for(key, format!("{key} v{} {problem}", change.version)),
-        );
+        Some(Allowance::LeapEndsWaitForEdits)
+    } else {
+        None
     }
-    violations
 }
 
-/// A location that is archived and restored between two reads can hide from the import the records
-/// that it had then.
-fn was_archived_unnoticed(vendor: &Simulator, journal: &Journal, change: &Change) -> bool {
-    let Some(location) = change.location_id.filter(|_| change.before.is_none()) else {
-        return false;
-    };
-    let (location, found_at) = (location.key(), journal.made_at(change));
-    let Some(made_at) = history(vendor, &change.key).first().map(|step| step.at) else {
-        return false;
-    };
-    let is_archiving =
-        |step: &Revision| step.record.deleted && (made_at..found_at.millis()).contains(&step.at);
-    let is_notice =
-        |it: &Change| it.key == location && it.deleted && journal.made_at(it) < found_at;
-    history(vendor, &location).iter().any(is_archiving)
-        && !journal.changes.iter().any(|(it, _)| is_notice(it))
-}
-
-/// Two stray refusals of `listingType` can hide the additional listings from one pass.
-pub(super) fn may_have_been_hidden(world: &FaultyWorld, change: &Change) -> bool {
-    let Config {
-        faults, readings, ..
-    } = &world.plan.vendor;
-    // Where `SY90006` is the internal error, one inside a 200 looks like a refusal.
-    let has_strays =
-        faults.stray_refusal > 0.0 || (faults.error_in_200 > 0.0 && readings.not_found_is_sy90007);
-    let is_additional = change.key.kind == Kind::Listing && change.key.id.ends_with(":3");
-    has_strays && is_additional
-}
-
-/// Steps that send no webhook of their own, and that REST shows just like ones that do.
-fn looks_announced(kind: Kind, step: &Revision) -> bool {
-    !step.webhook_owed
-        && match kind {
-            // Archiving that is announced only on taking effect; a channel that goes with its brand.
-            Kind::Location | Kind::SocialChannel => step.record.deleted,
-            // An account whose locations are all archived, or were unlinked at that moment.
-            Kind::ConnectedAccount => step.record.state.contains_key("issue"),
-            // A bulk post shows another location's status where REST has none for this one.
-            Kind::LocalPost => !step.webhooks.is_empty(),
-            _ => false,
-        }
-}
-
-/// Steps that send a webhook, and that REST shows just like ones that do not.
-fn looks_silent(change: &Change, step: &Revision) -> bool {
-    match change.key.kind {
+fn why_it_looks_silent(vendor: &Simulator, placed: &Placed, step: &Revision) -> Option<Allowance> {
+    let change = placed.change;
+    let looks_silent = match change.key.kind {
         // A canceled submission, or one that ended as the one before it did.
         Kind::Listing => {
             step.record.state["status"] == "available" || change.changed == ["last_update"]
@@ -165,7 +91,140 @@ fn looks_silent(change: &Change, step: &Revision) -> bool {
         // A bulk post going live at a location for which REST has no status.
         Kind::LocalPost => change.changed == ["published_url"],
         _ => false,
+    };
+    if looks_silent {
+        return Some(Allowance::AnnouncedStepLooksSilent);
     }
+    // What goes with its review or brand may have gone a moment before it, with a webhook.
+    let is_gone = |step: &Revision| step.record.deleted && step.at <= placed.made_at.millis();
+    let is_parent_gone = history(vendor, &parent_of(change)?).iter().any(is_gone);
+    (change.deleted && is_parent_gone).then_some(Allowance::WentWithParent)
+}
+
+fn parent_of(change: &Change) -> Option<RecordKey> {
+    let (field, kind) = match change.key.kind {
+        Kind::Reply => ("parent_id", Kind::Review),
+        Kind::SocialChannel => ("social_profile_id", Kind::Brand),
+        _ => return None,
+    };
+    let id = change.after.get(field)?.as_str()?.into();
+    Some(RecordKey { kind, id })
+}
+
+/// Whether it shows a step that has no webhook, and that REST shows just like one that has.
+pub(super) fn shows_silent_lookalike(readings: &Readings, placed: &Placed) -> bool {
+    let kind = placed.change.key.kind;
+    placed.news.iter().any(|step| {
+        let Revision {
+            record,
+            webhooks,
+            webhook_owed,
+            payloads,
+            ..
+        } = step.revision;
+        let is_silent_deletion = record.deleted && step.alters("deleted") && !webhook_owed;
+        match kind {
+            Kind::Location => {
+                is_silent_deletion && readings.archiving == Archiving::AnnouncedOnEffect
+            }
+            // It went with its brand, and no read of the brand showed that in time.
+            Kind::SocialChannel => is_silent_deletion,
+            // Credentials expired, or broke while the account had no active location.
+            Kind::ConnectedAccount => {
+                webhooks.is_empty() && step.alters("issue") && record.state.contains_key("issue")
+            }
+            // A bulk post shows another location's status where REST has none for this one.
+            Kind::LocalPost => {
+                let is_own = payloads.iter().any(|it| is_stage_of(it, step.revision));
+                readings.site_stats_cover_first_location_only
+                    && step.alters("status")
+                    && !webhooks.is_empty()
+                    && !is_own
+            }
+            _ => false,
+        }
+    })
+}
+
+/// Whether a local post's event names the status that REST shows after this step.
+pub(super) fn is_stage_of(event: &Value, step: &Revision) -> bool {
+    let stage = event["event"]
+        .as_str()
+        .and_then(|it| it.strip_prefix("local_post."));
+    stage == step.record.state["status"].as_str()
+}
+
+/// The vendor sends no snapshot of a period without reviews, nor for an archived location. REST does
+/// not show that the period's first review came only later, or when the location was archived.
+fn why_no_snapshot_was_sent(vendor: &Simulator, placed: &Placed) -> Option<Allowance> {
+    let change = placed.change;
+    let time = |state: &State, field| state.get(field)?.as_str()?.parse::<Time>().ok();
+    let start = time(&change.after, "period")?;
+    let is_weekly = change.key.id.contains("weekly");
+    let period = start..start + DAY * if is_weekly { 7 } else { 1 };
+    let due_at = (period.end + HOUR * 2).millis();
+    if !placed.past.is_empty() || due_at < vendor.config().start {
+        return None;
+    }
+    let mut location = history(vendor, &change.location_id?.key()).iter();
+    let as_it_was = location.rfind(|step| step.at <= due_at);
+    if as_it_was.is_some_and(|step| step.record.deleted) {
+        return Some(Allowance::ArchivedWhenSnapshotWasDue);
+    }
+    let is_backdated_into_it = |first: &Revision| {
+        shows(change, "location_id", first)
+            && time(&first.record.state, "date").is_some_and(|date| period.contains(&date))
+            && first.at >= due_at
+    };
+    (vendor.history().iter())
+        .filter(|((kind, _), _)| *kind == vendor_simulator::Kind::Review)
+        .filter_map(|(_, steps)| steps.first())
+        .any(is_backdated_into_it)
+        .then_some(Allowance::ReviewCameAfterSnapshotWasDue)
+}
+
+/// A location that is archived and restored between two reads can hide from the import the records
+/// that it had then.
+fn was_archived_unnoticed(vendor: &Simulator, journal: &Journal, placed: &Placed) -> bool {
+    let Some(first) = placed.past.first() else {
+        return false;
+    };
+    let Some(id) = first.record.location_id.clone() else {
+        return false;
+    };
+    let location = RecordKey {
+        kind: Kind::Location,
+        id,
+    };
+    let is_archiving = |step: &Revision| {
+        step.record.state["archived"] == true
+            && (first.at..placed.made_at.millis()).contains(&step.at)
+    };
+    let is_notice = |it: &Change| {
+        let is_archived = it.after.get("archived") == Some(&Value::Bool(true));
+        it.key == location && is_archived && journal.made_at(it) < placed.made_at
+    };
+    history(vendor, &location).iter().any(is_archiving)
+        && !journal.changes.iter().any(|(it, _)| is_notice(it))
+}
+
+/// An edit whose event is suppressed is shown by the read at the settle time of the event before it.
+/// A jump forward has that read made too soon.
+fn was_read_too_soon(world: &FaultyWorld, step: &Revision) -> bool {
+    let at = Time::from_millis(step.at);
+    let is_suppressed = step
+        .webhooks
+        .iter()
+        .any(|(_, fate)| *fate == Fate::Suppressed);
+    is_suppressed && !world.leapt_by(at - MINUTE..=at + MINUTE).is_zero()
+}
+
+/// Two refusals of `listingType` can hide the additional listings, which are site 3's, from a pass.
+fn was_hidden_by_refusals(journal: &Journal, placed: &Placed) -> bool {
+    let key = &placed.change.key;
+    let refusals = (journal.refusals.iter())
+        .filter(|(at, call)| *at < placed.made_at && call.contains("listingType"));
+    key.kind == Kind::Listing && key.id.ends_with(":3") && refusals.count() >= 2
 }
 
 /// The one step of the vendor's history that the change could be, if there is just one.

@@ -8,18 +8,22 @@ mod destinations;
 mod feed;
 pub(crate) mod liveness;
 mod loss;
+mod order;
+mod rebuilt;
+mod steps;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror_model::{Change, DAY, HOUR, Kind, MINUTE, Record, RecordKey, Time};
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Record, RecordKey, Time};
 use vendor_simulator::{Difference, Key, Problem, Revision, Simulator};
 
+use crate::allowance::Allowance;
 use crate::culprit::FailingCalls;
 use crate::downstream::Downstream;
 use crate::jumps::WrongClock;
-use crate::world::{FaultyWorld, Journal, LastingFault};
+use crate::world::FaultyWorld;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Violation {
@@ -95,6 +99,8 @@ pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -
     // Only the rollup says where a review was left, and it may hide an archived location's.
     let is_unknowable = |difference: &Difference| {
         difference.dormant
+            && world.plan.vendor.readings.rollup_hides_archived_locations
+            && matches!(difference.kind.as_str(), "review" | "reply")
             && matches!(&difference.problem, Problem::Wrong { field, found: Some(serde_json::Value::Null), .. } if field == "location_id")
     };
     // The answer that showed a record may have been lost to a fault, before the lists hid it.
@@ -125,14 +131,22 @@ pub(crate) fn convergence(world: &FaultyWorld, failing: Option<&FailingCalls>) -
         failing
             .is_some_and(|failing| liveness::is_hidden(&vendor, failing, difference, &differences))
     };
-    differences
-        .iter()
-        .filter(|difference| !is_unknowable(difference) && !is_gone_unseen(difference))
-        .filter(|difference| !is_hidden(difference) && !is_early_placeholder(difference))
-        .map(|difference| {
-            Promise::Converges.broken(&subject(&difference.kind, &difference.id), difference)
-        })
-        .collect()
+    let violation_of = |difference: &Difference| {
+        let allowance = if is_hidden(difference) {
+            Some(Allowance::HiddenByLastingFault)
+        } else if is_unknowable(difference) {
+            Some(Allowance::ArchivedReviewHasNoLocation)
+        } else if is_gone_unseen(difference) {
+            Some(Allowance::ShownOnlyInLostAnswer)
+        } else if is_early_placeholder(difference) {
+            Some(Allowance::FuturePeriodIsUnavailable)
+        } else {
+            None
+        };
+        let subject = subject(&difference.kind, &difference.id);
+        world.unless_allowed(Promise::Converges.broken(&subject, difference), allowance)
+    };
+    differences.iter().filter_map(violation_of).collect()
 }
 
 /// A day's shortcuts must find all that is wrong with the reviews of the last 30 days, and of the
@@ -167,8 +181,11 @@ pub(crate) async fn of_the_mirror(world: &FaultyWorld) -> Vec<Violation> {
     violations.extend(budget(world));
     violations.extend(nothing_foreign(world));
     violations.extend(changes::add_up(world));
-    violations.extend(changes::in_order(world));
-    violations.extend(loss::attributed(world));
+    let (vendor, journal) = (world.vendor.simulator(), world.journal());
+    for placed in &steps::place_changes(&vendor, &journal) {
+        violations.extend(order::kept(world, &vendor, &journal, placed));
+        violations.extend(loss::attributed(world, &vendor, &journal, placed));
+    }
     violations
 }
 
@@ -218,23 +235,29 @@ fn budget(world: &FaultyWorld) -> Vec<Violation> {
     ];
     let mut violations = Vec::new();
     for (counts, limit, length) in windows {
-        let allowed = |start: i64| {
-            let shares = 1 + extra_shares(world, Time::from_millis(start), length);
-            f64::from(limit * shares) * plan.settings.budget_share
-        };
-        for (start, count) in
-            (counts.iter()).filter(|(start, count)| f64::from(**count) > allowed(**start))
+        let share = f64::from(limit) * plan.settings.budget_share;
+        for (&start, &count) in counts
+            .iter()
+            .filter(|(_, count)| f64::from(**count) > share)
         {
-            let start = mirror_model::Time::from_millis(*start).to_string();
-            violations.push(Promise::BudgetHolds.broken(
-                &start[..16],
-                format!("{count} of {limit} calls in the window from {start}"),
-            ));
+            let start = Time::from_millis(start);
+            let shares = 1 + extra_shares(world, start, length);
+            let is_allowed = f64::from(count) <= share * f64::from(shares);
+            let detail = format!("{count} of {limit} calls in the window from {start}");
+            let violation = Promise::BudgetHolds.broken(&start.to_string()[..16], detail);
+            let allowance = is_allowed.then_some(Allowance::WindowOfWrongClock);
+            violations.extend(world.unless_allowed(violation, allowance));
         }
     }
-    for left_at in &world.journal().early_calls {
-        let detail = format!("a call at {left_at} ignored a 429");
-        violations.push(Promise::BudgetHolds.broken("GET", detail));
+    for &(wait, left_at) in &world.journal().early_calls {
+        let violation =
+            Promise::BudgetHolds.broken("GET", format!("a call at {left_at} ignored a 429"));
+        // The mirror knows only to a minute how far its clock was set back.
+        let leapt_by = world.leapt_by(wait.from..=left_at);
+        let has_leapt = !leapt_by.is_zero() && left_at + leapt_by + MINUTE >= wait.until;
+        violations.extend(
+            world.unless_allowed(violation, has_leapt.then_some(Allowance::LeapEndsWaitOf429)),
+        );
     }
     violations
 }
@@ -249,26 +272,9 @@ fn extra_shares(world: &FaultyWorld, start: Time, length: Duration) -> u32 {
     touching.map(shares).sum()
 }
 
-/// A jump forward ends the waits for the API's lag, for a webhook and for the settle time. So for as
-/// long as those take, a change may come from an old replica, or have another origin.
-fn follows_leap(world: &FaultyWorld, made_at: Time) -> bool {
-    world.has_leapt(MINUTE * 2, made_at)
-}
-
 fn vendors_key(kind: &str, id: &str) -> Key {
     let kind = serde_json::from_value(kind.into()).expect("both sides have the same kinds");
     (kind, id.to_owned())
-}
-
-/// The lasting faults that had hit the calls for a change's kind of record by the time it was made.
-fn faults_before<'a>(
-    journal: &'a Journal,
-    change: &'a Change,
-) -> impl Iterator<Item = &'a LastingFault> {
-    let (kind, _) = vendors_key(change.key.kind.name(), "");
-    (journal.lasting_faults.iter()).filter(move |fault| {
-        fault.kinds.contains(&kind) && fault.began_at < journal.made_at(change)
-    })
 }
 
 fn history<'a>(vendor: &'a Simulator, key: &RecordKey) -> &'a [Revision] {

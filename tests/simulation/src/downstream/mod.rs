@@ -115,7 +115,8 @@ impl Downstream {
                 "a task panicked"
             );
         }
-        let needs_daily_repair = self.abandoned_a_late_delivery();
+        let needs_daily_repair =
+            self.abandoned_a_late_delivery() || self.may_have_abandoned_a_misdated_entry();
         self.count(|totals| totals.daily_repairs_needed += u64::from(needs_daily_repair));
         sleep(if needs_daily_repair { DAY } else { MINUTE * 5 }).await;
         relay::catch_up(self).await;
@@ -123,6 +124,10 @@ impl Downstream {
             publishers::publish_missed(self).await;
         }
         follower::read_to_the_end(self).await;
+    }
+
+    fn may_have_abandoned_a_misdated_entry(&self) -> bool {
+        !self.world.plan.wrong_clocks.is_empty() && !self.state().abandoned.is_empty()
     }
 
     fn abandoned_a_late_delivery(&self) -> bool {

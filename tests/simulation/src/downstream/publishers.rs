@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_lambda_events::dynamodb::{Event, EventRecord};
-use mirror_model::{HOUR, MINUTE, SECOND};
+use mirror_model::{HOUR, MINUTE, SECOND, Time};
 use mirror_pipeline::feed::EntryKey;
 use mirror_pipeline::{Bus, BusEvent, Clock, LogEntry, Publisher};
 use serde_dynamo::{AttributeValue, Item};
@@ -13,6 +13,7 @@ use tokio::time::sleep;
 
 use super::worker::{Role, Worker};
 use super::{BARE_STORE, Downstream};
+use crate::allowance::Allowance;
 use crate::world::Function;
 
 pub(super) const SHARDS: usize = 2;
@@ -88,22 +89,20 @@ async fn deliver(side: &Arc<Downstream>, mut batch: &[LogEntry]) {
     abandon(side, batch).await;
 }
 
-/// The repair pass goes by dates, and may not find an entry that a clock which was behind has dated.
-/// That is a known limit, so the stream gives up on no such entry.
+/// The repair pass takes an entry that is dated before the feed began for history, which is sent to
+/// nobody. That is a known limit, so the stream gives up on no entry that a wrong clock dated so.
 async fn abandon(side: &Downstream, batch: &[LogEntry]) {
-    let is_backdated = |entry: &LogEntry| {
-        let journal = side.world.journal();
-        match entry {
-            LogEntry::Change(change) => journal.made_at(change) > change.changed_at + MINUTE * 2,
-            LogEntry::Delivery(delivery) => journal.arrived_at(delivery) > delivery.received_at,
-        }
-    };
+    let began_at = Time::from_millis(side.world.plan.vendor.start);
+    let is_backdated = |entry: &LogEntry| EntryKey::of(entry).time() < began_at;
     let (backdated, batch): (Vec<_>, Vec<_>) = batch.iter().cloned().partition(is_backdated);
     side.world
         .feed()
         .append(&backdated)
         .await
         .expect(BARE_STORE);
+    for entry in &backdated {
+        (side.world).allow(Allowance::BackdatedEntryIsNotAbandoned, EntryKey::of(entry));
+    }
     side.count(|totals| totals.abandoned_batches += 1);
     for key in batch.iter().map(EntryKey::of) {
         (side.world).trace(|| format!("the stream gives up on {key}"));

@@ -28,6 +28,12 @@ pub(super) fn overview(read: &mut Read<'_>) -> Answer {
         // To tell whether `endDate` counts, a caller may ask for a period with the day after it, and
         // for that day alone.
         let with_day_after = Period::new(location, first, (last - first) / DAY);
+        // If that day has no review, these are the period's own figures too.
+        let has_them_all = |period: &Period| {
+            Overview::of(read.account, location, period.dates(), read.as_of).new == figures.new
+        };
+        let alike = with_day_after.filter(has_them_all);
+        read.overviews.extend(alike.map(|period| (period, figures)));
         let before = Period::ending(location, first).filter(|_| first == last);
         read.needed_for
             .extend(period.into_iter().chain(with_day_after).chain(before));
