@@ -45,7 +45,7 @@ test-python: $(VENV)/.installed ## Drive the simulator with the vendor's SDK, re
 	cargo build --workspace --locked --bins
 	$(VENV)/bin/pytest tools/simulator/tests tools/cli/tests examples
 
-test-web: $(VENV)/.installed ## Test the console in Chromium, and the API with Schemathesis and the example client
+test-web: $(VENV)/.installed infra/node_modules/.installed ## Test the console in Chromium, and the API with Schemathesis and the example client
 	cargo build --workspace --locked --bins
 	$(VENV)/bin/pytest tests/web
 
@@ -66,11 +66,11 @@ lint-console: infra/node_modules/.installed
 	infra/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2023 --module es2022 \
 		--moduleDetection force --lib es2023,dom,dom.iterable shared/web/assets/console.js
 
-simulate: ## Check the promises under random faults: SEEDS=100 FIRST_SEED=1 [TRACE=1]
+simulate: ## Check the promises under random faults: SEEDS=100 FIRST_SEED=1 [TRACE=1] [RECEIVER=1]
 	cargo run --locked --profile simulation -p mirror-simulation -- \
-		--seeds $(SEEDS) --first-seed $(FIRST_SEED) $(if $(TRACE),--trace)
+		--seeds $(SEEDS) --first-seed $(FIRST_SEED) $(if $(TRACE),--trace) $(if $(RECEIVER),--receiver)
 
-break-rules: ## Break each merge rule in a scratch copy, and see the simulation fail
+break-rules: ## Break each rule and promise in a scratch copy, and see the simulation fail
 	python3 tests/simulation/break_rules.py
 
 bench: bench-ingest bench-pipeline bench-relay bench-reading bench-serve ## Run every benchmark of docs/performance.md

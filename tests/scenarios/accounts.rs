@@ -81,11 +81,14 @@ async fn mirror_that_has_had_no_key_takes_only_one_that_shares_a_location_with_i
         problem.contains("account 6150") && problem.contains("account 5150"),
         "{problem}"
     );
-    assert_eq!(world.mirror.vendor_account().await, Ok(None));
+    assert_eq!(world.mirror.webhook_form().await.unwrap().account_id, None);
 
     world.wire.switch_back();
     world.backfill().await;
-    assert_eq!(world.mirror.vendor_account().await, Ok(Some("5150".into())));
+    assert_eq!(
+        world.mirror.webhook_form().await.unwrap().account_id,
+        Some(5150)
+    );
     world.assert_equals_the_vendor().await;
 }
 
@@ -145,13 +148,19 @@ async fn other_id_in_webhooks_is_learned_from_a_known_location() {
 
     let status = world.status().await;
     assert_eq!((status.deliveries.applied, status.healthy), (2, true));
-    assert_eq!(world.mirror.vendor_account().await, Ok(Some("77".into())));
+    assert_eq!(
+        world.mirror.webhook_form().await.unwrap().account_id,
+        Some(77)
+    );
 
     // A rebuilt event carries the id that the latest webhook did.
     (world.simulator()).set_webhook_account_id(world.now().millis(), 5150);
     world.perform(review(4, "Fine."));
     world.run_for(MINUTE).await;
-    assert_eq!(world.mirror.vendor_account().await, Ok(Some("5150".into())));
+    assert_eq!(
+        world.mirror.webhook_form().await.unwrap().account_id,
+        Some(5150)
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -142,7 +142,7 @@ async fn each_connection_shows_its_trouble_until_that_ends() {
     });
     world.run_for(HOUR).await;
     assert_eq!(statuses(), ["reauth_required"; 5]);
-    assert_eq!(world.status().await.loss.recovered, 1);
+    assert_eq!(world.status().await.loss.recovered, 5);
 }
 
 #[tokio::test(start_paused = true)]
@@ -182,6 +182,7 @@ async fn average_from_the_overview_is_the_periods_or_is_left_out() {
             ..account()
         };
         account.readings.overview_rating_is_all_time = is_all_time;
+        account.readings.review_timeline = vendor_simulator::ReviewTimeline::NotFound;
         let world = Scenario::backfilled(account, only("review_stats")).await;
 
         world.assert_equals_the_vendor().await;

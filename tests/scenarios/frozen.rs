@@ -1,19 +1,32 @@
-//! Later code reads the items in `tests/frozen/format-1/faults` and `tests/frozen/format-1/pace`, and acts on
-//! what they say.
+//! Later code reads the items in `tests/frozen/format-1/faults`, `format-1/pace` and
+//! `format-3/receiver`, and acts on what they say.
 //!
 //! The first are from a mirror whose webhooks carry the account id 77, and whose list of
 //! locations has been forbidden for two hours. Its location 7002 was purged.
 
 use mirror_model::rules::Write;
-use mirror_model::{HOUR, Kind, Origin, Record};
-use mirror_pipeline::{Document, Put, Store};
+use std::sync::Arc;
+
+use mirror_model::{Account, Change, Delivery, HOUR, Kind, Origin, Record};
+use mirror_pipeline::{ConfigStore, Document, Put, Store};
+use mirror_relay::Network;
 use mirror_testbed::frozen::{self, losses};
-use serde_json::Value;
+use mirror_testbed::{VirtualClock, relay_over};
+use serde_json::{Value, json};
 
 use crate::harness::{Scenario, account, only};
 
 fn samples(name: &str) -> Vec<Value> {
     frozen::lines(&format!("format-1/faults/{name}.jsonl"))
+}
+
+fn document(old: &Value) -> Document {
+    Document {
+        name: old["name"].as_str().unwrap().into(),
+        revision: 1,
+        body: old["body"].clone(),
+        expires_at: None,
+    }
 }
 
 /// Checks that each record is read whole, and stores it.
@@ -60,16 +73,16 @@ async fn pinned_account_and_lasting_faults_are_still_known() {
     let world = Scenario::new(account(), only("locations"));
     tokio::time::sleep(HOUR * 2).await;
     for old in samples("control") {
-        let document = Document {
-            name: old["name"].as_str().unwrap().into(),
-            revision: 1,
-            body: old["body"].clone(),
-            expires_at: None,
-        };
-        assert_eq!(world.store.put_document(&document).await, Ok(Put::Stored));
+        assert_eq!(
+            world.store.put_document(&document(&old)).await,
+            Ok(Put::Stored)
+        );
     }
 
-    assert_eq!(world.mirror.vendor_account().await, Ok(Some("77".into())));
+    assert_eq!(
+        world.mirror.webhook_form().await.unwrap().account_id,
+        Some(77)
+    );
     let status = world.status().await;
     assert_eq!(status.api_key, "set");
     let problem = &status.problems[0];
@@ -101,4 +114,48 @@ async fn a_pass_that_an_earlier_release_left_halfway_starts_again() {
     world.backfill().await;
 
     world.assert_equals_the_vendor().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_receiver_is_owed_and_has_been_told_is_read_whole() {
+    let samples = |name: &str| frozen::lines(&format!("format-3/receiver/{name}.jsonl"));
+    for old in samples("records") {
+        with_records(vec![old]).await;
+    }
+    let (changes, deliveries) = (json!(samples("changes")), json!(samples("deliveries")));
+    let read: Vec<Change> = serde_json::from_value(changes.clone()).unwrap();
+    assert_eq!(losses(&changes, &json!(read)), [""; 0]);
+    let read: Vec<Delivery> = serde_json::from_value(deliveries.clone()).unwrap();
+    assert_eq!(losses(&deliveries, &json!(read)), [""; 0]);
+
+    let world = Scenario::without_key();
+    let (control, config) = (world.store.clone(), world.store.inner.clone());
+    let [progress, identity] = [0, 1].map(|index| document(&samples("control")[index]));
+    let destination = document(&samples("config")[0]);
+    assert_eq!(control.put_document(&progress).await, Ok(Put::Stored));
+    assert_eq!(control.put_document(&identity).await, Ok(Put::Stored));
+    assert_eq!(config.put_config(&destination).await, Ok(Put::Stored));
+    let form = world.mirror.webhook_form().await.unwrap();
+    assert_eq!(form.dialect.agency_account_id, Some(900));
+
+    // These write both documents again, and send nothing.
+    let saved_at = progress.body["saved_at"].as_str().unwrap().parse().unwrap();
+    let clock = Arc::new(VirtualClock::starting_at(saved_at));
+    let network = Arc::new(Network::new(None));
+    let relay = relay_over(
+        Account::default(),
+        control.clone(),
+        config.clone(),
+        clock,
+        network,
+    );
+    let name = "old".parse().unwrap();
+    relay.request_test(&name).await.unwrap();
+    relay.edit(&name, |_| Ok(())).await.unwrap();
+    let new = config.config(&destination.name).await.unwrap().unwrap();
+    assert!(new.revision > 1);
+    assert_eq!(losses(&destination.body, &new.body), [""; 0]);
+    let new = control.document(&progress.name).await.unwrap().unwrap();
+    assert!(new.revision > 1);
+    assert_eq!(losses(&progress.body, &new.body), [""; 0]);
 }

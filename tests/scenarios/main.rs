@@ -22,6 +22,7 @@ mod outages;
 mod pace;
 mod pages;
 mod rebuilt;
+mod receiver;
 mod refusals;
 mod reports;
 mod schedule;

@@ -78,7 +78,7 @@ async fn suppressed_second_edit_is_mirrored_without_a_sweep() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn submission_that_the_queue_deduplicates_is_mirrored_without_a_sweep() {
+async fn submission_with_the_bytes_of_an_earlier_one_is_mirrored_without_a_sweep() {
     let world = Scenario::backfilled_fast(account(), only("listings")).await;
     let start = world.now();
     let (id, success) = world.intercept(submit(SyncStatus::Synced));
@@ -91,10 +91,11 @@ async fn submission_that_the_queue_deduplicates_is_mirrored_without_a_sweep() {
         "incomplete"
     );
 
-    let (_, deduplicated) = world.intercept(submit(SyncStatus::Synced));
+    let (_, again) = world.intercept(submit(SyncStatus::Synced));
+    world.apply(&again).await;
     world.run_for(MINUTE).await;
 
-    assert_eq!(deduplicated, success);
+    assert_eq!(again, success);
     assert_eq!(world.record(Kind::Listing, &id).state["status"], "success");
     assert_eq!(world.calls("/7002/listings", start), []);
 }

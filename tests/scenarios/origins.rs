@@ -66,14 +66,17 @@ async fn lost_webhooks_are_counted_by_family() {
     let expected = [
         ("locations", 1),
         ("listings", 1),
-        ("connections", 1),
+        // The vendor sends one for each of the account's stores.
+        ("connections", 2),
         ("reviews", 1),
         ("local_posts", 1),
         ("review_stats", 2),
         ("social", 1),
     ];
     assert_eq!(counts, expected);
-    assert_eq!(world.status().await.loss.share, Some(1.0));
+    // None is lost while the vendor has yet to send any here.
+    let loss = world.status().await.loss;
+    assert_eq!((loss.recovered, loss.lost, loss.share), (9, 0, None));
 }
 
 #[tokio::test(start_paused = true)]

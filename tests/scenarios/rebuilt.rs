@@ -2,12 +2,12 @@
 //!
 //! A twin simulator with the same seed loses nothing, and so gives the originals.
 
-use mirror_model::{DAY, HOUR, Kind, MINUTE, RebuiltEvent, event_names};
+use mirror_model::{DAY, Form, HOUR, Kind, MINUTE, RebuiltEvent, Time, event_names};
 use mirror_pipeline::{Settings, SyncScope, load_related};
 use serde_json::{Value, json};
 use vendor_simulator::{
     Action, Archiving, Config, Faults, InteractionLocationId, Network, Plan, Platform, Readings,
-    Simulator, Social, SocialStatus, SyncStatus, Verification,
+    Simulator, Social, SocialStatus, SyncStatus, Verification, schema_faults,
 };
 
 use crate::harness::actions::{edit_review, post, reply, review, set_phone, submit};
@@ -18,10 +18,7 @@ const MAY_BE_LEFT_OUT: &[(&str, &[&str])] = &[
     ("listing.submission", &["error_message"]),
     ("profile.", &["source", "changed_fields"]),
     ("connection.", &["reason"]),
-    (
-        "interaction.",
-        &["interaction_status", "interaction_request_id"],
-    ),
+    ("interaction.", &["interaction_request_id"]),
     (
         "local_post.",
         &["post_item_id", "post_external_id", "rejection_reason"],
@@ -88,13 +85,25 @@ impl Twins {
 
         let changes = self.world.changes().split_off(self.changes_seen);
         self.changes_seen += changes.len();
+        let form = Form {
+            account_id: self.account_id,
+            omit_unknown: true,
+            ..Form::default()
+        };
         let mut rebuilt = Vec::new();
         for change in changes {
             let wanted = RebuiltEvent::related(&change);
             let related = load_related(&*self.world.store, &wanted).await.unwrap();
-            for event in RebuiltEvent::for_change(&change, self.account_id, &related) {
+            for event in RebuiltEvent::for_change(&change, form, &related) {
                 rebuilt.push(serde_json::from_str(&event.body).unwrap());
             }
+            let whole = Form {
+                omit_unknown: false,
+                ..form
+            };
+            RebuiltEvent::for_change(&change, whole, &related)
+                .iter()
+                .for_each(assert_valid);
         }
         (originals, rebuilt)
     }
@@ -103,6 +112,7 @@ impl Twins {
     async fn check(&mut self) {
         let (originals, mut rebuilt) = self.catch_up().await;
         for mut original in originals {
+            assert_eq!(schema_faults(&original), [""; 0], "{original}");
             // REST shows a removed channel just as it shows a lost one.
             if original["event"] == "social_connection.disconnected" {
                 original["event"] = "social_connection.archived".into();
@@ -127,6 +137,35 @@ impl Twins {
     }
 }
 
+/// It passes the vendor's schema, unless it says that it lacks a post's item id.
+fn assert_valid(event: &RebuiltEvent) {
+    let mut body: Value = serde_json::from_str(&event.body).unwrap();
+    if event.missing == ["data.post_item_id"] {
+        body["data"]["post_item_id"] = 1.into();
+    }
+    assert_eq!(schema_faults(&body), [""; 0], "{body}");
+}
+
+#[test]
+fn the_samples_and_the_test_events_pass_the_schemas() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../events");
+    for name in event_names() {
+        let sample = std::fs::read(folder.join(format!("webhooks/{name}.json"))).unwrap();
+        let mut sample: Value = serde_json::from_slice(&sample).unwrap();
+        assert_eq!(schema_faults(&sample), [""; 0], "{name}");
+        sample["data"].take();
+        assert!(!schema_faults(&sample).is_empty(), "{name} has no schema");
+    }
+    let form = Form {
+        account_id: Some(1),
+        ..Form::default()
+    };
+    let samples = RebuiltEvent::samples(form, Time::from_millis(0));
+    samples.iter().for_each(assert_valid);
+    let never = event_names().filter(|name| samples.iter().all(|it| it.name != *name));
+    assert_eq!(Vec::from_iter(never), ["social_connection.disconnected"]);
+}
+
 fn gaps_of(event: &str) -> Vec<&'static str> {
     let of_event = MAY_BE_LEFT_OUT
         .iter()
@@ -146,13 +185,6 @@ fn agrees(original: &Value, rebuilt: &Value, gaps: &[&str]) -> bool {
                     (_, Some(copied)) => agrees(value, copied, gaps),
                     ("title" | "author_avatar", None) => value.is_null(),
                     ("is_reconnect", None) => value == false,
-                    // Twitter and Pinterest have no published number.
-                    ("social_platform_id", None) => value == 3 || value == 5,
-                    ("platform_ids", None) => value
-                        .as_array()
-                        .unwrap()
-                        .iter()
-                        .any(|id| id == 3 || id == 5),
                     (name, None) => gaps.contains(&name),
                 };
             // The vendor seldom sends a post's link, which REST always has.
@@ -351,7 +383,7 @@ async fn nothing_is_rebuilt_for_an_import_or_for_a_webhook_that_came() {
     world.perform(set_phone("2025550199"));
     world.run_for(HOUR * 2).await;
     for change in world.changes() {
-        assert_eq!(RebuiltEvent::for_change(&change, Some(1), &[]), []);
+        assert_eq!(RebuiltEvent::for_change(&change, Form::default(), &[]), []);
     }
 }
 
@@ -371,7 +403,7 @@ async fn a_post_keeps_the_item_id_that_an_earlier_webhook_gave() {
         .pop()
         .unwrap();
     let related = load_related(&*world.store, &RebuiltEvent::related(&change)).await;
-    let rebuilt = RebuiltEvent::for_change(&change, None, &related.unwrap());
+    let rebuilt = RebuiltEvent::for_change(&change, Form::default(), &related.unwrap());
     let rebuilt: Value = serde_json::from_str(&rebuilt[0].body).unwrap();
     let lost: Value = serde_json::from_slice(&lost).unwrap();
     assert!(lost["data"]["post_item_id"].is_u64());

@@ -11,7 +11,11 @@ use crate::harness::{Scenario, account, key, only};
 async fn with_ratings_out_of_ten() -> Scenario {
     let mut account = account();
     account.readings.ten_point_webhook_ratings = true;
-    Scenario::backfilled(account, only("reviews")).await
+    let world = Scenario::backfilled(account, only("reviews")).await;
+    // Its rating of 10 shows the scale.
+    world.perform(review(5, "Lovely."));
+    world.run_for(MINUTE * 2).await;
+    world
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,7 +8,7 @@ use mirror_query::{
 use serde_json::{Value, json};
 use vendor_simulator::{Action, Config, ReplyStatus, SyncStatus};
 
-use crate::harness::actions::{reply, review, submit};
+use crate::harness::actions::{queue_reply, reply, review, submit};
 use crate::harness::{Scenario, account, key, only};
 
 async fn add_review(world: &Scenario, location: &str, rating: Value, date: Option<&str>) {
@@ -201,7 +201,10 @@ async fn with_failed_reply() -> (Scenario, String) {
     let world = Scenario::backfilled(no_reviews, only("reviews")).await;
     let [poor, good] = [1, 5].map(|stars| world.perform(review(stars, "Soup.")));
     world.perform(reply(&good, "Thank you."));
-    let (reply, status) = (world.perform(reply(&poor, "Sorry.")), ReplyStatus::Failed);
+    let (reply, status) = (
+        world.perform(queue_reply(&poor, "Sorry.")),
+        ReplyStatus::Failed,
+    );
     world.run_for(MINUTE * 5).await;
     assert_eq!(attention(&world.viewer(&[]).await).await, []);
     world.perform(Action::SetReplyStatus { reply, status });

@@ -5,7 +5,7 @@ use vendor_simulator::{
     Action, Cap, LocationEdit, Platform, ReplyStatus, SyncStatus, Verification,
 };
 
-use crate::harness::actions::{post, reply, review, set_phone, submit};
+use crate::harness::actions::{post, queue_reply, review, set_phone, submit};
 use crate::harness::{Scenario, account, only};
 
 #[tokio::test(start_paused = true)]
@@ -131,10 +131,11 @@ async fn queued_reply_is_read_within_the_hour() {
     world.run_for(HOUR * 3).await;
     world.perform(review(4, "Fine."));
     world.run_for(HOUR * 3).await;
-    let id = world.perform(reply(&old_review, "Sorry."));
+    let id = world.perform(queue_reply(&old_review, "Sorry."));
+    world.sync(mirror_pipeline::SyncScope::Everything).await;
     world.run_for(MINUTE * 5).await;
 
-    world.perform(Action::SetReplyStatus {
+    world.perform_unannounced(Action::SetReplyStatus {
         reply: id.clone(),
         status: ReplyStatus::Confirmed,
     });

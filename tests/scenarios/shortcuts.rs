@@ -7,7 +7,7 @@ use vendor_simulator::{
     SortOrder,
 };
 
-use crate::harness::actions::{edit_review, reply, review, submit};
+use crate::harness::actions::{edit_review, queue_reply, reply, review, submit};
 use crate::harness::{Scenario, account, only};
 
 /// 600 reviews in pages of four, so that a full pass takes over 150 calls.
@@ -221,7 +221,7 @@ async fn additional_listing_is_read_in_one_call() {
 async fn watch_on_queued_replies_finds_a_new_status_within_its_hour() {
     let world = Scenario::backfilled(account(), only("reviews")).await;
     let answered = world.perform(review(5, "Lovely."));
-    let queued = world.perform(reply(&answered, "Thank you."));
+    let queued = world.perform(queue_reply(&answered, "Thank you."));
     world.run_for(MINUTE * 80).await;
     let (reply, status) = (queued.clone(), vendor_simulator::ReplyStatus::Confirmed);
     world.perform_unannounced(Action::SetReplyStatus { reply, status });

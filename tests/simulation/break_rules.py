@@ -57,8 +57,8 @@ BREAKS = [
         "rule-4",
         "there is no second read for edits that the vendor suppresses",
         "shared/model/src/rules/event.rs",
-        "let settle = visible + claim.settle_margin;",
-        "let settle = if BROKEN { visible } else { visible + claim.settle_margin };",
+        "let settle = visible + SETTLE_MARGIN;",
+        "let settle = if BROKEN { visible } else { visible + SETTLE_MARGIN };",
     ),
     Break(
         "rule-5",
@@ -96,18 +96,16 @@ BREAKS = [
         "hidden-loss",
         "a change whose webhook was lost is called polled",
         "shared/model/src/rules/write.rs",
-        "Publish::Unannounced if (",
-        "Publish::Unannounced if !BROKEN && (",
+        "_ if !news.missed.is_empty() =>",
+        "_ if !BROKEN && !news.missed.is_empty() =>",
         promise=7,
     ),
     Break(
         "false-loss",
         "an edit is called recovered although its webhook came",
         "shared/model/src/rules/write.rs",
-        "change.origin = origin_of(&change, publish);",
-        "let is_later_edit = BROKEN && change.version > 3;"
-        "let publish = if is_later_edit { Publish::Unannounced } else { publish };"
-        "change.origin = origin_of(&change, publish);",
+        "let ahead = heard::words_ahead_of_read(record, context);",
+        "if BROKEN { heard.clear(); } let ahead = heard::words_ahead_of_read(record, context);",
         promise=7,
     ),
     Break(
@@ -130,9 +128,9 @@ BREAKS = [
         "rebuilt",
         "a reply is rebuilt as a review",
         "shared/model/src/families/reviews/rebuild.rs",
-        'vec![event("interaction.response", change, interaction)]',
+        'vec![event("interaction.response", change, &review, interaction)]',
         'let name = if BROKEN { "interaction.review" } else { "interaction.response" };'
-        "vec![event(name, change, interaction)]",
+        "vec![event(name, change, &review, interaction)]",
         promise=9,
     ),
     Break(
@@ -142,6 +140,14 @@ BREAKS = [
         "feed_of(&account).append(&entries)",
         "feed_of(&account).append(if BROKEN { &batch.entries } else { &entries })",
         promise=10,
+    ),
+    Break(
+        "correction",
+        "a receiver that took an older message last is left with it",
+        "shared/model/src/rebuilt/correction.rs",
+        "if self.record.tracking.erased || self.record.is_purged() {",
+        "if BROKEN || self.record.tracking.erased || self.record.is_purged() {",
+        promise=12,
     ),
 ]
 

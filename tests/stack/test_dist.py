@@ -141,7 +141,8 @@ def test_a_stack_of_version_1_keeps_its_url_and_data(stack: Deployment, dist: Pa
     stack.settings["apiLagSeconds"] = 0
     stack.deploy()
     assert {name: stack.outputs[name] for name in outputs} == outputs
-    stored = {(item["kind"], item["id"]) for item in items if item["version"] and not item["deleted"]}
+    own = [item for item in items if item["account"] == "default" and item["version"]]
+    stored = {(item["kind"], item["id"]) for item in own}
     exported = stack.rows("export")
     assert {(row["kind"], row["id"]) for row in exported} == stored != set()
     with listening_receiver() as subscriber:

@@ -94,7 +94,7 @@ def test_a_rejected_key_is_not_stored(fresh: Deployment) -> None:
 def test_setup_without_a_terminal_or_a_secret_gives_the_url_and_stops(fresh: Deployment) -> None:
     half = fresh.cli("setup", LISTINGSAPI_KEY=f" {API_KEY}\r\n", succeeds=False)
     assert fresh.url in half.stdout
-    assert "replaces its present receiver" in half.stdout
+    assert "give the secret that it uses" in half.stdout
     assert "LISTINGSAPI_WEBHOOK_SECRET" in half.stderr
     assert stored(fresh, "ApiKeySecretArn") == API_KEY
 
@@ -103,9 +103,8 @@ def test_setup_in_a_terminal_hides_the_secret_and_ends_verified(
     fresh: Deployment, other_vendor: Vendor
 ) -> None:
     secret = other_vendor.generate_secret(fresh.url)
-    shown = in_a_terminal(
-        fresh, "setup", {"Paste the API key": "", "Paste the signing secret": secret}
-    )
+    answers = {"Paste the API key": "", "Paste the signing secret": secret, "Its URL": ""}
+    shown = in_a_terminal(fresh, "setup", answers)
     assert "Keeping the stored API key" in shown
     assert "Press Verify" in shown
     assert secret not in shown

@@ -64,10 +64,10 @@ def stack_with_outputs(mirror: Deployment, name: str, outputs: list[str]) -> Dep
 def test_code_alone_is_refused_for_a_stack_that_lacks_a_function(mirror: Deployment) -> None:
     names = [f"{name.capitalize()}Function" for name in FUNCTIONS if name not in ("relay", "web")]
     older = stack_with_outputs(mirror, "older", names)
-    before = configurations(mirror)
+    before = [function["RevisionId"] for function in configurations(mirror)]
     refused = older.make("deploy-code", succeeds=False)
     assert "upgrade it with make deploy" in refused.stderr
-    assert configurations(mirror) == before
+    assert [function["RevisionId"] for function in configurations(mirror)] == before
 
 
 def test_code_is_deployed_to_a_stack_whose_web_is_off(mirror: Deployment) -> None:

@@ -1,8 +1,10 @@
 """The running API against its own OpenAPI document, and the example client."""
 
 import json
+import os
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 from rig import ROOT, eventually
@@ -63,3 +65,35 @@ def test_the_example_lists_every_review_and_then_follows(mirror, tmp_path):
         finally:
             client.kill()
     assert copy()[review]["rating"] == 4
+
+
+CLIENT = """
+import type { components, webhooks } from './api';
+
+export function rating(record: components['schemas']['Record']): number | undefined {
+  return record.kind === 'review' ? record.state.rating : undefined;
+}
+export function wasLive(change: components['schemas']['Change']): string | undefined {
+  return change.kind === 'listing' ? change.before?.live_link : undefined;
+}
+type Review = webhooks['interaction.review']['post']['requestBody']['content']['application/json'];
+export const stars = (event: Review): number | null => event.data.interaction.rating;
+// @ts-expect-error a listing has no rating
+export const wrong = (state: components['schemas']['ListingState']) => state.rating;
+"""
+
+
+def test_a_generated_client_knows_the_fields_of_each_kind(mirror, tmp_path):
+    tools = ROOT / "infra/node_modules/.bin"
+    with urllib.request.urlopen(f"{mirror.url}/openapi.json") as answer:
+        (tmp_path / "openapi.json").write_bytes(answer.read())
+    (tmp_path / "client.ts").write_text(CLIENT)
+    for command in [
+        [tools / "openapi-typescript", "openapi.json", "--output", "api.d.ts"],
+        [tools / "tsc", "--noEmit", "--strict", "client.ts"],
+    ]:
+        env = {"PATH": os.environ["PATH"], "REDOCLY_TELEMETRY": "off"}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stdout + done.stderr

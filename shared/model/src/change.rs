@@ -71,6 +71,9 @@ pub struct Change {
     pub origin: Origin,
     /// The names of the webhooks that led to it.
     pub events: Vec<String>,
+    /// The names of the webhooks that were owed for it, and had not come.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missed: Vec<String>,
     /// The record's flag after the change.
     pub deleted: bool,
     /// The state fields that differ, and `deleted` or `location_id` when those do.

@@ -11,7 +11,10 @@ pub(crate) struct MissingId(pub(crate) &'static str);
 
 /// How long after the API's lag a read settles an event. It outlasts the 60 s in which the vendor
 /// suppresses further `profile.updated` events.
-const SETTLE_MARGIN: Duration = SECOND.saturating_mul(65);
+pub(crate) const SETTLE_MARGIN: Duration = SECOND.saturating_mul(65);
+
+/// The topic of an event that says only that the record was edited.
+pub(crate) const EDIT: &str = "edit";
 
 /// One of the events that the vendor documents.
 pub(crate) struct EventSpec {
@@ -38,9 +41,12 @@ pub(crate) struct Claim {
     pub(crate) location_id: Option<LocationId>,
     /// Only fields that REST has too. Whatever else the payload says stays in its note.
     pub(crate) fields: State,
+    /// Sets it apart from the record's other events, if they say nothing of each other.
+    pub(crate) topic: &'static str,
+    /// Without one, the same bytes may be a repeat or a new event.
+    pub(crate) has_timestamp: bool,
     pub(crate) weight: Weight,
     pub(crate) merges: Option<ListMerge>,
-    pub(crate) settle_margin: Duration,
     /// Later changes may go unannounced until the settle time, so no earlier read is final.
     pub(crate) hides_later_changes: bool,
     /// The record is touched only if it exists.
@@ -65,9 +71,10 @@ impl Claim {
             key,
             location_id,
             fields,
+            topic: "",
+            has_timestamp: true,
             weight: Weight::Ordinary,
             merges: None,
-            settle_margin: SETTLE_MARGIN,
             hides_later_changes: false,
             only_if_known: false,
             wakes: None,

@@ -10,7 +10,7 @@ use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::names::by_name;
 use crate::record::is_false;
-use crate::{Account, InvalidInput, LocationId, RecordKey, Time};
+use crate::{Account, InvalidInput, LocationId, MINUTE, RecordKey, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,6 +41,15 @@ pub enum BodyEncoding {
     Base64,
 }
 
+/// Which webhook about its record a body repeats. The queue drops repeats that have a timestamp.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repeat {
+    Last,
+    /// Something else has been said since, so it may be news.
+    Earlier,
+}
+
 /// Serialized as is for the CLI.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
@@ -61,6 +70,9 @@ pub struct Delivery {
     /// An erasure has rewritten the body.
     #[serde(default, skip_serializing_if = "is_false")]
     pub redacted: bool,
+    /// Set if the same body came within the last five minutes, so that it is not relayed again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeat>,
 }
 
 /// How the cause starts when a delivery is quarantined as another vendor account's.
@@ -82,6 +94,7 @@ impl Delivery {
             body,
             body_encoding,
             redacted: false,
+            repeats: None,
         }
     }
 
@@ -101,6 +114,18 @@ impl Delivery {
     pub fn sender(&self) -> Option<String> {
         let payload = crate::json::parse_webhook(&self.bytes()).ok()?;
         crate::ids::account_id(&payload["account_id"])
+    }
+
+    /// Whether its `timestamp` is so far from its receipt that it may be the vendor's repeat of one
+    /// that the queue no longer remembers.
+    pub fn may_be_late_repeat(&self) -> bool {
+        let payload = crate::json::parse_webhook(&self.bytes()).unwrap_or_default();
+        let sent_at = payload["timestamp"]
+            .as_str()
+            .and_then(|it| it.parse::<Time>().ok());
+        sent_at.is_some_and(|at| {
+            at.since(self.received_at).max(self.received_at.since(at)) > MINUTE * 4
+        })
     }
 
     /// The exact bytes that were signed, unless `redacted`.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::claim::{Claim, MissingId};
 use crate::families::events;
-use crate::{LocationId, RecordKey, SweepName, json};
+use crate::{Dialect, LocationId, RecordKey, SweepName, json};
 
 /// A record holds up to five notes and its state within DynamoDB's 400 KB.
 const MAX_NOTE_BYTES: usize = 48 * 1024;
@@ -83,6 +83,19 @@ impl Event {
     /// The vendor's id for the account that sent it. `listing.submission` does not say.
     pub fn account_id(&self) -> Option<String> {
         crate::ids::account_id(&self.note["account_id"])
+    }
+
+    /// An account's dialect, with what this event shows of it.
+    pub fn dialect(&self, known: Dialect) -> Dialect {
+        let rating = self.note["data"]["interaction"]["rating"].as_f64();
+        let agency = crate::ids::account_id(&self.note["agency_account_id"]);
+        Dialect {
+            agency_account_id: match self.account_id() {
+                Some(_) => agency.and_then(|id| id.parse().ok()),
+                None => known.agency_account_id,
+            },
+            rates_out_of_ten: known.rates_out_of_ten || rating.is_some_and(|it| it > 5.0),
+        }
     }
 
     /// The sweep that this event shows to be due.

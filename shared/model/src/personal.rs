@@ -45,7 +45,13 @@ pub(crate) fn redact_payload(payload: &Value) -> Value {
     };
     let mut kept = pick(
         payload,
-        &["event", "timestamp", "account_id", "location_id"],
+        &[
+            "event",
+            "timestamp",
+            "account_id",
+            "agency_account_id",
+            "location_id",
+        ],
     );
     let interaction = pick(&payload["data"]["interaction"], &IMPERSONAL_MEMBERS);
     kept.insert("data".into(), json!({ "interaction": interaction }));
@@ -55,6 +61,7 @@ pub(crate) fn redact_payload(payload: &Value) -> Value {
 impl Record {
     pub(crate) fn redact(&mut self) {
         redact_state(&mut self.state);
+        self.tracking.heard.clear();
         for note in self.notes.values_mut() {
             *note = redact_payload(note);
         }
@@ -80,6 +87,7 @@ impl Change {
             action: Action::Deleted,
             origin: Origin::Erasure,
             events: Vec::new(),
+            missed: Vec::new(),
             deleted: true,
             changed: fields.chain(["deleted".to_owned()]).collect(),
             before: Some(State::new()),

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{Account, Kind, LocationId, RecordKey, Time};
+use crate::{Account, Kind, LocationId, RecordKey, Time, Word};
 
 /// Field values by name. A stored state holds no null.
 pub type State = Map<String, Value>;
@@ -49,6 +49,16 @@ pub struct Tracking {
     /// change is still put down to these webhooks, and is not counted as a lost one.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub outstanding: BTreeSet<String>,
+    /// What its latest webhooks said, where the notes and `pending` no longer show that. It is kept
+    /// until the record's read is done and its change published.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub heard: BTreeSet<Word>,
+    /// The time and a digest of its latest webhooks, if they have no timestamp.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub untimed: BTreeSet<(Time, String)>,
+    /// The id of the source that it had before it was left with none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_source: Option<String>,
     /// The ids of its replies when they were last read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<String>,
@@ -80,6 +90,12 @@ pub struct Unannounced {
     pub(crate) replaced: State,
     pub(crate) location_id: Option<LocationId>,
     pub(crate) deleted: bool,
+    /// The webhooks that led to the read, and told only a part of what it found.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) events: BTreeSet<String>,
+    /// What was published came from webhooks alone.
+    #[serde(skip_serializing_if = "is_false")]
+    pub(crate) is_first_read: bool,
 }
 
 /// A read that has been asked for.
@@ -162,6 +178,12 @@ impl Record {
     pub fn holds(&self, fields: &State) -> bool {
         let held = |name| self.state.get(name).unwrap_or(&Value::Null);
         fields.iter().all(|(name, value)| held(name) == value)
+    }
+
+    /// Whether no change from a read has been published for it.
+    pub(crate) fn awaits_first_read(&self) -> bool {
+        let waiting = self.tracking.unannounced.as_ref();
+        self.tracking.read_at.is_none() || waiting.is_some_and(|it| it.is_first_read)
     }
 
     /// The value that `deleted` should have.

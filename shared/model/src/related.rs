@@ -5,6 +5,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::{Kind, LocationId, Record, RecordKey};
 
 /// The records to load before making a [`Notice`](crate::Notice) or a
@@ -33,6 +35,12 @@ impl Related {
 
 pub(crate) fn find<'a>(related: &'a [Record], key: &RecordKey) -> Option<&'a Record> {
     related.iter().find(|record| record.key == *key)
+}
+
+/// A member of `data` in any of the webhooks that came about a record.
+pub(crate) fn noted(related: &[Record], key: &RecordKey, name: &str) -> Option<Value> {
+    let mut notes = find(related, key)?.notes.values();
+    notes.find_map(|note| note["data"].get(name).filter(|it| !it.is_null()).cloned())
 }
 
 /// The locations, archived ones aside, that have a connection for which `counts` is true.

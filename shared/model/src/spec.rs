@@ -45,9 +45,7 @@ pub(crate) struct KindSpec {
     /// From when the vendor is working on it, if it is. It is then read more often.
     pub(crate) in_flight_from: fn(&State) -> Option<Time>,
     pub(crate) follows: Option<Follows>,
-    /// Whether the vendor sends a webhook for a change like this one.
-    pub(crate) owes_webhook: fn(&Change) -> bool,
-    /// How a lost webhook is rebuilt from such a change.
+    /// Which webhooks the vendor owes for a change, and how a lost one is rebuilt.
     pub(crate) rebuilder: Option<&'static Rebuilder>,
     pub(crate) alerts: Option<&'static AlertSpec>,
     /// The sweep that a change with no webhook shows to be due.
@@ -86,7 +84,6 @@ impl KindSpec {
             is_deleted: |_| false,
             in_flight_from: |_| None,
             follows: None,
-            owes_webhook: |_| false,
             rebuilder: None,
             alerts: None,
             wakes: |_| None,

@@ -4,7 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror_model::{Account, ApiError, Delivery, Families, LocationId, Record, RecordKey, Time};
+use mirror_model::{
+    Account, ApiError, Delivery, Families, Form, LocationId, Record, RecordKey, Time,
+};
 
 use crate::feed::Feed;
 use crate::identity::{self, Finding, Identity};
@@ -285,10 +287,14 @@ impl Mirror {
         Ok(Identity::load(self.store()).await?.value.webhook_problem())
     }
 
-    /// The `account_id` that the account's webhooks carry, once a key has shown whose it is.
-    pub async fn vendor_account(&self) -> StoreResult<Option<String>> {
+    /// How the account's webhooks are written. Its id is known once a key has shown whose it is.
+    pub async fn webhook_form(&self) -> StoreResult<Form> {
         let identity = Identity::load(self.store()).await?.value;
-        Ok(identity.webhook_account().cloned())
+        Ok(Form {
+            account_id: identity.webhook_account().and_then(|id| id.parse().ok()),
+            dialect: identity.dialect,
+            omit_unknown: false,
+        })
     }
 
     /// Stores its settings, so that health is judged by them before the reconciler next runs.

@@ -91,13 +91,18 @@ impl Message {
     }
 
     /// The queue deduplicates within a group, so the same bytes for two accounts are two messages.
+    /// So are those of a `listing.submission` at two times: it has no timestamp, and may be news.
     pub fn group(&self) -> String {
+        let has_no_timestamp =
+            self.body.contains("listing.submission") && !self.body.contains("\"timestamp\"");
+        let own = match self.attribute(RECEIVED_AT_ATTRIBUTE) {
+            Some(received_at) if has_no_timestamp => format!("{received_at}:{:.32}", self.hash),
+            _ => self.hash.clone(),
+        };
         match self.attribute(ACCOUNT_ATTRIBUTE) {
-            Some(label) if label.len() + 1 + self.hash.len() <= LONGEST_GROUP => {
-                format!("{label}:{}", self.hash)
-            }
-            Some(label) => format!("{label}:{:.32}", self.hash),
-            None => self.hash.clone(),
+            Some(label) if label.len() + 1 + own.len() <= LONGEST_GROUP => format!("{label}:{own}"),
+            Some(label) => format!("{label}:{own:.32}"),
+            None => own,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Decides which messages the feed's entries call for at one destination.
 
 use mirror_model::{
-    AlertKind, AlertRules, Change, Delivery, Notice, Origin, RebuiltEvent, RecordKey,
+    AlertKind, AlertRules, Change, Correction, Delivery, Form, Kind, Notice, Origin, RebuiltEvent,
+    RecordKey, Time,
 };
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedError};
 use mirror_pipeline::{LogEntry, StoreResult, load_related};
@@ -13,9 +14,10 @@ use crate::error::RelayError;
 use crate::filter::Matcher;
 use crate::progress::{Place, Progress};
 use crate::relay::Relay;
+use crate::target::vendor::Remarks;
 
 /// Entries read at a time. It bounds a turn's memory.
-const ENTRIES_PER_READ: usize = 100;
+pub(crate) const ENTRIES_PER_READ: usize = 100;
 
 /// What a message says, before it is put in a destination's format.
 #[derive(Clone)]
@@ -24,12 +26,27 @@ pub(crate) enum Content {
     Webhook {
         event: String,
         body: Vec<u8>,
-        rebuilt: bool,
+        /// Unset for the vendor's own bytes.
+        remarks: Option<Remarks>,
     },
     Alert(Box<Notice>),
     Summary(Vec<Notice>),
     Digest(Vec<Notice>),
     Test,
+}
+
+impl Content {
+    pub(crate) fn rebuilt(event: RebuiltEvent, origin: &'static str) -> Self {
+        Self::Webhook {
+            event: event.name.into(),
+            body: event.body.into_bytes(),
+            remarks: Some(Remarks {
+                origin,
+                assumed: event.assumed,
+                missing: event.missing,
+            }),
+        }
+    }
 }
 
 /// A message that an entry of the feed calls for.
@@ -57,7 +74,7 @@ pub(crate) struct Composer<'a> {
     destination: &'a Destination,
     matcher: Matcher,
     rules: AlertRules,
-    vendor_account: OnceCell<Option<u64>>,
+    form: OnceCell<Form>,
 }
 
 impl<'a> Composer<'a> {
@@ -76,7 +93,7 @@ impl<'a> Composer<'a> {
             destination,
             matcher: destination.setup.filter.compile()?,
             rules,
-            vendor_account: OnceCell::new(),
+            form: OnceCell::new(),
         })
     }
 
@@ -176,9 +193,10 @@ impl<'a> Composer<'a> {
     }
 
     /// A delivery with no event name may not have come from the vendor, so it is never signed.
-    /// Nor is another account's, until a replay has found it to be this one's.
+    /// Nor is another account's, until a replay has found it to be this one's. Leaving repeats out
+    /// ends the loop through a receiver that still forwards to the mirror.
     fn webhook(&self, delivery: &Delivery) -> Option<Content> {
-        if delivery.is_from_stranger() || delivery.is_purged() {
+        if delivery.is_from_stranger() || delivery.is_purged() || delivery.repeats.is_some() {
             return None;
         }
         let event = delivery.event.clone()?;
@@ -188,7 +206,7 @@ impl<'a> Composer<'a> {
         (is_wanted && !delivery.body.is_empty()).then(|| Content::Webhook {
             event,
             body: delivery.bytes().into_owned(),
-            rebuilt: false,
+            remarks: None,
         })
     }
 
@@ -197,27 +215,52 @@ impl<'a> Composer<'a> {
             return Ok(Vec::new());
         }
         let related = load_related(self.relay.store(), &RebuiltEvent::related(change)).await?;
-        let load_account = async || -> StoreResult<_> {
-            let id = self.relay.mirror.vendor_account().await?;
-            Ok(id.and_then(|id| id.parse().ok()))
-        };
-        let account = *self.vendor_account.get_or_try_init(load_account).await?;
-        let is_wanted = |(_, event): &(usize, RebuiltEvent)| {
-            let kinds = [change.key.kind].into_iter();
-            self.matcher
-                .takes_webhook(event.name, Origin::Recovered, kinds)
-                && self.matcher.takes_location(event.location_id)
-        };
-        let content = |event: RebuiltEvent| Content::Webhook {
-            event: event.name.into(),
-            body: event.body.into_bytes(),
-            rebuilt: true,
-        };
-        let events = RebuiltEvent::for_change(change, account, &related).into_iter();
-        let wanted = events.enumerate().filter(is_wanted);
+        let events = RebuiltEvent::for_change(change, self.form().await?, &related);
+        let wanted = (events.into_iter().enumerate())
+            .filter(|(_, event)| self.takes_rebuilt(event, change.key.kind));
         Ok(wanted
-            .map(|(index, event)| (index, content(event)))
+            .map(|(index, event)| (index, Content::rebuilt(event, "recovered")))
             .collect())
+    }
+
+    /// The latest state of one topic of a record, as of now.
+    pub(crate) async fn correction(
+        &self,
+        key: &RecordKey,
+        topic: &str,
+    ) -> StoreResult<Option<Content>> {
+        let mirror = &self.relay.mirror;
+        let Some(record) = mirror.record(key).await? else {
+            return Ok(None);
+        };
+        let correction = Correction {
+            record: &record,
+            topic,
+            last: None,
+            last_at: Time::MIN,
+            readable: &mirror.readable().await?,
+        };
+        let related = load_related(mirror.store(), &correction.related()).await?;
+        let event = correction.event(self.form().await?, &related, mirror.now());
+        let wanted = event.filter(|event| self.takes_rebuilt(event, key.kind));
+        Ok(wanted.map(|event| Content::rebuilt(event, "correction")))
+    }
+
+    fn takes_rebuilt(&self, event: &RebuiltEvent, kind: Kind) -> bool {
+        let kinds = [kind].into_iter();
+        self.matcher
+            .takes_webhook(event.name, Origin::Recovered, kinds)
+            && self.matcher.takes_location(event.location_id)
+    }
+
+    pub(crate) async fn form(&self) -> StoreResult<Form> {
+        let of_account = self
+            .form
+            .get_or_try_init(|| self.relay.mirror.webhook_form());
+        Ok(Form {
+            omit_unknown: self.destination.setup.omit_unknown,
+            ..*of_account.await?
+        })
     }
 
     async fn alert(&self, change: &Change) -> StoreResult<Option<Content>> {

@@ -9,6 +9,7 @@
 //!   so no destination waits for another.
 //! - `turn` sends for a few seconds and then saves the progress. A crash repeats at most one turn.
 //!   A `postgres` destination has no messages: its turn is a few steps of `mirror-sql`.
+//! - `last_words` sees that a `vendor` destination ends on each record's latest state.
 //! - `compose` decides which messages a log entry calls for. `request` sends one, in the form that
 //!   its `target` gives it.
 //!
@@ -25,7 +26,10 @@ mod error;
 mod farewell;
 mod filter;
 mod hidden;
+mod http_client;
+mod last_words;
 mod lease;
+mod listen;
 mod manage;
 mod network;
 mod pace;
@@ -51,6 +55,7 @@ pub use error::RelayError;
 pub use farewell::Farewell;
 pub use filter::Filter;
 pub use hidden::Hidden;
+pub use listen::Listener;
 pub use manage::AlertSettings;
 pub use network::{AlertEmail, Network};
 pub use progress::Attempt;

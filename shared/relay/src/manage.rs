@@ -1,17 +1,18 @@
 //! What users do to destinations. These only write to the tables: the running relay sees the change.
 
-use mirror_model::{DAY, InvalidInput, Time};
+use mirror_model::{DAY, InvalidInput, RebuiltEvent, Time, has_passed};
 use mirror_pipeline::feed::{Cursor, LOG_RETENTION};
 use mirror_pipeline::removals::Removed;
-use mirror_pipeline::{Doc, MAX_CONFLICTS, Put, StoreResult, contended};
+use mirror_pipeline::{Doc, MAX_CONFLICTS, Put, Span, StoreResult, contended};
 
+use crate::compose::{Composer, Content};
 use crate::destination::{Destination, DestinationName};
 use crate::destination_type::DestinationType;
 use crate::error::RelayError;
 use crate::hidden::Hidden;
 use crate::progress::{Attempt, Progress, Retry, Source, TablesState};
 use crate::relay::Relay;
-use crate::roster::{destination_document, progress_document};
+use crate::roster::{Tracked, destination_document, progress_document};
 use crate::setup::Setup;
 use crate::setup_error::{Field, SetupError};
 use crate::target::changes::WebhookSecret;
@@ -65,12 +66,14 @@ impl Relay {
         Err(contended(&"the relay's settings"))
     }
 
-    /// Starts from now, or from `since`. Returns the secret of a `changes` destination.
+    /// Starts from now, or from `since`. In a mirror's first day, its first `vendor` destination
+    /// starts at the first delivery, so that a receiver misses nothing while it is being switched.
+    /// Returns the secret of a `changes` destination.
     pub async fn add(
         &self,
         name: &DestinationName,
         mut setup: Setup,
-        since: Option<Time>,
+        mut since: Option<Time>,
     ) -> Result<Option<Hidden>, RelayError> {
         if name.is_alert_email() {
             return Err(RelayError::BuiltIn(name.to_string()));
@@ -89,6 +92,13 @@ impl Relay {
                 "an account can have {MOST_DESTINATIONS} destinations: remove one first"
             ))
             .into());
+        }
+
+        let is_vendor = |setup: &Setup| setup.destination_type == DestinationType::Vendor;
+        let is_first_vendor =
+            is_vendor(&setup) && !existing.iter().any(|it| is_vendor(&it.destination.setup));
+        if since.is_none() && is_first_vendor {
+            since = self.first_delivery_if_first_day().await?;
         }
 
         let mut destination = self.new_destination(name.clone(), setup);
@@ -170,7 +180,7 @@ impl Relay {
         self.change_destination(name, |destination| {
             let advice = match destination.destination_type() {
                 DestinationType::Changes => None,
-                DestinationType::Vendor => Some("it is signed with the account's signing secret"),
+                DestinationType::Vendor => Some("it is signed with the account's signing secret, or the one given with --secret"),
                 _ => {
                     Some("its URL is its secret, which `listings-mirror destination edit` replaces")
                 }
@@ -267,6 +277,10 @@ impl Relay {
             let before = progress.retries.len();
             progress.retries.retain(|retry| retry.failures == 0);
             let mut count = before - progress.retries.len();
+            count += progress
+                .overflow
+                .take()
+                .map_or(0, |overflow| overflow.count);
             if let Some(outage) = progress.outage.take() {
                 progress.done_ahead.insert(outage.message);
                 count += 1;
@@ -282,6 +296,36 @@ impl Relay {
         Ok(self.attempt_test(&destination).await)
     }
 
+    /// Sends a `vendor` destination one of each event that can be rebuilt, about made-up records.
+    /// Each attempt comes with the ids that its event lacks.
+    pub async fn test_events(
+        &self,
+        name: &DestinationName,
+    ) -> Result<Vec<(Attempt, Vec<String>)>, RelayError> {
+        let Tracked {
+            destination,
+            max_rating,
+            ..
+        } = self.tracked(name).await?;
+        destination.destination_type().check_takes(Field::Events)?;
+        let mut form = Composer::new(self, &destination, max_rating)?
+            .form()
+            .await?;
+        form.account_id.get_or_insert(0);
+        let mut attempts = Vec::new();
+        for event in RebuiltEvent::samples(form, self.now()) {
+            let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
+            let missing = event.missing.clone();
+            let content = Content::rebuilt(event, "recovered");
+            let (attempt, answer) = self.attempt(&destination, id, &content).await;
+            attempts.push((attempt, missing));
+            if answer.status.is_none() {
+                break;
+            }
+        }
+        Ok(attempts)
+    }
+
     /// Has the running relay send a test message, which then shows among the attempts.
     pub async fn request_test(&self, name: &DestinationName) -> Result<(), RelayError> {
         let now = self.now();
@@ -289,7 +333,16 @@ impl Relay {
             .await
     }
 
-    fn check_since(&self, since: Time) -> Result<(), SetupError> {
+    async fn first_delivery_if_first_day(&self) -> StoreResult<Option<Time>> {
+        let deliveries = self.store().deliveries(Span::ALL, None, 1).await?.items;
+        let changes = self.store().changes(Span::ALL, None, 1).await?.items;
+        let is_recent = |at: &Time| !has_passed(DAY, *at, self.now());
+        let is_new = changes.iter().all(|first| is_recent(&first.changed_at));
+        let first_at = deliveries.first().map(|first| first.received_at);
+        Ok(first_at.filter(|at| is_new && is_recent(at)))
+    }
+
+    pub(crate) fn check_since(&self, since: Time) -> Result<(), SetupError> {
         // A day's grace lets `30d` and the date 30 days ago mean all that there is.
         if since + LOG_RETENTION + DAY < self.now() {
             return Err(Field::Since.invalid(format!(
@@ -304,7 +357,7 @@ impl Relay {
         Ok(())
     }
 
-    fn new_destination(&self, name: DestinationName, setup: Setup) -> Destination {
+    pub(crate) fn new_destination(&self, name: DestinationName, setup: Setup) -> Destination {
         Destination {
             name,
             id: hex::encode(self.random_bytes::<8>()),
@@ -319,12 +372,12 @@ impl Relay {
         WebhookSecret::new(self.random_bytes())
     }
 
-    async fn start_progress(
+    pub(crate) async fn first_progress(
         &self,
         destination: &Destination,
         position: Cursor,
         since: Option<Time>,
-    ) -> StoreResult<()> {
+    ) -> StoreResult<Progress> {
         let mut progress = Progress::starting_after(position, self.now());
         if let Some(since) = since {
             progress.rewind(self.feed.cursor_before(since).await?, since);
@@ -332,6 +385,16 @@ impl Relay {
         if let Some(schedule) = &destination.setup.digest {
             progress.alerts.digest_at = Some(schedule.next_after(self.now()));
         }
+        Ok(progress)
+    }
+
+    async fn start_progress(
+        &self,
+        destination: &Destination,
+        position: Cursor,
+        since: Option<Time>,
+    ) -> StoreResult<()> {
+        let progress = self.first_progress(destination, position, since).await?;
         // The id is new, so a conflict can only be with this very write, retried.
         let mut stored = Doc::new(progress_document(destination), progress);
         self.save_progress(&mut stored).await.map(drop)

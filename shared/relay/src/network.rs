@@ -1,23 +1,25 @@
 //! The real transport: HTTP and SMTP, each bounded in time and in how much it reads.
 
 use std::error::Error;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use http::Response;
+use http::header::RETRY_AFTER;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use mirror_alerts::mail::{Mailer, SmtpUrl, parse_mailboxes};
-use mirror_model::encryption::is_loopback;
 use mirror_model::{Alert, InvalidInput};
-use reqwest::header::RETRY_AFTER;
-use reqwest::{Client, Response, Url};
+use tokio::sync::OnceCell;
 
-use crate::public::{self, PublicResolver};
+use crate::http_client::{self, HttpClient, Reach};
+use crate::public;
 use crate::transport::{Answer, Outgoing, Transport, Verdict};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An answer that is read to its end leaves the connection fit for the next request. A longer or
 /// slower one is dropped with its connection.
@@ -58,20 +60,11 @@ impl AlertEmail for Mailer {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Reach {
-    Anywhere,
-    Public,
-}
-
-/// Keeps its connections open between messages.
 pub struct Network {
     /// Each is built at its first use, since loading the trusted roots takes longer than an idle
-    /// run does. The one for loopback ignores the proxy variables.
-    remote: OnceLock<reqwest::Result<Client>>,
-    loopback: OnceLock<reqwest::Result<Client>>,
-    /// So does this one, since a proxy would look the name up unchecked.
-    public_only: OnceLock<reqwest::Result<Client>>,
+    /// run does.
+    anywhere: OnceCell<HttpClient>,
+    public_only: OnceCell<HttpClient>,
     timeout: Duration,
     alert_email: Option<Arc<dyn AlertEmail>>,
 }
@@ -79,9 +72,8 @@ pub struct Network {
 impl Network {
     pub fn new(alert_email: Option<Arc<dyn AlertEmail>>) -> Self {
         Self {
-            remote: OnceLock::new(),
-            loopback: OnceLock::new(),
-            public_only: OnceLock::new(),
+            anywhere: OnceCell::new(),
+            public_only: OnceCell::new(),
             timeout: TIMEOUT,
             alert_email,
         }
@@ -92,25 +84,6 @@ impl Network {
         Self { timeout, ..self }
     }
 
-    fn client(&self, url: &Url, reach: Reach) -> &reqwest::Result<Client> {
-        let builder = || {
-            Client::builder()
-                .user_agent(concat!("listings-mirror/", env!("CARGO_PKG_VERSION")))
-                .timeout(self.timeout)
-                .connect_timeout(CONNECT_TIMEOUT)
-                // A redirect could lead the message and its headers to another host.
-                .redirect(reqwest::redirect::Policy::none())
-        };
-        if reach == Reach::Public {
-            let checked = || builder().no_proxy().dns_resolver(Arc::new(PublicResolver));
-            self.public_only.get_or_init(|| checked().build())
-        } else if url.host_str().is_some_and(is_loopback) {
-            self.loopback.get_or_init(|| builder().no_proxy().build())
-        } else {
-            self.remote.get_or_init(|| builder().build())
-        }
-    }
-
     async fn post(
         &self,
         url: &str,
@@ -118,33 +91,33 @@ impl Network {
         headers: Vec<(String, String)>,
         body: Vec<u8>,
     ) -> Answer {
-        let Ok(url) = Url::parse(url) else {
+        let Ok(request) = http_client::post(url, headers, body) else {
             return Answer::not_taken(Verdict::Unavailable, "the URL cannot be read");
         };
-        let client = match self.client(&url, reach) {
+        let client = match reach {
+            Reach::Anywhere => &self.anywhere,
+            Reach::Public => &self.public_only,
+        };
+        let client = match client.get_or_try_init(|| HttpClient::new(reach)).await {
             Ok(client) => client,
             Err(error) => {
-                let error = format!("the HTTP client cannot start: {}", root_cause(error));
+                let error = format!("the HTTP client cannot start: {}", root_cause(&*error));
                 return Answer::not_taken(Verdict::Unavailable, error);
             }
         };
-        let mut request = client.post(url).body(body);
-        for (name, value) in headers {
-            request = request.header(name, value);
-        }
-        match request.send().await.map_err(reqwest::Error::without_url) {
-            Ok(response) => read_answer(response).await,
-            Err(error) if error.is_connect() => Answer::not_taken(
+        match tokio::time::timeout(self.timeout, client.send(request)).await {
+            Ok(Ok(response)) => read_answer(response).await,
+            Ok(Err(error)) if error.is_connect() => Answer::not_taken(
                 Verdict::Unavailable,
                 format!("could not connect: {}", root_cause(&error)),
             ),
-            Err(error) if error.is_timeout() => Answer::not_taken(
-                Verdict::Failed,
-                format!("no answer within {:?}", self.timeout),
-            ),
-            Err(error) => Answer::not_taken(
+            Ok(Err(error)) => Answer::not_taken(
                 Verdict::Failed,
                 format!("the request failed: {}", root_cause(&error)),
+            ),
+            Err(_) => Answer::not_taken(
+                Verdict::Failed,
+                format!("no answer within {:?}", self.timeout),
             ),
         }
     }
@@ -202,16 +175,16 @@ impl Transport for Network {
 }
 
 /// The status alone decides the verdict, whatever becomes of the body.
-async fn read_answer(mut response: Response) -> Answer {
+async fn read_answer(mut response: Response<Incoming>) -> Answer {
     let mut answer = Answer::of_http_status(response.status().as_u16());
     let retry_after = response.headers().get(RETRY_AFTER);
     answer.retry_after = retry_after.and_then(|value| parse_retry_after(value.to_str().ok()?));
     let mut body = Vec::new();
     let read = async {
         while body.len() < MAX_ANSWER_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
+            && let Some(Ok(frame)) = response.frame().await
         {
-            body.extend_from_slice(&chunk);
+            body.extend(frame.into_data().unwrap_or_default());
         }
     };
     let _ = tokio::time::timeout(ANSWER_TIMEOUT, read).await;

@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::backoff::LONGEST_RETRY_AFTER;
 use crate::destination::Destination;
+use crate::last_words::{CHECK_AFTER, LastWords};
 use crate::pace::Pace;
 
-/// With more, the document would near DynamoDB's size limit. The position then waits instead.
-const MOST_SET_ASIDE: usize = 1000;
+/// With more, the document would near DynamoDB's size limit. The rest are an [`Overflow`].
+const MOST_SET_ASIDE: usize = 800;
 
 /// Of successes and of failures each, so that a busy destination keeps its last failures.
 const ATTEMPTS_KEPT: usize = 20;
@@ -63,6 +64,23 @@ pub(crate) struct Progress {
     /// Set until the relay has sent the test message that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) test_asked_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) overflow: Option<Overflow>,
+    /// Only a `vendor` destination has these, from its first turn on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) last_words: Option<LastWords>,
+    /// How many rebuilt events were refused that lacked an id. They are not tried again.
+    #[serde(default)]
+    pub(crate) refused_incomplete: u64,
+}
+
+/// The messages that were set aside when `retries` was full. Once the receiver has taken half of
+/// those, the position goes back to the first of these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Overflow {
+    pub(crate) count: usize,
+    pub(crate) after: Cursor,
+    pub(crate) oldest: Time,
 }
 
 /// What is known of a `postgres` destination's database.
@@ -147,6 +165,9 @@ impl Outage {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Retry {
     pub(crate) source: Source,
+    /// The message's event, once it has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) event: Option<String>,
     pub(crate) since: Time,
     pub(crate) failures: u32,
     pub(crate) refused: bool,
@@ -157,6 +178,7 @@ impl Retry {
     pub(crate) fn untried(source: Source, now: Time) -> Self {
         Self {
             source,
+            event: None,
             since: now,
             failures: 0,
             refused: false,
@@ -172,6 +194,10 @@ pub(crate) enum Source {
     SetAside {
         entry: EntryKey,
         index: usize,
+    },
+    Correction {
+        key: RecordKey,
+        topic: String,
     },
     Problem(Box<Notice>),
     Digest {
@@ -216,6 +242,9 @@ pub struct Attempt {
     pub message_id: String,
     /// The event, the kind of alert, `summary`, `digest` or `test`.
     pub event: String,
+    /// `recovered` or `correction`, for a webhook that the mirror has made.
+    #[serde(default)]
+    pub origin: Option<String>,
     pub status: Option<u16>,
     pub duration_ms: u64,
     /// Unset if the message was taken.
@@ -247,6 +276,9 @@ impl Progress {
             saved_at: now,
             tables: TablesState::default(),
             test_asked_at: None,
+            overflow: None,
+            last_words: None,
+            refused_incomplete: 0,
         }
     }
 
@@ -267,6 +299,11 @@ impl Progress {
             news_after: self.scope.news_after.max(self.position),
             past_since: Some(since.min(earlier_since)),
         };
+        if let Some(last_words) = &mut self.last_words {
+            last_words.rewind(position, self.position);
+        }
+        self.overflow
+            .take_if(|it| position <= it.after && since <= it.oldest);
         self.position = self.position.min(position);
         self.forget_places();
     }
@@ -318,6 +355,10 @@ impl Progress {
         redate(&mut progress.last_success_at, now);
         redate(&mut progress.test_asked_at, now);
 
+        if let Some(last_words) = &mut progress.last_words {
+            redate(&mut last_words.check_at, now + CHECK_AFTER);
+        }
+
         let alerts = &mut progress.alerts;
         alerts.pace.redate(now);
         if let Some(told) = &mut alerts.already_told {
@@ -337,6 +378,35 @@ impl Progress {
 
     pub(crate) fn can_set_aside(&self) -> bool {
         self.retries.len() < MOST_SET_ASIDE
+    }
+
+    /// Returns false if there is no room for it.
+    pub(crate) fn queue(&mut self, retry: Retry) -> bool {
+        if self
+            .retries
+            .iter()
+            .any(|other| other.source == retry.source)
+        {
+            return true;
+        }
+        let has_room = self.can_set_aside();
+        if has_room {
+            self.retries.push(retry);
+        }
+        has_room
+    }
+
+    pub(crate) fn return_to_overflow_if_room(&mut self) {
+        let has_room = self.retries.len() < MOST_SET_ASIDE / 2;
+        if let Some(overflow) = self.overflow.take_if(|_| has_room) {
+            self.rewind(overflow.after, overflow.oldest);
+        }
+    }
+
+    /// A check is left out of [`Self::due_at`], since no run should wait for one.
+    pub(crate) fn is_check_due(&self, destination: &Destination, now: Time) -> bool {
+        let check_at = self.last_words.as_ref().and_then(|it| it.check_at);
+        !destination.paused && self.disabled_at.is_none() && check_at.is_some_and(|at| at <= now)
     }
 
     pub(crate) fn record(&mut self, attempt: Attempt) {

@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use mirror_model::InvalidInput;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tokio::net::lookup_host;
 use tokio::time::timeout;
 
@@ -36,7 +35,7 @@ fn is_public(address: IpAddr) -> bool {
 }
 
 /// A host's addresses, if all are public. The host may be a secret, so no message quotes it.
-async fn addresses_of(host: &str) -> Result<Vec<SocketAddr>, InvalidInput> {
+pub(crate) async fn addresses_of(host: &str) -> Result<Vec<SocketAddr>, InvalidInput> {
     let lookup = lookup_host((host.trim_matches(['[', ']']), 0));
     let Ok(Ok(addresses)) = timeout(LOOKUP_TIMEOUT, lookup).await else {
         let unknown = "the host cannot be found: check how it is spelt";
@@ -71,16 +70,4 @@ fn not_public() -> InvalidInput {
     InvalidInput(
         "the host has a private address, which a destination from the console may not use: add it with `listings-mirror destination add`, or start the console with `--allow-private-destinations`".into(),
     )
-}
-
-/// Gives an HTTP client only addresses that have been checked.
-pub(crate) struct PublicResolver;
-
-impl Resolve for PublicResolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        Box::pin(async move {
-            let addresses = addresses_of(name.as_str()).await?;
-            Ok(Box::new(addresses.into_iter()) as Addrs)
-        })
-    }
 }

@@ -46,6 +46,8 @@ pub struct DestinationSummary {
     /// Messages that have yet to be taken, those set aside included.
     pub waiting: u64,
     pub set_aside: u64,
+    /// Rebuilt events that lacked an id and were refused. They are not tried again.
+    pub refused_incomplete: u64,
     pub last_success_at: Option<Time>,
     /// Unset once everything that failed has been taken.
     pub last_error: Option<String>,
@@ -97,13 +99,15 @@ impl Relay {
         let is_set_aside = |retry: &&Retry| matches!(retry.source, Source::SetAside { .. });
         let has_failed = progress.retries.iter().any(|retry| retry.failures > 0);
         let is_troubled = has_failed || progress.outage.is_some();
+        let overflow = progress.overflow.as_ref().map_or(0, |it| it.count);
         let setup = destination.setup;
         let summary = DestinationSummary {
             name: destination.name,
             destination_type: setup.destination_type,
             state,
-            waiting: unsent + progress.retries.len() as u64,
-            set_aside: progress.retries.iter().filter(is_set_aside).count() as u64,
+            waiting: unsent + (progress.retries.len() + overflow) as u64,
+            set_aside: (progress.retries.iter().filter(is_set_aside).count() + overflow) as u64,
+            refused_incomplete: progress.refused_incomplete,
             last_success_at: progress.last_success_at,
             last_error: progress
                 .last_error()
@@ -181,7 +185,7 @@ impl Relay {
         let time_of = |retry: &Retry| match &retry.source {
             Source::SetAside { entry, .. } => Some(entry.time()),
             Source::Digest { .. } => Some(retry.since),
-            Source::Problem(_) => None,
+            Source::Correction { .. } | Source::Problem(_) => None,
         };
         let mut oldest = progress
             .retries
@@ -277,8 +281,13 @@ impl Roster {
 impl Tracked {
     fn state(&self) -> DestinationState {
         let progress = &self.progress.value;
-        let is_stuck =
-            |retry: &Retry| retry.failures > 0 && !matches!(retry.source, Source::SetAside { .. });
+        let is_stuck = |retry: &Retry| {
+            retry.failures > 0
+                && !matches!(
+                    retry.source,
+                    Source::SetAside { .. } | Source::Correction { .. }
+                )
+        };
         if self.destination.paused {
             DestinationState::Paused
         } else if progress.disabled_at.is_some() {
@@ -304,7 +313,7 @@ impl Tracked {
         let is_stuck = |retry: &&Retry| {
             retry.failures > 0 && (is_urgent(retry.refused) || now >= retry.since + TOLERATED)
         };
-        let stuck = progress.retries.iter().filter(is_stuck).count();
+        let stuck = Vec::from_iter(progress.retries.iter().filter(is_stuck));
         let outage = progress.outage.as_ref();
 
         let trouble = if progress.disabled_at.is_some() {
@@ -316,10 +325,11 @@ impl Tracked {
                 since: outage.since,
                 cause,
             }
-        } else if stuck > 0 {
+        } else if !stuck.is_empty() {
             let are_alerts = self.destination.gets_alerts();
             DestinationTrouble::Refused {
-                count: stuck,
+                count: stuck.len() + progress.overflow.as_ref().map_or(0, |it| it.count),
+                events: stuck.iter().filter_map(|it| it.event.clone()).collect(),
                 are_alerts,
                 cause,
             }

@@ -4,12 +4,14 @@ use mirror_alerts::Message;
 use mirror_model::{Alert, RecordKey, Time, json};
 use mirror_pipeline::feed::EntryKey;
 use mirror_query::text::one_line;
-use reqwest::Url;
+use mirror_signature::Secret;
 use serde_json::json;
 use sha2::{Digest, Sha256};
+use url::Url;
 
 use crate::compose::Content;
 use crate::destination::Destination;
+use crate::hidden::Hidden;
 use crate::progress::Attempt;
 use crate::relay::Relay;
 use crate::setup::Setup;
@@ -45,7 +47,19 @@ impl Content {
             .collect()
     }
 
-    fn event(&self) -> String {
+    pub(crate) fn remarks(&self) -> Option<&vendor::Remarks> {
+        match self {
+            Self::Webhook { remarks, .. } => remarks.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether a receiver has good reason to refuse it, and always will.
+    pub(crate) fn lacks_an_id(&self) -> bool {
+        self.remarks().is_some_and(|it| !it.missing.is_empty())
+    }
+
+    pub(crate) fn event(&self) -> String {
         match self {
             Self::Change(change) => format!("{}.{}", change.key.kind, change.action),
             Self::Webhook { event, .. } => event.clone(),
@@ -75,14 +89,21 @@ impl Relay {
         content: &Content,
     ) -> (Attempt, Answer) {
         let time = self.now();
-        let answer = match self.outgoing(destination, &message_id, content, time).await {
+        let mut answer = match self.outgoing(destination, &message_id, content, time).await {
             Some(outgoing) => self.send(&destination.setup, outgoing).await,
             None => Answer::not_taken(Verdict::Unavailable, NO_SIGNING_SECRET),
         };
+        if answer
+            .status
+            .is_some_and(|it| destination.setup.accept.contains(&it))
+        {
+            (answer.verdict, answer.error) = (Verdict::Taken, None);
+        }
         let attempt = Attempt {
             time,
             message_id,
             event: content.event(),
+            origin: content.remarks().map(|it| it.origin.to_owned()),
             status: answer.status,
             duration_ms: self.now().since(time).as_millis() as u64,
             error: answer
@@ -124,6 +145,7 @@ impl Relay {
             time,
             message_id: self.id_for(&format!("tables/{time}")),
             event: event.into(),
+            origin: None,
             status: None,
             duration_ms: self.now().since(time).as_millis() as u64,
             error: answer.error.as_deref().map(shortened),
@@ -157,12 +179,15 @@ impl Relay {
                 changes::message(&endpoint, &destination.secrets, id, now, bytes(body))
             }
             Target::Vendor(endpoint) => {
-                let (body, rebuilt) = match content {
-                    Content::Webhook { body, rebuilt, .. } => (body.clone(), *rebuilt),
-                    _ => (vendor::verification(id, now), false),
+                let body = match content {
+                    Content::Webhook { body, .. } => body.clone(),
+                    _ => vendor::verification(id, now),
                 };
-                let secret = self.signing_secret.current().await?;
-                vendor::message(&endpoint, &secret, body, rebuilt)
+                let secret = match &destination.setup.secret {
+                    Some(own) => Secret::new(own.expose()).ok()?,
+                    None => self.signing_secret.current().await?,
+                };
+                vendor::message(&endpoint, &secret, body, content.remarks())
             }
             Target::Slack(endpoint) => endpoint.post(Vec::new(), bytes(alert().slack())),
             Target::Teams(endpoint) => endpoint.post(Vec::new(), bytes(alert().teams())),
@@ -201,6 +226,7 @@ fn fit_to_keep(text: &str, destination: &Destination) -> String {
             .values()
             .flat_map(|value| value.expose().split(' ')),
     );
+    secrets.extend(setup.secret.iter().map(Hidden::expose));
     secrets.extend(destination.secrets.iter().map(|one| one.secret.expose()));
 
     let mut text = text.replace(char::is_control, " ");

@@ -109,7 +109,7 @@ impl Relay {
                 let is_unsent = progress.retries.iter().any(|retry| match &retry.source {
                     Source::SetAside { entry, .. } => *entry == item.entry,
                     Source::Digest { after, .. } => *after < item.place.cursor,
-                    Source::Problem(_) => false,
+                    Source::Correction { .. } | Source::Problem(_) => false,
                 });
                 if let Content::Alert(notice) = item.content
                     && notice.at > since
@@ -144,6 +144,12 @@ impl Progress {
         if let Some(outage) = &mut self.outage {
             outage.message = place(outage.message);
             outage.probe_after = moved(outage.probe_after);
+        }
+        if let Some(overflow) = &mut self.overflow {
+            overflow.after = moved(overflow.after);
+        }
+        if let Some(last_words) = &mut self.last_words {
+            last_words.move_cursors(&moved);
         }
         for retry in &mut self.retries {
             if let Source::Digest { after, until, .. } = &mut retry.source {

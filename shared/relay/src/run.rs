@@ -196,6 +196,9 @@ impl Lookout<'_> {
                 continue;
             }
             match progress.due_at(&tracked.destination, end) {
+                _ if progress.is_check_due(&tracked.destination, relay.now()) => {
+                    work.due.push((tracked, None))
+                }
                 Some(due) if due <= relay.now() => work.due.push((tracked, None)),
                 Some(due) => work.wait_for(due),
                 None => {}

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mirror_alerts::DigestSchedule;
 use mirror_model::{AlertKind, InvalidInput, Origin};
+use mirror_signature::Secret;
 use mirror_sql::TlsFiles;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +41,15 @@ pub struct Setup {
     /// Unset for every kind, including those that later versions add.
     pub alerts: Option<BTreeSet<AlertKind>>,
     pub digest: Option<DigestSchedule>,
+    /// A `vendor` destination's own signing secret. By default it has the account's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<Hidden>,
+    /// HTTP statuses beside 2xx that count as taken.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub accept: BTreeSet<u16>,
+    /// Whether a rebuilt event leaves out what would otherwise be a stand-in.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub omit_unknown: bool,
     /// The certificates that a `postgres` URL names, as they were when it was given.
     #[serde(skip_serializing_if = "TlsFiles::is_empty")]
     tls_files: TlsFiles,
@@ -145,6 +155,12 @@ impl Setup {
             )));
         }
         self.filter.check()?;
+        if let Some(status) = self.accept.iter().find(|it| !(200..600).contains(*it)) {
+            return Err(Field::Accept.invalid(format!("{status} is not a status from 200 to 599")));
+        }
+        if let Some(secret) = &self.secret {
+            Secret::new(secret.expose()).map_err(|cause| Field::Secret.invalid(cause))?;
+        }
         if self.url.expose().len() > LONGEST_URL {
             return Err(Field::Url.invalid(format!("it is longer than {LONGEST_URL} bytes")));
         }
@@ -159,6 +175,9 @@ impl Setup {
             (Field::Header, !self.headers.is_empty()),
             (Field::Alerts, self.alerts.is_some()),
             (Field::Digest, self.digest.is_some()),
+            (Field::Secret, self.secret.is_some()),
+            (Field::Accept, !self.accept.is_empty()),
+            (Field::OmitUnknown, self.omit_unknown),
             (Field::Kind, !filter.kinds.is_empty()),
             (Field::Event, !filter.events.is_empty()),
             (Field::Location, !filter.locations.is_empty()),
@@ -183,7 +202,8 @@ impl DestinationType {
         match field {
             Field::Url => true,
             Field::To | Field::From => self == Email,
-            Field::Header => self != Email && self != Postgres,
+            Field::Secret | Field::OmitUnknown | Field::Events => self == Vendor,
+            Field::Header | Field::Accept => self != Email && self != Postgres,
             Field::Alerts | Field::Digest => self.gets_alerts(),
             // Tables keep every record, from a first copy on.
             Field::Kind | Field::Event | Field::Location | Field::Origin | Field::Since => {

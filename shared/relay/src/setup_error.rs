@@ -31,6 +31,10 @@ pub enum Field {
     Origin,
     Since,
     Replace,
+    Secret,
+    Accept,
+    OmitUnknown,
+    Events,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,28 +62,35 @@ impl Field {
     }
 }
 
-impl fmt::Display for SetupError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let flag = self.field;
+impl SetupError {
+    /// For a command that has another flag for the URL.
+    pub fn text_with_url_as(&self, url_flag: &str) -> String {
+        let flag = match self.field {
+            Field::Url => url_flag.to_owned(),
+            field => field.to_string(),
+        };
         match &self.fault {
-            Fault::Invalid(cause) => write!(f, "{flag}: {cause}"),
-            Fault::Missing => write!(f, "this type of destination needs {flag}: add it"),
-            Fault::Misplaced(own_type) => write!(
-                f,
+            Fault::Invalid(cause) => format!("{flag}: {cause}"),
+            Fault::Missing => format!("this type of destination needs {flag}: add it"),
+            Fault::Misplaced(own_type) => format!(
                 "{flag} does not apply to a destination of type {own_type}: leave it out, or choose another --type"
             ),
-            Fault::Unencrypted(remedy) => write!(
-                f,
+            Fault::Unencrypted(remedy) => format!(
                 "{flag} is unencrypted, so others on the network could read what is sent: {remedy}, or add --allow-http"
             ),
             Fault::OfAnotherType(other) => {
-                write!(f, "{flag} is for another type: add --type {other}")
+                format!("{flag} is for another type: add --type {other}")
             }
-            Fault::NamesKind(kind) => write!(
-                f,
+            Fault::NamesKind(kind) => format!(
                 "{flag} takes the vendor's webhooks: for every change of that kind, write --kind {kind}"
             ),
         }
+    }
+}
+
+impl fmt::Display for SetupError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text_with_url_as("--url"))
     }
 }
 

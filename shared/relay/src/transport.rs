@@ -76,7 +76,9 @@ impl Answer {
             200..=299 => Self::taken(),
             300..=399 => Self::not_taken(
                 Verdict::Failed,
-                format!("HTTP {status}, a redirect, which is not followed"),
+                format!(
+                    "HTTP {status}, a redirect, which is not followed: if the receiver has done its work by then, add --accept {status} to the destination"
+                ),
             ),
             400 | 413 | 422 => failure(Verdict::Refused),
             410 => failure(Verdict::Gone),

@@ -16,6 +16,7 @@ use sha2::Sha256;
 
 /// The request header that carries the signature.
 pub const HEADER: &str = "x-listingsapi-signature";
+pub const HEADER_AS_SPELT: &str = "X-ListingsAPI-Signature";
 
 const PREFIX: &str = "sha256=";
 const HANDSHAKE_EVENT: &str = "endpoint.verification";

@@ -116,6 +116,10 @@ impl From<SetupError> for Problem {
             Field::Origin => "Origins",
             Field::Since => "Since",
             Field::Replace => "Replace",
+            Field::Secret => "Signing secret",
+            Field::Accept => "Statuses that count as taken",
+            Field::OmitUnknown => "Leave out what is unknown",
+            Field::Events => "Sample events",
         };
         let cause = match fault {
             Fault::Invalid(cause) => cause,

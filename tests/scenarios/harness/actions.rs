@@ -61,3 +61,10 @@ impl Scenario {
         id.as_str().unwrap().to_owned()
     }
 }
+
+pub(crate) fn queue_reply(review: &str, content: &str) -> Action {
+    Action::QueueReply {
+        review: review.into(),
+        content: content.into(),
+    }
+}

@@ -51,8 +51,10 @@ pub enum Allowance {
     ListingHiddenByRefusals,
     #[strum(to_string = "7: a jump of the clock ended the wait for a suppressed edit")]
     LeapEndsWaitForEdits,
+    #[strum(to_string = "7: a rating out of ten came before the scale was known")]
+    RatingScaleUnknown,
     #[strum(to_string = "8: the stream keeps an entry dated before the feed began")]
     BackdatedEntryIsNotAbandoned,
-    #[strum(to_string = "9: an account's event is not rebuilt for a changed store")]
-    StoreLinkHasChanged,
+    #[strum(to_string = "9: a snapshot is not rebuilt where no timeline gave its averages")]
+    SnapshotLacksFigure,
 }

@@ -26,6 +26,7 @@ use std::sync::Arc;
 
 pub use allowance::Allowance;
 pub use checks::Violation;
+pub use checks::receiver::Endings;
 
 use crate::downstream::Downstream;
 use crate::plan::Plan;
@@ -40,6 +41,8 @@ pub struct Run {
     pub totals: Totals,
     /// Each use of an allowance, and what it let pass.
     pub allowed: Vec<(Allowance, String)>,
+    /// How the strict receiver ended, in the seeds that have one.
+    pub endings: Endings,
     /// Empty unless asked for.
     pub trace: Vec<String>,
 }
@@ -90,7 +93,14 @@ pub struct Totals {
     pub mixed_stream_batches: u64,
 }
 
-pub fn run(seed: u64, with_trace: bool) -> Run {
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    pub with_trace: bool,
+    /// Webhooks are written as the vendor's reference says, and 30% are lost.
+    pub for_receiver: bool,
+}
+
+pub fn run(seed: u64, options: Options) -> Run {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime
         .enable_time()
@@ -98,9 +108,12 @@ pub fn run(seed: u64, with_trace: bool) -> Run {
         .build()
         .expect("a runtime without I/O always starts");
     runtime.block_on(async {
-        let plans = Plan::of_each_account(seed);
+        let mut plans = Plan::of_each_account(seed);
+        if options.for_receiver {
+            plans.iter_mut().for_each(Plan::suit_strict_receiver);
+        }
         let stack = Arc::new(Stack::of(&plans).await);
-        let new_world = |plan| Arc::new(FaultyWorld::new(plan, stack.clone(), with_trace));
+        let new_world = |plan| Arc::new(FaultyWorld::new(plan, stack.clone(), options.with_trace));
         let worlds = Vec::from_iter(plans.into_iter().map(new_world));
         stack.settle(worlds.iter().map(|world| (world.account(), world)));
 
@@ -109,12 +122,14 @@ pub fn run(seed: u64, with_trace: bool) -> Run {
             violations: Vec::new(),
             totals: Totals::default(),
             allowed: Vec::new(),
+            endings: Endings::default(),
             trace: Vec::new(),
         };
         run.totals.further_accounts = worlds.len() as u64 - 1;
         let outcomes = futures::future::join_all(worlds.iter().map(live_and_check)).await;
-        for (world, (violations, totals)) in worlds.iter().zip(outcomes) {
+        for (world, (violations, totals, endings)) in worlds.iter().zip(outcomes) {
             run.totals += totals;
+            run.endings += endings;
             run.allowed.append(&mut world.allowed());
             // The trace is that of the first account to break a promise, or else of the last.
             if run.violations.is_empty() {
@@ -126,17 +141,19 @@ pub fn run(seed: u64, with_trace: bool) -> Run {
     })
 }
 
-async fn live_and_check(world: &Arc<FaultyWorld>) -> (Vec<Violation>, Totals) {
+async fn live_and_check(world: &Arc<FaultyWorld>) -> (Vec<Violation>, Totals, Endings) {
     let downstream = Downstream::start(world).await;
     let (mut violations, mut functions) = storm::live_through(world).await;
     violations.extend(checks::of_the_mirror(world).await);
     functions.shutdown().await;
     downstream.settle().await;
     violations.extend(checks::of_what_left_the_mirror(&downstream).await);
+    let (wrong, endings) = checks::receiver::ends_right(&downstream);
+    violations.extend(wrong);
     let totals = world.totals();
     violations.extend(checks::of_a_month_later(&downstream).await);
     checks::trace_the_truth(world);
-    (violations, totals)
+    (violations, totals, endings)
 }
 
 impl std::ops::AddAssign for Totals {

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use clap::Parser;
-use mirror_simulation::{Allowance, Totals, run};
+use mirror_simulation::{Allowance, Endings, Options, Totals, run};
 use strum::VariantArray;
 
 /// Failures past this many get one line and no trace.
@@ -23,6 +23,9 @@ struct Args {
     /// Print each thing that an allowance of the checks lets pass.
     #[arg(long)]
     allowances: bool,
+    /// Lose 30% of the webhooks in every seed, and write them as the strict receiver expects.
+    #[arg(long)]
+    receiver: bool,
     /// Start no more seeds once one has failed.
     #[arg(long)]
     fail_fast: bool,
@@ -31,6 +34,7 @@ struct Args {
 #[derive(Default)]
 struct Results {
     totals: Totals,
+    endings: Endings,
     passed: usize,
     failed: usize,
     seeds_by_promise: BTreeMap<&'static str, Vec<u64>>,
@@ -41,14 +45,19 @@ struct Results {
 fn main() -> ExitCode {
     let args = Args::parse();
     let (next, results) = (AtomicU64::new(0), Mutex::new(Results::default()));
+    let options = |with_trace| Options {
+        with_trace,
+        for_receiver: args.receiver,
+    };
     let work = || {
         while let index = next.fetch_add(1, Ordering::Relaxed)
             && index < args.seeds
         {
-            let outcome = run(args.first_seed.wrapping_add(index), args.trace);
+            let outcome = run(args.first_seed.wrapping_add(index), options(args.trace));
             let mut results = results.lock().expect("another seed panicked");
             outcome.trace.iter().for_each(|line| println!("{line}"));
             results.totals += outcome.totals;
+            results.endings += outcome.endings.clone();
             for (allowance, what) in &outcome.allowed {
                 results
                     .uses
@@ -69,7 +78,7 @@ fn main() -> ExitCode {
                     next.store(args.seeds, Ordering::Relaxed);
                 }
                 match results.failed <= FAILURES_SHOWN {
-                    true => println!("{}\n", run(outcome.seed, true)),
+                    true => println!("{}\n", run(outcome.seed, options(true))),
                     false => println!("seed {} failed: {violation}", outcome.seed),
                 }
             } else {
@@ -85,12 +94,14 @@ fn main() -> ExitCode {
 
     let Results {
         totals,
+        endings,
         passed,
         failed,
         seeds_by_promise,
         uses,
     } = results.into_inner().expect("a seed panicked");
     print_allowances(&uses);
+    println!("{endings}");
     for (promise, seeds) in seeds_by_promise {
         println!(
             "promise {promise}: {} seeds, such as {:?}",

@@ -101,6 +101,18 @@ impl Plan {
         plans
     }
 
+    pub(crate) fn suit_strict_receiver(&mut self) {
+        self.vendor.faults.drop = 0.3;
+        self.vendor.readings.ten_point_webhook_ratings = false;
+        self.vendor.readings.synup_webhook_spellings = false;
+    }
+
+    /// A receiver that is written from the reference would refuse the other spellings of webhooks.
+    pub(crate) fn has_strict_receiver(&self) -> bool {
+        let readings = &self.vendor.readings;
+        !readings.ten_point_webhook_ratings && !readings.synup_webhook_spellings
+    }
+
     fn from_seed(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed).fork();
         let faults = Faults {
@@ -124,6 +136,7 @@ impl Plan {
             seed,
             start: defaults.start + rng.i64(0..7 * 86_400_000),
             webhook_account_id: (rng.u8(..5) == 0).then_some(defaults.account_id + 1),
+            agency_account_id: seed.is_multiple_of(3).then_some(900),
             locations: rng.usize(1..=3),
             reviews_per_location: rng.usize(0..=12),
             sites_per_location: rng.u32(2..=4),

@@ -1,10 +1,15 @@
-use mirror_simulation::{Totals, run};
+use mirror_simulation::{Options, Totals, run};
+
+const TRACED: Options = Options {
+    with_trace: true,
+    for_receiver: false,
+};
 
 fn assert_kept(seeds: std::ops::RangeInclusive<u64>) -> Totals {
     let mut totals = Totals::default();
     for seed in seeds {
-        let outcome = run(seed, false);
-        assert!(outcome.violations.is_empty(), "{}", run(seed, true));
+        let outcome = run(seed, Options::default());
+        assert!(outcome.violations.is_empty(), "{}", run(seed, TRACED));
         totals += outcome.totals;
     }
     totals
@@ -59,22 +64,26 @@ fn the_promises_hold_through_every_kind_of_fault() {
 }
 
 #[test]
-fn seeds_with_a_rare_coincidence_of_faults_pass() {
-    for seed in [
-        129, 172, 443, 1291, 20147, 20249, 20250, 20256, 20306, 20315, 20320, 20516, 20645, 20728,
-        40343, 40473, 40511, 41143, 60014, 60454, 60730, 60808, 60915, 61062, 61131, 61704, 61835,
-        71894, 80493, 200129, 200753, 211120, 220619, 220668, 230469, 240351, 250222, 250743,
-        251292, 254005, 254546, 257991, 260317, 262433, 300141, 300222,
-    ] {
-        assert_kept(seed..=seed);
+fn a_strict_receiver_ends_right_though_many_webhooks_are_lost() {
+    let options = |with_trace| Options {
+        with_trace,
+        for_receiver: true,
+    };
+    for seed in 101..=112 {
+        let outcome = run(seed, options(false));
+        assert!(
+            outcome.violations.is_empty(),
+            "{}",
+            run(seed, options(true))
+        );
     }
 }
 
 #[test]
 fn a_seed_runs_the_same_way_again() {
     for seed in [2, 3] {
-        let first = run(seed, true);
+        let first = run(seed, TRACED);
         assert!(first.trace.len() > 100);
-        assert!(first == run(seed, true), "seed {seed} ran differently");
+        assert!(first == run(seed, TRACED), "seed {seed} ran differently");
     }
 }

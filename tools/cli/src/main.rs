@@ -9,6 +9,7 @@
 mod args;
 mod commands;
 mod connect;
+mod consent;
 mod demo;
 mod filters;
 mod interrupt;
@@ -75,6 +76,8 @@ enum Command {
     /// Send changes, webhooks and alerts to your receiver, Slack, Teams or email
     #[command(subcommand)]
     Destination(Box<destination::Command>),
+    /// Forward webhooks to a receiver that you are developing, for as long as this runs
+    Listen(Box<commands::listen::Args>),
     /// Check that alerts arrive
     #[command(subcommand)]
     Alert(alert::Command),
@@ -138,6 +141,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Erase(args) => erase::run(args).await?,
         Command::Purge(args) => purge::run(args).await?,
         Command::Destination(command) => destination::run(*command).await?,
+        Command::Listen(args) => commands::listen::run(*args).await?,
         Command::Alert(command) => alert::run(command).await?,
         Command::Status(args) => return status::run(args).await,
         Command::Backup(args) => backup::run(args).await?,

@@ -25,6 +25,7 @@ impl Baseline {
             account: Account::default(),
             lag: Duration::ZERO,
             readable: Families::default(),
+            dialect: Default::default(),
             now,
         };
         for key in event.keys() {

@@ -8,14 +8,14 @@ use mirror_pipeline::{Clock, IntakeReport};
 use mirror_query::Queries;
 use mirror_relay::{DestinationType, Relay, Setup};
 use mirror_signature::Secret;
-use vendor_simulator::Webhook;
+use vendor_simulator::{SIGNATURE_HEADER, Webhook};
 
-use crate::receiver::{Inbox, Receiver};
+use crate::receiver::Receiver;
 use crate::store::MemoryStore;
 
 pub struct Forwarding {
-    direct: Receiver,
-    behind_mirror: Arc<Receiver>,
+    pub direct: Receiver,
+    pub behind_mirror: Arc<Receiver>,
     relay: Relay,
     store: Arc<MemoryStore>,
     /// How many entries of the log's stream have been numbered.
@@ -48,24 +48,14 @@ impl Forwarding {
         })
     }
 
-    pub fn straight_from_vendor(&self) -> Inbox {
-        self.direct.inbox().clone()
-    }
-
-    pub fn through_mirror(&self) -> Inbox {
-        self.behind_mirror.inbox().clone()
-    }
-
     pub(crate) fn post_directly(&self, webhook: &Webhook) {
-        self.direct.post(Some(&webhook.signature), &webhook.body);
+        let signature = (SIGNATURE_HEADER.to_owned(), webhook.signature.clone());
+        self.direct.post(&[signature], &webhook.body);
     }
 
-    /// Numbers the log's new entries and invokes the relay, as the publisher does.
+    /// Numbers the log's new entries, as the publisher does, and invokes the relay.
     pub(crate) async fn publish(&mut self) -> Result<()> {
         let entries = self.store.stream(self.streamed, usize::MAX);
-        if entries.is_empty() {
-            return Ok(());
-        }
         self.relay.feed().append(&entries).await?;
         self.streamed += entries.len();
         self.relay.run_once(&mut self.repaired_at).await?;

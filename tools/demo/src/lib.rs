@@ -9,7 +9,6 @@
 mod baseline;
 mod clock;
 mod forwarding;
-mod owed;
 mod receiver;
 mod schedule;
 mod showcase;
@@ -20,8 +19,7 @@ mod world;
 pub use baseline::Baseline;
 pub use clock::{JumpingClock, VirtualClock};
 pub use forwarding::Forwarding;
-pub use owed::{Coverage, Owed};
-pub use receiver::{Inbox, Received};
+pub use receiver::Receiver;
 pub use schedule::Schedule;
 pub use showcase::Showcase;
 pub use store::MemoryStore;

@@ -87,6 +87,14 @@ impl Schedule {
         Ok(())
     }
 
+    /// Gives the relay the minutes that it takes to send any corrections.
+    pub async fn let_relay_finish(&mut self) -> Result<()> {
+        for _ in 0..4 {
+            self.run_until(self.world.now() + MINUTE).await?;
+        }
+        Ok(())
+    }
+
     /// Does what `sync` asks for, and goes on until that is done and no read is pending.
     pub async fn sweep_everything(&mut self) -> Result<()> {
         let asked = self.world.mirror.request_sync(SyncScope::Everything, false);

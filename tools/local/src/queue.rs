@@ -132,6 +132,17 @@ pub struct Sending {
     pub now: i64,
 }
 
+impl Sending {
+    /// As on the stack's queue, a message repeats only another of its own group.
+    fn id_within_group(&self) -> String {
+        let (group, id) = (&self.message.group_id, &self.deduplication_id);
+        match group.ends_with(id) {
+            true => id.clone(),
+            false => format!("{group} {id}"),
+        }
+    }
+}
+
 impl Queue {
     /// Opens the file, and creates it if need be.
     pub fn open(path: &Path) -> Result<Self> {
@@ -342,7 +353,7 @@ fn write_all(connection: &mut Connection, sends: &[Sending]) -> Result<()> {
         let remember = "INSERT OR IGNORE INTO recent VALUES (?1, ?2)";
         if write
             .prepare_cached(remember)?
-            .execute((&send.deduplication_id, now))?
+            .execute((send.id_within_group(), now))?
             == 1
         {
             let mut attributes = message.attributes.clone();

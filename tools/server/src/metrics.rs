@@ -178,7 +178,7 @@ impl Page {
             (
                 "recovered_changes",
                 "Changes whose webhook was lost, over 7 days",
-                count(status.loss.recovered),
+                count(status.loss.lost),
             ),
             (
                 "disk_free_bytes",

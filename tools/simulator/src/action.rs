@@ -117,6 +117,11 @@ pub enum Action {
         review: String,
         content: String,
     },
+    /// A reply that is announced only once it is posted.
+    QueueReply {
+        review: String,
+        content: String,
+    },
     EditReply {
         reply: String,
         content: String,

@@ -81,7 +81,7 @@ pub(crate) fn sequels(
             (rng.i64(MINUTE..DAY), Action::Reauthorize { account: id })
         }
         Action::AddInteraction { .. } if chance(rng, 0.1) => (soon / 10, edit_review(rng, id)),
-        Action::Reply { .. } => {
+        Action::QueueReply { .. } => {
             use ReplyStatus::*;
             let status = pick(rng, &[Confirmed, Confirmed, Confirmed, Completed, Failed]);
             (soon / 4, Action::SetReplyStatus { reply: id, status })
@@ -172,7 +172,7 @@ fn on_reviews(account: &Account, rng: &mut Rng, location: u64) -> Option<Action>
         58..63 => Action::DeleteReview {
             review: review.id.clone(),
         },
-        63..82 => Action::Reply {
+        63..82 => Action::QueueReply {
             review: review.id.clone(),
             content,
         },

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Key, Kind, Millis, Simulator, TruthRecord,
-    stats::Period,
+    stats::{Period, four_decimals},
     truth::{overview_state, stats_state},
 };
 
@@ -191,7 +191,17 @@ impl Simulator {
                     let state = overview_state(period, overview);
                     let mut unrated = state.clone();
                     unrated.remove("average_rating");
-                    [state, unrated]
+                    let start = period.start - period.days * crate::time::DAY;
+                    let before = told.timelines.get(&Period { start, ..period });
+                    let with_previous = before.into_iter().flatten().map(|(_, average)| {
+                        let mut state = state.clone();
+                        state.insert(
+                            "previous_average_rating".into(),
+                            four_decimals(*average).into(),
+                        );
+                        state
+                    });
+                    Vec::from_iter(with_previous.chain([state.clone(), unrated]))
                 })
                 .collect(),
             Some("unavailable") if self.may_be_unavailable(period) => {

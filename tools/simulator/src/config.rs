@@ -13,6 +13,8 @@ pub struct Config {
     pub account_id: u64,
     /// The account's id in webhooks, if it is not the same.
     pub webhook_account_id: Option<u64>,
+    /// Set for an account that an agency manages.
+    pub agency_account_id: Option<u64>,
     /// Location ids count up from this one.
     pub first_location: u64,
     pub locations: usize,
@@ -45,6 +47,7 @@ impl Default for Config {
             start: 1_772_355_600_000,
             account_id: 5150,
             webhook_account_id: None,
+            agency_account_id: None,
             first_location: 7001,
             locations: 4,
             reviews_per_location: 20,
@@ -74,6 +77,7 @@ impl Config {
             seed: self.seed.wrapping_add(number),
             account_id: self.account_id + 10_000 * number,
             webhook_account_id: None,
+            agency_account_id: None,
             api_key: format!("{}-{number}", self.api_key),
             secret: format!("{}-{number}", self.secret),
             ..self.clone()
@@ -86,6 +90,7 @@ impl Config {
             seed: !self.seed,
             account_id: self.account_id + 1000,
             webhook_account_id: None,
+            agency_account_id: None,
             first_location: self.first_location + 50_000,
             api_key: format!("another-{}", self.api_key),
             secret: format!("another-{}", self.secret),

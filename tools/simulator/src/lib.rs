@@ -16,6 +16,7 @@ mod ids;
 mod outbox;
 mod populate;
 mod readings;
+mod receiver;
 mod rest;
 mod sample;
 mod server;
@@ -31,11 +32,12 @@ pub use compare::{Difference, Problem};
 pub use config::{Cap, Config, Faults, Plan};
 pub use counters::{Call, CallCounts, WebhookCounts, WebhookTally};
 pub use ids::{Key, Kind};
-pub use outbox::{Fate, SIGNATURE_HEADER, Webhook};
+pub use outbox::{Fate, Made, SIGNATURE_HEADER, Webhook};
 pub use readings::{
     Archiving, ByIdsParameter, InteractionLocationId, LastRespondedOrder, ListingType, Readings,
     ReviewCounts, ReviewTimeline, Social, SortOrder,
 };
+pub use receiver::{Cause, Mirrored, Mismatch, Refusal, StrictReceiver, Verdict, schema_faults};
 pub use rest::{RateHeader, Response, RestFault};
 pub use server::{
     Clock, Shared, serve, serve_accounts, serve_accounts_with_controls, serve_with_controls,

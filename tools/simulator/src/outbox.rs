@@ -44,6 +44,15 @@ pub enum Fate {
     Suppressed,
 }
 
+/// An event that the vendor owed, whatever became of it.
+#[derive(Clone, Debug)]
+pub struct Made {
+    pub at: Millis,
+    pub body: Value,
+    /// Empty if it was lost. A second is a repeat.
+    pub arrivals: Vec<Millis>,
+}
+
 #[derive(Debug)]
 pub(crate) struct Outbox {
     rng: Rng,
@@ -57,6 +66,8 @@ pub(crate) struct Outbox {
     pub verified: bool,
     pub drop_next: usize,
     pub tally: WebhookTally,
+    /// Filled only if the history is kept.
+    pub made: Vec<Made>,
 }
 
 impl Outbox {
@@ -71,29 +82,45 @@ impl Outbox {
             verified: true,
             drop_next: 0,
             tally: WebhookTally::default(),
+            made: Vec::new(),
         }
     }
 
     pub(crate) fn send(&mut self, now: Millis, mut event: Event, config: &Config) -> Fate {
         let fate = self.decide(now, &event, config);
-        let mut repeated = false;
+        let (mut repeated, mut arrivals) = (false, Vec::new());
         if let Fate::Sent { arrives_at } = fate {
-            if event.name != "listing.submission" {
-                event.body["account_id"] =
-                    json!(config.webhook_account_id.unwrap_or(config.account_id));
-                // The time of sending, which says nothing about the order of changes.
-                event.body["timestamp"] = json!(time::seconds(arrives_at));
+            arrivals.push(arrives_at);
+        }
+        if event.name != "listing.submission" {
+            event.body["account_id"] =
+                json!(config.webhook_account_id.unwrap_or(config.account_id));
+            // The time of sending, which says nothing about the order of changes.
+            event.body["timestamp"] = json!(time::seconds(*arrivals.first().unwrap_or(&now)));
+            if let Some(agency) = config.agency_account_id {
+                event.body["agency_account_id"] = json!(agency);
             }
+        }
+        if let Fate::Sent { arrives_at } = fate {
             let webhook = signed(arrives_at, event.name, &event.body, &config.secret);
             repeated = chance(&mut self.rng, config.faults.repeat);
             if repeated {
                 let later = self.rng.i64(1..=config.faults.max_delay_ms.max(SECOND));
+                arrivals.push(arrives_at + later);
                 self.enqueue(Webhook {
                     arrives_at: arrives_at + later,
                     ..webhook.clone()
                 });
             }
             self.enqueue(webhook);
+        }
+        if config.keep_history && fate != Fate::Suppressed {
+            let body = event.body;
+            self.made.push(Made {
+                at: now,
+                body,
+                arrivals,
+            });
         }
         for counts in [
             &mut self.tally.all,
@@ -191,13 +218,17 @@ impl Outbox {
 
 fn signed(arrives_at: Millis, event: &'static str, body: &Value, secret: &str) -> Webhook {
     let body = body.to_string().into_bytes();
-    let signature = format!("sha256={}", STANDARD.encode(hmac(secret, &body)));
+    let signature = signature_of(secret, &body);
     Webhook {
         arrives_at,
         event,
         body,
         signature,
     }
+}
+
+pub(crate) fn signature_of(secret: &str, body: &[u8]) -> String {
+    format!("sha256={}", STANDARD.encode(hmac(secret, body)))
 }
 
 fn hmac(secret: &str, message: &[u8]) -> Vec<u8> {

@@ -92,6 +92,11 @@ impl Simulator {
         self.outbox.take_arrived(self.now)
     }
 
+    /// Every event that was owed, in true order, if the history is kept.
+    pub fn events_made(&self) -> &[crate::Made] {
+        &self.outbox.made
+    }
+
     /// The next time at which the account changes or a webhook arrives.
     pub fn next_event_at(&self) -> Millis {
         self.next_change()

@@ -125,3 +125,9 @@ impl Network {
         self as u32 + 1
     }
 }
+
+impl ReplyStatus {
+    pub(crate) fn is_posted(self) -> bool {
+        !matches!(self, Self::Created | Self::Failed)
+    }
+}

@@ -58,8 +58,6 @@ pub struct Quirks {
     pub(crate) overview_rating: OverviewRating,
     /// The timeline was refused, was not by day, or disagreed with the overview.
     pub(crate) timeline_is_unusable: Evidence,
-    /// The location and the last day that the timeline was last asked about.
-    pub(crate) timeline_asked_for: Option<String>,
 
     pub(crate) brands_page: Choice<PageSize>,
     pub(crate) social_posts_page: Choice<PageSize>,

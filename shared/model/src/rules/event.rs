@@ -3,11 +3,13 @@
 use serde_json::Value;
 
 use super::claims::{fill_in, let_claims_stand};
+use super::heard;
 use super::set_back::redate_notes_before;
+use super::unannounced::await_webhook;
 use super::write::{Context, Publish, Write, conclude, draft};
-use crate::claim::{Claim, Weight};
+use crate::claim::{Claim, SETTLE_MARGIN, Weight};
 use crate::personal::redact_payload;
-use crate::{Event, Origin, Pending, Record, RecordKey, Time};
+use crate::{Event, Origin, Pending, Record, RecordKey, Time, Word};
 
 /// Applies an event to one of the records that it is about. `erased` says that the record's
 /// review has been erased, which a new reply cannot know by itself.
@@ -26,6 +28,16 @@ pub fn apply_event(
     record.tracking.erased |= erased;
     record.location_id = record.location_id.or(claim.location_id);
     redate_notes_before(&mut record, received_at, context.now);
+    if context.readable.reads(key.kind) {
+        heard::keep_both(
+            &mut record,
+            event,
+            Word::of_claim(event.name, claim, &event.note),
+        );
+    }
+    if !claim.has_timestamp {
+        heard::note_untimed(&mut record, event, received_at);
+    }
     let is_latest = keep_note(&mut record, event, received_at);
 
     if claim.weight == Weight::Reference {
@@ -57,12 +69,9 @@ pub fn apply_event(
     }
     // A first change waits for the first read, so that no alert fires on what REST contradicts.
     let held = record.version == 0 && readable && record.tracking.pending.is_some();
-    conclude(
-        stored,
-        record,
-        (!held).then_some(Publish::Known(Origin::Webhook)),
-        context,
-    )
+    let publish = (!held).then_some(Publish::Known(Origin::Webhook));
+    // A change that was waiting may also lack another webhook than this one.
+    await_webhook(stored, conclude(stored, record, publish, context)?, context)
 }
 
 /// Stores the event as a note, unless a later one of the same name is there. If two were received
@@ -108,7 +117,7 @@ fn ask_for_read(
     context: &Context,
 ) {
     let visible = received_at.at_most(context.now) + context.lag;
-    let settle = visible + claim.settle_margin;
+    let settle = visible + SETTLE_MARGIN;
     let ready = if claim.hides_later_changes {
         settle
     } else {

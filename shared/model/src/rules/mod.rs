@@ -10,6 +10,7 @@
 mod absence;
 mod claims;
 mod event;
+mod heard;
 mod read;
 mod removal;
 mod request;
@@ -19,6 +20,7 @@ mod write;
 
 pub use absence::apply_absence;
 pub use event::apply_event;
+pub use heard::repeat_of;
 pub use read::{Cause, Read, apply_read, follow};
 pub use removal::{erase, purge};
 pub use request::{

@@ -56,6 +56,12 @@ pub fn apply_read(
     if record.tracking.erased {
         record.redact();
     }
+    if let Some(source) = stored
+        .and_then(Record::source)
+        .filter(|_| record.source().is_none())
+    {
+        record.tracking.last_source = Some(source.id);
+    }
     record.location_id = seen.location_id.or(record.location_id);
     let is_news = stored.is_none_or(|stored| {
         let has_moved = stored.location_id.is_some() && stored.location_id != record.location_id;
@@ -180,17 +186,27 @@ pub(super) fn origin(stored: Option<&Record>, record: &Record, cause: Cause) -> 
     let went_with_parent =
         cause.parent_is_dormant && record.key.kind.spec().goes_with_parent && record.is_deleted();
     let pending = stored.and_then(|stored| stored.tracking.pending.as_ref());
-    if cause.follows_webhook || pending.is_some_and(|pending| !pending.events.is_empty()) {
-        Publish::Known(Origin::Webhook)
+    let follows_webhook =
+        cause.follows_webhook || pending.is_some_and(|pending| !pending.events.is_empty());
+    let is_silent = cause.is_silent || went_with_parent;
+    if follows_webhook {
+        // No webhook is missed for a record that is older than the mirror. Nor for what replaces
+        // the claims that stood after a read, since one that came late may have undone it.
+        let fills_in = stored.is_some_and(|stored| match stored.tracking.read_at {
+            None => cause.is_backfill,
+            Some(_) => stored.tracking.claimed_at.is_some(),
+        });
+        if is_silent || fills_in || record.tracking.read_at.is_none() {
+            return Publish::Known(Origin::Webhook);
+        }
     } else if cause.is_backfill && stored.is_none() {
-        Publish::Known(Origin::Backfill)
+        return Publish::Known(Origin::Backfill);
     } else if went_with_parent {
-        Publish::WithParent
-    } else if cause.is_silent {
-        Publish::Known(Origin::Polled)
-    } else {
-        Publish::Unannounced
+        return Publish::WithParent;
+    } else if is_silent {
+        return Publish::Known(Origin::Polled);
     }
+    Publish::Read { follows_webhook }
 }
 
 /// What the named events claim, taken together.
@@ -321,7 +337,13 @@ fn settle_request(record: &mut Record, seen: &Observation, read: Read, context: 
 }
 
 /// Brings a record in line with its source, such as a connection with its connected account.
-pub fn follow(stored: &Record, source: &Record, context: &Context) -> Option<Write> {
+/// `is_silent` says that the vendor owes no webhook for that.
+pub fn follow(
+    stored: &Record,
+    source: &Record,
+    is_silent: bool,
+    context: &Context,
+) -> Option<Write> {
     let follows = stored.key.kind.spec().follows?;
     // Until REST has spoken for the record, its events do.
     stored.tracking.read_at?;
@@ -336,7 +358,7 @@ pub fn follow(stored: &Record, source: &Record, context: &Context) -> Option<Wri
     let outstanding = std::mem::take(&mut record.tracking.outstanding);
     let cause = Cause {
         follows_webhook: !outstanding.is_empty(),
-        is_silent: true,
+        is_silent,
         ..Cause::default()
     };
     let publish = origin(Some(stored), &record, cause);

@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use super::claims::claims_in_order;
 use super::request::backoff;
 use super::write::{Context, Write};
+use crate::claim::SETTLE_MARGIN;
 use crate::{HOUR, MINUTE, Pending, Record, Time, has_passed, redate};
 
 /// A webhook is applied within this long of its receipt, unless it is replayed or was held up.
@@ -29,7 +29,7 @@ pub fn redated(stored: &Record, context: &Context) -> Option<Record> {
         redate([&mut unannounced.until], now + context.lag);
     }
     if let Some(pending) = &mut tracking.pending {
-        redate_read(pending, stored, context);
+        redate_read(pending, context);
     }
     (tracking != stored.tracking).then(|| Record {
         tracking,
@@ -48,11 +48,12 @@ pub fn store_redated(redated: &Record) -> Write {
 }
 
 /// The read is then made as if its latest event, or its latest failure, had just come.
-fn redate_read(pending: &mut Pending, record: &Record, context: &Context) {
+fn redate_read(pending: &mut Pending, context: &Context) {
     let (now, visible) = (context.now, context.now + context.lag);
-    let claims = claims_in_order(record, |name, _| pending.events.contains(name));
-    let margin = claims.iter().map(|(claim, _)| claim.settle_margin).max();
-    let latest_settle = visible + margin.unwrap_or_default();
+    let latest_settle = match pending.events.is_empty() {
+        true => visible,
+        false => visible + SETTLE_MARGIN,
+    };
     let excess = pending.settle.since(pending.settle.at_most(latest_settle));
     pending.ready = pending.ready - excess;
     pending.settle = pending.settle - excess;

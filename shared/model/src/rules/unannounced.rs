@@ -1,6 +1,7 @@
 //! A sweep can find a change a moment before its webhook arrives. So a change is called
 //! `recovered` only once it has waited `lag` for that webhook: promise 7 of `docs/promises.md`.
 
+use super::heard;
 use super::write::{Context, Publish, Write, conclude};
 use crate::{Origin, Record, RecordKey, State, Unannounced};
 
@@ -17,8 +18,14 @@ pub fn await_webhook(stored: Option<&Record>, write: Write, context: &Context) -
     }
 
     let mut record = write.record;
+    record
+        .tracking
+        .heard
+        .extend(stored.into_iter().flat_map(heard::words));
     let mut unannounced = Unannounced {
         until,
+        is_first_read: stored.is_some_and(Record::awaits_first_read),
+        events: write.change.into_iter().flat_map(|it| it.events).collect(),
         ..Unannounced::default()
     };
     if let Some(published) = stored.and_then(Record::as_published) {
@@ -51,7 +58,9 @@ pub fn end_wait_for_webhook(
     let publish = match &stored.tracking.pending {
         Some(pending) if !pending.events.is_empty() => Publish::Known(Origin::Webhook),
         _ if stored.deleted && parent.is_some_and(Record::is_dormant) => Publish::WithParent,
-        _ => Publish::Unannounced,
+        _ => Publish::Read {
+            follows_webhook: false,
+        },
     };
     conclude(Some(stored), stored.clone(), Some(publish), context)
 }

@@ -4,7 +4,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::{Account, Action, Change, Families, Origin, Record, RecordKey, Time};
+use super::heard;
+use crate::rebuilt::untold;
+use crate::{Account, Action, Change, Dialect, Families, Origin, Record, RecordKey, Time};
 
 #[derive(Debug, Clone)]
 pub struct Context {
@@ -13,6 +15,7 @@ pub struct Context {
     pub lag: Duration,
     /// The families for which REST is there to be read. None, without an API key.
     pub readable: Families,
+    pub dialect: Dialect,
     pub now: Time,
 }
 
@@ -26,11 +29,13 @@ pub struct Write {
 /// Where a change, if there turns out to be one, came from.
 #[derive(Clone, Copy)]
 pub(super) enum Publish {
+    /// No webhook can have been missed.
     Known(Origin),
     /// It went with its review or brand, for which the vendor owes no webhook about it.
     WithParent,
-    /// No webhook told of it. It is `recovered` if the vendor owed one, and `polled` if not.
-    Unannounced,
+    /// A read found it. It is `recovered` if it owes a webhook that has not come, whatever led to
+    /// the read. Otherwise it is `webhook` or `polled`.
+    Read { follows_webhook: bool },
 }
 
 pub(super) fn draft(stored: Option<&Record>, key: &RecordKey, context: &Context) -> Record {
@@ -53,7 +58,10 @@ pub(super) fn conclude(
     if publish.is_some() {
         record.tracking.unannounced = None;
     }
-    let change = publish.and_then(|publish| describe(stored, &record, publish, context.now));
+    let change = publish.and_then(|publish| describe(stored, &record, publish, context));
+    if record.tracking.pending.is_none() && record.tracking.unannounced.is_none() {
+        record.tracking.heard.clear();
+    }
     match &change {
         Some(change) => (record.version, record.updated_at) = (change.version, change.changed_at),
         None if stored == Some(&record) => return None,
@@ -68,8 +76,9 @@ fn describe(
     stored: Option<&Record>,
     record: &Record,
     publish: Publish,
-    now: Time,
+    context: &Context,
 ) -> Option<Change> {
+    let now = context.now;
     let before = stored.and_then(Record::as_published);
     let before = before.as_deref();
     let changed = differences(before, record);
@@ -82,9 +91,13 @@ fn describe(
         Some(_) => Action::Updated,
     };
     let pending = [Some(record), stored].into_iter().flatten();
-    let events = pending
+    let pending = pending
         .filter_map(|record| record.tracking.pending.as_ref())
         .next();
+    let waiting = stored.and_then(|stored| stored.tracking.unannounced.as_ref());
+    let mut events = BTreeSet::new();
+    events.extend(pending.into_iter().flat_map(|it| it.events.clone()));
+    events.extend(waiting.into_iter().flat_map(|it| it.events.clone()));
     let mut change = Change {
         account: record.account.clone(),
         key: record.key.clone(),
@@ -95,7 +108,8 @@ fn describe(
         changed_at: before.map_or(now, |before| now.max(before.updated_at.next())),
         action,
         origin: Origin::Polled,
-        events: events.into_iter().flat_map(|p| p.events.clone()).collect(),
+        events: Vec::from_iter(events),
+        missed: Vec::new(),
         deleted: record.deleted,
         changed,
         before: before.map(|before| before.state.clone()),
@@ -105,13 +119,24 @@ fn describe(
     if let Some(before) = before {
         (change.changed).retain(|field| !is_first_shown(field, before, record));
     }
-    let awaits_webhook = stored.is_some_and(|stored| stored.tracking.unannounced.is_some());
     let publish = match publish {
         Publish::Known(Origin::Erasure) | Publish::WithParent => publish,
-        // Whatever made this write, only a webhook can explain a change that was waiting for one.
-        _ if awaits_webhook && change.events.is_empty() => Publish::Unannounced,
+        // Whatever made this write, the change that was waiting is one that a read found.
+        _ if waiting.is_some() => Publish::Read {
+            follows_webhook: !change.events.is_empty(),
+        },
         _ => publish,
     };
+    if matches!(publish, Publish::Read { .. }) && !record.tracking.erased {
+        let mut heard = heard::words(record);
+        heard.extend(stored.into_iter().flat_map(heard::words));
+        let ahead = heard::words_ahead_of_read(record, context);
+        let news = match stored.is_some_and(Record::awaits_first_read) {
+            true => change.as_first(),
+            false => change.clone(),
+        };
+        change.missed = untold(&news, record, &heard, &ahead, context.dialect);
+    }
     change.origin = origin_of(&change, publish);
     change.changed = changed;
     if record.tracking.erased {
@@ -133,10 +158,13 @@ fn is_first_shown(field: &str, before: &Record, after: &Record) -> bool {
 fn origin_of(news: &Change, publish: Publish) -> Origin {
     match publish {
         Publish::Known(origin @ (Origin::Webhook | Origin::Erasure)) => origin,
+        _ if !news.missed.is_empty() => Origin::Recovered,
+        Publish::Read {
+            follows_webhook: true,
+        } => Origin::Webhook,
         _ if news.before.is_some() && news.changed.is_empty() => Origin::Backfill,
         Publish::Known(origin) => origin,
-        Publish::Unannounced if (news.key.kind.spec().owes_webhook)(news) => Origin::Recovered,
-        Publish::Unannounced | Publish::WithParent => Origin::Polled,
+        Publish::Read { .. } | Publish::WithParent => Origin::Polled,
     }
 }
 

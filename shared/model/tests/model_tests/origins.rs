@@ -27,14 +27,15 @@ const CHANGES: &[(Kind, &str, &str, bool)] = &[
     (Kind::Location, "{}", r#"{"google_verification_status":"verified"}"#, false),
     (Kind::Location, r#"{"google_verification_status":"under_review"}"#, r#"{"google_verification_status":"verified"}"#, true),
     (Kind::Location, r#"{"google_verification_status":"verified"}"#, r#"{"google_verification_status":"under_review"}"#, false),
-    (Kind::Listing, "{}", r#"{"status":"success","sync_status":"SYNCED"}"#, true),
+    (Kind::Listing, "{}", r#"{"status":"success","sync_status":"SYNCED","site_id":"2"}"#, true),
     (Kind::Listing, "{}", r#"{"status":"in_progress","sync_status":"IN_PROGRESS"}"#, false),
     (Kind::Listing, r#"{"status":"success"}"#, r#"{"verified":true}"#, false),
     (Kind::Connection, "{}", r#"{"connected_account_id":"a"}"#, true),
     (Kind::Connection, "", r#"{"status":"disconnected"}"#, false),
-    (Kind::ConnectedAccount, "{}", r#"{"status":"reauth_required"}"#, true),
-    (Kind::ConnectedAccount, r#"{"connected_locations_count":2}"#, r#"{"issue":"expired"}"#, true),
-    (Kind::ConnectedAccount, r#"{"connected_locations_count":0}"#, r#"{"issue":"expired"}"#, false),
+    (Kind::Connection, r#"{"connected_account_id":"a"}"#, r#"{"status":"reauth_required"}"#, true),
+    (Kind::ConnectedAccount, "{}", r#"{"status":"reauth_required"}"#, false),
+    (Kind::ConnectedAccount, r#"{"connected_locations_count":2}"#, r#"{"issue":"connected_locations_issue"}"#, true),
+    (Kind::ConnectedAccount, r#"{"connected_locations_count":0}"#, r#"{"issue":"connected_locations_issue"}"#, false),
     (Kind::ConnectedAccount, r#"{"issue":"expired"}"#, r#"{"email":"a@example.com"}"#, false),
     (Kind::Review, "", "{}", true),
     (Kind::Review, "{}", r#"{"rating":1}"#, true),
@@ -46,7 +47,8 @@ const CHANGES: &[(Kind, &str, &str, bool)] = &[
     (Kind::LocalPost, "", r#"{"sites":["GOOGLE"]}"#, true),
     (Kind::LocalPost, "", r#"{"sites":["FACEBOOK"]}"#, false),
     (Kind::LocalPost, "{}", r#"{"status":"published"}"#, true),
-    (Kind::LocalPost, "{}", r#"{"status":"expired"}"#, false),
+    (Kind::LocalPost, "{}", r#"{"status":"expired"}"#, true),
+    (Kind::LocalPost, r#"{"status":"published"}"#, r#"{"status":"expired"}"#, false),
     (Kind::ReviewStats, "", r#"{"new_reviews_in_period":1}"#, true),
     (Kind::ReviewStats, "", r#"{"new_reviews_in_period":0}"#, false),
     (Kind::ReviewStats, r#"{"new_reviews_in_period":0}"#, r#"{"new_reviews_in_period":1}"#, true),
@@ -63,6 +65,7 @@ const CHANGES: &[(Kind, &str, &str, bool)] = &[
 
 #[test]
 fn a_change_is_recovered_only_if_the_vendor_announces_its_like() {
+    let mut wrong = Vec::new();
     for (kind, before, after, is_owed) in CHANGES {
         let mut subject = subject(*kind);
         if let Ok(before) = serde_json::from_str(before) {
@@ -72,8 +75,11 @@ fn a_change_is_recovered_only_if_the_vendor_announces_its_like() {
         subject.read(100, serde_json::from_str(after).unwrap());
         let expected = if *is_owed { "recovered" } else { "polled" };
         let origin = subject.changes[0].origin.to_string();
-        assert_eq!(origin, expected, "{kind} {before} {after}");
+        if origin != expected {
+            wrong.push(format!("{kind} {before} {after}: {origin}"));
+        }
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -89,8 +95,9 @@ fn the_circumstances_of_a_read_can_explain_a_missing_webhook() {
     assert_eq!(backfill, "created by backfill, deleted by recovered");
     let silent = history(|cause| cause.is_silent = true);
     assert_eq!(silent, "created by polled, deleted by polled");
+    // A webhook about another record explains nothing.
     let followed = history(|cause| cause.follows_webhook = true);
-    assert_eq!(followed, "created by webhook, deleted by webhook");
+    assert_eq!(followed, "created by recovered, deleted by recovered");
     let orphaned = history(|cause| cause.parent_is_dormant = true);
     assert_eq!(orphaned, "created by recovered, deleted by polled");
 }

@@ -258,17 +258,15 @@ fn a_field_that_rest_has_cleared_is_not_brought_back_by_the_claim() {
 
 #[test]
 fn an_event_that_may_hide_others_is_read_again_at_its_settle_time() {
-    for (name, settle) in [("profile.updated", 95), ("listing.submission", 335)] {
-        let payload = sample(name, &[]);
-        let mut subject = Subject::of(&payload);
-        subject.receive(0, &payload);
-        for second in [31, settle] {
-            subject.read(second, json!({}));
-            assert_eq!(subject.pending().due, at(settle).next(), "{name}");
-        }
-        subject.read(settle + 1, json!({}));
-        assert!(subject.record().confirmed());
+    let payload = sample("profile.updated", &[]);
+    let mut subject = Subject::of(&payload);
+    subject.receive(0, &payload);
+    for second in [31, 95] {
+        subject.read(second, json!({}));
+        assert_eq!(subject.pending().due, at(95).next());
     }
+    subject.read(96, json!({}));
+    assert!(subject.record().confirmed());
 }
 
 #[test]

@@ -19,6 +19,7 @@ fn delivery(bytes: &[u8]) -> Delivery {
         body,
         body_encoding,
         redacted: false,
+        repeats: None,
     }
 }
 

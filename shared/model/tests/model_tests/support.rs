@@ -81,6 +81,7 @@ impl Subject {
         rule: impl FnOnce(Option<&Record>, &Context) -> Option<Write>,
     ) -> bool {
         let context = Context {
+            dialect: Default::default(),
             account: Account::default(),
             lag: SECOND * 30,
             readable: self.readable.clone(),
@@ -120,7 +121,11 @@ impl Subject {
     }
 
     pub(crate) fn read(&mut self, second: i64, fields: Value) -> bool {
-        let seen = Observation::new(self.key.clone(), None, object(fields));
+        // REST lists a listing only under its location.
+        let location = (self.key.id.split_once(':'))
+            .filter(|_| self.key.kind == Kind::Listing)
+            .and_then(|(location, _)| location.parse().ok());
+        let seen = Observation::new(self.key.clone(), location, object(fields));
         self.observe(at(second), &seen)
     }
 
@@ -173,6 +178,10 @@ impl Script {
 #[async_trait]
 impl Api for Script {
     async fn get(&mut self, request: Request) -> Result<Value, ApiError> {
+        // The scenarios cover this route, which reads do without when it fails.
+        if request.path.ends_with("timeline") {
+            return not_found();
+        }
         let pair = |(name, value): &(&str, String)| format!(" {name}={value}");
         let query: String = request.query.iter().map(pair).collect();
         self.asked.push(request.path + &query);

@@ -91,6 +91,9 @@ async fn route(
     if erased {
         delivery.redact();
     }
+    identity::learn_dialect(ledger, event).await?;
+    let main_record = delivery.records.first().and_then(|key| stored.get(key));
+    delivery.repeats = main_record.and_then(|it| rules::repeat_of(it, event, delivery.received_at));
     let received = (event, delivery.received_at);
     for key in &delivery.records {
         ledger

@@ -9,5 +9,5 @@ mod sender;
 mod state;
 
 pub(crate) use self::key::{examine, examine_unmetered};
-pub(crate) use self::sender::{stranger_behind, stranger_behind_undecoded};
+pub(crate) use self::sender::{learn_dialect, stranger_behind, stranger_behind_undecoded};
 pub(crate) use self::state::{Finding, Identity};

@@ -136,3 +136,15 @@ pub(crate) async fn stranger_behind_undecoded(
     }
     earlier_quarantine(ledger, delivery, left_at).await
 }
+
+/// Stores what an event shows of how the account's webhooks are written, if that is news.
+pub(crate) async fn learn_dialect(ledger: &Ledger, event: &Event) -> StoreResult<()> {
+    if ledger.dialect().is_some_and(|it| event.dialect(it) == it) {
+        return Ok(());
+    }
+    let mut identity = Identity::load(ledger.store()).await?;
+    let learn = |identity: &mut Identity| identity.dialect = event.dialect(identity.dialect);
+    identity.update(ledger.store(), learn).await?;
+    ledger.follow_dialect(identity.value.dialect);
+    Ok(())
+}

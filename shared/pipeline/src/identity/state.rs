@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mirror_model::{HOUR, MINUTE, SECOND, Time, redate};
+use mirror_model::{Dialect, HOUR, MINUTE, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
@@ -31,8 +31,14 @@ pub(crate) struct Identity {
     pub(super) stranger: Option<String>,
     /// When that last ended. A stranger's webhook from before then is only being replayed.
     pub(super) stranger_left_at: Time,
+    #[serde(skip_serializing_if = "is_plain")]
+    pub(crate) dialect: Dialect,
     /// By fingerprint.
     keys: BTreeMap<String, KeyCheck>,
+}
+
+fn is_plain(dialect: &Dialect) -> bool {
+    *dialect == Dialect::default()
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -113,6 +119,11 @@ impl Identity {
         {
             *self = Self {
                 account: account.clone(),
+                // Webhooks may have come before the first key did.
+                dialect: self
+                    .account
+                    .as_ref()
+                    .map_or(self.dialect, |_| Dialect::default()),
                 ..Self::default()
             };
         }

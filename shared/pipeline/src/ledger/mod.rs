@@ -8,11 +8,11 @@ mod recent;
 pub(crate) mod related;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use mirror_model::rules::{self, Context, Write};
-use mirror_model::{Families, Kind, LocationId, Pace, Record, RecordKey, Time, json};
+use mirror_model::{Dialect, Families, Kind, LocationId, Pace, Record, RecordKey, Time, json};
 
 use crate::ledger::recent::Recent;
 use crate::removals::{Redactor, Removals, SpareCopy, TextHolder};
@@ -35,6 +35,8 @@ pub(crate) struct Ledger {
     skips_early_reads: AtomicBool,
     location_names: Recent<LocationId, String>,
     version_floor: AtomicU64,
+    /// As the `identity` document last had it.
+    dialect: Mutex<Option<Dialect>>,
     /// The account ids in webhooks that were found to be the mirror's own, each with the time at
     /// which another account's webhooks last stopped.
     pub(crate) trusted_senders: Recent<Option<String>, Time>,
@@ -53,6 +55,7 @@ impl Ledger {
             skips_early_reads: AtomicBool::new(false),
             location_names: Recent::new(),
             version_floor: AtomicU64::new(0),
+            dialect: Mutex::new(None),
             trusted_senders: Recent::new(),
             spare_removals: None,
             text_holders: Vec::new(),
@@ -99,6 +102,14 @@ impl Ledger {
         self.version_floor.fetch_max(floor, Ordering::Relaxed);
     }
 
+    pub(crate) fn dialect(&self) -> Option<Dialect> {
+        *self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn follow_dialect(&self, dialect: Dialect) {
+        *self.dialect.lock().unwrap_or_else(PoisonError::into_inner) = Some(dialect);
+    }
+
     pub(crate) fn follow_pace(&self, pace: Pace) {
         (self.skips_early_reads).store(pace == Pace::Thrifty, Ordering::Relaxed);
     }
@@ -123,6 +134,7 @@ impl Ledger {
             account: self.settings.account.clone(),
             lag: self.settings.lag(),
             readable: readable.clone(),
+            dialect: self.dialect().unwrap_or_default(),
             now: self.now(),
         }
     }

@@ -206,10 +206,11 @@ impl Recorder<'_> {
         if let Some(record) = record {
             self.check_lost_children(record, seen).await?;
         }
+        let is_unread = record.is_none_or(|it| it.tracking.read_at.is_none());
         let cause = Cause {
             follows_webhook,
             is_backfill: self.is_being_imported(seen)
-                || (record.is_none() && self.is_history_of_new_location(seen).await?),
+                || (is_unread && self.is_history_of_new_location(seen).await?),
             is_silent: seen.sends_no_webhook || self.was_announced_before_the_mirror(seen),
             parent_is_dormant: parent.is_some_and(Record::is_dormant),
             is_unlisted: false,
@@ -346,14 +347,30 @@ impl Recorder<'_> {
             sources.retain(|_, source| source.tracking.read_at.is_some());
             for follower in &followers {
                 if let Some(source) = follower.source().and_then(|key| sources.get(&key)) {
+                    let context = ledger.context(&self.readable);
+                    if rules::follow(follower, source, true, &context).is_none() {
+                        continue;
+                    }
+                    let is_silent = self.follows_in_silence(follower, source).await?;
                     self.revise(&follower.key, Some(follower), |follower, context| {
-                        rules::follow(follower?, source, context)
+                        rules::follow(follower?, source, is_silent, context)
                     })
                     .await?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// No webhook is owed to an archived location, nor for trouble that its account has had for as
+    /// long as the mirror has known it.
+    async fn follows_in_silence(&self, follower: &Record, source: &Record) -> StoreResult<bool> {
+        let is_first_sight = source.version <= 1 && source.notes.is_empty();
+        let Some(location) = follower.location_id.filter(|_| !is_first_sight) else {
+            return Ok(true);
+        };
+        let location = self.ledger.record(&location.key()).await?;
+        Ok(location.is_some_and(|location| location.is_dormant()))
     }
 
     async fn record_missing(

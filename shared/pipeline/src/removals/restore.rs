@@ -68,6 +68,7 @@ fn restate(stored: Option<&Record>, context: &Context) -> Option<Write> {
             Origin::Polled
         },
         events: Vec::new(),
+        missed: Vec::new(),
         deleted: published.deleted,
         // Any field may differ from what a subscriber holds.
         changed: published.state.keys().cloned().collect(),

@@ -4,6 +4,7 @@
 
 mod evidence;
 mod intake;
+mod loss;
 mod problem;
 mod report;
 mod silence;
@@ -39,7 +40,8 @@ pub(crate) async fn gather(
     };
     status.pending_reads = count_pending_reads(ledger).await?;
 
-    let (lost, applied) = (status.loss.recovered, status.deliveries.applied);
+    status.loss.lost = loss::count(ledger.store(), &status).await?;
+    let (lost, applied) = (status.loss.lost, status.deliveries.applied);
     status.loss.share = (lost + applied > 0).then(|| lost as f64 / (lost + applied) as f64);
     problems.extend(status.deliveries.problem(status.checked_at));
     status.add_problems(problems.iter().map(Problem::to_string));
@@ -138,6 +140,7 @@ pub(crate) async fn assess(
         counted_since,
         loss: Loss {
             recovered: recovered.iter().map(|(_, count)| count).sum(),
+            lost: 0,
             share: None,
         },
         deliveries: DeliveryCounts::default(),

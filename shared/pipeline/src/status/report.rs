@@ -39,7 +39,9 @@ pub struct DeliveryCounts {
 #[derive(Debug, Clone, Serialize)]
 pub struct Loss {
     pub recovered: u64,
-    /// Recovered changes over those plus applied deliveries. Unset while both are zero.
+    /// Those, less any from before the first webhook came, and less one for each that was quarantined.
+    pub lost: u64,
+    /// `lost` over that plus applied deliveries. Unset while both are zero.
     pub share: Option<f64>,
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use http::header::{HeaderName, HeaderValue};
 use mirror_model::encryption;
 use mirror_sql::PostgresUrl;
-use reqwest::Url;
-use reqwest::header::{HeaderName, HeaderValue};
+use url::Url;
 
 use crate::destination_type::DestinationType;
 use crate::hidden::Hidden;
@@ -15,7 +15,7 @@ use crate::transport::Outgoing;
 const LONGEST_HEADER: usize = 8192;
 
 /// Headers that the relay or its HTTP client sets.
-const RESERVED_HEADERS: [&str; 10] = [
+const RESERVED_HEADERS: [&str; 12] = [
     "connection",
     "content-length",
     "content-type",
@@ -24,6 +24,8 @@ const RESERVED_HEADERS: [&str; 10] = [
     "webhook-id",
     "webhook-signature",
     "webhook-timestamp",
+    "x-mirror-assumed",
+    "x-mirror-missing",
     "x-mirror-origin",
     mirror_signature::HEADER,
 ];

@@ -7,15 +7,29 @@ use serde_json::json;
 use super::http::Endpoint;
 use crate::transport::Outgoing;
 
+/// What the mirror says of a body that it has made.
+#[derive(Clone)]
+pub(crate) struct Remarks {
+    /// `recovered` or `correction`.
+    pub(crate) origin: &'static str,
+    pub(crate) assumed: Vec<String>,
+    pub(crate) missing: Vec<String>,
+}
+
 pub(crate) fn message(
     endpoint: &Endpoint,
     secret: &Secret,
     body: Vec<u8>,
-    rebuilt: bool,
+    remarks: Option<&Remarks>,
 ) -> Outgoing {
     let mut headers = vec![(mirror_signature::HEADER, secret.sign(&body))];
-    if rebuilt {
-        headers.push(("x-mirror-origin", "recovered".into()));
+    if let Some(remarks) = remarks {
+        headers.extend([
+            ("x-mirror-origin", remarks.origin.to_owned()),
+            ("x-mirror-assumed", remarks.assumed.join(", ")),
+            ("x-mirror-missing", remarks.missing.join(", ")),
+        ]);
+        headers.retain(|(_, value)| !value.is_empty());
     }
     endpoint.post(headers, body)
 }

@@ -2,8 +2,9 @@
 //!
 //! `news` sends from the position, `outage` decides what to try while that fails, and `retries`
 //! sends what has a schedule of its own. `tables` is the whole turn of a `postgres` destination.
-//! See `progress` for the terms.
+//! `corrections` follows up on a `vendor` one. See `progress` for the terms.
 
+mod corrections;
 mod news;
 mod outage;
 mod retries;
@@ -20,6 +21,7 @@ use crate::backoff;
 use crate::compose::{Composer, Content, Item, Stretch};
 use crate::destination::Destination;
 use crate::error::RelayError;
+use crate::last_words::LastWords;
 use crate::progress::{Attempt, Progress, Scope, Source};
 use crate::relay::Relay;
 use crate::roster::Tracked;
@@ -40,7 +42,13 @@ pub(crate) struct Tally {
     pub(crate) failed: u64,
 }
 
-struct Turn<'a> {
+/// How the process that runs a turn follows it.
+pub(crate) struct Watch<'a> {
+    pub(crate) stopping: &'a AtomicBool,
+    pub(crate) on_attempt: &'a (dyn Fn(&Attempt) + Sync),
+}
+
+pub(crate) struct Turn<'a> {
     relay: &'a Relay,
     destination: &'a Destination,
     composer: Composer<'a>,
@@ -48,7 +56,7 @@ struct Turn<'a> {
     /// The feed's end when the turn was started.
     end: Cursor,
     time_left: Timer,
-    stopping: &'a AtomicBool,
+    watch: Watch<'a>,
     tally: Tally,
 }
 
@@ -67,23 +75,16 @@ pub(crate) async fn take_turn(
         return Ok(Tally::default());
     }
     let before = tracked.progress.value.clone();
-    let mut turn = Turn {
-        relay,
-        destination: &tracked.destination,
-        composer: Composer::new(relay, &tracked.destination, tracked.max_rating)?,
-        progress: &mut tracked.progress.value,
-        end,
-        time_left: Timer::new(relay.now(), TURN),
+    let watch = Watch {
         stopping,
-        tally: Tally::default(),
+        on_attempt: &|_| {},
     };
+    let (destination, progress) = (&tracked.destination, &mut tracked.progress.value);
+    let mut turn = Turn::new(relay, destination, tracked.max_rating, progress, end, watch)?;
     if let Some(problems) = problems {
         turn.note_problems(&problems);
     }
-    let worked = match turn.work().await {
-        Err(FeedError::Foreign) => turn.rejoin_feed().await,
-        other => other,
-    };
+    let worked = turn.take().await;
     let tally = turn.tally;
     // What was sent is saved even if the turn then failed. A conflict means that the user has just
     // changed the progress. Theirs stands, and what this turn sent may be sent again.
@@ -94,7 +95,37 @@ pub(crate) async fn take_turn(
     Ok(tally)
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
+    pub(crate) fn new(
+        relay: &'a Relay,
+        destination: &'a Destination,
+        max_rating: u8,
+        progress: &'a mut Progress,
+        end: Cursor,
+        watch: Watch<'a>,
+    ) -> Result<Self, RelayError> {
+        if matches!(destination.target(), Target::Vendor(_)) && progress.last_words.is_none() {
+            progress.last_words = Some(LastWords::checked_up_to(progress.position));
+        }
+        Ok(Self {
+            relay,
+            destination,
+            composer: Composer::new(relay, destination, max_rating)?,
+            progress,
+            end,
+            time_left: Timer::new(relay.now(), TURN),
+            watch,
+            tally: Tally::default(),
+        })
+    }
+
+    pub(crate) async fn take(&mut self) -> Result<(), FeedError> {
+        match self.work().await {
+            Err(FeedError::Foreign) => self.rejoin_feed().await,
+            other => other,
+        }
+    }
+
     async fn work(&mut self) -> Result<(), FeedError> {
         // A test has the turn to itself, since the destination may be paused.
         if self.progress.test_asked_at.take().is_some() {
@@ -112,7 +143,8 @@ impl Turn<'_> {
         } else if self.progress.position != self.end {
             self.send_news().await?;
         }
-        self.send_retries().await
+        self.send_retries().await?;
+        self.check_last_words().await
     }
 
     /// The position is not one of this feed's, which has been restored or replaced. Going by time
@@ -134,6 +166,9 @@ impl Turn<'_> {
                 _ => true,
             });
         progress.alerts.problems_for_digest.append(&mut held);
+        if let Some(overflow) = progress.overflow.take() {
+            reached = reached.min(overflow.oldest);
+        }
         let now = self.relay.now();
         let mut since = reached.at_most(now) - RESTORE_MARGIN;
         if !self.destination.added_at.is_ahead_of(now) {
@@ -145,6 +180,10 @@ impl Turn<'_> {
             past_since: Some(since),
         };
         progress.forget_places();
+        if let Some(last_words) = &mut progress.last_words {
+            last_words.move_cursors(|_| progress.position);
+            last_words.repeats_until = Some(self.end);
+        }
         tracing::warn!(destination = %self.destination.name, %since, "the feed was restored, so sending starts again");
         Ok(())
     }
@@ -160,7 +199,7 @@ impl Turn<'_> {
     /// Whether an attempt may start now.
     fn may_send(&self) -> bool {
         let pace = &self.progress.alerts.pace;
-        !self.stopping.load(Ordering::Relaxed)
+        !self.watch.stopping.load(Ordering::Relaxed)
             && self.progress.disabled_at.is_none()
             && self.now() >= pace.ready_at()
     }
@@ -214,6 +253,7 @@ impl Turn<'_> {
         if answer.verdict == Verdict::Gone {
             progress.disabled_at = Some(now);
         }
+        (self.watch.on_attempt)(&attempt);
         progress.record(attempt);
     }
 

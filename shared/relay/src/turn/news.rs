@@ -8,7 +8,7 @@ use mirror_pipeline::feed::FeedError;
 
 use super::Turn;
 use crate::compose::{Content, Item};
-use crate::progress::{Place, Retry, Source};
+use crate::progress::{Overflow, Place, Retry, Source};
 use crate::transport::{Answer, Verdict};
 
 /// Requests in flight at once, while a destination catches up.
@@ -69,6 +69,8 @@ impl Turn<'_> {
             self.record(attempt, &answer, &item.content);
             if answer.verdict == Verdict::Taken {
                 taken.push(item);
+            } else if answer.verdict == Verdict::Refused && item.content.lacks_an_id() {
+                self.give_up_on_incomplete(item);
             } else if self.is_at_fault(item, &answer) {
                 self.set_aside(item, &answer);
             } else {
@@ -91,23 +93,38 @@ impl Turn<'_> {
         let overtook_it = |(place, records): &mut (Place, Vec<RecordKey>)| {
             *place > item.place && records.iter().any(|key| item.records.contains(key))
         };
-        for (place, _) in progress.overtakers.extract_if(.., overtook_it) {
-            progress.done_ahead.remove(&place);
+        let overtakers = Vec::from_iter(progress.overtakers.extract_if(.., overtook_it));
+        for (place, _) in &overtakers {
+            progress.done_ahead.remove(place);
+        }
+        // The receiver may drop those as repeats.
+        self.note_last_word(&item.content, item.entry.time(), !overtakers.is_empty());
+    }
+
+    /// Whether the failure is the message's, and not a sign that the receiver is down.
+    fn is_at_fault(&self, item: &Item, answer: &Answer) -> bool {
+        let progress = &self.progress;
+        let is_overtaken = (progress.furthest_taken).is_some_and(|taken| item.place < taken);
+        match answer.verdict {
+            Verdict::Refused => {
+                let event = Some(item.content.event());
+                let is_alike = |retry: &Retry| retry.refused && retry.event == event;
+                is_overtaken || progress.retries.iter().any(is_alike)
+            }
+            Verdict::Failed => {
+                let is_recent = |at| self.now() < at + MINUTE * 2;
+                is_overtaken
+                    && progress.last_success_at.is_some_and(is_recent)
+                    && progress.set_aside_in_a_row < MOST_SET_ASIDE_IN_A_ROW
+            }
+            Verdict::Taken | Verdict::Unavailable | Verdict::Gone => false,
         }
     }
 
-    /// Whether the message failed although the receiver has just taken a later one.
-    fn is_at_fault(&self, item: &Item, answer: &Answer) -> bool {
-        let progress = &self.progress;
-        matches!(answer.verdict, Verdict::Refused | Verdict::Failed)
-            && progress
-                .furthest_taken
-                .is_some_and(|taken| item.place < taken)
-            && progress
-                .last_success_at
-                .is_some_and(|at| self.now() < at + MINUTE * 2)
-            && progress.set_aside_in_a_row < MOST_SET_ASIDE_IN_A_ROW
-            && progress.can_set_aside()
+    fn give_up_on_incomplete(&mut self, item: &Item) {
+        self.progress.refused_incomplete += 1;
+        self.progress.done_ahead.insert(item.place);
+        self.progress.outage = None;
     }
 
     fn set_aside(&mut self, item: &Item, answer: &Answer) {
@@ -116,18 +133,25 @@ impl Turn<'_> {
                 entry: item.entry.clone(),
                 index: item.place.index,
             },
+            event: Some(item.content.event()),
             since: self.now(),
             failures: 1,
             refused: answer.verdict == Verdict::Refused,
             retry_at: self.retry_time(1, answer),
         };
-        let retries = &mut self.progress.retries;
-        if retries.iter().all(|other| other.source != retry.source) {
-            retries.push(retry);
+        let progress = &mut *self.progress;
+        if !progress.queue(retry) {
+            let overflow = progress.overflow.get_or_insert(Overflow {
+                count: 0,
+                after: item.before,
+                oldest: item.entry.time(),
+            });
+            overflow.count += 1;
+            overflow.oldest = overflow.oldest.min(item.entry.time());
         }
-        self.progress.done_ahead.insert(item.place);
-        self.progress.set_aside_in_a_row += 1;
-        self.progress.outage = None;
+        progress.done_ahead.insert(item.place);
+        progress.set_aside_in_a_row += u32::from(answer.verdict == Verdict::Failed);
+        progress.outage = None;
     }
 
     /// Folds every waiting alert into one message, if it is time for one.

@@ -34,7 +34,7 @@ impl Turn<'_> {
     }
 
     fn probe_time(&self, outage: &Outage, answer: &Answer) -> Option<Time> {
-        if answer.verdict == Verdict::Unavailable || !self.progress.can_set_aside() {
+        if answer.verdict == Verdict::Unavailable {
             return None;
         }
         // A receiver that has turned down single messages before is probably doing so again.
@@ -84,7 +84,9 @@ impl Turn<'_> {
         let answer = self.probe(&item).await;
         let probe_at = self.probe_time(outage, &answer);
         if let Some(outage) = &mut self.progress.outage {
-            outage.early_probes_left -= 1;
+            // A receiver that refuses is up, so whatever comes next is always worth a try.
+            let fewest = u8::from(outage.refused && answer.verdict == Verdict::Refused);
+            outage.early_probes_left = fewest.max(outage.early_probes_left - 1);
             outage.probe_at = probe_at;
         }
         if answer.retry_after.is_some() {
@@ -120,8 +122,9 @@ impl Turn<'_> {
     }
 
     /// Looks on from where the last search ended. The first probe is the nearest message. Later
-    /// ones are the newest, which is the most likely to lie beyond a run of bad messages.
+    /// ones are the newest, of another event if there is one, which is the least likely to be bad too.
     async fn find_unseen(&mut self, outage: &Outage) -> Result<Option<Item>, FeedError> {
+        let last_failed = self.progress.attempts.last().map(|it| it.event.clone());
         let is_first = outage.early_probes_left == EARLY_PROBES;
         let (mut after, mut found) = (outage.probe_after.max(self.progress.position), None);
         loop {
@@ -131,7 +134,9 @@ impl Turn<'_> {
                 (after, found) = (nearest.place.cursor, Some(nearest));
                 break;
             }
-            (after, found) = (stretch.end, later.last().or(found));
+            let candidates = found.into_iter().chain(later);
+            found = candidates.max_by_key(|item| Some(item.content.event()) != last_failed);
+            after = stretch.end;
             if !stretch.more || !self.has_time() {
                 break;
             }

@@ -1,5 +1,5 @@
-//! Sends the messages that have a schedule of their own: those that were set aside, digests, and
-//! alerts on the mirror's own problems.
+//! Sends the messages that have a schedule of their own: those that were set aside, corrections,
+//! digests, and alerts on the mirror's own problems.
 
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ use crate::transport::{Answer, Verdict};
 
 /// A receiver that has taken nothing for this long may be down, so its retries share one wait.
 const SILENCE: Duration = MINUTE.saturating_mul(5);
+
+const ATTEMPTS_WITHOUT_ID: u32 = 6;
 
 impl Turn<'_> {
     /// Queues one alert for each problem that is new. One that ends and comes back is new again.
@@ -82,6 +84,7 @@ impl Turn<'_> {
         let mut retry = self.progress.retries[index].clone();
         let Some((id, content)) = self.message_of(&retry.source).await? else {
             self.progress.retries.remove(index);
+            self.progress.return_to_overflow_if_room();
             return Ok(None);
         };
         // Unlike a probe, this message says nothing about the one at the position. Its outage goes
@@ -91,8 +94,22 @@ impl Turn<'_> {
         self.progress.outage = outage;
         if answer.verdict == Verdict::Taken {
             self.progress.retries.remove(index);
+            if let Source::SetAside { entry, .. } = &retry.source {
+                self.note_last_word(&content, entry.time(), true);
+            }
+            self.progress.return_to_overflow_if_room();
             return Ok(Some(answer));
         }
+        // A receiver that takes others may fail on the missing id, and not say so with a 400.
+        let fails_alone = retry.failures >= ATTEMPTS_WITHOUT_ID
+            && answer.status.is_some()
+            && self.progress.last_success_at > Some(self.now() - SILENCE);
+        if content.lacks_an_id() && (answer.verdict == Verdict::Refused || fails_alone) {
+            self.progress.retries.remove(index);
+            self.progress.refused_incomplete += 1;
+            return Ok(Some(answer));
+        }
+        retry.event = Some(content.event());
         retry.failures += 1;
         retry.refused = answer.verdict == Verdict::Refused;
         retry.retry_at = self.retry_time(retry.failures, &answer);
@@ -118,6 +135,12 @@ impl Turn<'_> {
                 let mut messages = self.composer.messages(&logged).await?.into_iter();
                 let message = messages.find(|(own_index, _)| own_index == index);
                 Ok(message.map(|(_, content)| (self.relay.message_id(entry, *index), content)))
+            }
+            Source::Correction { key, topic } => {
+                let id = self
+                    .relay
+                    .id_for(&format!("correction/{key}/{topic}/{}", self.now()));
+                Ok((self.composer.correction(key, topic).await?).map(|content| (id, content)))
             }
             Source::Problem(notice) => {
                 let id = self.relay.id_for(&format!("problem/{}", json!(notice)));

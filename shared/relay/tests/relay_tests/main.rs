@@ -8,4 +8,5 @@ mod lambda;
 mod sending;
 mod setup;
 mod sockets;
+mod vendor;
 mod world;

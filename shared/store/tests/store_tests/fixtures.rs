@@ -47,6 +47,7 @@ pub(crate) fn change(record: &Record, origin: Origin, changed_at: Time) -> Chang
         action: Action::Created,
         origin,
         events: Vec::new(),
+        missed: Vec::new(),
         deleted: false,
         changed: record.state.keys().cloned().collect(),
         before: None,
@@ -67,6 +68,7 @@ pub(crate) fn delivery(received_at: Time, hash: &str) -> Delivery {
         body: r#"{"event":"profile.created","location_id":"7001"}"#.into(),
         body_encoding: BodyEncoding::Utf8,
         redacted: false,
+        repeats: None,
     }
 }
 

@@ -25,14 +25,18 @@ impl Embedded {
     }
 
     /// Asserts that it has the records and log that version 1 stored for an account.
-    async fn assert_holds(&self, account: &str) {
+    async fn assert_holds(&self, account: &str, listings_may_differ_in: &[&str]) {
         let mut items = self.items().await;
         for table in ["records", "log"] {
             for old in of_account(table, account) {
                 let [pk, sk] = ["pk", "sk"].map(|name| old[name].as_str().unwrap().to_owned());
                 let new = items.remove(&(table, pk, sk)).unwrap_or_default();
                 let new: Value = serde_dynamo::from_item(new).unwrap();
-                assert_eq!(losses(&old, &new), NOTHING, "{} {}", old["pk"], old["sk"]);
+                let mut lost = losses(&old, &new);
+                if old["kind"] == "listing" {
+                    lost.retain(|path| !listings_may_differ_in.contains(&path.as_str()));
+                }
+                assert_eq!(lost, NOTHING, "{} {}", old["pk"], old["sk"]);
             }
         }
     }
@@ -70,7 +74,7 @@ async fn records_and_log_entries_are_read_whole() {
         for change in from.changes(Span::ALL, None, 1000).await.unwrap().items {
             to.rewrite_change(&change).await.unwrap();
         }
-        copy.assert_holds(account).await;
+        copy.assert_holds(account, &[]).await;
     }
     let recovered = old.store_of("keyed").recovered(at(0)).await.unwrap();
     assert_eq!(json!(recovered), json!([["reviews", 1]]));
@@ -103,7 +107,9 @@ async fn the_same_webhooks_make_the_same_items_and_bus_events() {
         new.consume(&[queued("m1", &delivery.bytes(), *received_at)])
             .await;
     }
-    new.assert_holds("default").await;
+    // Version 1 waited five minutes more for a listing, since its queue dropped a repeat.
+    let waits = ["/tracking/pending/ready", "/tracking/pending/settle"];
+    new.assert_holds("default", &waits).await;
 
     assert_eq!(new.publish(&aws).await, 0);
     let event = |entry: &Value| {

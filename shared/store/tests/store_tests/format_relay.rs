@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use mirror_model::{Account, DAY, MINUTE};
 use mirror_relay::{Answer, Outgoing, Relay, Transport};
-use mirror_signature::Secret;
+use mirror_signature::{HEADER, Secret};
 use mirror_testbed::frozen::{self, losses};
 use mirror_testbed::{VirtualClock, relay_over};
 use serde_json::{Value, json};
@@ -28,6 +28,9 @@ impl Transport for Recorder {
         let sent = match message {
             Outgoing::Post { url, headers, body } => {
                 let headers = std::collections::BTreeMap::from_iter(headers);
+                if let Some(signature) = headers.get(HEADER) {
+                    assert_eq!(*signature, Secret::new("test-secret").unwrap().sign(&body));
+                }
                 let body: Value = serde_json::from_slice(&body).unwrap();
                 json!({ "url": url.expose(), "headers": headers, "body": body })
             }
@@ -79,7 +82,11 @@ async fn what_was_waiting_is_sent_in_the_same_form() {
         tokio::time::sleep(wait).await;
     }
     let mut sent = recorder.0.lock().unwrap().clone();
-    for old in samples("requests") {
+    for mut old in samples("requests") {
+        // A rebuilt body may gain members, which changes its signature. The recorder checks that.
+        if old["headers"]["x-mirror-origin"] == "recovered" {
+            old["headers"].as_object_mut().unwrap().remove(HEADER);
+        }
         let same = sent.iter().position(|new| losses(&old, new).is_empty());
         sent.remove(same.unwrap_or_else(|| panic!("{old}\nis not among {sent:#?}")));
     }

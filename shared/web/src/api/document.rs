@@ -122,6 +122,8 @@ pub(super) struct Change {
     origin: OriginName,
     /// The webhooks that led to it.
     events: Vec<String>,
+    /// For a recovered change, the webhooks that were owed for it and had not come.
+    missed: Option<Vec<String>>,
     deleted: bool,
     /// The fields that differ.
     changed: Vec<String>,

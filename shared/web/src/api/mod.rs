@@ -4,8 +4,9 @@ mod changes;
 mod document;
 mod records;
 mod reports;
+mod typed;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
@@ -36,11 +37,13 @@ pub(crate) fn router(site: &Arc<Site>) -> Router {
         .routes(routes!(healthz))
         .split_for_parts();
     document::add_shared_responses(&mut openapi);
-    let openapi = Arc::new(openapi);
+    let openapi = Arc::new(LazyLock::new(move || {
+        typed::complete(serde_json::json!(openapi))
+    }));
     router
         .route(
             "/openapi.json",
-            get(async move || axum::response::IntoResponse::into_response(Json(&*openapi))),
+            get(async move || axum::response::IntoResponse::into_response(Json(&**openapi))),
         )
         .method_not_allowed_fallback(async || {
             Problem::new(

@@ -21,8 +21,14 @@ pub(super) fn got_everything(side: &Downstream, log: &[LogEntry]) -> Vec<Violati
             LogEntry::Delivery(_) => None,
         })
         .collect();
-    let (rebuilt, forwarded): (Vec<_>, Vec<_>) = (taken_by(Receiver::Vendor).into_iter())
+    let (mut rebuilt, forwarded): (Vec<_>, Vec<_>) = (taken_by(Receiver::Vendor).into_iter())
         .partition(|request| request.headers.contains_key("x-mirror-origin"));
+    rebuilt.extend(&seen.refused_without_id);
+    rebuilt.retain(|it| {
+        it.headers
+            .get("x-mirror-origin")
+            .is_some_and(|it| it == "recovered")
+    });
 
     let mut violations = every_change(side, &changes, &taken_by(Receiver::Changes));
     violations.extend(every_webhook(side, &forwarded));

@@ -1,6 +1,6 @@
 //! Promise 7: whether `recovered` means what it says.
 
-use mirror_model::{Change, DAY, HOUR, Kind, MINUTE, Origin, RecordKey, State, Time};
+use mirror_model::{Change, DAY, HOUR, Kind, MINUTE, Origin, Outcome, RecordKey, State, Time};
 use mirror_pipeline::Store;
 use serde_json::Value;
 use vendor_simulator::{Archiving, Fate, Readings, Revision, Simulator};
@@ -62,6 +62,8 @@ fn why_it_looks_lost(
     let is_first = placed.change.before.is_none();
     if shows_silent_lookalike(&vendor.config().readings, placed) {
         Some(Allowance::SilentStepLooksAnnounced)
+    } else if is_rating_of_unknown_scale(vendor, journal, placed) {
+        Some(Allowance::RatingScaleUnknown)
     } else if placed.change.key.kind == Kind::ReviewStats {
         why_no_snapshot_was_sent(vendor, placed)
     } else if is_first && was_archived_unnoticed(vendor, journal, placed) {
@@ -77,6 +79,19 @@ fn why_it_looks_lost(
     } else {
         None
     }
+}
+
+/// Until a webhook has a rating over 5, one of 4 out of ten looks like an edit from 4 stars to 2.
+fn is_rating_of_unknown_scale(vendor: &Simulator, journal: &Journal, placed: &Placed) -> bool {
+    let shows_scale = |body: &str| {
+        let event: Value = serde_json::from_str(body).unwrap_or_default();
+        event["data"]["interaction"]["rating"].as_u64() > Some(5)
+    };
+    // A run of the reconciler goes by what was known when it began.
+    let mut earlier = (journal.applied.iter()).filter(|(at, _)| *at + MINUTE * 3 < placed.made_at);
+    vendor.config().readings.ten_point_webhook_ratings
+        && placed.change.key.kind == Kind::Review
+        && !earlier.any(|(_, it)| it.outcome == Outcome::Applied && shows_scale(&it.body))
 }
 
 fn why_it_looks_silent(vendor: &Simulator, placed: &Placed, step: &Revision) -> Option<Allowance> {
@@ -114,6 +129,19 @@ fn parent_of(change: &Change) -> Option<RecordKey> {
 /// Whether it shows a step that has no webhook, and that REST shows just like one that has.
 pub(super) fn shows_silent_lookalike(readings: &Readings, placed: &Placed) -> bool {
     let kind = placed.change.key.kind;
+    // A link and its account are read apart, so trouble can reach a store that no longer has it.
+    let is_otherwise = |now: &Revision| {
+        let is_shown = |field| super::steps::shows(placed.change, field, now);
+        !is_shown("connected_account_id") || !is_shown("status")
+    };
+    let has_trouble = placed
+        .change
+        .after
+        .get("status")
+        .is_some_and(|it| it == "reauth_required");
+    if kind == Kind::Connection && has_trouble && placed.past.last().is_some_and(is_otherwise) {
+        return true;
+    }
     placed.news.iter().any(|step| {
         let Revision {
             record,
@@ -130,8 +158,10 @@ pub(super) fn shows_silent_lookalike(readings: &Readings, placed: &Placed) -> bo
             // It went with its brand, and no read of the brand showed that in time.
             Kind::SocialChannel => is_silent_deletion,
             // Credentials expired, or broke while the account had no active location.
-            Kind::ConnectedAccount => {
-                webhooks.is_empty() && step.alters("issue") && record.state.contains_key("issue")
+            Kind::Connection => {
+                !webhook_owed
+                    && step.alters("status")
+                    && record.state["status"] == "reauth_required"
             }
             // A bulk post shows another location's status where REST has none for this one.
             Kind::LocalPost => {

@@ -10,6 +10,7 @@ pub(crate) mod liveness;
 mod loss;
 mod order;
 mod rebuilt;
+pub(crate) mod receiver;
 mod steps;
 
 use std::fmt;
@@ -47,6 +48,7 @@ pub(crate) enum Promise {
     FeedMissesNothing,
     DestinationsGetAll,
     NothingCrosses,
+    ReceiverEndsRight,
 }
 
 impl Promise {
@@ -64,6 +66,7 @@ impl Promise {
             Self::Published => "6 every change is published",
             Self::NeverBackwards => "6 changes never go backwards",
             Self::LossIsVisible => "7 loss is visible",
+            Self::ReceiverEndsRight => "12 a receiver ends right",
             Self::NeverStuck => "2 nothing stops a sweep for good",
             Self::FeedMissesNothing => "8 a reader of the feed misses nothing",
             Self::DestinationsGetAll => "9 every destination gets all that it asked for",

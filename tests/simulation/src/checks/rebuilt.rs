@@ -11,13 +11,11 @@ use super::steps::{Placed, Step, place_changes, shows};
 use super::{Promise, Violation};
 use crate::allowance::Allowance;
 use crate::downstream::{Downstream, Request};
-use crate::world::Journal;
 
 /// Each missed webhook that a recovered change shows came, and none came that the vendor never made.
 pub(super) fn match_the_originals(side: &Downstream, taken: &[&Request]) -> Vec<Violation> {
     let (world, mut violations) = (&side.world, Vec::new());
-    let parsed = |request: &&Request| serde_json::from_str(&request.body).unwrap_or_default();
-    let received: Vec<Value> = taken.iter().map(parsed).collect();
+    let received = Vec::from_iter(taken.iter().map(|request| without_stand_ins(request)));
     world.journal().totals.rebuilt_events += received.len() as u64;
     let (vendor, journal) = (world.vendor.simulator(), world.journal());
     let readings = &world.plan.vendor.readings;
@@ -33,10 +31,11 @@ pub(super) fn match_the_originals(side: &Downstream, taken: &[&Request]) -> Vec<
                 |copy: &&Value| name_of(copy) == name && is_at_same_store(copy, original);
             let mut copies = of_change.iter().copied().filter(is_its_copy).peekable();
             let (what, allowance) = if copies.peek().is_none() {
-                let has_changed = has_store_link_changed(&journal, placed, original);
+                let lacks_figure = key.kind == Kind::ReviewStats
+                    && !placed.change.after.contains_key("previous_average_rating");
                 (
                     "never came",
-                    has_changed.then_some(Allowance::StoreLinkHasChanged),
+                    lacks_figure.then_some(Allowance::SnapshotLacksFigure),
                 )
             } else if is_as_then(placed, step) && !copies.any(|it| agrees(readings, it, original)) {
                 ("is not as the vendor made it", None)
@@ -65,17 +64,46 @@ pub(super) fn match_the_originals(side: &Downstream, taken: &[&Request]) -> Vec<
     violations
 }
 
-/// The missed webhooks that REST can still show.
+fn without_stand_ins(request: &Request) -> Value {
+    fn remove(value: &mut Value, path: &str) {
+        match path.split_once('.') {
+            None => drop(value.as_object_mut().map(|members| members.remove(path))),
+            Some(("items[]", rest)) => {
+                let items = value["items"].as_array_mut().into_iter().flatten();
+                items.for_each(|item| remove(item, rest));
+            }
+            Some((name, rest)) => remove(&mut value[name], rest),
+        }
+    }
+    let mut event = serde_json::from_str(&request.body).unwrap_or_default();
+    let assumed = request.headers.get("x-mirror-assumed").into_iter();
+    for path in assumed.flat_map(|paths| paths.split(", ")) {
+        remove(&mut event, path);
+    }
+    event
+}
+
+/// The missed webhooks that REST can still show. Where another on the same topic came, what the
+/// receiver ends on is left to the check of promise 12.
 fn owed<'a>(placed: &'a Placed) -> impl Iterator<Item = (&'a Step<'a>, &'a Value)> {
     let missed = placed.news.iter().filter(|step| step.is_missed);
     let originals = missed.flat_map(|step| step.revision.payloads.iter().map(move |it| (step, it)));
-    originals.filter(|(step, original)| can_be_rebuilt(placed.change, step, original))
+    originals.filter(|(step, original)| {
+        let is_verification = |name: &str| name.contains("verification");
+        let is_alike = |name: &String| is_verification(name) == is_verification(name_of(original));
+        !placed.change.events.iter().any(is_alike) && can_be_rebuilt(placed.change, step, original)
+    })
 }
 
 fn can_be_rebuilt(change: &Change, step: &Step, original: &Value) -> bool {
     if step.is_first() {
-        // A review that is gone before the mirror has told of it is not brought back.
-        return !(change.key.kind == Kind::Review && change.deleted);
+        // A post that is known has had a later stage, which its first may not follow.
+        if matches!(change.key.kind, Kind::LocalPost | Kind::SocialPost) && change.before.is_some()
+        {
+            return false;
+        }
+        // A review or reply that is gone before the mirror has told of it is not brought back.
+        return !(matches!(change.key.kind, Kind::Review | Kind::Reply) && change.deleted);
     }
     let is_news = |field: &str| {
         let is_changed = change.changed.iter().any(|it| it == field);
@@ -125,32 +153,6 @@ fn was_made(event: &Value, placed: &Placed) -> bool {
         || !placed.news.iter().any(|step| step.is_missed)
 }
 
-/// An account's events go to the stores that the mirror has for it when it sends them.
-fn has_store_link_changed(journal: &Journal, placed: &Placed, original: &Value) -> bool {
-    let account = &placed.change.key;
-    if account.kind != Kind::ConnectedAccount {
-        return false;
-    }
-    let location = text(original, "/location_id");
-    let link = format!("{location}:{}", text(original, "/data/platform"));
-    let is_linked = |it: &Change| {
-        !it.deleted
-            && it
-                .after
-                .get("connected_account_id")
-                .is_some_and(|id| *id == account.id)
-    };
-    let changes = || journal.changes.iter().map(|(change, _)| change);
-    let (before, since): (Vec<_>, Vec<_>) = changes()
-        .filter(|it| it.key.kind == Kind::Connection && it.key.id == link)
-        .partition(|it| journal.made_at(it) < placed.made_at);
-    let stayed_linked =
-        before.last().is_some_and(|it| is_linked(it)) && since.into_iter().all(is_linked);
-    let is_archiving =
-        |it: &Change| it.key.kind == Kind::Location && it.key.id == location && it.deleted;
-    !stayed_linked || changes().any(is_archiving)
-}
-
 /// Whether the change shows the record just as that step left it. A period's figures never are.
 fn is_as_then(Placed { change, .. }: &Placed, step: &Step) -> bool {
     let after = change.after.clone().into();
@@ -187,13 +189,14 @@ fn agrees(readings: &Readings, copy: &Value, original: &Value) -> bool {
 /// A copy has the documented spelling, where this vendor's webhooks may have another.
 fn is_not_compared(readings: &Readings, member: &str) -> bool {
     match member {
-        // The vendor adds the first two on sending, and seldom has the third. Names are matched apart.
-        "timestamp" | "account_id" | "published_url" | "event" => true,
+        // The vendor adds the first three on sending, and seldom has the fourth. Names are matched apart.
+        "timestamp" | "account_id" | "agency_account_id" | "published_url" | "event" => true,
+        // It is a hint, and one change may hold several edits.
+        "changed_fields" => true,
         "rating" => readings.ten_point_webhook_ratings,
         "location_id" => readings.interaction_location_id != InteractionLocationId::String,
-        "source" | "url" | "status" | "platform_ids" | "social_platform_id" | "published_on" => {
-            readings.synup_webhook_spellings
-        }
+        "source" | "url" | "status" | "interaction_status" | "platform_ids"
+        | "social_platform_id" | "published_on" => readings.synup_webhook_spellings,
         _ => false,
     }
 }
@@ -231,10 +234,10 @@ fn record_id(event: &Value) -> String {
     });
     match name_of(event).split_once('.').unwrap_or_default() {
         ("listing", _) => format!("{}:{}", data("/business_id"), data("/site/id")),
-        ("connection", "location_connected" | "location_disconnected") => {
+        ("connection", "location_connected" | "location_disconnected" | "reauth_required") => {
             format!("{location}:{}", data("/platform"))
         }
-        ("connection", "reauth_required" | "listing_inaccessible") | ("social_connection", _) => {
+        ("connection", "listing_inaccessible") | ("social_connection", _) => {
             data("/connected_account_id")
         }
         ("interaction", _) => data("/interaction/id"),

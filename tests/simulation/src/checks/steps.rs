@@ -55,7 +55,7 @@ pub(super) fn place_changes<'a>(vendor: &'a Simulator, journal: &'a Journal) -> 
     // The earliest step that each field's published value can be from.
     let mut reached = BTreeMap::<(&RecordKey, &str), usize>::new();
     let mut last_changed_at = BTreeMap::<&RecordKey, Time>::new();
-    let mut placed = Vec::new();
+    let (mut placed, mut have_been_read) = (Vec::new(), BTreeSet::new());
     for (change, tracking) in &journal.changes {
         let (key, made_at) = (&change.key, journal.made_at(change));
         let all = history(vendor, key);
@@ -70,7 +70,8 @@ pub(super) fn place_changes<'a>(vendor: &'a Simulator, journal: &'a Journal) -> 
             .map(|at| at - UNSEEN_FOR);
 
         let (mut news, mut out_of_order) = (BTreeSet::new(), Vec::new());
-        if change.before.is_none() || key.kind == Kind::ReviewStats {
+        let is_first_read = tracking.read_at.is_some() && have_been_read.insert(key);
+        if change.before.is_none() || is_first_read || key.kind == Kind::ReviewStats {
             news.extend(0..past.len());
         }
         for field in &change.changed {

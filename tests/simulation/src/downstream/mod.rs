@@ -71,6 +71,9 @@ pub(crate) struct Seen {
     pub(crate) refused_cursors: Vec<(Cursor, FeedError)>,
     /// The requests that a receiver took and acknowledged.
     pub(crate) taken: Vec<Request>,
+    pub(crate) refused_without_id: Vec<Request>,
+    /// It stands behind the `vendor` destination's troubles.
+    pub(crate) strict: vendor_simulator::StrictReceiver,
 }
 
 impl Downstream {

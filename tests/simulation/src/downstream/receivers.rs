@@ -110,13 +110,27 @@ impl Transport for Worker {
         let side = &self.side;
         let trace =
             |what: &str| self.trace(|| format!("{:?} {what}: {}", request.to, request.body));
+        let secret = side.world.state().secret.clone();
         sleep(side.up_to(Duration::from_millis(100))).await;
 
         if let Some(answer) = self.objection_to(&request) {
             trace(answer.error.as_deref().unwrap_or_default());
+            if answer.status.is_some() && request.headers.contains_key("x-mirror-missing") {
+                side.seen().refused_without_id.push(request);
+            }
             return answer;
         }
-        // In these two cases the receiver may or may not have kept the message. The relay cannot
+        if request.to == Receiver::Vendor && side.world.plan.has_strict_receiver() {
+            let (now, body) = (side.world.now().millis(), request.body.as_bytes());
+            let header = |name: &str| request.headers.get(name).map(String::as_str);
+            let status = side.seen().strict.post(now, &secret, header, body);
+            if status != 200 {
+                trace("finds fault with");
+                side.seen().refused_without_id.push(request);
+                return Answer::of_http_status(status);
+            }
+        }
+        // In these two cases the receiver has kept the message. The relay cannot
         // know, so the message counts only once it has been sent again.
         if side.happens(|odds| odds.crash_mid_send) {
             side.count(|totals| totals.relay_crashes_mid_send += 1);

@@ -19,7 +19,10 @@ use super::worker::{Role, Worker};
 use super::{BARE_STORE, Downstream, Receiver};
 
 /// How long the relay gets, once all is well, to send what is left.
-const MINUTES_TO_CATCH_UP: usize = 15;
+const MINUTES_TO_CATCH_UP: usize = 20;
+
+/// A correction follows the check after the one in which its record settles.
+const MINUTES_TO_CORRECT: usize = 3;
 
 fn relay_on(
     worker: &Worker,
@@ -120,10 +123,16 @@ async fn run(side: Arc<Downstream>) {
 
 /// An operator resumes what a 410 disabled, and the schedule runs until nothing is waiting.
 pub(super) async fn catch_up(side: &Arc<Downstream>) {
+    let mut quiet_minutes = 0;
     for _ in 0..MINUTES_TO_CATCH_UP {
         run(side.clone()).await;
         let rows = side.destinations().await;
-        if rows.iter().all(is_up_to_date) {
+        quiet_minutes = if rows.iter().all(is_up_to_date) {
+            quiet_minutes + 1
+        } else {
+            0
+        };
+        if quiet_minutes > MINUTES_TO_CORRECT {
             return;
         }
         for row in rows {

@@ -1,7 +1,5 @@
 //! `erase`: removes a reviewer's personal data.
 
-use std::io::{self, IsTerminal};
-
 use anyhow::{Context, Result, ensure};
 use mirror_deployment::Host;
 use mirror_model::{Kind, Record, RecordKey};
@@ -10,6 +8,7 @@ use mirror_query::text::one_line;
 use serde_json::json;
 
 use crate::args::KeyArgs;
+use crate::consent;
 use crate::output::{Format, count, json_line, note, say};
 use crate::target::TargetArgs;
 
@@ -51,17 +50,7 @@ impl Consent {
 
     /// Shows `what` is about to be `done`, and fails unless the person agrees.
     pub(crate) fn ask(&self, done: &str, what: &[String], question: &str) -> Result<()> {
-        if self.yes {
-            return Ok(());
-        }
-        ensure!(
-            io::stdin().is_terminal(),
-            "nothing was {done}, because there is no terminal to confirm it on: add --yes"
-        );
-        what.iter().for_each(note);
-        let question = dialoguer::Confirm::new().with_prompt(question);
-        ensure!(question.default(false).interact()?, "nothing was {done}");
-        Ok(())
+        consent::ask(self.yes, done, what, question)
     }
 }
 

@@ -12,6 +12,7 @@ pub(crate) mod export;
 pub(crate) mod get;
 pub(crate) mod key;
 pub(crate) mod list;
+pub(crate) mod listen;
 pub(crate) mod purge;
 pub(crate) mod replay;
 pub(crate) mod report;

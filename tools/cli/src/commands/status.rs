@@ -159,11 +159,8 @@ fn figures(status: &Status) -> String {
     let (deliveries, pending) = (&status.deliveries, &status.pending_reads);
     let mut key = status.api_key;
     let mut lost = match status.loss.share {
-        Some(share) => format!(
-            "{:.1}% ({} recovered)",
-            share * 100.0,
-            status.loss.recovered
-        ),
+        Some(share) => format!("{:.1}% ({} recovered)", share * 100.0, status.loss.lost),
+        None if status.last_delivery_at.is_none() => "none, since no webhook has come yet".into(),
         None => "none known".into(),
     };
     if key == "wrong_account" {

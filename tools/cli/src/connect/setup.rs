@@ -1,8 +1,11 @@
 //! `setup`: from a freshly deployed stack to an endpoint that the vendor can verify.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::{Context, Result, bail, ensure};
 use mirror_deployment::Credential;
 use mirror_model::Account;
+use mirror_relay::{DestinationDetails, DestinationName, DestinationType, RelayError, Setup};
 
 use super::credential;
 use super::endpoint::{UrlArgs, handshake};
@@ -23,6 +26,10 @@ pub(crate) struct Args {
     /// One of its accounts [default: the first]
     #[arg(long, value_name = "LABEL")]
     account: Option<Account>,
+
+    /// The URL that the vendor sends webhooks to now. It becomes a destination, and goes on getting them
+    #[arg(long, value_name = "URL")]
+    receiver: Option<String>,
 
     #[command(flatten)]
     url: UrlArgs,
@@ -64,8 +71,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     handshake(&url, &secret).await?;
     say("The endpoint answers the handshake.")?;
 
-    ask_to_verify(&target)?;
-    Ok(())
+    keep_receiver(&target, args.receiver).await?;
+    ask_to_switch(&target, url.as_str())
 }
 
 pub(crate) fn introduce_key() -> Result<()> {
@@ -75,17 +82,70 @@ pub(crate) fn introduce_key() -> Result<()> {
 }
 
 pub(crate) fn introduce_secret(url: &str) -> Result<()> {
-    say("\n2. On the Webhooks page of the vendor's dashboard, save this URL:\n")?;
+    say("\n2. The signing secret. If the account has a receiver, give the secret that it uses:")?;
+    say("   a new one would void that at once, and the receiver would refuse every webhook.")?;
+    say("   If it has none, save this URL on the Webhooks page of the vendor's dashboard, and")?;
+    say("   generate a secret there. It is shown only once.\n")?;
     say(format!("   {url}\n"))?;
-    say("   An account has one webhook URL. Saving this one replaces its present receiver,")?;
-    say("   which will get no more events.\n")?;
-
-    say("3. On the same page, generate a signing secret. It is shown only once.\n")?;
     Ok(())
 }
 
-pub(crate) fn ask_to_verify(target: &Target) -> Result<()> {
-    say("\n4. Press Verify on that page. The vendor sends nothing until you do.")?;
+/// Makes the account's present receiver a `vendor` destination, and sees that it takes a message.
+pub(crate) async fn keep_receiver(target: &Target, given: Option<String>) -> Result<()> {
+    say(
+        "\n3. Your present receiver. An account has one webhook URL, so the mirror passes on what it gets.\n",
+    )?;
+    let account = target.deployment.open(&target.label).await?;
+    let relay = account.relay();
+    let mut existing = relay.all_details().await?;
+    existing.retain(|it| it.setup.destination_type() == DestinationType::Vendor);
+    let url = match given {
+        None if existing.is_empty() && io::stdin().is_terminal() => dialoguer::Input::new()
+            .with_prompt("Its URL (Enter alone if there is none)")
+            .allow_empty(true)
+            .interact_text()?,
+        given => given.unwrap_or_default(),
+    };
+    let is_meant = |it: &&DestinationDetails| [it.setup.url.expose(), ""].contains(&url.trim());
+    let name = match existing.iter().find(is_meant) {
+        Some(kept) => kept.summary.name.clone(),
+        None if url.trim().is_empty() => {
+            let add = target.command("destination add NAME --type vendor --url URL");
+            return Ok(say(format!(
+                "None is set. If there is one, first run {add}."
+            ))?);
+        }
+        None => {
+            let name: DestinationName = "receiver".parse()?;
+            account.number_pending().await?;
+            match relay
+                .add(&name, Setup::new(DestinationType::Vendor, &url), None)
+                .await
+            {
+                Err(RelayError::Setup(refusal)) => bail!(refusal.text_with_url_as("--receiver")),
+                added => added?,
+            };
+            name
+        }
+    };
+    if let Some(cause) = relay.test(&name).await?.error {
+        bail!(
+            "do not switch yet: your receiver, the destination {name}, did not take a test message ({cause}). \
+             See that it has the same signing secret, or correct its URL with {}",
+            target.command(&format!("destination edit {name} --url URL"))
+        );
+    }
+    Ok(say(format!(
+        "Your receiver is the destination {name}, and takes a test message."
+    ))?)
+}
+
+pub(crate) fn ask_to_switch(target: &Target, url: &str) -> Result<()> {
+    say(
+        "\n4. On the vendor's Webhooks page, save this URL, which replaces its present receiver:\n",
+    )?;
+    say(format!("   {url}\n"))?;
+    say("   Press Verify straight away. The vendor sends nothing until you do.")?;
     say(format!(
         "   Then check everything with {}.",
         target.command("doctor")

@@ -8,8 +8,8 @@ mod receivers;
 mod recoveries;
 mod summary;
 
-use anyhow::{Result, bail};
-use mirror_demo::{Baseline, Owed, Schedule};
+use anyhow::{Result, bail, ensure};
+use mirror_demo::{Baseline, Schedule};
 use mirror_model::{DAY, MINUTE, Record, Time};
 use vendor_simulator::{Config, Faults, Plan};
 
@@ -86,11 +86,11 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
     say("\n3. Let the account go quiet, sweep once more, and compare every field\n")?;
     day.world.set_quiet(true);
-    let busy = morning..day.world.now();
     day.run_until(evening + MINUTE * 5).await?;
     if !args.no_reconcile {
         day.sweep_everything().await?;
     }
+    day.let_relay_finish().await?;
     for webhook in &day.acknowledged {
         baseline.receive(&webhook.body, Time::from_millis(webhook.arrives_at));
     }
@@ -103,9 +103,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     summary::print_families(vendor.webhooks(), &recovered, &wrong_without_rest, &wrong)?;
     summary::print_calls(&vendor, import_calls)?;
 
-    say("4. Count what your present receiver gets, unchanged, checking each signature\n")?;
-    let owed = Owed::by(&vendor, busy, Time::from_millis(now))?;
-    receivers::print(&owed, &day.receivers)?;
+    say(
+        "4. Compare the records of a strict receiver, unchanged, with those of one that missed nothing\n",
+    )?;
+    let left_wrong = receivers::print(&vendor, &day.receivers, &records, morning)?;
 
     if !wrong.is_empty() {
         (wrong.iter().take(DIFFERENCES_SHOWN)).for_each(|difference| note(difference.to_string()));
@@ -114,6 +115,11 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             count(wrong.len() as u64, "difference")
         );
     }
+    ensure!(
+        left_wrong.is_empty(),
+        "the receiver is wrong: {}",
+        left_wrong.join("\n")
+    );
     Ok(say(format!(
         "All {} records match the vendor's.",
         records.len()

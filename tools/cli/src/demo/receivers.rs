@@ -1,68 +1,83 @@
-//! What an unchanged receiver got straight from the vendor, and what it got through the mirror.
+//! How an unchanged receiver ends straight behind the vendor, and how it ends behind the mirror.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io;
 
-use anyhow::{Result, ensure};
-use mirror_demo::{Forwarding, Owed};
-use mirror_model::Family;
+use mirror_demo::Forwarding;
+use mirror_model::{Record, Time};
+use vendor_simulator::{Cause, Key, Mirrored, Simulator, Verdict};
 
-use super::summary::family_of;
-use crate::output::{count, say};
+use crate::output::say;
 
-fn print_row(name: &str, [owed, direct, mirrored]: [impl Display; 3]) -> io::Result<()> {
-    say(format!("   {name:<13}{owed:>6}{direct:>27}{mirrored:>20}"))
+fn print_row(name: &str, [direct, mirrored]: [impl Display; 2]) -> io::Result<()> {
+    say(format!("   {name:<50}{direct:>12}{mirrored:>12}"))
 }
 
-/// Fails if either receiver was sent a bad signature.
-pub(super) fn print(owed: &Owed, receivers: &Forwarding) -> Result<()> {
-    let inboxes = [receivers.straight_from_vendor(), receivers.through_mirror()];
-    let [direct, mirrored] = inboxes.each_ref().map(|inbox| owed.covered_by(inbox));
-    let columns = [&owed.names(), &direct.received, &mirrored.received];
+fn count_of(verdict: &Verdict, cause: Option<Cause>) -> usize {
+    verdict
+        .mismatches
+        .iter()
+        .filter(|it| it.cause == cause)
+        .count()
+}
 
-    say(format!(
-        "{:>22}{:>47}",
-        "events", "received, each counted once"
-    ))?;
+/// Returns what is wrong behind the mirror, and could have been put right.
+pub(super) fn print(
+    vendor: &Simulator,
+    receivers: &Forwarding,
+    records: &[Record],
+    imported_at: Time,
+) -> io::Result<Vec<String>> {
+    let both = [receivers.direct.strict(), receivers.behind_mirror.strict()];
+    let mirrored = |(kind, id): &Key| {
+        let is_it =
+            |record: &&Record| record.key.kind.name() == kind.to_string() && record.key.id == *id;
+        Mirrored {
+            imported_at: Some(imported_at.millis() - 1),
+            last_changed_at: records.iter().find(is_it).map(|it| it.updated_at.millis()),
+        }
+    };
+    let verdicts = both.each_ref().map(|it| it.verdict(vendor, mirrored));
+    let [direct, mirrored] = &verdicts;
+
+    print_row("", ["without the", "with the"])?;
+    print_row("the receiver's records", ["mirror", "mirror"])?;
+    let [direct_wrong, wrong] = [direct, mirrored]
+        .map(|verdict| verdict.mismatches.len() - count_of(verdict, Some(Cause::NotOwed)));
+    print_row("in all", [direct.rows.len(), mirrored.rows.len()])?;
+    print_row("wrong", [direct_wrong, wrong])?;
     print_row(
-        "",
-        ["owed", "straight from the vendor", "through the mirror"],
+        "true, though the vendor owed no event",
+        [direct, mirrored].map(|verdict| count_of(verdict, Some(Cause::NotOwed))),
     )?;
-    for &family in Family::ALL {
-        let is_of_family = |event: &&&str| family_of(event) == Some(family);
-        let row = columns.map(|events| events.iter().filter(is_of_family).count());
-        print_row(family.name(), row)?;
-    }
-    let totals = columns.map(Vec::len);
-    let [all, _, through_mirror] = totals;
-    print_row("all events", totals)?;
-    // Rounded down, so that 100% means every one.
-    let share = |events: usize| format!("{}%", (events * 100).checked_div(all).unwrap_or(100));
-    print_row("share", totals.map(share))?;
-    say("   not counted:")?;
-    for (name, direct, mirrored) in [
-        ("  repeats", direct.repeated, mirrored.repeated),
-        ("  never owed", direct.never_owed, mirrored.never_owed),
-    ] {
-        print_row(
-            name,
-            [String::new(), direct.to_string(), mirrored.to_string()],
+    say("\n   Why the wrong ones are wrong with the mirror:")?;
+    let of_mirror = |name: &str, count: usize| print_row(name, [String::new(), count.to_string()]);
+    of_mirror("  the mirror's fault", count_of(mirrored, None))?;
+    let causes = mirrored.mismatches.iter().filter_map(|it| it.cause);
+    for cause in BTreeSet::from_iter(causes.filter(|cause| *cause != Cause::NotOwed)) {
+        of_mirror(
+            &format!("  {}", cause.text()),
+            count_of(mirrored, Some(cause)),
         )?;
     }
+    say(
+        "\n   The receiver checks each signature, validates each body against events/schemas,\n   \
+         drops repeats, and keeps the last event about each record.\n   \
+         docs/rebuilt-events.md says what REST cannot show.\n",
+    )?;
 
-    say(format!(
-        "\n   Still missing through the mirror: {}. For {} of those, the receiver got a\n   \
-         later event about the same record. An event that was never owed tells of a\n   \
-         change that the vendor keeps quiet about, such as credentials that expire.\n   \
-         docs/rebuilt-events.md says what is rebuilt, and what cannot be.\n",
-        all - through_mirror,
-        mirrored.overtaken,
-    ))?;
-    let refused = inboxes.iter().map(|inbox| inbox.refused).sum();
-    ensure!(
-        refused == 0,
-        "the receiver refused {}",
-        count(refused, "signature")
-    );
-    Ok(())
+    let mut wrong = Vec::new();
+    for refusal in both.iter().flat_map(|it| &it.refusals) {
+        if !refusal.names_missing_id {
+            wrong.push(format!(
+                "it refused {}: {}",
+                refusal.body,
+                refusal.faults.join("; ")
+            ));
+        }
+    }
+    let avoidable = mirrored.mismatches.iter().filter(|it| it.cause.is_none());
+    wrong.extend(avoidable.map(|it| it.detail.clone()));
+    Ok(wrong)
 }

@@ -17,7 +17,7 @@ fn demo(arguments: &[&str]) -> (Output, String) {
 }
 
 /// The row `total` has sent, lost, recovered, wrong with webhooks alone, and wrong in the mirror.
-/// The row `all events` has owed, received from the vendor, and received through the mirror.
+/// The row `wrong` has the receiver's wrong records without the mirror, and with it.
 fn figures<const N: usize>(text: &str, row: &str) -> [u64; N] {
     let line = text.lines().find_map(|line| line.trim().strip_prefix(row));
     let cells = line
@@ -41,10 +41,9 @@ fn demo_recovers_what_webhooks_alone_would_miss() {
     assert!(text.contains("-star review"), "{text}");
     assert!(text.contains("; 0 refused with 429"), "{text}");
 
-    // The vendor repeats some webhooks, and those count once.
-    let [owed, direct, mirrored] = figures(&text, "all events ");
-    assert_eq!((owed, direct), (sent, sent - lost), "{text}");
-    assert!((direct + lost / 2..=owed).contains(&mirrored), "{text}");
+    let [direct, mirrored] = figures(&text, "wrong ");
+    assert!(mirrored * 2 < direct, "{text}");
+    assert_eq!(figures(&text, "the mirror's fault "), [0], "{text}");
 }
 
 #[test]
@@ -54,8 +53,8 @@ fn demo_passes_with_every_webhook_lost() {
     assert!(output.status.success(), "{text}");
     let [sent, lost, ..] = figures::<5>(&text, "total ");
     assert!(sent > 0 && lost == sent, "{text}");
-    let [owed, direct, mirrored] = figures(&text, "all events ");
-    assert!(direct == 0 && mirrored > owed / 2, "{text}");
+    let ([records, _], [direct, mirrored]) = (figures(&text, "in all "), figures(&text, "wrong "));
+    assert!(direct == records && mirrored < records / 2, "{text}");
 }
 
 #[test]
@@ -63,8 +62,8 @@ fn demo_passes_on_every_webhook_when_none_is_lost() {
     let (output, text) = demo(&["--locations", "3", "--drop", "0"]);
 
     assert!(output.status.success(), "{text}");
-    let [owed, direct, mirrored] = figures(&text, "all events ");
-    assert!(owed > 0 && direct == owed && mirrored == owed, "{text}");
+    let ([records, _], [_, mirrored]) = (figures(&text, "in all "), figures(&text, "wrong "));
+    assert!(records > 0 && mirrored == 0, "{text}");
 }
 
 #[test]
@@ -80,9 +79,8 @@ fn demo_fails_when_the_mirror_is_wrong() {
     let [.., wrong_without_rest, wrong] = figures::<5>(&text, "total ");
     assert!((1..=wrong).contains(&wrong_without_rest), "{text}");
     // With no reads there is nothing to rebuild an event from.
-    let [owed, direct, mirrored] = figures(&text, "all events ");
-    assert!(mirrored == direct && direct < owed, "{text}");
-    assert_eq!(figures(&text, "never owed "), [0, 0], "{text}");
+    let [direct, mirrored] = figures(&text, "wrong ");
+    assert!(mirrored == direct && direct > 0, "{text}");
 }
 
 #[test]

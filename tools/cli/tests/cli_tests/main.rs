@@ -30,6 +30,7 @@ mod sequences;
 mod serve;
 mod sql;
 mod support;
+mod switching;
 mod sync;
 mod vendor;
 mod web;

@@ -33,7 +33,11 @@ impl Change<'_> {
     }
 
     pub(super) fn link(&mut self, location: u64, login: String) -> Outcome {
-        let platform = self.connected(&login)?.platform;
+        let Login {
+            platform, issue, ..
+        } = *self.connected(&login)?;
+        let has_credentials = issue.is_none_or(|issue| issue == Issue::ConnectedLocations);
+        require(has_credentials, "the account must be authorized again")?;
         require(
             self.linked_login(location, platform)?.is_none(),
             "it is linked already",
@@ -95,7 +99,7 @@ impl Change<'_> {
         for location in self.active_locations_of(&login, platform) {
             let mut data = about(platform, &login);
             data["reason"] = json!("The password was changed.");
-            let key = Kind::ConnectedAccount.key(&login);
+            let key = Kind::Connection.pair(location, lower(platform));
             self.announce("connection.reauth_required", Some(location), key, data);
         }
         Ok(login)

@@ -15,7 +15,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
-    Action, Key, Millis, Readings, Refused, SyncStatus,
+    Action, Key, Millis, Readings, Refused, ReplyStatus, SyncStatus,
     account::{Account, Location},
     words::{Issue, ItemStatus},
 };
@@ -126,7 +126,8 @@ impl<'a> Change<'a> {
                 flagged_reason,
             } => self.annotate_review(review, notes, flagged_reason),
             DeleteReview { review } => self.delete_review(review),
-            Reply { review, content } => self.reply(&review, content),
+            Reply { review, content } => self.reply(&review, content, ReplyStatus::Completed),
+            QueueReply { review, content } => self.reply(&review, content, ReplyStatus::Created),
             EditReply { reply, content } => self.edit_reply(reply, content),
             SetReplyStatus { reply, status } => self.set_reply_status(reply, status),
             ArchiveReply { reply } => self.archive_reply(reply),

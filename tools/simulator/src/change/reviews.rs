@@ -104,7 +104,7 @@ impl Change<'_> {
         Ok(id)
     }
 
-    pub(super) fn reply(&mut self, review: &str, content: String) -> Outcome {
+    pub(super) fn reply(&mut self, review: &str, content: String, status: ReplyStatus) -> Outcome {
         let number = self.live_review(review)?;
         require(
             self.account.reviews[number].can_respond(),
@@ -118,7 +118,7 @@ impl Change<'_> {
                 id: id.clone(),
                 content: content.into(),
                 date: self.now,
-                status: ReplyStatus::Created,
+                status,
                 edited: false,
             });
         self.account.reply_parents.insert(id.clone(), number);
@@ -137,13 +137,21 @@ impl Change<'_> {
             status != ReplyStatus::Archived,
             "archiving is an action of its own",
         )?;
-        self.update_reply(&id)?.status = status;
-        Ok(id)
+        let was = std::mem::replace(&mut self.update_reply(&id)?.status, status);
+        match was.is_posted() {
+            true => Ok(id),
+            false => self.announce_reply(id),
+        }
     }
 
     pub(super) fn archive_reply(&mut self, id: String) -> Outcome {
-        self.update_reply(&id)?.status = ReplyStatus::Archived;
-        self.announce_reply(id)
+        let was = std::mem::replace(&mut self.update_reply(&id)?.status, ReplyStatus::Archived);
+        if was.is_posted() {
+            return self.announce_reply(id);
+        }
+        let review = &self.account.reviews[self.find_reply(&id)?.0];
+        self.touched.push(Kind::Review.key(&review.id));
+        Ok(id)
     }
 
     fn invent(&mut self, location: u64, interaction: Interaction, date: Millis) -> Review {
@@ -235,9 +243,17 @@ impl Change<'_> {
         let (number, place) = self.find_reply(&id)?;
         let review = &self.account.reviews[number];
         let reply = &review.replies[place];
+        if !reply.status.is_posted() {
+            let touched = [Kind::Review.key(&review.id), Kind::Reply.key(&id)];
+            self.touched.extend(touched);
+            return Ok(id);
+        }
         let mut payload = self.payload(review);
         payload["id"] = json!(id);
         payload["type"] = json!("Response");
+        if !self.readings.synup_webhook_spellings {
+            payload["interaction_status"] = json!("responded");
+        }
         payload["parent_id"] = json!(review.id);
         payload["content"] = json!(reply.content);
         payload["author_name"] = json!(Reply::AUTHOR);
@@ -264,7 +280,10 @@ impl Change<'_> {
     ) {
         self.touched.push(key.clone());
         let review = &self.account.reviews[number];
-        if review.interaction == Interaction::Mention {
+        if matches!(
+            review.interaction,
+            Interaction::Mention | Interaction::Question
+        ) {
             return;
         }
         let data = json!({"interaction": payload});

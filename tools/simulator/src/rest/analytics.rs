@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::read::{Answer, Failure, Read};
 use crate::{
-    ReviewTimeline,
+    Millis, ReviewTimeline,
     stats::{Overview, Period},
     time::{self, DAY},
 };
@@ -66,18 +66,37 @@ pub(super) fn timeline(read: &mut Read<'_>) -> Answer {
     if dates.end - dates.start > 3650 * DAY {
         return Err(Failure::malformed("A range is ten years at most"));
     }
-    let mut points = Vec::new();
+    let (mut points, mut given) = (Vec::new(), Vec::new());
     for start in dates.clone().step_by((days * DAY) as usize) {
         let step = start..dates.end.min(start + days * DAY);
         let figures = Overview::of(read.account, location, step, read.as_of);
-        if figures.new == 0 {
-            read.empty.extend(Period::new(location, start, days));
-        }
+        given.push((start, figures));
         points.push(json!({
             "date": time::date(start),
             "interactionCount": figures.new,
             "averageRating": figures.rating,
         }));
     }
+    for length in [1, 7].into_iter().filter(|_| days == 1) {
+        for run in given.windows(length) {
+            let period = Period::new(location, run[0].0, length as i64);
+            read.timeline.extend(period.map(|it| (it, weighed(run))));
+        }
+    }
     Ok(json!({ "data": points }))
+}
+
+/// The count of some days, and their averages weighed by their counts.
+fn weighed(days: &[(Millis, Overview)]) -> (usize, f64) {
+    let rated = || {
+        days.iter()
+            .map(|(_, day)| day)
+            .filter(|day| day.rating > 0.0)
+    };
+    let stars: f64 = rated().map(|day| day.rating * day.new as f64).sum();
+    let weight: usize = rated().map(|day| day.new).sum();
+    (
+        days.iter().map(|(_, day)| day.new).sum(),
+        stars / weight.max(1) as f64,
+    )
 }

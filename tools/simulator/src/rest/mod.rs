@@ -107,34 +107,39 @@ pub(crate) struct Told {
     pub ever_unavailable: BTreeSet<Period>,
     /// Pairs of a location and a count of all its reviews.
     totals: BTreeSet<(u64, usize)>,
-    /// Periods that a timeline has shown to have no reviews.
-    empty: BTreeSet<Period>,
+    /// The counts and averages that timelines have given.
+    pub timelines: BTreeMap<Period, Vec<(usize, f64)>>,
 }
 
 impl Told {
     fn note_answer(&mut self, read: Read<'_>) {
         self.shown.extend(read.shown);
         self.totals.extend(read.total);
-        self.empty.extend(read.empty);
+        for (period, figures) in read.timeline {
+            let given = self.timelines.entry(period).or_default();
+            if !given.contains(&figures) {
+                given.push(figures);
+            }
+        }
         for (period, overview) in read.overviews {
             self.unavailable.remove(&period);
             self.overviews.entry(period).or_default().push(overview);
         }
     }
 
-    /// The figures that a caller can put together from a timeline's zeros and any overview's total.
+    /// The figures that a caller can put together from a timeline and any overview's total.
     pub(crate) fn by_timeline(&self, period: Period) -> impl Iterator<Item = Overview> {
-        let day = |index| Period::new(period.location, period.start + index * DAY, 1);
-        let is_empty = (0..period.days)
-            .filter_map(day)
-            .all(|day| self.empty.contains(&day));
-        let totals = self.totals.iter();
-        let totals = totals.filter(move |(location, _)| is_empty && *location == period.location);
-        totals.map(|&(_, total)| Overview {
-            total,
-            new: 0,
-            rating: 0.0,
-            all_time_rating: 0.0,
+        let totals = self
+            .totals
+            .range((period.location, 0)..=(period.location, usize::MAX));
+        let given = self.timelines.get(&period).into_iter().flatten();
+        given.flat_map(move |&(new, rating)| {
+            totals.clone().map(move |&(_, total)| Overview {
+                total,
+                new,
+                rating,
+                all_time_rating: 0.0,
+            })
         })
     }
 

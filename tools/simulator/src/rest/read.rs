@@ -68,8 +68,8 @@ pub(super) struct Read<'a> {
     pub needed_for: Vec<Period>,
     /// A location and its count of all reviews, if the answer has that.
     pub total: Option<(u64, usize)>,
-    /// The periods that the answer shows to have no reviews.
-    pub empty: Vec<Period>,
+    /// The count and the average that a timeline gives each period.
+    pub timeline: Vec<(Period, (usize, f64))>,
 }
 
 impl<'a> Read<'a> {
@@ -93,7 +93,7 @@ impl<'a> Read<'a> {
             overviews: Vec::new(),
             needed_for: Vec::new(),
             total: None,
-            empty: Vec::new(),
+            timeline: Vec::new(),
         }
     }
 

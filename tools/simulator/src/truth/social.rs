@@ -34,6 +34,7 @@ impl Simulator {
         let items = targets.into_iter().map(|target| {
             json!({
                 "platform": lower(target.network),
+                "social_platform_id": target.network.id(),
                 "connected_account_id": target.channel,
                 "status": target.status.to_lowercase(),
                 "published_url": target.link,

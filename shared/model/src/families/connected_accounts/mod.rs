@@ -9,7 +9,7 @@ mod rebuild;
 mod rest;
 mod sweeps;
 
-use self::rest::{DETAILS, ISSUES};
+use self::rest::DETAILS;
 use crate::spec::{FamilySpec, KindSpec};
 use crate::{Action, Family, FieldType, Kind, State, SweepName};
 
@@ -29,14 +29,6 @@ static CONNECTED_ACCOUNT: KindSpec = KindSpec {
         "client_name",
     ],
     types: &[(FieldType::Integer, &["connected_locations_count"])],
-    owes_webhook: |change| {
-        // The vendor sends these events once for each location, so an account with none gets none.
-        change
-            .after
-            .get("connected_locations_count")
-            .is_none_or(|count| count != 0)
-            && (change.became("status", &["reauth_required"]) || change.became("issue", ISSUES))
-    },
     // If the count moves or the account goes, with no webhook, a location was linked or unlinked.
     // Only the listings say which.
     wakes: |change| {

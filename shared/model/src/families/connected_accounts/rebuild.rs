@@ -1,28 +1,37 @@
-//! Rebuilds the `connection.*` events that REST shows only on the connected account.
+//! Rebuilds the `connection.*` event that REST shows only on the connected account.
 
-use crate::change::is_one_of;
 use crate::rebuilt::{Owed, Payload, Rebuilder};
 use crate::related::{connected_stores, is_linked_to};
-use crate::{Change, Record, Related};
+use crate::{Change, Origin, Record, Related};
+
+const INACCESSIBLE: &str = "connection.listing_inaccessible";
 
 pub(super) static CONNECTED_ACCOUNT: Rebuilder = Rebuilder {
+    told_fields: &[],
     related: |change| Related::stores_of(&change.key),
     owed,
 };
 
 fn owed(change: &Change, related: &[Record]) -> Vec<Owed> {
     let stores = connected_stores(related, |link| is_linked_to(link, &change.key));
-    let name = if is_one_of(&change.after, "status", &["reauth_required"]) {
-        "connection.reauth_required"
-    } else if change.became("issue", &["connected_locations_issue"]) && stores.len() == 1 {
-        // REST does not say which store lost access, so that is known only if there is just one.
-        "connection.listing_inaccessible"
-    } else {
-        return Vec::new();
-    };
     let data = Payload::default()
         .copy(&change.after, &["platform"])
         .set("connected_account_id", change.key.id.as_str());
-    let at_store = |store| Owed::new(name, Some(store), data.clone());
-    stores.into_iter().map(at_store).collect()
+    let at_each_store = |name| {
+        let at_store = |store: &_| Owed::new(name, Some(*store), data.clone());
+        stores.iter().map(at_store).collect()
+    };
+    // Each store's connection owes this event. Earlier releases logged it as the account's.
+    if change.origin == Origin::Recovered && change.became("status", &["reauth_required"]) {
+        return at_each_store("connection.reauth_required");
+    }
+    let has_no_store = (change.after.get("connected_locations_count")).is_some_and(|it| it == 0);
+    if has_no_store || !change.became("issue", &["connected_locations_issue"]) {
+        return Vec::new();
+    }
+    // REST does not say which store lost access, so that is known only if there is just one.
+    match stores.len() {
+        1 => at_each_store(INACCESSIBLE),
+        _ => vec![Owed::unsendable(INACCESSIBLE)],
+    }
 }

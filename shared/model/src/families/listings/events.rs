@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::rest::{STATUSES, host, listing_key};
+use crate::LocationId;
 use crate::claim::{Claim, EventSpec, MissingId};
 use crate::fields::{Fields, text, words};
 use crate::ids::numeric_id;
-use crate::{LocationId, SECOND};
 
 pub(super) const EVENTS: &[EventSpec] = &[EventSpec {
     name: "listing.submission",
@@ -29,9 +29,7 @@ fn submission(payload: &Value) -> Result<Vec<Claim>, MissingId> {
         .copy(&["live_link"], text)
         .done();
     Ok(vec![Claim {
-        // With no timestamp, a real repeat has the same bytes, and the queue drops it for 5 minutes.
-        settle_margin: SECOND * 305,
-        hides_later_changes: true,
+        has_timestamp: false,
         ..Claim::new(listing_key(location, site), Some(location), fields)
     }])
 }

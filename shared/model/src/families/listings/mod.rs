@@ -10,11 +10,10 @@ pub(crate) mod rest;
 mod sweeps;
 
 use self::rest::{INACCESSIBLE, OF_LOCATION, connection_key, listing_key};
-use crate::change::is_one_of;
 use crate::fields::uuid;
 use crate::ids::parse_numeric_id;
 use crate::spec::{FamilySpec, Follows, KindSpec};
-use crate::{Action, Family, FieldType, Kind, Record, State};
+use crate::{Family, FieldType, Kind, Record, State};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&LISTING, &CONNECTION],
@@ -48,13 +47,6 @@ static LISTING: KindSpec = KindSpec {
         let (location, site) = text.split_once(':')?;
         Some(listing_key(location.parse().ok()?, parse_numeric_id("Site", site)?).id)
     },
-    owes_webhook: |change| {
-        let has_ended = is_one_of(&change.after, "status", &["success", "incomplete"]);
-        has_ended
-            && ["sync_status", "sync_issue", "live_link"]
-                .iter()
-                .any(|field| change.touches(field))
-    },
     alerts: Some(&alerts::LISTING),
     rebuilder: Some(&rebuild::LISTING),
     ..KindSpec::plain(Kind::Listing, Family::Listings, &OF_LOCATION)
@@ -66,9 +58,6 @@ static CONNECTION: KindSpec = KindSpec {
     parse_id: |text| {
         let (location, platform) = text.split_once(':')?;
         Some(connection_key(location.parse().ok()?, platform)?.id)
-    },
-    owes_webhook: |change| {
-        change.action != Action::Deleted && change.touches("connected_account_id")
     },
     follows: Some(Follows {
         source: ("connected_account_id", Kind::ConnectedAccount),

@@ -2,31 +2,46 @@
 
 use serde_json::Value;
 
+use super::rest::INACCESSIBLE;
 use crate::rebuilt::{Owed, Payload, Rebuilder, integer_id};
-use crate::{Change, Record, Related, State};
+use crate::related::{find, noted};
+use crate::{Action, Change, Record, Related};
 
 pub(super) static LISTING: Rebuilder = Rebuilder {
+    told_fields: &["status", "live_link"],
     related: |_| Related::NOTHING,
     owed: |change, _| submission(change).into_iter().collect(),
 };
 
 pub(super) static CONNECTION: Rebuilder = Rebuilder {
-    related: |_| Related::NOTHING,
+    told_fields: &["connected_account_id"],
+    related: |change| Related::record(Some(change.key.clone())),
     owed: connection,
 };
 
 fn submission(change: &Change) -> Option<Owed> {
+    let outcome = ["status", "sync_status", "sync_issue", "live_link"];
+    if !outcome.iter().any(|field| change.touches(field)) {
+        return None;
+    }
     let (location, listing) = (change.location_id?, &change.after);
-    let body = match listing.get("status")?.as_str()? {
+    let text = |field| listing.get(field).and_then(Value::as_str);
+    let body = match text("status")? {
         "success" => Payload::default().copy(listing, &["status", "live_link"]),
-        "incomplete" => Payload::default().copy(listing, &["status"]),
+        // REST has a cause too, but not in the webhook's words.
+        "incomplete" => Payload::default()
+            .copy(listing, &["status"])
+            .assume("error_message", text("sync_issue").unwrap_or_default()),
         _ => return None,
     };
-    let host = listing.get("site_url").and_then(Value::as_str);
     let site = Payload::default()
         .set("id", integer_id(listing, "site_id")?)
-        .set_if_known("name", listing.get("site_name").cloned())
-        .set_if_known("url", host.map(|host| format!("https://{host}")));
+        .set_or_assume("name", text("site_name"), "")
+        .set_or_assume(
+            "url",
+            text("site_url").map(|host| format!("https://{host}")),
+            "",
+        );
     let data = Payload::default()
         .set("business_id", location.number())
         .set("v4_business_id", location.global())
@@ -36,20 +51,39 @@ fn submission(change: &Change) -> Option<Owed> {
     Some(Owed::without_envelope("listing.submission", location, body))
 }
 
-/// Credentials belong to the connected account, so `connection.reauth_required` is rebuilt there.
-fn connection(change: &Change, _: &[Record]) -> Vec<Owed> {
-    let event = |name, state: &State| {
-        let data = Payload::default().copy(state, &["platform"]).set(
-            "connected_account_id",
-            state.get("connected_account_id")?.clone(),
-        );
-        Some(Owed::new(name, change.location_id, data))
+fn connection(change: &Change, related: &[Record]) -> Vec<Owed> {
+    const ACCOUNT: &str = "connected_account_id";
+    if change.action == Action::Deleted {
+        return Vec::new();
+    }
+    let event = |name, account: Option<Value>| {
+        let data = Payload::default().copy(&change.after, &["platform"]);
+        Some(Owed::new(
+            name,
+            change.location_id,
+            data.set(ACCOUNT, account?),
+        ))
     };
+    let account = || change.after.get(ACCOUNT).cloned();
     let mut owed = Vec::new();
-    if change.touches("connected_account_id") {
-        let before = change.before.as_ref();
-        owed.extend(before.and_then(|old| event("connection.location_disconnected", old)));
-        owed.extend(event("connection.location_connected", &change.after));
+    if change.before.is_none() && change.became("status", &["disconnected"]) {
+        let last_read = find(related, &change.key).and_then(|it| it.tracking.last_source.clone());
+        let last_account = last_read
+            .map(Value::from)
+            .or(noted(related, &change.key, ACCOUNT));
+        owed.extend(event("connection.location_disconnected", last_account));
+    } else if change.touches(ACCOUNT) {
+        let last_account = change.before.as_ref().and_then(|old| old.get(ACCOUNT));
+        owed.extend(event(
+            "connection.location_disconnected",
+            last_account.cloned(),
+        ));
+        owed.extend(event("connection.location_connected", account()));
+    }
+    if change.became("status", &["reauth_required"]) {
+        owed.extend(event("connection.reauth_required", account()));
+    } else if change.became("status", &[INACCESSIBLE]) {
+        owed.extend(event("connection.listing_inaccessible", account()));
     }
     owed
 }

@@ -11,10 +11,9 @@ mod sweeps;
 
 use self::rest::{ADDED_FIELDS, BY_ID, FIELDS, ID_TYPE, key};
 use crate::change::is_one_of;
-use crate::fields::members;
 use crate::ids::parse_numeric_id;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Family, FieldType, HOUR, Kind, State, Time};
+use crate::{Family, FieldType, HOUR, Kind, State, Time};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&LOCAL_POST],
@@ -55,15 +54,6 @@ static LOCAL_POST: KindSpec = KindSpec {
     },
     is_deleted: |state| is_one_of(state, "status", &["deleted"]),
     in_flight_from,
-    owes_webhook: |change| {
-        let on_google = change
-            .after
-            .get("sites")
-            .is_none_or(|sites| members(sites).contains(&"GOOGLE".into()));
-        on_google
-            && (change.action != Action::Updated
-                || change.became("status", &["published", "rejected"]))
-    },
     alerts: Some(&alerts::LOCAL_POST),
     rebuilder: Some(&rebuild::LOCAL_POST),
     ..KindSpec::plain(Kind::LocalPost, Family::LocalPosts, &BY_ID)

@@ -3,24 +3,25 @@
 use serde_json::Value;
 
 use super::rest::VERIFICATION;
-use crate::claim::{Claim, EventSpec, MissingId, required_location};
+use crate::claim::{Claim, EDIT, EventSpec, MissingId, required_location};
 use crate::fields::Fields;
 use crate::{State, SweepName};
 
 pub(super) const EVENTS: &[EventSpec] = &[
     EventSpec {
         name: "profile.created",
-        claims: |payload| profile(payload, State::new()),
+        claims: |payload| profile(payload, "", State::new()),
     },
     EventSpec {
         name: "profile.updated",
-        claims: |payload| profile(payload, State::new()),
+        claims: |payload| profile(payload, EDIT, State::new()),
     },
     EventSpec {
         name: "profile.deleted",
         claims: |payload| {
             profile(
                 payload,
+                "",
                 Fields::of_event(payload).set("archived", true).done(),
             )
         },
@@ -38,9 +39,10 @@ pub(super) const EVENTS: &[EventSpec] = &[
     },
 ];
 
-fn profile(payload: &Value, fields: State) -> Result<Vec<Claim>, MissingId> {
+fn profile(payload: &Value, topic: &'static str, fields: State) -> Result<Vec<Claim>, MissingId> {
     let location = required_location(payload)?;
     Ok(vec![Claim {
+        topic,
         hides_later_changes: true,
         wakes: (payload["data"]["source"] == "bulk_edit").then_some(SweepName::EditedListings),
         ..Claim::new(location.key(), Some(location), fields)
@@ -50,5 +52,8 @@ fn profile(payload: &Value, fields: State) -> Result<Vec<Claim>, MissingId> {
 fn verification(payload: &Value, status: &str) -> Result<Vec<Claim>, MissingId> {
     let location = required_location(payload)?;
     let fields = Fields::of_event(payload).set(VERIFICATION, status).done();
-    Ok(vec![Claim::new(location.key(), Some(location), fields)])
+    Ok(vec![Claim {
+        topic: "verification",
+        ..Claim::new(location.key(), Some(location), fields)
+    }])
 }

@@ -9,20 +9,16 @@ mod rebuild;
 pub(crate) mod rest;
 mod sweeps;
 
-use serde_json::Value;
-
-use self::rest::{ADDED_FIELDS, BY_IDS, FIELDS, UNEDITED, VERIFICATION, VERIFICATION_WORDS};
+use self::rest::{ADDED_FIELDS, BY_IDS, FIELDS, VERIFICATION};
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Change, Family, FieldType, Kind, LocationId, Time};
+use crate::{Family, FieldType, Kind, LocationId, Time};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&LOCATION],
     events: events::EVENTS,
     sweeps: sweeps::SWEEPS,
 };
-
-const ANNOUNCED_VERIFICATIONS: &[&str] = VERIFICATION_WORDS.split_at(4).0;
 
 static LOCATION: KindSpec = KindSpec {
     fields: FIELDS,
@@ -77,22 +73,7 @@ static LOCATION: KindSpec = KindSpec {
         let under_way = ["pending_verification", "under_review"];
         is_one_of(state, VERIFICATION, &under_way).then_some(Time::MIN)
     },
-    owes_webhook,
     alerts: Some(&alerts::LOCATION),
     rebuilder: Some(&rebuild::LOCATION),
     ..KindSpec::plain(Kind::Location, Family::Locations, &BY_IDS)
 };
-
-fn owes_webhook(change: &Change) -> bool {
-    // The by-id route may leave the verification out, and then the list is only filling it in.
-    // The list may also hide an archived location until it is restored.
-    let was_known = change.before.iter().any(|before| {
-        before.contains_key(VERIFICATION) && before.get("archived") != Some(&Value::Bool(true))
-    });
-    change.action != Action::Updated
-        || (was_known && change.became(VERIFICATION, ANNOUNCED_VERIFICATIONS))
-        || change
-            .changed
-            .iter()
-            .any(|field| !UNEDITED.contains(&field.as_str()))
-}

@@ -4,33 +4,45 @@ use serde_json::Value;
 
 use super::rest::{UNEDITED, VERIFICATION};
 use crate::rebuilt::{Owed, Payload, Rebuilder};
-use crate::{Action, Change, Record, Related};
+use crate::{Action, Change, Record, Related, State};
 
 pub(super) static LOCATION: Rebuilder = Rebuilder {
+    told_fields: &[VERIFICATION],
     related: |_| Related::NOTHING,
     owed,
 };
 
+/// The fields whose names in `changed_fields` the vendor has published.
+const NAMED_ALIKE: [&str; 2] = ["name", "phone"];
+
 fn owed(change: &Change, _: &[Record]) -> Vec<Owed> {
-    // `source` and `changed_fields` are all that these carry, and REST has neither.
-    let profile = |name| Owed::new(name, change.location_id, Payload::default());
+    let data = Payload::default().assume("source", "api");
+    let profile = |name, data| Owed::new(name, change.location_id, data);
     let is_edit = |field: &String| !UNEDITED.contains(&field.as_str());
     let mut owed = Vec::new();
     if change.before.is_none() {
-        owed.push(profile("profile.created"));
-    } else if change.changed.iter().any(is_edit) {
-        owed.push(profile("profile.updated"));
+        owed.push(profile("profile.created", data.clone()));
+    } else if change.action != Action::Deleted && change.changed.iter().any(is_edit) {
+        let named = NAMED_ALIKE
+            .into_iter()
+            .filter(|field| change.touches(field));
+        let named = Some(Vec::from_iter(named)).filter(|fields| !fields.is_empty());
+        let data = data.clone().set_if_known("changed_fields", named);
+        owed.push(profile("profile.updated", data));
     }
     owed.extend(verification(change));
     if change.action == Action::Deleted {
-        owed.push(profile("profile.deleted"));
+        owed.push(profile("profile.deleted", data));
     }
     owed
 }
 
 fn verification(change: &Change) -> Option<Owed> {
-    // Where an earlier read left the status out, this one only fills it in.
-    let is_filled_in = (change.before.as_ref()).is_some_and(|old| !old.contains_key(VERIFICATION));
+    // Where an earlier read left the status out, this one only fills it in. The by-id route may
+    // lack it, and the list may hide an archived location until it is restored.
+    let was_unknown =
+        |old: &State| !old.contains_key(VERIFICATION) || old.get("archived") == Some(&true.into());
+    let is_filled_in = change.before.as_ref().is_some_and(was_unknown);
     if is_filled_in || !change.touches(VERIFICATION) {
         return None;
     }

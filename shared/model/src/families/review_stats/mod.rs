@@ -47,12 +47,6 @@ static REVIEW_STATS: KindSpec = KindSpec {
     zero_means_none: AVERAGES,
     id_form: "LOCATION:daily:DATE or LOCATION:weekly:DATE, such as 7001:daily:2026-03-01",
     parse_id: |text| Some(Period::parse(text)?.key().id),
-    // A period has one snapshot. Once it is known to have had reviews, a correction loses no other.
-    owes_webhook: |change| {
-        let has_reviews =
-            |state: &State| (state.get("new_reviews_in_period")).is_some_and(|count| count != 0);
-        has_reviews(&change.after) && !change.before.as_ref().is_some_and(has_reviews)
-    },
     placeholder: Some(|key| {
         Period::parse(&key.id)
             .map_or_else(State::new, |p| p.fields(&Value::Null, "unavailable").done())

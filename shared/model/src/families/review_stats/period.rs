@@ -44,6 +44,12 @@ impl Period {
         Some(last_day + DAY + HOUR * 2)
     }
 
+    pub(super) fn before(self) -> Self {
+        let days = if self.weekly { 7 } else { 1 };
+        let start = self.start.saturating_sub(days.days());
+        Self { start, ..self }
+    }
+
     pub(super) fn key(self) -> RecordKey {
         RecordKey::new(
             Kind::ReviewStats,

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 use serde_json::Value;
 
 use super::period::Period;
-use super::timeline::empty_periods;
+use super::timeline::{Timeline, four_decimals};
 use crate::fields::number;
 use crate::paging::take_list;
 use crate::quirks::OverviewRating;
@@ -17,6 +17,9 @@ pub(super) const FIGURES: &[&str] = &[
     "average_rating",
     "previous_average_rating",
 ];
+
+/// With fewer periods to read, the timeline is unlikely to save a call.
+const FEWEST_FOR_TIMELINE: usize = 3;
 
 pub(super) static OVERVIEW: Reader = Reader {
     route: "/locations/ID/review-analytics-overview",
@@ -116,19 +119,22 @@ fn average_rating(
     if rating > 0.0 && reviews.is_some() && reviews == known.last_zero {
         known.is_for_the_period.weigh(true);
     }
-    (known.is_for_the_period.holds()).then(|| (rating * 1e4).round() / 1e4)
+    (known.is_for_the_period.holds()).then(|| four_decimals(rating))
 }
 
 /// The figures belong together. One that an answer cannot give is cleared, since what an earlier
 /// answer gave may be about other reviews.
-fn observe(period: Period, new: f64, total: Option<f64>, average: Option<f64>) -> Observation {
-    let figures = [
-        ("new_reviews_in_period", Some(new)),
-        ("total_reviews", total),
-        ("average_rating", average),
-    ];
+fn observe(
+    period: Period,
+    new: f64,
+    total: Option<f64>,
+    averages: [Option<f64>; 2],
+) -> Observation {
     let mut fields = period.fields(&Value::Null, "overview");
-    for (name, figure) in figures {
+    for (name, figure) in FIGURES
+        .iter()
+        .zip([total, Some(new), averages[0], averages[1]])
+    {
         fields = fields.set(name, number(&figure.into()));
     }
     Observation {
@@ -137,23 +143,76 @@ fn observe(period: Period, new: f64, total: Option<f64>, average: Option<f64>) -
     }
 }
 
-/// Answers the first target, and those of the others that the timeline shows to have no reviews.
+/// Answers the first target, and those of the others that the timeline can.
 async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError> {
     let period_of = |target: &Target| Period::parse(&target.key.id);
     let mut found = Vec::new();
     if let Some(period) = period_of(&targets[0]) {
-        let overview = overview_of(api, period).await?;
-        let average = average_rating(overview, period.location, &mut api.quirks().overview_rating);
-        found.push(observe(period, overview.new, overview.total, average));
-
         let others = Vec::from_iter(targets[1..].iter().filter_map(period_of));
-        for empty in empty_periods(api, (period, overview.new), others).await {
-            found.push(observe(empty, 0.0, overview.total, Some(0.0)));
-        }
+        found = read_periods(api, period, &others).await?;
     }
     Ok(Answer::complete(
         found,
         &targets[..1],
         Absence::Unanswerable,
     ))
+}
+
+async fn read_periods(
+    api: &mut dyn Api,
+    period: Period,
+    others: &[Period],
+) -> Result<Vec<Observation>, ApiError> {
+    let overview = overview_of(api, period).await?;
+    let (location, total) = (period.location, overview.total);
+    let average = average_rating(overview, location, &mut api.quirks().overview_rating);
+    let mut found = vec![observe(period, overview.new, total, [average, None])];
+    if overview.new == 0.0 && others.len() < FEWEST_FOR_TIMELINE {
+        return Ok(found);
+    }
+
+    let all = || others.iter().chain([&period]);
+    let first = all()
+        .map(|it| it.before().start)
+        .fold(period.start, Ord::min);
+    let last = all().map(|it| it.last_day()).fold(first, Ord::max);
+    let Some(timeline) = Timeline::read(api, location, first, last).await else {
+        return Ok(found);
+    };
+    let count_in = |it: Period| timeline.count(it.start, it.last_day()).unwrap_or_default();
+    let from_timeline = |it: Period| {
+        let previous = timeline.average(it.before()).filter(|_| count_in(it) > 0.0);
+        observe(it, count_in(it), total, [timeline.average(it), previous])
+    };
+    if count_in(period) < overview.new {
+        return Ok(found);
+    }
+    if count_in(period) == overview.new && timeline.average(period).is_some() {
+        found[0] = from_timeline(period);
+    }
+    let counts_alike = others.iter().any(|it| count_in(*it) > 0.0)
+        && count_by_overview(api, location, first, last).await == timeline.count(first, last);
+    let answered = others
+        .iter()
+        .filter(|it| counts_alike || count_in(**it) == 0.0);
+    found.extend(answered.map(|it| from_timeline(*it)));
+    Ok(found)
+}
+
+/// `None` if the call fails, or it is not yet known whether `endDate` counts.
+async fn count_by_overview(
+    api: &mut dyn Api,
+    location: LocationId,
+    first: Date,
+    last: Date,
+) -> Option<f64> {
+    let end = if api.quirks().end_date_counts.holds() {
+        last
+    } else if api.quirks().end_date_is_left_out.holds() {
+        last.saturating_add(1.day())
+    } else {
+        return None;
+    };
+    api.afford(1).await.ok()?;
+    Some(overview(api, location, first, end).await.ok()?.new)
 }

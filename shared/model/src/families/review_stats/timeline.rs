@@ -1,7 +1,8 @@
-//! Finds a location's periods without reviews in one call, where the overview takes one for each.
+//! A location's figures for many periods in one call, where the overview takes one for each.
 //!
-//! The timeline's shape and step are not documented, and it may count questions too. So only its
-//! zeros are used, and only if it has every day and does not contradict the overview.
+//! The timeline is also the only route that surely has a period's own average. Its shape and step
+//! are not documented, and it may count questions too. So it is used only if it has every day, and
+//! apart from its zeros, only where its count is the overview's.
 
 use std::collections::BTreeMap;
 
@@ -11,57 +12,68 @@ use serde_json::Value;
 
 use super::period::{Period, start_of};
 use crate::fields::members;
-use crate::{Api, Request};
+use crate::{Api, LocationId, Request};
 
-/// With fewer periods to read, the call is unlikely to save one.
-const FEWEST_PERIODS: usize = 3;
-
-/// Those of `periods` that had no reviews. `known` is another period of the same location, and its
-/// count by the overview. Any failure only means that none is known to be empty.
-pub(super) async fn empty_periods(
-    api: &mut dyn Api,
-    (known, known_count): (Period, f64),
-    mut periods: Vec<Period>,
-) -> Vec<Period> {
-    let all = || periods.iter().chain([&known]);
-    let first = all().map(|period| period.start).fold(known.start, Ord::min);
-    let last = all().map(|period| period.last_day()).fold(first, Ord::max);
-    let question = Some(format!("{}:{last}", known.location));
-    let quirks = api.quirks();
-    if periods.len() < FEWEST_PERIODS
-        || quirks.timeline_is_unusable.holds()
-        || quirks.timeline_asked_for == question
-        || api.afford(1).await.is_err()
-    {
-        return Vec::new();
-    }
-
-    let path = format!("/locations/{}/review-analytics-timeline", known.location);
-    let request = Request::new(path, &["interactionsChartData"])
-        .with("startDate", first)
-        // One day more, in case the end date does not count.
-        .with("endDate", last.saturating_add(1.day()));
-    let counts = counts_by_day(&api.get(request).await.unwrap_or_default());
-    let count_in = |period: &Period| -> Option<f64> {
-        let days = period.start.series(1.day());
-        let days = days.take_while(|day| *day <= period.last_day());
-        days.map(|day| counts.get(&day)).sum()
-    };
-    let is_usable = all().all(|period| count_in(period).is_some())
-        && count_in(&known).is_some_and(|count| count >= known_count);
-    api.quirks().timeline_asked_for = question;
-    api.quirks().timeline_is_unusable.weigh(!is_usable);
-    periods.retain(|period| is_usable && count_in(period) == Some(0.0));
-    periods
+struct Day {
+    count: f64,
+    /// Zero if none of its reviews has a rating.
+    average: Option<f64>,
 }
 
-fn counts_by_day(timeline: &Value) -> BTreeMap<Date, f64> {
-    let point = |point: &Value| {
-        let day = start_of(point["date"].as_str()?)?;
-        Some((day, point["interactionCount"].as_f64()?))
-    };
-    members(&timeline["data"])
-        .iter()
-        .filter_map(point)
-        .collect()
+pub(super) struct Timeline(BTreeMap<Date, Day>);
+
+impl Timeline {
+    /// `None` if the route has failed, or does not have every day.
+    pub(super) async fn read(
+        api: &mut dyn Api,
+        location: LocationId,
+        first: Date,
+        last: Date,
+    ) -> Option<Self> {
+        if api.quirks().timeline_is_unusable.holds() || api.afford(1).await.is_err() {
+            return None;
+        }
+        let path = format!("/locations/{location}/review-analytics-timeline");
+        let request = Request::new(path, &["interactionsChartData"])
+            .with("startDate", first)
+            // One day more, in case the end date does not count.
+            .with("endDate", last.saturating_add(1.day()));
+        let answer = api.get(request).await.unwrap_or_default();
+        let day = |point: &Value| {
+            let day = Day {
+                count: point["interactionCount"].as_f64()?,
+                average: point["averageRating"].as_f64(),
+            };
+            Some((start_of(point["date"].as_str()?)?, day))
+        };
+        let timeline = Self(members(&answer["data"]).iter().filter_map(day).collect());
+        let has_every_day = timeline.days(first, last).is_some();
+        api.quirks().timeline_is_unusable.weigh(!has_every_day);
+        has_every_day.then_some(timeline)
+    }
+
+    fn days(&self, first: Date, last: Date) -> Option<Vec<&Day>> {
+        let dates = first.series(1.day()).take_while(|date| *date <= last);
+        dates.map(|date| self.0.get(&date)).collect()
+    }
+
+    pub(super) fn count(&self, first: Date, last: Date) -> Option<f64> {
+        Some(self.days(first, last)?.iter().map(|day| day.count).sum())
+    }
+
+    /// The days' averages, weighed by their counts. As in a snapshot, it is zero for no rating.
+    pub(super) fn average(&self, period: Period) -> Option<f64> {
+        let (mut stars, mut rated) = (0.0, 0.0);
+        for day in self.days(period.start, period.last_day())? {
+            if day.count > 0.0 && day.average? > 0.0 {
+                stars += day.average? * day.count;
+                rated += day.count;
+            }
+        }
+        Some(four_decimals(stars / f64::max(rated, 1.0)))
+    }
+}
+
+pub(super) fn four_decimals(rating: f64) -> f64 {
+    (rating * 1e4).round() / 1e4
 }

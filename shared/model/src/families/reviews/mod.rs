@@ -15,7 +15,7 @@ mod sweeps;
 use self::rest::DETAILS;
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Family, FieldType, Kind, Time};
+use crate::{Family, FieldType, Kind, Time};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&REVIEW, &REPLY],
@@ -49,10 +49,6 @@ static REVIEW: KindSpec = KindSpec {
     ],
     added_fields: &["notes", "flagged_reason"],
     dated_by: Some("date"),
-    owes_webhook: |change| {
-        let is_edit = change.touches("content") || change.touches("rating");
-        change.action == Action::Created || is_edit
-    },
     alerts: Some(&alerts::REVIEW),
     rebuilder: Some(&rebuild::REVIEW),
     ..KindSpec::plain(Kind::Review, Family::Reviews, &DETAILS)
@@ -78,7 +74,6 @@ static REPLY: KindSpec = KindSpec {
     goes_with_parent: true,
     in_flight_from: |state| is_one_of(state, "status", &["created"]).then_some(Time::MIN),
     is_deleted: |state| is_one_of(state, "status", &["archived"]),
-    owes_webhook: |change| change.action != Action::Updated || change.touches("content"),
     rebuilder: Some(&rebuild::REPLY),
     ..KindSpec::plain(Kind::Reply, Family::Reviews, &DETAILS)
 };

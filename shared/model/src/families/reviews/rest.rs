@@ -65,7 +65,10 @@ pub(super) fn observe(
         .filter_map(reply)
         .collect();
     let mut review = Observation::new(key, location, fields);
-    review.sends_no_webhook = is_one_of(&review.fields, "category", &["Social"]);
+    // The lists also have questions and mentions, which the vendor's reference gives no event.
+    let is_review = !review.fields.get("type").is_some_and(Value::is_string)
+        || is_one_of(&review.fields, "type", &["Review"]);
+    review.sends_no_webhook = !is_review || is_one_of(&review.fields, "category", &["Social"]);
     for reply in &mut replies {
         reply.sends_no_webhook = review.sends_no_webhook;
     }

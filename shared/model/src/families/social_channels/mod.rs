@@ -13,7 +13,7 @@ use serde_json::Value;
 use self::rest::{BRAND_BY_ID, CHANNELS_OF_BRAND};
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Family, FieldType, Kind};
+use crate::{Family, FieldType, Kind};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&BRAND, &SOCIAL_CHANNEL],
@@ -40,7 +40,6 @@ static SOCIAL_CHANNEL: KindSpec = KindSpec {
     parent: Some(("social_profile_id", Kind::Brand)),
     goes_with_parent: true,
     is_deleted: |state| is_one_of(state, "status", &["archived"]),
-    owes_webhook: |change| change.action != Action::Updated || change.touches("deleted"),
     alerts: Some(&alerts::SOCIAL_CHANNEL),
     rebuilder: Some(&rebuild::SOCIAL_CHANNEL),
     ..KindSpec::plain(Kind::SocialChannel, Family::Social, &CHANNELS_OF_BRAND)

@@ -10,10 +10,10 @@ mod rebuild;
 mod rest;
 mod sweeps;
 
-use self::rest::{BY_ID, STATUSES};
+use self::rest::BY_ID;
 use crate::change::is_one_of;
 use crate::spec::{FamilySpec, KindSpec};
-use crate::{Action, Family, FieldType, Kind};
+use crate::{Family, FieldType, Kind};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&SOCIAL_POST],
@@ -21,7 +21,6 @@ pub(super) static FAMILY: FamilySpec = FamilySpec {
     sweeps: sweeps::SWEEPS,
 };
 
-const ANNOUNCED: &[&str] = STATUSES.split_at(3).1;
 static SOCIAL_POST: KindSpec = KindSpec {
     fields: &[
         "name",
@@ -42,7 +41,6 @@ static SOCIAL_POST: KindSpec = KindSpec {
     list_only_fields: &["social_profile_id", "created_by", "published_on"],
     parent: Some(("social_profile_id", Kind::Brand)),
     is_deleted: |state| is_one_of(state, "status", &["archived"]),
-    owes_webhook: |change| change.action != Action::Updated || change.became("status", ANNOUNCED),
     alerts: Some(&alerts::SOCIAL_POST),
     rebuilder: Some(&rebuild::SOCIAL_POST),
     ..KindSpec::plain(Kind::SocialPost, Family::Social, &BY_ID)

@@ -9,18 +9,21 @@ use crate::rebuilt::{Owed, Payload, Rebuilder};
 use crate::{Action, Change, Record, Related, State};
 
 pub(super) static SOCIAL_POST: Rebuilder = Rebuilder {
+    told_fields: &[],
     related: |_| Related::NOTHING,
     owed,
 };
 
-/// The vendor's numbers for its platforms. It publishes none for Twitter or Pinterest.
+/// A post that an earlier release read last has only the platform's name.
 fn platform_id(item: &State) -> Option<u64> {
-    match item.get("platform")?.as_str()? {
+    let published_number = || match item.get("platform")?.as_str()? {
         "facebook" => Some(1),
         "instagram" => Some(2),
         "linkedin" => Some(4),
         _ => None,
-    }
+    };
+    let read = item.get("social_platform_id").and_then(Value::as_u64);
+    read.or_else(published_number)
 }
 
 fn items(post: &State) -> impl Iterator<Item = &State> {
@@ -36,7 +39,11 @@ fn owed(change: &Change, _: &[Record]) -> Vec<Owed> {
     let post = &change.after;
     let data = Payload::default()
         .set("post_id", change.key.id.as_str())
-        .copy(post, &["social_profile_id"]);
+        .set_or_assume(
+            "social_profile_id",
+            post.get("social_profile_id").cloned(),
+            Value::Null,
+        );
     let mut owed = Vec::new();
     if change.before.is_none() {
         owed.push(created(post, data.clone()));
@@ -45,13 +52,15 @@ fn owed(change: &Change, _: &[Record]) -> Vec<Owed> {
         owed.push(Owed::new(
             "social_post.deleted",
             None,
-            data.set("status", "archived"),
+            data.set("status", "archived")
+                .assume("archived_at", Value::Null),
         ));
     } else if change.became("status", &["rejected"]) {
         owed.push(Owed::new(
             "social_post.rejected",
             None,
-            data.set("status", "rejected"),
+            data.set("status", "rejected")
+                .assume("rejection_reason", Value::Null),
         ));
     } else if change.became("status", &["published", "failed"]) {
         // REST may call a post published although one channel failed. The vendor's event does not.
@@ -64,27 +73,35 @@ fn owed(change: &Change, _: &[Record]) -> Vec<Owed> {
     owed
 }
 
-fn created(post: &State, mut data: Payload) -> Owed {
+fn created(post: &State, data: Payload) -> Owed {
     // Once a post has gone out, the status that it started with cannot be told.
-    if is_one_of(post, "status", EDITABLE) {
-        data = data.copy(post, &["status"]);
-    }
+    let status = is_one_of(post, "status", EDITABLE).then(|| post["status"].clone());
     let platform_ids: Option<Vec<u64>> = items(post).map(platform_id).collect();
     let data = data
-        .copy(post, &["created_by"])
-        .set_if_known("platform_ids", platform_ids.filter(|ids| !ids.is_empty()));
+        .set_or_assume("status", status, "scheduled")
+        .set_or_assume("created_by", post.get("created_by").cloned(), 0)
+        .set_or_assume(
+            "platform_ids",
+            platform_ids.filter(|ids| !ids.is_empty()),
+            Vec::<u64>::new(),
+        );
     Owed::new("social_post.created", None, data)
 }
 
 fn published(post: &State, data: Payload) -> Owed {
     // This event's time is UTC with no zone written.
     let published_on = post.get("published_on").and_then(Value::as_str);
-    let item = |item| channel(item).copy(item, &["connected_account_id", "published_url"]);
+    let item = |item| {
+        channel(item)
+            .copy_or_blank(item, &["connected_account_id", "published_url"])
+            .assume("vendor_post_id", "")
+    };
     let data = data
         .set("status", "published")
-        .set_if_known(
+        .set_or_assume(
             "published_on",
             published_on.map(|at| at.trim_end_matches('Z')),
+            Value::Null,
         )
         .set("items", items(post).map(item).collect::<Vec<_>>());
     Owed::new("social_post.published", None, data)
@@ -100,6 +117,6 @@ fn failed(post: &State, data: Payload) -> Owed {
 
 fn channel(item: &State) -> Payload {
     Payload::default()
-        .copy(item, &["platform", "status"])
-        .set_if_known("social_platform_id", platform_id(item))
+        .copy_or_blank(item, &["platform", "status"])
+        .set_or_assume("social_platform_id", platform_id(item), 0)
 }

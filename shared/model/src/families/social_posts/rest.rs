@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::families::social_channels::rest::PLATFORMS;
-use crate::fields::{Fields, instant, text, uuid, words};
+use crate::fields::{Fields, instant, number, text, uuid, words};
 use crate::read::optional;
 use crate::{Absence, Answer, Api, ApiError, Observation, Reader, Request, Target};
 
@@ -23,6 +23,7 @@ pub(super) fn item_fields(fields: Fields) -> Value {
     fields
         .copy(&["platform"], words(PLATFORMS))
         .copy(&["status"], words(ITEM_STATUSES))
+        .copy(&["social_platform_id"], number)
         .copy(&["reason"], text)
         .nested()
 }

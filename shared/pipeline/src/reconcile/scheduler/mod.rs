@@ -90,9 +90,11 @@ impl<'a> Scheduler<'a> {
             changes: 0,
             recovered: 0,
         };
+        let identity = Identity::load(store).await?;
+        ledger.follow_dialect(identity.value.dialect);
         Ok(Self {
             ledger,
-            identity: Identity::load(store).await?,
+            identity,
             key: vendor.map(Vendor::key_fingerprint),
             caller,
             recorder,

@@ -137,6 +137,7 @@ pub enum DestinationTrouble {
     },
     Refused {
         count: usize,
+        events: std::collections::BTreeSet<String>,
         are_alerts: bool,
         cause: String,
     },

@@ -206,12 +206,17 @@ impl Wording<'_> {
             }
             DestinationTrouble::Refused {
                 count,
+                events,
                 are_alerts,
                 cause,
             } => format!(
-                "has refused {count} {}{} ({cause}): see {attempts}, or give up with {skip}",
+                "has refused {count} {}{}{} ({cause}): see {attempts}, or give up with {skip}",
                 if *are_alerts { "alert" } else { "message" },
-                if *count == 1 { "" } else { "s" }
+                if *count == 1 { "" } else { "s" },
+                match events.is_empty() || *are_alerts {
+                    true => String::new(),
+                    false => format!(" of {}", Vec::from_iter(events.iter().cloned()).join(", ")),
+                }
             ),
             DestinationTrouble::MissedMessages => format!(
                 "missed messages that were over 30 days old: bring its receiver up to date from {}",

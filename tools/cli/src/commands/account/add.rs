@@ -7,7 +7,7 @@ use mirror_model::Account;
 use super::settings::SettingArgs;
 use crate::connect::credential::ask;
 use crate::connect::endpoint::{UrlArgs, handshake};
-use crate::connect::setup::{ask_to_verify, introduce_key, introduce_secret};
+use crate::connect::setup::{ask_to_switch, introduce_key, introduce_secret, keep_receiver};
 use crate::output::{note, say, span};
 use crate::target::MirrorArgs;
 
@@ -18,6 +18,10 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     settings: SettingArgs,
+
+    /// The URL that the vendor sends webhooks to now. It becomes a destination, and goes on getting them
+    #[arg(long, value_name = "URL")]
+    receiver: Option<String>,
 
     #[command(flatten)]
     url: UrlArgs,
@@ -47,7 +51,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
     }
 
     let on_the_mirror = format!("the mirror's URL, plus /{label}");
-    introduce_secret(url.as_ref().map_or(&on_the_mirror, |url| url.as_str()))?;
+    let shown_url = url.as_ref().map_or(on_the_mirror, ToString::to_string);
+    introduce_secret(&shown_url)?;
     let secret = ask(Credential::SigningSecret, "stops here")?.with_context(|| {
         format!("{label} was not added, because it needs its signing secret: run this again in a terminal, or with LISTINGSAPI_WEBHOOK_SECRET set")
     })?;
@@ -63,5 +68,6 @@ pub(super) async fn run(args: Args) -> Result<()> {
         }
         None => say(format!("Start {}.", target.serve_command()))?,
     }
-    ask_to_verify(&target)
+    keep_receiver(&target, args.receiver).await?;
+    ask_to_switch(&target, &shown_url)
 }

@@ -15,6 +15,7 @@ use serde_json::json;
 
 use crate::output::{Format, OutputArgs, count, json_line, note, say};
 use crate::target::TargetArgs;
+pub(crate) use setup::ReceiverArgs;
 use setup::{Part, SetupArgs};
 
 #[derive(clap::Subcommand)]
@@ -31,7 +32,7 @@ pub(crate) enum Command {
     /// Show the latest attempts, and what the receiver answered
     Attempts(Named),
     /// Send a test message from this machine; exits 1 if it is not taken
-    Test(Named),
+    Test(TestArgs),
     /// Change the URL, the filters or the alerts, and keep the position
     Edit(EditArgs),
     /// Stop sending, and keep the position
@@ -100,6 +101,20 @@ pub(crate) struct EditArgs {
 }
 
 #[derive(clap::Args)]
+pub(crate) struct TestArgs {
+    /// For vendor: send one of each event that can be rebuilt, about made-up records. It is meant for a staging receiver
+    #[arg(long)]
+    events: bool,
+
+    /// Do not ask first
+    #[arg(long, requires = "events")]
+    yes: bool,
+
+    #[command(flatten)]
+    named: Named,
+}
+
+#[derive(clap::Args)]
 pub(crate) struct ResendArgs {
     /// From this time on: an age (90m, 7d), a UTC date (2026-03-02) or a time (2026-03-02T09:14Z)
     #[arg(long, value_name = "WHEN", value_parser = since, required_unless_present = "failed")]
@@ -157,7 +172,8 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Add(args) => add(args).await?,
         Command::List { target, output } => list(&target, &output).await?,
         Command::Attempts(named) => attempts(&named).await?,
-        Command::Test(named) => test(&named).await?,
+        Command::Test(args) if args.events => test_events(&args).await?,
+        Command::Test(args) => test(&args.named).await?,
         Command::Edit(args) => edit(args).await?,
         Command::Resend(args) => resend(&args).await?,
         Command::Rotate(named) => rotate(&named).await?,
@@ -193,7 +209,7 @@ async fn add(mut args: AddArgs) -> Result<()> {
     if args.replace {
         args.destination_type.check_takes(Field::Replace)?;
     }
-    args.setup.read_url_if_asked()?;
+    args.setup.read_input_if_asked()?;
     let url = args
         .setup
         .url
@@ -215,6 +231,12 @@ async fn add(mut args: AddArgs) -> Result<()> {
         secret,
     )?;
     let name = &opened.name;
+    if args.destination_type == DestinationType::Vendor && args.since.is_none() {
+        let earlier = opened.relay.details(name).await?.summary.waiting;
+        if earlier > 0 {
+            note("The mirror is new, so it also gets the webhooks that have come so far.");
+        }
+    }
     opened
         .done(format!(
             "Added {name}. Try it with `listings-mirror destination test {name}`."
@@ -257,7 +279,7 @@ fn print_secret(
 
 async fn list(target: &TargetArgs, output: &OutputArgs) -> Result<()> {
     let mut printer = output.printer(Columns::from_names(
-        "name type state waiting set_aside last_success_at last_error filter alerts digest",
+        "name type state waiting set_aside refused_incomplete last_success_at last_error filter alerts digest",
         "name type state waiting last_success_at last_error",
     ))?;
     let account = target.open().await?;
@@ -271,7 +293,7 @@ async fn list(target: &TargetArgs, output: &OutputArgs) -> Result<()> {
 
 fn attempt_columns() -> Columns {
     Columns::from_names(
-        "time message_id event status duration_ms error answer",
+        "time message_id event origin status duration_ms error answer",
         "time event status duration_ms error answer",
     )
 }
@@ -300,13 +322,40 @@ async fn test(named: &Named) -> Result<()> {
     Ok(())
 }
 
+async fn test_events(args: &TestArgs) -> Result<()> {
+    let Opened { name, relay, .. } = args.named.open().await?;
+    let own_type = relay.details(&name).await?.setup.destination_type();
+    own_type.check_takes(Field::Events)?;
+    let question =
+        format!("Send {name} events about made-up records, which its receiver may store?");
+    crate::consent::ask(args.yes, "sent", &[], &question)?;
+    let (mut rows, mut refused) = (Vec::new(), Vec::new());
+    for (attempt, missing) in relay.test_events(&name).await? {
+        if attempt.error.is_some() && (missing.is_empty() || attempt.status.is_none()) {
+            refused.push(attempt.event.clone());
+        }
+        let mut row = json!(attempt);
+        row["missing"] = missing.into();
+        rows.push(row);
+    }
+    let names = "event status error missing answer";
+    (args.named.output).print_all(Columns::from_names(names, names), &rows)?;
+    ensure!(
+        refused.is_empty(),
+        "{name} did not take {}",
+        refused.join(", ")
+    );
+    note(format!("{name} took every event that has all of its ids."));
+    Ok(())
+}
+
 async fn edit(mut args: EditArgs) -> Result<()> {
     let changes_setup = args.setup != SetupArgs::default() || !args.clear.is_empty();
     ensure!(
         changes_setup || args.replace,
         "say what to change, such as --url or --kind: see `listings-mirror destination edit --help`"
     );
-    args.setup.read_url_if_asked()?;
+    args.setup.read_input_if_asked()?;
     let opened = args.named.open().await?;
     let edit = |setup: &mut Setup| {
         args.clear.iter().for_each(|part| part.clear(setup));

@@ -1,5 +1,6 @@
 //! The flags that `destination add` and `destination edit` share.
 
+use std::io::IsTerminal;
 use std::str::FromStr;
 
 use mirror_alerts::DigestSchedule;
@@ -13,19 +14,38 @@ pub(crate) struct SetupArgs {
     #[arg(long)]
     pub url: Option<String>,
 
+    #[command(flatten)]
+    receiver: ReceiverArgs,
+
+    #[command(flatten)]
+    alert: AlertArgs,
+}
+
+/// The flags that `listen` has too.
+#[derive(clap::Args, Default, PartialEq)]
+pub(crate) struct ReceiverArgs {
     /// Allow a URL that is not encrypted, although it is not on this machine
     #[arg(long)]
-    allow_http: bool,
+    pub allow_http: bool,
 
     /// Send this header too. Repeat it for more
     #[arg(long, short = 'H', value_name = "'NAME: VALUE'")]
     header: Vec<String>,
 
-    #[command(flatten)]
-    filter: FilterArgs,
+    /// Count these HTTP statuses as taken too, such as 302
+    #[arg(long, value_name = "STATUS,…", value_delimiter = ',')]
+    accept: Vec<String>,
+
+    /// For vendor: sign with a secret of its own, which `-` reads from standard input [default: the account's]
+    #[arg(long, value_name = "-")]
+    secret: Option<String>,
+
+    /// For vendor: leave out of a rebuilt event what REST does not say, and send no stand-in
+    #[arg(long)]
+    omit_unknown: bool,
 
     #[command(flatten)]
-    alert: AlertArgs,
+    filter: FilterArgs,
 }
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -88,6 +108,9 @@ pub(crate) enum Part {
     Digest,
     Header,
     From,
+    Accept,
+    Secret,
+    OmitUnknown,
 }
 
 impl Part {
@@ -102,18 +125,21 @@ impl Part {
             Self::Digest => setup.digest = None,
             Self::Header => setup.headers.clear(),
             Self::From => setup.from = None,
+            Self::Accept => setup.accept.clear(),
+            Self::Secret => setup.secret = None,
+            Self::OmitUnknown => setup.omit_unknown = false,
         }
     }
 }
 
 impl SetupArgs {
-    /// Lets a URL that is a secret stay out of the shell's history.
-    pub(super) fn read_url_if_asked(&mut self) -> std::io::Result<()> {
+    /// Lets a URL that is a secret stay out of the shell's history. It comes before the secret.
+    pub(super) fn read_input_if_asked(&mut self) -> anyhow::Result<()> {
         if let Some(url) = self.url.as_mut().filter(|url| *url == "-") {
             url.clear();
             std::io::stdin().read_line(url)?;
         }
-        Ok(())
+        self.receiver.read_secret_if_asked()
     }
 
     /// Sets the parts that were given, and leaves the others.
@@ -121,15 +147,47 @@ impl SetupArgs {
         if let Some(url) = &self.url {
             setup.url = Hidden::new(url);
             // Leave to use plain HTTP is for one URL, and does not pass to the next.
-            setup.allow_http = self.allow_http;
+            setup.allow_http = self.receiver.allow_http;
             setup.public_only = false;
             setup.read_tls_files()?;
         }
+        self.receiver.apply(setup)?;
+        self.alert.apply(setup)
+    }
+}
+
+impl ReceiverArgs {
+    pub(crate) fn read_secret_if_asked(&mut self) -> anyhow::Result<()> {
+        let Some(secret) = &mut self.secret else {
+            return Ok(());
+        };
+        anyhow::ensure!(
+            secret == "-",
+            "a secret on the command line stays in the shell's history: write `--secret -`, and give it on standard input"
+        );
+        secret.clear();
+        if std::io::stdin().is_terminal() {
+            *secret = dialoguer::Password::new()
+                .with_prompt("Signing secret")
+                .interact()?;
+        } else {
+            std::io::stdin().read_line(secret)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn apply(&self, setup: &mut Setup) -> Result<(), SetupError> {
         for line in &self.header {
             setup.set_header(line)?;
         }
-        self.filter.apply(&mut setup.filter)?;
-        self.alert.apply(setup)
+        let mut accept = Vec::from_iter(setup.accept.clone());
+        replace(&mut accept, Field::Accept, &self.accept)?;
+        setup.accept = accept.into_iter().collect();
+        if let Some(secret) = &self.secret {
+            setup.secret = Some(Hidden::new(secret));
+        }
+        setup.omit_unknown |= self.omit_unknown;
+        self.filter.apply(&mut setup.filter)
     }
 }
 

@@ -130,7 +130,7 @@ fn a_setup_that_would_leak_or_be_ignored_is_refused() {
         ),
         (
             format!("--type postgres --url {near} --since 1d"),
-            "leave out --since",
+            "--since does not apply",
         ),
         (
             format!("--type postgres --url {near} -H a:b"),

@@ -1,0 +1,166 @@
+//! The message that puts a receiver right after it has taken an older one last.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Form, Owed, RebuiltEvent, Word, as_sent_at};
+use crate::claim::EDIT;
+use crate::{Action, Change, Families, MINUTE, Origin, Record, Related, Time};
+
+/// The mirror's read follows an edit's webhook within this long, unless reads are held up.
+const PROMPT_READ: Duration = MINUTE.saturating_mul(3);
+
+/// One topic of one record, and the last that a receiver has had on it.
+pub struct Correction<'a> {
+    pub record: &'a Record,
+    pub topic: &'a str,
+    /// Unset if that is not known.
+    pub last: Option<&'a Word>,
+    /// When that webhook was received, or that change made.
+    pub last_at: Time,
+    pub readable: &'a Families,
+}
+
+enum Latest<'a> {
+    Note(&'a str),
+    Rebuilt(Owed),
+}
+
+impl Correction<'_> {
+    /// The records that [`Self::event`] should be given.
+    pub fn related(&self) -> Related {
+        let rebuilder = self.record.key.kind.spec().rebuilder;
+        rebuilder.map_or(Related::NOTHING, |it| (it.related)(&self.as_if_new()))
+    }
+
+    pub fn is_needed(&self, form: Form) -> bool {
+        self.latest(form, std::slice::from_ref(self.record))
+            .is_some()
+    }
+
+    /// The record's latest state with new bytes. It is the vendor's own webhook where one says so.
+    pub fn event(&self, form: Form, related: &[Record], now: Time) -> Option<RebuiltEvent> {
+        match self.latest(form, related)? {
+            Latest::Rebuilt(owed) => RebuiltEvent::finish(owed, form, now),
+            Latest::Note(name) => {
+                let note = self.record.notes.get(name).filter(|it| it.is_object())?;
+                Some(RebuiltEvent {
+                    name: crate::event_names().find(|known| *known == name)?,
+                    location_id: self.record.location_id,
+                    body: as_sent_at(Value::clone(note), now),
+                    assumed: Vec::new(),
+                    missing: Vec::new(),
+                })
+            }
+        }
+    }
+
+    fn latest(&self, form: Form, related: &[Record]) -> Option<Latest<'_>> {
+        if self.record.tracking.erased || self.record.is_purged() {
+            return None;
+        }
+        let notes = self.notes_latest_first();
+        let Some((owed, of_state)) = self.event_of_state(related) else {
+            // No event tells of this state, so all that can be put right is the webhooks' order.
+            let (name, word, noted_at) = notes.first()?;
+            let is_due = self.is_news(word, *noted_at) || self.has_missed_an_edit();
+            return is_due.then_some(Latest::Note(name));
+        };
+        let agrees = |word: &Word| word.agrees_with(&of_state, form.dialect);
+        let is_behind = !self.last.is_some_and(agrees);
+        match notes.iter().find(|(_, word, _)| agrees(word)) {
+            Some((name, word, noted_at)) => {
+                (is_behind || self.is_news(word, *noted_at)).then_some(Latest::Note(name))
+            }
+            None => is_behind.then_some(Latest::Rebuilt(owed)),
+        }
+    }
+
+    /// Whether a note is later than what the receiver took last, and says something else.
+    fn is_news(&self, word: &Word, noted_at: Time) -> bool {
+        match self.last {
+            Some(last) if last.is_first_stage() != word.is_first_stage() => last.is_first_stage(),
+            Some(last) => noted_at > self.last_at && !last.is_same_as(word),
+            None => true,
+        }
+    }
+
+    /// An edit's webhook only has a receiver read the record. If our own read came much later, it
+    /// may have found a further edit, whose webhook was lost.
+    fn has_missed_an_edit(&self) -> bool {
+        self.topic == EDIT && self.record.updated_at > self.last_at + PROMPT_READ
+    }
+
+    /// The last event on the topic that leads to the record's state. A first stage is left out,
+    /// since it is also what a record gives whose later stages have no event.
+    fn event_of_state(&self, related: &[Record]) -> Option<(Owed, Word)> {
+        let rebuilder = self.record.key.kind.spec().rebuilder?;
+        // Unless REST has had the last word on the record, only its webhooks count.
+        let (kind, tracking) = (self.record.key.kind, &self.record.tracking);
+        let is_awaited = tracking.pending.iter().any(|it| !it.events.is_empty());
+        let is_as_read = tracking.read_at.is_some() && tracking.claimed_at.is_none();
+        if !self.readable.reads(kind) || !is_as_read || is_awaited {
+            return None;
+        }
+        let owed = (rebuilder.owed)(&self.as_if_new(), related).into_iter();
+        let worded = owed.map(|owed| {
+            let word = Word::of_owed(&self.record.key, &owed);
+            (owed, word)
+        });
+        let mut on_topic = worded.filter(|(_, word)| word.topic() == self.topic);
+        on_topic
+            .next_back()
+            .filter(|(_, word)| !word.is_first_stage())
+    }
+
+    fn notes_latest_first(&self) -> Vec<(&str, Word, Time)> {
+        let mut notes = Vec::new();
+        for (name, noted_at) in &self.record.tracking.noted_at {
+            let word = Word::of_note(self.record, name).filter(|it| it.topic() == self.topic);
+            notes.extend(word.map(|word| (name.as_str(), word, *noted_at)));
+        }
+        notes.sort_by_key(|(_, word, at)| (word.is_first_stage(), std::cmp::Reverse(*at)));
+        notes
+    }
+
+    fn as_if_new(&self) -> Change {
+        Change::first_of(self.record)
+    }
+}
+
+impl Change {
+    /// The same, as if nothing had been known of the record before.
+    pub(crate) fn as_first(&self) -> Self {
+        Self {
+            action: match self.deleted {
+                true => Action::Deleted,
+                false => Action::Created,
+            },
+            changed: self.after.keys().cloned().collect(),
+            before: None,
+            ..self.clone()
+        }
+    }
+
+    /// The change that would have brought the record about in one step.
+    pub(super) fn first_of(record: &Record) -> Self {
+        Self {
+            account: record.account.clone(),
+            key: record.key.clone(),
+            location_id: record.location_id,
+            location_name: None,
+            version: record.version,
+            changed_at: record.updated_at,
+            action: Action::Created,
+            origin: Origin::Polled,
+            events: Vec::new(),
+            missed: Vec::new(),
+            deleted: record.deleted,
+            changed: Vec::new(),
+            before: None,
+            after: record.state.clone(),
+        }
+        .as_first()
+    }
+}

@@ -1,0 +1,195 @@
+//! Checks the last message that a `vendor` destination took about each record, and queues a
+//! correction where that is not the record's latest state. See `last_words` for the terms.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use mirror_model::{
+    Correction, DAY, Families, Record, Repeat, SECOND, Time, Timer, Word, has_passed,
+};
+use mirror_pipeline::LogEntry;
+use mirror_pipeline::feed::{EntryKey, FeedEntry, FeedError, Numbering};
+
+use super::Turn;
+use crate::compose::{Content, ENTRIES_PER_READ};
+use crate::last_words::{CHECK_AFTER, Doubt, LastWords};
+use crate::progress::{Retry, Source};
+
+/// What has just happened to a record may not be in the feed yet.
+const NUMBERING: Duration = SECOND.saturating_mul(15);
+
+/// A record that REST has not answered for by then is judged by its webhooks.
+const LONGEST_DOUBT: Duration = DAY;
+
+impl Turn<'_> {
+    /// Notes a message that was taken. One that is `out_of_turn` may have followed later ones.
+    pub(super) fn note_last_word(&mut self, content: &Content, last_at: Time, out_of_turn: bool) {
+        let (now, progress) = (self.relay.now(), &mut *self.progress);
+        let furthest = progress.furthest_taken.map(|place| place.cursor);
+        let as_of = furthest.map_or(progress.position, |it| it.max(progress.position));
+        let (Some(last_words), Content::Webhook { event, body, .. }) =
+            (&mut progress.last_words, content)
+        else {
+            return;
+        };
+        let may_be_dropped = event == "listing.submission" && last_words.repeats_untimed(body, now);
+        let is_doubtful = out_of_turn || may_be_dropped;
+        if !is_doubtful && !last_words.doubts.iter().any(|it| it.is_out_of_turn) {
+            return;
+        }
+        // The second cursor may take this one for earlier than one that was sent out of turn.
+        if let Some((key, word)) = Word::of_body(body)
+            && (is_doubtful || last_words.has_one_out_of_turn(&key, word.topic()))
+        {
+            let doubt = Doubt {
+                key,
+                topic: word.topic().to_owned(),
+                last: Some(word).filter(|_| !may_be_dropped),
+                last_at,
+                as_of,
+                is_out_of_turn: true,
+                since: now,
+            };
+            last_words.add(doubt, false);
+            last_words.check_at = Some(now);
+        }
+    }
+
+    pub(super) async fn check_last_words(&mut self) -> Result<(), FeedError> {
+        let Some(mut last_words) = self.progress.last_words.clone() else {
+            return Ok(());
+        };
+        if last_words.check_at.is_some_and(|at| at <= self.now()) {
+            last_words.check_at = None;
+            last_words.forget_old_bodies(self.now());
+            loop {
+                self.gather_doubts(&mut last_words).await?;
+                self.settle_doubts(&mut last_words).await?;
+                if last_words.is_full() || last_words.checked >= self.progress.position {
+                    break;
+                }
+                if !self.has_time() {
+                    last_words.check_at = Some(self.now());
+                    break;
+                }
+            }
+        }
+        if last_words.checked < self.progress.position || !last_words.doubts.is_empty() {
+            last_words.check_at.get_or_insert(self.now() + CHECK_AFTER);
+        }
+        self.progress.last_words = Some(last_words);
+        Ok(())
+    }
+
+    /// Moves the second cursor on by one read of the feed.
+    async fn gather_doubts(&self, last_words: &mut LastWords) -> Result<(), FeedError> {
+        let position = self.progress.position;
+        if last_words.is_full() || last_words.checked >= position {
+            return Ok(());
+        }
+        let feed = &self.relay.feed;
+        let batch = (feed.read_surviving(last_words.checked, ENTRIES_PER_READ)).await?;
+        for entry in &batch.entries {
+            if entry.cursor <= position && self.progress.scope.includes(entry) {
+                let may_be_dropped = entry.numbering == Numbering::Replay
+                    || Some(entry.cursor) <= last_words.repeats_until
+                    || matches!(&entry.entry, LogEntry::Delivery(it) if it.may_be_late_repeat());
+                for doubt in self.doubts_of(entry).await? {
+                    last_words.add(doubt, may_be_dropped);
+                }
+            }
+        }
+        last_words.checked = match batch.more {
+            true => batch.next.min(position),
+            false => position,
+        };
+        Ok(())
+    }
+
+    async fn doubts_of(&self, entry: &FeedEntry) -> Result<Vec<Doubt>, FeedError> {
+        let doubt = |key, topic: &str, last| Doubt {
+            key,
+            topic: topic.to_owned(),
+            last,
+            last_at: EntryKey::of(&entry.entry).time(),
+            as_of: entry.cursor,
+            is_out_of_turn: false,
+            since: self.now(),
+        };
+        let mut doubts = Vec::new();
+        for (_, content) in self.composer.messages(&entry.entry).await? {
+            if let Content::Webhook { body, .. } = content
+                && let Some((key, word)) = Word::of_body(&body)
+            {
+                doubts.push(doubt(key, word.topic(), Some(word.clone())));
+            }
+        }
+        // These send nothing, and yet the receiver may now be behind.
+        match &entry.entry {
+            LogEntry::Delivery(delivery) if delivery.repeats == Some(Repeat::Earlier) => {
+                let key = delivery.records.first().cloned();
+                doubts.extend(key.map(|key| doubt(key, "", None)));
+            }
+            LogEntry::Delivery(_) => {}
+            LogEntry::Change(change) => {
+                let topics = change.topics_borne_out_late();
+                doubts.extend(topics.iter().map(|it| doubt(change.key.clone(), it, None)));
+            }
+        }
+        Ok(doubts)
+    }
+
+    async fn settle_doubts(&mut self, last_words: &mut LastWords) -> Result<(), FeedError> {
+        let keys = BTreeSet::from_iter(last_words.doubts.iter().map(|it| it.key.clone()));
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let records = self.relay.store().records(&Vec::from_iter(keys)).await?;
+        let (form, readable) = (
+            self.composer.form().await?,
+            self.relay.mirror.readable().await?,
+        );
+        // Until then, a message that is yet to be sent or checked may put the receiver right.
+        let may_correct = last_words.checked >= self.end || last_words.is_full();
+        let (now, progress) = (self.relay.now(), &mut *self.progress);
+        last_words.doubts.retain(|doubt| {
+            let Some(record) = records.iter().find(|record| record.key == doubt.key) else {
+                return false;
+            };
+            if awaits_rest(record, &readable) && !has_passed(LONGEST_DOUBT, doubt.since, now) {
+                return true;
+            }
+            let correction = Correction {
+                record,
+                topic: &doubt.topic,
+                last: doubt.last.as_ref(),
+                last_at: doubt.last_at,
+                readable: &readable,
+            };
+            if !correction.is_needed(form) {
+                return false;
+            }
+            if !may_correct || has_just_changed(record, now) {
+                return true;
+            }
+            let (key, topic) = (doubt.key.clone(), doubt.topic.clone());
+            !progress.queue(Retry::untried(Source::Correction { key, topic }, now))
+        });
+        Ok(())
+    }
+}
+
+fn awaits_rest(record: &Record, readable: &Families) -> bool {
+    let tracking = &record.tracking;
+    readable.reads(record.key.kind)
+        && (tracking.pending.is_some() || tracking.unannounced.is_some())
+}
+
+fn has_just_changed(record: &Record, now: Time) -> bool {
+    let mut times = record
+        .tracking
+        .noted_at
+        .values()
+        .chain([&record.updated_at]);
+    times.any(|at| Timer::new(*at, NUMBERING).is_running(now))
+}

@@ -1,0 +1,442 @@
+//! Promise 12: a strict receiver behind the mirror ends as one that missed nothing would.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mirror_model::{Account, DAY, HOUR, MINUTE, Origin, SECOND, Time};
+use mirror_pipeline::{Clock, Settings, SyncScope};
+use mirror_relay::{Answer, DestinationName, DestinationType, Outgoing, Relay, Setup, Transport};
+use mirror_signature::Secret;
+use mirror_testbed::{VirtualClock, relay_over};
+use serde_json::Value;
+use vendor_simulator::{
+    Action, Cause, Config, Interaction, Mirrored, ReplyStatus, StrictReceiver, SyncStatus,
+    Verification,
+};
+
+use crate::harness::actions::{edit_review, post, queue_reply, review, set_phone, submit};
+use crate::harness::{Scenario, account};
+
+#[derive(Clone)]
+struct Request {
+    headers: BTreeMap<String, String>,
+    event: Value,
+}
+
+struct Receiver {
+    secret: String,
+    clock: VirtualClock,
+    strict: Mutex<StrictReceiver>,
+    requests: Mutex<Vec<Request>>,
+    /// It fails on any body that holds this.
+    fails_on: Mutex<Option<&'static str>>,
+}
+
+#[async_trait]
+impl Transport for Receiver {
+    async fn send(&self, message: Outgoing) -> Answer {
+        let Outgoing::Post { headers, body, .. } = message else {
+            panic!("it is no mailbox");
+        };
+        let (headers, text) = (BTreeMap::from_iter(headers), String::from_utf8_lossy(&body));
+        if self
+            .fails_on
+            .lock()
+            .unwrap()
+            .is_some_and(|it| text.contains(it))
+        {
+            return Answer::of_http_status(500);
+        }
+        let (now, header) = (self.clock.now().millis(), |name: &str| {
+            headers.get(name).map(String::as_str)
+        });
+        let status = self
+            .strict
+            .lock()
+            .unwrap()
+            .post(now, &self.secret, header, &body);
+        let event = serde_json::from_slice(&body).unwrap();
+        self.requests
+            .lock()
+            .unwrap()
+            .push(Request { headers, event });
+        Answer::of_http_status(status)
+    }
+}
+
+struct Behind {
+    world: Scenario,
+    relay: Relay,
+    receiver: Arc<Receiver>,
+    imported_at: Time,
+    numbered: usize,
+}
+
+fn name() -> DestinationName {
+    "old".parse().unwrap()
+}
+
+impl Behind {
+    async fn mirror() -> Self {
+        Self::of(Scenario::backfilled_fast(account(), Settings::default()).await).await
+    }
+
+    async fn of(world: Scenario) -> Self {
+        let (secret, now) = (world.simulator().config().secret.clone(), world.now());
+        let receiver = Arc::new(Receiver {
+            secret: secret.clone(),
+            clock: VirtualClock::starting_at(now),
+            strict: Mutex::default(),
+            requests: Mutex::default(),
+            fails_on: Mutex::default(),
+        });
+        let (store, clock) = (
+            world.store.clone(),
+            Arc::new(VirtualClock::starting_at(now)),
+        );
+        let relay = relay_over(
+            Account::default(),
+            store.clone(),
+            store.inner.clone(),
+            clock,
+            receiver.clone(),
+        )
+        .with_signing_secret(Arc::new(Secret::new(&secret).ok()));
+        relay.feed().begin().await.unwrap();
+        let setup = Setup::new(DestinationType::Vendor, "https://receiver.example/hooks");
+        relay.add(&name(), setup, None).await.unwrap();
+        Self {
+            numbered: world.log().len(),
+            imported_at: now,
+            world,
+            relay,
+            receiver,
+        }
+    }
+
+    async fn run_for(&mut self, time: Duration) {
+        let end = self.world.now() + time;
+        while self.world.now() < end {
+            self.world.run_for(SECOND * 10).await;
+            let entries = self.world.log().split_off(self.numbered);
+            self.numbered += entries.len();
+            self.relay.feed().append(&entries).await.unwrap();
+            self.relay.run_once(&mut self.world.now()).await.unwrap();
+        }
+    }
+
+    /// Each request's event, with its origin if the mirror made it.
+    fn events(&self) -> Vec<String> {
+        let label = |request: &Request| {
+            let origin = request.headers.get("x-mirror-origin");
+            let name = request.event["event"].as_str().unwrap().to_owned();
+            origin.map_or(name.clone(), |origin| format!("{name} {origin}"))
+        };
+        self.receiver
+            .requests
+            .lock()
+            .unwrap()
+            .iter()
+            .map(label)
+            .collect()
+    }
+
+    fn last(&self) -> Request {
+        self.receiver
+            .requests
+            .lock()
+            .unwrap()
+            .last()
+            .unwrap()
+            .clone()
+    }
+
+    fn causes(&self) -> Vec<Option<Cause>> {
+        let (strict, at) = (
+            self.receiver.strict.lock().unwrap(),
+            self.imported_at.millis() - 1,
+        );
+        assert!(
+            strict.refusals.iter().all(|it| it.names_missing_id),
+            "{:?}",
+            strict.refusals
+        );
+        let mirrored = Mirrored {
+            imported_at: Some(at),
+            last_changed_at: Some(at),
+        };
+        let verdict = strict.verdict(&self.world.simulator(), |_| mirrored);
+        assert!(!verdict.rows.is_empty());
+        verdict.mismatches.iter().map(|it| it.cause).collect()
+    }
+
+    async fn assert_ends_right(&self, lost: u64) {
+        assert_eq!(self.causes(), [], "{:?}", self.events());
+        assert_eq!(self.world.status().await.loss.lost, lost);
+        assert_eq!(self.relay.problems().await.unwrap(), []);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_suspension_behind_an_edit_that_came_is_rebuilt() {
+    let mut it = Behind::mirror().await;
+    let (location, status) = (7001, Verification::Suspended);
+    it.world
+        .perform_unannounced(Action::SetVerification { location, status });
+    it.world.perform(set_phone("2025550199"));
+    it.run_for(MINUTE * 6).await;
+
+    let rebuilt = "connection.google_verification_failed recovered";
+    assert_eq!(it.events(), ["profile.updated", rebuilt]);
+    it.assert_ends_right(1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_stage_or_edit_just_after_one_that_came_is_rebuilt() {
+    let mut it = Behind::mirror().await;
+    let post = it.world.perform(post(&[7001])).parse().unwrap();
+    let id = it.world.perform(review(4, "Fine."));
+    it.world.run_for(SECOND * 6).await;
+    it.world.perform_unannounced(Action::PublishPost {
+        post,
+        location: 7001,
+    });
+    it.world.perform_unannounced(edit_review(&id, 2, "Fine."));
+    it.run_for(MINUTE * 6).await;
+
+    let mut rebuilt = it.events().split_off(2);
+    rebuilt.sort();
+    assert_eq!(
+        rebuilt,
+        [
+            "interaction.review recovered",
+            "local_post.published recovered"
+        ]
+    );
+    it.assert_ends_right(2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_first_stage_is_not_sent_after_a_later_one() {
+    let mut it = Behind::mirror().await;
+    let post = it.world.perform_unannounced(post(&[7001])).parse().unwrap();
+    it.world.perform(Action::PublishPost {
+        post,
+        location: 7001,
+    });
+    it.run_for(MINUTE * 6).await;
+
+    assert_eq!(it.events(), ["local_post.published"]);
+    it.assert_ends_right(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_stores_whose_webhook_was_lost_are_told_again() {
+    let mut it = Behind::mirror().await;
+    let account = it.world.google_account();
+    let (_, first) = it
+        .world
+        .intercept(Action::InvalidateCredentials { account });
+    it.world.apply(&first).await;
+    it.run_for(MINUTE * 6).await;
+
+    let name = "connection.reauth_required";
+    assert_eq!(it.events(), [name.to_owned(), format!("{name} recovered")]);
+    assert_eq!(it.last().event["location_id"], "7002");
+    it.assert_ends_right(1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn webhooks_out_of_order_end_in_a_correction_that_is_no_loss() {
+    for gap in [SECOND, MINUTE * 20] {
+        let mut it = Behind::mirror().await;
+        let (id, older) = it.world.intercept(review(5, "Lovely."));
+        it.world.perform(edit_review(&id, 1, "Stale."));
+        it.world.run_for(gap).await;
+        it.world.apply(&older).await;
+        it.run_for(MINUTE * 6).await;
+
+        assert_eq!(it.events()[2..], ["interaction.review correction"]);
+        it.assert_ends_right(0).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_submission_with_the_bytes_of_an_earlier_one_gets_through() {
+    let with_key = Scenario::backfilled_fast(account(), Settings::default()).await;
+    let mut with_key = Some(with_key);
+    for _ in 0..2 {
+        let mut it = Behind::of(with_key.take().unwrap_or_else(Scenario::without_key)).await;
+        for status in [SyncStatus::Synced, SyncStatus::Failed, SyncStatus::Synced] {
+            it.world.perform(submit(status));
+            it.world.run_for(SECOND * 2).await;
+        }
+        it.run_for(MINUTE * 6).await;
+
+        let record = it.world.record(mirror_model::Kind::Listing, "7001:3");
+        assert_eq!(record.state["status"], "success");
+        assert_eq!(it.events()[2..], ["listing.submission correction"]);
+        it.assert_ends_right(0).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_receiver_that_still_forwards_to_the_mirror_causes_no_loop() {
+    let mut it = Behind::mirror().await;
+    for status in [SyncStatus::Failed, SyncStatus::Synced] {
+        it.world.perform(submit(status));
+        it.world.run_for(SECOND).await;
+    }
+    let mut forwarded = 0;
+    for _ in 0..120 {
+        it.run_for(SECOND * 10).await;
+        let requests = it.receiver.requests.lock().unwrap()[forwarded..].to_vec();
+        forwarded += requests.len();
+        for request in requests {
+            it.world.apply(request.event.to_string().as_bytes()).await;
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+    assert!(forwarded <= 3, "{:?}", it.events());
+    it.assert_ends_right(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_is_taken_after_a_later_one_is_followed_by_the_latest_state() {
+    let mut it = Behind::mirror().await;
+    *it.receiver.fails_on.lock().unwrap() = Some("incomplete");
+    for status in [SyncStatus::Failed, SyncStatus::Synced] {
+        it.world.perform(submit(status));
+        it.run_for(MINUTE).await;
+    }
+    *it.receiver.fails_on.lock().unwrap() = None;
+    it.run_for(MINUTE * 8).await;
+
+    assert_eq!(it.events().last().unwrap(), "listing.submission correction");
+    it.assert_ends_right(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resend_and_a_replay_end_on_the_latest_state() {
+    let mut it = Behind::mirror().await;
+    let (id, first) = it.world.intercept(review(5, "Lovely."));
+    let delivery = it.world.apply(&first).await;
+    it.run_for(MINUTE * 6).await;
+    it.world.perform(edit_review(&id, 1, "Stale."));
+    it.run_for(MINUTE).await;
+
+    // The receiver takes the first again, and drops the second as a repeat.
+    it.relay.resend(&name(), it.imported_at).await.unwrap();
+    it.run_for(MINUTE * 6).await;
+    it.assert_ends_right(0).await;
+
+    let replayed = it.world.mirror.replay(&delivery).await.unwrap();
+    it.relay.feed().append_replayed(&replayed).await.unwrap();
+    it.run_for(MINUTE * 6).await;
+    assert_eq!(it.events().last().unwrap(), "interaction.review correction");
+    it.assert_ends_right(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn stand_ins_are_named_and_the_agency_is_kept() {
+    let managed = Config {
+        agency_account_id: Some(900),
+        ..account()
+    };
+    let mut it = Behind::of(Scenario::backfilled_fast(managed, Settings::default()).await).await;
+    it.world.perform(review(5, "Lovely."));
+    it.world.perform_unannounced(set_phone("2025550199"));
+    it.run_for(MINUTE * 30).await;
+
+    let Request { headers, event } = it.last();
+    assert_eq!(headers["x-mirror-assumed"], "data.source");
+    assert_eq!(event["agency_account_id"], 900);
+    assert_eq!(
+        event["data"].to_string(),
+        r#"{"changed_fields":["phone"],"source":"api"}"#
+    );
+    it.assert_ends_right(1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_that_lacks_an_id_is_counted_and_not_tried_again() {
+    let mut it = Behind::mirror().await;
+    it.world.perform_unannounced(post(&[7001]));
+    it.world.sync(SyncScope::Everything).await;
+    it.run_for(MINUTE * 30).await;
+
+    assert_eq!(it.events(), ["local_post.created recovered"]);
+    assert_eq!(it.last().headers["x-mirror-missing"], "data.post_item_id");
+    assert_eq!(it.causes(), [Some(Cause::NoPostItemId)]);
+    let row = it.relay.list().await.unwrap().remove(0);
+    assert_eq!((row.refused_incomplete, row.waiting), (1, 0));
+    assert_eq!(it.relay.problems().await.unwrap(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_question_and_a_reply_that_is_not_posted_are_not_rebuilt() {
+    let mut it = Behind::mirror().await;
+    let id = it.world.perform(review(5, "Lovely."));
+    let (location, interaction, age_ms) = (7001, Interaction::Question, 0);
+    it.world.perform(Action::AddInteraction {
+        location,
+        interaction,
+        age_ms,
+    });
+    let [failed, posted] =
+        ["Thanks.", "Thank you."].map(|it_says| it.world.perform(queue_reply(&id, it_says)));
+    it.run_for(MINUTE * 10).await;
+    for (reply, status) in [
+        (failed, ReplyStatus::Failed),
+        (posted, ReplyStatus::Confirmed),
+    ] {
+        it.world
+            .perform_unannounced(Action::SetReplyStatus { reply, status });
+    }
+    it.run_for(HOUR).await;
+
+    assert_eq!(
+        it.events(),
+        ["interaction.review", "interaction.response recovered"]
+    );
+    assert_eq!(
+        it.last().event["data"]["interaction"]["content"],
+        "Thank you."
+    );
+    it.assert_ends_right(1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_snapshot_has_its_averages_from_the_timeline() {
+    let mut lossy = account();
+    lossy.readings.overview_rating_is_all_time = true;
+    lossy.faults.drop = 1.0;
+    let mut it = Behind::of(Scenario::backfilled(lossy, Settings::default()).await).await;
+    it.world.perform(review(2, "Dry."));
+    it.world.run_for(DAY * 2).await;
+    it.run_for(MINUTE).await;
+
+    assert_eq!(it.last().event["data"]["average_rating"], 2.0);
+    assert_eq!(it.causes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_a_quarantined_webhook_nor_one_from_before_the_first_is_lost() {
+    let world = Scenario::backfilled_fast(account(), Settings::default()).await;
+    world.perform_unannounced(review(4, "Before the switch."));
+    world.run_for(MINUTE * 5).await;
+    let (id, body) = world.intercept(review(3, "Garbled."));
+    let garbled = String::from_utf8(body).unwrap().replace(&id, "not an id");
+    world.apply(garbled.as_bytes()).await;
+    world.run_for(MINUTE * 5).await;
+    world.perform_unannounced(review(2, "Lost."));
+    world.run_for(MINUTE * 5).await;
+
+    let recovered = world
+        .changes()
+        .into_iter()
+        .filter(|it| it.origin == Origin::Recovered);
+    assert_eq!((recovered.count(), world.status().await.loss.lost), (3, 1));
+}
