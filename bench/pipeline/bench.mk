@@ -10,7 +10,7 @@ BENCH_TMPDIR ?= /dev/shm
 bench-pipeline: $(if $(filter scale% accounts,$(BENCH_PARTS)),$(built_code)) ## Count REST calls, delays and costs, and run the functions at scale (Linux)
 	TMPDIR=$(BENCH_TMPDIR) cargo run --release --locked -p mirror-bench -- --code-dir "$(code_dir)" $(BENCH_PARTS)
 
-RELAY_PARTS ?= relay-latency relay-backlog relay-outage relay-cost
+RELAY_PARTS ?= relay-rate relay-slow relay-single relay-alerts relay-backlog relay-outage relay-cost
 # `dev` shares its build with the tests, but is not optimised.
 BENCH_PROFILE ?= release
 profile_dir := $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(BENCH_PROFILE))
@@ -20,8 +20,9 @@ bench_built := TMPDIR=$(BENCH_TMPDIR) "$(profile_dir)/bench-pipeline" --cli "$(p
 bench-binaries:
 	cargo build --workspace --locked --profile $(BENCH_PROFILE) --bin listings-mirror --bin bench-pipeline
 
-bench-relay: bench-binaries ## Time the relay, and count what an outage and the feed cost (Linux)
-	$(bench_built) $(RELAY_PARTS)
+# On the disk, since nothing is acknowledged before it is there.
+bench-relay: bench-binaries ## Time delivery and alerts, and count what an outage and the feed cost (Linux)
+	TMPDIR="$(profile_dir)" "$(profile_dir)/bench-pipeline" --cli "$(profile_dir)/listings-mirror" $(RELAY_PARTS)
 
 STORES ?= 100,1000
 # A scratch database, whose tables are overwritten.

@@ -56,14 +56,21 @@ export function ingest(scope: Construct, wiring: Wiring): lambda.Function {
   return ingest.function;
 }
 
-export function consumer(scope: Construct, wiring: Wiring): lambda.Function {
+export function consumer(scope: Construct, wiring: Wiring, reconciler: lambda.IFunction): lambda.Function {
   const { tables, queues } = wiring;
   const consumer = new MirrorFunction(scope, 'Consumer', wiring, {
     description: 'Applies queued webhooks to the records',
     memorySize: 128,
     timeout: CONSUMER_TIMEOUT,
-    environment: { ...storeEnvironment(wiring), MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl },
+    environment: {
+      ...storeEnvironment(wiring),
+      MIRROR_DEAD_LETTER_QUEUE_URL: queues.deadLetters.queueUrl,
+      // It starts the reconciler for an early read, which a poor review gets at either pace.
+      MIRROR_RECONCILER_FUNCTION: reconciler.functionName,
+      MIRROR_ALERT_MAX_RATING: String(wiring.settings.alertMaxRating),
+    },
   });
+  consumer.allow(['lambda:InvokeFunction'], reconciler.functionArn);
   consumer.allow(['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:PutItem'], tables.records.tableArn);
   consumer.allow(['dynamodb:PutItem'], tables.log.tableArn);
   consumer.allow([...READ, 'dynamodb:PutItem'], tables.control.tableArn);
@@ -95,6 +102,7 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
       LISTINGSAPI_BASE_URL: settings.vendorBaseUrl,
       MIRROR_BUDGET_SHARE: String(settings.budgetShare),
       MIRROR_PACE: settings.pace,
+      MIRROR_ALERT_MAX_RATING: String(settings.alertMaxRating),
     },
   });
   reconciler.allow(['secretsmanager:GetSecretValue'], apiKeySecretArn);

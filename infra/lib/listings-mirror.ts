@@ -107,8 +107,8 @@ export class ListingsMirror extends Construct {
       further: furtherSecrets(stackName),
     };
     const ingest = functions.ingest(this, wiring);
-    const consumer = functions.consumer(this, wiring);
     const { function: reconciler, schedule } = functions.reconciler(this, wiring);
+    const consumer = functions.consumer(this, wiring, reconciler);
     const relay = functions.relay(this, wiring, schedule);
     const publisher = functions.publisher(this, wiring, relay);
     const web = settings.web ? functions.web(this, wiring) : undefined;

@@ -13,7 +13,6 @@ NO_SUCH_STACK = 3
 NO_SUCH_OUTPUT = 4
 
 
-
 def main(stack: str, key: str) -> int:
     try:
         # boto3 alone among the tools here does not read AWS_REGION.
@@ -30,7 +29,9 @@ def main(stack: str, key: str) -> int:
             print(output["OutputValue"])
             return 0
     if key != "WebFunction":
-        print(f"The stack {stack} has no output {key}: upgrade it with make deploy.", file=sys.stderr)
+        print(
+            f"The stack {stack} has no output {key}: upgrade it with make deploy.", file=sys.stderr
+        )
     return NO_SUCH_OUTPUT
 
 

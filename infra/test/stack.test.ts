@@ -105,7 +105,7 @@ test('ingest can read the signing secrets, send to one queue and write its own l
 
 test('each of the other functions reaches only what its job needs', () => {
   const reach = (role: string): string[] => Object.keys(allowedToRole(full, role)).sort();
-  assert.deepEqual(reach('ConsumerRole'), ['ConfigTable', 'ConsumerLogs', 'ControlTable', 'DeadLetterQueue', 'LogTable', 'Queue', 'RecordsTable']);
+  assert.deepEqual(reach('ConsumerRole'), ['ConfigTable', 'ConsumerLogs', 'ControlTable', 'DeadLetterQueue', 'LogTable', 'Queue', 'Reconciler', 'RecordsTable']);
   assert.deepEqual(
     reach('ReconcilerRole').filter((arn) => !arn.startsWith('RecordsTable/index/')),
     ['ApiKeySecret', 'ConfigTable', 'ControlTable', 'LogTable', 'ReconcilerLogs', 'RecordsTable', furtherSecret('api-keys')],

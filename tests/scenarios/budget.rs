@@ -49,6 +49,7 @@ async fn first_run_learns_the_plan_and_keeps_to_its_share() {
         (Plan::per_minute(4), 2),
     ] {
         let world = Scenario::new(Config { plan, ..account() }, Settings::default());
+        let world = world.at_half_minute().await;
         world.reconcile().await;
         assert_eq!(busiest_windows(&world)[0], share);
     }
@@ -74,6 +75,7 @@ async fn hour_and_day_windows_hold_when_they_are_the_tighter_ones() {
 #[tokio::test(start_paused = true)]
 async fn second_run_leaves_the_work_to_the_first() {
     let world = Scenario::new(entry_plan(2), Settings::default());
+    let world = world.at_half_minute().await;
     world.wire.set_latency(SECOND);
 
     let (first, second) = tokio::join!(world.reconcile(), world.reconcile());
@@ -84,6 +86,7 @@ async fn second_run_leaves_the_work_to_the_first() {
 #[tokio::test(start_paused = true)]
 async fn two_runs_at_once_share_one_budget_even_with_no_lease() {
     let world = Scenario::new(entry_plan(2), Settings::default());
+    let world = world.at_half_minute().await;
     world.store.mishaps.orders().lose_leases = true;
     world.wire.set_latency(SECOND);
     // Both runs do the same work, so it takes twice as long.
@@ -98,7 +101,7 @@ async fn two_runs_at_once_share_one_budget_even_with_no_lease() {
 
 #[tokio::test(start_paused = true)]
 async fn mirror_takes_only_what_other_programs_leave() {
-    for (others, left) in [(0.5, 5), (0.8, 2)] {
+    for (others, left) in [(0.2, 4), (0.5, 2), (0.8, 2)] {
         let mut account = entry_plan(2);
         account.faults.other_programs_share = others;
         let world = Scenario::backfilled(account, Settings::default()).await;

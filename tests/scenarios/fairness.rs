@@ -96,7 +96,8 @@ struct Agency {
 
 impl Agency {
     fn new(tempers: &[Temper], seats: &Seats) -> Self {
-        let start = Time::from_millis(account().start);
+        // In the half of a minute in which sweeps have their whole share.
+        let start = Time::from_millis(account().start) + MINUTE / 2;
         let (clock, writes) = (
             Arc::new(VirtualClock::starting_at(start)),
             Writes::default(),
@@ -138,7 +139,7 @@ impl Agency {
     async fn run(&self) -> Vec<RunReport> {
         let accounts = self.clients.iter();
         let accounts = Vec::from_iter(accounts.map(|it| (&it.mirror, Some(it as &dyn Vendor))));
-        let reports = reconciler::handle_accounts(&accounts).await;
+        let reports = reconciler::handle_accounts(&accounts, reconciler::Trigger::Schedule).await;
         Vec::from_iter(reports.into_iter().map(Result::unwrap))
     }
 

@@ -1,5 +1,5 @@
-//! Later code reads the items in `tests/frozen/format-1/faults`, `format-1/pace` and
-//! `format-3/receiver`, and acts on what they say.
+//! Later code reads the items in `tests/frozen/format-1/faults`, `format-1/pace`,
+//! `format-3/receiver` and `format-3/haste`, and acts on what they say.
 //!
 //! The first are from a mirror whose webhooks carry the account id 77, and whose list of
 //! locations has been forbidden for two hours. Its location 7002 was purged.
@@ -7,7 +7,7 @@
 use mirror_model::rules::Write;
 use std::sync::Arc;
 
-use mirror_model::{Account, Change, Delivery, HOUR, Kind, Origin, Record};
+use mirror_model::{Account, Change, Delivery, HOUR, Kind, Origin, Pace, Record, Work};
 use mirror_pipeline::{ConfigStore, Document, Put, Store};
 use mirror_relay::Network;
 use mirror_testbed::frozen::{self, losses};
@@ -128,15 +128,31 @@ async fn what_a_receiver_is_owed_and_has_been_told_is_read_whole() {
     let read: Vec<Delivery> = serde_json::from_value(deliveries.clone()).unwrap();
     assert_eq!(losses(&deliveries, &json!(read)), [""; 0]);
 
-    let world = Scenario::without_key();
-    let (control, config) = (world.store.clone(), world.store.inner.clone());
-    let [progress, identity] = [0, 1].map(|index| document(&samples("control")[index]));
-    let destination = document(&samples("config")[0]);
-    assert_eq!(control.put_document(&progress).await, Ok(Put::Stored));
-    assert_eq!(control.put_document(&identity).await, Ok(Put::Stored));
-    assert_eq!(config.put_config(&destination).await, Ok(Put::Stored));
+    let world = with_destination_that_is_read_whole("receiver").await;
     let form = world.mirror.webhook_form().await.unwrap();
     assert_eq!(form.dialect.agency_account_id, Some(900));
+}
+
+#[tokio::test(start_paused = true)]
+async fn early_reads_and_a_destinations_width_are_read_whole() {
+    let world = with_records(frozen::lines("format-3/haste/records.jsonl")).await;
+    let queues = (world.records().into_iter()).filter_map(|it| Some(it.work()?.0));
+    assert_eq!(Vec::from_iter(queues), [Work::Bulk, Work::Urgent]);
+
+    let world = with_destination_that_is_read_whole("haste").await;
+    assert_eq!(world.status().await.pace, Pace::Fast);
+}
+
+/// The folder's `control` has the destination's progress, and then one other document.
+async fn with_destination_that_is_read_whole(folder: &str) -> Scenario {
+    let samples = |name: &str| frozen::lines(&format!("format-3/{folder}/{name}.jsonl"));
+    let world = Scenario::without_key();
+    let (control, config) = (world.store.clone(), world.store.inner.clone());
+    let [progress, other] = [0, 1].map(|index| document(&samples("control")[index]));
+    let destination = document(&samples("config")[0]);
+    assert_eq!(control.put_document(&progress).await, Ok(Put::Stored));
+    assert_eq!(control.put_document(&other).await, Ok(Put::Stored));
+    assert_eq!(config.put_config(&destination).await, Ok(Put::Stored));
 
     // These write both documents again, and send nothing.
     let saved_at = progress.body["saved_at"].as_str().unwrap().parse().unwrap();
@@ -158,4 +174,5 @@ async fn what_a_receiver_is_owed_and_has_been_told_is_read_whole() {
     let new = control.document(&progress.name).await.unwrap().unwrap();
     assert!(new.revision > 1);
     assert_eq!(losses(&progress.body, &new.body), [""; 0]);
+    world
 }

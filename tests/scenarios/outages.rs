@@ -63,7 +63,9 @@ async fn backfill_over_forty_runs_repeats_only_the_interrupted_page() {
         ..account()
     };
     account.readings.review_lists_have_responses = true;
-    let world = Scenario::new(account, only("reviews"));
+    let world = Scenario::new(account, only("reviews"))
+        .at_half_minute()
+        .await;
     world.wire.set_latency(SECOND);
     let mut runs = 0;
     while runs == 0 || world.sweep("all_reviews").await.last_complete_at.is_none() {

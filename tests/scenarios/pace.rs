@@ -42,8 +42,8 @@ async fn fast_pace_recovers_within_its_targets_and_status_says_how_soon() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn fast_pace_spends_a_tenth_of_the_allowance_or_half_of_a_small_share() {
-    for (budget_share, allowed) in [(0.5, 720), (0.1, 360)] {
+async fn fast_pace_spends_12_percent_of_the_allowance_or_half_of_a_small_share() {
+    for (budget_share, allowed) in [(0.5, 864), (0.1, 360)] {
         let account = Config {
             plan: Plan::LAUNCH,
             ..account()

@@ -195,7 +195,8 @@ async fn a_lost_suspension_behind_an_edit_that_came_is_rebuilt() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_stage_or_edit_just_after_one_that_came_is_rebuilt() {
-    let mut it = Behind::mirror().await;
+    // At this pace neither gets an early read, so the read at `lag` finds both.
+    let mut it = Behind::of(Scenario::backfilled(account(), Settings::default()).await).await;
     let post = it.world.perform(post(&[7001])).parse().unwrap();
     let id = it.world.perform(review(4, "Fine."));
     it.world.run_for(SECOND * 6).await;
@@ -316,6 +317,28 @@ async fn a_message_that_is_taken_after_a_later_one_is_followed_by_the_latest_sta
 
     assert_eq!(it.events().last().unwrap(), "listing.submission correction");
     it.assert_ends_right(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_that_ends_at_a_probe_leaves_the_receiver_on_the_latest_state() {
+    let mut probes = 0;
+    for seconds in [25, 50, 100, 200] {
+        let mut it = Behind::mirror().await;
+        let receiver = it.receiver.clone();
+        *receiver.fails_on.lock().unwrap() = Some("");
+        let id = it.world.perform(review(4, "First."));
+        it.world.run_for(MINUTE).await;
+        it.world.perform(edit_review(&id, 2, "Second."));
+        tokio::join!(it.run_for(MINUTE * 12), async {
+            tokio::time::sleep(SECOND * seconds).await;
+            *receiver.fails_on.lock().unwrap() = None;
+        });
+
+        let first = receiver.requests.lock().unwrap()[0].event.to_string();
+        probes += usize::from(first.contains("Second."));
+        it.assert_ends_right(0).await;
+    }
+    assert!(probes > 0);
 }
 
 #[tokio::test(start_paused = true)]

@@ -208,7 +208,7 @@ async fn counts_take_in_changes_of_the_same_instant() {
 async fn additional_listing_is_read_in_one_call() {
     let world = Scenario::backfilled(account(), only("listings")).await;
     let start = world.now();
-    world.perform(submit(vendor_simulator::SyncStatus::Failed));
+    world.perform(submit(vendor_simulator::SyncStatus::Synced));
 
     world.run_for(MINUTE * 10).await;
 

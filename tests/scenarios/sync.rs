@@ -30,9 +30,9 @@ async fn progress_rises_until_everything_is_read() {
         .unwrap();
     let mut steps = vec![world.mirror.sync_progress(&ticket).await.unwrap()];
     while !steps[steps.len() - 1].finished {
-        world.run_for(MINUTE / 2).await;
+        world.run_for(MINUTE / 3).await;
         steps.push(world.mirror.sync_progress(&ticket).await.unwrap());
-        assert!(steps.len() < 60);
+        assert!(steps.len() < 90);
     }
 
     let done: Vec<_> = steps.iter().map(|step| step.done).collect();
@@ -41,7 +41,7 @@ async fn progress_rises_until_everything_is_read() {
         "{done:?}"
     );
     assert!(steps[0].waiting_for.contains(&"listings".into()));
-    assert!(steps[1].budget_resumes_at.is_some() && steps[1].done > 0.0);
+    assert!((steps.iter()).any(|it| it.budget_resumes_at.is_some() && it.done > 0.0));
     assert!(steps.iter().all(|step| step.failures.is_empty()));
     world.assert_equals_the_vendor().await;
 }

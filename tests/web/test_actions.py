@@ -85,7 +85,7 @@ def test_a_destination_from_adding_to_removing(admin, mirror):
         admin.get_by_label("Review", exact=True).check()
         admin.get_by_label("Conditions").fill("rating<=low")
         press(admin, "Add")
-        expect(admin.get_by_role("alert")).to_contain_text("A condition: rating is a number")
+        expect(admin.get_by_role("alert")).to_contain_text("Conditions: rating is a number")
         expect(admin.get_by_label("URL")).to_have_value(f"{url}/first-path")
         expect(admin.get_by_label("Review", exact=True)).to_be_checked()
         admin.get_by_label("Conditions").fill("content~shopfront")

@@ -162,7 +162,7 @@ async fn live(clients: &[Client], clock: &dyn Clock, length: Duration) -> Result
         futures::future::try_join_all(deliveries).await?;
 
         let started = clock.now();
-        for (report, due) in reconciler::handle_accounts(&accounts)
+        for (report, due) in reconciler::handle_accounts(&accounts, reconciler::Trigger::Schedule)
             .await
             .into_iter()
             .zip(&mut due_since)

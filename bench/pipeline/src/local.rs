@@ -26,6 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
 pub(crate) struct LocalMirror {
     cli: PathBuf,
     directory: TempDir,
+    variables: Vec<(&'static str, String)>,
 }
 
 pub(crate) struct Server {
@@ -40,14 +41,22 @@ impl LocalMirror {
         Ok(Self {
             cli: cli.to_owned(),
             directory: TempDir::new()?,
+            variables: Vec::new(),
         })
+    }
+
+    pub(crate) fn with_vendor(mut self, url: &str, api_key: &str) -> Self {
+        self.variables = vec![
+            ("LISTINGSAPI_BASE_URL", url.into()),
+            ("LISTINGSAPI_KEY", api_key.into()),
+        ];
+        self
     }
 
     pub(crate) fn path(&self) -> &Path {
         self.directory.path()
     }
 
-    /// It has no API key, so it reads nothing from a vendor.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.cli);
         command
@@ -56,7 +65,8 @@ impl LocalMirror {
             .arg(self.directory.path())
             .env_clear()
             .env("AWS_EC2_METADATA_DISABLED", "true")
-            .env("LISTINGSAPI_WEBHOOK_SECRET", SECRET);
+            .env("LISTINGSAPI_WEBHOOK_SECRET", SECRET)
+            .envs(self.variables.clone());
         command
     }
 
@@ -151,8 +161,11 @@ impl Server {
         });
         let data = json!({ "interaction": interaction });
         let body = json!({ "event": "interaction.review", "location_id": "7001", "data": data });
-        let body = body.to_string();
-        let signature = Secret::new(SECRET)?.sign(body.as_bytes());
+        self.post(body.to_string().into_bytes()).await
+    }
+
+    pub(crate) async fn post(&self, body: Vec<u8>) -> Result<()> {
+        let signature = Secret::new(SECRET)?.sign(&body);
         let request = self.client.post(&self.url).body(body);
         let request = request.header(mirror_signature::HEADER, signature);
         request.send().await?.error_for_status()?;

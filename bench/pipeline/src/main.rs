@@ -81,8 +81,14 @@ enum Part {
     ScaleWebhooks,
     /// The reconciler's delay, requests and memory with 10 and 100 accounts, and what one more costs
     Accounts,
-    /// The time from a change to its request, in `serve`
-    RelayLatency,
+    /// How many webhooks a second `serve` takes, and passes to a receiver that answers at once
+    RelayRate,
+    /// The same, for a receiver that takes 0.1 s and allows 256 requests at once
+    RelaySlow,
+    /// The time from a single webhook to the receiver
+    RelaySingle,
+    /// The time from a poor review's webhook to its alert
+    RelayAlerts,
     /// The speed and memory with which `serve` drains a backlog
     RelayBacklog,
     /// The attempts at a receiver that is down for a day
@@ -114,7 +120,17 @@ async fn main() -> anyhow::Result<()> {
                 accounts::report(&options.code_dir).await?;
                 cost::report_further_account().await?
             }
-            Part::RelayLatency => relay::speed::report_latency(&options.cli).await?,
+            Part::RelayRate => {
+                let (cli, webhooks) = (&options.cli, options.webhooks);
+                relay::end_to_end::report_rate(cli, webhooks, &[], Duration::ZERO).await?
+            }
+            Part::RelaySlow => {
+                let (flags, delay) = (["--concurrency", "256"], Duration::from_millis(100));
+                relay::end_to_end::report_rate(&options.cli, options.webhooks, &flags, delay)
+                    .await?
+            }
+            Part::RelaySingle => relay::end_to_end::report_single(&options.cli).await?,
+            Part::RelayAlerts => relay::end_to_end::report_alerts(&options.cli).await?,
             Part::RelayBacklog => {
                 relay::speed::report_backlog(&options.cli, options.backlog).await?
             }

@@ -99,7 +99,7 @@ impl Schedule {
     pub(crate) async fn run_for(&mut self, duration: Duration) -> Result<Activity> {
         let (end, mut activity) = (self.next_run + duration, Activity::default());
         while self.next_run < end {
-            activity.webhooks += self.deliver_until(self.next_run).await?;
+            activity += self.deliver_until(self.next_run).await?;
             self.mirror.clock().sleep_until(self.next_run).await;
             let report = reconciler::handle(&self.mirror, Some(&*self.vendor)).await?;
             activity.runs += 1;
@@ -116,16 +116,24 @@ impl Schedule {
     }
 
     /// Each webhook is a batch of its own, as on a queue that keeps up.
-    async fn deliver_until(&self, time: Time) -> Result<u64> {
+    async fn deliver_until(&self, time: Time) -> Result<Activity> {
         let mut webhooks = self.vendor.simulator().advance_to(time.millis());
-        let mut earliest = 0;
+        let (mut earliest, mut activity) = (0, Activity::default());
         for webhook in &mut webhooks {
             webhook.arrives_at = webhook.arrives_at.max(earliest);
             earliest = webhook.arrives_at + self.least_gap_ms;
             let arrives_at = Time::from_millis(webhook.arrives_at);
             self.mirror.clock().sleep_until(arrives_at).await;
             self.deliver(webhook).await?;
+            activity.webhooks += 1;
+            if self.mirror.awaits_run().await? {
+                let started_at = self.mirror.now();
+                let report = reconciler::handle_wake(&self.mirror, Some(&*self.vendor)).await?;
+                activity.runs += 1;
+                activity.calls += u64::from(report.calls);
+                activity.waited += self.mirror.now().since(started_at);
+            }
         }
-        Ok(webhooks.len() as u64)
+        Ok(activity)
     }
 }

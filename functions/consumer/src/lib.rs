@@ -6,16 +6,18 @@
 //! a few attempts the queue makes it a dead letter.
 
 mod dead_letters;
+mod wakes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
-use mirror_model::{Delivery, Families, Outcome, Time};
+use mirror_model::{Account, Delivery, Families, Outcome, Time};
 use mirror_pipeline::{FurtherAccounts, Mirror, Owner, StoreError, StoreResult, account_span};
 use mirror_queue::DecodeError;
 use tracing::Instrument;
 
 pub use dead_letters::{redrive, rescue};
+pub use wakes::Wakes;
 
 /// Why a message has to be tried again later.
 #[derive(Debug, thiserror::Error)]
@@ -33,26 +35,45 @@ pub enum NotApplied {
     UnknownAccount(String),
 }
 
+/// What came of a batch.
+#[derive(Default)]
+pub struct Handled {
+    /// Names the messages that go back to the queue.
+    pub response: SqsBatchResponse,
+    /// The accounts that have an early read to make, and no run of the reconciler to make it.
+    pub awaiting_run: Vec<Account>,
+}
+
+impl Handled {
+    async fn apply(&mut self, mirror: &Mirror, messages: &[SqsMessage]) {
+        apply_all(mirror, messages, &mut self.response).await;
+        // If this cannot be told, the schedule makes the read.
+        if mirror.awaits_run().await.unwrap_or(false) {
+            self.awaiting_run.push(mirror.account().clone());
+        }
+    }
+}
+
 /// Applies a batch that may hold several accounts' messages, each to its own mirror. One account's
 /// failure holds up no other's message.
 pub async fn handle_accounts(
     first: &Mirror,
     further: &FurtherAccounts,
     event: SqsEvent,
-) -> SqsBatchResponse {
+) -> Handled {
     let mut batches = BTreeMap::<_, Vec<_>>::new();
     for message in event.records {
         let label = further_account_of(first, &message).map(str::to_owned);
         batches.entry(label).or_default().push(message);
     }
-    let mut response = SqsBatchResponse::default();
+    let mut handled = Handled::default();
     for (label, messages) in batches {
         match label {
-            None => apply_all(first, &messages, &mut response).await,
-            Some(label) => apply_to_further(further, &label, &messages, &mut response).await,
+            None => handled.apply(first, &messages).await,
+            Some(label) => apply_to_further(further, &label, &messages, &mut handled).await,
         }
     }
-    response
+    handled
 }
 
 /// The label that a message names, unless the message is for `mirror`.
@@ -65,7 +86,7 @@ async fn apply_to_further(
     further: &FurtherAccounts,
     label: &str,
     messages: &[SqsMessage],
-    response: &mut SqsBatchResponse,
+    handled: &mut Handled,
 ) {
     let mut messages = messages.to_vec();
     let owner = async {
@@ -82,7 +103,7 @@ async fn apply_to_further(
     let cause = match owner {
         _ if messages.is_empty() => return,
         Ok(Some(Owner::Listed(mirror))) => {
-            let applied = apply_all(&mirror, messages, response);
+            let applied = handled.apply(&mirror, messages);
             return applied.instrument(account_span(mirror.account())).await;
         }
         Ok(Some(Owner::Purged)) => return log_dropped(label, messages.len()),
@@ -91,7 +112,8 @@ async fn apply_to_further(
     };
     tracing::error!(account = label, %cause, "messages go back to the queue");
     for message in messages {
-        response.add_failure(message.message_id.clone().unwrap_or_default());
+        let id = message.message_id.clone().unwrap_or_default();
+        handled.response.add_failure(id);
     }
 }
 

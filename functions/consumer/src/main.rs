@@ -1,6 +1,8 @@
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
+use consumer::Wakes;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use mirror_deployment::Deployment;
 use mirror_pipeline::{FurtherAccounts, Member, Mirror};
@@ -22,6 +24,7 @@ async fn main() -> Result<(), Error> {
     let (deployment, _) = &Deployment::from_env().await?;
     let first = &deployment.worker_mirror(&Member::first(deployment.first()));
     let further = &deployment.accounts_beside(first);
+    let wakes = &Mutex::new(Wakes::default());
     lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| async move {
         let Some(records) = event.payload.records else {
             rescue_all(deployment, first, further).await?;
@@ -29,7 +32,13 @@ async fn main() -> Result<(), Error> {
         };
         let mut batch = SqsEvent::default();
         batch.records = records;
-        Ok(consumer::handle_accounts(first, further, batch).await)
+        let handled = consumer::handle_accounts(first, further, batch).await;
+        let due = (wakes.lock().expect("a panic ends the function"))
+            .take_due(handled.awaiting_run, first.now());
+        if !due.is_empty() {
+            deployment.host().start_reconciler(&due).await;
+        }
+        Ok(handled.response)
     }))
     .await
 }

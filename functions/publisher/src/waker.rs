@@ -19,7 +19,7 @@ pub(crate) async fn wake_relay(deployment: &Deployment, entries: &[LogEntry]) {
 }
 
 async fn has_work(deployment: &Deployment, account: &Account, entries: &[LogEntry]) -> bool {
-    let max_rating = deployment.config().alert_max_rating;
+    let max_rating = deployment.config().settings.alert_max_rating;
     let is_alert = |entry: &LogEntry| match entry {
         LogEntry::Change(change) => Alert::for_change(change, max_rating).is_some(),
         LogEntry::Delivery(_) => false,

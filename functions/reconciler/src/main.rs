@@ -7,7 +7,8 @@ use lambda_runtime::{Error, LambdaEvent, service_fn};
 use mirror_deployment::{AWAITS_RESTORE, Deployment};
 use mirror_model::{Account, SECOND};
 use mirror_pipeline::{Clock, Member, RunReport, SystemClock, Vendor, account_span};
-use serde::de::IgnoredAny;
+use reconciler::Trigger;
+use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use crate::key::Keys;
@@ -15,19 +16,29 @@ use crate::key::Keys;
 /// An erasure that takes longer goes on in the next run.
 const CLEAR_FOR: Duration = SECOND.saturating_mul(30);
 
+/// The consumer's event names the accounts that have an early read, and the schedule's has none.
+#[derive(Deserialize)]
+struct Invocation {
+    accounts: Option<Vec<Account>>,
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     mirror_aws::init_logs();
     let (deployment, stack) = &Deployment::from_env().await?;
     let keys = &Mutex::new(Keys::new(deployment, stack));
-    lambda_runtime::run(service_fn(|_: LambdaEvent<IgnoredAny>| async move {
-        run(deployment, &mut *keys.lock().await).await
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Invocation>| async move {
+        run(deployment, &mut *keys.lock().await, event.payload.accounts).await
     }))
     .await
 }
 
 /// Serves the accounts side by side. If any could not be served, it then fails.
-async fn run(deployment: &Deployment, keys: &mut Keys) -> Result<RunReport, Error> {
+async fn run(
+    deployment: &Deployment,
+    keys: &mut Keys,
+    woken: Option<Vec<Account>>,
+) -> Result<RunReport, Error> {
     if deployment.awaits_restore().await? {
         return Err(AWAITS_RESTORE.into());
     }
@@ -47,13 +58,18 @@ async fn run(deployment: &Deployment, keys: &mut Keys) -> Result<RunReport, Erro
     let mut accounts = Vec::new();
     for (mirror, client) in mirrors.iter().zip(&clients) {
         match client {
+            _ if woken.iter().any(|it| !it.contains(mirror.account())) => {}
             Ok(client) => accounts.push((mirror, client.as_ref().map(|it| it as &dyn Vendor))),
             Err(error) => failures.push(failure(mirror.account(), error)),
         }
     }
+    let (trigger, with_removals) = match woken {
+        Some(_) => (Trigger::Consumer, &[][..]),
+        None => (Trigger::Schedule, &members[..]),
+    };
     let (results, unfinished) = tokio::join!(
-        reconciler::handle_accounts(&accounts),
-        finish_removals(deployment, &members)
+        reconciler::handle_accounts(&accounts, trigger),
+        finish_removals(deployment, with_removals)
     );
     failures.extend(unfinished);
     let mut reports = Vec::new();
@@ -71,7 +87,11 @@ async fn run(deployment: &Deployment, keys: &mut Keys) -> Result<RunReport, Erro
         .into_iter()
         .reduce(RunReport::beside)
         .unwrap_or_default();
-    emit_metrics(&all, failures.len() as u64);
+    match trigger {
+        Trigger::Schedule => emit_metrics(&all, failures.len() as u64),
+        // The other metrics are about all accounts, and their absence says that the schedule has stopped.
+        Trigger::Consumer => mirror_aws::emit_metrics(&[("Recovered", all.recovered)]),
+    }
     if !failures.is_empty() {
         return Err(failures.join("; ").into());
     }

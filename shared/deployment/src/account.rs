@@ -76,6 +76,7 @@ impl OpenAccount {
     pub fn relay(&self) -> Relay {
         let (config, network) = (self.config.clone(), self.deployment.network.clone());
         let relay = Relay::new(self.queries.clone(), self.intake.clone(), config, network)
+            .sharing(&self.deployment.slots)
             .with_signing_secret(self.signer.clone());
         match self.further_label() {
             Some(_) => relay.of_further_account(),
@@ -88,7 +89,7 @@ impl OpenAccount {
     pub async fn start_relay(&self, alerts_since: Time) -> StoreResult<Relay> {
         let relay = self.relay();
         let alerts = AlertSettings {
-            max_rating: self.deployment.config().alert_max_rating,
+            max_rating: self.deployment.config().settings.alert_max_rating,
             alert_email_since: self.deployment.has_alert_email().then_some(alerts_since),
         };
         relay.start_with(alerts).await?;

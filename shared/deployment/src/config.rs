@@ -9,12 +9,12 @@ use std::str::FromStr;
 use jiff::tz::TimeZone;
 use mirror_aws::variable;
 use mirror_model::{Account, InvalidInput};
-use mirror_pipeline::{DEFAULT_ALERT_MAX_RATING, Settings};
+use mirror_pipeline::Settings;
 use mirror_query::{SummarySettings, time_zone_named};
 use mirror_vendor::{Client, DEFAULT_BASE_URL};
 use secrecy::SecretString;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Config {
     /// A directory knows its own label, so this is unset unless the variable is.
     pub account: Option<Account>,
@@ -22,24 +22,9 @@ pub struct Config {
     pub settings: Settings,
     /// Decides on which day a review counts.
     pub time_zone: Option<TimeZone>,
-    /// The most stars that a review can have and still send an alert. With 0, none does.
-    pub alert_max_rating: u8,
     pub vendor_url: Option<String>,
     /// Whether the URLs in the mirror's own settings may be unencrypted.
     pub allow_http: bool,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            account: None,
-            settings: Settings::default(),
-            time_zone: None,
-            alert_max_rating: DEFAULT_ALERT_MAX_RATING,
-            vendor_url: None,
-            allow_http: false,
-        }
-    }
 }
 
 impl Config {
@@ -58,10 +43,14 @@ impl Config {
                 budget_share: number("MIRROR_BUDGET_SHARE", 0.0..=1.0, default.budget_share)?,
                 families: read("MIRROR_FAMILIES", str::parse)?.unwrap_or(default.families),
                 pace: read("MIRROR_PACE", str::parse)?.unwrap_or(default.pace),
+                alert_max_rating: number(
+                    "MIRROR_ALERT_MAX_RATING",
+                    0..=5,
+                    default.alert_max_rating,
+                )?,
             },
             account,
             time_zone: read("MIRROR_TIME_ZONE", time_zone_named)?,
-            alert_max_rating: number("MIRROR_ALERT_MAX_RATING", 0..=5, DEFAULT_ALERT_MAX_RATING)?,
             vendor_url: variable("LISTINGSAPI_BASE_URL"),
             allow_http: ["true", "1", "yes"].contains(&allow_http.to_lowercase().as_str()),
         })
@@ -80,7 +69,7 @@ impl Config {
     pub fn summary_settings(&self) -> SummarySettings {
         SummarySettings {
             time_zone: Some(self.time_zone.clone().unwrap_or(TimeZone::UTC)),
-            max_rating: Some(self.alert_max_rating),
+            max_rating: Some(self.settings.alert_max_rating),
         }
     }
 }

@@ -8,7 +8,7 @@ use mirror_pipeline::feed::{Feed, MirrorId};
 use mirror_pipeline::{
     AccountError, FurtherAccounts, Member, Mirror, Registry, Seats, StoreResult, SystemClock,
 };
-use mirror_relay::{AlertEmail, Network};
+use mirror_relay::{AlertEmail, Network, Slots};
 use mirror_store::{DynamoConfig, DynamoStore};
 
 use crate::config::Config;
@@ -26,6 +26,7 @@ pub struct Deployment {
     pub(crate) network: Arc<Network>,
     has_alert_email: bool,
     seats: Seats,
+    pub(crate) slots: Slots,
 }
 
 impl Deployment {
@@ -44,6 +45,7 @@ impl Deployment {
             network: Arc::new(Network::new(None)),
             has_alert_email: false,
             seats: Seats::default(),
+            slots: Slots::default(),
         }
     }
 

@@ -43,6 +43,9 @@ pub trait Host: Send + Sync {
     /// Says that there is new work. This only saves time, since the workers also look every minute.
     fn wake_reconciler(&self, _account: &Account) {}
 
+    /// Starts a run for these accounts' early reads, and does not wait for it.
+    async fn start_reconciler(&self, _accounts: &[Account]) {}
+
     /// Says that there is something to send. This too only saves time.
     async fn wake_relay(&self, _accounts: &[Account]) {}
 

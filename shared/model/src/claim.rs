@@ -49,6 +49,12 @@ pub(crate) struct Claim {
     pub(crate) merges: Option<ListMerge>,
     /// Later changes may go unannounced until the settle time, so no earlier read is final.
     pub(crate) hides_later_changes: bool,
+    /// The vendor sends many at a time, so its read waits for those of single events.
+    pub(crate) comes_in_bulk: bool,
+    /// REST shows it on another record or in a list, so no early read could confirm it.
+    pub(crate) is_shown_elsewhere: bool,
+    /// The record's step before this one can look the same, so an early read is not its last.
+    pub(crate) is_ambiguous: bool,
     /// The record is touched only if it exists.
     pub(crate) only_if_known: bool,
     /// A sweep that has something to find because of this event.
@@ -76,6 +82,9 @@ impl Claim {
             weight: Weight::Ordinary,
             merges: None,
             hides_later_changes: false,
+            comes_in_bulk: false,
+            is_shown_elsewhere: false,
+            is_ambiguous: false,
             only_if_known: false,
             wakes: None,
         }

@@ -57,7 +57,7 @@ pub use paging::{Next, Position, Selection};
 pub use quirks::Quirks;
 pub use read::{Absence, Answer, Observation, Reader, Subject, Target, Unreadable};
 pub use rebuilt::{Correction, Dialect, Form, RebuiltEvent, Word};
-pub use record::{Pending, Record, State, Tracking, Unannounced, Work};
+pub use record::{EarlyRead, Pending, Record, State, Tracking, Unannounced, Urgency, Work};
 pub use related::Related;
 pub use sweep::{Class, Relief, Scope, Shortcut, Sweep};
 pub use time::{DAY, HOUR, MINUTE, SECOND, Time, Timer, WEEK, has_passed, redate};

@@ -42,6 +42,9 @@ pub struct Tracking {
     pub claimed_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending: Option<Pending>,
+    /// Its last event was confirmed by an early read.
+    #[serde(skip_serializing_if = "is_false")]
+    pub was_read_early: bool,
     /// For a location, when REST first showed it, or showed it restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_since: Option<Time>,
@@ -102,8 +105,12 @@ pub struct Unannounced {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pending {
-    /// When to make the next attempt.
+    /// When to make the next attempt, other than an early one.
     pub due: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub early: Option<EarlyRead>,
+    #[serde(skip_serializing_if = "Urgency::is_single")]
+    pub urgency: Urgency,
     /// A read started after this clears the request if it agrees with the events.
     pub ready: Time,
     /// A read started after this clears the request whatever it finds.
@@ -118,15 +125,62 @@ pub struct Pending {
     pub last_error: Option<String>,
 }
 
+impl Pending {
+    /// Whether the read should not wait for the reconciler's schedule.
+    pub fn is_wanted_at_once(&self, now: Time) -> bool {
+        self.early.is_some() || (self.urgency == Urgency::Alert && self.due <= now.next())
+    }
+
+    /// When the next attempt of either sort is due.
+    pub fn next_at(&self) -> Time {
+        self.early.map_or(self.due, |it| it.due.min(self.due))
+    }
+}
+
+/// A read before the API's lag has passed: see `rules::early`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct EarlyRead {
+    pub due: Time,
+    /// When its event came.
+    pub received_at: Time,
+}
+
+/// The order in which reads are made, when several are due.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Urgency {
+    /// A single event that can raise an alert.
+    Alert,
+    /// Any other single event, an alert that comes in a bulk, or a read that no event asked for.
+    #[default]
+    Single,
+    Bulk,
+}
+
+impl Urgency {
+    fn is_single(&self) -> bool {
+        *self == Self::Single
+    }
+}
+
 /// The reconciler's work queues. A record is in one at most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Work {
-    /// Records with a change that waits: for their first read, or for its webhook.
+    /// Records whose read can raise an alert.
+    Urgent,
+    /// Other records with a change that waits: for their first read, or for its webhook.
     Held,
-    /// Other records with a pending read.
+    /// Other records with a pending read, and all whose read has failed.
     Pending,
+    /// Other records whose event came in a bulk.
+    Bulk,
     /// Records that the vendor is still working on.
     InFlight(Kind),
+}
+
+impl Work {
+    /// The queues of records with a pending read, the most urgent first.
+    pub const OF_READS: [Self; 4] = [Self::Urgent, Self::Held, Self::Pending, Self::Bulk];
 }
 
 /// Null clears a field, and an absent key leaves it alone.
@@ -238,12 +292,20 @@ impl Record {
                 .tracking
                 .pending
                 .as_ref()
-                .map_or(Time::MAX, |it| it.due);
+                .map_or(Time::MAX, Pending::next_at);
             return Some((Work::Held, unannounced.until.min(read_due)));
         }
         match &self.tracking.pending {
-            Some(pending) if self.version == 0 => Some((Work::Held, pending.due)),
-            Some(pending) => Some((Work::Pending, pending.due)),
+            Some(pending) => {
+                let queue = match pending.urgency {
+                    _ if pending.failures > 0 && self.version > 0 => Work::Pending,
+                    Urgency::Alert => Work::Urgent,
+                    _ if self.version == 0 => Work::Held,
+                    Urgency::Single => Work::Pending,
+                    Urgency::Bulk => Work::Bulk,
+                };
+                Some((queue, pending.next_at()))
+            }
             None if self.deleted => None,
             None => Some((
                 Work::InFlight(kind),

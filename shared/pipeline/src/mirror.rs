@@ -123,6 +123,11 @@ impl Mirror {
         .await
     }
 
+    /// Whether the webhooks applied since the last call want the reconciler to be started now.
+    pub async fn awaits_run(&self) -> StoreResult<bool> {
+        health::awaits_run(&self.0).await
+    }
+
     /// Applies a logged delivery again as of its first receipt, so that it undoes nothing newer.
     pub async fn replay(&self, delivery: &Delivery) -> StoreResult<Delivery> {
         apply::process(&self.0, delivery.clone(), &self.readable().await?).await
@@ -231,8 +236,8 @@ impl Mirror {
         removals::clear_when_due(&self.0, deadline).await
     }
 
-    /// Does the work that is due and returns, without waiting for more. With no vendor, because
-    /// there is no API key, it only publishes records that were waiting for a read.
+    /// Does the work that is due and returns. It waits only for an early read that is seconds away.
+    /// With no vendor, because there is no API key, it only publishes records that were waiting.
     pub async fn reconcile(&self, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
         reconcile::run(&self.0, vendor).await
     }

@@ -1,8 +1,8 @@
 //! Decides which messages the feed's entries call for at one destination.
 
 use mirror_model::{
-    AlertKind, AlertRules, Change, Correction, Delivery, Form, Kind, Notice, Origin, RebuiltEvent,
-    RecordKey, Time,
+    AlertKind, AlertRules, Change, Correction, Delivery, Event, Form, Kind, Notice, Origin,
+    RebuiltEvent, RecordKey, Time,
 };
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedError};
 use mirror_pipeline::{LogEntry, StoreResult, load_related};
@@ -56,7 +56,7 @@ pub(crate) struct Item {
     /// The position from which this item would be read again.
     pub(crate) before: Cursor,
     pub(crate) entry: EntryKey,
-    /// The records that it is about. Messages about one record are never in flight together.
+    /// The records that it is about, with a reply's review. Messages about one record are never in flight together.
     pub(crate) records: Vec<RecordKey>,
     pub(crate) content: Content,
 }
@@ -100,13 +100,10 @@ impl<'a> Composer<'a> {
     pub(crate) async fn read(
         &self,
         after: Cursor,
+        limit: usize,
         progress: &Progress,
     ) -> Result<Stretch, FeedError> {
-        let batch = self
-            .relay
-            .feed
-            .read_surviving(after, ENTRIES_PER_READ)
-            .await?;
+        let batch = self.relay.feed.read_surviving(after, limit).await?;
         let (mut items, mut before) = (Vec::new(), after);
         for entry in &batch.entries {
             let cursor = entry.cursor;
@@ -116,10 +113,7 @@ impl<'a> Composer<'a> {
                         place: Place { cursor, index },
                         before,
                         entry: EntryKey::of(&entry.entry),
-                        records: match &entry.entry {
-                            LogEntry::Change(change) => vec![change.key.clone()],
-                            LogEntry::Delivery(delivery) => delivery.records.clone(),
-                        },
+                        records: records_of(&entry.entry),
                         content,
                     });
                 }
@@ -147,7 +141,7 @@ impl<'a> Composer<'a> {
     ) -> Result<Vec<Notice>, FeedError> {
         let mut notices = Vec::new();
         loop {
-            let stretch = self.read(after, progress).await?;
+            let stretch = self.read(after, ENTRIES_PER_READ, progress).await?;
             for item in stretch.items {
                 if let Content::Alert(notice) = item.content
                     && item.place.cursor <= until
@@ -275,4 +269,21 @@ impl<'a> Composer<'a> {
             .and_then(|notice| notice.at_locations(locations));
         Ok(notice.map(|notice| Content::Alert(Box::new(notice))))
     }
+}
+
+fn records_of(entry: &LogEntry) -> Vec<RecordKey> {
+    let is_reply = |key: &RecordKey| key.kind == Kind::Reply;
+    let (mut records, review) = match entry {
+        LogEntry::Change(change) if is_reply(&change.key) => {
+            (vec![change.key.clone()], change.parent())
+        }
+        LogEntry::Change(change) => (vec![change.key.clone()], None),
+        LogEntry::Delivery(delivery) if delivery.records.iter().any(is_reply) => {
+            let event = Event::decode(&delivery.bytes()).ok();
+            (delivery.records.clone(), event.and_then(|it| it.parent()))
+        }
+        LogEntry::Delivery(delivery) => (delivery.records.clone(), None),
+    };
+    records.extend(review);
+    records
 }

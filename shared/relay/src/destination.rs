@@ -10,6 +10,7 @@ use crate::destination_type::DestinationType;
 use crate::setup::Setup;
 use crate::target::Target;
 use crate::target::changes::WebhookSecret;
+use crate::width::DEFAULT_CONCURRENCY;
 
 /// The destination that stands for `--alert-email` and the stack's `alertEmail`.
 const ALERT_EMAIL: &str = "alert-email";
@@ -86,6 +87,14 @@ impl Destination {
 
     pub(crate) fn gets_alerts(&self) -> bool {
         self.destination_type().gets_alerts()
+    }
+
+    /// The most requests that it may have in flight.
+    pub(crate) fn concurrency(&self) -> u16 {
+        if self.gets_alerts() {
+            return 1;
+        }
+        self.setup.concurrency.unwrap_or(DEFAULT_CONCURRENCY)
     }
 
     pub(crate) fn keeps_tables(&self) -> bool {

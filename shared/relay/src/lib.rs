@@ -43,9 +43,11 @@ mod roster;
 mod run;
 mod setup;
 mod setup_error;
+mod slots;
 mod target;
 mod transport;
 mod turn;
+mod width;
 
 pub use answers::Answers;
 pub use checkup::Checkup;
@@ -65,4 +67,5 @@ pub use roster::has_destinations;
 pub use run::{RelayReport, Signals};
 pub use setup::Setup;
 pub use setup_error::{Fault, Field, SetupError};
+pub use slots::Slots;
 pub use transport::{Answer, Outgoing, Transport, Verdict};

@@ -16,6 +16,7 @@ use crate::backoff::LONGEST_RETRY_AFTER;
 use crate::destination::Destination;
 use crate::last_words::{CHECK_AFTER, LastWords};
 use crate::pace::Pace;
+use crate::width::Width;
 
 /// With more, the document would near DynamoDB's size limit. The rest are an [`Overflow`].
 const MOST_SET_ASIDE: usize = 800;
@@ -72,6 +73,8 @@ pub(crate) struct Progress {
     /// How many rebuilt events were refused that lacked an id. They are not tried again.
     #[serde(default)]
     pub(crate) refused_incomplete: u64,
+    #[serde(default)]
+    pub(crate) width: Width,
 }
 
 /// The messages that were set aside when `retries` was full. Once the receiver has taken half of
@@ -279,6 +282,7 @@ impl Progress {
             overflow: None,
             last_words: None,
             refused_incomplete: 0,
+            width: Width::default(),
         }
     }
 

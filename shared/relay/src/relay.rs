@@ -9,6 +9,7 @@ use mirror_pipeline::{ConfigStore, Intake, Mirror, Problem, Store, StoreResult};
 use mirror_query::Queries;
 use mirror_signature::Secret;
 
+use crate::slots::Slots;
 use crate::transport::Transport;
 
 /// The source of secrets, ids and jitter.
@@ -47,6 +48,7 @@ pub struct Relay {
     pub(crate) signing_secret: Arc<dyn SigningSecret>,
     /// Whether its account is a further one, whose alerts say so.
     pub(crate) is_further: bool,
+    pub(crate) slots: Slots,
     random: Arc<dyn Random>,
     queries: Queries,
     intake: Arc<dyn Intake>,
@@ -68,6 +70,7 @@ impl Relay {
             transport,
             signing_secret: Arc::new(None),
             is_further: false,
+            slots: Slots::default(),
             random: Arc::new(SystemRandom),
             queries,
             intake,
@@ -79,6 +82,12 @@ impl Relay {
             signing_secret,
             ..self
         }
+    }
+
+    /// Has it share one bound with the process's other relays.
+    pub fn sharing(self, slots: &Slots) -> Self {
+        let slots = slots.clone();
+        Self { slots, ..self }
     }
 
     /// Has its alerts name the account, and their commands too.

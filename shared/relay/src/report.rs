@@ -8,7 +8,7 @@ use mirror_pipeline::feed::{FeedError, LOG_RETENTION};
 use mirror_pipeline::{DestinationTrouble, Problem, StoreResult};
 use serde::Serialize;
 
-use crate::compose::Composer;
+use crate::compose::{Composer, ENTRIES_PER_READ};
 use crate::destination::DestinationName;
 use crate::destination_type::DestinationType;
 use crate::error::RelayError;
@@ -198,7 +198,7 @@ impl Relay {
         };
         let mut after = progress.position;
         while oldest >= limit && after.numbered_at() < limit {
-            let stretch = match composer.read(after, progress).await {
+            let stretch = match composer.read(after, ENTRIES_PER_READ, progress).await {
                 Ok(stretch) if stretch.skipped_expired => return Ok(Some(Time::MIN)),
                 Ok(stretch) => stretch,
                 Err(FeedError::Store(error)) => return Err(error),
@@ -249,7 +249,7 @@ impl Relay {
         let copies = u64::from(progress.awaits_copy(&tracked.destination));
         let (mut after, mut count) = (progress.position, copies);
         for _ in 0..most_reads {
-            let stretch = match composer.read(after, progress).await {
+            let stretch = match composer.read(after, ENTRIES_PER_READ, progress).await {
                 // The relay's next turn finds the destination a place in the restored feed.
                 Err(FeedError::Foreign) => return Ok((count, false)),
                 other => other?,

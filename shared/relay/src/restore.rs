@@ -7,7 +7,7 @@ use mirror_pipeline::Doc;
 use mirror_pipeline::feed::{Cursor, FeedError};
 use mirror_pipeline::removals::Removed;
 
-use crate::compose::{Composer, Content};
+use crate::compose::{Composer, Content, ENTRIES_PER_READ};
 use crate::destination::{Destination, DestinationName};
 use crate::error::RelayError;
 use crate::progress::{AlreadyTold, Place, Progress, Source};
@@ -101,7 +101,7 @@ impl Relay {
         let composer = Composer::new(self, &tracked.destination, tracked.max_rating)?;
         let mut after = self.feed.cursor_before(since).await?;
         while after < progress.position && sent.len() < MOST_REMEMBERED {
-            let stretch = match composer.read(after, progress).await {
+            let stretch = match composer.read(after, ENTRIES_PER_READ, progress).await {
                 Err(FeedError::Foreign) => break,
                 other => other?,
             };

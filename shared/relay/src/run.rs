@@ -38,9 +38,6 @@ const SHORT_WAIT: Duration = SECOND.saturating_mul(35);
 /// With the last attempts and their writes, a run then ends within the function's five minutes.
 const LONGEST_RUN: Duration = MINUTE.saturating_mul(4);
 
-/// Each turn holds a batch of entries, and each of its requests a connection.
-const MOST_TURNS_AT_ONCE: usize = 64;
-
 /// Lets the process that runs a relay hurry it, or stop it.
 #[derive(Default)]
 pub struct Signals {
@@ -264,14 +261,20 @@ impl<'a> Run<'a> {
     async fn start_and_wait(&mut self, work: Work) {
         let (relay, signals, turns) = (self.relay, self.signals, &mut self.turns);
         if let Some(end) = work.end {
-            let room = MOST_TURNS_AT_ONCE - turns.names.len();
-            for (tracked, problems) in work.due.into_iter().take(room) {
+            for (tracked, problems) in work.due {
+                let slot = match tracked.progress.value.outage {
+                    Some(_) => relay.slots.take_spare(),
+                    None => relay.slots.take(),
+                };
+                let Some(slot) = slot else { continue };
                 let name = tracked.destination.name.clone();
                 turns.names.insert(name.clone());
                 let turn = take_turn(relay, tracked, end, problems, &signals.stopping);
-                turns
-                    .running
-                    .push(turn.map(|result| (name, result)).boxed());
+                let ended = turn.map(move |result| {
+                    drop(slot);
+                    (name, result)
+                });
+                turns.running.push(ended.boxed());
             }
         }
         if turns.any_ended {

@@ -14,6 +14,7 @@ use crate::hidden::Hidden;
 use crate::public;
 use crate::setup_error::{Fault, Field, SetupError, bad_url};
 use crate::target::{Database, Endpoint, Mail, Target, parse_header};
+use crate::width::MOST_CONCURRENCY;
 
 const LONGEST_URL: usize = 4096;
 
@@ -50,6 +51,9 @@ pub struct Setup {
     /// Whether a rebuilt event leaves out what would otherwise be a stand-in.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub omit_unknown: bool,
+    /// The most requests that it is sent at once, when it has fallen behind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<u16>,
     /// The certificates that a `postgres` URL names, as they were when it was given.
     #[serde(skip_serializing_if = "TlsFiles::is_empty")]
     tls_files: TlsFiles,
@@ -158,6 +162,11 @@ impl Setup {
         if let Some(status) = self.accept.iter().find(|it| !(200..600).contains(*it)) {
             return Err(Field::Accept.invalid(format!("{status} is not a status from 200 to 599")));
         }
+        if (self.concurrency).is_some_and(|it| !(1..=MOST_CONCURRENCY).contains(&it)) {
+            return Err(
+                Field::Concurrency.invalid(format!("it must be from 1 to {MOST_CONCURRENCY}"))
+            );
+        }
         if let Some(secret) = &self.secret {
             Secret::new(secret.expose()).map_err(|cause| Field::Secret.invalid(cause))?;
         }
@@ -178,6 +187,7 @@ impl Setup {
             (Field::Secret, self.secret.is_some()),
             (Field::Accept, !self.accept.is_empty()),
             (Field::OmitUnknown, self.omit_unknown),
+            (Field::Concurrency, self.concurrency.is_some()),
             (Field::Kind, !filter.kinds.is_empty()),
             (Field::Event, !filter.events.is_empty()),
             (Field::Location, !filter.locations.is_empty()),
@@ -198,12 +208,13 @@ impl DestinationType {
     }
 
     fn takes(self, field: Field) -> bool {
-        use DestinationType::{Email, Postgres, Vendor};
+        use DestinationType::{Changes, Email, Postgres, Vendor};
         match field {
             Field::Url => true,
             Field::To | Field::From => self == Email,
             Field::Secret | Field::OmitUnknown | Field::Events => self == Vendor,
             Field::Header | Field::Accept => self != Email && self != Postgres,
+            Field::Concurrency => self == Changes || self == Vendor,
             Field::Alerts | Field::Digest => self.gets_alerts(),
             // Tables keep every record, from a first copy on.
             Field::Kind | Field::Event | Field::Location | Field::Origin | Field::Since => {

@@ -34,6 +34,7 @@ pub enum Field {
     Secret,
     Accept,
     OmitUnknown,
+    Concurrency,
     Events,
 }
 

@@ -37,8 +37,10 @@ struct IndexRange {
 
 fn queue_name(work: Work) -> String {
     match work {
+        Work::Urgent => "urgent".into(),
         Work::Held => "held".into(),
         Work::Pending => "pending".into(),
+        Work::Bulk => "bulk".into(),
         Work::InFlight(kind) => format!("in_flight#{kind}"),
     }
 }

@@ -118,6 +118,7 @@ impl From<SetupError> for Problem {
             Field::Replace => "Replace",
             Field::Secret => "Signing secret",
             Field::Accept => "Statuses that count as taken",
+            Field::Concurrency => "Concurrency",
             Field::OmitUnknown => "Leave out what is unknown",
             Field::Events => "Sample events",
         };

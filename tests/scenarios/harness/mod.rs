@@ -114,6 +114,12 @@ impl Scenario {
         panic!("the backfill did not end: {:#?}", self.status().await);
     }
 
+    /// Goes on to the half of the first minute in which sweeps have their whole share.
+    pub(crate) async fn at_half_minute(self) -> Self {
+        tokio::time::sleep(MINUTE / 2).await;
+        self
+    }
+
     pub(crate) async fn reconcile(&self) -> RunReport {
         let vendor = self.has_key.then_some(&self.wire as &dyn Vendor);
         self.mirror.reconcile(vendor).await.unwrap()

@@ -69,7 +69,7 @@ pub(crate) async fn consume(process: Process) {
         &process.world,
         process.among(&process.world.stack.first()).mirror(),
     );
-    let further = process.further_accounts(&first);
+    let (further, mut wakes) = (process.further_accounts(&first), consumer::Wakes::default());
     loop {
         if world.is_down(Function::Consumer) {
             sleep(MINUTE).await;
@@ -105,12 +105,17 @@ pub(crate) async fn consume(process: Process) {
             .iter()
             .map(|message| message.message_id.clone())
             .collect();
-        if let Some(response) = process
+        if let Some(handled) = process
             .invoke(consumer::handle_accounts(&first, &further, event))
             .await
         {
+            let due = wakes.take_due(handled.awaiting_run, world.machine_clock.now());
+            for world in worlds.iter().filter(|it| due.contains(it.account())) {
+                wake_reconciler(world);
+            }
             let failed = |id: &Option<String>| {
-                response
+                handled
+                    .response
                     .batch_item_failures
                     .iter()
                     .any(|f| Some(&f.item_identifier) == id.as_ref())
@@ -128,6 +133,19 @@ pub(crate) async fn consume(process: Process) {
             world.ask();
         }
     }
+}
+
+fn wake_reconciler(world: &Arc<FaultyWorld>) {
+    if world.is_down(Function::Reconciler) {
+        return;
+    }
+    let process = Process::new(world, "woken reconciler");
+    tokio::spawn(async move {
+        let mirror = process.mirror();
+        process
+            .invoke(reconciler::handle_wake(&mirror, Some(&process)))
+            .await
+    });
 }
 
 /// Fires on the minute, leaving out the minutes in which the last run said nothing would be due.

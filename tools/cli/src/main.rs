@@ -103,6 +103,10 @@ enum Command {
     },
 }
 
+/// With glibc's, `serve` spends a fifth of its time on allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     let command = Command::parse();

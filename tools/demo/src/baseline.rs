@@ -26,6 +26,7 @@ impl Baseline {
             lag: Duration::ZERO,
             readable: Families::default(),
             dialect: Default::default(),
+            haste: Default::default(),
             now,
         };
         for key in event.keys() {

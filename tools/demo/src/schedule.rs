@@ -112,11 +112,12 @@ impl Schedule {
     }
 }
 
-/// The schedule fires each minute. A second past it is clear of the rate limit's boundary.
+/// The schedule fires each minute, here in the half of it in which sweeps have their whole share.
 fn next_scheduled_run(time: Time) -> Time {
-    let minutes = (time - SECOND)
+    let phase = SECOND * 31;
+    let minutes = (time - phase)
         .since(Time::MIN)
         .as_millis()
         .div_ceil(MINUTE.as_millis());
-    Time::from_millis((minutes * MINUTE.as_millis()) as i64) + SECOND
+    Time::from_millis((minutes * MINUTE.as_millis()) as i64) + phase
 }

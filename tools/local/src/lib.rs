@@ -21,6 +21,9 @@ use rusqlite::Connection;
 
 const REGION: &str = "us-east-1";
 
+/// As on Lambda, a batch of the queue or the stream ends at this size.
+const MOST_BATCH_BYTES: usize = 6 << 20;
+
 /// How long a write waits for another process's write to finish.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 

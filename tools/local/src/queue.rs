@@ -12,7 +12,7 @@ use aws_lambda_events::sqs::{SqsEvent, SqsMessage, SqsMessageAttribute};
 use mirror_queue::RECEIVED_AT_ATTRIBUTE;
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
-use crate::{REGION, file, lock, sqlite};
+use crate::{MOST_BATCH_BYTES, REGION, file, lock, sqlite};
 
 const DEDUPLICATION_MS: i64 = 5 * 60_000;
 /// A message that has failed this often is a dead letter.
@@ -187,8 +187,16 @@ impl Queue {
                  WHERE group_id = m.group_id AND id < m.id AND failures < ?1)
              ORDER BY id LIMIT ?3"
         ))?;
-        due.query_and_then((MAX_RECEIVES, now, count), Queued::from_row)?
-            .collect()
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        for queued in due.query_and_then((MAX_RECEIVES, now, count), Queued::from_row)? {
+            let queued = queued?;
+            bytes += queued.message.body.len();
+            batch.push(queued);
+            if bytes >= MOST_BATCH_BYTES {
+                break;
+            }
+        }
+        Ok(batch)
     }
 
     /// Deletes the messages that were handled, and schedules a retry for those that `failed`.

@@ -11,6 +11,8 @@ use dynoxide::storage::Storage;
 use dynoxide::streams::{LOCAL_REGION, shard_id};
 use rusqlite::Connection;
 
+use crate::MOST_BATCH_BYTES;
+
 /// What the engine adds to a stored sequence number, so that all have one length.
 const SEQUENCE_OFFSET: u128 = 10u128.pow(20);
 /// As in `GetRecords`.
@@ -69,7 +71,9 @@ pub(crate) fn oldest_as_json(storage: &Storage, table: &str, limit: usize) -> Re
     )?;
     let mut rows = oldest.query((table, limit.min(MOST_RECORDS)))?;
     let mut records = String::new();
-    while let Some(row) = rows.next()? {
+    while records.len() < MOST_BATCH_BYTES
+        && let Some(row) = rows.next()?
+    {
         let text = |column: usize| anyhow::Ok(row.get_ref(column)?.as_str()?);
         let image = |column: usize| anyhow::Ok(row.get_ref(column)?.as_str_or_null()?);
         let (id, event, user, keys) = (text(0)?, text(1)?, text(2)?, text(3)?);

@@ -120,7 +120,12 @@ impl Served {
         let queries = reception.account.queries.clone();
         spawn(
             &mut loops,
-            triggers::summarize(queries, dir.config.summary_settings(), shutdown.clone()),
+            triggers::summarize(
+                queries,
+                dir.config.summary_settings(),
+                reception.queue.clone(),
+                shutdown.clone(),
+            ),
         );
         let sender = reception.clone();
         spawn(&mut loops, async move {

@@ -104,8 +104,16 @@ impl Delays {
                 {
                     continue;
                 }
+                // A reply is announced once it is posted, and not while it is queued.
+                let is_queued = |it: &Revision| {
+                    it.record
+                        .state
+                        .get("status")
+                        .is_some_and(|it| it == "created")
+                };
+                let is_new = before.iter().all(is_queued);
                 let kind = match key.0 {
-                    Kind::Review | Kind::Reply if index > 0 => format!("{}_edit", key.0),
+                    Kind::Review | Kind::Reply if !is_new => format!("{}_edit", key.0),
                     kind => kind.to_string(),
                 };
                 let loss = Loss { key, kind, steps };

@@ -1,4 +1,4 @@
-//! How soon and how fast `serve` sends changes to a receiver on loopback, on the real clock.
+//! How fast `serve` drains a backlog of changes to a receiver on loopback, on the real clock.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,28 +15,6 @@ use serde::Deserialize;
 
 use crate::local::{LocalMirror, wait_for};
 use crate::loopback;
-
-const TIMED_CHANGES: usize = 200;
-
-/// Not a round number, so that the webhooks fall at every point of the server's polls.
-const BETWEEN_WEBHOOKS: Duration = Duration::from_millis(237);
-
-pub(crate) async fn report_latency(cli: &Path) -> Result<()> {
-    let (mirror, receiver) = (LocalMirror::new(cli)?, Receiver::default());
-    let server = mirror.serve().await?;
-    receiver.add_to(&mirror).await?;
-    for number in 0..TIMED_CHANGES {
-        server.post_review(number).await?;
-        tokio::time::sleep(BETWEEN_WEBHOOKS).await;
-    }
-    let arrivals = receiver.wait_for(TIMED_CHANGES).await?;
-
-    let delays = arrivals.iter().map(|one| one.at.since(one.changed_at));
-    let rows = crate::percentiles(delays.collect());
-    let title = format!("{TIMED_CHANGES} changes");
-    crate::print_table("From a change to its request", &[(title, rows)]);
-    Ok(())
-}
 
 pub(crate) async fn report_backlog(cli: &Path, count: usize) -> Result<()> {
     let (mirror, receiver) = (LocalMirror::new(cli)?, Receiver::default());
@@ -58,8 +36,10 @@ pub(crate) async fn report_backlog(cli: &Path, count: usize) -> Result<()> {
     let arrivals = receiver.wait_for(count).await?;
     let busy = server.process.processor_time()? - busy_before;
 
-    let times = arrivals.iter().map(|arrival| arrival.at);
-    let (first, last) = (times.clone().min(), times.max());
+    let (first, last) = (
+        arrivals.iter().min().copied(),
+        arrivals.iter().max().copied(),
+    );
     let elapsed = last.unwrap_or_default().since(first.unwrap_or_default());
     let rate = |time: Duration| format!("{:.0}", count as f64 / time.as_secs_f64());
     let rows = vec![
@@ -75,16 +55,9 @@ pub(crate) async fn report_backlog(cli: &Path, count: usize) -> Result<()> {
     Ok(())
 }
 
-#[derive(Clone, Copy)]
-struct Arrival {
-    at: Time,
-    /// The mirror takes this time just before it writes the change.
-    changed_at: Time,
-}
-
 #[derive(Default)]
 struct Log {
-    by_review: BTreeMap<String, Arrival>,
+    by_review: BTreeMap<String, Time>,
     repeats: u64,
 }
 
@@ -102,7 +75,7 @@ impl Receiver {
     }
 
     /// Waits for the changes of this many different reviews.
-    async fn wait_for(&self, count: usize) -> Result<Vec<Arrival>> {
+    async fn wait_for(&self, count: usize) -> Result<Vec<Time>> {
         wait_for("the receiver's requests", || {
             let arrivals = &self.log().by_review;
             Ok((arrivals.len() >= count).then(|| arrivals.values().copied().collect()))
@@ -117,7 +90,6 @@ impl Receiver {
 
 #[derive(Deserialize)]
 struct Message {
-    timestamp: Time,
     data: Changed,
 }
 
@@ -127,11 +99,7 @@ struct Changed {
 }
 
 async fn receive(State(receiver): State<Receiver>, Json(message): Json<Message>) {
-    let arrival = Arrival {
-        at: SystemClock.now(),
-        changed_at: message.timestamp,
-    };
     let mut log = receiver.log();
-    let earlier = log.by_review.insert(message.data.id, arrival);
+    let earlier = log.by_review.insert(message.data.id, SystemClock.now());
     log.repeats += u64::from(earlier.is_some());
 }

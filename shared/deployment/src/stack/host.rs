@@ -62,6 +62,30 @@ impl Deployment {
     }
 }
 
+impl StackHost {
+    /// Invokes the function that an output names, and does not wait for it.
+    async fn start(&self, output: &str, accounts: &[Account]) {
+        // Under `cargo lambda watch` there is no function to invoke.
+        let Some(function) = self.stack.setting(output) else {
+            return;
+        };
+        let payload = serde_json::json!({ "accounts": accounts }).to_string();
+        let request = aws_sdk_lambda::Client::new(&self.stack.aws)
+            .invoke()
+            .function_name(function)
+            .invocation_type(InvocationType::Event)
+            .payload(payload.into_bytes().into());
+        if let Err(error) = request.send().await {
+            let cause = mirror_aws::describe(&error);
+            tracing::warn!(
+                function,
+                cause,
+                "it was not started, and will run on its schedule"
+            );
+        }
+    }
+}
+
 #[async_trait]
 impl Host for StackHost {
     fn flag(&self) -> String {
@@ -105,24 +129,12 @@ impl Host for StackHost {
         Ok(Box::new(DeadLetterQueue::of(&self.stack)?))
     }
 
+    async fn start_reconciler(&self, accounts: &[Account]) {
+        self.start("ReconcilerFunction", accounts).await;
+    }
+
     async fn wake_relay(&self, accounts: &[Account]) {
-        // Under `cargo lambda watch` there is no function to invoke.
-        let Some(function) = self.stack.setting("RelayFunction") else {
-            return;
-        };
-        let payload = serde_json::json!({ "accounts": accounts }).to_string();
-        let request = aws_sdk_lambda::Client::new(&self.stack.aws)
-            .invoke()
-            .function_name(function)
-            .invocation_type(InvocationType::Event)
-            .payload(payload.into_bytes().into());
-        if let Err(error) = request.send().await {
-            let cause = mirror_aws::describe(&error);
-            tracing::warn!(
-                cause,
-                "the relay was not started, and will run on its schedule"
-            );
-        }
+        self.start("RelayFunction", accounts).await;
     }
 
     async fn close_account(&self, account: &Account) -> Result<()> {

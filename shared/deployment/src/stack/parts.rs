@@ -14,7 +14,7 @@ use aws_sdk_sqs::types::QueueAttributeName;
 use mirror_aws::{SecretSource, variable};
 use mirror_model::Account;
 
-const VARIABLES: [(&str, &str); 13] = [
+const VARIABLES: [(&str, &str); 14] = [
     ("RecordsTable", "MIRROR_RECORDS_TABLE"),
     ("LogTable", "MIRROR_LOG_TABLE"),
     ("ControlTable", "MIRROR_CONTROL_TABLE"),
@@ -23,6 +23,7 @@ const VARIABLES: [(&str, &str); 13] = [
     ("DeadLetterQueueUrl", "MIRROR_DEAD_LETTER_QUEUE_URL"),
     ("EventBusName", "MIRROR_EVENT_BUS"),
     ("AlertTopicArn", "MIRROR_ALERT_TOPIC_ARN"),
+    ("ReconcilerFunction", "MIRROR_RECONCILER_FUNCTION"),
     ("RelayFunction", "MIRROR_RELAY_FUNCTION"),
     ("WebhookSecretArn", "LISTINGSAPI_WEBHOOK_SECRET_ARN"),
     ("ApiKeySecretArn", "LISTINGSAPI_KEY_ARN"),

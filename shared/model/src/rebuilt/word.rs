@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{Dialect, Owed};
 use crate::claim::Claim;
 use crate::event::claim_of_note;
-use crate::{Change, Event, Record, RecordKey};
+use crate::{Action, Change, Event, Record, RecordKey};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Word {
@@ -125,7 +125,12 @@ pub(crate) fn untold(
     for owed in (rebuilder.owed)(change, std::slice::from_ref(record)) {
         let word = Word::of_owed(&change.key, &owed);
         let is_on_topic = |other: &&Word| other.topic == word.topic;
-        let tells_it = |other: &Word| word.is_first_stage() || other.agrees_with(&word, dialect);
+        // REST may no longer show a deleted record's last text, which its webhook has.
+        let tells_deletion =
+            |other: &Word| change.action == Action::Deleted && other.event == word.event;
+        let tells_it = |other: &Word| {
+            word.is_first_stage() || other.agrees_with(&word, dialect) || tells_deletion(other)
+        };
         if heard.iter().filter(is_on_topic).any(tells_it) {
             missed.retain(|earlier| earlier.topic != word.topic);
         } else if !ahead.iter().any(|other| is_on_topic(&other)) {

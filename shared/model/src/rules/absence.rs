@@ -1,6 +1,7 @@
 //! What it means when REST, asked by id, has nothing to show: rule 6 of `docs/promises.md`.
 
 use super::claims::{claims_in_order, let_claims_stand};
+use super::early;
 use super::read::{Cause, Read, claimed, has_standing_claims, origin, read_again, too_early};
 use super::write::{Context, Write, conclude};
 use crate::record::overlay;
@@ -12,6 +13,9 @@ pub fn apply_absence(
     read: Read,
     context: &Context,
 ) -> Option<Write> {
+    if early::is_early(stored, read) {
+        return early::miss(stored, read, context);
+    }
     let pending = stored.tracking.pending.clone().unwrap_or_default();
     // The API may simply not have caught up with its webhook.
     if read.started_at <= pending.settle {

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::claims::{fill_in, let_claims_stand};
-use super::heard;
 use super::set_back::redate_notes_before;
 use super::unannounced::await_webhook;
 use super::write::{Context, Publish, Write, conclude, draft};
+use super::{early, heard};
 use crate::claim::{Claim, SETTLE_MARGIN, Weight};
 use crate::personal::redact_payload;
-use crate::{Event, Origin, Pending, Record, RecordKey, Time, Word};
+use crate::{Event, Origin, Pace, Pending, Record, RecordKey, Time, Word};
 
 /// Applies an event to one of the records that it is about. `erased` says that the record's
 /// review has been erased, which a new reply cannot know by itself.
@@ -57,8 +57,11 @@ pub fn apply_event(
     }
 
     // An earlier event of the same name needs no read of its own: the later one asked for one.
-    if is_latest || may_be_later_than_note(&record, event, received_at, context.now) {
-        ask_for_read(&mut record, event.name, claim, received_at, context);
+    if is_latest
+        || may_be_later_than_note(&record, event, received_at, context.now)
+        || may_be_unread(&record, event)
+    {
+        ask_for_read(stored, &mut record, (event, received_at), claim, context);
     }
     let readable = context.readable.reads(key.kind);
     if record.tracking.read_at.is_none() || !readable {
@@ -86,6 +89,7 @@ fn keep_note(record: &mut Record, event: &Event, received_at: Time) -> bool {
         Some(at) if *at == received_at => {
             Some(note.to_string()) > record.notes.get(event.name).map(Value::to_string)
         }
+        Some(at) if is_dated_too_early(record, *at, event, received_at) => false,
         earlier => earlier < Some(&received_at),
     };
     if is_latest {
@@ -98,22 +102,44 @@ fn keep_note(record: &mut Record, event: &Event, received_at: Time) -> bool {
     is_latest
 }
 
+fn sent_at(payload: &Value) -> Option<Time> {
+    payload["timestamp"].as_str()?.parse().ok()
+}
+
+/// Whether the note came after this event, though a clock that was behind dated it before. That shows
+/// in a receipt from before the note was sent.
+fn is_dated_too_early(record: &Record, noted_at: Time, event: &Event, received_at: Time) -> bool {
+    let note_sent_at = record.notes.get(event.name).and_then(sent_at);
+    note_sent_at
+        .zip(sent_at(&event.note))
+        .is_some_and(|(note, own)| {
+            note.is_ahead_of(noted_at) && !own.is_ahead_of(received_at) && note > received_at
+        })
+}
+
 /// Whether an event may have come after the note that its date puts it before, because a wrong clock
 /// dated one of them. The note's read may then have been made too soon to show this event's news.
 fn may_be_later_than_note(record: &Record, event: &Event, received_at: Time, now: Time) -> bool {
     let is_note_misdated = (record.tracking.noted_at.get(event.name))
         .is_some_and(|noted_at| noted_at.is_ahead_of(now) && !received_at.is_ahead_of(now));
-    let sent_at = |payload: &Value| payload["timestamp"].as_str()?.parse::<Time>().ok();
     let was_sent_later = (record.notes.get(event.name).and_then(sent_at))
         .is_some_and(|note_sent_at| sent_at(&event.note) > Some(note_sent_at));
     is_note_misdated || was_sent_later
 }
 
+/// Whether the note's read is an early one, which a replica may have answered that lacked this event.
+fn may_be_unread(record: &Record, event: &Event) -> bool {
+    let tracking = &record.tracking;
+    let awaits_early_read = tracking.pending.iter().any(|it| it.early.is_some());
+    (tracking.was_read_early || awaits_early_read)
+        && record.notes.get(event.name) != Some(&event.note)
+}
+
 fn ask_for_read(
+    stored: Option<&Record>,
     record: &mut Record,
-    name: &str,
+    (event, received_at): (&Event, Time),
     claim: &Claim,
-    received_at: Time,
     context: &Context,
 ) {
     let visible = received_at.at_most(context.now) + context.lag;
@@ -123,13 +149,24 @@ fn ask_for_read(
     } else {
         visible
     };
+    // The thrifty pace saves a read that cannot be final, unless it is the record's first.
+    let is_published = stored.is_some_and(|it| it.version > 0);
+    let due = if context.haste.pace == Pace::Thrifty && is_published {
+        ready
+    } else {
+        visible
+    };
+    let urgency = early::urgency(stored, claim, context);
     let pending = record.tracking.pending.get_or_insert_with(|| Pending {
         due: Time::MAX,
+        urgency,
         ..Pending::default()
     });
-    pending.due = pending.due.min(visible.next());
+    pending.due = pending.due.min(due.next());
     pending.ready = pending.ready.max(ready);
     pending.settle = pending.settle.max(settle);
     pending.deferred = false;
-    pending.events.insert(name.into());
+    pending.events.insert(event.name.into());
+    pending.urgency = pending.urgency.min(urgency);
+    pending.early = early::plan(stored, claim, received_at, context);
 }

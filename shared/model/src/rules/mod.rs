@@ -9,6 +9,7 @@
 
 mod absence;
 mod claims;
+mod early;
 mod event;
 mod heard;
 mod read;
@@ -19,13 +20,13 @@ mod unannounced;
 mod write;
 
 pub use absence::apply_absence;
+pub use early::{Haste, give_up_early_read};
 pub use event::apply_event;
 pub use heard::repeat_of;
 pub use read::{Cause, Read, apply_read, follow};
 pub use removal::{erase, purge};
 pub use request::{
-    LONGEST_BACKOFF, announce_overdue, park, record_failure, request_read, retry_now,
-    skip_early_read,
+    LONGEST_BACKOFF, announce_overdue, held_until, park, record_failure, request_read, retry_now,
 };
 pub use set_back::{redated, store_redated};
 pub use unannounced::{await_webhook, end_wait_for_webhook, parent_to_check};

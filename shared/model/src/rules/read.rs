@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::claims::claims_in_order;
+use super::early;
 use super::write::{Context, Publish, Write, conclude, draft};
 use crate::claim::{Claim, Weight};
 use crate::record::overlay;
@@ -41,8 +42,17 @@ pub fn apply_read(
     erased: bool,
     context: &Context,
 ) -> Option<Write> {
+    let is_early = stored.is_some_and(|stored| early::is_early(stored, read));
+    if let Some(stored) = stored.filter(|_| is_early)
+        && !early::confirms(stored, seen, read, context)
+    {
+        return early::miss(stored, read, context);
+    }
     let mut record = draft(stored, &seen.key, context);
     record.tracking.erased |= erased;
+    if let Some(pending) = &mut record.tracking.pending {
+        pending.early = None;
+    }
     if has_snapshot(&record) {
         record.tracking.pending = None;
         return conclude(stored, record, None, context);
@@ -69,7 +79,7 @@ pub fn apply_read(
         let is_claimed = stored.tracking.claimed_at.is_some();
         is_unread || is_claimed || has_moved || stored.state != record.state
     });
-    if let Some(stored) = stored.filter(|_| is_news)
+    if let Some(stored) = stored.filter(|_| is_news && !is_early)
         && let Some(trusted_from) = too_early(stored, read, context)
     {
         return read_again(stored, trusted_from, context);
@@ -104,7 +114,11 @@ pub fn apply_read(
         record.tracking.children = children.iter().map(|child| child.id.clone()).collect();
         record.tracking.children.sort();
     }
-    settle_request(&mut record, seen, read, context);
+    if is_early {
+        early::accept(&mut record, read, context);
+    } else {
+        settle_request(&mut record, seen, read, context);
+    }
     // Where claims stood for want of a read, this is the read that their events asked for.
     let replaces_claims = stored.is_some_and(has_standing_claims);
     let cause = Cause {
@@ -177,7 +191,7 @@ pub(super) fn too_early(record: &Record, read: Read, context: &Context) -> Optio
 pub(super) fn read_again(stored: &Record, at: Time, context: &Context) -> Option<Write> {
     let mut record = stored.clone();
     let pending = record.tracking.pending.get_or_insert_default();
-    pending.due = pending.due.max(at);
+    (pending.due, pending.early) = (pending.due.max(at), None);
     conclude(Some(stored), record, None, context)
 }
 
@@ -225,7 +239,7 @@ fn bears_out(kind: Kind, shown: &Value, claim: &Value) -> bool {
     shown == claim || kind.spec().broad_words.iter().any(is_finer)
 }
 
-fn agrees(claimed: &State, seen: &Observation) -> bool {
+pub(super) fn agrees(claimed: &State, seen: &Observation) -> bool {
     let is_deleted = seen.key.kind.spec().is_deleted;
     claimed.iter().all(|(name, claim)| {
         let Some(shown) = seen.fields.get(name) else {
@@ -314,6 +328,7 @@ fn settle_request(record: &mut Record, seen: &Observation, read: Read, context: 
     let claimed = claimed(record, &pending.events);
     match progress_of(&pending, &claimed, seen, read) {
         Progress::Final => {
+            record.tracking.was_read_early = false;
             let unconfirmed = unconfirmed(record, pending.events, seen);
             if !unconfirmed.is_empty() {
                 record.tracking.outstanding = unconfirmed;

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use super::early::give_up_early_read;
 use super::write::{Context, Publish, Write, conclude};
-use crate::{HOUR, Origin, Pending, Record, SECOND, Time};
+use crate::claim::SETTLE_MARGIN;
+use crate::{HOUR, Origin, Pending, Record, SECOND, Time, Urgency};
 
 /// Asks for a read that starts from now on, as a person or a sweep does.
 pub fn request_read(stored: &Record, context: &Context) -> Option<Write> {
@@ -14,26 +16,10 @@ pub fn request_read(stored: &Record, context: &Context) -> Option<Write> {
         ready: earlier.ready.max(context.now),
         settle: earlier.settle.max(context.now),
         events: earlier.events,
+        urgency: earlier.urgency.min(Urgency::Single),
         ..Pending::default()
     });
     conclude(Some(stored), record, None, context)
-}
-
-/// Moves the read that an event has just asked for to its settle time, if no earlier read could be
-/// final. That saves a call, and delays the change. A record's first read is never put off.
-pub fn skip_early_read(stored: Option<&Record>, mut write: Write) -> Write {
-    let published = stored.filter(|stored| stored.version > 0);
-    if let (Some(stored), Some(pending)) = (published, &mut write.record.tracking.pending)
-        && pending.ready == pending.settle
-    {
-        let already_due = stored
-            .tracking
-            .pending
-            .as_ref()
-            .map_or(Time::MAX, |it| it.due);
-        pending.due = pending.settle.next().min(already_due);
-    }
-    write
 }
 
 /// The longest that a read is put off after a failure.
@@ -48,13 +34,17 @@ pub(super) fn backoff(earlier_failures: u32) -> Duration {
 pub fn record_failure(stored: &Record, error: &str, context: &Context) -> Option<Write> {
     let mut record = stored.clone();
     let pending = record.tracking.pending.as_mut()?;
-    pending.due = context.now + backoff(pending.failures);
-    if stored.version == 0 && context.now <= pending.settle {
-        pending.due = pending.due.min(pending.settle.next());
+    if pending.early.is_some() && context.now < pending.due {
+        return give_up_early_read(stored, context);
+    }
+    (pending.due, pending.early) = (context.now + backoff(pending.failures), None);
+    let held_until = held_until(stored, context);
+    if let Some(until) = held_until.filter(|until| context.now <= *until) {
+        pending.due = pending.due.min(until.next());
     }
     pending.failures += 1;
     pending.last_error = Some(error.to_owned());
-    let overdue = stored.version == 0 && context.now > pending.settle;
+    let overdue = held_until.is_some_and(|until| context.now > until);
     conclude(
         Some(stored),
         record,
@@ -73,12 +63,20 @@ pub fn retry_now(stored: &Record, context: &Context) -> Option<Write> {
     conclude(Some(stored), record, None, context)
 }
 
+/// Until when a new record's first change waits for its read: the settle time of its first event.
+pub fn held_until(record: &Record, context: &Context) -> Option<Time> {
+    let pending = record.tracking.pending.as_ref()?;
+    // Until its first change, `updated_at` is when it was first stored.
+    let first_settle = record.updated_at + context.lag + SETTLE_MARGIN;
+    (record.version == 0).then(|| pending.settle.min(first_settle))
+}
+
 /// Publishes a new record as its events describe it, once no read has come in time or can come.
 /// The read stays pending.
 pub fn announce_overdue(stored: &Record, context: &Context) -> Option<Write> {
-    let pending = stored.tracking.pending.as_ref()?;
-    let overdue = context.now > pending.settle || !context.readable.reads(stored.key.kind);
-    let publish = (stored.version == 0 && overdue).then_some(Publish::Known(Origin::Webhook))?;
+    let until = held_until(stored, context)?;
+    let overdue = context.now > until || !context.readable.reads(stored.key.kind);
+    let publish = overdue.then_some(Publish::Known(Origin::Webhook))?;
     conclude(Some(stored), stored.clone(), Some(publish), context)
 }
 
@@ -86,7 +84,8 @@ pub fn announce_overdue(stored: &Record, context: &Context) -> Option<Write> {
 /// again, its sweep answers the read.
 pub fn park(stored: &Record, context: &Context) -> Option<Write> {
     let mut record = stored.clone();
-    record.tracking.pending.as_mut()?.due = Time::MAX;
+    let pending = record.tracking.pending.as_mut()?;
+    (pending.due, pending.early, pending.urgency) = (Time::MAX, None, Urgency::Single);
     let unpublished = (stored.version == 0).then_some(Publish::Known(Origin::Webhook));
     conclude(Some(stored), record, unpublished, context)
 }

@@ -55,6 +55,7 @@ fn redate_read(pending: &mut Pending, context: &Context) {
         false => visible + SETTLE_MARGIN,
     };
     let excess = pending.settle.since(pending.settle.at_most(latest_settle));
+    pending.early.take_if(|it| it.received_at.is_ahead_of(now));
     pending.ready = pending.ready - excess;
     pending.settle = pending.settle - excess;
     // A read that is parked has no time.

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::early::Haste;
 use super::heard;
 use crate::rebuilt::untold;
 use crate::{Account, Action, Change, Dialect, Families, Origin, Record, RecordKey, Time};
@@ -16,6 +17,7 @@ pub struct Context {
     /// The families for which REST is there to be read. None, without an API key.
     pub readable: Families,
     pub dialect: Dialect,
+    pub haste: Haste,
     pub now: Time,
 }
 

@@ -48,6 +48,8 @@ pub(crate) struct Subject {
     pub(crate) readable: Families,
     /// What the next reads are told about their circumstances.
     pub(crate) cause: Cause,
+    /// By default no event gets an early read, unless it can raise an alert.
+    pub(crate) haste: rules::Haste,
     /// An event that is handled out of order is handled late. The clock does not go back for it.
     last_handled_at: Time,
 }
@@ -60,6 +62,10 @@ impl Subject {
             changes: Vec::new(),
             readable: Families::all(),
             cause: Cause::default(),
+            haste: rules::Haste {
+                api_trails: true,
+                ..Default::default()
+            },
             last_handled_at: Time::MIN,
         }
     }
@@ -82,6 +88,7 @@ impl Subject {
     ) -> bool {
         let context = Context {
             dialect: Default::default(),
+            haste: self.haste,
             account: Account::default(),
             lag: SECOND * 30,
             readable: self.readable.clone(),

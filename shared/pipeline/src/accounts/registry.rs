@@ -81,6 +81,7 @@ impl Member {
             budget_share: self.budget_share.unwrap_or(first.budget_share),
             families: self.families.as_ref().unwrap_or(&first.families).clone(),
             pace: self.pace.unwrap_or(first.pace),
+            alert_max_rating: first.alert_max_rating,
         }
     }
 }

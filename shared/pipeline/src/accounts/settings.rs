@@ -15,6 +15,8 @@ pub struct Settings {
     pub budget_share: f64,
     pub families: Families,
     pub pace: Pace,
+    /// The most stars that a review can have and still send an alert. With 0, none does.
+    pub alert_max_rating: u8,
 }
 
 impl Default for Settings {
@@ -25,6 +27,7 @@ impl Default for Settings {
             budget_share: 0.5,
             families: Families::all(),
             pace: Pace::default(),
+            alert_max_rating: DEFAULT_ALERT_MAX_RATING,
         }
     }
 }

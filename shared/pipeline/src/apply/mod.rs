@@ -77,6 +77,9 @@ async fn route(
     let location = event.location_id().map(LocationId::key);
     let keys = about.iter().cloned().chain(location.clone());
     let stored = ledger.load(keys.collect()).await?;
+    if let Some(id) = event.location_id() {
+        ledger.note_location(id, stored.get(&id.key()));
+    }
     // Only REST can bring a purged location back.
     let is_purged = match &location {
         Some(location) => stored.get(location).is_some_and(Record::is_purged),
@@ -96,15 +99,15 @@ async fn route(
     delivery.repeats = main_record.and_then(|it| rules::repeat_of(it, event, delivery.received_at));
     let received = (event, delivery.received_at);
     for key in &delivery.records {
-        ledger
+        let written = ledger
             .revise(key, stored.get(key), readable, |record, context| {
-                let write = rules::apply_event(record, key, received, erased, context)?;
-                if ledger.skips_early_reads() {
-                    return Some(rules::skip_early_read(record, write));
-                }
-                Some(write)
+                rules::apply_event(record, key, received, erased, context)
             })
             .await?;
+        let pending = written.and_then(|write| write.record.tracking.pending);
+        if pending.is_some_and(|pending| pending.is_wanted_at_once(ledger.now())) {
+            ledger.note_early_read_asked();
+        }
     }
     if let Some(sweep) = event.sweep_due() {
         // A bulk edit sends many webhooks. Rounding the time up lets one sweep and one write serve all.

@@ -55,30 +55,34 @@ impl Feed {
         numbering: Numbering,
         unless: Unless,
     ) -> StoreResult<usize> {
-        let mut added = 0;
+        let (mut added, mut recent) = (0, Vec::new());
         for keys in keys.chunks(ENTRIES_PER_PAGE) {
-            added += self.add_page(keys, numbering, unless).await?;
+            added += self.add_page(keys, numbering, unless, &mut recent).await?;
         }
         Ok(added)
     }
 
+    /// `recent` has the last pages, newest first, or is empty if they have yet to be read.
     async fn add_page(
         &self,
         keys: &[EntryKey],
         numbering: Numbering,
         unless: Unless,
+        recent: &mut Vec<FeedPage>,
     ) -> StoreResult<usize> {
         for _ in 0..MAX_CONFLICTS {
             // The put below succeeds only if these are still the last pages, so two writers that
             // race with the same entry cannot both number it.
-            let recent = self.pages.last_pages(RECENT_PAGES).await?;
+            if recent.is_empty() {
+                *recent = self.pages.last_pages(RECENT_PAGES).await?;
+            }
             let now = self.clock.now();
             let mut missing: BTreeSet<_> = keys.iter().collect();
             // The repair pass may meet an entry that has outlived the page that listed it.
             if matches!(unless, Unless::Listed) {
                 missing.retain(|key| !key.has_expired(now));
             }
-            self.drop_listed(&mut missing, &recent, unless).await?;
+            self.drop_listed(&mut missing, recent, unless).await?;
             let mut entries = keys.to_vec();
             entries.retain(|key| missing.remove(key));
             if entries.is_empty() {
@@ -96,8 +100,12 @@ impl Feed {
                 entries,
             };
             if self.pages.put_page(&page).await? == Put::Stored {
-                return Ok(page.entries.len());
+                let added = page.entries.len();
+                recent.insert(0, page);
+                recent.truncate(RECENT_PAGES);
+                return Ok(added);
             }
+            recent.clear();
         }
         Err(contended(&"the end of the feed"))
     }

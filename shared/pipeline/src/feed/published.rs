@@ -52,7 +52,8 @@ impl Feed {
     /// Notes that the bus has taken these entries.
     pub async fn note_published(&self, entries: &[&LogEntry]) -> StoreResult<()> {
         let mut keys = BTreeSet::from_iter(entries.iter().map(|entry| EntryKey::of(entry)));
-        let mut taken = take_positions(&self.pages.last_pages(RECENT_PAGES).await?, &mut keys);
+        let recent = RECENT_PAGES.max(entries.len() / ENTRIES_PER_PAGE + 1);
+        let mut taken = take_positions(&self.pages.last_pages(recent).await?, &mut keys);
         let Some(mut published) = self
             .published(taken.iter().map(|it| it.start).min())
             .await?

@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use mirror_model::rules::{self, Context, Write};
-use mirror_model::{Dialect, Families, Kind, LocationId, Pace, Record, RecordKey, Time, json};
+use mirror_model::rules::{self, Context, Haste, Write};
+use mirror_model::{Dialect, Families, Kind, LocationId, Record, RecordKey, Time, json};
 
 use crate::ledger::recent::Recent;
 use crate::removals::{Redactor, Removals, SpareCopy, TextHolder};
@@ -31,9 +31,10 @@ pub(crate) struct Ledger {
     pub(crate) settings: Settings,
     /// Set if this process reconciles other accounts too.
     pub(crate) seats: Option<Seats>,
-    /// Whether the reconciler, which may be another process, last ran at the thrifty pace.
-    skips_early_reads: AtomicBool,
-    location_names: Recent<LocationId, String>,
+    /// As the reconciler, which may be another process, last stored it.
+    haste: Mutex<Haste>,
+    early_read_asked: AtomicBool,
+    location_names: Recent<LocationId, Option<String>>,
     version_floor: AtomicU64,
     /// As the `identity` document last had it.
     dialect: Mutex<Option<Dialect>>,
@@ -52,7 +53,8 @@ impl Ledger {
             clock,
             settings,
             seats: None,
-            skips_early_reads: AtomicBool::new(false),
+            haste: Mutex::default(),
+            early_read_asked: AtomicBool::new(false),
             location_names: Recent::new(),
             version_floor: AtomicU64::new(0),
             dialect: Mutex::new(None),
@@ -110,12 +112,16 @@ impl Ledger {
         *self.dialect.lock().unwrap_or_else(PoisonError::into_inner) = Some(dialect);
     }
 
-    pub(crate) fn follow_pace(&self, pace: Pace) {
-        (self.skips_early_reads).store(pace == Pace::Thrifty, Ordering::Relaxed);
+    pub(crate) fn follow_haste(&self, haste: Haste) {
+        *self.haste.lock().unwrap_or_else(PoisonError::into_inner) = haste;
     }
 
-    pub(crate) fn skips_early_reads(&self) -> bool {
-        self.skips_early_reads.load(Ordering::Relaxed)
+    pub(crate) fn note_early_read_asked(&self) {
+        self.early_read_asked.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn take_early_read_asked(&self) -> bool {
+        self.early_read_asked.swap(false, Ordering::Relaxed)
     }
 
     pub(crate) async fn record(&self, key: &RecordKey) -> StoreResult<Option<Record>> {
@@ -135,6 +141,7 @@ impl Ledger {
             lag: self.settings.lag(),
             readable: readable.clone(),
             dialect: self.dialect().unwrap_or_default(),
+            haste: *self.haste.lock().unwrap_or_else(PoisonError::into_inner),
             now: self.now(),
         }
     }
@@ -182,15 +189,27 @@ impl Ledger {
         let Some(id) = record.location_id else {
             return Ok(None);
         };
-        let name_in = |location: &Record| Some(json::cut(location.text("name")?, 256));
-        let name = match self.location_names.get(&id, self.now()) {
-            _ if record.key.kind == Kind::Location => name_in(record),
-            Some(name) => return Ok(Some(name)),
-            None => self.record(&id.key()).await?.as_ref().and_then(name_in),
-        };
-        if let Some(name) = &name {
+        if record.key.kind == Kind::Location {
+            self.note_location(id, Some(record));
+        }
+        if let Some(name) = self.location_names.get(&id, self.now()) {
+            return Ok(name);
+        }
+        let name = name_of(self.record(&id.key()).await?.as_ref());
+        // A location that has no name yet may get one at any moment.
+        if name.is_some() {
             self.location_names.insert(id, name.clone(), self.now());
         }
         Ok(name)
     }
+
+    /// Spares the next change at this location a read. It must have just been loaded.
+    pub(crate) fn note_location(&self, id: LocationId, location: Option<&Record>) {
+        self.location_names
+            .insert(id, name_of(location), self.now());
+    }
+}
+
+fn name_of(location: Option<&Record>) -> Option<String> {
+    Some(json::cut(location?.text("name")?, 256))
 }

@@ -9,6 +9,7 @@
 
 mod api;
 mod caller;
+mod outlook;
 mod pending;
 mod recorder;
 mod report;

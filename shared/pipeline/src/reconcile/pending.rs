@@ -1,42 +1,47 @@
 //! The worker for the reads that events and people have asked for.
 //!
-//! A record with a pending read sits in one of the store's two queues, in order of when the read is
+//! A record with a pending read sits in one of the store's queues, in order of when the read is
 //! due. The worker only ever looks at the head of each, so a run costs the same however long they
-//! are.
+//! are. Of the reads that are due, it makes the most urgent.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::TryStreamExt;
-use mirror_model::{Record, SECOND, Subject, Target, Time, Work, rules};
+use mirror_model::{Pending, Record, SECOND, Subject, Target, Time, Urgency, Work, rules};
 
 use super::caller::{Attempt, Caller, Halt};
 use super::recorder::Recorder;
-use crate::pages;
 use crate::state::budget::Priority;
+use crate::state::health::Health;
 use crate::state::requests::{LookupOutcome, LookupRequest, Requests, RetryRequest};
-use crate::state::set_back;
 use crate::state::troubles::Setback;
+use crate::store::doc::Doc;
 use crate::store::{Listing, StoreResult};
 
 const BATCH: usize = 100;
 
 /// How long a busy run goes without looking at a queue that it found empty.
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+pub(super) const LOOK_EVERY: Duration = SECOND;
 
 #[derive(Default)]
 pub(super) struct PendingReads {
-    /// Records whose read is due, and when to look for more once these are done.
+    /// Records whose read is due, the most urgent first, and when to look for more.
     due: Vec<Record>,
     look_again_at: Time,
+    /// A queue had more than one batch, or was passed over.
+    may_have_more: bool,
+    /// When the budget next allows a call, once it has turned one down in this run.
+    blocked_until: BTreeMap<Priority, Time>,
 }
 
 impl PendingReads {
-    /// Makes one call for the read that is most due, and for all that can share it. Returns whether
+    /// Makes one call for the most urgent read, and for all that can share it. Returns whether
     /// [`Self::has_work`], which comes first, had found any.
     pub(super) async fn step(
         &mut self,
         caller: &mut Caller<'_>,
         recorder: &mut Recorder<'_>,
+        health: &mut Doc<Health>,
     ) -> Result<bool, Halt> {
         if let Some(lookup) = recorder.requests.value.waiting_lookup().cloned() {
             look_up(&lookup, caller, recorder).await?;
@@ -46,11 +51,49 @@ impl PendingReads {
             retry_failed_reads(&retry, recorder).await?;
             return Ok(true);
         }
-        let targets = caller.sharing_a_call(self.due.iter().map(Target::of));
-        let Some(first) = targets.first() else {
+        let Some(first) = self.due.first().cloned() else {
             return Ok(false);
         };
-        match caller.read(&targets, Priority::Urgent).await? {
+        let (ledger, priority) = (recorder.ledger, priority_of(&first));
+        let is_early = pending_of(&first).is_some_and(|it| ledger.now() < it.due);
+        let (_, calls_today) = caller.api.budget.value.day(ledger.now());
+        // The read at `lag` must not wait for the next minute because of an early one.
+        let can_spare_it = health.value.waste.leaves_a_call(calls_today, ledger.now())
+            && caller.api.blocked_until(2, priority).is_none();
+        if is_early && !can_spare_it {
+            self.due.remove(0);
+            recorder
+                .revise(&first.key, Some(&first), |record, context| {
+                    rules::give_up_early_read(record?, context)
+                })
+                .await?;
+            return Ok(true);
+        }
+
+        let (calls, changes) = (caller.api.calls, recorder.changes);
+        match self.read(priority, caller, recorder).await {
+            Err(Halt::OutOfBudget { until }) => self.block(priority, until),
+            other => other?,
+        }
+        let calls = caller.api.calls - calls;
+        if is_early && calls > 0 {
+            let note = |health: &mut Health| match recorder.changes > changes {
+                true => health.waste.note_hit(),
+                false => health.waste.note_miss(calls, calls_today, ledger.now()),
+            };
+            health.update(ledger.store(), note).await?;
+        }
+        Ok(true)
+    }
+
+    async fn read(
+        &mut self,
+        priority: Priority,
+        caller: &mut Caller<'_>,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<(), Halt> {
+        let targets = caller.sharing_a_call(self.due.iter().map(Target::of));
+        match caller.read(&targets, priority).await? {
             Attempt::Answered(answer, read) => {
                 let answered = recorder
                     .record_answer(&targets, &answer, read, |_| true)
@@ -66,15 +109,44 @@ impl PendingReads {
                 }
             }
             Attempt::AskAgain => {}
-            Attempt::Failed(setback) => self.put_off(&first.subject(), &setback, recorder).await?,
+            Attempt::Failed(setback) => {
+                self.put_off(&targets[0].subject(), &setback, recorder)
+                    .await?
+            }
         }
-        Ok(true)
+        Ok(())
     }
 
     pub(super) async fn has_work(&mut self, recorder: &mut Recorder<'_>) -> StoreResult<bool> {
+        let now = recorder.ledger.now();
+        if now < self.blocked_until(Priority::Urgent) {
+            return Ok(false);
+        }
         self.refresh(recorder).await?;
         let requests = &recorder.requests.value;
-        Ok(!self.due.is_empty() || requests.waiting_lookup().is_some() || requests.retry.is_some())
+        let can_read = |record| self.blocked_until(priority_of(record)) <= now;
+        Ok(self.due.first().is_some_and(can_read)
+            || requests.waiting_lookup().is_some()
+            || requests.retry.is_some())
+    }
+
+    /// Whether [`Self::has_work`] has found a read that can raise an alert.
+    pub(super) fn has_alert(&self) -> bool {
+        (self.due.first()).is_some_and(|record| urgency_of(record) == Urgency::Alert)
+    }
+
+    pub(super) fn block(&mut self, priority: Priority, until: Time) {
+        self.blocked_until.insert(priority, until);
+    }
+
+    /// What holds up one priority holds up those below it too.
+    pub(super) fn blocked_until(&self, priority: Priority) -> Time {
+        let waits = self.blocked_until.range(..=priority).map(|(_, at)| *at);
+        waits.max().unwrap_or_default()
+    }
+
+    pub(super) fn look_now(&mut self) {
+        self.look_again_at = Time::MIN;
     }
 
     /// Leaves out time spent waiting for other accounts, or the more of them there are, the more
@@ -107,7 +179,8 @@ impl PendingReads {
         Ok(())
     }
 
-    /// Drops the records that have been written since they were loaded, and loads more if none is left.
+    /// Drops the records that have been written since they were loaded, and looks at each queue of
+    /// which none is left.
     async fn refresh(&mut self, recorder: &mut Recorder<'_>) -> StoreResult<()> {
         let (store, now) = (recorder.ledger.store(), recorder.ledger.now());
         let written = std::mem::take(&mut recorder.written);
@@ -116,27 +189,29 @@ impl PendingReads {
         self.look_again_at = self
             .look_again_at
             .min(written.soonest_read.unwrap_or(Time::MAX));
-        if !self.due.is_empty() || now < self.look_again_at {
+        let needs_more = self.due.is_empty() && std::mem::take(&mut self.may_have_more);
+        if now < self.look_again_at && !needs_more {
             return Ok(());
         }
 
         let mut queued = Vec::new();
-        for work in [Work::Held, Work::Pending] {
-            queued.extend(
-                store
-                    .list(Listing::Queue(work, now), None, BATCH)
-                    .await?
-                    .items,
-            );
+        for work in Work::OF_READS {
+            let is_in_it = |record: &Record| record.work().is_some_and(|(queue, _)| queue == work);
+            if self.due.iter().any(is_in_it) {
+                self.may_have_more = true;
+                continue;
+            }
+            let mut listed = store
+                .list(Listing::Queue(work, now), None, BATCH)
+                .await?
+                .items;
+            let is_full = listed.len() >= BATCH;
+            // The index may still list a record whose read has been made or put off.
+            listed.retain(|record| pending_of(record).is_some_and(|it| it.next_at() <= now));
+            self.may_have_more |= is_full && !listed.is_empty();
+            queued.extend(listed);
         }
-        let may_have_more = queued.len() >= BATCH;
-        // The index may still list a record whose read has been made or put off.
-        queued.retain(|record| read_due(record).is_some_and(|due| due <= now));
-        self.look_again_at = if may_have_more && !queued.is_empty() {
-            now
-        } else {
-            now + LOOK_EVERY
-        };
+        self.look_again_at = now + LOOK_EVERY;
         for record in queued {
             if !recorder.readable.reads(record.key.kind) {
                 recorder
@@ -148,12 +223,24 @@ impl PendingReads {
                 self.due.push(record);
             }
         }
+        self.due.sort_by_key(urgency_of);
         Ok(())
     }
 }
 
-fn read_due(record: &Record) -> Option<Time> {
-    Some(record.tracking.pending.as_ref()?.due)
+pub(super) fn pending_of(record: &Record) -> Option<&Pending> {
+    record.tracking.pending.as_ref()
+}
+
+fn urgency_of(record: &Record) -> Urgency {
+    pending_of(record).map(|it| it.urgency).unwrap_or_default()
+}
+
+pub(super) fn priority_of(record: &Record) -> Priority {
+    match urgency_of(record) {
+        Urgency::Alert | Urgency::Single => Priority::Urgent,
+        Urgency::Bulk => Priority::Bulk,
+    }
 }
 
 /// Ends the waits of the failed reads in the next batch of the queue, for a `sync`.
@@ -213,64 +300,4 @@ async fn look_up(
         }
     };
     Ok(recorder.requests.update(ledger.store(), answer).await?)
-}
-
-/// Publishes the new records that no read reached in time, and the changes that no webhook did. Says
-/// when either or a pending read next needs a run, given that no call can be made before `calls_from`.
-pub(super) async fn announce_overdue(
-    recorder: &mut Recorder<'_>,
-    calls_from: Time,
-) -> StoreResult<Option<Time>> {
-    let (ledger, has_key) = (recorder.ledger, !recorder.readable.is_empty());
-    let call_due = |record: &Record| Some(read_due(record)?.max(calls_from));
-    let (mut times, mut is_any_ahead) = (Vec::new(), false);
-    let mut held = pages::record_pages(ledger.store(), Listing::Queue(Work::Held, Time::MAX));
-    while let Some(page) = held.try_next().await? {
-        let mut has_overdue = false;
-        for record in &page {
-            let parent = match rules::parent_to_check(record) {
-                Some(key) => ledger.record(&key).await?,
-                None => None,
-            };
-            let announced = recorder
-                .revise(&record.key, Some(record), |record, context| {
-                    rules::end_wait_for_webhook(record?, parent.as_ref(), context)
-                        .or_else(|| rules::announce_overdue(record?, context))
-                })
-                .await?;
-            let latest = announced.as_ref().unwrap_or(record);
-            is_any_ahead |= set_back::is_ahead(latest, ledger, &recorder.readable);
-            if let Some(unannounced) = &latest.tracking.unannounced {
-                times.push(unannounced.until);
-            } else if latest.version > 0 {
-                // The index may also still list one that an earlier run announced.
-                has_overdue = true;
-            } else {
-                times.extend(record.tracking.pending.as_ref().map(|it| it.settle.next()));
-            }
-            times.extend(call_due(record).filter(|_| has_key));
-        }
-        // The oldest come first, so the pages after one with none overdue can wait for a later run.
-        if !has_overdue {
-            break;
-        }
-    }
-    if has_key {
-        let queue = Listing::Queue(Work::Pending, Time::MAX - SECOND);
-        let first = ledger.store().list(queue, None, 1).await?.items;
-        is_any_ahead |= (first.iter()).any(|it| set_back::is_ahead(it, ledger, &recorder.readable));
-        // An index entry that its record has outrun says nothing of those behind it.
-        let soon = (ledger.now() + LOOK_EVERY).max(calls_from);
-        times.extend(first.iter().map(|record| call_due(record).unwrap_or(soon)));
-        let requests = &recorder.requests.value;
-        if requests.waiting_lookup().is_some() || requests.retry.is_some() {
-            times.push(calls_from);
-        }
-    }
-    // The consumer may have worked by a wrong clock that no run of the reconciler saw.
-    if is_any_ahead {
-        set_back::redate_work_queues(ledger, &recorder.readable).await?;
-        times.push(ledger.now());
-    }
-    Ok(times.into_iter().min().map(|at| at.max(ledger.now())))
 }

@@ -411,8 +411,8 @@ impl Recorder<'_> {
         };
         self.written.keys.insert(key.clone());
         if let Some(pending) = &record.tracking.pending {
-            let soonest = self.written.soonest_read.get_or_insert(pending.due);
-            *soonest = pending.due.min(*soonest);
+            let soonest = self.written.soonest_read.get_or_insert(Time::MAX);
+            *soonest = pending.next_at().min(*soonest);
         }
         if let Some(change) = change {
             self.changes += 1;

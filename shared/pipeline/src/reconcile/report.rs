@@ -19,6 +19,12 @@ pub struct RunReport {
     pub next_due: Option<Time>,
     /// The same, for pending reads alone.
     pub next_read_due: Option<Time>,
+    /// The same, for early reads alone.
+    #[serde(skip)]
+    pub next_early_read: Option<Time>,
+    /// Set if work waits for the second half of the minute, to leave room for the user's own calls.
+    #[serde(skip)]
+    pub room_at: Option<Time>,
 }
 
 impl RunReport {

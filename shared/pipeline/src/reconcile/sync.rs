@@ -144,7 +144,7 @@ pub(crate) async fn progress(ledger: &Ledger, ticket: &SyncTicket) -> StoreResul
         });
     }
     progress.budget_resumes_at = budget
-        .check(1, Priority::Urgent, ledger.settings.budget_share, now)
+        .check(1, Priority::Routine, ledger.settings.budget_share, now)
         .err();
 
     let (schedule, wanted) = (
@@ -232,7 +232,7 @@ fn obstacle(
 
 /// Every record that has a pending read.
 pub(crate) fn pending_reads(store: &dyn Store) -> impl Stream<Item = StoreResult<Record>> + Unpin {
-    stream::iter([Work::Held, Work::Pending]).flat_map(move |work| {
+    stream::iter(Work::OF_READS).flat_map(move |work| {
         // The index may still list a record in the queue that it has left.
         let is_there = move |record: &Record| record.work().is_some_and(|(queue, _)| queue == work);
         let listed = pages::records(store, Listing::Queue(work, Time::MAX));

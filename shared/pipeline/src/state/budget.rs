@@ -32,9 +32,16 @@ const URGENT_RESERVE: f64 = 0.25;
 
 const MAX_UNSTATED_WAIT: Duration = Duration::from_secs(30);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// In the first half of a minute, work that can wait takes no more than this part of the limit.
+const PARTS_OF_FIRST_HALF: u32 = 5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Priority {
+    /// The read after a single event. It may use all of the share.
     Urgent,
+    /// A frequent sweep. It leaves room in each minute for the user's own calls.
+    Routine,
+    /// A daily sweep, or the reads after a bulk of events. It also leaves the reserve.
     Bulk,
 }
 
@@ -249,7 +256,30 @@ impl Budget {
                 wait = wait.max(Some(now + MINUTE));
             }
         }
+        if priority != Priority::Urgent {
+            wait = wait.max(budget.wait_for_others(calls, share, now));
+        }
         wait.map_or(Ok(()), Err)
+    }
+
+    /// The user's programs have the same limit, and go first. In the second half of the minute the
+    /// mirror takes its share of what they have left.
+    fn wait_for_others(&self, calls: u32, share: f64, now: Time) -> Option<Time> {
+        let (minute, half) = (self.windows[0], self.half_minute(now));
+        if now < half {
+            return (minute.used + calls > minute.limit / PARTS_OF_FIRST_HALF).then_some(half);
+        }
+        let left_by_others = Window {
+            limit: minute.limit.min(minute.remaining + minute.used),
+            ..minute
+        };
+        let allowance = self.allowance(&left_by_others, share).max(1);
+        (minute.used + calls.min(allowance) > allowance).then_some(minute.resets_at + CLOCK_MARGIN)
+    }
+
+    /// The 30th second of the vendor's present minute.
+    pub(crate) fn half_minute(&self, now: Time) -> Time {
+        self.at(now).windows[0].resets_at - MINUTE / 2
     }
 
     pub(crate) fn take(

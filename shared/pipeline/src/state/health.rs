@@ -4,11 +4,13 @@
 
 use std::time::Duration;
 
+use mirror_model::rules::Haste;
 use mirror_model::{Families, Pace, SECOND, Time, redate};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
 use crate::state::dated::Dated;
+use crate::state::waste::Waste;
 use crate::store::doc::Doc;
 use crate::{Lease, Settings, Store, StoreResult, Vendor};
 
@@ -32,6 +34,7 @@ pub(crate) struct Health {
     pub(crate) lease: Lease,
     /// The scheduler's count of turns, kept so that its rotation carries over to the next run.
     pub(crate) turn: u64,
+    pub(crate) waste: Waste,
     /// Every version that is published is above this. A restore sets it.
     #[serde(skip_serializing_if = "is_zero")]
     pub(crate) version_floor: u64,
@@ -118,8 +121,21 @@ pub(crate) async fn retire(ledger: &Ledger, term: Duration) -> StoreResult<()> {
 pub(crate) async fn readable(ledger: &Ledger) -> StoreResult<Families> {
     let health = Health::load(ledger.store()).await?.value;
     ledger.raise_versions_above(health.version_floor);
-    ledger.follow_pace(health.pace);
+    ledger.follow_haste(Haste {
+        pace: health.pace,
+        api_trails: health.waste.shows_that_api_trails(ledger.now()),
+        alert_max_rating: ledger.settings.alert_max_rating,
+    });
     Ok(health.readable(&ledger.settings))
+}
+
+/// Whether an event has asked for an early read since the last call, and no run is there to see it.
+pub(crate) async fn awaits_run(ledger: &Ledger) -> StoreResult<bool> {
+    if !ledger.take_early_read_asked() {
+        return Ok(false);
+    }
+    let health = Health::load(ledger.store()).await?.value;
+    Ok(!health.lease.is_taken(ledger.now()))
 }
 
 /// Puts every later version above any that was issued before a restore.

@@ -21,3 +21,4 @@ pub(crate) mod tallies;
 #[cfg(test)]
 mod tests;
 pub(crate) mod troubles;
+pub(crate) mod waste;

@@ -1,4 +1,4 @@
-//! The fast pace: shortens the sweeps' intervals as far as a tenth of the vendor's allowance goes.
+//! The fast pace: shortens the sweeps' intervals as far as 12% of the vendor's allowance goes.
 //!
 //! Every sweep first gets its thrifty interval, whatever that costs. The calls that are left over
 //! are shared equally among the sweeps that could use more, and what one does not need goes to the
@@ -12,7 +12,7 @@ use std::time::Duration;
 use mirror_model::{DAY, SweepName};
 
 /// The part of the day's allowance that the fast pace stays within, or half the share if that is less.
-const PART_OF_ALLOWANCE: f64 = 0.1;
+const PART_OF_ALLOWANCE: f64 = 0.12;
 
 /// Sweeps are planned with this much of that. The rest is for the reads that follow webhooks.
 const PART_FOR_SWEEPS: f64 = 0.9;

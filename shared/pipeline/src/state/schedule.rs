@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mirror_model::{DAY, HOUR, Kind, MINUTE, Pace, Scope, Sweep, SweepName, Time, sweeps};
+use mirror_model::{
+    DAY, Families, HOUR, Kind, MINUTE, Pace, Scope, Sweep, SweepName, Time, sweeps,
+};
 
 use crate::ledger::Ledger;
 use crate::state::budget::Budget;
@@ -223,6 +225,26 @@ impl Schedule {
             _ => None,
         };
         own.max(by_full_sweep).unwrap_or(Time::MIN)
+    }
+
+    /// Reviews are what people look for first. So the other imports that take a call for each
+    /// location begin after theirs, unless that is failing or a person has asked for one.
+    pub(crate) fn waits_for_reviews(
+        &self,
+        sweep: &Sweep,
+        readable: &Families,
+        requests: &Requests,
+    ) -> bool {
+        let (own, reviews) = (self.of(sweep.id), self.of(SweepName::AllReviews));
+        let is_unbegun = own.last.is_none() && own.pass.is_none();
+        let is_importing = reviews.last.is_none() && reviews.failure.is_none();
+        let is_asked_for =
+            requests.of(sweep.id).synced_at > requests.of(SweepName::AllReviews).synced_at;
+        sweep.over == Scope::Each(Kind::Location)
+            && readable.reads(Kind::Review)
+            && is_unbegun
+            && is_importing
+            && !is_asked_for
     }
 
     /// A sweep starts only once the locations or brands that it needs are known.

@@ -55,7 +55,7 @@ pub(crate) fn is_ahead(record: &Record, ledger: &Ledger, readable: &Families) ->
 
 /// The records that wait for a read or a webhook. Any other is redated when it is next written.
 pub(crate) async fn redate_work_queues(ledger: &Ledger, readable: &Families) -> StoreResult<()> {
-    for work in [Work::Held, Work::Pending] {
+    for work in Work::OF_READS {
         let unparked = Listing::Queue(work, Time::MAX - SECOND);
         let mut queued = pages::records(ledger.store(), unparked);
         while let Some(record) = queued.try_next().await? {

@@ -37,14 +37,14 @@ impl Turn<'_> {
         if !is_doubtful && !last_words.doubts.iter().any(|it| it.is_out_of_turn) {
             return;
         }
-        // The second cursor may take this one for earlier than one that was sent out of turn.
+        // What follows one that was out of turn may have been taken before, and is then dropped.
         if let Some((key, word)) = Word::of_body(body)
             && (is_doubtful || last_words.has_one_out_of_turn(&key, word.topic()))
         {
             let doubt = Doubt {
                 key,
                 topic: word.topic().to_owned(),
-                last: Some(word).filter(|_| !may_be_dropped),
+                last: Some(word).filter(|_| out_of_turn && !may_be_dropped),
                 last_at,
                 as_of,
                 is_out_of_turn: true,
@@ -173,7 +173,11 @@ impl Turn<'_> {
                 return true;
             }
             let (key, topic) = (doubt.key.clone(), doubt.topic.clone());
-            !progress.queue(Retry::untried(Source::Correction { key, topic }, now))
+            // Its timestamp is in whole seconds, and must differ from that of the last correction.
+            !progress.queue(Retry {
+                retry_at: now + SECOND,
+                ..Retry::untried(Source::Correction { key, topic }, now)
+            })
         });
         Ok(())
     }

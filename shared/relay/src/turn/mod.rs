@@ -9,6 +9,7 @@ mod news;
 mod outage;
 mod retries;
 mod tables;
+mod window;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -18,7 +19,7 @@ use mirror_pipeline::Problem;
 use mirror_pipeline::feed::{Cursor, FeedError};
 
 use crate::backoff;
-use crate::compose::{Composer, Content, Item, Stretch};
+use crate::compose::{Composer, Content, ENTRIES_PER_READ, Item, Stretch};
 use crate::destination::Destination;
 use crate::error::RelayError;
 use crate::last_words::LastWords;
@@ -205,7 +206,9 @@ impl<'a> Turn<'a> {
     }
 
     async fn read(&self, after: Cursor) -> Result<Stretch, FeedError> {
-        self.composer.read(after, self.progress).await
+        self.composer
+            .read(after, ENTRIES_PER_READ, self.progress)
+            .await
     }
 
     async fn attempt_item(&self, item: &Item) -> (Attempt, Answer) {

@@ -292,7 +292,7 @@ async fn a_relay_that_is_not_running_is_a_problem_only_once_something_waits() {
 
 #[tokio::test(start_paused = true)]
 async fn a_crash_repeats_little_and_with_the_same_ids() {
-    let world = World::with(Changes).await;
+    let world = World::with_one_at_a_time().await;
     world.behave(|_| (Answer::taken(), SECOND / 4));
     world.receive_reviews(0..40, 4).await;
     assert!(

@@ -26,7 +26,7 @@ async fn idle_invocations_write_nothing_and_do_not_wait() {
 
 #[tokio::test(start_paused = true)]
 async fn an_invocation_yields_to_the_running_one_which_takes_its_work() {
-    let world = World::with(Changes).await;
+    let world = World::with_one_at_a_time().await;
     world.behave(|_| (Answer::taken(), SECOND * 10));
     world.receive_reviews(0..9, 4).await;
     let later = async {

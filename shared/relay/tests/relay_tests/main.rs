@@ -9,4 +9,5 @@ mod sending;
 mod setup;
 mod sockets;
 mod vendor;
+mod width;
 mod world;

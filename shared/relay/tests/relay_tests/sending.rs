@@ -49,7 +49,7 @@ async fn a_backlog_goes_several_at_a_time_but_never_two_about_one_record() {
     let requests = world.requests();
     assert_eq!(requests.len(), 300);
     let waves = Vec::from_iter(requests.chunk_by(|a, b| a.at == b.at));
-    assert!(waves.iter().any(|wave| wave.len() > 1) && waves.iter().all(|wave| wave.len() <= 8));
+    assert!(waves.iter().any(|wave| wave.len() > 1) && waves.iter().all(|wave| wave.len() <= 32));
     for wave in waves {
         let mut reviews = sorted(wave.iter().map(|request| request.review()).collect());
         reviews.dedup();

@@ -185,6 +185,14 @@ impl World {
         world
     }
 
+    /// The same, with a `changes` destination that never gets two messages at once.
+    pub(crate) async fn with_one_at_a_time() -> Self {
+        let (world, mut setup) = (Self::new().await, setup(DestinationType::Changes, "app"));
+        setup.concurrency = Some(1);
+        world.add("app", setup).await;
+        world
+    }
+
     pub(crate) async fn add(&self, text: &str, setup: Setup) {
         self.relay.add(&name(text), setup, None).await.unwrap();
     }

@@ -54,7 +54,9 @@ async fn consume(world: &Embedded, messages: Vec<SqsMessage>) -> usize {
         SqsEvent::default(),
     );
     event.records = messages;
-    let response = consumer::handle_accounts(&world.mirror, &further, event).await;
+    let response = consumer::handle_accounts(&world.mirror, &further, event)
+        .await
+        .response;
     response.batch_item_failures.len()
 }
 

@@ -32,7 +32,18 @@ impl Embedded {
     }
 
     pub(crate) async fn with(settings: Settings) -> Self {
-        let database = DynamoDb::in_memory().unwrap();
+        Self::on(DynamoDb::in_memory().unwrap(), settings).await
+    }
+
+    /// As `serve` has it.
+    pub(crate) async fn in_file(directory: &std::path::Path) -> Self {
+        let database = DynamoDb::open(&directory.join("tables.sqlite")).unwrap();
+        let embedded = Self::on(database, Settings::default()).await;
+        embedded.database.pack(&TABLES).unwrap();
+        embedded
+    }
+
+    async fn on(database: DynamoDb, settings: Settings) -> Self {
         create_tables(&database.client(), &Tables::embedded())
             .await
             .unwrap();

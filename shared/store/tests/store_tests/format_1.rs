@@ -36,6 +36,13 @@ impl Embedded {
                 if old["kind"] == "listing" {
                     lost.retain(|path| !listings_may_differ_in.contains(&path.as_str()));
                 }
+                // Version 1 lacked these two queues of the private index.
+                if matches!(
+                    new["work_pk"].as_str(),
+                    Some("default#urgent" | "default#bulk")
+                ) {
+                    lost.retain(|path| path != "/work_pk");
+                }
                 assert_eq!(lost, NOTHING, "{} {}", old["pk"], old["sk"]);
             }
         }

@@ -48,7 +48,9 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> Result<()> {
     let signal = stop_signal()?;
     let mut config = Config::load()?;
-    config.alert_max_rating = args.alert_max_rating.unwrap_or(config.alert_max_rating);
+    if let Some(rating) = args.alert_max_rating {
+        config.settings.alert_max_rating = rating;
+    }
     // A secret or a base URL that cannot be used creates nothing.
     let secret = |credential| LocalSecret::of_first_account(&args.data_dir, credential);
     let has_secret = secret(Credential::SigningSecret)?.current().is_some();

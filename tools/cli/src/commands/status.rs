@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use mirror_model::Time;
+use mirror_model::{MINUTE, Time};
 use mirror_pipeline::{Backfill, FamilyStatus, Status, SweepStatus};
 use mirror_query::Columns;
 use mirror_query::text::one_line;
@@ -157,6 +157,11 @@ fn ago(time: Option<Time>, status: &Status) -> String {
 /// The figures for the mirror as a whole, one to a line.
 fn figures(status: &Status) -> String {
     let (deliveries, pending) = (&status.deliveries, &status.pending_reads);
+    let waited = (pending.earliest_due_at).map(|due| status.checked_at.since(due));
+    let overdue = match waited.filter(|waited| *waited > MINUTE * 2) {
+        Some(waited) => format!(", of which the oldest is {} behind", span(waited)),
+        None => String::new(),
+    };
     let mut key = status.api_key;
     let mut lost = match status.loss.share {
         Some(share) => format!("{:.1}% ({} recovered)", share * 100.0, status.loss.lost),
@@ -183,7 +188,7 @@ fn figures(status: &Status) -> String {
          API key         {key}\n\
          Reconciler ran  {}\n\
          Pace            {}\n\
-         Pending reads   {} ({} failing)\n\
+         Pending reads   {} ({} failing){}\n\
          Budget used     {}",
         ago(status.last_delivery_at, status),
         deliveries.applied,
@@ -194,6 +199,7 @@ fn figures(status: &Status) -> String {
         status.pace,
         pending.count,
         pending.failing,
+        overdue,
         budget.join(", "),
     )
 }

@@ -130,10 +130,6 @@ fn the_same_bytes_are_an_event_of_each_account_and_reach_only_its_own_destinatio
 
     let body = review(1, 1, "Cold.");
     assert_has(
-        &sandbox.refused(&send(&server, "cafe", "deli", &body)),
-        "401",
-    );
-    assert_has(
         &sandbox.refused(&send(&server, "diner", "cafe", &body)),
         "404",
     );
@@ -170,9 +166,11 @@ fn the_same_bytes_are_an_event_of_each_account_and_reach_only_its_own_destinatio
         Ok(3)
     );
 
-    for _ in 0..3 {
-        sandbox.refused(&send(&server, "cafe", "deli", &body));
-    }
+    // This comes last, since a wrong signature makes `status` fail.
+    assert_has(
+        &sandbox.refused(&send(&server, "cafe", "deli", &body)),
+        "401",
+    );
     let metrics = server.announced("Metrics at ");
     let page = eventually("the metric", || {
         Some(ask(&metrics, "GET /metrics", "")).filter(|page| page.contains("mirror_healthy 0"))

@@ -11,7 +11,7 @@ mod schedule;
 mod stream;
 
 use mirror_local::dynamodb::DynamoDb;
-use mirror_model::{HOUR, SECOND};
+use mirror_model::{HOUR, SECOND, Timer};
 use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::{Queries, SummarySettings};
 use tokio::task::spawn_blocking;
@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use crate::layout::LOG_TABLE;
 use crate::shutdown::pause;
 pub(crate) use queue::QueueTrigger;
-use retry::log_failure;
+use retry::{POLL, log_failure};
 pub(crate) use schedule::Schedule;
 pub(crate) use stream::StreamTrigger;
 
@@ -53,12 +53,20 @@ pub(crate) async fn shrink(dynamodb: &DynamoDb, shutdown: &CancellationToken) {
 }
 
 /// Keeps the summaries up. A reader applies what came since, so a short pause costs it nothing.
+/// Webhooks that wait in the queue go first, for a few seconds.
 pub(crate) async fn summarize(
     queries: Queries,
     settings: SummarySettings,
+    queue: QueueTrigger,
     shutdown: CancellationToken,
 ) {
     loop {
+        let gives_way = Timer::new(queries.now(), SECOND * 5);
+        while gives_way.is_running(queries.now()) && queue.has_backlog().await {
+            if !pause(&shutdown, POLL).await {
+                return;
+            }
+        }
         let kept = queries.keep_summaries(&settings, queries.now() + SECOND);
         let wait = match kept.await {
             Ok(true) => SECOND,

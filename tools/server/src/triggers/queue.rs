@@ -21,7 +21,7 @@ use crate::data_dir::DataDir;
 use crate::shutdown::{pause, pause_until};
 use crate::vitals::Vitals;
 
-const BATCH_SIZE: u32 = 50;
+const BATCH_SIZE: u32 = 200;
 const MOST_SENDS_PER_FLUSH: usize = 100;
 
 /// A send, and where to say whether it is on disk.
@@ -89,6 +89,13 @@ impl QueueTrigger {
         }
     }
 
+    pub(crate) async fn has_backlog(&self) -> bool {
+        let queue = self.queue.clone();
+        let oldest = spawn_blocking(move || queue.oldest_sent_at()).await;
+        let long_ago = (SystemClock.now() - POLL).millis();
+        matches!(oldest, Ok(Ok(Some(sent_at))) if sent_at < long_ago)
+    }
+
     /// Gives back the disk that a backlog took, once it has been worked off. This only saves space,
     /// so a failure is ignored.
     pub(crate) async fn shrink(self, shutdown: CancellationToken) {
@@ -107,15 +114,17 @@ impl QueueTrigger {
         self,
         dir: DataDir,
         settings: Settings,
-        after_batch: impl Fn(),
+        after_batch: impl Fn() + Send + Sync + 'static,
         shutdown: CancellationToken,
     ) -> Result<()> {
+        let after_batch = Arc::new(after_batch);
         let new_consumer = || {
             let dir = dir.in_batches();
             Arc::new(Consumer {
                 queue: self.queue.clone(),
                 mirror: dir.mirror(&settings),
                 dir,
+                after_batch: after_batch.clone(),
             })
         };
         let mut consumer = new_consumer();
@@ -126,10 +135,7 @@ impl QueueTrigger {
             let consumed = spawn_blocking(consume).await?;
             let wait = match consumed {
                 Ok(0) => POLL,
-                Ok(_) => {
-                    after_batch();
-                    continue;
-                }
+                Ok(_) => continue,
                 Err(error) => {
                     // The mirror may remember something whose write was undone.
                     consumer = new_consumer();
@@ -147,6 +153,8 @@ struct Consumer {
     queue: Queue,
     mirror: Mirror,
     dir: DataDir,
+    /// Called once a batch is in the tables, and before it has left the queue.
+    after_batch: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl Consumer {
@@ -163,6 +171,7 @@ impl Consumer {
         }
         let response = runtime.block_on(consumer::handle(&self.mirror, sqs_event(&batch)?));
         self.dir.dynamodb.flush()?;
+        (self.after_batch)();
         let failed = |queued: &Queued| {
             let mut failures = response.batch_item_failures.iter();
             failures.any(|failure| failure.item_identifier == queued.id.to_string())

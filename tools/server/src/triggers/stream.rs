@@ -20,7 +20,7 @@ use crate::outputs::LocalBus;
 use crate::reception::Receptions;
 use crate::shutdown::{pause, pause_until};
 
-const BATCH_SIZE: usize = 100;
+const BATCH_SIZE: usize = 1000;
 
 pub(crate) struct StreamTrigger {
     dynamodb: DynamoDb,
@@ -65,7 +65,11 @@ impl StreamTrigger {
             let wait = backoff.map_or(SECOND, |last| MINUTE.min(last * 2));
             backoff = published.is_err().then_some(wait);
             let go_on = match published {
-                Ok(0) => pause_until(shutdown, POLL, self.entry_logged.notified()).await,
+                // Each of our writes commits the consumer's batch so far. Going on at once would
+                // follow it a few entries at a time, and hold it up with a flush for each.
+                Ok(count) if count < limit => {
+                    pause_until(shutdown, POLL, self.entry_logged.notified()).await
+                }
                 Ok(_) => true,
                 Err(error) => {
                     log_failure("publishing is held up", &error, wait);

@@ -41,7 +41,13 @@ fn connection(
         _ => platform().copy(&["connected_account_id"], uuid),
     };
     let fields = fields.set("status", status);
-    let mut claims = vec![Claim::new(key, Some(location), fields.done())];
+    // A trouble may be the whole account's. Its record then has the cause, and raises the one alert.
+    let is_trouble = status != "connected";
+    let mut claims = vec![Claim {
+        comes_in_bulk: is_trouble,
+        is_shown_elsewhere: is_trouble,
+        ..Claim::new(key, Some(location), fields.done())
+    }];
     if let Some(account) =
         RecordKey::from_uuid(Kind::ConnectedAccount, &data["connected_account_id"])
     {

@@ -1,5 +1,7 @@
 //! Rebuilds the `connection.*` event that REST shows only on the connected account.
 
+use serde_json::Value;
+
 use crate::rebuilt::{Owed, Payload, Rebuilder};
 use crate::related::{connected_stores, is_linked_to};
 use crate::{Change, Origin, Record, Related};
@@ -25,13 +27,13 @@ fn owed(change: &Change, related: &[Record]) -> Vec<Owed> {
     if change.origin == Origin::Recovered && change.became("status", &["reauth_required"]) {
         return at_each_store("connection.reauth_required");
     }
-    let has_no_store = (change.after.get("connected_locations_count")).is_some_and(|it| it == 0);
-    if has_no_store || !change.became("issue", &["connected_locations_issue"]) {
+    let count = (change.after.get("connected_locations_count")).and_then(Value::as_u64);
+    if count == Some(0) || !change.became("issue", &["connected_locations_issue"]) {
         return Vec::new();
     }
     // REST does not say which store lost access, so that is known only if there is just one.
     match stores.len() {
-        1 => at_each_store(INACCESSIBLE),
+        1 if count <= Some(1) => at_each_store(INACCESSIBLE),
         _ => vec![Owed::unsendable(INACCESSIBLE)],
     }
 }

@@ -30,6 +30,9 @@ fn submission(payload: &Value) -> Result<Vec<Claim>, MissingId> {
         .done();
     Ok(vec![Claim {
         has_timestamp: false,
+        comes_in_bulk: true,
+        // It does not say which failure REST has.
+        is_ambiguous: true,
         ..Claim::new(listing_key(location, site), Some(location), fields)
     }])
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::rest::INACCESSIBLE;
 use crate::rebuilt::{Owed, Payload, Rebuilder, integer_id};
 use crate::related::{find, noted};
-use crate::{Action, Change, Record, Related};
+use crate::{Action, Change, LocationId, Origin, Record, Related};
 
 pub(super) static LISTING: Rebuilder = Rebuilder {
     told_fields: &["status", "live_link"],
@@ -15,7 +15,10 @@ pub(super) static LISTING: Rebuilder = Rebuilder {
 
 pub(super) static CONNECTION: Rebuilder = Rebuilder {
     told_fields: &["connected_account_id"],
-    related: |change| Related::record(Some(change.key.clone())),
+    related: |change| {
+        let location = change.location_id.map(LocationId::key);
+        Related::Records(location.into_iter().chain([change.key.clone()]).collect())
+    },
     owed: connection,
 };
 
@@ -80,7 +83,10 @@ fn connection(change: &Change, related: &[Record]) -> Vec<Owed> {
         ));
         owed.extend(event("connection.location_connected", account()));
     }
-    if change.became("status", &["reauth_required"]) {
+    // The vendor tells an archived store nothing, so a correction must not either.
+    let location = (change.location_id).and_then(|id| find(related, &id.key()));
+    let is_silent = change.origin != Origin::Recovered && location.is_some_and(Record::is_dormant);
+    if change.became("status", &["reauth_required"]) && !is_silent {
         owed.extend(event("connection.reauth_required", account()));
     } else if change.became("status", &[INACCESSIBLE]) {
         owed.extend(event("connection.listing_inaccessible", account()));

@@ -7,13 +7,14 @@ use crate::change::is_one_of;
 use crate::families::locations::rest::location_in;
 use crate::paging::{ChoiceOf, by_offset};
 use crate::{
-    Api, ApiError, DAY, HOUR, Kind, LocationId, Lookup, Next, Page, PageRequest, Position, Request,
-    Sweep, SweepName, Target,
+    Api, ApiError, DAY, HOUR, Kind, LocationId, Lookup, MINUTE, Next, Page, PageRequest, Position,
+    Request, Sweep, SweepName, Target,
 };
 
 pub(super) const SWEEPS: &[Sweep] = &[
     Sweep::recent(SweepName::PostsInFlight, HOUR, &[Kind::LocalPost]),
     Sweep::full(SweepName::LocalPosts, DAY, &[Kind::LocalPost])
+        .at_best_every(MINUTE.saturating_mul(110))
         .for_each(
             Kind::Location,
             &["/locations/ID/posts", "/locations/ID/bulk-posts"],

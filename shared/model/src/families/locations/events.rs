@@ -41,10 +41,12 @@ pub(super) const EVENTS: &[EventSpec] = &[
 
 fn profile(payload: &Value, topic: &'static str, fields: State) -> Result<Vec<Claim>, MissingId> {
     let location = required_location(payload)?;
+    let is_bulk_edit = payload["data"]["source"] == "bulk_edit";
     Ok(vec![Claim {
         topic,
+        comes_in_bulk: is_bulk_edit,
         hides_later_changes: true,
-        wakes: (payload["data"]["source"] == "bulk_edit").then_some(SweepName::EditedListings),
+        wakes: is_bulk_edit.then_some(SweepName::EditedListings),
         ..Claim::new(location.key(), Some(location), fields)
     }])
 }
@@ -54,6 +56,7 @@ fn verification(payload: &Value, status: &str) -> Result<Vec<Claim>, MissingId> 
     let fields = Fields::of_event(payload).set(VERIFICATION, status).done();
     Ok(vec![Claim {
         topic: "verification",
+        is_shown_elsewhere: true,
         ..Claim::new(location.key(), Some(location), fields)
     }])
 }

@@ -163,6 +163,10 @@ async fn read_periods(
     period: Period,
     others: &[Period],
 ) -> Result<Vec<Observation>, ApiError> {
+    // Without room for the timeline and its check, each period would take a call of its own.
+    if others.len() >= FEWEST_FOR_TIMELINE && !api.quirks().timeline_is_unusable.holds() {
+        api.afford(3).await?;
+    }
     let overview = overview_of(api, period).await?;
     let (location, total) = (period.location, overview.total);
     let average = average_rating(overview, location, &mut api.quirks().overview_rating);

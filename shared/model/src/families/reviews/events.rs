@@ -38,5 +38,9 @@ fn interaction(
     let mut fields = fields(Fields::of_whole_event(node)).done();
     // A reply stays with its review, and without one it could not be read.
     fields.retain(|name, value| name != "parent_id" || !value.is_null());
-    Ok(vec![Claim::new(key, location, fields)])
+    Ok(vec![Claim {
+        // A reply has the same text when it is queued, posted and archived.
+        is_ambiguous: kind == Kind::Reply,
+        ..Claim::new(key, location, fields)
+    }])
 }

@@ -1,8 +1,8 @@
 //! Gives the reconciler's two workers their turns within a run.
 //!
 //! Pending reads get two calls in three and sweeps the third. Either takes the other's turn when
-//! that has nothing to do. [`run`] says when a run begins and ends, and [`key`] whether it may call
-//! the vendor at all.
+//! that has nothing to do, and a read that can raise an alert waits for no turn. [`run`] says when a
+//! run begins and ends, and [`key`] whether it may call the vendor at all.
 
 mod key;
 mod lease;
@@ -14,7 +14,8 @@ use std::time::Duration;
 use mirror_model::{Time, Timer, sweeps};
 
 use super::caller::{Caller, Halt};
-use super::pending::{self, PendingReads};
+use super::outlook::announce_overdue;
+use super::pending::{LOOK_EVERY, PendingReads};
 use super::recorder::{Recorder, Written};
 use super::report::RunReport;
 use super::sweep::SweepWorker;
@@ -31,6 +32,10 @@ use crate::vendor::Vendor;
 
 /// A step under way may wait for the budget until this far into a run.
 const MAX_RUN_TIME: Duration = Duration::from_secs(150);
+
+/// A run stays for an early read that is due this soon. It keeps the lease, so no other is started.
+const LONGEST_STAY: Duration = Duration::from_secs(16);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Worker {
     PendingReads,
@@ -49,8 +54,6 @@ struct Scheduler<'a> {
     sweeps: SweepWorker,
     /// This run's name in the lease.
     holder: String,
-    /// When the budget next allows a read, once it has turned one down in this run.
-    reads_blocked_until: Option<Time>,
     /// Counts the calls that were made in turn, so that the rotation carries over to the next run.
     turn: u64,
 }
@@ -101,7 +104,6 @@ impl<'a> Scheduler<'a> {
             reads: PendingReads::default(),
             sweeps: SweepWorker::new(schedule),
             holder: random_name(),
-            reads_blocked_until: None,
             turn: health.value.turn,
             health,
         })
@@ -130,6 +132,22 @@ impl<'a> Scheduler<'a> {
     }
 
     async fn work(&mut self, run_time: Timer) -> StoreResult<RunReport> {
+        loop {
+            self.take_turns(run_time).await?;
+            let (report, now) = (self.finish().await?, self.ledger.now());
+            let stays = run_time.is_running(now) && self.may_read();
+            let soon = |due: &Time| stays && *due <= now + LONGEST_STAY;
+            let Some(due) = report.next_early_read.filter(soon) else {
+                return Ok(report);
+            };
+            let until = due.clamp(now + LOOK_EVERY / 20, now + LOOK_EVERY);
+            self.ledger.clock.sleep_until(until).await;
+            self.keep_lease().await?;
+            self.reads.look_now();
+        }
+    }
+
+    async fn take_turns(&mut self, run_time: Timer) -> StoreResult<()> {
         while run_time.is_running(self.ledger.now()) {
             if self
                 .key_check_due()
@@ -141,14 +159,15 @@ impl<'a> Scheduler<'a> {
                 break;
             }
         }
-        self.finish().await
+        Ok(())
     }
 
     /// Gives one step to the worker whose turn it is, or else to the other. Returns whether either
     /// had anything to do.
     async fn take_turn(&mut self) -> StoreResult<bool> {
+        let has_alert = self.has_work(Worker::PendingReads).await? && self.reads.has_alert();
         let (in_turn, other) = match self.turn % 3 {
-            2 => (Worker::Sweeps, Worker::PendingReads),
+            2 if !has_alert => (Worker::Sweeps, Worker::PendingReads),
             _ => (Worker::PendingReads, Worker::Sweeps),
         };
         let calls = self.caller.api.calls;
@@ -173,7 +192,7 @@ impl<'a> Scheduler<'a> {
         caller.api.take_seat().await;
         self.reads.look_later_by(self.ledger.now().since(queued_at));
         let outcome = match worker {
-            Worker::PendingReads => self.reads.step(caller, recorder).await,
+            Worker::PendingReads => self.reads.step(caller, recorder, &mut self.health).await,
             Worker::Sweeps => self.sweeps.step(caller, recorder).await,
         };
         caller.api.leave_seat();
@@ -186,11 +205,10 @@ impl<'a> Scheduler<'a> {
     async fn has_work(&mut self, worker: Worker) -> StoreResult<bool> {
         match worker {
             Worker::PendingReads => {
-                if self.reads_blocked_until.is_none() {
-                    self.reads_blocked_until = self.caller.api.blocked_until(1, Priority::Urgent);
+                if let Some(until) = self.caller.api.blocked_until(1, Priority::Urgent) {
+                    self.reads.block(Priority::Urgent, until);
                 }
-                let is_blocked = self.reads_blocked_until.is_some();
-                Ok(!is_blocked && self.reads.has_work(&mut self.recorder).await?)
+                self.reads.has_work(&mut self.recorder).await
             }
             Worker::Sweeps => Ok(self.sweeps.longest_waiting(&self.recorder).is_some()),
         }
@@ -198,7 +216,7 @@ impl<'a> Scheduler<'a> {
 
     async fn heed(&mut self, halt: Halt) -> StoreResult<()> {
         match halt {
-            Halt::OutOfBudget { until } => self.reads_blocked_until = Some(until),
+            Halt::OutOfBudget { until } => self.reads.block(Priority::Urgent, until),
             Halt::KeyRejected => self.save_key_rejection().await?,
             Halt::Store(error) => return Err(error),
         }
@@ -208,7 +226,7 @@ impl<'a> Scheduler<'a> {
     /// The time before which neither the key nor the budget allows a read.
     fn calls_from(&self) -> Time {
         self.key_retry_at()
-            .max(self.reads_blocked_until.unwrap_or_default())
+            .max(self.reads.blocked_until(Priority::Urgent))
     }
 
     /// When the key's check or a sweep next has work.
@@ -227,10 +245,21 @@ impl<'a> Scheduler<'a> {
             Some(check_due) if !self.is_own_key() => check_due,
             _ => self.calls_from(),
         };
-        let next_read_due = pending::announce_overdue(&mut self.recorder, calls_from).await?;
+        let reads = &self.reads;
+        let calls_from = |priority| calls_from.max(reads.blocked_until(priority));
+        let outlook = announce_overdue(&mut self.recorder, calls_from).await?;
+        let half = self.caller.api.budget.value.half_minute(self.ledger.now());
+        let waits_for_room =
+            self.sweeps.is_any_blocked_until(half) || reads.blocked_until(Priority::Bulk) == half;
         Ok(RunReport {
-            next_due: self.other_work_due().into_iter().chain(next_read_due).min(),
-            next_read_due,
+            next_due: self
+                .other_work_due()
+                .into_iter()
+                .chain(outlook.next_due)
+                .min(),
+            next_read_due: outlook.next_due,
+            next_early_read: outlook.next_early_read,
+            room_at: (waits_for_room && self.ledger.now() < half).then_some(half),
             ..self.report()
         })
     }

@@ -51,6 +51,10 @@ impl SweepWorker {
     /// Each sweep that is switched on and waits for no other, and when it can next move.
     fn due_times(&self, recorder: &Recorder) -> impl Iterator<Item = (&'static Sweep, Time)> {
         let on = sweeps().filter(|sweep| sweep.is_on(&recorder.readable));
+        let on = on.filter(|sweep| {
+            let (readable, requests) = (&recorder.readable, &recorder.requests.value);
+            !self.schedule.waits_for_reviews(sweep, readable, requests)
+        });
         on.filter_map(|sweep| {
             Some((
                 sweep,
@@ -71,11 +75,16 @@ impl SweepWorker {
         self.due_times(recorder).map(unblocked).min()
     }
 
+    pub(super) fn is_any_blocked_until(&self, time: Time) -> bool {
+        self.blocked_until.values().any(|until| *until == time)
+    }
+
     /// The sweep whose turn it is, if any can move now.
     pub(super) fn longest_waiting(&self, recorder: &Recorder) -> Option<&'static Sweep> {
         let now = recorder.ledger.now();
+        let is_blocked = |sweep: &Sweep| self.blocked_until.get(&sweep.id) > Some(&now);
         (self.due_times(recorder))
-            .filter(|(sweep, due)| *due <= now && !self.blocked_until.contains_key(&sweep.id))
+            .filter(|(sweep, due)| *due <= now && !is_blocked(sweep))
             .map(|(sweep, _)| sweep)
             .min_by_key(|sweep| self.schedule.of(sweep.id).served_at)
     }

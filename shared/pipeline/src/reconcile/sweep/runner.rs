@@ -83,7 +83,7 @@ impl PassRunner<'_, '_, '_> {
 
     pub(super) fn priority(&self) -> Priority {
         if self.sweep.every < DAY {
-            Priority::Urgent
+            Priority::Routine
         } else {
             Priority::Bulk
         }

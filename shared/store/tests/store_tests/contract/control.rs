@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{ATTEMPTS, text_of, write};
 use crate::fixtures::{at, change, record};
 
-on_both_stores! {
+on_each_store! {
     a_document_holds_any_json,
     only_the_next_revision_of_a_document_is_stored,
     documents_are_found_by_prefix_in_order,

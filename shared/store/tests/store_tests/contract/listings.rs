@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{LIMITS, every_page, write};
 use crate::fixtures::{at, record};
 
-on_both_stores! {
+on_each_store! {
     a_kind_is_listed_by_id_with_deleted_records_too,
     a_listing_by_id_resumes_after_any_id,
     reviews_are_listed_newest_first_and_undated_ones_last,

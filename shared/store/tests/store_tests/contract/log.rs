@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{LIMITS, every_page, text_of, write};
 use crate::fixtures::{at, change, delivery, object, record};
 
-on_both_stores! {
+on_each_store! {
     a_span_includes_its_start_and_not_its_end,
     the_cursor_is_the_id_of_an_entry,
     a_delivery_replaces_the_one_with_its_id,

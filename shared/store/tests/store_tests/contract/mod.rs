@@ -1,8 +1,8 @@
-//! What the pipeline may expect of any store. Every case runs on both, so what the simulation
-//! shows on the store in memory holds for DynamoDB.
+//! What the pipeline may expect of any store. Every case runs on each, so what the simulation
+//! shows on the store in memory holds for DynamoDB, and for the fast paths and packing of `serve`.
 
-/// Declares each `async fn(&dyn Store)` as two tests.
-macro_rules! on_both_stores {
+/// Declares each `async fn(&dyn Store)` as three tests.
+macro_rules! on_each_store {
     ($($case:ident),+ $(,)?) => {
         mod in_memory {
             $(#[tokio::test]
@@ -14,6 +14,13 @@ macro_rules! on_both_stores {
             $(#[tokio::test]
             async fn $case() {
                 super::$case(&*crate::embedded::Embedded::new().await.store).await;
+            })+
+        }
+        mod in_a_directory {
+            $(#[tokio::test]
+            async fn $case() {
+                let directory = tempfile::tempdir().unwrap();
+                super::$case(&*crate::embedded::Embedded::in_file(directory.path()).await.store).await;
             })+
         }
     };

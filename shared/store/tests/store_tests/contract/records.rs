@@ -9,7 +9,7 @@ use super::{ATTEMPTS, text_of, try_write, write};
 use crate::embedded::Embedded;
 use crate::fixtures::{at, change, delivery, key, object, record};
 
-on_both_stores! {
+on_each_store! {
     a_record_reads_back_exactly_as_written,
     only_the_next_revision_is_stored,
     a_conflict_logs_and_counts_nothing,
@@ -48,6 +48,11 @@ async fn a_record_reads_back_exactly_as_written(store: &dyn Store) {
             read_at: Some(at(2)),
             claimed_at: Some(at(3)),
             pending: Some(Pending {
+                early: Some(mirror_model::EarlyRead {
+                    due: at(1),
+                    received_at: at(0),
+                }),
+                urgency: mirror_model::Urgency::Alert,
                 due: Time::MAX,
                 ready: at(4),
                 settle: Time::MIN,

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{ATTEMPTS, write};
 use crate::fixtures::record;
 
-on_both_stores! {
+on_each_store! {
     a_commit_is_whole_or_nothing_by_its_head,
     a_range_includes_both_ends_and_stops_at_its_limit,
     a_listing_starts_after_a_place_that_no_record_has,

@@ -44,6 +44,10 @@ pub(crate) struct ReceiverArgs {
     #[arg(long)]
     omit_unknown: bool,
 
+    /// For changes and vendor: send up to this many at once when it has fallen behind, from 1 to 256 [default: 32]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<u16>,
+
     #[command(flatten)]
     filter: FilterArgs,
 }
@@ -111,6 +115,7 @@ pub(crate) enum Part {
     Accept,
     Secret,
     OmitUnknown,
+    Concurrency,
 }
 
 impl Part {
@@ -128,6 +133,7 @@ impl Part {
             Self::Accept => setup.accept.clear(),
             Self::Secret => setup.secret = None,
             Self::OmitUnknown => setup.omit_unknown = false,
+            Self::Concurrency => setup.concurrency = None,
         }
     }
 }
@@ -187,6 +193,7 @@ impl ReceiverArgs {
             setup.secret = Some(Hidden::new(secret));
         }
         setup.omit_unknown |= self.omit_unknown;
+        setup.concurrency = self.concurrency.or(setup.concurrency);
         self.filter.apply(&mut setup.filter)
     }
 }
