@@ -73,7 +73,8 @@ export function consumer(scope: Construct, wiring: Wiring, reconciler: lambda.IF
   consumer.allow(['lambda:InvokeFunction'], reconciler.functionArn);
   consumer.allow(['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:PutItem'], tables.records.tableArn);
   consumer.allow(['dynamodb:PutItem'], tables.log.tableArn);
-  consumer.allow([...READ, 'dynamodb:PutItem'], tables.control.tableArn);
+  // A repeated webhook can publish a change that was held, which is then counted as recovered.
+  consumer.allow([...READ, 'dynamodb:PutItem', 'dynamodb:UpdateItem'], tables.control.tableArn);
   consumer.allow(READ, tables.config.tableArn);
   consumer.function.addEventSource(
     new sources.SqsEventSource(queues.deliveries, {

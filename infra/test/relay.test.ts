@@ -34,7 +34,7 @@ test('the relay reads what it sends, and writes to neither the records nor the l
 test('every function but ingest reads the control and config tables', () => {
   const writers = { ReconcilerRole: READ_AND_WRITE, RelayRole: READ_AND_WRITE };
   assert.deepEqual(access(alerting, 'ConfigTable'), { ...writers, ConsumerRole: READ, PublisherRole: READ });
-  assert.deepEqual(access(alerting, 'ControlTable'), { ...writers, ConsumerRole: READ_AND_PUT, PublisherRole: READ_AND_PUT });
+  assert.deepEqual(access(alerting, 'ControlTable'), { ...writers, ConsumerRole: `${READ_AND_PUT} dynamodb:UpdateItem`, PublisherRole: READ_AND_PUT });
 });
 
 test('the relay and web are told where the alarms are', () => {

@@ -162,7 +162,14 @@ impl Function {
             }
             Ok::<_, Error>(())
         };
-        let (summarized, report) = tokio::join!(summarized, relay.run_once(repaired_at));
+        // Every new copy would otherwise repair the feed, and so be busy when the next is started.
+        let sent = async {
+            match summarize_until {
+                Some(_) => relay.run_once(repaired_at).await,
+                None => relay.send_due().await,
+            }
+        };
+        let (summarized, report) = tokio::join!(summarized, sent);
         let report = report?;
         if report.taken + report.failed > 0 {
             tracing::info!(report.taken, report.failed, "relayed");

@@ -144,7 +144,7 @@ impl Deployment {
         Arc::new(DynamoConfig::new(&self.store_of(label), &self.config_table))
     }
 
-    pub(crate) fn store_of(&self, label: &Account) -> Arc<DynamoStore> {
+    pub fn store_of(&self, label: &Account) -> Arc<DynamoStore> {
         Arc::new(self.store.of_account(label))
     }
 }

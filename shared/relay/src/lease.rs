@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use mirror_model::SECOND;
-use mirror_pipeline::{Doc, Lease, StoreResult};
+use mirror_model::{SECOND, Time};
+use mirror_pipeline::{Doc, Lease, Store, StoreResult};
 
 use crate::relay::Relay;
 
@@ -12,6 +12,12 @@ const LEASE: &str = "relay#lease";
 
 /// How long a run that crashed keeps the next one away.
 const TERM: Duration = SECOND.saturating_mul(50);
+
+/// Whether a run has the lease. It looks for news until after it has let go, so no other is needed.
+pub async fn is_running(store: &dyn Store, now: Time) -> StoreResult<bool> {
+    let lease = Doc::<Lease>::load(store, LEASE).await?.value;
+    Ok(lease.is_taken(now) && !lease.until.is_ahead_of(now + TERM))
+}
 
 pub(crate) struct RunLease<'a> {
     relay: &'a Relay,

@@ -57,6 +57,7 @@ pub use error::RelayError;
 pub use farewell::Farewell;
 pub use filter::Filter;
 pub use hidden::Hidden;
+pub use lease::is_running;
 pub use listen::Listener;
 pub use manage::AlertSettings;
 pub use network::{AlertEmail, Network};

@@ -366,18 +366,21 @@ impl Relay {
         }
     }
 
-    /// One invocation: sends what is due or soon will be. With nothing to do, it writes nothing.
-    /// It repairs the feed when five minutes have passed since `repaired_at`, and then updates that.
+    /// An invocation by the publisher: sends what is due or soon will be. With nothing to do it
+    /// writes nothing, and if another run has the lease it ends at once.
+    pub async fn send_due(&self) -> StoreResult<RelayReport> {
+        let (signals, mut lease) = (Signals::default(), RunLease::new(self));
+        let mut run = Run::new(self, &signals);
+        let worked = run.work_while_due(&mut lease).await;
+        let report = run.finish().await;
+        worked.and(lease.release().await).map(|()| report)
+    }
+
+    /// A scheduled invocation. It also repairs the feed when five minutes have passed since
+    /// `repaired_at`, and then updates that.
     pub async fn run_once(&self, repaired_at: &mut Time) -> StoreResult<RelayReport> {
         let now = self.now();
         let mut repaired = Ok(0);
-        let send = async || {
-            let (signals, mut lease) = (Signals::default(), RunLease::new(self));
-            let mut run = Run::new(self, &signals);
-            let worked = run.work_while_due(&mut lease).await;
-            let report = run.finish().await;
-            worked.and(lease.release().await).map(|()| report)
-        };
         let repair = async {
             if has_passed(REPAIR_EVERY, *repaired_at, now) {
                 *repaired_at = now;
@@ -385,7 +388,7 @@ impl Relay {
             }
         };
         // What the repair numbers after the sending has ended goes out in the next run.
-        let ((), report) = futures::join!(repair, send());
+        let ((), report) = futures::join!(repair, self.send_due());
         repaired.and(report)
     }
 

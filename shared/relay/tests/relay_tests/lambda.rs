@@ -62,3 +62,32 @@ async fn the_schedule_sends_what_the_stream_gave_up_on() {
     world.schedule_for(MINUTE * 7).await;
     assert_eq!(world.reviews_taken_by("app"), [1]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_a_scheduled_invocation_repairs_the_feed() {
+    let world = World::with(Changes).await;
+    world.log(&review(1, 4, "The stream lost this.")).await;
+    sleep(MINUTE * 10).await;
+    let end = world.relay.feed().end().await;
+
+    world.relay.send_due().await.unwrap();
+    assert_eq!(world.relay.feed().end().await, end);
+    world.schedule_for(MINUTE * 2).await;
+    world.assert_took_each_once("app", 1..2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_needs_no_waking_takes_what_comes_meanwhile() {
+    let world = World::with(Changes).await;
+    world.behave(|_| (Answer::taken(), SECOND * 10));
+    let is_running = async || mirror_relay::is_running(&*world.store, world.now()).await;
+    world.receive_reviews([0], 4).await;
+    tokio::join!(world.invoke(), async {
+        sleep(SECOND * 9).await;
+        world.receive_reviews([1], 4).await;
+        assert_eq!(is_running().await, Ok(true));
+    });
+
+    world.assert_took_each_once("app", 0..2);
+    assert_eq!(is_running().await, Ok(false));
+}
