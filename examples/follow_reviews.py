@@ -2,7 +2,8 @@
 
     MIRROR_KEY=lmk_… python3 follow_reviews.py http://127.0.0.1:8081
 
-It prints a JSON line for each review that is new to it or newer than its copy.
+It prints a JSON line for each review that is new to it or newer than its copy. It asks every
+10 seconds, or as often as a second argument says.
 """
 
 import json
@@ -51,13 +52,13 @@ def list_all() -> str:
 
 def follow(cursor: str) -> None:
     while True:
-        page = get("changes", kind="review", after=cursor, wait=30)
+        page = get("changes", kind="review", after=cursor)
         for change in page["data"]:
             keep(change, change["after"])
         cursor = page["next"]
-        # An uncapped Lambda function answers at once, and does not wait.
-        if not page["data"] and not page["more"]:
-            time.sleep(1)
+        # Waiting here is free. Lambda would bill a request that waits, for as long as it does.
+        if not page["more"]:
+            time.sleep(float(sys.argv[2]) if len(sys.argv) > 2 else 10)
 
 
 def main() -> None:

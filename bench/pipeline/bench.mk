@@ -1,6 +1,6 @@
 # Included by the root Makefile, so paths start at the repository's root.
 
-BENCH_PARTS ?= calls recovery event-cost monthly-cost scale accounts
+BENCH_PARTS ?= calls recovery event-cost monthly-cost web-cost scale accounts
 # Holds the tables, up to 8 GB. In memory, so that the disk's speed is not what is measured.
 BENCH_TMPDIR ?= /dev/shm
 

@@ -2,7 +2,6 @@ import { ArnFormat, Duration, Stack, Validations } from 'aws-cdk-lib';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
-import * as destinations from 'aws-cdk-lib/aws-lambda-destinations';
 import * as sources from 'aws-cdk-lib/aws-lambda-event-sources';
 import type * as sns from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
@@ -11,11 +10,9 @@ import { type CommonProps, MirrorFunction } from './mirror-function';
 import { alarmPrefix } from './monitoring';
 import { pin } from './pin';
 import { CONSUMER_TIMEOUT, type Queues } from './queues';
+import access from './table-access.json';
 import type { Tables } from './tables';
 import { DEFAULT_WEB_CAP } from './web-concurrency';
-
-const READ = ['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:Query'];
-const WRITE = ['dynamodb:PutItem', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'];
 
 /**
  * The root certificates of Lambda's Amazon Linux. Named, they are read from this one file, as in the
@@ -57,7 +54,7 @@ export function ingest(scope: Construct, wiring: Wiring): lambda.Function {
 }
 
 export function consumer(scope: Construct, wiring: Wiring, reconciler: lambda.IFunction): lambda.Function {
-  const { tables, queues } = wiring;
+  const { queues } = wiring;
   const consumer = new MirrorFunction(scope, 'Consumer', wiring, {
     description: 'Applies queued webhooks to the records',
     memorySize: 128,
@@ -71,11 +68,7 @@ export function consumer(scope: Construct, wiring: Wiring, reconciler: lambda.IF
     },
   });
   consumer.allow(['lambda:InvokeFunction'], reconciler.functionArn);
-  consumer.allow(['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:PutItem'], tables.records.tableArn);
-  consumer.allow(['dynamodb:PutItem'], tables.log.tableArn);
-  // A repeated webhook can publish a change that was held, which is then counted as recovered.
-  consumer.allow([...READ, 'dynamodb:PutItem', 'dynamodb:UpdateItem'], tables.control.tableArn);
-  consumer.allow(READ, tables.config.tableArn);
+  allowTables(consumer, wiring, access.consumer);
   consumer.function.addEventSource(
     new sources.SqsEventSource(queues.deliveries, {
       batchSize: 10,
@@ -91,7 +84,7 @@ export function consumer(scope: Construct, wiring: Wiring, reconciler: lambda.IF
 }
 
 export function reconciler(scope: Construct, wiring: Wiring): { function: lambda.Function; schedule: events.Rule } {
-  const { settings, tables, apiKeySecretArn } = wiring;
+  const { settings, apiKeySecretArn } = wiring;
   const reconciler = new MirrorFunction(scope, 'Reconciler', wiring, {
     description: 'Reads Listings API, within budget, to confirm and complete the records',
     memorySize: 128,
@@ -102,15 +95,15 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
       MIRROR_API_KEYS: wiring.further.apiKeys,
       LISTINGSAPI_BASE_URL: settings.vendorBaseUrl,
       MIRROR_BUDGET_SHARE: String(settings.budgetShare),
+      MIRROR_VENDOR_TIMEOUT_SECONDS: String(settings.vendorTimeoutSeconds),
+      ...(settings.rateLimit && { MIRROR_RATE_LIMIT: settings.rateLimit }),
       MIRROR_PACE: settings.pace,
       MIRROR_ALERT_MAX_RATING: String(settings.alertMaxRating),
     },
   });
   reconciler.allow(['secretsmanager:GetSecretValue'], apiKeySecretArn);
   allowSecret(reconciler, wiring.further.apiKeys);
-  // It finishes erasures, and a review's text can be in any of the tables.
-  reconciler.allow([...READ, ...WRITE], tables.records.tableArn, tables.log.tableArn, tables.control.tableArn, tables.config.tableArn);
-  reconciler.allow(['dynamodb:Query'], ...tables.recordIndexArns());
+  allowTables(reconciler, wiring, access.reconciler);
 
   // The next run is a minute away and resumes the same work, so retries would only pile up.
   const once = { retryAttempts: 0, maxEventAge: Duration.minutes(1) };
@@ -124,7 +117,7 @@ export function reconciler(scope: Construct, wiring: Wiring): { function: lambda
 }
 
 export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): lambda.Function {
-  const { settings, tables, queues, alertTopic, webhookSecretArn } = wiring;
+  const { settings, alertTopic, webhookSecretArn } = wiring;
   const relay = new MirrorFunction(scope, 'Relay', wiring, {
     description: 'Sends changes, vendor events and alerts to their destinations',
     memorySize: 128,
@@ -142,26 +135,19 @@ export function relay(scope: Construct, wiring: Wiring, schedule: events.Rule): 
   // A `vendor` destination's requests are signed as the vendor signs them.
   relay.allow(['secretsmanager:GetSecretValue'], webhookSecretArn);
   allowSecret(relay, wiring.further.signingSecrets);
-  relay.allow(READ, tables.records.tableArn, tables.log.tableArn);
-  relay.allow(['dynamodb:Query'], ...tables.recordIndexArns());
-  relay.allow([...READ, ...WRITE], tables.control.tableArn, tables.config.tableArn);
+  allowTables(relay, wiring, access.relay);
   allowHealth(relay, wiring);
   if (alertTopic) relay.allow(['sns:Publish'], alertTopic.topicArn);
 
-  relay.function.configureAsyncInvoke({
-    // The next run is a minute away at most, and resumes the same work.
-    retryAttempts: 0,
-    // A run that crashes cannot report that itself. This queue has an alarm already, so noting
-    // the failure there costs nothing. So that a short throttle raises no alarm, a call may wait.
-    onFailure: new destinations.SqsDestination(queues.publisherFailures),
-    maxEventAge: Duration.minutes(15),
-  });
-  schedule.addTarget(new targets.LambdaFunction(relay.function, { retryAttempts: 0, maxEventAge: Duration.minutes(1) }));
+  // The next run is a minute away at most, and resumes the same work.
+  const once = { retryAttempts: 0, maxEventAge: Duration.minutes(1) };
+  relay.function.configureAsyncInvoke(once);
+  schedule.addTarget(new targets.LambdaFunction(relay.function, once));
   return relay.function;
 }
 
 export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunction): lambda.Function {
-  const { tables, queues, bus } = wiring;
+  const { tables, bus } = wiring;
   const publisher = new MirrorFunction(scope, 'Publisher', wiring, {
     description: 'Numbers new log entries, copies them to the event bus, and wakes the relay',
     memorySize: 128,
@@ -175,8 +161,7 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
     },
   });
   publisher.allow(['events:PutEvents'], bus.eventBusArn);
-  publisher.allow([...READ, 'dynamodb:PutItem'], tables.control.tableArn);
-  publisher.allow(READ, tables.config.tableArn);
+  allowTables(publisher, wiring, access.publisher);
   publisher.allow(['lambda:InvokeFunction'], relay.functionArn);
   publisher.function.addEventSource(
     new sources.DynamoEventSource(tables.log, {
@@ -186,12 +171,10 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
       batchSize: 25,
       reportBatchItemFailures: true,
       bisectBatchOnError: true,
-      // Unlimited retries would let one entry hold up its shard for a day.
+      // Unlimited retries would let one entry hold up its shard for a day. The schedule sends what is given up.
       retryAttempts: 20,
-      onFailure: new sources.SqsDlq(queues.publisherFailures),
     }),
   );
-  publisher.allow(['dynamodb:BatchGetItem'], tables.log.tableArn);
   runEvery(Duration.minutes(5), publisher, 'BusRepairSchedule', 'Publishes the log entries that the stream gave up on');
   Validations.of(publisher).acknowledge({
     id: 'AwsSolutions-IAM5[Resource::*]',
@@ -201,7 +184,7 @@ export function publisher(scope: Construct, wiring: Wiring, relay: lambda.IFunct
 }
 
 export function web(scope: Construct, wiring: Wiring): { function: lambda.Function; url: string; cap: number | undefined } {
-  const { settings, tables } = wiring;
+  const { settings } = wiring;
   const cap = settings.webConcurrency === false ? undefined : (settings.webConcurrency ?? DEFAULT_WEB_CAP);
   const web = new MirrorFunction(scope, 'Web', wiring, {
     description: 'Serves the HTTP API and the console',
@@ -216,14 +199,21 @@ export function web(scope: Construct, wiring: Wiring): { function: lambda.Functi
       ...(cap !== undefined && { MIRROR_WEB_CAPPED: 'true' }),
     },
   });
-  // The writes are for an admin's actions in the console, such as a replay or a new destination.
-  web.allow([...READ, 'dynamodb:PutItem'], tables.records.tableArn, tables.log.tableArn);
-  web.allow([...READ, ...WRITE], tables.control.tableArn, tables.config.tableArn);
-  web.allow(['dynamodb:Query'], ...tables.recordIndexArns());
+  allowTables(web, wiring, access.web);
   allowHealth(web, wiring);
   // Callers have no AWS credentials; the function checks their keys.
   const { url } = pin(web.function.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }), 'WebFunctionUrl');
   return { function: web.function, url, cap };
+}
+
+type TableAccess = Partial<Record<'records' | 'indexes' | 'log' | 'control' | 'config', string>>;
+
+/** The simulation holds each function's store calls to the same file. */
+function allowTables(worker: MirrorFunction, { tables }: Wiring, access: TableAccess): void {
+  for (const [name, actions] of Object.entries(access) as [keyof TableAccess, string][]) {
+    const arns = name === 'indexes' ? tables.recordIndexArns() : [tables[name].tableArn];
+    worker.allow(actions.split(' ').map((action) => `dynamodb:${action}`), ...arns);
+  }
 }
 
 /** The next run resumes the same work, so none is retried. */

@@ -67,7 +67,7 @@ export class Monitoring extends Construct {
     if (props.settings.dashboard) this.addDashboard(props);
   }
 
-  private definitions({ ingest, web, queues }: MonitoringProps): Record<string, AlarmDefinition> {
+  private definitions({ ingest, publisher, relay, web, queues }: MonitoringProps): Record<string, AlarmDefinition> {
     const run = (command: string): string => `\`listings-mirror ${command} --stack ${this.stackName}\``;
     const logs = (name: string): string => `the log group /aws/lambda/${this.stackName}-${name}`;
     const quarterHour = Duration.minutes(15);
@@ -109,18 +109,27 @@ export class Monitoring extends Construct {
           `Webhooks could not be applied. Find the cause in ${logs('consumer')}, then run ${run('replay --dead-letters')}. ` +
           'After 12 days they move to the log, as quarantined deliveries.',
       },
+      // Both catch up by themselves, so only a failure that lasts is worth an alarm.
       PublisherFailures: {
-        metric: queues.publisherFailures.metricApproximateNumberOfMessagesVisible(),
+        metric: publisher.metricErrors(),
+        evaluationPeriods: 3,
+        datapointsToAlarm: 2,
         alarmDescription:
-          `Events did not reach the bus, or a run of the relay failed. Find the cause in ${logs('publisher')} or ${logs('relay')}. ` +
-          `Once it is fixed, both catch up by themselves. Run ${run('doctor')}, ` +
-          "and purge the queue in the stack's output PublisherFailureQueueUrl.",
+          `Events keep failing to reach the bus. Find the cause in ${logs('publisher')}, and run ${run('doctor')}. ` +
+          'Once it is fixed, they are sent by themselves.',
+      },
+      RelayFailures: {
+        metric: relay.metricErrors(),
+        evaluationPeriods: 3,
+        alarmDescription:
+          `The relay has been failing for 15 minutes. Find the cause in ${logs('relay')}, and run ${run('doctor')}. ` +
+          'Once it is fixed, it catches up by itself.',
       },
       DestinationFailing: {
         // The relay writes this only while it is above zero, so a healthy stack does not pay for it.
         metric: this.custom('DestinationsFailing', 'Maximum', quarterHour),
         alarmDescription:
-          'A destination has been failing for 15 minutes, was disabled by a 410, or refused an alert. What it has not got ' +
+          'A destination has been failing for 15 minutes, was disabled by its receiver, or refused an alert. What it has not got ' +
           `is kept for 30 days. Run ${run('destination list')} to see which, and ${run('destination attempts NAME')} to see why.` +
           whose,
       },

@@ -18,10 +18,16 @@ import { Bucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct, IConstruct } from 'constructs';
 import { CERTIFICATES } from './functions';
 import { ListingsMirror } from './listings-mirror';
-import { FAMILIES, mirrorSettings, PACES, RETENTION_DAYS, type Settings } from './settings';
+import { FAMILIES, mirrorSettings, PACES, RATE_LIMIT, RETENTION_DAYS, type Settings } from './settings';
 import { DESCRIPTION } from './stack';
 import { keptTable } from './tables';
 import { DEFAULT_WEB_CAP } from './web-concurrency';
+
+/** A template cannot ask for the account's quota, so it says what to do if that is too low. */
+const WEB_CONCURRENCY_ADVICE =
+  'How many API requests may run at once. The Lambda quota "Concurrent executions" must be 100 more than this, and a new account ' +
+  'may have 10: raise it first, or leave WebEnabled off and run `listings-mirror web --stack` on your machine. 0 is no cap, ' +
+  'with which a flood of requests can have webhooks turned away';
 
 export interface PortableStackProps {
   readonly architecture: Settings['architecture'];
@@ -51,7 +57,7 @@ export class PortableStack extends Stack {
     const bucketName = text('CodeBucket', 'The bucket, in this region, that holds the zip files', { minLength: 3 });
     const bucket = Bucket.fromBucketName(this, 'Bundles', bucketName);
     // A parameter cannot share its name with a resource, and the function is `Web`.
-    text('WebEnabled', 'Serves the HTTP API and the console', off);
+    text('WebEnabled', 'Serves the HTTP API and the console. See WebConcurrency first', off);
     text('Emulator', 'Only for ministack', off);
     const settings = {
       account: text('Account', 'The label on every record and event. Choose it once', {
@@ -87,11 +93,20 @@ export class PortableStack extends Stack {
         default: defaults.vendorBaseUrl,
         allowedPattern: 'https?://[^/\\s]+',
       }),
+      vendorTimeoutSeconds: number('VendorTimeoutSeconds', 'How long the vendor may take over one call', {
+        default: defaults.vendorTimeoutSeconds,
+        minValue: 1,
+        maxValue: 30,
+      }),
+      rateLimit: text('RateLimit', "Your plan's calls in a minute, if the vendor's answers do not say", {
+        default: '',
+        allowedPattern: `(${RATE_LIMIT})?`,
+      }),
       timeZone: text('TimeZone', 'The IANA time zone by which reports count days', {
         default: defaults.timeZone,
         allowedPattern: 'UTC|[A-Za-z_]+(/[A-Za-z0-9_+-]+)+',
       }),
-      webConcurrency: number('WebConcurrency', 'How many API requests may run at once; 0 for no cap', {
+      webConcurrency: number('WebConcurrency', WEB_CONCURRENCY_ADVICE, {
         default: DEFAULT_WEB_CAP,
         minValue: 0,
       }),
@@ -131,7 +146,9 @@ export class PortableStack extends Stack {
 
     onlyIf(unless('AdoptsConfig', 'ConfigTableName', ''), at('Outputs/ConfigTableAdopted'));
     const hasEmail = unless('HasAlertEmail', 'AlertEmail', '');
-    onlyIf(hasEmail, ...ofType('AWS::SNS::Subscription'), at('Outputs/AlertEmail'), at('Outputs/AlarmEmail'));
+    onlyIf(hasEmail, ...ofType('AWS::SNS::Subscription'), at('Outputs/AlertEmail'), at('Outputs/AlarmEmail'), at('Outputs/AlertTopicArn'));
+    for (const id of ['Publisher', 'Relay']) propertyIf(hasEmail, id, 'Environment.Variables.MIRROR_ALERT_TOPIC_ARN', mirror.topic.topicArn);
+    onlyIf(unless('HasRateLimit', 'RateLimit', ''), at('Outputs/RateLimit'));
 
     const hasWeb = unless('HasWeb', 'WebEnabled', 'false');
     onlyIf(hasWeb, at('Web'), at('Monitoring/WebErrors'), at('Outputs/WebUrl'), at('Outputs/WebFunction'));

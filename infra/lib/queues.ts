@@ -10,8 +10,6 @@ export class Queues extends Construct {
   readonly deliveries: sqs.Queue;
   /** Deliveries that the consumer could not store in half an hour of trying. */
   readonly deadLetters: sqs.Queue;
-  /** Stream positions of log entries that the publisher gave up on. */
-  readonly publisherFailures: sqs.Queue;
 
   constructor(scope: Construct, id: string, emulator: boolean) {
     super(scope, id);
@@ -34,12 +32,6 @@ export class Queues extends Construct {
       fifoThroughputLimit: sqs.FifoThroughputLimit.PER_MESSAGE_GROUP_ID,
       visibilityTimeout: Duration.seconds(6 * CONSUMER_TIMEOUT.toSeconds()),
       deadLetterQueue: { queue: this.deadLetters, maxReceiveCount: 10 },
-    });
-    this.publisherFailures = queue('PublisherFailureQueue', {});
-
-    Validations.of(this.publisherFailures).acknowledge({
-      id: 'AwsSolutions-SQS3',
-      reason: "This queue is itself the destination for the publisher's failures.",
     });
     if (emulator) {
       Validations.of(this).acknowledge({ id: 'AwsSolutions-SQS4', reason: 'An emulator speaks plain HTTP.' });

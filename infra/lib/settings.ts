@@ -6,6 +6,7 @@ export const PACES = ['fast', 'thrifty'] as const;
 
 export const FAMILIES = ['locations', 'listings', 'connections', 'reviews', 'local_posts', 'review_stats', 'social'] as const;
 export const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days === 'number');
+export const RATE_LIMIT = '[1-9][0-9]{0,8}((,[1-9][0-9]{0,8}){2})?';
 const WEB_CONCURRENCY_HINT = 'give a whole number from 1, or false for no cap';
 
 const text = z.string().trim();
@@ -39,6 +40,11 @@ export const mirrorSettings = z.strictObject({
     .regex(/^https?:\/\/[^/\s]+(\/api\/v4)?\/?$/i, 'give an origin, such as https://listingsapi.com')
     .transform((url) => new URL(url).origin)
     .default('https://listingsapi.com'),
+  vendorTimeoutSeconds: z.int().min(1).max(30).default(10),
+  rateLimit: z.coerce
+    .string<string | number>()
+    .regex(new RegExp(`^${RATE_LIMIT}$`), 'give the calls in a minute, as in 50, or in a minute, an hour and a day, as in "50,3000,36000"')
+    .optional(),
   timeZone: timeZone.default('UTC'),
   web: z.boolean().default(false),
   webConcurrency: z

@@ -30,3 +30,11 @@ test('it needs only a bucket, and takes its names from the stack that it is depl
   assert.deepEqual(FunctionName, { 'Fn::Join': ['', [{ Ref: 'AWS::StackName' }, '-ingest']] });
   assert.doesNotMatch(JSON.stringify(portable.toJSON()), /synthesized-name|e\+289|Token\[/);
 });
+
+test('without an address it sends no alerts', () => {
+  for (const id of ['Publisher', 'Relay']) {
+    const { Variables } = resource(portable, id).Properties.Environment as { Variables: Record<string, unknown> };
+    assert.deepEqual(Variables.MIRROR_ALERT_TOPIC_ARN, { 'Fn::If': ['HasAlertEmail', { Ref: 'Topic' }, { Ref: 'AWS::NoValue' }] });
+  }
+  portable.hasOutput('*', { Condition: 'HasAlertEmail', Value: { Ref: 'Topic' } });
+});

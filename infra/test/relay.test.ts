@@ -27,7 +27,6 @@ test('the relay reads what it sends, and writes to neither the records nor the l
     [ALARMS]: 'cloudwatch:DescribeAlarms',
     Queue: 'sqs:GetQueueAttributes',
     DeadLetterQueue: 'sqs:GetQueueAttributes',
-    PublisherFailureQueue: 'sqs:GetQueueAttributes sqs:GetQueueUrl sqs:SendMessage',
   });
 });
 

@@ -116,7 +116,6 @@ test('each of the other functions reaches only what its job needs', () => {
     'ControlTable',
     'EventBus',
     'LogTable',
-    'PublisherFailureQueue',
     'PublisherLogs',
     'Relay',
   ]);
@@ -174,14 +173,20 @@ test('a failed message is retried alone, and at last kept for 14 days', () => {
   plain.allResourcesProperties('AWS::SQS::Queue', { MessageRetentionPeriod: 14 * 24 * 3600 });
 });
 
-test('the publisher sees only new entries, and what it gives up on has a destination', () => {
+test('the publisher sees only new entries, and gives up on one that holds up the rest', () => {
   plain.hasResourceProperties('AWS::Lambda::EventSourceMapping', {
     FunctionName: { Ref: 'Publisher' },
     FilterCriteria: { Filters: [{ Pattern: '{"eventName":["INSERT"]}' }] },
     FunctionResponseTypes: ['ReportBatchItemFailures'],
     MaximumRetryAttempts: 20,
-    DestinationConfig: { OnFailure: { Destination: { 'Fn::GetAtt': ['PublisherFailureQueue', 'Arn'] } } },
   });
+});
+
+test('a failure of the publisher or the relay raises an alarm only while it lasts', () => {
+  for (const id of ['Publisher', 'Relay']) {
+    const { MetricName, Dimensions, EvaluationPeriods } = resource(plain, `${id}FailuresAlarm`).Properties;
+    assert.deepEqual([MetricName, Dimensions, EvaluationPeriods], ['Errors', [{ Name: 'FunctionName', Value: { Ref: id } }], 3]);
+  }
 });
 
 test('schedules have dead letters logged, and what the stream gave up on published', () => {

@@ -22,6 +22,7 @@ mod origins;
 mod outages;
 mod pace;
 mod pages;
+mod real_services;
 mod rebuilt;
 mod receiver;
 mod refusals;

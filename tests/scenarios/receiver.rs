@@ -463,3 +463,24 @@ async fn neither_a_quarantined_webhook_nor_one_from_before_the_first_is_lost() {
         .filter(|it| it.origin == Origin::Recovered);
     assert_eq!((recovered.count(), world.status().await.loss.lost), (3, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_connection_that_heals_in_silence_is_told_as_connected() {
+    let mut it = Behind::mirror().await;
+    let account = it
+        .world
+        .record(mirror_model::Kind::Connection, "7001:google")
+        .state["connected_account_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    it.world.perform(Action::ExpireCredentials {
+        account: account.clone(),
+    });
+    it.run_for(HOUR * 2).await;
+    assert_eq!(it.last().event["event"], "connection.reauth_required");
+
+    it.world.perform(Action::Reauthorize { account });
+    it.run_for(HOUR * 2).await;
+    assert_eq!(it.last().event["event"], "connection.location_connected");
+}

@@ -166,7 +166,7 @@ fn each_sign_of_a_stalled_intake_is_a_problem_once_it_has_lasted() {
 async fn after_a_restore_even_a_record_that_the_backup_lacks_outranks_its_old_versions() {
     let world = Scenario::backfilled(account(), only("reviews")).await;
     let (before, floor) = (world.records(), world.now().millis().unsigned_abs());
-    let published = world.mirror.republish_restored().await.unwrap();
+    let published = world.mirror.republish_restored("backup").await.unwrap();
     assert_eq!(published, before.len() as u64);
     for (old, new) in before.iter().zip(world.records()) {
         assert_eq!((&new.state, new.version), (&old.state, floor + 1));
@@ -176,9 +176,9 @@ async fn after_a_restore_even_a_record_that_the_backup_lacks_outranks_its_old_ve
     world.sync(SyncScope::Everything).await;
     assert_eq!(world.record(Kind::Review, &id).version, floor + 1);
     // Even within the same millisecond, a second restore goes higher.
-    world.mirror.republish_restored().await.unwrap();
+    world.mirror.republish_restored("backup").await.unwrap();
     let first = world.record(Kind::Review, &id).version;
-    world.mirror.republish_restored().await.unwrap();
+    world.mirror.republish_restored("backup").await.unwrap();
     assert!(world.record(Kind::Review, &id).version > first);
 }
 

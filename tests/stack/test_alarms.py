@@ -123,6 +123,7 @@ def test_an_alarm_is_told_everywhere(healthy: Deployment, key: str) -> None:
         ("IngestErrors", "answered with an error", "/aws/lambda/keyless-ingest"),
         ("QueueAge", "waited 15 minutes", "/aws/lambda/keyless-consumer"),
         ("PublisherFailures", "did not reach the bus", "/aws/lambda/keyless-publisher"),
+        ("RelayFailures", "relay keeps failing", "/aws/lambda/keyless-relay"),
     ],
 )
 def test_an_alarm_is_a_problem_while_it_is_raised(

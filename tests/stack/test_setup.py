@@ -187,7 +187,6 @@ def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> Non
     functions.put_function_concurrency(
         FunctionName="fresh-consumer", ReservedConcurrentExecutions=0
     )
-    fresh.aws["sqs"].send_message(QueueUrl=outputs["PublisherFailureQueueUrl"], MessageBody="{}")
     fresh.aws["events"].delete_event_bus(Name=outputs["EventBusName"])
 
     doctor = fresh.cli("doctor", "--url", f"{fresh.url}wrong-path", succeeds=False).stdout
@@ -195,7 +194,6 @@ def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> Non
         *(f"update-event-source-mapping --enabled --uuid {trigger}" for trigger in triggers),
         f"aws events enable-rule --name {outputs['ScheduleRule']}",
         "delete-function-concurrency --function-name fresh-consumer",
-        f"aws sqs purge-queue --queue-url {outputs['PublisherFailureQueueUrl']}",
         "changes --republish",
         "404 Not Found: check the URL",
         "aws events create-event-bus --name fresh",

@@ -7,7 +7,7 @@ import pytest
 from console import Console
 from deployment import Deployment, request
 from emulator import LAMBDA_QUOTA
-from support import eventually
+from support import ROOT, eventually
 
 
 @pytest.fixture(scope="module")
@@ -135,3 +135,23 @@ def test_an_account_that_can_reserve_nothing_must_ask_for_no_cap(
     assert "which costs nothing, then run `make deploy STACK=prod`" in doctor
     assert mirror.outputs["WebUrl"] == url
     assert read(mirror, "v1/records/location", key)["data"] != []
+
+
+def test_a_download_keeps_its_byte_order_mark_and_a_raw_bracket_is_refused(
+    mirror: Deployment, key: str
+) -> None:
+    eventually(
+        lambda: mirror.invoke("RelayFunction") or get(mirror, "v1/attention", key)[0] != 503,
+        "the reports",
+    )
+    console = Console(mirror, key)
+    console.ask("")
+    status, text = console.ask("a/bakery/reviews.csv")
+    assert (status, text[0]) == (200, "\ufeff")
+
+    event = json.loads((ROOT / "events/lambda/web-openapi.json").read_text())
+    event["rawQueryString"] = "where=rating<2"
+    answer = mirror.aws["lambda"].invoke(
+        FunctionName=mirror.outputs["WebFunction"], Payload=json.dumps(event)
+    )
+    assert json.load(answer["Payload"])["statusCode"] == 400

@@ -121,3 +121,19 @@ def test_a_purge_leaves_nothing_of_it_and_all_of_the_first(agency: Deployment) -
     assert {record["id"] for record in agency.rows("export")} >= records
     # A wrong signature makes ingest read the secrets again, five minutes early.
     eventually(lambda: agency.post(b"{}", "a guess", "cafe")[0] == 404, "ingest to forget it")
+
+
+def test_a_secret_that_awaits_deletion_is_named_and_stops_no_run(keyless: Deployment) -> None:
+    name, secrets = keyless.outputs["SigningSecretsName"], keyless.aws["secretsmanager"]
+    secrets.create_secret(Name=name, SecretString="{}")
+    secrets.delete_secret(SecretId=name)
+    try:
+        added = keyless.cli(
+            "account", "add", "late", succeeds=False, LISTINGSAPI_WEBHOOK_SECRET="late-secret"
+        )
+        assert f"{name} awaits deletion" in added.stderr
+        keyless.reconcile()
+    finally:
+        keyless.cli("account", "remove", "late", "--yes")
+        secrets.restore_secret(SecretId=name)
+        secrets.delete_secret(SecretId=name, ForceDeleteWithoutRecovery=True)

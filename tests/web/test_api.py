@@ -51,7 +51,7 @@ def test_the_example_lists_every_review_and_then_follows(mirror, tmp_path):
         return {review["id"]: review for review in map(json.loads, lines)}
 
     listed = {row["id"] for row in mirror.rows("list", "review")}
-    command = [sys.executable, ROOT / "examples/follow_reviews.py", mirror.url]
+    command = [sys.executable, ROOT / "examples/follow_reviews.py", mirror.url, "0.2"]
     env = {"MIRROR_KEY": mirror.key("example")}
     with output.open("w") as file, subprocess.Popen(command, env=env, stdout=file) as client:
         try:

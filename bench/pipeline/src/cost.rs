@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use mirror_model::{Kind, MINUTE, Pace, RecordKey, SECOND};
+use mirror_pipeline::feed::Feed;
 use mirror_store::Tables;
 use vendor_simulator::{Action, Config, Plan};
 
@@ -67,7 +68,46 @@ pub(crate) async fn report_further_account() -> Result<()> {
     month.usage.read_units += month.activity.webhooks as f64;
     month.usage.requests += month.activity.webhooks;
     let title = "A further account of 25 locations, thrifty".to_owned();
-    crate::print_table("Dollars a month", &[(title, month.bill().rows())]);
+    let mut rows = month.bill().rows();
+    rows.push((
+        "More, if it is the first",
+        format!("{:.2}", prices::FIRST_FURTHER_ACCOUNT_A_MONTH),
+    ));
+    crate::print_table("Dollars a month", &[(title, rows)]);
+    Ok(())
+}
+
+/// One program that follows `/v1/changes` while nothing changes.
+pub(crate) async fn report_web() -> Result<()> {
+    let (aws, world) = imported(account(1), Pace::Thrifty).await?;
+    caught_up(&aws, &world).await?;
+    let feed = Feed::new(aws.store(), aws.store(), world.clock.clone());
+    let before = aws.usage();
+    let end = feed.end().await?;
+    let look = aws.usage() - before;
+    feed.read(end, 100).await?;
+    let mut poll = aws.usage() - before - look;
+    // The keys, the list of removals and the registry, as if none were still in memory.
+    (poll.requests, poll.read_units) = (poll.requests + 3, poll.read_units + 3.0);
+    // A request that waits looks five times a second, for 25 seconds.
+    let waiting = Usage {
+        read_units: poll.read_units + 125.0 * look.read_units,
+        ..poll
+    };
+    let seconds = f64::from(DAYS_A_MONTH * MINUTES_A_DAY * 60);
+    let rows = [
+        ("Its alarm", prices::WEB_ALARM_A_MONTH),
+        (
+            "A program that asks every 10 s",
+            prices::web_requests(seconds / 10.0, poll, 0.0),
+        ),
+        (
+            "A program that asks with `wait=30`",
+            prices::web_requests(seconds / 25.0, waiting, 25.0),
+        ),
+    ];
+    let rows = rows.map(|(name, dollars)| (name, format!("{dollars:.2}")));
+    crate::print_table("Dollars a month", &[("`web`".into(), rows.into())]);
     Ok(())
 }
 

@@ -73,6 +73,8 @@ enum Part {
     EventCost,
     /// What a month costs, in the same way
     MonthlyCost,
+    /// What following the changes through `web` costs
+    WebCost,
     /// Time, requests and memory of the built functions as the work grows tenfold
     Scale,
     /// The reconciler's half of that
@@ -109,6 +111,7 @@ async fn main() -> anyhow::Result<()> {
             Part::Calls => calls::report(&options.locations).await?,
             Part::Recovery => recovery::report(&options.locations, &options.out_dir).await?,
             Part::EventCost => cost::report_events().await?,
+            Part::WebCost => cost::report_web().await?,
             Part::MonthlyCost => cost::report_months(&options.locations).await?,
             Part::Scale => {
                 scale::sweeps::report(&options.code_dir).await?;

@@ -13,6 +13,7 @@ pub(crate) const AWS_CALL_SECONDS: f64 = 0.008;
 pub(crate) const VENDOR_CALL_SECONDS: f64 = 0.3;
 /// The stack's sizes: ingest, and the other four.
 const INGEST_GB: f64 = 0.25;
+const WEB_GB: f64 = 0.25;
 const FUNCTION_GB: f64 = 0.125;
 /// Lambda's START, END and REPORT lines and one of ours, of which the publisher and an idle
 /// relay write none.
@@ -24,10 +25,21 @@ const QUEUE_POLLS_A_MINUTE: f64 = 15.0;
 pub(crate) const WRITE_UNIT: f64 = 0.625 / MILLION;
 /// The alarm on failing destinations. Its metric is written, and so billed, only while one fails.
 pub(crate) const RELAY_ALARM_A_MONTH: f64 = 0.10;
-/// Twelve alarm metrics, and the custom ones that a healthy stack may write in any hour:
+/// Thirteen alarm metrics, and the custom ones that a healthy stack may write in any hour:
 /// `SweepsBehind`, `Recovered` and, since anyone can send one, `BadSignatures`.
-pub(crate) const ALARMS_A_MONTH: f64 = 12.0 * 0.10 + 3.0 * 0.30;
+pub(crate) const ALARMS_A_MONTH: f64 = 13.0 * 0.10 + 3.0 * 0.30;
 pub(crate) const SECRETS_A_MONTH: f64 = 2.0 * 0.40;
+
+/// The two shared secrets, and the reconciler's read of the further accounts' keys at each run.
+pub(crate) const FIRST_FURTHER_ACCOUNT_A_MONTH: f64 = SECRETS_A_MONTH + 43_200.0 * 0.05 / 10_000.0;
+pub(crate) const WEB_ALARM_A_MONTH: f64 = 0.10;
+
+/// Requests to `web` that each make these store calls, and are held open for `held_seconds` more.
+pub(crate) fn web_requests(count: f64, each: Usage, held_seconds: f64) -> f64 {
+    let seconds = each.requests as f64 * AWS_CALL_SECONDS + held_seconds;
+    let lambda = 0.20 / MILLION + seconds * WEB_GB * 0.000_016_7;
+    count * (lambda + each.read_units * 0.125 / MILLION + PLATFORM_LOG_BYTES * 0.50 / GB)
+}
 
 /// With point-in-time recovery for the records.
 pub(crate) fn storage_a_month(record_bytes: f64, log_bytes: f64) -> f64 {

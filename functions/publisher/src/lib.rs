@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lambda_events::dynamodb::Event;
 use aws_lambda_events::streams::{DynamoDbBatchItemFailure, DynamoDbEventResponse};
-use mirror_model::Account;
+use mirror_model::{Account, Delivery};
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::{LogEntry, Publisher};
 
@@ -53,6 +53,10 @@ pub async fn number_and_publish(
             }
         }
     }
+    for probe in std::mem::take(&mut batch.probes) {
+        feed_of(&probe.account).note_probe(&probe).await;
+        in_feeds.push(LogEntry::Delivery(probe));
+    }
     if !in_feeds.is_empty() {
         numbered(&in_feeds).await;
     }
@@ -74,6 +78,7 @@ async fn note_published(feed_of: impl Fn(&Account) -> Feed, entries: &[LogEntry]
 
 struct StreamBatch {
     entries: Vec<LogEntry>,
+    probes: Vec<Delivery>,
     /// Those of the entries, and then that of the record that could not be decoded, if any.
     sequence_numbers: Vec<Option<String>>,
     first_failed: Option<usize>,
@@ -83,6 +88,7 @@ impl StreamBatch {
     fn decode(event: Event) -> Self {
         let mut batch = Self {
             entries: Vec::new(),
+            probes: Vec::new(),
             sequence_numbers: Vec::new(),
             first_failed: None,
         };
@@ -92,6 +98,12 @@ impl StreamBatch {
             let Some(decoded) = mirror_store::log_entry(record.change.new_image).transpose() else {
                 continue;
             };
+            if let Ok(LogEntry::Delivery(probe)) = &decoded
+                && probe.is_probe()
+            {
+                batch.probes.push(probe.clone());
+                continue;
+            }
             batch.sequence_numbers.push(record.change.sequence_number);
             match decoded {
                 Ok(entry) => batch.entries.push(entry),

@@ -27,12 +27,14 @@ async fn is_running(deployment: &Deployment, account: &Account) -> bool {
 
 async fn has_work(deployment: &Deployment, account: &Account, entries: &[LogEntry]) -> bool {
     let max_rating = deployment.config().settings.alert_max_rating;
-    let is_alert = |entry: &LogEntry| match entry {
-        LogEntry::Change(change) => Alert::for_change(change, max_rating).is_some(),
-        LogEntry::Delivery(_) => false,
+    let is_work = |entry: &LogEntry| match entry {
+        LogEntry::Change(change) => {
+            deployment.has_alert_email() && Alert::for_change(change, max_rating).is_some()
+        }
+        LogEntry::Delivery(delivery) => delivery.is_probe(),
     };
     let mut its_entries = entries.iter().filter(|entry| entry.account() == account);
-    if deployment.has_alert_email() && its_entries.any(is_alert) {
+    if its_entries.any(is_work) {
         return true;
     }
     let items = deployment.config_items(account);

@@ -1,10 +1,12 @@
 //! The function behind the web's Function URL. The routes are in `mirror-web`.
 
+mod event;
+
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use lambda_http::{Error, Request, service_fn};
+use lambda_http::{Error, LambdaEvent, lambda_runtime, service_fn};
 use mirror_deployment::{AWAITS_RESTORE, Deployment};
 use mirror_web::WebOptions;
 use tokio::sync::OnceCell;
@@ -13,7 +15,7 @@ use tower::ServiceExt;
 /// Within the function's 30 seconds.
 const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
-/// Lambda refuses an answer over 6 MB, and counts it after escaping it once more.
+/// Lambda refuses an answer over 6 MB, and counts it in base64.
 const LARGEST_DOWNLOAD_BYTES: usize = 4 << 20;
 
 #[tokio::main(flavor = "current_thread")]
@@ -34,7 +36,7 @@ async fn main() -> Result<(), Error> {
         ..WebOptions::default()
     };
     let router = &OnceCell::new();
-    lambda_http::run(service_fn(|request: Request| async move {
+    let respond = &async |request| {
         if !router.initialized() && deployment.awaits_restore().await? {
             return Ok((StatusCode::SERVICE_UNAVAILABLE, AWAITS_RESTORE).into_response());
         }
@@ -44,6 +46,13 @@ async fn main() -> Result<(), Error> {
         };
         let router = router.get_or_try_init(open).await?.clone();
         Ok::<_, Error>(router.oneshot(request).await?)
+    };
+    lambda_runtime::run(service_fn(|event: LambdaEvent<_>| async move {
+        let response = match event::request_in(event.payload) {
+            Ok(request) => respond(request).await?,
+            Err(refusal) => refusal.into_response(),
+        };
+        Ok::<_, Error>(event::answer_of(response).await?)
     }))
     .await
 }

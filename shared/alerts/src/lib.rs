@@ -12,6 +12,7 @@ pub mod mail;
 mod message;
 mod slack;
 mod teams;
+pub mod tls;
 
 pub use digest::DigestSchedule;
 pub use message::Message;

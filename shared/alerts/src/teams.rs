@@ -13,10 +13,10 @@ const MAX_SECTION_BYTES: usize = 3000;
 /// Each line costs the JSON around it, and a review can be all line breaks.
 const MAX_LINES: usize = 30;
 
-/// Teams refuses a message of over 28 KB.
+/// Teams states a limit of 28 KB, and has refused less. With its title, a card stays under 18,000.
 const ROOM: Room = Room {
     sections: usize::MAX,
-    bytes: 24_000,
+    bytes: 16_000,
 };
 
 pub(crate) fn render(title: &str, sections: &[Section]) -> Value {

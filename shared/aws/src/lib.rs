@@ -14,7 +14,7 @@ pub use config::{check_ca_bundle, function_config, http_client};
 pub use error::describe;
 pub use logs::init_logs;
 pub use metrics::emit_metrics;
-pub use secret::{SecretError, SecretSource};
+pub use secret::{SecretError, SecretSource, awaits_deletion};
 pub use secret_file::{is_quoted, secret_in_file, secret_variable};
 
 /// An environment variable, trimmed. A blank one counts as unset.

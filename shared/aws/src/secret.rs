@@ -106,6 +106,7 @@ impl SecretSource {
             Err(error) => match error.as_service_error() {
                 // AWS also answers this for a secret that exists but was never given a value.
                 Some(GetSecretValueError::ResourceNotFoundException(_)) => Ok(None),
+                Some(error) if awaits_deletion(error) => Ok(None),
                 _ => Err(SecretError {
                     arn: arn.clone(),
                     cause: describe(&error),
@@ -113,6 +114,12 @@ impl SecretSource {
             },
         }
     }
+}
+
+/// Deleting a secret only schedules that, and its name stays taken for up to 30 days.
+pub fn awaits_deletion(error: &GetSecretValueError) -> bool {
+    let message = error.meta().message().unwrap_or_default();
+    error.is_invalid_request_exception() && message.contains("delet")
 }
 
 fn trimmed(text: &str) -> Option<SecretString> {

@@ -5,14 +5,17 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use mirror_aws::variable;
 use mirror_model::{Account, InvalidInput};
 use mirror_pipeline::Settings;
 use mirror_query::{SummarySettings, time_zone_named};
-use mirror_vendor::{Client, DEFAULT_BASE_URL};
+use mirror_vendor::{Client, DEFAULT_BASE_URL, DEFAULT_TIMEOUT, Plan};
 use secrecy::SecretString;
+
+const VENDOR_TIMEOUT: &str = "MIRROR_VENDOR_TIMEOUT_SECONDS";
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {
@@ -23,6 +26,9 @@ pub struct Config {
     /// Decides on which day a review counts.
     pub time_zone: Option<TimeZone>,
     pub vendor_url: Option<String>,
+    pub vendor_timeout: Option<Duration>,
+    /// For the windows that the vendor's answers give no limit for.
+    pub rate_limit: Option<Plan>,
     /// Whether the URLs in the mirror's own settings may be unencrypted.
     pub allow_http: bool,
 }
@@ -52,6 +58,15 @@ impl Config {
             account,
             time_zone: read("MIRROR_TIME_ZONE", time_zone_named)?,
             vendor_url: variable("LISTINGSAPI_BASE_URL"),
+            vendor_timeout: match variable(VENDOR_TIMEOUT) {
+                Some(_) => Some(Duration::from_secs(number(
+                    VENDOR_TIMEOUT,
+                    1..=30,
+                    DEFAULT_TIMEOUT.as_secs(),
+                )?)),
+                None => None,
+            },
+            rate_limit: read("MIRROR_RATE_LIMIT", str::parse)?,
             allow_http: ["true", "1", "yes"].contains(&allow_http.to_lowercase().as_str()),
         })
     }
@@ -62,7 +77,11 @@ impl Config {
 
     /// The REST client for an API key.
     pub fn vendor(&self, key: &SecretString) -> Result<Client, InvalidInput> {
-        Client::new(self.vendor_url(), self.allow_http, key)
+        let client = Client::new(self.vendor_url(), self.allow_http, key)?;
+        Ok(client.with_limits(
+            self.vendor_timeout.unwrap_or(DEFAULT_TIMEOUT),
+            self.rate_limit,
+        ))
     }
 
     /// For the worker that keeps the summaries, whose settings replace those that they were built with.

@@ -26,6 +26,11 @@ pub trait Host: Send + Sync {
         false
     }
 
+    /// Whether its workers are on another network than this process, and may reach other hosts.
+    fn runs_elsewhere(&self) -> bool {
+        false
+    }
+
     /// Where it receives the first account's webhooks. `None` while it is not running.
     fn webhook_url(&self) -> Result<Option<String>>;
 

@@ -6,12 +6,16 @@ use crate::{AlertRules, Change, Notice, RecordKey, json};
 const MAX_SUBJECT_BYTES: usize = 99;
 
 /// A plain-text message.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Alert {
     pub subject: String,
     pub body: String,
     /// The records that it tells of, so that an erasure can find a stored copy.
     pub about: Vec<RecordKey>,
+    /// The same at every attempt, so that a mailbox can drop a repeat.
+    pub id: Option<String>,
+    /// The addresses that have yet to get it, if others have. Empty for all.
+    pub only_to: Vec<String>,
 }
 
 impl Alert {
@@ -34,9 +38,9 @@ impl Alert {
     pub fn new(subject: &str, body: &str) -> Self {
         let one_line = subject.replace(char::is_control, " ");
         Self {
-            about: Vec::new(),
             subject: json::cut(one_line.trim(), MAX_SUBJECT_BYTES),
             body: body.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""),
+            ..Self::default()
         }
     }
 }

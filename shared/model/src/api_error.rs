@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum ApiError {
     #[error("the API key was rejected")]
     KeyRejected,
@@ -17,6 +18,9 @@ pub enum ApiError {
     /// Worth another attempt later.
     #[error("{0}")]
     Failed(String),
+    /// The same, and a smaller page may come in time.
+    #[error("{0}")]
+    TimedOut(String),
     /// The call settled nothing yet. The next attempt may ask in another way.
     #[error("asking another way")]
     AskAgain,
@@ -30,7 +34,11 @@ impl ApiError {
     pub fn is_about_the_request(&self) -> bool {
         matches!(
             self,
-            Self::Forbidden(_) | Self::NotFound(_) | Self::Refused(_) | Self::Failed(_)
+            Self::Forbidden(_)
+                | Self::NotFound(_)
+                | Self::Refused(_)
+                | Self::Failed(_)
+                | Self::TimedOut(_)
         )
     }
 
@@ -39,7 +47,8 @@ impl ApiError {
         if let Self::Forbidden(text)
         | Self::NotFound(text)
         | Self::Refused(text)
-        | Self::Failed(text) = &mut self
+        | Self::Failed(text)
+        | Self::TimedOut(text) = &mut self
         {
             *text = format!("{text}, from {route}");
         }

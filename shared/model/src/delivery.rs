@@ -79,6 +79,13 @@ pub struct Delivery {
 const FROM_STRANGER: &str = "it comes from account ";
 
 impl Delivery {
+    /// The event with which `doctor --deep` tries the path of a webhook.
+    pub const PROBE: &str = "listings-mirror.probe";
+
+    pub fn is_probe(&self) -> bool {
+        self.event.as_deref() == Some(Self::PROBE)
+    }
+
     /// One that has yet to be applied.
     pub fn unapplied(account: Account, id: String, bytes: &[u8], received_at: Time) -> Self {
         let (body, body_encoding) = Self::encode_body(bytes);

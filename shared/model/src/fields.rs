@@ -6,6 +6,7 @@
 
 use serde_json::{Number, Value};
 
+use crate::survey::members::{note_lookup, note_unknown_word};
 use crate::{State, Time, ids, json};
 
 /// Turns a vendor value, never null, into a state value. `None` if it makes no sense.
@@ -69,6 +70,7 @@ impl<'a> Fields<'a> {
             Some(Value::Null) => self.null_clears.then_some(Value::Null),
             other => other.and_then(convert),
         };
+        note_lookup(self.source, name, path, value.is_some());
         match value {
             Some(value) => self.set(name, value),
             None => self,
@@ -199,6 +201,9 @@ pub(crate) fn words(known: &'static [&'static str]) -> impl Convert {
             .iter()
             .find(is_spelled)
             .and_then(|e| e.split(' ').next());
+        if ours.is_none() {
+            note_unknown_word(word);
+        }
         Some(ours.unwrap_or(word).into())
     }
 }

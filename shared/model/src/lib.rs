@@ -36,6 +36,7 @@ mod record;
 mod related;
 pub mod rules;
 mod spec;
+pub mod survey;
 mod sweep;
 mod time;
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::quirks::{Choice, Quirks, Way};
+use crate::quirks::{Choice, PageLimit, Quirks, Way};
 use crate::{Api, ApiError, Request, Time};
 
 /// Where in a list a sweep has got to.
@@ -108,15 +108,45 @@ async fn get_page<W: Way>(
     api: &mut dyn Api,
     choice: ChoiceOf<W>,
     position: &Position,
+    size_name: Option<&str>,
     request: impl FnOnce(W) -> Request,
 ) -> Result<Value, ApiError> {
     if position.pages > 0 {
         let way = choice(api.quirks()).settled();
-        return api.get(request(way)).await;
+        return get_in_time(api, request(way), size_name).await;
     }
     let way = choice(api.quirks()).way();
-    let result = api.get(request(way)).await;
+    let result = get_in_time(api, request(way), size_name).await;
     choice(api.quirks()).judge(result)
+}
+
+/// Asks for no larger a page than the list gives in time. `size_name` is the parameter that has the
+/// size, unless that may not change.
+async fn get_in_time(
+    api: &mut dyn Api,
+    mut request: Request,
+    size_name: Option<&str>,
+) -> Result<Value, ApiError> {
+    let (list, mut limit) = (request.data_keys[0], page_limit(api.quirks(), &request));
+    let parameter = request.query.iter_mut().find(|it| Some(it.0) == size_name);
+    // A count asks for one item, which says nothing of how long a page takes.
+    match parameter.and_then(|(_, text)| Some((text.parse::<usize>().ok()?, text))) {
+        Some((size @ 2.., text)) => *text = size.min(limit.way().0).to_string(),
+        _ => return api.get(request).await,
+    }
+    let result = limit.judge(api.get(request).await);
+    let limits = &mut api.quirks().page_limits;
+    if limit == Choice::default() {
+        limits.remove(list);
+    } else {
+        limits.insert(list.to_owned(), limit);
+    }
+    result
+}
+
+fn page_limit(quirks: &Quirks, request: &Request) -> Choice<PageLimit> {
+    let learned = quirks.page_limits.get(request.data_keys[0]);
+    learned.copied().unwrap_or_default()
 }
 
 /// Fetches one page of an `edges` list. `request` asks in the given way, page size included.
@@ -129,7 +159,7 @@ pub(crate) async fn by_cursor<W: Way>(
     let way_so_far = position.way.and_then(|index| W::ALL.get(index).copied());
     let with_cursor =
         |way| request(way_so_far.unwrap_or(way)).with_optional("after", position.cursor.as_ref());
-    let list = get_page(api, choice, position, with_cursor).await?;
+    let list = get_page(api, choice, position, Some("first"), with_cursor).await?;
     let mut listed = edges_of(list, position)?;
     if let Next::Page(next) = &mut listed.next {
         let way = way_so_far.unwrap_or(choice(api.quirks()).settled());
@@ -145,7 +175,7 @@ pub(crate) async fn by_cursor_as_given(
     request: Request,
 ) -> Result<Listed, ApiError> {
     let request = request.with_optional("after", position.cursor.as_ref());
-    edges_of(api.get(request).await?, position)
+    edges_of(get_in_time(api, request, Some("first")).await?, position)
 }
 
 fn edges_of(mut list: Value, position: &Position) -> Result<Listed, ApiError> {
@@ -177,11 +207,13 @@ pub(crate) async fn by_offset<W: Way + Into<usize>>(
     position: &Position,
 ) -> Result<Listed, ApiError> {
     let size_for = |way: W| position.size.unwrap_or(way.into());
+    let limit = page_limit(api.quirks(), &request).settled().0;
     let paged = |way| {
         let request = request.with("page", position.pages + 1);
         request.with(size_name, size_for(way))
     };
-    let mut list = get_page(api, choice, position, paged).await?;
+    let open_size = position.size.is_none().then_some(size_name);
+    let mut list = get_page(api, choice, position, open_size, paged).await?;
     let items = take_list(&mut list, items_name)?;
     let total = total_of(&list);
     let mut next = match total.and_then(|total| position.after_shrinking_to(total)) {
@@ -189,7 +221,8 @@ pub(crate) async fn by_offset<W: Way + Into<usize>>(
         None => advance(position, items.len(), &list),
     };
     if let Next::Page(next) = &mut next {
-        next.size = Some(size_for(choice(api.quirks()).settled()));
+        let usual = choice(api.quirks()).settled().into();
+        next.size = position.size.or(Some(limit.min(usual)));
         // Only a new low counts as shrinking, so a total that goes up and down cannot loop a pass.
         next.total = next.total.into_iter().chain(position.total).min();
     }

@@ -31,6 +31,7 @@ pub use feed::publish::{Bus, BusEvent, LogEntry, Publisher, resource_of};
 pub use ledger::related::load_related;
 pub use mirror::{KeyRefusal, Mirror};
 pub use reconcile::RunReport;
+pub use reconcile::survey::{RouteUse, Survey};
 pub use reconcile::sync::{SyncProgress, SyncScope, SyncTicket};
 pub use state::budget::WindowUse;
 pub use status::{
@@ -41,6 +42,7 @@ pub use store::config::ConfigStore;
 pub use store::doc::{Doc, MAX_CONFLICTS, Table, contended};
 pub use store::lease::Lease;
 pub use store::pages;
+pub use store::patience::patiently;
 pub use store::summaries::{MOST_ITEMS_COMMITTED, QueryStore};
 pub use store::{Batch, Document, Listing, Put, Span, Store, StoreError, StoreResult};
 pub use vendor::{RateLimit, Reply, Vendor};

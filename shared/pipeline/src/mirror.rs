@@ -182,9 +182,10 @@ impl Mirror {
     }
 
     /// Raises versions above any that was issued before a restore, publishes every record again,
-    /// and makes every sweep due. Returns how many records it published.
-    pub async fn republish_restored(&self) -> StoreResult<u64> {
-        restore::republish(&self.0).await
+    /// and makes every sweep due. Returns how many records it published. `source` names what the
+    /// records were restored from.
+    pub async fn republish_restored(&self, source: &str) -> StoreResult<u64> {
+        restore::republish(&self.0, source).await
     }
 
     pub async fn sync_progress(&self, ticket: &SyncTicket) -> StoreResult<SyncProgress> {
@@ -246,6 +247,11 @@ impl Mirror {
     /// lease's two writes. If a sweep is due as well, this is a whole run, so that it gets its turn.
     pub async fn follow_up(&self, vendor: Option<&dyn Vendor>) -> StoreResult<RunReport> {
         reconcile::follow_up(&self.0, vendor).await
+    }
+
+    /// Tries each route with at most 60 calls, within the budget. It stores no record.
+    pub async fn survey(&self, vendor: &dyn Vendor) -> StoreResult<crate::Survey> {
+        reconcile::survey::take(&self.0, vendor).await
     }
 
     /// Asks the vendor whether a key is that of the mirror's account. It stores nothing.

@@ -12,11 +12,11 @@ use crate::destination::Destination;
 use crate::destination_type::DestinationType;
 use crate::error::RelayError;
 use crate::filter::Matcher;
-use crate::progress::{Place, Progress};
+use crate::progress::{Place, Progress, Source};
 use crate::relay::Relay;
 use crate::target::vendor::Remarks;
 
-/// Entries read at a time. It bounds a turn's memory.
+/// The most entries that are read at a time.
 pub(crate) const ENTRIES_PER_READ: usize = 100;
 
 /// What a message says, before it is put in a destination's format.
@@ -59,6 +59,14 @@ pub(crate) struct Item {
     /// The records that it is about, with a reply's review. Messages about one record are never in flight together.
     pub(crate) records: Vec<RecordKey>,
     pub(crate) content: Content,
+}
+
+impl Item {
+    /// What it is made from again, if it gets a schedule of its own.
+    pub(crate) fn source(&self) -> Source {
+        let (entry, index) = (self.entry.clone(), self.place.index);
+        Source::SetAside { entry, index }
+    }
 }
 
 /// The unsent messages in a stretch of the feed.

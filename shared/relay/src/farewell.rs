@@ -102,7 +102,7 @@ impl Farewell<'_> {
     ) -> Result<(), RelayError> {
         let (relay, mut failures) = (self.relay, 0);
         loop {
-            let (attempt, _) = relay.attempt(destination, id.clone(), &content).await;
+            let (attempt, _) = relay.attempt(destination, id.clone(), &content, &[]).await;
             let Some(cause) = attempt.error else {
                 return Ok(());
             };

@@ -6,11 +6,12 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::header::{AUTHORIZATION, USER_AGENT};
+use http::header::{AUTHORIZATION, CONNECTION, HeaderValue, USER_AGENT};
 use http::{Extensions, Request, Response, Uri};
 use http_body_util::{Empty, Full};
 use hyper::body::{Bytes, Incoming};
@@ -21,7 +22,7 @@ use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::{Client, Error};
 use hyper_util::client::proxy::matcher::Matcher;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use mirror_model::encryption::is_loopback;
 use percent_encoding::percent_decode_str;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -34,6 +35,25 @@ use crate::public;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
+
+/// With the requests in flight, this stays under the 1,024 descriptors of a Lambda function.
+const MOST_KEPT_OPEN: usize = 400;
+
+/// hyper runs a task for each open connection, of whichever client in the process.
+static CONNECTIONS: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Clone)]
+struct CountingExecutor;
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for CountingExecutor {
+    fn execute(&self, task: F) {
+        CONNECTIONS.fetch_add(1, Ordering::Relaxed);
+        tokio::spawn(async {
+            task.await;
+            CONNECTIONS.fetch_sub(1, Ordering::Relaxed);
+        });
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reach {
@@ -69,7 +89,7 @@ impl HttpClient {
             .https_or_http()
             .enable_http1()
             .wrap_connector(Connector::new(tcp));
-        let client = Client::builder(TokioExecutor::new())
+        let client = Client::builder(CountingExecutor)
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .build(connector);
@@ -82,6 +102,10 @@ impl HttpClient {
         mut request: Request<Full<Bytes>>,
     ) -> Result<Response<Incoming>, Error> {
         request.extensions_mut().extend(self.spellings.clone());
+        if CONNECTIONS.load(Ordering::Relaxed) > MOST_KEPT_OPEN {
+            let close = HeaderValue::from_static("close");
+            request.headers_mut().insert(CONNECTION, close);
+        }
         self.client.request(request).await
     }
 }

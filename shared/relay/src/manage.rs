@@ -274,6 +274,7 @@ impl Relay {
             .into());
         }
         self.change_progress(name, |progress| {
+            progress.rejection = None;
             let before = progress.retries.len();
             progress.retries.retain(|retry| retry.failures == 0);
             let mut count = before - progress.retries.len();
@@ -317,7 +318,7 @@ impl Relay {
             let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
             let missing = event.missing.clone();
             let content = Content::rebuilt(event, "recovered");
-            let (attempt, answer) = self.attempt(&destination, id, &content).await;
+            let (attempt, answer) = self.attempt(&destination, id, &content, &[]).await;
             attempts.push((attempt, missing));
             if answer.status.is_none() {
                 break;

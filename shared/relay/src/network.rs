@@ -11,7 +11,8 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use mirror_alerts::mail::{Mailer, SmtpUrl, parse_mailboxes};
+use mirror_alerts::mail::{MailError, Mailer, Sent, SmtpUrl, Unreached, parse_mailboxes};
+use mirror_alerts::tls;
 use mirror_model::{Alert, InvalidInput};
 use tokio::sync::OnceCell;
 
@@ -36,28 +37,42 @@ pub trait AlertEmail: Send + Sync {
 impl AlertEmail for Mailer {
     async fn send_alert(&self, alert: &Alert) -> Answer {
         match self.deliver(alert).await {
-            Ok(sent) if sent.refused.is_empty() => Answer::taken(),
-            // Sending it again would repeat it for the others.
-            Ok(sent) => {
-                let refused: Vec<_> = sent.refused.iter().map(ToString::to_string).collect();
-                Answer {
-                    text: format!("taken, but not for {}", refused.join(", ")),
-                    ..Answer::taken()
-                }
-            }
-            Err(error) => {
-                let verdict = match error.code() {
-                    _ if error.is_refusal() => Verdict::Refused,
-                    Some(_) => Verdict::Failed,
-                    None => Verdict::Unavailable,
-                };
-                Answer {
-                    status: error.code(),
-                    ..Answer::not_taken(verdict, error.to_string())
-                }
-            }
+            Ok(sent) => answer_of_recipients(&sent),
+            Err(error) => answer_of_failure(&error),
         }
     }
+}
+
+fn answer_of_failure(error: &MailError) -> Answer {
+    let verdict = match error.code() {
+        _ if error.is_final() => Verdict::Rejected,
+        Some(_) => Verdict::Failed,
+        None => Verdict::Unavailable,
+    };
+    Answer {
+        status: error.code(),
+        rejection: error.is_final().then(|| error.to_string()),
+        ..Answer::not_taken(verdict, error.to_string())
+    }
+}
+
+fn answer_of_recipients(sent: &Sent) -> Answer {
+    let (rejected, deferred): (Vec<_>, Vec<_>) =
+        (sent.unreached.iter()).partition(|(_, error)| error.is_final());
+    let addresses = |all: &[&Unreached]| Vec::from_iter(all.iter().map(|it| it.0.to_string()));
+    let cause =
+        |all: &[&Unreached]| Some(format!("{}: {}", addresses(all).join(", "), all.first()?.1));
+    let mut answer = match deferred.first().or(rejected.first()) {
+        Some((_, error)) if sent.reached == 0 => answer_of_failure(error),
+        _ => Answer::taken(),
+    };
+    answer.rejection = cause(&rejected);
+    if answer.verdict == Verdict::Taken {
+        let causes = answer.rejection.clone().into_iter().chain(cause(&deferred));
+        answer.text = Vec::from_iter(causes.map(|it| format!("not taken for {it}"))).join("; ");
+    }
+    answer.deferred = addresses(&deferred);
+    answer
 }
 
 pub struct Network {
@@ -101,20 +116,23 @@ impl Network {
         let client = match client.get_or_try_init(|| HttpClient::new(reach)).await {
             Ok(client) => client,
             Err(error) => {
-                let error = format!("the HTTP client cannot start: {}", root_cause(&*error));
-                return Answer::not_taken(Verdict::Unavailable, error);
+                let answer =
+                    Answer::not_taken(Verdict::Unavailable, "the HTTP client cannot start");
+                return answer.with_detail(root_cause(&*error));
             }
         };
         match tokio::time::timeout(self.timeout, client.send(request)).await {
             Ok(Ok(response)) => read_answer(response).await,
-            Ok(Err(error)) if error.is_connect() => Answer::not_taken(
+            Ok(Err(error)) if let Some(fault) = tls::fault_in(&error) => Answer::not_taken(
                 Verdict::Unavailable,
-                format!("could not connect: {}", root_cause(&error)),
+                format!("could not connect, because {fault}"),
             ),
-            Ok(Err(error)) => Answer::not_taken(
-                Verdict::Failed,
-                format!("the request failed: {}", root_cause(&error)),
-            ),
+            Ok(Err(error)) if error.is_connect() => {
+                Answer::not_taken(Verdict::Unavailable, "could not connect")
+                    .with_detail(root_cause(&error))
+            }
+            Ok(Err(error)) => Answer::not_taken(Verdict::Failed, "the request failed")
+                .with_detail(root_cause(&error)),
             Err(_) => Answer::not_taken(
                 Verdict::Failed,
                 format!("no answer within {:?}", self.timeout),
@@ -129,12 +147,16 @@ impl Network {
         from: Option<&str>,
         to: &str,
     ) -> Result<Mailer, InvalidInput> {
-        let sender = parse_mailboxes(from.unwrap_or(to))?.swap_remove(0);
+        let sender = from.map(parse_mailboxes).transpose()?;
         let mut url: SmtpUrl = server.parse()?;
         if reach == Reach::Public {
-            url = SmtpUrl::parse(server, Some(public::address_of(url.host()).await?))?;
+            url.connect_at(public::address_of(url.host()).await?);
         }
-        let mailer = Mailer::new(sender, parse_mailboxes(to)?, &url);
+        let mailer = Mailer::new(
+            sender.and_then(|mut it| it.pop()),
+            parse_mailboxes(to)?,
+            url,
+        );
         Ok(mailer.with_timeout(self.timeout))
     }
 

@@ -51,7 +51,7 @@ pub(crate) struct Progress {
     pub(crate) retries: Vec<Retry>,
     /// While the receiver takes nothing at all, its retries share one wait.
     pub(crate) retries_held_until: Time,
-    /// When the receiver answered 410.
+    /// When the receiver said that it wants no more.
     pub(crate) disabled_at: Option<Time>,
     /// When entries were last found to have expired before they were sent.
     pub(crate) missed_at: Option<Time>,
@@ -75,6 +75,9 @@ pub(crate) struct Progress {
     pub(crate) refused_incomplete: u64,
     #[serde(default)]
     pub(crate) width: Width,
+    /// When a mail was last refused for good, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rejection: Option<(Time, String)>,
 }
 
 /// The messages that were set aside when `retries` was full. Once the receiver has taken half of
@@ -175,6 +178,9 @@ pub(crate) struct Retry {
     pub(crate) failures: u32,
     pub(crate) refused: bool,
     pub(crate) retry_at: Time,
+    /// The recipients of a mail that have yet to get it, if others have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) only_to: Vec<String>,
 }
 
 impl Retry {
@@ -186,6 +192,7 @@ impl Retry {
             failures: 0,
             refused: false,
             retry_at: now,
+            only_to: Vec::new(),
         }
     }
 }
@@ -207,6 +214,10 @@ pub(crate) enum Source {
         after: Cursor,
         until: Cursor,
         problems: Vec<Notice>,
+    },
+    Summary {
+        after: Cursor,
+        until: Cursor,
     },
 }
 
@@ -283,6 +294,7 @@ impl Progress {
             last_words: None,
             refused_incomplete: 0,
             width: Width::default(),
+            rejection: None,
         }
     }
 
@@ -329,6 +341,7 @@ impl Progress {
             retry.retry_at = retry.retry_at.min(now);
         }
         self.retries_held_until = Time::MIN;
+        self.rejection = None;
         // The URL may now be that of another database.
         if self.tables == TablesState::Copied {
             self.tables = TablesState::Unchecked;
@@ -356,6 +369,7 @@ impl Progress {
         redate_wait(&mut progress.retries_held_until);
         redate([&mut progress.saved_at], now);
         redate(&mut progress.missed_at, now);
+        redate(progress.rejection.as_mut().map(|(at, _)| at), now);
         redate(&mut progress.last_success_at, now);
         redate(&mut progress.test_asked_at, now);
 

@@ -32,7 +32,7 @@ pub enum DestinationState {
     Active,
     Paused,
     Failing,
-    /// The receiver answered 410.
+    /// The receiver has said that it wants no more.
     Disabled,
 }
 
@@ -184,7 +184,7 @@ impl Relay {
         let progress = &tracked.progress.value;
         let time_of = |retry: &Retry| match &retry.source {
             Source::SetAside { entry, .. } => Some(entry.time()),
-            Source::Digest { .. } => Some(retry.since),
+            Source::Digest { .. } | Source::Summary { .. } => Some(retry.since),
             Source::Correction { .. } | Source::Problem(_) => None,
         };
         let mut oldest = progress
@@ -317,7 +317,7 @@ impl Tracked {
         let outage = progress.outage.as_ref();
 
         let trouble = if progress.disabled_at.is_some() {
-            DestinationTrouble::Disabled
+            DestinationTrouble::Disabled { cause }
         } else if outage.is_some_and(|outage| is_urgent(outage.refused)) {
             DestinationTrouble::RefusedAlert { cause }
         } else if let Some(outage) = outage.filter(|outage| now >= outage.since + TOLERATED) {
@@ -333,6 +333,8 @@ impl Tracked {
                 are_alerts,
                 cause,
             }
+        } else if let Some((at, cause)) = progress.rejection.clone().filter(|it| now < it.0 + DAY) {
+            DestinationTrouble::Rejected { at, cause }
         } else if progress.missed_at.is_some_and(|at| now < at + DAY) {
             DestinationTrouble::MissedMessages
         } else {

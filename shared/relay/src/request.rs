@@ -11,6 +11,7 @@ use url::Url;
 
 use crate::compose::Content;
 use crate::destination::Destination;
+use crate::destination_type::DestinationType;
 use crate::hidden::Hidden;
 use crate::progress::Attempt;
 use crate::relay::Relay;
@@ -82,17 +83,21 @@ impl Relay {
         format!("msg_{}", hex::encode(&hash[..16]))
     }
 
+    /// `only_to` has the recipients of a mail that have yet to get it, or is empty for all.
     pub(crate) async fn attempt(
         &self,
         destination: &Destination,
         message_id: String,
         content: &Content,
+        only_to: &[String],
     ) -> (Attempt, Answer) {
         let time = self.now();
-        let mut answer = match self.outgoing(destination, &message_id, content, time).await {
+        let outgoing = self.outgoing(destination, &message_id, content, only_to, time);
+        let mut answer = match outgoing.await {
             Some(outgoing) => self.send(&destination.setup, outgoing).await,
             None => Answer::not_taken(Verdict::Unavailable, NO_SIGNING_SECRET),
         };
+        destination.target().read_answer(&mut answer);
         if answer
             .status
             .is_some_and(|it| destination.setup.accept.contains(&it))
@@ -106,11 +111,15 @@ impl Relay {
             origin: content.remarks().map(|it| it.origin.to_owned()),
             status: answer.status,
             duration_ms: self.now().since(time).as_millis() as u64,
-            error: answer
-                .error
-                .as_deref()
-                .map(|error| fit_to_keep(error, destination)),
-            answer: fit_to_keep(&answer.text, destination),
+            error: answer.error.as_ref().map(|error| match &answer.detail {
+                Some(detail) => format!("{error}: {}", fit_to_keep(detail, destination)),
+                None => shortened(error),
+            }),
+            // No text of a mail server's is kept, so all of this is our own.
+            answer: match destination.destination_type() {
+                DestinationType::Email => shortened(&answer.text),
+                _ => fit_to_keep(&answer.text, destination),
+            },
         };
         (attempt, answer)
     }
@@ -130,7 +139,12 @@ impl Relay {
     pub(crate) async fn attempt_test(&self, destination: &Destination) -> Attempt {
         let Target::Postgres(database) = destination.target() else {
             let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
-            return self.attempt(destination, id, &Content::Test).await.0;
+            let (mut attempt, answer) = self.attempt(destination, id, &Content::Test, &[]).await;
+            // A test is to show that everyone is reached.
+            if answer.rejection.is_some() || !answer.deferred.is_empty() {
+                attempt.error.get_or_insert(attempt.answer.clone());
+            }
+            return attempt;
         };
         let time = self.now();
         let answer = self.test_tables(&destination.name, &database).await;
@@ -140,7 +154,6 @@ impl Relay {
     /// The record of a turn or a test of a `postgres` destination. `mirror-sql` keeps the URL out of
     /// its errors, so there is nothing to hide.
     pub(crate) fn attempt_on_tables(&self, time: Time, event: &str, answer: &Answer) -> Attempt {
-        let shortened = |error| json::cut(&one_line(error), 2 * ANSWER_BYTES_KEPT);
         Attempt {
             time,
             message_id: self.id_for(&format!("tables/{time}")),
@@ -159,6 +172,7 @@ impl Relay {
         destination: &Destination,
         id: &str,
         content: &Content,
+        only_to: &[String],
         now: Time,
     ) -> Option<Outgoing> {
         let alert = || {
@@ -167,6 +181,12 @@ impl Relay {
                 Some(account) => message.of_account(account),
                 None => message,
             }
+        };
+        let email = || Alert {
+            about: content.alerted_records(),
+            id: Some(id.to_owned()),
+            only_to: only_to.to_vec(),
+            ..alert().email()
         };
         let bytes = |body: serde_json::Value| body.to_string().into_bytes();
         Some(match destination.target() {
@@ -191,17 +211,18 @@ impl Relay {
             }
             Target::Slack(endpoint) => endpoint.post(Vec::new(), bytes(alert().slack())),
             Target::Teams(endpoint) => endpoint.post(Vec::new(), bytes(alert().teams())),
-            Target::Email(mail) => mail.message(alert().email()),
-            Target::AlertEmail => Outgoing::AlertEmail(Alert {
-                about: content.alerted_records(),
-                ..alert().email()
-            }),
+            Target::Email(mail) => mail.message(email()),
+            Target::AlertEmail => Outgoing::AlertEmail(email()),
             Target::Postgres(_) => unreachable!("tables are filled by turns of their own"),
         })
     }
 }
 
-/// The start of an answer or an error, on one line. An error page often repeats the path that was
+fn shortened(own_words: &str) -> String {
+    json::cut(&one_line(own_words), 2 * ANSWER_BYTES_KEPT)
+}
+
+/// The start of an answer or of a library's error, on one line. An error page often repeats the path that was
 /// asked for, so whatever it quotes of the URL, the headers or the secrets is taken out.
 fn fit_to_keep(text: &str, destination: &Destination) -> String {
     if text.is_empty() {

@@ -109,6 +109,7 @@ impl Relay {
                 let is_unsent = progress.retries.iter().any(|retry| match &retry.source {
                     Source::SetAside { entry, .. } => *entry == item.entry,
                     Source::Digest { after, .. } => *after < item.place.cursor,
+                    Source::Summary { .. } => false,
                     Source::Correction { .. } | Source::Problem(_) => false,
                 });
                 if let Content::Alert(notice) = item.content

@@ -139,6 +139,7 @@ struct Lookout<'a> {
     /// Unset until they have been read.
     mirror_problems: Option<Vec<Problem>>,
     problems_fresh: Timer,
+    probes_fresh: Timer,
     destinations_failing: u64,
 }
 
@@ -147,6 +148,10 @@ impl Lookout<'_> {
         let (relay, roster) = (self.relay, self.relay.roster().await?);
         let mut problems = relay.problems_of(&roster).await?;
         self.destinations_failing = problems.len() as u64;
+        if !self.probes_fresh.is_running(relay.now()) {
+            relay.feed.note_probes_at_relay().await;
+            self.probes_fresh = Timer::new(relay.now(), LOOK_EVERY);
+        }
         let mut work = Work {
             due: Vec::new(),
             next_due: None,
@@ -227,6 +232,7 @@ impl<'a> Run<'a> {
             relay,
             mirror_problems: None,
             problems_fresh: Timer::default(),
+            probes_fresh: Timer::default(),
             destinations_failing: 0,
         };
         Self {
@@ -262,11 +268,10 @@ impl<'a> Run<'a> {
         let (relay, signals, turns) = (self.relay, self.signals, &mut self.turns);
         if let Some(end) = work.end {
             for (tracked, problems) in work.due {
-                let slot = match tracked.progress.value.outage {
-                    Some(_) => relay.slots.take_spare(),
-                    None => relay.slots.take(),
+                let is_failing = tracked.progress.value.outage.is_some();
+                let Some(slot) = relay.slots.take_turn(is_failing) else {
+                    continue;
                 };
-                let Some(slot) = slot else { continue };
                 let name = tracked.destination.name.clone();
                 turns.names.insert(name.clone());
                 let turn = take_turn(relay, tracked, end, problems, &signals.stopping);

@@ -36,7 +36,7 @@ pub struct Setup {
     pub headers: BTreeMap<String, Hidden>,
     /// The recipients of an `email` destination, separated by commas.
     pub to: Option<String>,
-    /// The sender. By default it is the first recipient.
+    /// The sender. By default it is the login if that is an address, or else the first recipient.
     pub from: Option<String>,
     pub filter: Filter,
     /// Unset for every kind, including those that later versions add.
@@ -54,6 +54,9 @@ pub struct Setup {
     /// The most requests that it is sent at once, when it has fallen behind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub concurrency: Option<u16>,
+    /// The schema for a `postgres` destination's tables.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
     /// The certificates that a `postgres` URL names, as they were when it was given.
     #[serde(skip_serializing_if = "TlsFiles::is_empty")]
     tls_files: TlsFiles,
@@ -95,6 +98,7 @@ impl Setup {
                 url,
                 tls_files: &self.tls_files,
                 public_only: self.public_only,
+                schema: self.schema.as_deref(),
             }),
         }
     }
@@ -188,6 +192,7 @@ impl Setup {
             (Field::Accept, !self.accept.is_empty()),
             (Field::OmitUnknown, self.omit_unknown),
             (Field::Concurrency, self.concurrency.is_some()),
+            (Field::Schema, self.schema.is_some()),
             (Field::Kind, !filter.kinds.is_empty()),
             (Field::Event, !filter.events.is_empty()),
             (Field::Location, !filter.locations.is_empty()),
@@ -222,7 +227,7 @@ impl DestinationType {
             }
             // A webhook holds only part of a record, under the vendor's own names.
             Field::Where => self != Postgres && self != Vendor,
-            Field::Replace => self == Postgres,
+            Field::Replace | Field::Schema => self == Postgres,
         }
     }
 

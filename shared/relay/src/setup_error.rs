@@ -31,6 +31,7 @@ pub enum Field {
     Origin,
     Since,
     Replace,
+    Schema,
     Secret,
     Accept,
     OmitUnknown,

@@ -31,11 +31,13 @@ pub enum Verdict {
     Taken,
     /// The receiver objects to this message, and may well take others.
     Refused,
+    /// The receiver will never take this message, so it is not tried again.
+    Rejected,
     /// It may be this message or it may be the receiver.
     Failed,
     /// No other message would have done better.
     Unavailable,
-    /// The receiver wants no more: HTTP 410.
+    /// The receiver wants no more: HTTP 410, or a Slack webhook that has been removed.
     Gone,
 }
 
@@ -46,6 +48,12 @@ pub struct Answer {
     pub status: Option<u16>,
     /// Why it was not taken, in our own words.
     pub error: Option<String>,
+    /// What a library has to add to that. It may quote the URL.
+    pub detail: Option<String>,
+    /// The recipients of a mail that were refused for good, and why.
+    pub rejection: Option<String>,
+    /// The recipients of a mail that are worth another attempt, if that is not all of them.
+    pub deferred: Vec<String>,
     /// The start of what the receiver said.
     pub text: String,
     pub retry_after: Option<Duration>,
@@ -57,6 +65,9 @@ impl Answer {
             verdict: Verdict::Taken,
             status: None,
             error: None,
+            detail: None,
+            rejection: None,
+            deferred: Vec::new(),
             text: String::new(),
             retry_after: None,
         }
@@ -68,6 +79,16 @@ impl Answer {
             error: Some(error.into()),
             ..Self::taken()
         }
+    }
+
+    pub(crate) fn with_detail(self, detail: String) -> Self {
+        let detail = Some(detail);
+        Self { detail, ..self }
+    }
+
+    /// Whether the message is done with, but for any recipients that are deferred.
+    pub(crate) fn is_settled(&self) -> bool {
+        matches!(self.verdict, Verdict::Taken | Verdict::Rejected)
     }
 
     pub fn of_http_status(status: u16) -> Self {

@@ -44,6 +44,21 @@ impl Address {
         Ok(Self::postgres(url, files))
     }
 
+    /// Puts the tables in a schema of the user's choice, if there is one.
+    pub fn in_schema(mut self, name: Option<&str>) -> Result<Self, InvalidInput> {
+        match (&mut self.0, name) {
+            (_, None) => {}
+            (Database::Postgres(url, _), Some(name)) => url.use_schema(name),
+            #[cfg(feature = "sqlite")]
+            (Database::Sqlite(_), Some(_)) => {
+                return Err(InvalidInput(
+                    "SQLite has no schemas: leave --schema out".into(),
+                ));
+            }
+        }
+        Ok(self)
+    }
+
     /// For a URL whose files were read earlier, perhaps on another machine.
     pub fn postgres(url: PostgresUrl, files: TlsFiles) -> Self {
         Self(Database::Postgres(Box::new(url), files))

@@ -12,6 +12,11 @@ use crate::schema::Table;
 pub(crate) trait Connection: Send {
     fn dialect(&self) -> &'static Dialect;
 
+    /// Starts a transaction that is going to write.
+    async fn begin(&mut self) -> Result<(), SqlError>;
+
+    async fn commit(&mut self) -> Result<(), SqlError>;
+
     /// Runs any number of statements that have no parameters.
     async fn run(&mut self, statements: &str) -> Result<(), SqlError>;
 

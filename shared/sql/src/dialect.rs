@@ -3,9 +3,7 @@
 use mirror_model::FieldType;
 
 pub(crate) struct Dialect {
-    /// Starts a transaction that is going to write.
-    pub(crate) begin: &'static str,
-    /// Keeps others from changing the schema until the transaction ends, if `begin` does not.
+    /// Keeps others from changing the schema until the transaction ends, if beginning one does not.
     pub(crate) lock_schema: Option<&'static str>,
     /// Gives the table and column names of each table in the JSON list `$1`. Whatever has such a
     /// name and lacks the constraint `$2` gives one row, with an empty column name.

@@ -32,6 +32,7 @@ pub enum CopyReason {
     NewColumns,
     ExpiredCursor,
     ForeignCursor,
+    Emptied,
     Asked,
 }
 
@@ -42,6 +43,7 @@ impl fmt::Display for CopyReason {
             Self::NewColumns => "there are new columns to fill",
             Self::ExpiredCursor => "the database's cursor is older than the log's 30 days",
             Self::ForeignCursor => "the database's cursor is from before a restore",
+            Self::Emptied => "a table has been emptied",
             Self::Asked => "a fresh copy was asked for",
         })
     }
@@ -136,7 +138,10 @@ impl<'a> Export<'a> {
         let saved = found.saved.as_ref();
         // A cursor that nothing vouches for may be another mirror's.
         let saved = saved.filter(|_| found.owner == Owner::ThisMirror);
-        let plan = Planner::of(self).after(saved).await?;
+        let plan = match self.tables.was_emptied(self.account).await? {
+            true => Planner::of(self).begin_copy(CopyReason::Emptied).await?,
+            false => Planner::of(self).after(saved).await?,
+        };
         let step = self.carry_out(found, plan).await?.unwrap_or(Step {
             more: true,
             ..Step::default()
@@ -214,7 +219,7 @@ impl<'a> Export<'a> {
         let (from, to) = (found.saved.as_ref(), Saved::of(&plan.to, found.our_id));
         let mut step = plan.step;
         step.reached = plan.to.copying.is_none().then_some(plan.to.cursor);
-        if from == Some(&to) {
+        if from == Some(&to) && step.began_copy.is_none() {
             return Ok(Some(step));
         }
         let write = self.tables.write(self.account, from, &to, &plan.edits);

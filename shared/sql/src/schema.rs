@@ -73,6 +73,7 @@ impl Table {
                 Column::optional("copying", FieldType::Text),
                 Column::required("field_count", FieldType::Integer),
                 Column::optional("mirror_id", FieldType::Text),
+                Column::optional("filled", FieldType::Text),
             ],
             key_length: 1,
         }

@@ -24,8 +24,9 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 /// So an export that is killed in between leaves that work to the next.
 const ERASURES: &str = "mirror_erasures_to_vacuum";
 
+const BEGIN: &str = "BEGIN IMMEDIATE";
+
 static DIALECT: Dialect = Dialect {
-    begin: "BEGIN IMMEDIATE",
     lock_schema: None,
     // Names are the same in any letter case, and views and indexes share them with tables.
     list_columns: "
@@ -103,6 +104,14 @@ impl Connection for Sqlite {
         &DIALECT
     }
 
+    async fn begin(&mut self) -> Result<(), SqlError> {
+        self.run(BEGIN).await
+    }
+
+    async fn commit(&mut self) -> Result<(), SqlError> {
+        self.run("COMMIT").await
+    }
+
     async fn run(&mut self, statements: &str) -> Result<(), SqlError> {
         Ok(self.0.execute_batch(statements)?)
     }
@@ -159,7 +168,7 @@ impl Connection for Sqlite {
         self.empty_log()?;
         self.0.execute_batch("VACUUM")?;
         self.empty_log()?;
-        self.0.execute_batch(DIALECT.begin)?;
+        self.0.execute_batch(BEGIN)?;
         // Another export may have noted one meanwhile.
         if self.noted_erasures()? == noted {
             self.0.execute_batch(&format!("DROP TABLE {ERASURES}"))?;

@@ -5,6 +5,8 @@
 //! two exports that race, one writes and the other reads again, and neither can bring back a row
 //! that the other has removed.
 
+use std::sync::LazyLock;
+
 use mirror_model::{Account, Kind};
 use mirror_pipeline::feed::MirrorId;
 use serde_json::json;
@@ -14,6 +16,16 @@ use crate::error::SqlError;
 use crate::position::Saved;
 use crate::row::Row;
 use crate::schema::{CURSOR_TABLE, MARK, TABLES, Table};
+
+/// The names of the tables that have a row of the account `$1`, each followed by a space.
+static FILLED: LazyLock<String> = LazyLock::new(|| {
+    let name_if_filled = |kind| {
+        format!(
+            r#"CASE WHEN EXISTS (SELECT 1 FROM "{kind}" WHERE account = $1) THEN '{kind} ' ELSE '' END"#
+        )
+    };
+    Vec::from_iter(Kind::ALL.iter().map(name_if_filled)).join(" || ")
+});
 
 /// What one step does to one table.
 pub(crate) struct Edit {
@@ -53,7 +65,7 @@ impl Tables {
             return Ok(());
         }
         self.begin().await?;
-        self.connection.run("COMMIT").await
+        self.connection.commit().await
     }
 
     /// Starts as a write does. Closing then takes it all back.
@@ -79,6 +91,23 @@ impl Tables {
         }))
     }
 
+    /// Whether someone has taken all of the account's rows out of a table since the last write.
+    pub(crate) async fn was_emptied(&mut self, account: &Account) -> Result<bool, SqlError> {
+        let select = format!(
+            "SELECT COALESCE(filled, ''), {} FROM {CURSOR_TABLE} WHERE account = $1",
+            *FILLED
+        );
+        let row = self
+            .connection
+            .query(&select, &[&account.to_string()])
+            .await?
+            .pop();
+        Ok(row.is_some_and(|row| {
+            let has_rows = |table| row[1].split_whitespace().any(|filled| filled == table);
+            !row[0].split_whitespace().all(has_rows)
+        }))
+    }
+
     /// The ids of the account's first rows in a table.
     pub(crate) async fn ids(
         &mut self,
@@ -101,22 +130,28 @@ impl Tables {
         to: &Saved,
         edits: &[Edit],
     ) -> Result<Option<Counts>, SqlError> {
-        let account = account.to_string();
         self.begin().await?;
-        let mut counts = None;
-        if self.move_position(&account, from, to).await? {
+        // New rows would hide that a table has been emptied since the step was planned.
+        let is_outdated = !edits.is_empty() && self.was_emptied(account).await?;
+        let (account, mut counts) = (account.to_string(), None);
+        if !is_outdated && self.move_position(&account, from, to).await? {
             let counts = counts.insert(Counts::default());
             for edit in edits {
                 counts.removed += self.remove_rows(&account, edit).await?;
                 counts.written += self.write_rows(edit).await?;
             }
+            let note = format!(
+                "UPDATE {CURSOR_TABLE} SET filled = {} WHERE account = $1",
+                *FILLED
+            );
+            self.connection.execute(&note, &[&account]).await?;
             // An earlier release may have left traces of its erasures.
             let adopts = from.is_some_and(|from| from.mirror_id != to.mirror_id);
             if adopts || counts.removed > 0 || edits.iter().any(|edit| edit.erases) {
                 self.connection.note_erasure().await?;
             }
         }
-        self.connection.run("COMMIT").await?;
+        self.connection.commit().await?;
         Ok(counts)
     }
 
@@ -147,7 +182,7 @@ impl Tables {
         if removed > 0 {
             self.connection.note_erasure().await?;
         }
-        self.connection.run("COMMIT").await?;
+        self.connection.commit().await?;
         Ok(removed)
     }
 
@@ -163,7 +198,7 @@ impl Tables {
     /// Starts a transaction in which every table and column exists, and is closed to the web.
     async fn begin(&mut self) -> Result<(), SqlError> {
         let dialect = self.connection.dialect();
-        self.connection.run(dialect.begin).await?;
+        self.connection.begin().await?;
         if self.is_ready().await? {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use crate::control::{DOCUMENTS, RECOVERED};
 use crate::error::failed;
 use crate::feed::FEED;
 use crate::item::text_in;
-use crate::log::{CHANGE, DELIVERY};
+use crate::log::{CHANGE, DELIVERY, PROBE};
 use crate::summaries::SUMMARIES;
 use crate::{DynamoConfig, DynamoStore};
 
@@ -43,7 +43,7 @@ impl DynamoStore {
         let tables = &self.tables;
         let mut partitions = vec![(config_table, DOCUMENTS)];
         partitions.extend(Kind::ALL.iter().map(|kind| (&*tables.records, kind.name())));
-        partitions.extend([DELIVERY, CHANGE].map(|name| (&*tables.log, name)));
+        partitions.extend([DELIVERY, CHANGE, PROBE].map(|name| (&*tables.log, name)));
         partitions
             .extend([RECOVERED, FEED, SUMMARIES, DOCUMENTS].map(|name| (&*tables.control, name)));
         let mut deleted = 0;

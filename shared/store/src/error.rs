@@ -4,12 +4,15 @@
 use std::error::Error;
 use std::fmt::Display;
 
+use aws_sdk_dynamodb::config::interceptors::InterceptorContext;
+use aws_sdk_dynamodb::config::retry::{ClassifyRetry, RetryAction};
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::operation::put_item::PutItemError;
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use mirror_pipeline::{Put, StoreError, StoreResult};
 
 const CONFLICTS: [&str; 2] = ["ConditionalCheckFailed", "TransactionConflict"];
+const THROTTLES: [&str; 2] = ["ThrottlingError", "ProvisionedThroughputExceeded"];
 
 pub(crate) fn failed<E: Error + 'static>(error: SdkError<E>) -> StoreError {
     StoreError::Unavailable(mirror_aws::describe(&error))
@@ -47,10 +50,38 @@ pub(crate) fn of_transaction<T>(
     result: Result<T, SdkError<TransactWriteItemsError>>,
 ) -> StoreResult<Put> {
     outcome(result, |error| match error.as_service_error() {
-        Some(TransactWriteItemsError::TransactionCanceledException(canceled)) => {
+        Some(error) => codes_of_transaction(error),
+        None => Vec::new(),
+    })
+}
+
+fn codes_of_transaction(error: &TransactWriteItemsError) -> Vec<&str> {
+    match error {
+        TransactWriteItemsError::TransactionCanceledException(canceled) => {
             let reasons = canceled.cancellation_reasons().iter();
             reasons.filter_map(|reason| reason.code()).collect()
         }
         _ => Vec::from_iter(error.code()),
-    })
+    }
+}
+
+/// Has the SDK retry a throttled transaction as it does any other throttled call. By itself it sees
+/// only that the transaction was cancelled.
+#[derive(Debug)]
+pub(crate) struct ThrottledTransactions;
+
+impl ClassifyRetry for ThrottledTransactions {
+    fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
+        let error = context.output_or_error().and_then(Result::err);
+        let error = error.and_then(|it| it.as_operation_error()?.downcast_ref());
+        let codes = error.map(codes_of_transaction).unwrap_or_default();
+        if codes.iter().any(|code| THROTTLES.contains(code)) {
+            return RetryAction::throttling_error();
+        }
+        RetryAction::NoActionIndicated
+    }
+
+    fn name(&self) -> &'static str {
+        "throttled transactions"
+    }
 }

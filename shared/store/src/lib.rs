@@ -52,7 +52,9 @@ impl DynamoStore {
     }
 
     pub fn connect(config: &aws_config::SdkConfig, tables: Tables, account: Account) -> Self {
-        Self::new(Client::new(config), tables, account)
+        let config = aws_sdk_dynamodb::config::Builder::from(config);
+        let config = config.retry_classifier(error::ThrottledTransactions);
+        Self::new(Client::from_conf(config.build()), tables, account)
     }
 
     /// Another account's part of the same tables, through the same connections.

@@ -12,6 +12,8 @@ use crate::item::{Item, decode, decode_page, encode, number, page_size, text, te
 
 pub(crate) const DELIVERY: &str = "delivery";
 pub(crate) const CHANGE: &str = "change";
+/// The stream brings its items, and nothing lists them.
+pub(crate) const PROBE: &str = "probe";
 
 /// The entry in a stream record's new image, or `None` if it is of a sort that is not published.
 pub fn log_entry(image: serde_dynamo::Item) -> StoreResult<Option<LogEntry>> {
@@ -20,7 +22,7 @@ pub fn log_entry(image: serde_dynamo::Item) -> StoreResult<Option<LogEntry>> {
 
 pub(crate) fn entry_in(item: Item) -> StoreResult<Option<LogEntry>> {
     match text_in(&item, "pk").and_then(|partition| partition.rsplit('#').next()) {
-        Some(DELIVERY) => decode(item).map(LogEntry::Delivery).map(Some),
+        Some(DELIVERY | PROBE) => decode(item).map(LogEntry::Delivery).map(Some),
         Some(CHANGE) => decode(item).map(LogEntry::Change).map(Some),
         _ => Ok(None),
     }
@@ -36,7 +38,8 @@ fn expiring(key: Item, entry: &impl Serialize, time: Time) -> StoreResult<Item> 
 
 impl DynamoStore {
     pub(crate) fn delivery_item(&self, delivery: &Delivery) -> StoreResult<Item> {
-        let key = self.key(DELIVERY, &delivery.id);
+        let partition = if delivery.is_probe() { PROBE } else { DELIVERY };
+        let key = self.key(partition, &delivery.id);
         expiring(key, delivery, delivery.received_at)
     }
 

@@ -115,6 +115,7 @@ impl From<SetupError> for Problem {
             Field::Where => "Conditions",
             Field::Origin => "Origins",
             Field::Since => "Since",
+            Field::Schema => "Schema",
             Field::Replace => "Replace",
             Field::Secret => "Signing secret",
             Field::Accept => "Statuses that count as taken",

@@ -180,6 +180,16 @@ impl Process {
 
 #[async_trait]
 impl Mishaps for Process {
+    fn note_action(&self, table: &'static str, action: &'static str) {
+        let is_consumer = self.name.starts_with("consumer");
+        let function = if is_consumer {
+            "consumer"
+        } else {
+            "reconciler"
+        };
+        self.world.stack.actions().insert((function, table, action));
+    }
+
     async fn before(&self, _: Call<'_>) -> StoreResult<()> {
         self.travel().await;
         if self.world.happens(|odds| odds.throttled) {
@@ -225,7 +235,7 @@ impl Vendor for Process {
             sleep(SECOND * 9).await;
             reply = Reply {
                 limits: [None; 3],
-                result: Err(ApiError::Failed("timed out".into())),
+                result: Err(ApiError::TimedOut("timed out".into())),
             };
         }
         if let Err(ApiError::RateLimited {

@@ -12,6 +12,10 @@ use vendor_simulator::{SIGNATURE_HEADER, Webhook};
 use crate::faults::Process;
 use crate::world::{FaultyWorld, Function};
 
+/// The share of invocations that find a new copy of their function, with empty memory. The
+/// reconciler and the publisher always do.
+pub(crate) const COLD_STARTS: f64 = 0.1;
+
 pub(crate) type Door = Arc<Ingest<Process, Process>>;
 
 /// Posts one webhook. Returns the answer, if it was a 200 within the vendor's five seconds.
@@ -65,12 +69,20 @@ pub(crate) async fn send_webhooks(world: Arc<FaultyWorld>, door: Door) {
 }
 
 pub(crate) async fn consume(process: Process) {
-    let (world, first) = (
-        &process.world,
-        process.among(&process.world.stack.first()).mirror(),
-    );
-    let (further, mut wakes) = (process.further_accounts(&first), consumer::Wakes::default());
+    let world = &process.world;
+    let start = || {
+        let first = process.among(&world.stack.first()).mirror();
+        (
+            process.further_accounts(&first),
+            first,
+            consumer::Wakes::default(),
+        )
+    };
+    let (mut further, mut first, mut wakes) = start();
     loop {
+        if world.chance(COLD_STARTS) {
+            (further, first, wakes) = start();
+        }
         if world.is_down(Function::Consumer) {
             sleep(MINUTE).await;
             continue;

@@ -21,12 +21,14 @@ mod stack;
 mod storm;
 mod world;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 pub use allowance::Allowance;
 pub use checks::Violation;
 pub use checks::receiver::Endings;
+pub use stack::Action;
 
 use crate::downstream::Downstream;
 use crate::plan::Plan;
@@ -43,6 +45,7 @@ pub struct Run {
     pub allowed: Vec<(Allowance, String)>,
     /// How the strict receiver ended, in the seeds that have one.
     pub endings: Endings,
+    pub actions: BTreeSet<Action>,
     /// Empty unless asked for.
     pub trace: Vec<String>,
 }
@@ -123,6 +126,7 @@ pub fn run(seed: u64, options: Options) -> Run {
             totals: Totals::default(),
             allowed: Vec::new(),
             endings: Endings::default(),
+            actions: BTreeSet::new(),
             trace: Vec::new(),
         };
         run.totals.further_accounts = worlds.len() as u64 - 1;
@@ -137,6 +141,7 @@ pub fn run(seed: u64, options: Options) -> Run {
             }
             run.violations.extend(violations);
         }
+        run.actions.append(&mut stack.actions());
         run
     })
 }

@@ -122,6 +122,7 @@ impl Plan {
             max_delay_ms: [5_000, 90_000, 900_000][rng.usize(..3)],
             webhook_rate_limit: rng.bool(),
             api_lag_ms: [0, 5_000, 30_000, 30_000][rng.usize(..4)],
+            latency_ms_per_record: 0,
             server_error: sometimes(rng, 0.15),
             throttle: sometimes(rng, 0.03),
             error_in_200: sometimes(rng, 0.05),

@@ -13,6 +13,9 @@ use mirror_testbed::{MemoryStore, VirtualClock};
 
 use crate::plan::Plan;
 
+/// A function, a table, and an IAM action that the one has needed on the other.
+pub type Action = (&'static str, &'static str, &'static str);
+
 /// Generic only so that a world, which has its stack, need not be imported here.
 pub(crate) struct Stack<World> {
     pub(crate) registry: Registry,
@@ -20,6 +23,7 @@ pub(crate) struct Stack<World> {
     pub(crate) seats: Option<Seats>,
     /// The detail of each event that the bus has taken.
     bus: Mutex<BTreeSet<String>>,
+    actions: Mutex<BTreeSet<Action>>,
     /// The first account's comes first. They are weak, since each of them holds the stack.
     worlds: OnceLock<Vec<(Account, Weak<World>)>>,
 }
@@ -39,6 +43,7 @@ impl<World> Stack<World> {
             registry,
             seats: (plans.len() > 1).then(|| Seats::new(2)),
             bus: Mutex::default(),
+            actions: Mutex::default(),
             worlds: OnceLock::new(),
         }
     }
@@ -58,6 +63,10 @@ impl<World> Stack<World> {
 
     pub(crate) fn bus(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.bus.lock().expect("a task panicked")
+    }
+
+    pub(crate) fn actions(&self) -> MutexGuard<'_, BTreeSet<Action>> {
+        self.actions.lock().expect("a task panicked")
     }
 
     pub(crate) fn first(&self) -> Arc<World> {

@@ -1,23 +1,36 @@
-use mirror_simulation::{Options, Totals, run};
+use std::collections::BTreeSet;
+
+use mirror_simulation::{Action, Options, Totals, run};
 
 const TRACED: Options = Options {
     with_trace: true,
     for_receiver: false,
 };
 
-fn assert_kept(seeds: std::ops::RangeInclusive<u64>) -> Totals {
-    let mut totals = Totals::default();
-    for seed in seeds {
-        let outcome = run(seed, Options::default());
-        assert!(outcome.violations.is_empty(), "{}", run(seed, TRACED));
-        totals += outcome.totals;
+fn assert_policies_allow(actions: &BTreeSet<Action>) {
+    let policies = include_str!("../../../infra/lib/table-access.json");
+    let policies: serde_json::Value = serde_json::from_str(policies).unwrap();
+    for (function, table, action) in actions {
+        let allowed = policies[function][table].as_str().unwrap_or_default();
+        assert!(
+            allowed.split(' ').any(|it| it == *action),
+            "{function} may not {action} on {table}"
+        );
     }
-    totals
+    let functions = BTreeSet::from_iter(actions.iter().map(|(function, ..)| function));
+    assert_eq!(functions.len(), policies.as_object().unwrap().len());
 }
 
 #[test]
-fn the_promises_hold_through_every_kind_of_fault() {
-    let totals = assert_kept(1..=36);
+fn the_promises_hold_through_every_kind_of_fault_within_each_functions_policy() {
+    let (mut totals, mut actions) = (Totals::default(), BTreeSet::new());
+    for seed in 1..=36 {
+        let outcome = run(seed, Options::default());
+        assert!(outcome.violations.is_empty(), "{}", run(seed, TRACED));
+        totals += outcome.totals;
+        actions.extend(outcome.actions);
+    }
+    assert_policies_allow(&actions);
     let faults = [
         totals.lost_webhooks,
         totals.recovered,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use mirror_demo::MemoryStore;
 use mirror_model::rules::Write;
-use mirror_model::{Change, Delivery, Family, Record, RecordKey, Time};
+use mirror_model::{Change, Delivery, Family, Origin, Record, RecordKey, Time};
 use mirror_pipeline::feed::{EntryKey, FeedPage, FeedStore};
 use mirror_pipeline::{
     Batch, ConfigStore, Document, Listing, LogEntry, Put, QueryStore, Span, Store, StoreResult,
@@ -32,6 +32,9 @@ pub trait Mishaps: Send + Sync {
     fn alter(&self, _document: &mut Document) {}
 
     fn count_listed(&self, _records: usize) {}
+
+    /// Hears of each table that the real store would use for a call, and of the IAM action.
+    fn note_action(&self, _table: &'static str, _action: &'static str) {}
 }
 
 pub struct FaultyStore<M> {
@@ -40,6 +43,17 @@ pub struct FaultyStore<M> {
 }
 
 impl<M: Mishaps> FaultyStore<M> {
+    fn using(&self, table: &'static str, action: &'static str) -> &Self {
+        self.mishaps.note_action(table, action);
+        self
+    }
+
+    /// An index gives only keys.
+    fn using_index(&self) -> &Self {
+        self.using("indexes", "Query")
+            .using("records", "BatchGetItem")
+    }
+
     async fn reading(&self) -> StoreResult<&MemoryStore> {
         self.mishaps.before(Call::Read).await?;
         Ok(&self.inner)
@@ -81,29 +95,45 @@ impl<M: Mishaps> FaultyStore<M> {
 #[async_trait]
 impl<M: Mishaps> Store for FaultyStore<M> {
     async fn write(&self, write: &Write) -> StoreResult<Put> {
-        self.writing(Call::WriteRecord(write), self.inner.write(write))
+        if let Some(change) = &write.change {
+            self.using("log", "PutItem");
+            if change.origin == Origin::Recovered {
+                self.using("control", "UpdateItem");
+            }
+        }
+        self.using("records", "PutItem")
+            .writing(Call::WriteRecord(write), self.inner.write(write))
             .await
     }
 
     async fn log_delivery(&self, delivery: &Delivery) -> StoreResult<()> {
         let write = self.inner.log_delivery(delivery);
-        self.overwriting(Call::LogDelivery(delivery), write).await
+        self.using("log", "PutItem")
+            .overwriting(Call::LogDelivery(delivery), write)
+            .await
     }
 
     async fn rewrite_change(&self, change: &Change) -> StoreResult<()> {
         let write = self.inner.rewrite_change(change);
-        self.overwriting(Call::OtherWrite, write).await
+        self.using("log", "PutItem")
+            .overwriting(Call::OtherWrite, write)
+            .await
     }
 
     async fn put_document(&self, document: &Document) -> StoreResult<Put> {
         let mut document = document.clone();
         self.mishaps.alter(&mut document);
-        self.writing(Call::OtherWrite, self.inner.put_document(&document))
+        self.using("control", "PutItem")
+            .writing(Call::OtherWrite, self.inner.put_document(&document))
             .await
     }
 
     async fn records(&self, keys: &[RecordKey]) -> StoreResult<Vec<Record>> {
-        self.reading().await?.records(keys).await
+        self.using("records", "BatchGetItem")
+            .reading()
+            .await?
+            .records(keys)
+            .await
     }
 
     async fn list(
@@ -112,6 +142,10 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
+        match of {
+            Listing::ById(_) => self.using("records", "Query"),
+            _ => self.using_index(),
+        };
         self.listing(self.inner.list(of, after, limit)).await
     }
 
@@ -122,7 +156,8 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        self.listing(self.inner.list_dated(kind, days, after, limit))
+        self.using_index()
+            .listing(self.inner.list_dated(kind, days, after, limit))
             .await
     }
 
@@ -132,7 +167,8 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Record>> {
-        self.listing(self.inner.list_undated(of, after, limit))
+        self.using_index()
+            .listing(self.inner.list_undated(of, after, limit))
             .await
     }
 
@@ -142,7 +178,11 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Delivery>> {
-        self.reading().await?.deliveries(span, after, limit).await
+        self.using("log", "Query")
+            .reading()
+            .await?
+            .deliveries(span, after, limit)
+            .await
     }
 
     async fn changes(
@@ -151,63 +191,104 @@ impl<M: Mishaps> Store for FaultyStore<M> {
         after: Option<&str>,
         limit: usize,
     ) -> StoreResult<Batch<Change>> {
-        self.reading().await?.changes(span, after, limit).await
+        self.using("log", "Query")
+            .reading()
+            .await?
+            .changes(span, after, limit)
+            .await
     }
 
     async fn recovered(&self, since: Time) -> StoreResult<Vec<(Family, u64)>> {
-        self.reading().await?.recovered(since).await
+        self.using("control", "Query")
+            .reading()
+            .await?
+            .recovered(since)
+            .await
     }
 
     async fn document(&self, name: &str) -> StoreResult<Option<Document>> {
-        self.reading().await?.document(name).await
+        self.using("control", "GetItem")
+            .reading()
+            .await?
+            .document(name)
+            .await
     }
 
     async fn documents(&self, prefix: &str) -> StoreResult<Vec<Document>> {
-        self.reading().await?.documents(prefix).await
+        self.using("control", "Query")
+            .reading()
+            .await?
+            .documents(prefix)
+            .await
     }
 }
 
 #[async_trait]
 impl<M: Mishaps> FeedStore for FaultyStore<M> {
     async fn put_page(&self, page: &FeedPage) -> StoreResult<Put> {
-        self.writing(Call::PutPage(page), self.inner.put_page(page))
+        self.using("control", "PutItem")
+            .writing(Call::PutPage(page), self.inner.put_page(page))
             .await
     }
 
     async fn pages(&self, from: u64, limit: usize) -> StoreResult<Vec<FeedPage>> {
-        self.reading().await?.pages(from, limit).await
+        self.using("control", "Query")
+            .reading()
+            .await?
+            .pages(from, limit)
+            .await
     }
 
     async fn last_pages(&self, limit: usize) -> StoreResult<Vec<FeedPage>> {
-        self.reading().await?.last_pages(limit).await
+        self.using("control", "Query")
+            .reading()
+            .await?
+            .last_pages(limit)
+            .await
     }
 
     async fn log_entries(&self, keys: &[EntryKey]) -> StoreResult<Vec<LogEntry>> {
-        self.reading().await?.log_entries(keys).await
+        self.using("log", "BatchGetItem")
+            .reading()
+            .await?
+            .log_entries(keys)
+            .await
     }
 }
 
 #[async_trait]
 impl<M: Mishaps> ConfigStore for FaultyStore<M> {
     async fn configs(&self, prefix: &str) -> StoreResult<Vec<Document>> {
-        self.reading().await?.configs(prefix).await
+        self.using("config", "Query")
+            .reading()
+            .await?
+            .configs(prefix)
+            .await
     }
 
     async fn put_config(&self, document: &Document) -> StoreResult<Put> {
-        self.writing(Call::OtherWrite, self.inner.put_config(document))
+        self.using("config", "PutItem")
+            .writing(Call::OtherWrite, self.inner.put_config(document))
             .await
     }
 
     async fn delete_config(&self, name: &str) -> StoreResult<()> {
         let write = async { self.inner.delete_config(name).await.map(|()| Put::Stored) };
-        self.writing(Call::OtherWrite, write).await.map(drop)
+        self.using("config", "DeleteItem")
+            .writing(Call::OtherWrite, write)
+            .await
+            .map(drop)
     }
 }
 
 #[async_trait]
 impl<M: Mishaps> QueryStore for FaultyStore<M> {
     async fn summaries(&self, names: &[String]) -> StoreResult<Vec<Document>> {
-        self.reading().await?.summaries(names).await
+        self.using("control", "BatchGetItem")
+            .reading()
+            .await?
+            .summaries(names)
+            .await
     }
 
     async fn summary_range(
@@ -216,7 +297,8 @@ impl<M: Mishaps> QueryStore for FaultyStore<M> {
         last: &str,
         limit: usize,
     ) -> StoreResult<Batch<(String, String)>> {
-        self.listing(self.inner.summary_range(first, last, limit))
+        self.using("control", "Query")
+            .listing(self.inner.summary_range(first, last, limit))
             .await
     }
 
@@ -227,7 +309,10 @@ impl<M: Mishaps> QueryStore for FaultyStore<M> {
         deletes: &[String],
     ) -> StoreResult<Put> {
         let commit = self.inner.commit_summaries(head, puts, deletes);
-        self.writing(Call::OtherWrite, commit).await
+        self.using("control", "PutItem")
+            .using("control", "DeleteItem")
+            .writing(Call::OtherWrite, commit)
+            .await
     }
 
     fn cursor_after(&self, listing: Listing, date: &str, id: &str) -> String {

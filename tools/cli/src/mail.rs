@@ -1,7 +1,7 @@
 //! The flags that say where a local mirror's alerts go.
 
-use anyhow::{Context, Result, ensure};
-use mirror_alerts::mail::{Mailbox, Mailer, SmtpUrl};
+use anyhow::{Result, ensure};
+use mirror_alerts::mail::{Mailer, SmtpUrl, parse_mailboxes};
 use mirror_server::DataDir;
 
 #[derive(clap::Args)]
@@ -11,7 +11,7 @@ pub(crate) struct MailArgs {
     #[arg(long, value_name = "ADDR", env = "MIRROR_ALERT_EMAIL")]
     alert_email: Option<String>,
 
-    /// Who the alerts are from [default: the recipient]
+    /// Who the alerts are from [default: the login if that is an address, or else the recipient]
     #[arg(long, value_name = "ADDR", env = "MIRROR_ALERT_FROM")]
     alert_from: Option<String>,
 
@@ -37,14 +37,15 @@ impl MailArgs {
             None => mirror_aws::secret_variable("MIRROR_SMTP_URL")?,
         };
         let smtp_url = given(&self.smtp_url).or(from_file.as_deref());
-        let Some(to) = given(&self.alert_email).map(mailbox).transpose()? else {
+        let Some(to) = given(&self.alert_email).map(parse_mailboxes).transpose()? else {
             ensure!(
                 smtp_url.is_none(),
                 "a mail server is set, but no recipient: add --alert-email"
             );
             return Ok(None);
         };
-        let from = given(&self.alert_from).map_or_else(|| Ok(to.clone()), mailbox)?;
+        let from = given(&self.alert_from).map(parse_mailboxes).transpose()?;
+        let from = from.and_then(|mut senders| senders.pop());
         Ok(Some(match smtp_url {
             Some(url) => {
                 let server: SmtpUrl = url.parse()?;
@@ -53,7 +54,7 @@ impl MailArgs {
                     "the SMTP URL would send mail unencrypted: {}, or add --allow-http",
                     SmtpUrl::HOW_TO_ENCRYPT
                 );
-                Mailer::new(from, vec![to], &server)
+                Mailer::new(from, to, server)
             }
             None => Mailer::outbox(from, to, &dir.outbox()),
         }))
@@ -64,10 +65,4 @@ impl MailArgs {
 fn given(value: &Option<String>) -> Option<&str> {
     let value = value.as_deref()?.trim();
     (!value.is_empty()).then_some(value)
-}
-
-fn mailbox(text: &str) -> Result<Mailbox> {
-    text.parse().ok().with_context(|| {
-        format!("{text:?} is not an email address: give one, as in owner@example.com")
-    })
 }

@@ -16,6 +16,7 @@ mod interrupt;
 mod listening;
 mod mail;
 mod output;
+mod owner;
 mod sender;
 mod stack;
 mod target;
@@ -24,7 +25,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use args::RecordArgs;
 use commands::{
@@ -109,13 +110,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let command = Command::parse();
+    let matches = without_blank_variables(Command::command()).get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // A mirror's files hold reviews and secrets. What `export` writes is for others to read.
     #[cfg(unix)]
     if !matches!(command, Command::Export(_)) {
         rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
     }
-    match run(command).await {
+    let ran = async {
+        owner::check(&matches)?;
+        run(command).await
+    };
+    match ran.await {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -123,6 +129,18 @@ async fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Compose and systemd pass on a variable that has no value as a blank one, which means unset.
+fn without_blank_variables(command: clap::Command) -> clap::Command {
+    let is_blank =
+        |name: &std::ffi::OsStr| std::env::var(name).is_ok_and(|it| it.trim().is_empty());
+    command
+        .mut_args(|arg| match arg.get_env().is_some_and(is_blank) {
+            true => arg.env(None),
+            false => arg,
+        })
+        .mut_subcommands(without_blank_variables)
 }
 
 /// Most commands succeed unless they return an error. The few that judge something choose the code.

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
-use mirror_model::Request;
+use mirror_model::{ApiError, Request};
 use mirror_pipeline::{Clock, Reply, Vendor};
+use mirror_vendor::DEFAULT_TIMEOUT;
 use vendor_simulator::Simulator;
 
 /// The simulator behind the real client's request and response handling, with no socket between.
@@ -65,6 +66,17 @@ impl Vendor for SimulatedVendor {
             Some(other) => other.get(now, &path, Some(&authorization)),
             None => self.simulator().get(now, &path, Some(&authorization)),
         };
+        if !response.latency.is_zero() {
+            let wait = response.latency.min(DEFAULT_TIMEOUT);
+            self.clock.sleep_until(self.clock.now() + wait).await;
+        }
+        if response.latency > DEFAULT_TIMEOUT {
+            let result = Err(ApiError::TimedOut("timed out".into()));
+            return Reply {
+                limits: [None; 3],
+                result,
+            };
+        }
         let header = |name: &str| response.header(name);
         mirror_vendor::interpret(request, response.status, header, response.body.as_ref())
     }

@@ -122,3 +122,17 @@ pub(crate) fn claim_alone(path: &Path) -> Result<[File; 2]> {
     };
     Ok([claim(SERVE_LOCK)?, claim(OPEN_LOCK)?])
 }
+
+/// Refuses root, if the mirror in `path` is another user's.
+pub fn ensure_owned(path: &Path) -> anyhow::Result<()> {
+    #[cfg(unix)]
+    if let Ok(label_file) = path.join(ACCOUNT).metadata() {
+        let owner = std::os::unix::fs::MetadataExt::uid(&label_file);
+        anyhow::ensure!(
+            owner == 0 || !rustix::process::geteuid().is_root(),
+            "the mirror in {} belongs to the user with id {owner}, who could not read the files that root would write: run this again after `sudo -u '#{owner}'`",
+            path.display()
+        );
+    }
+    Ok(())
+}

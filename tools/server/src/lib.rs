@@ -47,6 +47,7 @@ mod webhooks;
 
 pub use backup::{Backup, Restore, RestoreOptions, Restored};
 pub use data_dir::DataDir;
+pub use layout::ensure_owned;
 pub use scratch::Scratch;
 pub use secrets::LocalSecret;
 pub use server::{Options, Server};

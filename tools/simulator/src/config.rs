@@ -145,6 +145,8 @@ pub struct Faults {
     pub webhook_rate_limit: bool,
     /// Each read is answered by a replica that trails by up to this much; an hour at most.
     pub api_lag_ms: Millis,
+    /// An answer takes this long for each record that it shows.
+    pub latency_ms_per_record: Millis,
     pub server_error: f64,
     /// The chance of a 429 that the rate-limit headers gave no warning of.
     pub throttle: f64,

@@ -123,8 +123,13 @@ async fn answer(State(vendors): State<Arc<[Vendor]>>, uri: Uri, headers: HeaderM
     let Some(vendor) = vendors.iter().find(has_key).or(vendors.first()) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let (mut simulator, now) = vendor.lock();
-    let answer = simulator.get(now, target, authorization);
+    let answer = {
+        let (mut simulator, now) = vendor.lock();
+        simulator.get(now, target, authorization)
+    };
+    if !answer.latency.is_zero() {
+        tokio::time::sleep(answer.latency).await;
+    }
     let mut response = Response::builder().status(answer.status);
     for (name, value) in answer.headers {
         response = response.header(name, value);

@@ -1,7 +1,9 @@
 //! Alert mail: through an SMTP server, or as `.eml` files where there is none.
 
 mod about;
+mod addresses;
 mod error;
+mod session;
 mod smtp_url;
 mod subject;
 
@@ -9,19 +11,25 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lettre::address::Envelope;
+use lettre::Address;
 use lettre::message::Body;
-use lettre::message::header::{ContentTransferEncoding, ContentType, MIME_VERSION_1_0};
-use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
-use mirror_model::{Alert, InvalidInput};
+use lettre::message::header::{
+    ContentTransferEncoding, ContentType, HeaderName, HeaderValue, MIME_VERSION_1_0,
+};
+use mirror_model::Alert;
 use tempfile::NamedTempFile;
+use tokio::time::{Instant, timeout, timeout_at};
 
 pub use about::records_in_header;
+pub use addresses::parse_mailboxes;
 pub use error::MailError;
 pub use lettre::message::Mailbox;
+use session::Session;
+pub use session::Unreached;
 pub use smtp_url::SmtpUrl;
 
 const SMTP_TIMEOUT: Duration = Duration::from_secs(20);
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Mailer {
     from: Mailbox,
@@ -32,61 +40,34 @@ pub struct Mailer {
 
 enum Route {
     Outbox(PathBuf),
-    Smtp(AsyncSmtpTransport<Tokio1Executor>),
+    Smtp(SmtpUrl),
 }
 
-/// A message that at least one recipient will get.
-#[derive(Debug, Default, PartialEq, Eq)]
+/// What came of a message that the server was willing to take.
+#[derive(Debug, Default)]
 pub struct Sent {
     /// Its file, if it went to the outbox.
     pub file: Option<PathBuf>,
-    /// The recipients that the server would not take it for.
-    pub refused: Vec<Mailbox>,
-}
-
-/// Reads addresses separated by commas or semicolons, each with or without a name.
-pub fn parse_mailboxes(text: &str) -> Result<Vec<Mailbox>, InvalidInput> {
-    let not_an_address = |text: &str| {
-        InvalidInput(format!(
-            "{text:?} is not an email address: give one, as in owner@example.com"
-        ))
-    };
-    // A name in quotes may hold a comma, as in `"Doe, Sam" <sam@example.com>`.
-    let mut in_quotes = false;
-    let is_separator = |character| {
-        in_quotes ^= character == '"';
-        !in_quotes && matches!(character, ',' | ';' | '\n')
-    };
-    let mut mailboxes: Vec<Mailbox> = Vec::new();
-    for part in text.split(is_separator).map(str::trim) {
-        if part.is_empty() {
-            continue;
-        }
-        let mailbox: Mailbox = part.parse().map_err(|_| not_an_address(part))?;
-        if !mailboxes.iter().any(|known| known.email == mailbox.email) {
-            mailboxes.push(mailbox);
-        }
-    }
-    if mailboxes.is_empty() {
-        return Err(not_an_address(text));
-    }
-    Ok(mailboxes)
+    /// How many recipients will get it.
+    pub reached: usize,
+    pub unreached: Vec<Unreached>,
 }
 
 impl Mailer {
-    pub fn new(from: Mailbox, to: Vec<Mailbox>, server: &SmtpUrl) -> Self {
+    /// `to` is not empty. The sender is by default the login, or else the first recipient.
+    pub fn new(from: Option<Mailbox>, to: Vec<Mailbox>, server: SmtpUrl) -> Self {
         Self {
-            from,
+            from: (from.or(server.own_mailbox())).unwrap_or_else(|| to[0].clone()),
             to,
-            route: Route::Smtp(server.transport()),
+            route: Route::Smtp(server),
             timeout: SMTP_TIMEOUT,
         }
     }
 
-    pub fn outbox(from: Mailbox, to: Mailbox, directory: &Path) -> Self {
+    pub fn outbox(from: Option<Mailbox>, to: Vec<Mailbox>, directory: &Path) -> Self {
         Self {
-            from,
-            to: vec![to],
+            from: from.unwrap_or_else(|| to[0].clone()),
+            to,
             route: Route::Outbox(directory.to_owned()),
             timeout: SMTP_TIMEOUT,
         }
@@ -97,35 +78,36 @@ impl Mailer {
         Self { timeout, ..self }
     }
 
-    /// Sends a plain-text message to every recipient.
+    /// Sends the message to every recipient, or to those that `alert.only_to` names.
     pub async fn deliver(&self, alert: &Alert) -> Result<Sent, MailError> {
-        let id = format!(
+        let unique = format!(
             "{}-{:08x}",
             jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ"),
             fastrand::u32(..)
         );
-        let message = self.compose(&id, alert)?;
+        let message = self.compose(alert.id.as_ref().unwrap_or(&unique), alert)?;
+        let is_meant = |address: &Address| {
+            alert.only_to.is_empty() || alert.only_to.contains(&address.to_string())
+        };
+        let to = self.to.iter().map(|mailbox| mailbox.email.clone());
         match &self.route {
             Route::Smtp(server) => {
-                tokio::time::timeout(self.timeout, self.submit(server, &message))
-                    .await
-                    .map_err(|_| MailError::TimedOut)?
+                (self.submit(server, to.filter(is_meant).collect(), &message)).await
             }
-            Route::Outbox(directory) => write_to_outbox(directory, &id, &message),
+            Route::Outbox(directory) => Ok(Sent {
+                file: Some(write_to_outbox(directory, &unique, &message)?),
+                reached: self.to.len(),
+                unreached: Vec::new(),
+            }),
         }
     }
 
     fn compose(&self, id: &str, alert: &Alert) -> Result<Vec<u8>, MailError> {
-        let Alert {
-            subject,
-            body,
-            about,
-        } = alert;
         let text = match self.route {
-            Route::Smtp(_) => Body::new(body.to_owned()),
+            Route::Smtp(_) => Body::new(alert.body.clone()),
             // A file has no transport to suit, and then reads as it is in any editor.
             Route::Outbox(_) => {
-                Body::new_with_encoding(body.to_owned(), ContentTransferEncoding::Binary)
+                Body::new_with_encoding(alert.body.clone(), ContentTransferEncoding::Binary)
                     .unwrap_or_else(Body::new)
             }
         };
@@ -136,10 +118,13 @@ impl Mailer {
             message = message.to(recipient.clone());
         }
         if matches!(self.route, Route::Outbox(_)) {
-            message = message.raw_header(about::header(about));
+            message = message.raw_header(about::header(&alert.about));
         }
+        // This keeps out-of-office replies away.
+        let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
         let message = message
-            .raw_header(subject::header(subject))
+            .raw_header(HeaderValue::new(automatic, "auto-generated".into()))
+            .raw_header(subject::header(&alert.subject))
             .header(MIME_VERSION_1_0)
             .header(ContentType::TEXT_PLAIN)
             .body(text)
@@ -149,43 +134,39 @@ impl Mailer {
 
     async fn submit(
         &self,
-        server: &AsyncSmtpTransport<Tokio1Executor>,
+        server: &SmtpUrl,
+        mut waiting: Vec<Address>,
         message: &[u8],
     ) -> Result<Sent, MailError> {
-        let send_to = async |recipients: &[Mailbox]| {
-            let addresses = recipients.iter().map(|to| to.email.clone()).collect();
-            let envelope = Envelope::new(Some(self.from.email.clone()), addresses)
-                .map_err(|_| MailError::NoRecipient)?;
-            let answer = server.send_raw(&envelope, message).await;
-            answer.map(drop).map_err(|error| MailError::of_smtp(&error))
-        };
-        let refusal = match send_to(&self.to).await {
-            Ok(()) => return Ok(Sent::default()),
-            Err(error) if error.is_refusal() && self.to.len() > 1 => error,
-            Err(error) => return Err(error),
-        };
-
-        // One address that no longer exists fails the message for all, so try each alone.
-        let mut refused = Vec::new();
-        for recipient in &self.to {
-            match send_to(std::slice::from_ref(recipient)).await {
-                Ok(()) => {}
-                Err(error) if error.is_refusal() => refused.push(recipient.clone()),
+        let (from, deadline) = (&self.from.email, Instant::now() + self.timeout);
+        let opened = timeout_at(deadline, Session::open(server, from)).await;
+        let mut session = opened.unwrap_or(Err(MailError::TimedOut))?;
+        let (mut sent, mut deferred) = (Sent::default(), Vec::new());
+        // A server that takes only a few recipients at a time defers the rest to another round.
+        while !waiting.is_empty() {
+            let round = timeout_at(deadline, session.send(from, &waiting, message)).await;
+            let unreached = match round.unwrap_or(Err(MailError::TimedOut)) {
+                Ok(unreached) => unreached,
+                Err(_) if sent.reached > 0 => break,
                 Err(error) => return Err(error),
+            };
+            let reached = waiting.len() - unreached.len();
+            sent.reached += reached;
+            deferred = unreached;
+            (sent.unreached).extend(deferred.extract_if(.., |(_, error)| error.is_final()));
+            waiting = Vec::from_iter(deferred.iter().map(|(address, _)| address.clone()));
+            if reached == 0 {
+                break;
             }
         }
-        if refused.len() == self.to.len() {
-            return Err(refusal);
-        }
-        Ok(Sent {
-            file: None,
-            refused,
-        })
+        sent.unreached.append(&mut deferred);
+        let _ = timeout(GOODBYE_TIMEOUT, session.close()).await;
+        Ok(sent)
     }
 }
 
-fn write_to_outbox(directory: &Path, id: &str, message: &[u8]) -> Result<Sent, MailError> {
-    let file = directory.join(format!("{id}.eml"));
+fn write_to_outbox(directory: &Path, name: &str, message: &[u8]) -> Result<PathBuf, MailError> {
+    let file = directory.join(format!("{name}.eml"));
     // Whoever watches the directory never sees half a message.
     let write = || {
         std::fs::create_dir_all(directory)?;
@@ -195,10 +176,7 @@ fn write_to_outbox(directory: &Path, id: &str, message: &[u8]) -> Result<Sent, M
         Ok(())
     };
     match write() {
-        Ok(()) => Ok(Sent {
-            file: Some(file),
-            refused: Vec::new(),
-        }),
+        Ok(()) => Ok(file),
         Err(source) => Err(MailError::Outbox { file, source }),
     }
 }

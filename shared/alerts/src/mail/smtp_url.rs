@@ -4,9 +4,8 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use lettre::message::Mailbox;
 use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Tls, TlsParameters};
-use lettre::{AsyncSmtpTransport, Tokio1Executor};
 use mirror_model::{InvalidInput, encryption};
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -18,9 +17,20 @@ use url::Url;
 #[derive(Clone)]
 pub struct SmtpUrl {
     host: String,
-    /// `?tls=opportunistic` is not enough.
-    is_encrypted: bool,
-    transport: AsyncSmtpTransport<Tokio1Executor>,
+    port: u16,
+    /// Connected to in place of the host, whose name TLS still checks.
+    address: Option<IpAddr>,
+    pub(super) encryption: Encryption,
+    /// The user and the password.
+    login: Option<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Encryption {
+    None,
+    Opportunistic,
+    Required,
+    Wrapper,
 }
 
 impl SmtpUrl {
@@ -32,11 +42,27 @@ impl SmtpUrl {
 
     /// Whether the login and the mail could cross a network unencrypted.
     pub fn is_exposed(&self) -> bool {
-        encryption::is_exposed(&self.host, self.is_encrypted)
+        let is_encrypted = matches!(self.encryption, Encryption::Required | Encryption::Wrapper);
+        encryption::is_exposed(&self.host, is_encrypted)
     }
 
-    pub(super) fn transport(&self) -> AsyncSmtpTransport<Tokio1Executor> {
-        self.transport.clone()
+    /// Has it connect to an address that has been checked, and not look the host up again.
+    pub fn connect_at(&mut self, address: IpAddr) {
+        self.address = Some(address);
+    }
+
+    /// The user, if that is an address. Most providers send only in its name.
+    pub fn own_mailbox(&self) -> Option<Mailbox> {
+        self.login.as_ref()?.0.parse().ok()
+    }
+
+    pub(super) fn socket(&self) -> (String, u16) {
+        let host = self.host.trim_matches(['[', ']']).to_owned();
+        (self.address.map_or(host, |it| it.to_string()), self.port)
+    }
+
+    pub(super) fn credentials(&self) -> Option<Credentials> {
+        self.login.clone().map(Credentials::from)
     }
 }
 
@@ -44,13 +70,6 @@ impl FromStr for SmtpUrl {
     type Err = InvalidInput;
 
     fn from_str(text: &str) -> Result<Self, InvalidInput> {
-        Self::parse(text, None)
-    }
-}
-
-impl SmtpUrl {
-    /// With `address`, it connects there and does not look the host up. TLS still checks its name.
-    pub fn parse(text: &str, address: Option<IpAddr>) -> Result<Self, InvalidInput> {
         let (scheme, rest) = (text.trim().split_once("://"))
             .filter(|(scheme, _)| ["smtp", "smtps"].contains(&scheme.to_lowercase().as_str()))
             .ok_or_else(|| unreadable("it does not start with smtp:// or smtps://"))?;
@@ -63,35 +82,23 @@ impl SmtpUrl {
         let host = url.host_str().ok_or_else(|| unreadable("it has no host"))?;
         let tls = url.query_pairs().find(|(name, _)| name == "tls");
         let tls = tls.as_ref().map(|(_, value)| value.as_ref());
-        let is_smtps = url.scheme() == "smtps";
-        if !is_smtps && !matches!(tls, None | Some("required" | "opportunistic")) {
-            return Err(unreadable("tls is neither required nor opportunistic"));
-        }
-
-        let mut connected_to = url.clone();
-        if let Some(address) = address {
-            connected_to
-                .set_ip_host(address)
-                .map_err(|()| unreadable("it has no host"))?;
-        }
-        let no_tls = |_| unreadable("TLS cannot be set up for its host");
-        let mut transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(connected_to.as_str())
-            .map_err(no_tls)?;
-        if address.is_some() && (is_smtps || tls.is_some()) {
-            let named = TlsParameters::new(host.to_owned()).map_err(no_tls)?;
-            transport = transport.tls(match tls {
-                _ if is_smtps => Tls::Wrapper(named),
-                Some("required") => Tls::Required(named),
-                _ => Tls::Opportunistic(named),
-            });
-        }
-        if let Some((user, password)) = login.and_then(|login| login.split_once(':')) {
-            transport = transport.credentials(Credentials::new(decode(user)?, decode(password)?));
-        }
+        let (encryption, usual_port) = match tls {
+            _ if url.scheme() == "smtps" => (Encryption::Wrapper, 465),
+            Some("required") => (Encryption::Required, 587),
+            Some("opportunistic") => (Encryption::Opportunistic, 587),
+            None => (Encryption::None, 25),
+            Some(_) => return Err(unreadable("tls is neither required nor opportunistic")),
+        };
+        let login = match login.and_then(|login| login.split_once(':')) {
+            Some((user, password)) => Some((decode(user)?, decode(password)?)),
+            None => None,
+        };
         Ok(Self {
             host: host.to_owned(),
-            is_encrypted: is_smtps || tls == Some("required"),
-            transport: transport.build(),
+            port: url.port().unwrap_or(usual_port),
+            address: None,
+            encryption,
+            login,
         })
     }
 }

@@ -11,7 +11,7 @@ fn alert(subject: &str, body: &str) -> mirror_model::Alert {
     mirror_model::Alert {
         subject: subject.into(),
         body: body.into(),
-        about: Vec::new(),
+        ..Default::default()
     }
 }
 
@@ -20,7 +20,7 @@ fn owner() -> Mailbox {
 }
 
 fn mailer(url: &str) -> Mailer {
-    Mailer::new(owner(), vec![owner()], &url.parse().unwrap())
+    Mailer::new(Some(owner()), vec![owner()], url.parse().unwrap())
 }
 
 #[tokio::test]
@@ -112,19 +112,75 @@ fn a_url_says_whether_its_mail_is_safe_on_the_way() {
 
 #[tokio::test]
 async fn a_refused_message_is_told_from_an_outage_and_no_answer_is_repeated() {
-    let cases: [(&'static [_], _, _); 3] = [
-        (&[("Cold soup", "550 spam: Cold soup")], 550, true),
-        (&[("Cold soup", "451 later, Cold soup")], 451, false),
-        (&[("AUTH", "535 hunter2 is wrong")], 535, false),
+    let cases: [(&'static [_], _, _); 11] = [
+        (
+            &[("Cold soup", "550 spam: Cold soup")],
+            "content filter",
+            true,
+        ),
+        (
+            &[("Cold soup", "451 later, Cold soup")],
+            "cannot take mail now",
+            false,
+        ),
+        (
+            &[("AUTH", "535 hunter2 is wrong")],
+            "user and password",
+            false,
+        ),
+        (
+            &[("AUTH", "535 5.7.139 basic authentication is disabled")],
+            "switched off",
+            false,
+        ),
+        (
+            &[("FROM:", "550 5.7.30 no basic authentication")],
+            "550 5.7.30",
+            false,
+        ),
+        (
+            &[("FROM:", "530 5.7.0 Must issue a STARTTLS command first")],
+            "?tls=required",
+            false,
+        ),
+        (
+            &[("TO:", "553 5.7.1 Sender address rejected: not owned")],
+            "--from",
+            false,
+        ),
+        (
+            &[(
+                "Cold soup",
+                "554 Message rejected: Email address is not verified.",
+            )],
+            "--from",
+            false,
+        ),
+        (
+            &[("Cold soup", "550 5.4.5 Daily user sending limit exceeded")],
+            "sending limit",
+            false,
+        ),
+        (
+            &[("EHLO", "554 go away")],
+            "turned the connection away",
+            false,
+        ),
+        (
+            &[("EHLO", "250 no extensions")],
+            "offers no password login",
+            false,
+        ),
     ];
-    for (refusals, code, is_refusal) in cases {
+    for (refusals, cause, is_final) in cases {
         let server = SmtpServer::start(refusals).await;
         let mailer = mailer(&format!("smtp://sam:hunter2@{}", server.address));
-        let error = mailer
-            .deliver(&alert("Review", "Cold soup"))
-            .await
-            .unwrap_err();
-        assert_eq!((error.code(), error.is_refusal()), (Some(code), is_refusal));
+        let error = match mailer.deliver(&alert("Review", "Cold soup")).await {
+            Ok(mut sent) => sent.unreached.remove(0).1,
+            Err(error) => error,
+        };
+        assert!(error.to_string().contains(cause), "{error}");
+        assert_eq!(error.is_final(), is_final, "{error}");
         let shown = format!("{error} {error:?}");
         assert!(
             !shown.contains("hunter2") && !shown.contains("soup"),
@@ -158,7 +214,10 @@ async fn nothing_is_sent_in_the_clear_where_tls_is_required() {
     for url in ["smtp://sam:x@SERVER?tls=required", "smtps://sam:x@SERVER"] {
         let mailer = mailer(&url.replace("SERVER", &server.address.to_string()));
         let error = mailer.deliver(&alert("Hello", "Hello")).await.unwrap_err();
-        assert!(matches!(error, MailError::NoSession), "{url}: {error:?}");
+        assert!(
+            matches!(error, MailError::OffersNoTls | MailError::Tls(_)),
+            "{url}: {error:?}"
+        );
     }
     assert!(server.received().is_empty());
 }
@@ -168,9 +227,9 @@ async fn an_address_that_is_gone_does_not_cost_the_others_their_mail() {
     let server = SmtpServer::start(&[("TO:<gone@", "550 no such user")]).await;
     let url = format!("smtp://{}", server.address).parse().unwrap();
     let to = parse_mailboxes("a@example.com, gone@example.com, b@example.com").unwrap();
-    let mailer = Mailer::new(owner(), to.clone(), &url);
+    let mailer = Mailer::new(None, to.clone(), url);
     let sent = mailer.deliver(&alert("Hello", "Hello")).await.unwrap();
-    assert_eq!(sent.refused, to[1..2]);
+    assert_eq!((sent.reached, &sent.unreached[0].0), (2, &to[1].email));
     let received = server.received().into_iter();
     let reached: Vec<_> = received.flat_map(|mail| mail.recipients).collect();
     assert_eq!(reached, ["<a@example.com>", "<b@example.com>"]);
@@ -182,6 +241,20 @@ fn recipients_are_read_as_people_list_them() {
     let mailboxes = parse_mailboxes(typed).unwrap();
     let addresses: Vec<_> = mailboxes.iter().map(|to| to.email.to_string()).collect();
     assert_eq!(addresses, ["a@example.com", "sam@example.com"]);
+    for typed in [
+        "Doe, Sam <sam@example.com> a@example.com",
+        "mailto:sam@example.com A@example.com. SAM@example.com",
+        "José (Store 4)<sam@example.com>，'a@example.com'",
+    ] {
+        let mailboxes = parse_mailboxes(typed).unwrap();
+        let addresses = mailboxes
+            .iter()
+            .map(|to| to.email.to_string().to_lowercase());
+        assert_eq!(
+            Vec::from_iter(addresses),
+            ["sam@example.com", "a@example.com"]
+        );
+    }
     for (typed, blamed) in [("a@example.com, nobody", "\"nobody\""), (" ", "\" \"")] {
         assert!(parse_mailboxes(typed).unwrap_err().0.starts_with(blamed));
     }
@@ -190,7 +263,7 @@ fn recipients_are_read_as_people_list_them() {
 #[tokio::test]
 async fn the_outbox_holds_a_whole_message() {
     let directory = tempfile::tempdir().unwrap();
-    let mailer = Mailer::outbox(owner(), owner(), directory.path());
+    let mailer = Mailer::outbox(None, vec![owner()], directory.path());
     let file = mailer
         .deliver(&alert("Café  Zoë", "Crème"))
         .await
@@ -208,11 +281,11 @@ async fn a_checked_address_is_connected_to_in_place_of_the_host() {
     let server = SmtpServer::start(&[]).await;
     let elsewhere = format!("smtp://{}", server.address).replace("127.0.0.1", "127.0.0.2");
     for (address, is_reached) in [(None, false), (Some([127, 0, 0, 1].into()), true)] {
-        let mailer = Mailer::new(
-            owner(),
-            vec![owner()],
-            &SmtpUrl::parse(&elsewhere, address).unwrap(),
-        );
+        let mut url: SmtpUrl = elsewhere.parse().unwrap();
+        address
+            .into_iter()
+            .for_each(|address| url.connect_at(address));
+        let mailer = Mailer::new(None, vec![owner()], url);
         assert_eq!(
             mailer.deliver(&alert("Hello", "Hello")).await.is_ok(),
             is_reached

@@ -54,7 +54,7 @@ fn assert_within_limits(message: &Message) {
         let fields = section["fields"].as_array().cloned().unwrap_or_default();
         assert!(fields.len() <= 10 && fields.iter().all(|field| length(field) <= 2000));
     }
-    assert!(message.teams().to_string().len() < 28_000);
+    assert!(message.teams().to_string().len() <= 18_000);
     let email = message.email();
     assert!(email.subject.len() < 100 && email.body.len() < 100_000);
 }

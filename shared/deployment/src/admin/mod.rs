@@ -8,6 +8,7 @@
 
 mod credentials;
 mod dead_letters;
+mod destination_test;
 mod membership;
 mod purge;
 mod restore;

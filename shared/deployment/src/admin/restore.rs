@@ -64,9 +64,19 @@ impl OpenAccount {
 
     /// Applies the list of removals, and then brings subscribers up to date. `before` knows which
     /// alerts were sent after `restored_to`. Returns how many records it published.
-    pub async fn republish(&self, restored_to: Time, before: Option<&Relay>) -> Result<u64> {
-        self.relay().carry_over(restored_to, before).await?;
-        Ok(self.mirror().republish_restored().await?)
+    pub async fn republish(
+        &self,
+        restored_to: Option<Time>,
+        before: Option<&Relay>,
+    ) -> Result<u64> {
+        let told_since = restored_to.unwrap_or(self.mirror().now());
+        self.relay().carry_over(told_since, before).await?;
+        let source = format!(
+            "{} as of {}",
+            self.store.tables().records,
+            restored_to.unwrap_or(Time::MIN)
+        );
+        Ok(self.mirror().republish_restored(&source).await?)
     }
 }
 

@@ -5,7 +5,7 @@
 use anyhow::{Result, ensure};
 use futures::TryStreamExt;
 use mirror_model::{Account, HOUR, Outcome, Time};
-use mirror_pipeline::{Clock, ConfigStore, Span, SystemClock, pages};
+use mirror_pipeline::{Clock, ConfigStore, Span, SystemClock, pages, patiently};
 use mirror_store::DynamoConfig;
 
 use super::restore::{RestoredConfig, Settled, created_at};
@@ -58,9 +58,8 @@ impl TableRestore {
                 let settled = self.settle_config(&account).await?;
                 restored.settled.push((member.account, settled));
             }
-            let restored_to = self.restored_to.unwrap_or(SystemClock.now());
             restored.records += account
-                .republish(restored_to, Some(&account.relay()))
+                .republish(self.restored_to, Some(&account.relay()))
                 .await?;
             restored.deliveries +=
                 apply_log(&account, self.restored_to.unwrap_or(Time::MIN)).await?;
@@ -139,7 +138,7 @@ async fn apply_log(account: &OpenAccount, since: Time) -> Result<u64> {
     let (mut deliveries, mut applied) = (pages::deliveries(account.mirror().store(), span), 0);
     while let Some(delivery) = deliveries.try_next().await? {
         if delivery.outcome == Outcome::Applied {
-            account.mirror().replay(&delivery).await?;
+            patiently(&SystemClock, || account.mirror().replay(&delivery)).await?;
             applied += 1;
         }
     }

@@ -43,6 +43,12 @@ impl Deployment {
         config.vendor_url = config
             .vendor_url
             .or(stack.setting("VendorBaseUrl").map(Into::into));
+        if let (None, Some(text)) = (config.rate_limit, stack.setting("RateLimit")) {
+            config.rate_limit = Some(text.parse()?);
+        }
+        if let (None, Some(text)) = (config.vendor_timeout, stack.setting("VendorTimeoutSeconds")) {
+            config.vendor_timeout = Some(Duration::from_secs(text.parse()?));
+        }
         let tables = Tables {
             records: stack.output("RecordsTable")?.into(),
             log: stack.output("LogTable")?.into(),
@@ -97,6 +103,10 @@ impl Host for StackHost {
     }
 
     fn may_deny_access(&self) -> bool {
+        true
+    }
+
+    fn runs_elsewhere(&self) -> bool {
         true
     }
 

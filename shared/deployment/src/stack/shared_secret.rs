@@ -33,6 +33,18 @@ pub(super) async fn set(
 async fn try_to_set(client: &Client, name: &str, label: &str, value: Option<&str>) -> Result<bool> {
     let stored = match client.get_secret_value().secret_id(name).send().await {
         Err(error) if error.code() == Some("ResourceNotFoundException") => None,
+        Err(error)
+            if error
+                .as_service_error()
+                .is_some_and(mirror_aws::awaits_deletion) =>
+        {
+            if value.is_none() {
+                return Ok(true);
+            }
+            bail!(
+                "the secret {name} awaits deletion, and holds its name until then: run `aws secretsmanager restore-secret --secret-id {name}` and `aws secretsmanager delete-secret --secret-id {name} --force-delete-without-recovery`, and then try again"
+            )
+        }
         stored => Some(stored?),
     };
     let text = stored.as_ref().and_then(|stored| stored.secret_string());

@@ -12,6 +12,11 @@ use crate::ApiError;
 pub(crate) trait Way: Copy + PartialEq + 'static {
     /// A pass stores its index here, so this only grows at its end.
     const ALL: &[Self];
+
+    /// Whether another way might not have met this error.
+    fn is_refusal(error: &ApiError) -> bool {
+        matches!(error, ApiError::Refused(_))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,10 +65,10 @@ impl<W: Way> Choice<W> {
                 self.trial = None;
                 return result;
             }
-            (Some(Trial::Worked(way)), Err(ApiError::Refused(_))) => {
+            (Some(Trial::Worked(way)), Err(error)) if W::is_refusal(error) => {
                 (self.settled, self.trial) = (way, None);
             }
-            (_, Err(ApiError::Refused(_))) => {
+            (_, Err(error)) if W::is_refusal(error) => {
                 self.trial = self.untried_way().map(Trial::Trying);
                 if self.trial.is_none() {
                     return result;

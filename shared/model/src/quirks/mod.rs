@@ -15,11 +15,15 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::batch::{BATCH_SIZES, Batch};
 pub(crate) use self::choice::{Choice, Way};
 pub(crate) use self::evidence::Evidence;
-use crate::Time;
+use crate::{ApiError, Time};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Quirks {
+    /// For each list that has been too slow, by the key of its result.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) page_limits: BTreeMap<String, Choice<PageLimit>>,
+
     pub(crate) locations_page: Choice<PageSize>,
     pub(crate) location_search_page: Choice<PageSize>,
     pub(crate) location_ids_parameter: Choice<IdsParameter>,
@@ -40,6 +44,8 @@ pub struct Quirks {
     pub(crate) rollup: Choice<ReviewPage>,
     /// A page that was asked for newest first began with an older review than it ended with.
     pub(crate) rollup_ignores_order: Evidence,
+    /// A page that was asked for by its latest reply was in an order that no other would give.
+    pub(crate) rollup_orders_by_reply: Evidence,
     pub(crate) location_reviews: Choice<ReviewPage>,
     pub(crate) review_batch: Batch,
 
@@ -72,6 +78,18 @@ impl Quirks {
             overview_rating: std::mem::take(&mut self.overview_rating),
             ..Self::default()
         };
+    }
+}
+
+/// The largest page that a list gives in time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct PageLimit(pub(crate) usize);
+
+impl Way for PageLimit {
+    const ALL: &[Self] = &[Self(100), Self(50), Self(20), Self(10)];
+
+    fn is_refusal(error: &ApiError) -> bool {
+        matches!(error, ApiError::TimedOut(_))
     }
 }
 

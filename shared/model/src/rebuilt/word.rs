@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{Dialect, Owed};
 use crate::claim::Claim;
 use crate::event::claim_of_note;
-use crate::{Action, Change, Event, Record, RecordKey};
+use crate::{Action, Change, Event, Origin, Record, RecordKey};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Word {
@@ -143,13 +143,18 @@ pub(crate) fn untold(
 }
 
 impl Change {
-    /// The topics on which it shows what a webhook said long ago, before REST did. A receiver may
-    /// have been corrected since, and so needs to hear it again.
-    pub fn topics_borne_out_late(&self) -> Vec<String> {
-        let rebuilder = self.key.kind.spec().rebuilder;
-        let Some(rebuilder) = rebuilder.filter(|_| self.origin == crate::Origin::Webhook) else {
+    /// The topics on which a receiver needs to hear an earlier webhook again, though the change owes
+    /// none. It may show what a webhook said long ago, before REST did, and the receiver may have been
+    /// corrected since. Or it may end a trouble in silence.
+    pub fn topics_to_retell(&self) -> Vec<String> {
+        let Some(rebuilder) = self.key.kind.spec().rebuilder else {
             return Vec::new();
         };
+        if self.origin == Origin::Polled && (rebuilder.ends_trouble)(self) {
+            return vec![String::new()];
+        } else if self.origin != Origin::Webhook {
+            return Vec::new();
+        }
         let owed = (rebuilder.owed)(self, &[]);
         let words = owed.iter().map(|owed| Word::of_owed(&self.key, owed));
         let late = words.filter(|word| !word.is_first_stage() && !self.has_event(&word.event));

@@ -8,6 +8,7 @@ use mirror_model::{
 };
 use sha2::{Digest, Sha256};
 
+use crate::feed::probe;
 use crate::identity;
 use crate::ledger::Ledger;
 use crate::removals::Redactor;
@@ -37,6 +38,11 @@ pub(crate) async fn process(
             }
             Err(error) => return Err(error),
         },
+        Err(Undecoded::Unknown { name, .. }) if name == Delivery::PROBE => {
+            (delivery.event, delivery.outcome) = (Some(name), Outcome::Ignored);
+            probe::log(ledger, &delivery).await;
+            return Ok(delivery);
+        }
         Err(Undecoded::Unknown { name, location_id }) => {
             (delivery.event, delivery.location_id) = (Some(name), location_id);
             (

@@ -14,6 +14,7 @@ mod cursor;
 mod head;
 mod id;
 mod page;
+pub mod probe;
 pub(crate) mod publish;
 mod published;
 mod read;

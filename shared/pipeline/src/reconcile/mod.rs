@@ -14,6 +14,7 @@ mod pending;
 mod recorder;
 mod report;
 mod scheduler;
+pub(crate) mod survey;
 mod sweep;
 pub(crate) mod sync;
 

@@ -139,11 +139,11 @@ pub(crate) async fn awaits_run(ledger: &Ledger) -> StoreResult<bool> {
 }
 
 /// Puts every later version above any that was issued before a restore.
-pub(crate) async fn raise_version_floor(ledger: &Ledger) -> StoreResult<()> {
+pub(crate) async fn raise_version_floor(ledger: &Ledger) -> StoreResult<u64> {
     let (store, now) = (ledger.store(), ledger.now().millis().unsigned_abs());
     let mut health = Health::load(store).await?;
     let raise = |health: &mut Health| health.version_floor = now.max(health.version_floor + 1);
     health.update(store, raise).await?;
     ledger.raise_versions_above(health.value.version_floor);
-    Ok(())
+    Ok(health.value.version_floor)
 }

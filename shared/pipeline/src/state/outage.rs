@@ -17,7 +17,7 @@ impl Outage {
         result: &Result<T, ApiError>,
         now: Time,
     ) -> Option<Self> {
-        let Err(ApiError::Failed(error)) = result else {
+        let Err(ApiError::Failed(error) | ApiError::TimedOut(error)) = result else {
             return None;
         };
         let (since, calls) = earlier.map_or((now, 0), |earlier| (earlier.since, earlier.calls));

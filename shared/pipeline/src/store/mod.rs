@@ -4,6 +4,7 @@ pub(crate) mod config;
 pub(crate) mod doc;
 pub(crate) mod lease;
 pub mod pages;
+pub(crate) mod patience;
 pub(crate) mod summaries;
 
 use std::ops::Range;

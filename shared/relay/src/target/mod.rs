@@ -2,6 +2,7 @@
 //! address and puts a message in its form.
 
 pub(crate) mod changes;
+mod chat;
 mod email;
 mod http;
 mod postgres;
@@ -12,6 +13,7 @@ pub(crate) use http::{Endpoint, parse_header};
 pub(crate) use postgres::Database;
 
 use crate::setup_error::SetupError;
+use crate::transport::Answer;
 
 pub(crate) enum Target<'a> {
     Changes(Endpoint<'a>),
@@ -34,6 +36,15 @@ impl Target<'_> {
             Self::Email(mail) => mail.check(allow_http),
             Self::AlertEmail => Ok(()),
             Self::Postgres(database) => database.check(allow_http),
+        }
+    }
+
+    /// Corrects the verdict by what the answer says.
+    pub(crate) fn read_answer(&self, answer: &mut Answer) {
+        match self {
+            Self::Slack(_) => chat::read_slack_answer(answer),
+            Self::Teams(_) => chat::read_teams_answer(answer),
+            _ => {}
         }
     }
 

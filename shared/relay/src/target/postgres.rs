@@ -14,6 +14,7 @@ pub(crate) struct Database<'a> {
     pub(crate) url: &'a Hidden,
     pub(crate) tls_files: &'a TlsFiles,
     pub(crate) public_only: bool,
+    pub(crate) schema: Option<&'a str>,
 }
 
 impl Database<'_> {
@@ -70,6 +71,6 @@ impl Database<'_> {
                 url.connect_next_host_at(public::address_of(&host).await?);
             }
         }
-        Ok(Address::postgres(url, self.tls_files.clone()))
+        Address::postgres(url, self.tls_files.clone()).in_schema(self.schema)
     }
 }

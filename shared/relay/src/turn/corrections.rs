@@ -132,7 +132,7 @@ impl Turn<'_> {
             }
             LogEntry::Delivery(_) => {}
             LogEntry::Change(change) => {
-                let topics = change.topics_borne_out_late();
+                let topics = change.topics_to_retell();
                 doubts.extend(topics.iter().map(|it| doubt(change.key.clone(), it, None)));
             }
         }

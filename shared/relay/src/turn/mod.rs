@@ -19,11 +19,11 @@ use mirror_pipeline::Problem;
 use mirror_pipeline::feed::{Cursor, FeedError};
 
 use crate::backoff;
-use crate::compose::{Composer, Content, ENTRIES_PER_READ, Item, Stretch};
+use crate::compose::{Composer, Content, Item, Stretch};
 use crate::destination::Destination;
 use crate::error::RelayError;
 use crate::last_words::LastWords;
-use crate::progress::{Attempt, Progress, Scope, Source};
+use crate::progress::{Attempt, Progress, Retry, Scope, Source};
 use crate::relay::Relay;
 use crate::roster::Tracked;
 use crate::target::Target;
@@ -164,6 +164,7 @@ impl<'a> Turn<'a> {
                     held.append(problems);
                     false
                 }
+                Source::Summary { .. } => false,
                 _ => true,
             });
         progress.alerts.problems_for_digest.append(&mut held);
@@ -207,28 +208,43 @@ impl<'a> Turn<'a> {
 
     async fn read(&self, after: Cursor) -> Result<Stretch, FeedError> {
         self.composer
-            .read(after, ENTRIES_PER_READ, self.progress)
+            .read(after, self.relay.slots.entries_per_read(), self.progress)
             .await
     }
 
     async fn attempt_item(&self, item: &Item) -> (Attempt, Answer) {
         let id = self.relay.message_id(&item.entry, item.place.index);
         self.relay
-            .attempt(self.destination, id, &item.content)
+            .attempt(self.destination, id, &item.content, &[])
             .await
     }
 
-    async fn send(&mut self, id: String, content: &Content) -> Answer {
-        let (attempt, answer) = self.relay.attempt(self.destination, id, content).await;
+    async fn send(&mut self, id: String, content: &Content, only_to: &[String]) -> Answer {
+        let attempted = self.relay.attempt(self.destination, id, content, only_to);
+        let (attempt, answer) = attempted.await;
         self.record(attempt, &answer, content);
         answer
+    }
+
+    /// Gives a mail that some recipients have got a schedule of its own for the others.
+    fn retry_deferred(&mut self, source: Source, content: &Content, answer: &Answer) {
+        if !answer.deferred.is_empty() {
+            let retry = Retry {
+                event: Some(content.event()),
+                failures: 1,
+                retry_at: self.retry_time(1, answer),
+                only_to: answer.deferred.clone(),
+                ..Retry::untried(source, self.now())
+            };
+            self.progress.queue(retry);
+        }
     }
 
     /// Notes what holds for any kind of message.
     fn record(&mut self, attempt: Attempt, answer: &Answer, content: &Content) {
         let (now, pace) = (self.relay.now(), &mut self.progress.alerts.pace);
         match content {
-            _ if answer.verdict != Verdict::Taken => {}
+            _ if !answer.is_settled() => {}
             Content::Alert(_) | Content::Digest(_) => pace.note_single(now),
             Content::Summary(_) => pace.note_summary(now),
             _ => {}
@@ -252,6 +268,12 @@ impl<'a> Turn<'a> {
                 cause = attempt.error,
                 "a message was not taken"
             );
+        }
+        if answer.verdict == Verdict::Rejected {
+            progress.outage = None;
+        }
+        if let Some(cause) = &answer.rejection {
+            progress.rejection = Some((now, cause.clone()));
         }
         if answer.verdict == Verdict::Gone {
             progress.disabled_at = Some(now);

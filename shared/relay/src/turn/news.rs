@@ -15,7 +15,7 @@ use mirror_pipeline::feed::FeedError;
 
 use super::window::Window;
 use super::{TURN, Turn};
-use crate::compose::{Content, ENTRIES_PER_READ, Item};
+use crate::compose::{Content, Item};
 use crate::progress::{Attempt, Overflow, Place, Retry, Source};
 use crate::transport::{Answer, Verdict};
 use crate::width::Round;
@@ -124,7 +124,7 @@ impl<'a> Turn<'a> {
     async fn read_on(&mut self, sending: &mut Sending<'a>) -> Result<(), FeedError> {
         let stretch = {
             // Each read of the feed costs the same few calls, so a wide destination reads more.
-            let limit = ENTRIES_PER_READ * self.width(sending).min(2);
+            let limit = self.relay.slots.entries_per_read() * self.width(sending).min(2);
             let mut read = pin!(self.composer.read(sending.window.end, limit, self.progress));
             loop {
                 tokio::select! {
@@ -166,7 +166,7 @@ impl<'a> Turn<'a> {
             let round = sending.round.number;
             let request = async move {
                 let id = relay.message_id(&item.entry, item.place.index);
-                let (attempt, answer) = relay.attempt(destination, id, &item.content).await;
+                let (attempt, answer) = relay.attempt(destination, id, &item.content, &[]).await;
                 drop(slot);
                 Sent {
                     item,
@@ -183,7 +183,7 @@ impl<'a> Turn<'a> {
         let (item, answer, delay_ms) = (sent.item, sent.answer, sent.attempt.duration_ms);
         self.record(sent.attempt, &answer, &item.content);
         sending.window.note_answered(&item);
-        if answer.verdict == Verdict::Taken {
+        if answer.is_settled() {
             let (width, cap) = (&mut self.progress.width, self.destination.concurrency());
             if !sending.is_behind {
                 width.note_delay(delay_ms);
@@ -191,7 +191,7 @@ impl<'a> Turn<'a> {
                 width.note_taken(delay_ms, &mut sending.round, cap);
             }
             let overtakers = self.progress.overtakers.len();
-            self.note_taken(&item);
+            self.note_settled(&item, &answer);
             if self.progress.overtakers.len() < overtakers {
                 // One of them is unsent again, and is missing from the window.
                 sending.window.rewind_to(&item);
@@ -211,7 +211,8 @@ impl<'a> Turn<'a> {
         self.advance(sending);
     }
 
-    pub(super) fn note_taken(&mut self, item: &Item) {
+    pub(super) fn note_settled(&mut self, item: &Item, answer: &Answer) {
+        self.retry_deferred(item.source(), &item.content, answer);
         let progress = &mut *self.progress;
         progress.done_ahead.insert(item.place);
         progress.furthest_taken = progress.furthest_taken.max(Some(item.place));
@@ -242,7 +243,7 @@ impl<'a> Turn<'a> {
                     && progress.last_success_at.is_some_and(is_recent)
                     && progress.set_aside_in_a_row < MOST_SET_ASIDE_IN_A_ROW
             }
-            Verdict::Taken | Verdict::Unavailable | Verdict::Gone => false,
+            Verdict::Taken | Verdict::Rejected | Verdict::Unavailable | Verdict::Gone => false,
         }
     }
 
@@ -254,15 +255,11 @@ impl<'a> Turn<'a> {
 
     fn set_aside(&mut self, item: &Item, answer: &Answer) {
         let retry = Retry {
-            source: Source::SetAside {
-                entry: item.entry.clone(),
-                index: item.place.index,
-            },
             event: Some(item.content.event()),
-            since: self.now(),
             failures: 1,
             refused: answer.verdict == Verdict::Refused,
             retry_at: self.retry_time(1, answer),
+            ..Retry::untried(item.source(), self.now())
         };
         let progress = &mut *self.progress;
         if !progress.queue(retry) {
@@ -290,10 +287,14 @@ impl<'a> Turn<'a> {
             .alerts_between(first.before, until, self.progress);
         let content = Content::Summary(notices.await?);
         let id = self.relay.id_for(&format!("summary/{until}"));
-        let answer = self.send(id, &content).await;
-        match answer.verdict {
-            Verdict::Taken => self.progress.advance_to(until),
-            _ => self.note_failure_at_position(first, &answer),
+        let answer = self.send(id, &content, &[]).await;
+        if answer.verdict == Verdict::Taken {
+            let after = first.before;
+            self.retry_deferred(Source::Summary { after, until }, &content, &answer);
+            self.progress.advance_to(until);
+        } else {
+            // Even a rejection may be for one of its alerts, so they are now tried one by one.
+            self.note_failure_at_position(first, &answer);
         }
         Ok(())
     }

@@ -110,8 +110,8 @@ impl Turn<'_> {
     async fn probe(&mut self, item: &Item) -> Answer {
         let (attempt, answer) = self.attempt_item(item).await;
         self.record(attempt, &answer, &item.content);
-        if answer.verdict == Verdict::Taken {
-            self.note_taken(item);
+        if answer.is_settled() {
+            self.note_settled(item, &answer);
             // People can read two alerts in either order, and would mind a repeat.
             if !self.destination.gets_alerts() {
                 let overtaker = (item.place, item.records.clone());

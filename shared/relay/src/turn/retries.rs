@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use mirror_alerts::DigestSchedule;
-use mirror_model::{MINUTE, Notice};
+use mirror_model::{DAY, MINUTE, Notice, has_passed};
 use mirror_pipeline::Problem;
 use mirror_pipeline::feed::FeedError;
 use serde_json::json;
@@ -16,6 +16,9 @@ use crate::transport::{Answer, Verdict};
 
 /// A receiver that has taken nothing for this long may be down, so its retries share one wait.
 const SILENCE: Duration = MINUTE.saturating_mul(5);
+
+/// A recipient whose mail is put off for this long is given up on, as mail servers do.
+const LONGEST_DEFERRAL: Duration = DAY.saturating_mul(3);
 
 const ATTEMPTS_WITHOUT_ID: u32 = 6;
 
@@ -90,10 +93,20 @@ impl Turn<'_> {
         // Unlike a probe, this message says nothing about the one at the position. Its outage goes
         // on, so that `status` still knows how long that has been failing.
         let outage = self.progress.outage.clone();
-        let answer = self.send(id, &content).await;
+        let answer = self.send(id, &content, &retry.only_to).await;
         self.progress.outage = outage;
-        if answer.verdict == Verdict::Taken {
+        if !retry.only_to.is_empty() && has_passed(LONGEST_DEFERRAL, retry.since, self.now()) {
+            let cause = answer.error.clone().filter(|_| !answer.is_settled());
+            if let Some(cause) = cause {
+                self.progress.retries.remove(index);
+                let cause = format!("{}: {cause}", retry.only_to.join(", "));
+                self.progress.rejection = Some((self.now(), cause));
+                return Ok(Some(answer));
+            }
+        }
+        if answer.is_settled() {
             self.progress.retries.remove(index);
+            self.retry_deferred(retry.source.clone(), &content, &answer);
             if let Source::SetAside { entry, .. } = &retry.source {
                 self.note_last_word(&content, entry.time(), true);
             }
@@ -159,6 +172,14 @@ impl Turn<'_> {
                 );
                 let id = self.relay.id_for(&format!("digest/{after}/{until}"));
                 Ok((!notices.is_empty()).then_some((id, Content::Digest(notices))))
+            }
+            Source::Summary { after, until } => {
+                let notices = self.composer.alerts_between(*after, *until, self.progress);
+                let (notices, id) = (
+                    notices.await?,
+                    self.relay.id_for(&format!("summary/{until}")),
+                );
+                Ok((!notices.is_empty()).then_some((id, Content::Summary(notices))))
             }
         }
     }

@@ -5,6 +5,7 @@ mod clock;
 mod failure;
 mod feed;
 mod lambda;
+mod providers;
 mod sending;
 mod setup;
 mod sockets;

@@ -67,6 +67,11 @@ impl Transport for Receiver {
                 (to, headers, String::from_utf8(body).unwrap())
             }
             Outgoing::Mail { to, alert, .. } => {
+                let to = if alert.only_to.is_empty() {
+                    to
+                } else {
+                    alert.only_to.join(",")
+                };
                 (to, Vec::new(), alert.subject + "\n" + &alert.body)
             }
             Outgoing::AlertEmail(alert) => (

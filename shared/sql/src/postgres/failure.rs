@@ -15,13 +15,21 @@ use crate::error::SqlError;
 /// resources, a shutdown and a fault of the server's machine.
 const TRANSIENT_CLASSES: [&str; 5] = ["08", "40", "53", "57", "58"];
 
+const TRANSIENT_CODES: [SqlState; 4] = [
+    SqlState::LOCK_NOT_AVAILABLE,
+    SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
+    // A failover leaves a server read-only for a while.
+    SqlState::READ_ONLY_SQL_TRANSACTION,
+    // Supabase's pooler answers this for any trouble of its own.
+    SqlState::INTERNAL_ERROR,
+];
+
 pub(super) fn describe(error: &Error) -> SqlError {
     if let Some(answer) = error.as_db_error() {
         let (code, message) = (answer.code(), answer.message().to_owned());
         let mut classes = TRANSIENT_CLASSES.iter();
-        let is_transient = classes.any(|class| code.code().starts_with(class))
-            || *code == SqlState::LOCK_NOT_AVAILABLE
-            || *code == SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT;
+        let is_transient =
+            classes.any(|class| code.code().starts_with(class)) || TRANSIENT_CODES.contains(code);
         return match is_transient {
             true => SqlError::Unavailable(message),
             false => SqlError::Refused(message),

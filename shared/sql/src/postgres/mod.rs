@@ -32,12 +32,13 @@ pub use url::PostgresUrl;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The server gives up on a lock before we give up on it, so that the error names the cause. It
+/// also frees the locks of an export that vanished without closing its connection.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL lock_timeout = '15s';
+    SET LOCAL idle_in_transaction_session_timeout = '60s'";
+
 static DIALECT: Dialect = Dialect {
-    // The server gives up on a lock before we give up on it, so that the error names the cause. It
-    // also frees the locks of an export that vanished without closing its connection.
-    begin: "BEGIN ISOLATION LEVEL READ COMMITTED;
-        SET LOCAL lock_timeout = '15s';
-        SET LOCAL idle_in_transaction_session_timeout = '60s'",
     lock_schema: Some("SELECT pg_advisory_xact_lock(hashtext('listings-mirror'))"),
     list_columns: "
         SELECT object.relname::text, COALESCE(field.attname::text, '')
@@ -64,6 +65,8 @@ pub(crate) struct Postgres {
     client: Client,
     /// Holds the task that reads and writes the socket, and ends it when dropped.
     socket: JoinSet<Result<(), tokio_postgres::Error>>,
+    search_path: Option<String>,
+    is_in_transaction: bool,
 }
 
 impl Postgres {
@@ -74,7 +77,12 @@ impl Postgres {
             let (client, connection) = config.ssl_mode(mode).connect(tls.clone()).await?;
             let mut socket = JoinSet::new();
             socket.spawn(connection);
-            Ok(Self { client, socket })
+            Ok(Self {
+                client,
+                socket,
+                search_path: url.search_path.clone(),
+                is_in_transaction: false,
+            })
         };
         let (first, second) = url.attempts();
         let mut postgres = answered(async {
@@ -90,7 +98,20 @@ impl Postgres {
         })
         .await?;
         postgres.check_encoding().await?;
+        postgres.check_schema().await?;
         Ok(postgres)
+    }
+
+    async fn check_schema(&mut self) -> Result<(), SqlError> {
+        let rows = self
+            .query("SELECT COALESCE(current_schema()::text, '')", &[])
+            .await?;
+        match &self.search_path {
+            Some(path) if rows.concat().concat().is_empty() => Err(SqlError::Refused(format!(
+                "it has no schema {path} that this user may use: create it, or grant USAGE and CREATE on it"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// In any other encoding, the first review with an emoji would stop the export for good.
@@ -128,6 +149,21 @@ impl Connection for Postgres {
         &DIALECT
     }
 
+    async fn begin(&mut self) -> Result<(), SqlError> {
+        self.run(BEGIN).await?;
+        self.is_in_transaction = true;
+        if let Some(path) = self.search_path.clone() {
+            self.execute("SELECT set_config('search_path', $1, true)", &[&path])
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn commit(&mut self) -> Result<(), SqlError> {
+        self.is_in_transaction = false;
+        self.run("COMMIT").await
+    }
+
     async fn run(&mut self, statements: &str) -> Result<(), SqlError> {
         answered(self.client.batch_execute(statements)).await
     }
@@ -141,7 +177,14 @@ impl Connection for Postgres {
         statement: &str,
         parameters: &[&str],
     ) -> Result<Vec<Vec<String>>, SqlError> {
+        let needs_transaction = self.search_path.is_some() && !self.is_in_transaction;
+        if needs_transaction {
+            self.begin().await?;
+        }
         let rows = answered(self.client.query_typed(statement, &as_text(parameters))).await?;
+        if needs_transaction {
+            self.commit().await?;
+        }
         let cells = |row: &tokio_postgres::Row| (0..row.len()).map(|at| row.try_get(at)).collect();
         let rows: Result<_, _> = rows.iter().map(cells).collect();
         rows.map_err(|error| failure::describe(&error))
@@ -169,7 +212,9 @@ impl Connection for Postgres {
     }
 
     async fn close(self: Box<Self>) {
-        let Self { client, mut socket } = *self;
+        let Self {
+            client, mut socket, ..
+        } = *self;
         // Once its client is gone, the task tells the server so and ends.
         drop(client);
         let _ = timeout(GOODBYE_TIMEOUT, socket.join_next()).await;

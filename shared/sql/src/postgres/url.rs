@@ -8,7 +8,7 @@ use std::str::FromStr;
 use mirror_model::{InvalidInput, encryption};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 
 use super::environment::{self, Variable};
 use super::tls::{TlsFiles, TlsMode, read_pem};
@@ -20,6 +20,8 @@ pub struct PostgresUrl {
     pub(super) config: Config,
     pub(super) tls_mode: TlsMode,
     tls: TlsParameters,
+    /// Set in each transaction, since a pooler keeps no setting of a connection.
+    pub(super) search_path: Option<String>,
 }
 
 #[derive(Default)]
@@ -167,10 +169,13 @@ impl PostgresUrl {
         let mut url = parts.start();
         let mut config: Config = url.parse().map_err(|_| unreadable())?;
 
-        let mut tls = TlsParameters::default();
+        let (mut tls, mut search_path) = (TlsParameters::default(), None);
         for parameter in parts.parameters.split('&').filter(|one| !one.is_empty()) {
             let (name, value) = parameter.split_once('=').ok_or_else(unreadable)?;
             if tls.take(name, value) {
+                continue;
+            } else if let Some(path) = search_path_in(name, value) {
+                search_path = Some(path);
                 continue;
             }
             url += &format!("{name}={}&", value.replace('@', "%40"));
@@ -190,7 +195,9 @@ impl PostgresUrl {
             };
             for value in values {
                 let value = utf8_percent_encode(value, NON_ALPHANUMERIC).to_string();
-                if !tls.take(parameter, &value) {
+                if let Some(path) = search_path_in(parameter, &value) {
+                    search_path = Some(path);
+                } else if !tls.take(parameter, &value) {
                     url += &format!("{parameter}={value}&");
                 }
             }
@@ -209,13 +216,31 @@ impl PostgresUrl {
         if config.get_application_name().is_none() {
             config.application_name("listings-mirror");
         }
+        // Of several hosts, the others are standbys.
+        if config.get_hosts().len() > 1 {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
         let tls_mode = tls.mode()?;
         Ok(Self {
             config,
             tls_mode,
             tls,
+            search_path,
         })
     }
+
+    /// Puts the tables in this schema, whatever the search path is.
+    pub fn use_schema(&mut self, name: &str) {
+        self.search_path = Some(format!(r#""{}""#, name.trim().replace('"', r#""""#)));
+    }
+}
+
+/// The path, if this parameter does nothing but set that. A pooler refuses or ignores `options`.
+fn search_path_in(name: &str, encoded: &str) -> Option<String> {
+    let options = percent_decode_str(encoded).decode_utf8().ok()?;
+    let setting = (options.strip_prefix("-c")).or(options.strip_prefix("--"))?;
+    let path = setting.trim().strip_prefix("search_path=")?;
+    (name == "options" && !path.contains(' ')).then(|| path.to_owned())
 }
 
 fn after_scheme(text: &str) -> Option<&str> {

@@ -9,3 +9,4 @@ mod format_1;
 mod format_relay;
 mod publishing;
 mod reconciling;
+mod throttling;

@@ -41,7 +41,7 @@ pub(super) struct Changes {
         ("kind" = Option<String>, Query, description = "Kinds of record, separated by commas"),
         ("location" = Option<String>, Query, description = "Location ids, separated by commas"),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given"),
-        ("wait" = Option<u32>, Query, minimum = 0, maximum = 60, description = "How many seconds to wait for a change, if there is none yet. The answer may come sooner, and empty."),
+        ("wait" = Option<u32>, Query, minimum = 0, maximum = 60, description = "How many seconds to wait for a change, if there is none yet. The answer may come sooner, and empty. Lambda bills the wait."),
     ),
     responses(
         (status = 200, description = "A page, in the feed's order", body = Changes),

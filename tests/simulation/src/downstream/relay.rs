@@ -17,6 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use super::worker::{Role, Worker};
 use super::{BARE_STORE, Downstream, Receiver};
+use crate::functions::COLD_STARTS;
 
 /// How long the relay gets, once all is well, to send what is left.
 const MINUTES_TO_CATCH_UP: usize = 20;
@@ -110,7 +111,12 @@ pub(super) async fn trigger(side: Arc<Downstream>) {
 async fn run(side: Arc<Downstream>) {
     let worker = Worker::new(&side, Role::Relay);
     let relay = relay_on(&worker, worker.store());
-    let mut repaired_at = side.state().repaired_at;
+    let is_cold = side.chance(COLD_STARTS);
+    let mut repaired_at = if is_cold {
+        Time::MIN
+    } else {
+        side.state().repaired_at
+    };
     let Some(result) = worker.life.invoke(relay.run_once(&mut repaired_at)).await else {
         return;
     };

@@ -72,6 +72,19 @@ impl Worker {
 
 #[async_trait]
 impl Mishaps for Worker {
+    fn note_action(&self, table: &'static str, action: &'static str) {
+        let function = match self.role {
+            Role::Publisher => "publisher",
+            Role::Relay => "relay",
+            Role::Follower => "web",
+        };
+        self.side
+            .world
+            .stack
+            .actions()
+            .insert((function, table, action));
+    }
+
     async fn before(&self, _: Call<'_>) -> StoreResult<()> {
         let side = &self.side;
         if side.happens(|odds| odds.stall) {

@@ -27,7 +27,11 @@ pub(crate) async fn run(Command::Test { target, mail }: Command) -> Result<()> {
         Some(path) => {
             let dir = DataDir::open(path, Config::load()?)?;
             let mailer = mail.mailer(&dir)?.context("there is no recipient: give --alert-email or set MIRROR_ALERT_EMAIL, as for `serve`")?;
-            match mailer.deliver(&alert).await?.file {
+            let sent = mailer.deliver(&alert).await?;
+            if let Some((address, error)) = sent.unreached.first() {
+                bail!("{address}: {error}");
+            }
+            match sent.file {
                 Some(file) => say(format!(
                     "No --smtp-url is set, so the test alert is in {}",
                     file.display()

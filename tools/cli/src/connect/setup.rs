@@ -128,7 +128,7 @@ pub(crate) async fn keep_receiver(target: &Target, given: Option<String>) -> Res
             name
         }
     };
-    if let Some(cause) = relay.test(&name).await?.error {
+    if let Some(cause) = account.test_destination(&name).await?.error {
         bail!(
             "do not switch yet: your receiver, the destination {name}, did not take a test message ({cause}). \
              See that it has the same signing secret, or correct its URL with {}",
@@ -147,8 +147,8 @@ pub(crate) fn ask_to_switch(target: &Target, url: &str) -> Result<()> {
     say(format!("   {url}\n"))?;
     say("   Press Verify straight away. The vendor sends nothing until you do.")?;
     say(format!(
-        "   Then check everything with {}.",
-        target.command("doctor")
+        "   Then prove that everything works with {}.",
+        target.command("doctor --deep")
     ))?;
     Ok(())
 }

@@ -149,6 +149,7 @@ fn the_same_bytes_are_an_event_of_each_account_and_reach_only_its_own_destinatio
     let whose = |event: &Value| format!("{} {}", event["source"], event["resources"]);
     assert_eq!(BTreeSet::from_iter(on_bus.iter().map(whose)).len(), 6);
 
+    sandbox.await_health();
     for command in ["status", "report attention", "export"] {
         let rows = sandbox.rows(&format!("{command} --all-accounts"));
         assert_eq!(

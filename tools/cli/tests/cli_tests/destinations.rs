@@ -165,16 +165,8 @@ fn a_refused_alert_holds_up_neither_the_bus_nor_the_next_alert() {
     });
     assert_has(&mail, "Cold");
     eventually("the bus", || (sandbox.published().len() == 2).then_some(()));
-    eventually("the first alert to be set aside", || {
-        sandbox
-            .rows("destination list")
-            .pop()
-            .filter(|row| row["set_aside"] == 1)
-    });
-    assert_has(
-        &sandbox.refused("listings-mirror status --data-dir mirror"),
-        "destination skip alert-email",
-    );
+    sandbox.await_problem("destination skip alert-email");
+    assert_eq!(sandbox.rows("destination list")[0]["waiting"], 0);
     sandbox.run("destination skip alert-email");
     sandbox.run("status");
 }

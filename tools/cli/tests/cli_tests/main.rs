@@ -7,6 +7,7 @@ mod aws_access;
 mod backup;
 mod clock;
 mod console;
+mod deep;
 mod demo;
 mod destinations;
 mod erasure;

@@ -137,7 +137,7 @@ impl Sandbox {
     }
 
     /// Runs a script, and returns its status, its standard output and its standard error.
-    fn output(&self, script: &str) -> (ExitStatus, String, String) {
+    pub(crate) fn output(&self, script: &str) -> (ExitStatus, String, String) {
         let output = self.shell(script).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         (output.status, text(output.stdout), text(output.stderr))

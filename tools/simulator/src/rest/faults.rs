@@ -148,6 +148,7 @@ impl RestFault {
                 status,
                 headers: vec![("content-type", "text/html".into())],
                 body: b"<html><body>Back shortly.</body></html>".to_vec(),
+                latency: Default::default(),
             },
             Self::PartialData => {
                 if let Some(items) = items(&mut data) {

@@ -14,6 +14,7 @@ mod routes;
 mod social;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -40,6 +41,8 @@ pub struct Response {
     /// Names are in lower case.
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
+    /// How long the caller is to wait for it.
+    pub latency: Duration,
 }
 
 impl Response {
@@ -57,6 +60,7 @@ impl Response {
             status,
             headers,
             body: body.to_string().into_bytes(),
+            latency: Duration::ZERO,
         }
     }
 
@@ -230,6 +234,8 @@ impl Gateway {
         let (config, readings) = (read.config, read.readings);
         let key = route.key(readings);
         let answer = (route.answer)(&mut read);
+        let latency_ms =
+            config.faults.latency_ms_per_record.unsigned_abs() * read.shown.len() as u64;
         let fault = self.choose_fault(&config.faults, route, target, answer.is_ok());
         let spoiler = fault.filter(|fault| !matches!(fault, RestFault::Header { .. }));
         self.refusals
@@ -254,6 +260,7 @@ impl Gateway {
                 Response::json(200, &body)
             }
         };
+        response.latency = Duration::from_millis(latency_ms);
         response.headers.extend(self.limiter.headers(config));
         if let Some(RestFault::Header { name, value }) = fault {
             name.set(value, &mut response.headers);

@@ -8,12 +8,18 @@ use crate::related::{find, noted};
 use crate::{Action, Change, LocationId, Origin, Record, Related};
 
 pub(super) static LISTING: Rebuilder = Rebuilder {
+    ends_trouble: |_| false,
     told_fields: &["status", "live_link"],
     related: |_| Related::NOTHING,
     owed: |change, _| submission(change).into_iter().collect(),
 };
 
 pub(super) static CONNECTION: Rebuilder = Rebuilder {
+    ends_trouble: |change| {
+        change.action == Action::Updated
+            && change.before.is_some()
+            && change.became("status", &["connected"])
+    },
     told_fields: &["connected_account_id"],
     related: |change| {
         let location = change.location_id.map(LocationId::key);

@@ -152,7 +152,7 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
             Err(ApiError::NotFound(_)) => continue,
             Err(error) if error.is_about_the_request() => {
                 // A failure that may pass counts before a refusal, which would end the read.
-                if !matches!(failure, Some(ApiError::Failed(_))) {
+                if !matches!(failure, Some(ApiError::Failed(_) | ApiError::TimedOut(_))) {
                     failure = Some(error.on_route(&format!("/{route}/ID")));
                 }
                 continue;

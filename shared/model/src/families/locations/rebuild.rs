@@ -7,6 +7,7 @@ use crate::rebuilt::{Owed, Payload, Rebuilder};
 use crate::{Action, Change, Record, Related, State};
 
 pub(super) static LOCATION: Rebuilder = Rebuilder {
+    ends_trouble: |_| false,
     told_fields: &[VERIFICATION],
     related: |_| Related::NOTHING,
     owed,

@@ -3,6 +3,7 @@
 //! The counts show an addition, a deletion, a new rating or a first reply, at any date. They cannot
 //! show a change of text, so recent reviews and replies are read again as well.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::lists::{ROLLUP, Replies, has_replies, in_order, lookup, page_of, rollup};
@@ -77,11 +78,24 @@ async fn last_responded(
 ) -> Result<Page, ApiError> {
     let request = in_order(request, "LAST_RESPONDED", api.quirks().rollup.settled());
     let listed = by_cursor_as_given(api, &page.position, request).await?;
-    let replies = Replies::ChangedSince(horizon);
+    let (replies, is_first_page) = (
+        Replies::ChangedSince(horizon),
+        page.position.is_first_page(),
+    );
     let mut page = page_of(listed, None, replies);
     let reviews = Vec::from_iter(page.found.iter().filter(|it| it.key.kind == Kind::Review));
-    if !reviews.is_sorted_by_key(|review| !has_replies(review)) {
-        // An unanswered review has come before an answered one, so the order is being ignored.
+    let is_ignored = !reviews.is_sorted_by_key(|review| !has_replies(review));
+    // A list in order of date may have its answered reviews first by chance.
+    let is_by_date = reviews.is_sorted_by_key(|review| review.date())
+        || reviews.is_sorted_by_key(|review| Reverse(review.date()));
+    let is_honoured = !is_ignored && !is_by_date && has_replies(reviews[0]);
+    let evidence = &mut api.quirks().rollup_orders_by_reply;
+    if is_ignored || is_honoured {
+        evidence.weigh(is_honoured);
+    }
+    // The first page vouches for the later ones, and a whole list needs no order.
+    let is_trusted = is_honoured || evidence.holds() || !is_first_page || page.next == Next::End;
+    if is_ignored || !is_trusted {
         page.next = Next::NotOffered;
     } else if let Some(last) = reviews.last() {
         page.goes_on_if = Some(lookup(last, replies));

@@ -6,6 +6,7 @@ use crate::rebuilt::{Owed, Payload, Rebuilder};
 use crate::{Action, Change, Record, Related};
 
 pub(super) static SOCIAL_CHANNEL: Rebuilder = Rebuilder {
+    ends_trouble: |_| false,
     told_fields: &["status"],
     related: |_| Related::NOTHING,
     owed,

@@ -11,6 +11,7 @@ pub enum Alarm {
     IngestErrors,
     QueueAge,
     PublisherFailures,
+    RelayFailures,
 }
 
 impl Alarm {
@@ -22,7 +23,7 @@ impl Alarm {
     pub fn hits_every_account(self) -> bool {
         matches!(
             self,
-            Self::IngestThrottled | Self::IngestErrors | Self::QueueAge
+            Self::IngestThrottled | Self::IngestErrors | Self::QueueAge | Self::RelayFailures
         )
     }
 
@@ -33,6 +34,7 @@ impl Alarm {
             Self::IngestErrors => "ingest_errors",
             Self::QueueAge => "backlog",
             Self::PublisherFailures => "publishing",
+            Self::RelayFailures => "relay_failures",
         }
     }
 
@@ -59,8 +61,11 @@ impl Alarm {
                 logs("consumer")
             ),
             Self::PublisherFailures => format!(
-                "events did not reach the bus, or a run of the relay failed: find the cause in {} or {}. Both catch up by themselves once it is mended. Then purge the queue in the stack's output PublisherFailureQueueUrl",
-                logs("publisher"),
+                "events did not reach the bus: find the cause in {}. They are sent by themselves once it is mended",
+                logs("publisher")
+            ),
+            Self::RelayFailures => format!(
+                "the relay keeps failing, so destinations and reports may be behind: find the cause in {}. It catches up by itself once that is mended",
                 logs("relay")
             ),
         };

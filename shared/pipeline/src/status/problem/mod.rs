@@ -126,8 +126,15 @@ pub enum Problem {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum DestinationTrouble {
-    /// Its receiver answered 410.
-    Disabled,
+    /// Its receiver has said that it wants no more.
+    Disabled {
+        cause: String,
+    },
+    /// A mail was refused for good.
+    Rejected {
+        at: Time,
+        cause: String,
+    },
     Failing {
         since: Time,
         cause: String,

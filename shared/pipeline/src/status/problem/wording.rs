@@ -195,8 +195,11 @@ impl Wording<'_> {
         let [attempts, skip, resume, remove] = ["attempts", "skip", "resume", "remove"]
             .map(|verb| self.command(&format!("destination {verb} {name}")));
         match trouble {
-            DestinationTrouble::Disabled => format!(
-                "is disabled, because its receiver answered 410: mend the receiver or the URL, then run {resume}"
+            DestinationTrouble::Disabled { cause } => format!(
+                "is disabled, because its receiver wants no more ({cause}): mend the receiver or the URL, then run {resume}"
+            ),
+            DestinationTrouble::Rejected { at, cause } => format!(
+                "could not deliver a mail at {at}, and will not try it again ({cause}): mend that, or dismiss this with {skip}"
             ),
             DestinationTrouble::Failing { since, cause } => {
                 format!("has been failing since {since} ({cause}): see {attempts}")

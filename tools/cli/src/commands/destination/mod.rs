@@ -1,7 +1,7 @@
 //! `destination`: where the mirror sends its changes, the vendor's webhooks, alerts and records.
 //!
-//! These commands write to the mirror's tables, and its relay does the sending. Only `test` sends
-//! from this process.
+//! These commands write to the mirror's tables, and its relay does the sending. Only `test` on a
+//! directory, and `test --events`, send from this process.
 
 mod setup;
 
@@ -31,7 +31,7 @@ pub(crate) enum Command {
     },
     /// Show the latest attempts, and what the receiver answered
     Attempts(Named),
-    /// Send a test message from this machine; exits 1 if it is not taken
+    /// Send a test message; exits 1 if it is not taken
     Test(TestArgs),
     /// Change the URL, the filters or the alerts, and keep the position
     Edit(EditArgs),
@@ -310,8 +310,8 @@ async fn attempts(named: &Named) -> Result<()> {
 }
 
 async fn test(named: &Named) -> Result<()> {
-    let Opened { name, relay, .. } = named.open().await?;
-    let attempt = relay.test(&name).await?;
+    let Opened { name, account, .. } = named.open().await?;
+    let attempt = account.test_destination(&name).await?;
     match named.output.format {
         Format::Json | Format::Jsonl => say(json_line(&json!(attempt)))?,
         _ => named.output.print_all(attempt_columns(), &[&attempt])?,

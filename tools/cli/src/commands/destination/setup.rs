@@ -14,6 +14,10 @@ pub(crate) struct SetupArgs {
     #[arg(long)]
     pub url: Option<String>,
 
+    /// For postgres: the schema for the tables [default: the first in the search path]
+    #[arg(long, value_name = "NAME")]
+    schema: Option<String>,
+
     #[command(flatten)]
     receiver: ReceiverArgs,
 
@@ -95,7 +99,7 @@ struct AlertArgs {
     #[arg(long, value_name = "ADDR,…")]
     to: Vec<String>,
 
-    /// Who the email is from [default: the first recipient]
+    /// Who the email is from [default: the login if that is an address, or else the first recipient]
     #[arg(long, value_name = "ADDR")]
     from: Option<String>,
 }
@@ -116,6 +120,7 @@ pub(crate) enum Part {
     Secret,
     OmitUnknown,
     Concurrency,
+    Schema,
 }
 
 impl Part {
@@ -134,6 +139,7 @@ impl Part {
             Self::Secret => setup.secret = None,
             Self::OmitUnknown => setup.omit_unknown = false,
             Self::Concurrency => setup.concurrency = None,
+            Self::Schema => setup.schema = None,
         }
     }
 }
@@ -157,6 +163,7 @@ impl SetupArgs {
             setup.public_only = false;
             setup.read_tls_files()?;
         }
+        setup.schema = self.schema.clone().or(setup.schema.take());
         self.receiver.apply(setup)?;
         self.alert.apply(setup)
     }

@@ -28,6 +28,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DATABASE", conflicts_with_all = ["out_dir", "format", "columns", "sort", "delimiter"])]
     to: Option<String>,
 
+    /// With --to, the Postgres schema for the tables [default: the first in the search path]
+    #[arg(long, value_name = "NAME", requires = "to")]
+    schema: Option<String>,
+
     /// With --to, keep running and write each change as it happens
     #[arg(long, short, requires = "to")]
     follow: bool,
@@ -54,7 +58,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     if let Some(to) = &args.to {
         let address = Address::parse(to, args.allow_http).context("--to")?;
         let job = database::Job {
-            address,
+            address: address.in_schema(args.schema.as_deref())?,
             all_accounts: args.accounts.all_accounts,
             follow: args.follow,
             replace: args.replace,

@@ -1,14 +1,16 @@
-//! `doctor`: finds what is misconfigured or broken, and prints the fix for each. It changes nothing.
+//! `doctor`: finds what is misconfigured or broken, and prints the fix for each. It changes no record.
 //!
 //! Each check is a function that returns a [`Finding`]. A check that cannot run, for lack of a
 //! permission for example, counts as failed, and the others still run. Last come the problems of
 //! `status`, so `doctor` fails whenever that does.
 
 mod concurrency;
+mod deep;
 mod finding;
 mod stack;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use mirror_deployment::{Config, Credential};
@@ -17,6 +19,7 @@ use mirror_query::text::one_line;
 use mirror_server::DataDir;
 use reqwest::Url;
 
+use self::deep::Examination;
 use self::finding::{Finding, failure, fine, report, warning};
 use super::credential::in_use;
 use super::endpoint::{UrlArgs, handshake};
@@ -27,6 +30,18 @@ use crate::target::{Target, TargetArgs};
 #[derive(clap::Args)]
 #[command(after_help = "Exits 1 if a check fails; warnings leave the status 0.")]
 pub(crate) struct Args {
+    /// Also follow a probe through every stage, and try each of the vendor's routes with at most 60 calls
+    #[arg(long)]
+    deep: bool,
+
+    /// With --deep: how long the probe may take over each stage
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, requires = "deep")]
+    patience: u16,
+
+    /// With --deep: json prints only what --deep finds, with no secret, name or text, for a bug report
+    #[arg(long, value_parser = ["json"], ignore_case = true, requires = "deep")]
+    format: Option<String>,
+
     #[command(flatten)]
     url: UrlArgs,
 
@@ -35,6 +50,24 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+    let mut passed = args.format.is_some() || check_setup(&args).await?;
+    if args.deep {
+        let target = args.target.find().await?;
+        let (url, patience) = (
+            args.url.of(&target)?,
+            Duration::from_secs(args.patience.into()),
+        );
+        let examination = Examination::make(&target, url.as_ref(), patience).await?;
+        match args.format {
+            Some(_) => say(format!("{:#}", examination.to_json()))?,
+            None => examination.print(),
+        }
+        passed &= examination.has_passed();
+    }
+    Ok(exit_code(passed))
+}
+
+async fn check_setup(args: &Args) -> Result<bool> {
     // With the words of the command that stores a first signing secret there.
     let (target, mut passed, set_up) = match &args.target.mirror.data_dir {
         Some(path) => {
@@ -62,7 +95,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         passed &= report("account", account(target).await);
         passed &= health(target).await;
     }
-    Ok(exit_code(passed))
+    Ok(passed)
 }
 
 /// The variable from which a running `serve` took a credential that this process cannot see.

@@ -16,7 +16,6 @@ pub(super) async fn check(stack: &Stack, target: &Target) -> bool {
         report("schedule", schedule(stack).await),
         report("dead letters", unapplied(stack, target).await),
         report("bus", bus(stack, target).await),
-        report("publishing", unpublished(stack).await),
         report("concurrency", concurrency::quota(stack).await),
         report(
             "alarms",
@@ -93,19 +92,6 @@ async fn unapplied(stack: &Stack, target: &Target) -> Result<Finding> {
                 "find the cause in the log group /aws/lambda/{}, then run {}",
                 stack.output("ConsumerFunction")?,
                 target.command("replay --dead-letters")
-            ),
-        ),
-    }
-}
-
-async fn unpublished(stack: &Stack) -> Result<Finding> {
-    let queue = stack.output("PublisherFailureQueueUrl")?;
-    match stack.queue_depth("PublisherFailureQueueUrl").await? {
-        0 => fine("nothing has failed"),
-        count => failure(
-            format!("batches that did not reach the bus, or failed runs of the relay: {count}"),
-            format!(
-                "both catch up by themselves once the cause is mended: then run `aws sqs purge-queue --queue-url {queue}`"
             ),
         ),
     }

@@ -6,6 +6,7 @@ mod database;
 mod destination;
 mod exposure;
 mod format_1;
+mod hosting;
 mod memory;
 mod ownership;
 mod server;

@@ -1,13 +1,15 @@
 //! A Postgres server on loopback, in a scratch directory.
 
 use std::fs::{self, Permissions};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 
 use tempfile::TempDir;
+
+use crate::support::eventually;
 
 /// With characters that a URL must escape, or that mislead one that is read carelessly.
 pub(super) const PASSWORD: &str = "s3cr@t/pw";
@@ -24,6 +26,7 @@ pub(super) struct Server {
 fn program(name: &str) -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
     let paths = versions.map(|version| version.unwrap().path().join("bin").join(name));
+    let paths = paths.chain([Path::new("/usr/sbin").join(name)]);
     let installed = paths.filter(|path| path.exists()).max();
     installed.unwrap_or_else(|| name.into())
 }
@@ -100,6 +103,45 @@ impl Server {
         succeeded(self.command("pg_ctl").args(["stop", "-D", "data"]));
     }
 
+    /// Starts it again as a standby, as a failover leaves it.
+    pub(super) fn demote(&self) {
+        self.stop();
+        self.write("standby.signal", b"");
+        self.start();
+    }
+
+    pub(super) fn promote(&self) {
+        succeeded(self.command("pg_ctl").args(["promote", "-D", "data"]));
+    }
+
+    /// PgBouncer in front of `shop`, which gives each transaction whichever connection is free.
+    pub(super) fn pooler(&self) -> Pooler {
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        let settings = format!(
+            "[databases]\nshop = host={} port={} user=owner\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n\
+             server_reset_query_always = 1\n",
+            self.socket_directory().display(),
+            self.port
+        );
+        self.write("pgbouncer.ini", settings.as_bytes());
+        let mut command = self.command("pgbouncer");
+        let process = command
+            .arg("data/pgbouncer.ini")
+            .stderr(Stdio::null())
+            .spawn();
+        let pooler = Pooler {
+            process: process.expect("these tests need the package pgbouncer"),
+            url: format!("postgres://owner@127.0.0.1:{port}/shop"),
+        };
+        eventually("PgBouncer", || TcpStream::connect(("127.0.0.1", port)).ok());
+        pooler
+    }
+
     pub(super) fn socket_directory(&self) -> &Path {
         self.dir.path()
     }
@@ -140,5 +182,16 @@ impl Drop for Server {
     fn drop(&mut self) {
         let stop = ["stop", "-D", "data", "-m", "immediate"];
         let _ = self.command("pg_ctl").args(stop).output();
+    }
+}
+
+pub(super) struct Pooler {
+    process: Child,
+    pub url: String,
+}
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
     }
 }

@@ -156,8 +156,11 @@ impl OntoBackup<'_, '_> {
         let before = own
             .filter(|_| self.old_is(Relation::Newer))
             .map(|own| own.relay());
-        let published = match account.republish(sources.taken_at, before.as_ref()).await {
-            Err(_) if before.is_some() => account.republish(sources.taken_at, None).await?,
+        let published = match account
+            .republish(Some(sources.taken_at), before.as_ref())
+            .await
+        {
+            Err(_) if before.is_some() => account.republish(Some(sources.taken_at), None).await?,
             published => published?,
         };
         self.staged.merged.restored.records += published;

@@ -32,7 +32,7 @@ pub(super) async fn fill_gaps(staged: &mut Staged<'_>, backup: &Deployment) -> R
         if !staged.add_queue(&label, sources.directory)? {
             staged.add_queue(&label, sources.unpacked)?;
         }
-        staged.merged.restored.records += account.republish(sources.taken_at, None).await?;
+        staged.merged.restored.records += account.republish(Some(sources.taken_at), None).await?;
     }
     Ok(())
 }
