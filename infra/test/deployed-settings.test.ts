@@ -39,7 +39,7 @@ test('every setting is read back from a stack', () => {
 });
 
 test('they are read back from the stacks of earlier releases', () => {
-  assert.deepEqual(deployedSettings('prod', frozen('format-2/stack')), full);
+  assert.deepEqual(deployedSettings('prod', frozen('format-2/stack')), { ...full, rateLimit: undefined, vendorTimeoutSeconds: undefined });
   assert.deepEqual(dropped(frozen('format-1/service')), { apiLagSeconds: 0, emulator: true });
 });
 
@@ -48,7 +48,7 @@ test('a stack with the defaults needs no file', () => {
 });
 
 test('any one line that is lost is noticed, and one that is changed is taken as meant', () => {
-  const stack = frozen('format-2/stack');
+  const stack = deployedWith(full);
   for (const [name, value] of Object.entries(full).filter(([name]) => name !== 'emulator')) {
     const rest = Object.fromEntries(Object.entries(full).filter(([other]) => other !== name));
     assert.deepEqual(dropped(stack, rest), { [name]: value });

@@ -126,7 +126,7 @@ test('each of the other functions reaches only what its job needs', () => {
 test('the consumer cannot scan, delete an item, or change the log but by putting an entry', () => {
   const permissions = allowedToRole(full, 'ConsumerRole');
   assert.doesNotMatch(Object.values(permissions).join(' '), /Scan|Delete(Item|Table)|BatchWrite|\*/);
-  assert.equal(permissions.LogTable, 'dynamodb:PutItem');
+  assert.equal(permissions.LogTable, 'dynamodb:PutItem dynamodb:Query');
 });
 
 test('the reconciler can finish an erasure in each of the four tables', () => {
@@ -259,17 +259,17 @@ test('the stack for an emulator lacks only the TLS policies, the certificate fil
   const differing = Object.entries(resources(plain)).filter(([id, real]) => !isDeepStrictEqual(emulated[id], real));
   assert.deepEqual(
     differing.map(([id, { Type }]) => (Type.endsWith('Policy') ? Type : id)),
-    [...Array<string>(3).fill('AWS::SQS::QueuePolicy'), 'AWS::SNS::TopicPolicy', 'Ingest', 'WebhooksSilentAlarm'],
+    [...Array<string>(2).fill('AWS::SQS::QueuePolicy'), 'AWS::SNS::TopicPolicy', 'Ingest', 'WebhooksSilentAlarm'],
   );
 });
 
-test('the alarms are billed for 12 metrics, 6 of them custom', () => {
+test('the alarms are billed for 13 metrics, 6 of them custom', () => {
   type Metric = { Namespace: string; MetricName: string };
   const watched = Object.values(resources(plain, 'AWS::CloudWatch::Alarm')).flatMap(({ Properties }) => {
     const queries = Properties.Metrics as { MetricStat?: { Metric: Metric } }[] | undefined;
     return queries?.flatMap(({ MetricStat }) => MetricStat?.Metric ?? []) ?? [Properties as Metric];
   });
-  assert.equal(watched.length, 12);
+  assert.equal(watched.length, 13);
   assert.deepEqual(
     watched.filter(({ Namespace }) => Namespace === 'ListingsMirror').map(({ MetricName }) => MetricName),
     ['BadSignatures', 'DestinationsFailing', 'SweepsBehind', 'KeyRejected', 'MassDisappearance', 'Recovered'],

@@ -53,7 +53,8 @@ async fn a_page_with_no_reply_does_not_show_that_the_order_by_reply_is_honoured(
         world.perform(review(4, "Not answered."));
     }
     world.run_for(DAY * 2).await;
-    assert!(world.sweep("new_replies").await.fell_back.is_some());
+    let sweep = world.sweep("new_replies").await;
+    assert!(sweep.fell_back.is_some(), "{sweep:?}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -28,7 +28,9 @@ pub(crate) fn request_in(
     let mut request = Request::builder().method(event.request_context.http.method);
     if let Some(headers) = request.headers_mut() {
         *headers = event.headers;
-        headers.remove(COOKIE);
+        if event.cookies.is_some() {
+            headers.remove(COOKIE);
+        }
     }
     if let Some(cookies) = event.cookies {
         request = request.header(COOKIE, cookies.join("; "));
