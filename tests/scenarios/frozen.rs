@@ -166,7 +166,10 @@ async fn with_destination_that_is_read_whole(folder: &str) -> Scenario {
         network,
     );
     let name = "old".parse().unwrap();
-    relay.request_test(&name).await.unwrap();
+    relay
+        .request_test(&name, mirror_relay::Sample::Plain)
+        .await
+        .unwrap();
     relay.edit(&name, |_| Ok(())).await.unwrap();
     let new = config.config(&destination.name).await.unwrap().unwrap();
     assert!(new.revision > 1);

@@ -199,9 +199,6 @@ async fn lost_access_with_no_webhook_names_the_stores_that_it_may_be() {
         (notice.kind, notice.stores.len()),
         (AlertKind::ConnectionInaccessible, 2)
     );
-    let at = |id: &str| notice.clone().at_locations(&[id.parse().unwrap()]);
-    assert_eq!(at("7002").unwrap().stores, notice.stores[1..]);
-    assert_eq!(at("7003"), None);
 }
 
 #[tokio::test(start_paused = true)]

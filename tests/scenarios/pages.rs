@@ -66,7 +66,7 @@ async fn pages_of_any_size_give_what_the_whole_listing_does_in_its_order() {
     for locations in [&[][..], &["7002"], &["7001", "7003", "7004"]] {
         let viewer = world.viewer(locations).await;
         for query in &queries {
-            let (mut whole, mut matches) = (Vec::new(), query.list(world.mirror.store()));
+            let (mut whole, mut matches) = (Vec::new(), query.list(world.mirror.store(), &[]));
             while let Some(row) = matches.try_next().await.unwrap() {
                 whole.extend(Some(row.record).filter(|it| is_at(locations, it.location_id)));
             }

@@ -90,8 +90,9 @@ impl Function {
         let summarize_until =
             (invocation.source.as_ref()).map(|_| SystemClock.now() + SUMMARIZE_FOR);
         let named = (served.iter_mut()).filter(|(member, _)| invocation.includes(&member.account));
-        let runs = named.map(async |(Member { account, .. }, served)| {
-            let run = self.serve(account, served, summarize_until);
+        let runs = named.map(async |(member, served)| {
+            let account = &member.account;
+            let run = self.serve(member, served, summarize_until);
             let result = run.instrument(account_span(account)).await;
             result.map_err(|error| format!("account {account}: {error}"))
         });
@@ -138,7 +139,7 @@ impl Function {
     /// came since.
     async fn serve(
         &self,
-        label: &Account,
+        member: &Member,
         served: &mut Option<Served>,
         summarize_until: Option<Time>,
     ) -> Result<RelayReport, Error> {
@@ -149,7 +150,7 @@ impl Function {
             has_secret,
         } = match served {
             Some(served) => served,
-            None => served.insert(self.open(label).await?),
+            None => served.insert(self.open(member).await?),
         };
         if !*has_secret {
             *has_secret = self.stack.note_secret(account).await?;
@@ -157,7 +158,7 @@ impl Function {
         let summarized = async {
             if let Some(deadline) = summarize_until {
                 let _turn = self.summarizing.acquire().await?;
-                let settings = self.deployment.config().summary_settings();
+                let settings = self.deployment.config().summary_settings(member);
                 account.queries.keep_summaries(&settings, deadline).await?;
             }
             Ok::<_, Error>(())
@@ -177,11 +178,13 @@ impl Function {
         summarized.map(|()| report)
     }
 
-    async fn open(&self, label: &Account) -> Result<Served, Error> {
-        let account = self.deployment.open(label).await?;
+    async fn open(&self, member: &Member) -> Result<Served, Error> {
+        let account = self.deployment.open(&member.account).await?;
         Ok(Served {
             // The first invocation after a deploy may be for an alert that is already in the feed.
-            relay: account.start_relay(self.started_at - MINUTE * 2).await?,
+            relay: account
+                .start_relay(member, self.started_at - MINUTE * 2)
+                .await?,
             account,
             repaired_at: Time::MIN,
             has_secret: false,

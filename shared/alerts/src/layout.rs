@@ -42,6 +42,11 @@ impl Section {
             ..Self::default()
         }
     }
+
+    pub(crate) fn headed(mut self, heading: &str) -> Self {
+        self.heading = Some(heading.to_owned());
+        self
+    }
 }
 
 pub(crate) fn of_notice(notice: &Notice) -> Vec<Section> {

@@ -1,9 +1,11 @@
-//! What is sent in one go: a notice, a list of them, or a test.
+//! What is sent in one go: a notice, a list of them, a report, or a test.
 
 use mirror_model::{Account, Alert, Notice};
+use mirror_query::Report;
 use serde_json::Value;
 
 use crate::layout::{self, Line, Section};
+use crate::report::ReportText;
 use crate::{email, slack, teams};
 
 pub struct Message {
@@ -11,6 +13,7 @@ pub struct Message {
     sections: Vec<Section>,
     /// The text for email, where that has more than the sections do.
     full_text: Option<String>,
+    html: Option<String>,
 }
 
 impl Message {
@@ -19,6 +22,7 @@ impl Message {
             title: notice.title.clone(),
             sections: layout::of_notice(notice),
             full_text: Some(notice.body()),
+            html: None,
         }
     }
 
@@ -28,10 +32,19 @@ impl Message {
         Self::new(title, layout::of_list(notices))
     }
 
-    /// A day's notices, by store.
-    pub fn digest(notices: &[Notice]) -> Self {
-        let title = format!("Daily digest: {} {}", notices.len(), alerts(notices));
+    /// A day's or a week's notices, by store.
+    pub fn digest(notices: &[Notice], is_weekly: bool) -> Self {
+        let cadence = if is_weekly { "Weekly" } else { "Daily" };
+        let title = format!("{cadence} digest: {} {}", notices.len(), alerts(notices));
         Self::new(title, layout::of_list(notices))
+    }
+
+    pub fn report(report: &Report) -> Self {
+        let text = ReportText::of(report);
+        Self {
+            html: Some(text.to_string()),
+            ..Self::new(text.title.clone(), text.sections())
+        }
     }
 
     pub fn test() -> Self {
@@ -57,9 +70,11 @@ impl Message {
 
     /// A subject and plain text, for SMTP or SNS.
     pub fn email(&self) -> Alert {
-        match &self.full_text {
-            Some(text) => Alert::new(&self.title, text),
-            None => Alert::new(&self.title, &email::render(&self.sections)),
+        let text = self.full_text.clone();
+        let text = text.unwrap_or_else(|| email::render(&self.sections));
+        Alert {
+            html: self.html.clone(),
+            ..Alert::new(&self.title, &text)
         }
     }
 
@@ -68,6 +83,7 @@ impl Message {
             title,
             sections,
             full_text: None,
+            html: None,
         }
     }
 }

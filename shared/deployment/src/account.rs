@@ -6,13 +6,14 @@ use anyhow::Result;
 use mirror_model::{Account, Time};
 use mirror_pipeline::feed::Feed;
 use mirror_pipeline::removals::{ConfigCopy, TextHolder};
-use mirror_pipeline::{Intake, Mirror, StoreResult, SystemClock};
+use mirror_pipeline::{Intake, Member, Mirror, StoreResult, SystemClock};
 use mirror_query::{Queries, SummarySettings};
 use mirror_relay::{AlertSettings, Answers, Checkup, Relay, SigningSecret};
 use mirror_store::{DynamoConfig, DynamoStore};
 use mirror_web::{Keys, Site, WebOptions};
 
 use crate::deployment::Deployment;
+use crate::vacancy::FirstIntake;
 
 #[derive(Clone)]
 pub struct OpenAccount {
@@ -38,11 +39,17 @@ impl Deployment {
         let mut holders: Vec<Arc<dyn TextHolder>> = vec![Arc::new(Answers(store.clone()))];
         holders.extend(self.host().text_holder(label));
 
+        let mut intake = self.host().intake(label);
+        if label == self.first() {
+            let deployment = self.clone();
+            intake = Arc::new(FirstIntake { deployment, intake });
+        }
+
         let mirror = Mirror::attach(store.clone(), clock.clone(), label.clone()).await?;
         Ok(OpenAccount {
             deployment: self.clone(),
             queries: Queries::new(mirror.reaching(spare, holders), store.clone(), clock),
-            intake: self.host().intake(label),
+            intake,
             store,
             config,
             signer: self.secrets().signer(label),
@@ -77,6 +84,7 @@ impl OpenAccount {
         let (config, network) = (self.config.clone(), self.deployment.network.clone());
         let relay = Relay::new(self.queries.clone(), self.intake.clone(), config, network)
             .sharing(&self.deployment.slots)
+            .with_mail_server(self.deployment.mail_server())
             .with_signing_secret(self.signer.clone());
         match self.further_label() {
             Some(_) => relay.of_further_account(),
@@ -86,10 +94,10 @@ impl OpenAccount {
 
     /// The relay of the process that sends. If the mirror's own alert email is new, it begins with
     /// the changes since `alerts_since`.
-    pub async fn start_relay(&self, alerts_since: Time) -> StoreResult<Relay> {
+    pub async fn start_relay(&self, member: &Member, alerts_since: Time) -> StoreResult<Relay> {
         let relay = self.relay();
         let alerts = AlertSettings {
-            max_rating: self.deployment.config().settings.alert_max_rating,
+            max_rating: (member.settings(&self.deployment.config().settings)).alert_max_rating,
             alert_email_since: self.deployment.has_alert_email().then_some(alerts_since),
         };
         relay.start_with(alerts).await?;
@@ -167,9 +175,10 @@ impl OpenAccount {
         if host.has_unnumbered_entries()? {
             self.number_pending().await?;
         }
+        let member = self.deployment.member(self.label()).await?;
         let settings = SummarySettings {
-            time_zone: self.deployment.config().time_zone.clone(),
-            max_rating: None,
+            time_zone: self.deployment.config().time_zone_of(&member),
+            max_rating: member.alert_max_rating,
         };
         self.queries.keep_summaries(&settings, Time::MAX).await?;
         Ok(())

@@ -10,8 +10,9 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use mirror_aws::variable;
 use mirror_model::{Account, InvalidInput};
-use mirror_pipeline::Settings;
+use mirror_pipeline::{Member, Settings};
 use mirror_query::{SummarySettings, time_zone_named};
+use mirror_relay::MailServer;
 use mirror_vendor::{Client, DEFAULT_BASE_URL, DEFAULT_TIMEOUT, Plan};
 use secrecy::SecretString;
 
@@ -31,6 +32,8 @@ pub struct Config {
     pub rate_limit: Option<Plan>,
     /// Whether the URLs in the mirror's own settings may be unencrypted.
     pub allow_http: bool,
+    /// The mail server that `serve` was given.
+    pub mail_server: Option<MailServer>,
 }
 
 impl Config {
@@ -68,6 +71,7 @@ impl Config {
             },
             rate_limit: read("MIRROR_RATE_LIMIT", str::parse)?,
             allow_http: ["true", "1", "yes"].contains(&allow_http.to_lowercase().as_str()),
+            mail_server: None,
         })
     }
 
@@ -85,11 +89,17 @@ impl Config {
     }
 
     /// For the worker that keeps the summaries, whose settings replace those that they were built with.
-    pub fn summary_settings(&self) -> SummarySettings {
+    pub fn summary_settings(&self, member: &Member) -> SummarySettings {
         SummarySettings {
-            time_zone: Some(self.time_zone.clone().unwrap_or(TimeZone::UTC)),
-            max_rating: Some(self.settings.alert_max_rating),
+            time_zone: Some(self.time_zone_of(member).unwrap_or(TimeZone::UTC)),
+            max_rating: Some(member.settings(&self.settings).alert_max_rating),
         }
+    }
+
+    /// Unset if neither the account nor this process has one.
+    pub fn time_zone_of(&self, member: &Member) -> Option<TimeZone> {
+        let own = member.time_zone.as_deref().map(time_zone_named);
+        own.and_then(Result::ok).or(self.time_zone.clone())
     }
 }
 

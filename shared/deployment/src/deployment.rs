@@ -8,7 +8,7 @@ use mirror_pipeline::feed::{Feed, MirrorId};
 use mirror_pipeline::{
     AccountError, FurtherAccounts, Member, Mirror, Registry, Seats, StoreResult, SystemClock,
 };
-use mirror_relay::{AlertEmail, Network, Slots};
+use mirror_relay::{AlertEmail, MailServerSource, Network, Slots};
 use mirror_store::{DynamoConfig, DynamoStore};
 
 use crate::config::Config;
@@ -60,6 +60,13 @@ impl Deployment {
 
     pub fn has_alert_email(&self) -> bool {
         self.has_alert_email
+    }
+
+    pub fn mail_server(&self) -> MailServerSource {
+        MailServerSource {
+            of_process: self.config.mail_server.clone(),
+            first_account: self.config_items(self.first()),
+        }
     }
 
     pub fn config(&self) -> &Config {

@@ -11,6 +11,7 @@ mod config;
 mod deployment;
 mod host;
 pub mod stack;
+mod vacancy;
 
 pub use account::OpenAccount;
 pub use admin::{

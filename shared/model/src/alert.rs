@@ -10,6 +10,8 @@ const MAX_SUBJECT_BYTES: usize = 99;
 pub struct Alert {
     pub subject: String,
     pub body: String,
+    /// The same as HTML, for mail that has such a part.
+    pub html: Option<String>,
     /// The records that it tells of, so that an erasure can find a stored copy.
     pub about: Vec<RecordKey>,
     /// The same at every attempt, so that a mailbox can drop a repeat.

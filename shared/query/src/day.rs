@@ -37,6 +37,12 @@ impl FromStr for Day {
     }
 }
 
+impl From<Date> for Day {
+    fn from(date: Date) -> Self {
+        Self(Written::Date(date))
+    }
+}
+
 impl Day {
     pub fn ago(days: u16) -> Self {
         Self(Written::Ago(i64::from(days).days()))

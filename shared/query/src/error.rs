@@ -6,6 +6,8 @@ use mirror_model::{InvalidInput, Time};
 use mirror_pipeline::StoreError;
 use mirror_pipeline::feed::FeedError;
 
+use crate::selector::Selector;
+
 #[derive(Debug, thiserror::Error)]
 pub enum QueryError {
     #[error(
@@ -39,6 +41,9 @@ pub enum QueryError {
     /// It does not exist, or it is outside the viewer's scope. The two look the same on purpose.
     #[error("there is no such {0}")]
     NotFound(&'static str),
+    /// The group is empty, or all of it is outside the viewer's scope.
+    #[error("no store has {}", .0.in_words())]
+    EmptyGroup(Selector),
     #[error("{named} locations are named, and the most is {most}")]
     TooManyLocations { named: usize, most: usize },
     #[error("the first day ({since}) is after the last ({until}): swap them")]

@@ -32,7 +32,9 @@ mod period;
 mod queries;
 mod ratings;
 mod records;
+mod report;
 mod rows;
+mod selector;
 mod summary;
 pub mod text;
 mod timeline;
@@ -52,7 +54,9 @@ pub use period::{Period, parse_expiry, parse_since, parse_until};
 pub use queries::Queries;
 pub use ratings::{Grouping, Rating, Ratings, RatingsQuery};
 pub use records::{Matches, RecordQuery};
+pub use report::{Cadence, Report, ReportPeriod};
 pub use rows::{Columns, Row, Rows, column_type};
+pub use selector::{Selector, unknown_among};
 pub use summary::{
     DayCounts, MOST_URGENT_FIRST, StoreCard, Stores, SummarySettings, time_zone_named,
 };

@@ -63,7 +63,7 @@ impl LogFilter {
 }
 
 /// Whether any value that an entry has is among those wanted.
-fn accepts<T: PartialEq>(wanted: &[T], values: impl IntoIterator<Item = T>) -> bool {
+pub(crate) fn accepts<T: PartialEq>(wanted: &[T], values: impl IntoIterator<Item = T>) -> bool {
     wanted.is_empty() || values.into_iter().any(|value| wanted.contains(&value))
 }
 

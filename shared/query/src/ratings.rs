@@ -1,4 +1,4 @@
-//! Ratings by store or by period, with the trend against the period before.
+//! Ratings by store, by group or by period, with the trend against the period before.
 //!
 //! They come from the reviews themselves, and not from the vendor's statistics, whose days without
 //! a review have an average of 0. A review counts if it has stars and is not deleted. Periods are
@@ -17,13 +17,17 @@ use crate::day::Day;
 use crate::error::QueryError;
 use crate::period::local;
 use crate::queries::Queries;
-use crate::summary::{Draft, Tally, UNDATED};
+use crate::summary::{Draft, StoreCard, Tally, UNDATED};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Grouping {
     #[default]
     Location,
+    /// A store with several tags counts under each.
+    Tag,
+    Folder,
+    State,
     Day,
     /// From Monday.
     Week,
@@ -36,21 +40,34 @@ impl FromStr for Grouping {
     fn from_str(text: &str) -> Result<Self, InvalidInput> {
         match text.trim().to_lowercase().trim_end_matches('s') {
             "location" | "store" => Ok(Self::Location),
+            "tag" => Ok(Self::Tag),
+            "folder" => Ok(Self::Folder),
+            "state" => Ok(Self::State),
             "day" | "daily" => Ok(Self::Day),
             "week" | "weekly" => Ok(Self::Week),
             "month" | "monthly" => Ok(Self::Month),
             _ => Err(InvalidInput(format!(
-                "{text:?} is not a grouping: choose from location, day, week, month"
+                "{text:?} is not a grouping: choose from location, tag, folder, state, day, week, month"
             ))),
         }
     }
 }
 
 impl Grouping {
-    /// The first day of the period that `day` is in.
-    fn period_of(self, day: Date) -> Date {
+    /// The names of the groups that a store counts under.
+    fn groups_of(self, card: &StoreCard) -> &[String] {
         match self {
-            Self::Location | Self::Day => day,
+            Self::Tag => &card.tags,
+            Self::Folder => card.folder.as_slice(),
+            Self::State => card.state.as_slice(),
+            Self::Location | Self::Day | Self::Week | Self::Month => &[],
+        }
+    }
+
+    /// The first day of the period that `day` is in.
+    pub(crate) fn period_of(self, day: Date) -> Date {
+        match self {
+            Self::Location | Self::Tag | Self::Folder | Self::State | Self::Day => day,
             Self::Week => day.saturating_sub(day.weekday().to_monday_zero_offset().days()),
             Self::Month => day.first_of_month(),
         }
@@ -73,7 +90,7 @@ pub struct RatingsQuery {
     pub by: Grouping,
 }
 
-/// The reviews of one store, or of one period.
+/// The reviews of one store, group or period.
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 pub struct Rating {
     /// Set when grouped by location, but for the reviews that have none.
@@ -83,6 +100,18 @@ pub struct Rating {
     /// The period's first day. Set when grouped by time, but for the reviews that have no date.
     #[schema(value_type = Option<String>, format = Date)]
     pub period: Option<Date>,
+    /// Present when grouped by tag, and null for the stores that have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub tag: Option<Option<String>>,
+    /// The same for folders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub folder: Option<Option<String>>,
+    /// The same for states.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub state: Option<Option<String>>,
     pub count: u32,
     pub average: Option<f64>,
     /// How many reviews have each number of stars, from "1" to "5".
@@ -90,7 +119,7 @@ pub struct Rating {
     pub answered: u32,
     /// From 0 to 1.
     pub share_answered: Option<f64>,
-    /// Of the period before: by location, as many days again before `since`.
+    /// Of the period before: by location or group, as many days again before `since`.
     pub previous_count: u32,
     pub previous_average: Option<f64>,
     /// `average` less `previous_average`.
@@ -98,7 +127,13 @@ pub struct Rating {
 }
 
 impl Rating {
-    fn new(tally: Tally, previous: Tally) -> Self {
+    /// Its tag, folder or state.
+    pub fn group(&self) -> Option<&str> {
+        let group = [&self.tag, &self.folder, &self.state].into_iter().flatten();
+        group.flatten().next().map(String::as_str)
+    }
+
+    pub(crate) fn new(tally: Tally, previous: Tally) -> Self {
         let rounded = |number: f64| (number * 10_000.0).round() / 10_000.0;
         let (count, answered) = (tally.count(), tally.answered());
         let stars = (1..).zip(tally.by_stars());
@@ -107,6 +142,9 @@ impl Rating {
             location_id: None,
             location_name: None,
             period: None,
+            tag: None,
+            folder: None,
+            state: None,
             count,
             average: tally.average().map(rounded),
             stars: stars.map(|(n, count)| (format!("{n}"), *count)).collect(),
@@ -121,7 +159,7 @@ impl Rating {
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 pub struct Ratings {
-    /// In order of location id, or of time. What has no review in either period is left out.
+    /// In order of location id, name or time. What has no review in either period is left out.
     pub data: Vec<Rating>,
     /// The first and last day that count, if the question set them.
     #[schema(value_type = Option<String>, format = Date)]
@@ -178,9 +216,11 @@ impl Queries {
         {
             return Err(QueryError::NoDays { since, until });
         }
+        let today = local(now, &zone).date();
         let data = match query.by {
-            Grouping::Location => {
-                by_location(&mut draft, locations, days, local(now, &zone).date()).await?
+            Grouping::Location => by_location(&mut draft, locations, days, today).await?,
+            by @ (Grouping::Tag | Grouping::Folder | Grouping::State) => {
+                by_group(&mut draft, locations, days, today, by).await?
             }
             by => by_period(&mut draft, locations, days, by).await?,
         };
@@ -193,12 +233,13 @@ impl Queries {
     }
 }
 
-async fn by_location(
+/// Each store's reviews of these days, and of as many before.
+async fn tally_stores(
     draft: &mut Draft,
     locations: &[LocationId],
     days: Days,
     today: Date,
-) -> Result<Vec<Rating>, QueryError> {
+) -> Result<BTreeMap<Option<LocationId>, (Tally, Tally)>, QueryError> {
     let first = days.first_of_those_before(today);
     let mut stores = BTreeMap::<_, (Tally, Tally)>::new();
     let add = |location, day, tally| {
@@ -212,6 +253,16 @@ async fn by_location(
         }
     };
     (draft.store_days(locations, (first, days.last()), add)).await?;
+    Ok(stores)
+}
+
+async fn by_location(
+    draft: &mut Draft,
+    locations: &[LocationId],
+    days: Days,
+    today: Date,
+) -> Result<Vec<Rating>, QueryError> {
+    let stores = tally_stores(draft, locations, days, today).await?;
     let cards = draft.stores(locations).await?.cards;
     let row = |(location_id, (tally, previous)): (Option<LocationId>, _)| Rating {
         location_id,
@@ -219,6 +270,41 @@ async fn by_location(
         ..Rating::new(tally, previous)
     };
     Ok(stores.into_iter().map(row).collect())
+}
+
+/// A store's reviews count under the groups that it is in now.
+async fn by_group(
+    draft: &mut Draft,
+    locations: &[LocationId],
+    days: Days,
+    today: Date,
+    by: Grouping,
+) -> Result<Vec<Rating>, QueryError> {
+    let stores = tally_stores(draft, locations, days, today).await?;
+    let cards = draft.stores(locations).await?.cards;
+    // By the name in lower case, with its first spelling.
+    let mut groups = BTreeMap::<Option<String>, (Option<String>, Tally, Tally)>::new();
+    for (location, (tally, previous)) in stores {
+        let card = location.and_then(|id| cards.get(&id));
+        let names = card.map_or(&[][..], |card| by.groups_of(card)).iter();
+        let mut names = BTreeMap::from_iter(names.map(|it| (Some(it.to_lowercase()), Some(it))));
+        if names.is_empty() {
+            names.insert(None, None);
+        }
+        for (key, name) in names {
+            let new = (name.cloned(), Tally::default(), Tally::default());
+            let (_, sum, previous_sum) = groups.entry(key).or_insert(new);
+            sum.add(tally);
+            previous_sum.add(previous);
+        }
+    }
+    let row = |(name, tally, previous): (Option<String>, _, _)| Rating {
+        tag: (by == Grouping::Tag).then(|| name.clone()),
+        folder: (by == Grouping::Folder).then(|| name.clone()),
+        state: (by == Grouping::State).then(|| name.clone()),
+        ..Rating::new(tally, previous)
+    };
+    Ok(groups.into_values().map(row).collect())
 }
 
 /// A period at the edge counts only the days that were asked for. The one before it counts whole.

@@ -7,6 +7,7 @@ use mirror_pipeline::{Listing, Store};
 
 use crate::condition::Condition;
 use crate::error::QueryError;
+use crate::log::accepts;
 use crate::period::Period;
 use crate::rows::{Columns, Row, Rows};
 use crate::vocabulary::Vocabulary;
@@ -46,12 +47,14 @@ impl RecordQuery {
         columns
     }
 
-    /// The matching records: newest first if the kind is dated, and otherwise in order of id.
-    pub fn list<'a>(&'a self, store: &'a dyn Store) -> Matches<'a> {
+    /// The matching records at these locations, or at all if there is none: newest first if the kind
+    /// is dated, and otherwise in order of id.
+    pub fn list<'a>(&'a self, store: &'a dyn Store, locations: &'a [LocationId]) -> Matches<'a> {
         Matches {
             query: self,
             store,
-            rows: Rows::new(store, self.listing()),
+            locations,
+            rows: Rows::new(store, self.listing(locations)),
             left_out: BTreeMap::new(),
             vocabularies: self.conditions.iter().filter_map(Vocabulary::of).collect(),
         }
@@ -83,11 +86,11 @@ impl RecordQuery {
         Ok(missing.map_or(Verdict::Match, Verdict::LeftOut))
     }
 
-    pub(crate) fn listing(&self) -> Listing {
-        match self.location {
-            Some(location) => Listing::AtLocation(self.kind, location),
-            None if self.is_newest_first() => Listing::Newest(self.kind),
-            None => Listing::ById(self.kind),
+    fn listing(&self, locations: &[LocationId]) -> Listing {
+        match locations {
+            [location] => Listing::AtLocation(self.kind, *location),
+            _ if self.is_newest_first() => Listing::Newest(self.kind),
+            _ => Listing::ById(self.kind),
         }
     }
 
@@ -109,6 +112,7 @@ impl RecordQuery {
 pub struct Matches<'a> {
     query: &'a RecordQuery,
     store: &'a dyn Store,
+    locations: &'a [LocationId],
     rows: Rows<'a>,
     /// For each field, how many records so far failed only because they have no value for it.
     /// People tend to expect those in the result, so it is worth telling them.
@@ -120,6 +124,9 @@ pub struct Matches<'a> {
 impl Matches<'_> {
     pub async fn try_next(&mut self) -> Result<Option<Row>, QueryError> {
         while let Some(row) = self.rows.try_next().await? {
+            if !accepts(self.locations, row.record.location_id) {
+                continue;
+            }
             match self.query.judge(&row)? {
                 Verdict::Match => {
                     self.vocabularies.clear();
@@ -129,7 +136,7 @@ impl Matches<'_> {
                 Verdict::LeftOut(field) => *self.left_out.entry(field).or_default() += 1,
                 // The records with no date come after all the older ones, and are still counted.
                 Verdict::PastTheEnd => {
-                    self.rows = Rows::undated(self.store, self.query.listing());
+                    self.rows = Rows::undated(self.store, self.query.listing(self.locations));
                     continue;
                 }
             }

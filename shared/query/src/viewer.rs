@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use mirror_model::{AlertKind, Change, Kind, LocationId, MINUTE, RecordKey, Time};
 use mirror_pipeline::LogEntry;
 use mirror_pipeline::feed::Cursor;
@@ -20,10 +21,11 @@ use crate::queries::Queries;
 use crate::ratings::{Ratings, RatingsQuery};
 use crate::records::RecordQuery;
 use crate::rows::Row;
-use crate::summary::{DayCounts, Stores};
+use crate::selector::Selector;
+use crate::summary::{DayCounts, StoreCard, Stores};
 use crate::timeline::{Step, steps};
 
-/// How many locations a scope or a question may name. Each costs a read.
+/// How many locations and groups a scope or a question may name. Each location costs a read.
 pub const MOST_LOCATIONS: usize = 250;
 
 /// How many of its latest log entries a record's timeline shows.
@@ -47,6 +49,15 @@ impl Scope {
         }
     }
 
+    /// Whether it has all that `other` has.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Account, _) => true,
+            (Self::Locations(_), Self::Account) => false,
+            (Self::Locations(own), Self::Locations(others)) => own.is_superset(others),
+        }
+    }
+
     fn has_kind(&self, kind: Kind) -> bool {
         use Kind::{Brand, ConnectedAccount, SocialChannel, SocialPost};
         let is_account_wide = matches!(kind, ConnectedAccount | Brand | SocialPost | SocialChannel);
@@ -56,10 +67,6 @@ impl Scope {
     /// The locations to read for a question that names `asked`, or none. Empty is the whole account.
     fn narrow(&self, asked: &[LocationId]) -> Result<Vec<LocationId>, QueryError> {
         let mut locations = BTreeSet::from_iter(asked.iter().copied());
-        if locations.len() > MOST_LOCATIONS {
-            let (named, most) = (locations.len(), MOST_LOCATIONS);
-            return Err(QueryError::TooManyLocations { named, most });
-        }
         if let Self::Locations(own) = self {
             if own.is_empty() || !locations.is_subset(own) {
                 return Err(QueryError::NotFound("location"));
@@ -83,11 +90,67 @@ impl Queries {
         let queries = self.clone();
         Viewer { queries, scope }
     }
+
+    /// The scope of someone who is limited to these stores, as of now. With none, it is the account.
+    pub async fn scope_of(&self, selectors: &[Selector]) -> Result<Scope, QueryError> {
+        if selectors.is_empty() {
+            return Ok(Scope::Account);
+        }
+        let mut own = BTreeSet::from_iter(selectors.iter().filter_map(Selector::id));
+        if selectors.iter().any(Selector::is_group) {
+            let stores = self.view().await?.draft.stores(&[]).await?;
+            let members = selectors.iter().flat_map(|it| stores.selected_by(it));
+            let keys = BTreeSet::from_iter(members.map(LocationId::key));
+            // The summaries may trail, and a store that has left must not stay for that.
+            for location in self.store().records(&Vec::from_iter(keys)).await? {
+                let card = StoreCard::of(&location);
+                let is_member = |id: &LocationId| selectors.iter().any(|it| it.selects(*id, &card));
+                own.extend(location.location_id.filter(is_member));
+            }
+        }
+        Ok(Scope::Locations(own))
+    }
 }
 
 impl Viewer {
     pub fn now(&self) -> Time {
         self.queries.now()
+    }
+
+    /// The locations that a question names. It is empty, which means all, only if none is named.
+    pub async fn select(&self, selectors: &[Selector]) -> Result<Vec<LocationId>, QueryError> {
+        let selectors = BTreeSet::from_iter(selectors);
+        if selectors.len() > MOST_LOCATIONS {
+            let (named, most) = (selectors.len(), MOST_LOCATIONS);
+            return Err(QueryError::TooManyLocations { named, most });
+        }
+        let mut locations = BTreeSet::from_iter(selectors.iter().filter_map(|it| it.id()));
+        if selectors.iter().any(|it| it.is_group()) {
+            let stores = self.stores(&[]).await?;
+            for group in selectors.into_iter().filter(|it| it.is_group()) {
+                let members = stores.selected_by(group);
+                if members.is_empty() {
+                    return Err(QueryError::EmptyGroup(group.clone()));
+                }
+                locations.extend(members);
+            }
+        }
+        Ok(locations.into_iter().collect())
+    }
+
+    /// The same viewer, limited to these locations unless there is none.
+    pub fn at(&self, locations: &[LocationId]) -> Result<Self, QueryError> {
+        let locations = self.scope.narrow(locations)?;
+        if locations.is_empty() {
+            return Ok(self.clone());
+        }
+        let scope = Scope::Locations(locations.into_iter().collect());
+        Ok(self.queries.seen_by(scope))
+    }
+
+    /// The time zone whose days the ratings count by.
+    pub async fn time_zone(&self) -> Result<TimeZone, QueryError> {
+        Ok(self.queries.view().await?.draft.head.zone())
     }
 
     pub fn sees_whole_account(&self) -> bool {

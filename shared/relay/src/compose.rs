@@ -1,19 +1,24 @@
 //! Decides which messages the feed's entries call for at one destination.
 
+use std::collections::BTreeSet;
+
 use mirror_model::{
-    AlertKind, AlertRules, Change, Correction, Delivery, Event, Form, Kind, Notice, Origin,
-    RebuiltEvent, RecordKey, Time,
+    AlertKind, AlertRules, Change, Correction, Delivery, Event, Form, Kind, LocationId, Notice,
+    Origin, RebuiltEvent, RecordKey, Time,
 };
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedError};
 use mirror_pipeline::{LogEntry, StoreResult, load_related};
+use mirror_query::{QueryError, Report, ReportPeriod};
 use tokio::sync::OnceCell;
 
 use crate::destination::Destination;
 use crate::destination_type::DestinationType;
 use crate::error::RelayError;
 use crate::filter::Matcher;
+use crate::membership::Membership;
 use crate::progress::{Place, Progress, Source};
 use crate::relay::Relay;
+use crate::roster::Tracked;
 use crate::target::vendor::Remarks;
 
 /// The most entries that are read at a time.
@@ -32,6 +37,7 @@ pub(crate) enum Content {
     Alert(Box<Notice>),
     Summary(Vec<Notice>),
     Digest(Vec<Notice>),
+    Report(Box<Report>),
     Test,
 }
 
@@ -81,17 +87,32 @@ pub(crate) struct Composer<'a> {
     relay: &'a Relay,
     destination: &'a Destination,
     matcher: Matcher,
+    pub(crate) membership: Membership<'a>,
+    known_members: BTreeSet<LocationId>,
     rules: AlertRules,
     form: OnceCell<Form>,
 }
 
 impl<'a> Composer<'a> {
+    pub(crate) fn of(relay: &'a Relay, tracked: &'a Tracked) -> Result<Self, RelayError> {
+        Self::new(
+            relay,
+            &tracked.destination,
+            tracked.max_rating,
+            &tracked.progress.value,
+        )
+    }
+
+    /// `max_rating` is the account's.
     pub(crate) fn new(
         relay: &'a Relay,
         destination: &'a Destination,
         max_rating: u8,
+        progress: &Progress,
     ) -> Result<Self, RelayError> {
-        let rules = match &destination.setup.alerts {
+        let (setup, matcher) = (&destination.setup, destination.setup.filter.compile()?);
+        let max_rating = (setup.max_rating.or(matcher.most_stars())).unwrap_or(max_rating);
+        let rules = match &setup.alerts {
             _ if destination.name.is_alert_email() => AlertRules::for_alert_email(max_rating),
             Some(kinds) => AlertRules::new(kinds.iter().copied(), max_rating),
             None => AlertRules::new(AlertKind::ALL.iter().copied(), max_rating),
@@ -99,7 +120,9 @@ impl<'a> Composer<'a> {
         Ok(Self {
             relay,
             destination,
-            matcher: destination.setup.filter.compile()?,
+            matcher,
+            membership: Membership::new(relay.store(), &setup.filter.locations),
+            known_members: progress.known_members.clone(),
             rules,
             form: OnceCell::new(),
         })
@@ -169,8 +192,8 @@ impl<'a> Composer<'a> {
         use DestinationType::{Changes, Email, Postgres, Slack, Teams, Vendor};
         let only = match (self.destination.destination_type(), entry) {
             (Vendor, LogEntry::Change(change)) => return self.rebuilt_webhooks(change).await,
-            (Vendor, LogEntry::Delivery(delivery)) => self.webhook(delivery),
-            (Changes, LogEntry::Change(change)) => self.change(change),
+            (Vendor, LogEntry::Delivery(delivery)) => self.webhook(delivery).await?,
+            (Changes, LogEntry::Change(change)) => self.change(change).await?,
             // These are only counted, as what is waiting.
             (Postgres, LogEntry::Change(change)) => Some(Content::Change(Box::new(change.clone()))),
             (Slack | Teams | Email, LogEntry::Change(change)) => self.alert(change).await?,
@@ -179,37 +202,39 @@ impl<'a> Composer<'a> {
         Ok(Vec::from_iter(only.map(|content| (0, content))))
     }
 
-    fn change(&self, change: &Change) -> Option<Content> {
-        // Whoever has a copy must hear that it is to go, and an erased record meets no condition.
-        if change.origin == Origin::Erasure {
-            let is_its_own = self.matcher.takes_location(change.location_id);
-            return is_its_own.then(|| Content::Change(Box::new(change.clone())));
-        }
-        // An import would otherwise send every record that the account has ever had.
-        if change.origin == Origin::Backfill && self.destination.setup.filter.origins.is_empty() {
-            return None;
-        }
-        let is_wanted =
-            self.matcher.takes_change(change) && self.matcher.takes_location(change.location_id);
-        is_wanted.then(|| Content::Change(Box::new(change.clone())))
+    async fn change(&self, change: &Change) -> StoreResult<Option<Content>> {
+        let location = change.location_id;
+        let is_wanted = match change.origin {
+            // Whoever has a copy must hear that it is to go, and an erased record meets no condition.
+            Origin::Erasure => {
+                location.is_some_and(|id| self.known_members.contains(&id))
+                    || self.membership.has(location).await?
+            }
+            // An import would otherwise send every record that the account has ever had.
+            Origin::Backfill if self.destination.setup.filter.origins.is_empty() => false,
+            _ => self.matcher.takes_change(change) && self.membership.has(location).await?,
+        };
+        Ok(is_wanted.then(|| Content::Change(Box::new(change.clone()))))
     }
 
     /// A delivery with no event name may not have come from the vendor, so it is never signed.
     /// Nor is another account's, until a replay has found it to be this one's. Leaving repeats out
     /// ends the loop through a receiver that still forwards to the mirror.
-    fn webhook(&self, delivery: &Delivery) -> Option<Content> {
-        if delivery.is_from_stranger() || delivery.is_purged() || delivery.repeats.is_some() {
-            return None;
-        }
-        let event = delivery.event.clone()?;
+    async fn webhook(&self, delivery: &Delivery) -> StoreResult<Option<Content>> {
+        let is_left_out =
+            delivery.is_from_stranger() || delivery.is_purged() || delivery.repeats.is_some();
+        let Some(event) = delivery.event.clone().filter(|_| !is_left_out) else {
+            return Ok(None);
+        };
         let kinds = delivery.records.iter().map(|key| key.kind);
         let is_wanted = self.matcher.takes_webhook(&event, Origin::Webhook, kinds)
-            && self.matcher.takes_location(delivery.location_id);
-        (is_wanted && !delivery.body.is_empty()).then(|| Content::Webhook {
+            && !delivery.body.is_empty()
+            && self.membership.has(delivery.location_id).await?;
+        Ok(is_wanted.then(|| Content::Webhook {
             event,
             body: delivery.bytes().into_owned(),
             remarks: None,
-        })
+        }))
     }
 
     async fn rebuilt_webhooks(&self, change: &Change) -> StoreResult<Vec<(usize, Content)>> {
@@ -218,11 +243,13 @@ impl<'a> Composer<'a> {
         }
         let related = load_related(self.relay.store(), &RebuiltEvent::related(change)).await?;
         let events = RebuiltEvent::for_change(change, self.form().await?, &related);
-        let wanted = (events.into_iter().enumerate())
-            .filter(|(_, event)| self.takes_rebuilt(event, change.key.kind));
-        Ok(wanted
-            .map(|(index, event)| (index, Content::rebuilt(event, "recovered")))
-            .collect())
+        let mut messages = Vec::new();
+        for (index, event) in events.into_iter().enumerate() {
+            if self.takes_rebuilt(&event, change.key.kind).await? {
+                messages.push((index, Content::rebuilt(event, "recovered")));
+            }
+        }
+        Ok(messages)
     }
 
     /// The latest state of one topic of a record, as of now.
@@ -243,16 +270,20 @@ impl<'a> Composer<'a> {
             readable: &mirror.readable().await?,
         };
         let related = load_related(mirror.store(), &correction.related()).await?;
-        let event = correction.event(self.form().await?, &related, mirror.now());
-        let wanted = event.filter(|event| self.takes_rebuilt(event, key.kind));
-        Ok(wanted.map(|event| Content::rebuilt(event, "correction")))
+        match correction.event(self.form().await?, &related, mirror.now()) {
+            Some(event) if self.takes_rebuilt(&event, key.kind).await? => {
+                Ok(Some(Content::rebuilt(event, "correction")))
+            }
+            _ => Ok(None),
+        }
     }
 
-    fn takes_rebuilt(&self, event: &RebuiltEvent, kind: Kind) -> bool {
+    async fn takes_rebuilt(&self, event: &RebuiltEvent, kind: Kind) -> StoreResult<bool> {
         let kinds = [kind].into_iter();
-        self.matcher
+        Ok(self
+            .matcher
             .takes_webhook(event.name, Origin::Recovered, kinds)
-            && self.matcher.takes_location(event.location_id)
+            && self.membership.has(event.location_id).await?)
     }
 
     pub(crate) async fn form(&self) -> StoreResult<Form> {
@@ -271,11 +302,35 @@ impl<'a> Composer<'a> {
         }
         let store = self.relay.store();
         let related = load_related(store, &Notice::related(change, &self.rules)).await?;
-        // A connection's change has no location, but its notice names the stores that it serves.
-        let locations = &self.destination.setup.filter.locations;
-        let notice = Notice::for_change(change, &self.rules, &related)
-            .and_then(|notice| notice.at_locations(locations));
-        Ok(notice.map(|notice| Content::Alert(Box::new(notice))))
+        let Some(mut notice) = Notice::for_change(change, &self.rules, &related) else {
+            return Ok(None);
+        };
+        // A connected account's change has no location, but its notice names the stores that it serves.
+        for store in std::mem::take(&mut notice.stores) {
+            if self.membership.has(Some(store.id)).await? {
+                notice.stores.push(store);
+            }
+        }
+        let is_wanted = !notice.stores.is_empty() || self.membership.has(None).await?;
+        Ok(is_wanted.then(|| Content::Alert(Box::new(notice))))
+    }
+}
+
+impl Relay {
+    /// `None` if its groups have no store.
+    pub(crate) async fn report_for(
+        &self,
+        destination: &Destination,
+        period: ReportPeriod,
+    ) -> Result<Option<Content>, QueryError> {
+        let selectors = &destination.setup.filter.locations;
+        let viewer = self
+            .queries
+            .seen_by(self.queries.scope_of(selectors).await?);
+        match viewer.report(period).await {
+            Err(QueryError::NotFound(_)) => Ok(None),
+            report => Ok(Some(Content::Report(Box::new(report?)))),
+        }
     }
 }
 

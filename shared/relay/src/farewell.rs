@@ -70,13 +70,13 @@ impl Farewell<'_> {
         for Tracked {
             destination,
             max_rating,
-            ..
+            progress,
         } in &self.reachable
         {
             if destination.keeps_tables() {
                 continue;
             }
-            let composer = Composer::new(self.relay, destination, *max_rating)?;
+            let composer = Composer::new(self.relay, destination, *max_rating, &progress.value)?;
             let mut messages = Vec::new();
             for deletion in deletions {
                 let entry = LogEntry::Change(deletion.clone());

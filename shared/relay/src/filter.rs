@@ -1,7 +1,7 @@
 //! A destination's filters. They are the command line's own, kept as the user typed them.
 
-use mirror_model::{Change, Kind, LocationId, Origin, Time};
-use mirror_query::{ChangeFilter, Columns, Condition, EventPattern, LogFilter};
+use mirror_model::{Change, Kind, Origin, State, Time};
+use mirror_query::{ChangeFilter, Columns, Condition, EventPattern, LogFilter, Selector};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -14,7 +14,7 @@ pub struct Filter {
     pub kinds: Vec<Kind>,
     /// Names of the vendor's webhooks, or the parts before their dots.
     pub events: Vec<String>,
-    pub locations: Vec<LocationId>,
+    pub locations: Vec<Selector>,
     pub origins: Vec<Origin>,
     /// Conditions on the record as it is after a change, such as `rating<=2`.
     #[serde(rename = "where")]
@@ -23,9 +23,8 @@ pub struct Filter {
 
 /// A filter that has been parsed.
 pub(crate) struct Matcher {
-    /// Without the locations, which each type of destination looks for in its own place.
+    /// Without the locations, which are left to `membership`.
     changes: ChangeFilter,
-    locations: Vec<LocationId>,
     conditions: Vec<String>,
     columns: Columns,
 }
@@ -67,7 +66,6 @@ impl Filter {
         };
         Ok(Matcher {
             changes,
-            locations: self.locations.clone(),
             conditions: self.conditions.clone(),
             columns,
         })
@@ -94,8 +92,21 @@ fn known_event(text: &str) -> Result<EventPattern, SetupError> {
 }
 
 impl Matcher {
-    pub(crate) fn takes_location(&self, location: Option<LocationId>) -> bool {
-        self.locations.is_empty() || location.is_some_and(|id| self.locations.contains(&id))
+    /// The numbers of stars that the conditions on `rating` let through, or `None` if there is none.
+    pub(crate) fn stars(&self) -> Option<Vec<u8>> {
+        let parse = |text: &String| Condition::parse(text, &self.columns, Time::MIN).ok();
+        let conditions = self.conditions.iter().filter_map(parse);
+        let conditions = Vec::from_iter(conditions.filter(|it| it.field == "rating"));
+        let is_let_through = |stars: &u8| {
+            let row = State::from_iter([("rating".to_owned(), json!(stars))]);
+            (conditions.iter()).all(|it| matches!(it.holds_for(&row), Ok(Some(true))))
+        };
+        (!conditions.is_empty()).then(|| (1..=5).filter(is_let_through).collect())
+    }
+
+    /// The threshold for a poor review that a condition such as `rating<=3` asks for.
+    pub(crate) fn most_stars(&self) -> Option<u8> {
+        self.stars()?.pop().filter(|stars| *stars < 5)
     }
 
     pub(crate) fn takes_change(&self, change: &Change) -> bool {

@@ -4,17 +4,18 @@ use mirror_model::{DAY, InvalidInput, RebuiltEvent, Time, has_passed};
 use mirror_pipeline::feed::{Cursor, LOG_RETENTION};
 use mirror_pipeline::removals::Removed;
 use mirror_pipeline::{Doc, MAX_CONFLICTS, Put, Span, StoreResult, contended};
+use mirror_query::unknown_among;
 
 use crate::compose::{Composer, Content};
 use crate::destination::{Destination, DestinationName};
 use crate::destination_type::DestinationType;
 use crate::error::RelayError;
 use crate::hidden::Hidden;
-use crate::progress::{Attempt, Progress, Retry, Source, TablesState};
+use crate::progress::{Attempt, Progress, Retry, Sample, Source, TablesState};
 use crate::relay::Relay;
 use crate::roster::{Tracked, destination_document, progress_document};
 use crate::setup::Setup;
-use crate::setup_error::{Field, SetupError};
+use crate::setup_error::{Fault, Field, SetupError};
 use crate::target::changes::WebhookSecret;
 
 /// Every look for work reads them all, and a run may have a batch of each in memory.
@@ -39,6 +40,7 @@ impl Relay {
             let mut settings = self.settings().await?;
             let before = settings.value.clone();
             settings.value.max_rating = alerts.max_rating;
+            settings.value.was_given_mail_server = self.mail_server.of_process.is_some();
             if alerts.alert_email_since.is_none() {
                 settings.value.alert_email = None;
             } else if let (Some(since), None) = (alerts.alert_email_since, &before.alert_email) {
@@ -79,6 +81,7 @@ impl Relay {
             return Err(RelayError::BuiltIn(name.to_string()));
         }
         setup.complete(None)?;
+        self.check_against_mirror(&setup, None).await?;
         if let Some(since) = since {
             setup.destination_type.check_takes(Field::Since)?;
             self.check_since(since)?;
@@ -125,6 +128,12 @@ impl Relay {
         name: &DestinationName,
         edit: impl Fn(&mut Setup) -> Result<(), SetupError>,
     ) -> Result<(), RelayError> {
+        let old = Doc::<Destination>::read(self.destination_item(name).await?)?;
+        let mut new = old.value.setup.clone();
+        edit(&mut new)?;
+        self.check_against_mirror(&new, Some(&old.value.setup))
+            .await?;
+
         let mut schedule_changed = false;
         self.change_destination(name, |destination| {
             let schedule = destination.setup.digest.clone();
@@ -141,6 +150,9 @@ impl Relay {
             if progress.tables == TablesState::ToReplace {
                 progress.tables = TablesState::Unchecked;
             }
+            if new.report.is_none() {
+                progress.alerts.next_report = None;
+            }
             if schedule_changed {
                 progress.outage = None;
                 progress.alerts.digest_at = None;
@@ -151,6 +163,25 @@ impl Relay {
             }
         })
         .await
+    }
+
+    /// Refuses what would send nothing in this mirror. What `old` had already is let through.
+    async fn check_against_mirror(
+        &self,
+        setup: &Setup,
+        old: Option<&Setup>,
+    ) -> Result<(), RelayError> {
+        if setup.uses_mail_server() && !self.has_mail_server().await? {
+            return Err(Field::Url.has(Fault::NoMailServer).into());
+        }
+        let mut added = setup.filter.locations.clone();
+        added.retain(|it| old.is_none_or(|old| !old.filter.locations.contains(it)));
+        let unknown = unknown_among(self.store(), added).await?;
+        if let Some(selector) = unknown.selectors.first().filter(|_| unknown.is_certain) {
+            let cause = format!("no store has {}", selector.in_words());
+            return Err(Field::Location.invalid(cause).into());
+        }
+        Ok(())
     }
 
     pub async fn pause(&self, name: &DestinationName) -> Result<(), RelayError> {
@@ -292,9 +323,14 @@ impl Relay {
     }
 
     /// Sends a test message from this process, whatever the destination's state.
-    pub async fn test(&self, name: &DestinationName) -> Result<Attempt, RelayError> {
+    pub async fn test(
+        &self,
+        name: &DestinationName,
+        sample: Sample,
+    ) -> Result<Attempt, RelayError> {
         let destination = self.tracked(name).await?.destination;
-        Ok(self.attempt_test(&destination).await)
+        sample.check(&destination)?;
+        Ok(self.attempt_test(&destination, sample).await)
     }
 
     /// Sends a `vendor` destination one of each event that can be rebuilt, about made-up records.
@@ -306,10 +342,10 @@ impl Relay {
         let Tracked {
             destination,
             max_rating,
-            ..
+            progress,
         } = self.tracked(name).await?;
         destination.destination_type().check_takes(Field::Events)?;
-        let mut form = Composer::new(self, &destination, max_rating)?
+        let mut form = Composer::new(self, &destination, max_rating, &progress.value)?
             .form()
             .await?;
         form.account_id.get_or_insert(0);
@@ -328,10 +364,17 @@ impl Relay {
     }
 
     /// Has the running relay send a test message, which then shows among the attempts.
-    pub async fn request_test(&self, name: &DestinationName) -> Result<(), RelayError> {
+    pub async fn request_test(
+        &self,
+        name: &DestinationName,
+        sample: Sample,
+    ) -> Result<(), RelayError> {
+        sample.check(&self.tracked(name).await?.destination)?;
         let now = self.now();
-        self.change_progress(name, |progress| progress.test_asked_at = Some(now))
-            .await
+        let ask = |progress: &mut Progress| {
+            (progress.test_asked_at, progress.test_sample) = (Some(now), sample);
+        };
+        self.change_progress(name, ask).await
     }
 
     async fn first_delivery_if_first_day(&self) -> StoreResult<Option<Time>> {

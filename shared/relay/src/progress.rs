@@ -8,14 +8,16 @@
 
 use std::collections::BTreeSet;
 
-use mirror_model::{AlertKind, DAY, MINUTE, Notice, RecordKey, Time, redate};
+use mirror_model::{AlertKind, DAY, LocationId, MINUTE, Notice, RecordKey, Time, redate};
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedEntry, Numbering};
+use mirror_query::ReportPeriod;
 use serde::{Deserialize, Serialize};
 
 use crate::backoff::LONGEST_RETRY_AFTER;
 use crate::destination::Destination;
 use crate::last_words::{CHECK_AFTER, LastWords};
 use crate::pace::Pace;
+use crate::setup_error::{Field, SetupError};
 use crate::width::Width;
 
 /// With more, the document would near DynamoDB's size limit. The rest are an [`Overflow`].
@@ -65,6 +67,12 @@ pub(crate) struct Progress {
     /// Set until the relay has sent the test message that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) test_asked_at: Option<Time>,
+    #[serde(default)]
+    pub(crate) test_sample: Sample,
+    /// The stores that a `changes` destination has been told of as members of a group. Their erasures
+    /// reach it even after they have left.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) known_members: BTreeSet<LocationId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) overflow: Option<Overflow>,
     /// Only a `vendor` destination has these, from its first turn on.
@@ -78,6 +86,25 @@ pub(crate) struct Progress {
     /// When a mail was last refused for good, and why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rejection: Option<(Time, String)>,
+}
+
+/// What a test sends.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sample {
+    #[default]
+    Plain,
+    /// The report on the last full period.
+    Report,
+}
+
+impl Sample {
+    pub(crate) fn check(self, destination: &Destination) -> Result<(), SetupError> {
+        match self {
+            Self::Plain => Ok(()),
+            Self::Report => destination.destination_type().check_takes(Field::Report),
+        }
+    }
 }
 
 /// The messages that were set aside when `retries` was full. Once the receiver has taken half of
@@ -219,6 +246,7 @@ pub(crate) enum Source {
         after: Cursor,
         until: Cursor,
     },
+    Report(ReportPeriod),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -231,6 +259,15 @@ pub(crate) struct AlertProgress {
     pub(crate) problems_for_digest: Vec<Notice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) already_told: Option<AlreadyTold>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) next_report: Option<NextReport>,
+}
+
+/// The first period whose report has not been queued.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NextReport {
+    pub(crate) period: ReportPeriod,
+    pub(crate) due_at: Time,
 }
 
 /// The alerts that a destination was sent about changes which a restore has undone. The sweeps
@@ -254,7 +291,7 @@ pub struct Attempt {
     pub time: Time,
     /// The same for every attempt at one message.
     pub message_id: String,
-    /// The event, the kind of alert, `summary`, `digest` or `test`.
+    /// The event, the kind of alert, `summary`, `digest`, `report` or `test`.
     pub event: String,
     /// `recovered` or `correction`, for a webhook that the mirror has made.
     #[serde(default)]
@@ -290,6 +327,8 @@ impl Progress {
             saved_at: now,
             tables: TablesState::default(),
             test_asked_at: None,
+            test_sample: Sample::default(),
+            known_members: BTreeSet::new(),
             overflow: None,
             last_words: None,
             refused_incomplete: 0,
@@ -382,6 +421,7 @@ impl Progress {
         if let Some(told) = &mut alerts.already_told {
             redate([&mut told.until], now + DAY * 2);
         }
+        (alerts.next_report).take_if(|next| next.due_at > now + DAY * 33);
         // A machine whose clock is a moment behind must not make the digest that has just gone due.
         if let Some(schedule) = &destination.setup.digest {
             redate(&mut alerts.digest_at, schedule.next_after(now + MINUTE));
@@ -442,6 +482,14 @@ impl Progress {
         latest_first.find_map(|attempt| attempt.error.as_deref())
     }
 
+    /// When a turn must next see to its reports, if it gets any.
+    pub(crate) fn report_at(&self, destination: &Destination) -> Option<Time> {
+        let cadence = destination.setup.report?;
+        let next = self.alerts.next_report;
+        let next = next.filter(|next| next.period.cadence == cadence);
+        Some(next.map_or(Time::MIN, |next| next.due_at))
+    }
+
     /// When a turn would next have work, given the feed's end. It may be in the past.
     pub(crate) fn due_at(&self, destination: &Destination, end: Cursor) -> Option<Time> {
         if self.test_asked_at.is_some() {
@@ -462,7 +510,8 @@ impl Progress {
             None => Some(self.alerts.pace.news_at()),
         };
         let retry = self.next_retry().map(|(_, due)| due);
-        let due = from_position.into_iter().chain(retry).min()?;
+        let dues = [from_position, retry, self.report_at(destination)];
+        let due = dues.into_iter().flatten().min()?;
         Some(due.max(self.alerts.pace.ready_at()))
     }
 

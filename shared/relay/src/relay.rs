@@ -9,6 +9,7 @@ use mirror_pipeline::{ConfigStore, Intake, Mirror, Problem, Store, StoreResult};
 use mirror_query::Queries;
 use mirror_signature::Secret;
 
+use crate::mail_server::MailServerSource;
 use crate::slots::Slots;
 use crate::transport::Transport;
 
@@ -50,7 +51,8 @@ pub struct Relay {
     pub(crate) is_further: bool,
     pub(crate) slots: Slots,
     random: Arc<dyn Random>,
-    queries: Queries,
+    pub(crate) queries: Queries,
+    pub(crate) mail_server: MailServerSource,
     intake: Arc<dyn Intake>,
 }
 
@@ -66,6 +68,10 @@ impl Relay {
             account: queries.mirror().account().clone(),
             mirror: queries.mirror().clone(),
             feed: queries.feed().clone(),
+            mail_server: MailServerSource {
+                of_process: None,
+                first_account: config.clone(),
+            },
             config,
             transport,
             signing_secret: Arc::new(None),
@@ -82,6 +88,24 @@ impl Relay {
             signing_secret,
             ..self
         }
+    }
+
+    pub fn with_mail_server(self, mail_server: MailServerSource) -> Self {
+        Self {
+            mail_server,
+            ..self
+        }
+    }
+
+    /// Whether an `email` destination can do without a URL.
+    pub async fn has_mail_server(&self) -> StoreResult<bool> {
+        let is_stored = self.mail_server.current().await?.is_some();
+        Ok(is_stored || self.settings().await?.value.was_given_mail_server)
+    }
+
+    /// The most stars that a poor review has, unless a destination says otherwise.
+    pub async fn max_rating(&self) -> StoreResult<u8> {
+        Ok(self.settings().await?.value.max_rating)
     }
 
     /// Has it share one bound with the process's other relays.

@@ -6,6 +6,7 @@ use futures::future::try_join_all;
 use mirror_model::{DAY, MINUTE, Time};
 use mirror_pipeline::feed::{FeedError, LOG_RETENTION};
 use mirror_pipeline::{DestinationTrouble, Problem, StoreResult};
+use mirror_query::Cadence;
 use serde::Serialize;
 
 use crate::compose::{Composer, ENTRIES_PER_READ};
@@ -54,6 +55,8 @@ pub struct DestinationSummary {
     pub filter: Filter,
     pub alerts: Option<Vec<mirror_model::AlertKind>>,
     pub digest: Option<String>,
+    pub max_rating: Option<u8>,
+    pub report: Option<Cadence>,
 }
 
 /// A destination as the console shows it.
@@ -116,6 +119,8 @@ impl Relay {
             filter: setup.filter.clone(),
             alerts: setup.alerts.clone().map(Vec::from_iter),
             digest: setup.digest.as_ref().map(ToString::to_string),
+            max_rating: setup.max_rating,
+            report: setup.report,
         };
         Ok(DestinationDetails {
             summary,
@@ -185,7 +190,7 @@ impl Relay {
         let time_of = |retry: &Retry| match &retry.source {
             Source::SetAside { entry, .. } => Some(entry.time()),
             Source::Digest { .. } | Source::Summary { .. } => Some(retry.since),
-            Source::Correction { .. } | Source::Problem(_) => None,
+            Source::Correction { .. } | Source::Problem(_) | Source::Report(_) => None,
         };
         let mut oldest = progress
             .retries
@@ -193,7 +198,7 @@ impl Relay {
             .filter_map(time_of)
             .min()
             .unwrap_or(Time::MAX);
-        let Ok(composer) = Composer::new(self, &tracked.destination, tracked.max_rating) else {
+        let Ok(composer) = Composer::of(self, tracked) else {
             return Ok(None);
         };
         let mut after = progress.position;
@@ -244,7 +249,7 @@ impl Relay {
         tracked: &Tracked,
         most_reads: usize,
     ) -> Result<(u64, bool), RelayError> {
-        let composer = Composer::new(self, &tracked.destination, tracked.max_rating)?;
+        let composer = Composer::of(self, tracked)?;
         let progress = &tracked.progress.value;
         let copies = u64::from(progress.awaits_copy(&tracked.destination));
         let (mut after, mut count) = (progress.position, copies);

@@ -3,6 +3,7 @@
 use mirror_alerts::Message;
 use mirror_model::{Alert, RecordKey, Time, json};
 use mirror_pipeline::feed::EntryKey;
+use mirror_query::Scope;
 use mirror_query::text::one_line;
 use mirror_signature::Secret;
 use serde_json::json;
@@ -13,11 +14,13 @@ use crate::compose::Content;
 use crate::destination::Destination;
 use crate::destination_type::DestinationType;
 use crate::hidden::Hidden;
-use crate::progress::Attempt;
+use crate::progress::{Attempt, Sample};
 use crate::relay::Relay;
 use crate::setup::Setup;
 use crate::target::{Target, changes, vendor};
 use crate::transport::{Answer, Outgoing, Verdict};
+
+const TEST: &str = "test";
 
 const ANSWER_BYTES_KEPT: usize = 200;
 
@@ -27,11 +30,15 @@ const SHORTEST_SECRET: usize = 6;
 const NO_SIGNING_SECRET: &str = "there is no signing secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET, or for a stack run `listings-mirror setup`";
 
 impl Content {
-    fn as_alert(&self) -> Message {
+    fn as_alert(&self, setup: &Setup) -> Message {
         match self {
             Self::Alert(notice) => Message::notice(notice),
             Self::Summary(notices) => Message::summary(notices),
-            Self::Digest(notices) => Message::digest(notices),
+            Self::Digest(notices) => {
+                let is_weekly = setup.digest.as_ref().is_some_and(|it| it.is_weekly());
+                Message::digest(notices, is_weekly)
+            }
+            Self::Report(report) => Message::report(report),
             Self::Change(_) | Self::Webhook { .. } | Self::Test => Message::test(),
         }
     }
@@ -67,7 +74,8 @@ impl Content {
             Self::Alert(notice) => notice.kind.to_string(),
             Self::Summary(_) => "summary".into(),
             Self::Digest(_) => "digest".into(),
-            Self::Test => "test".into(),
+            Self::Report(_) => "report".into(),
+            Self::Test => TEST.into(),
         }
     }
 }
@@ -94,8 +102,8 @@ impl Relay {
         let time = self.now();
         let outgoing = self.outgoing(destination, &message_id, content, only_to, time);
         let mut answer = match outgoing.await {
-            Some(outgoing) => self.send(&destination.setup, outgoing).await,
-            None => Answer::not_taken(Verdict::Unavailable, NO_SIGNING_SECRET),
+            Ok(outgoing) => self.send(&destination.setup, outgoing).await,
+            Err(lack) => Answer::not_taken(Verdict::Unavailable, lack),
         };
         destination.target().read_answer(&mut answer);
         if answer
@@ -125,7 +133,7 @@ impl Relay {
     }
 
     async fn send(&self, setup: &Setup, outgoing: Outgoing) -> Answer {
-        if !setup.public_only {
+        if !setup.public_only || setup.uses_mail_server() {
             return self.transport.send(outgoing).await;
         }
         match setup.check_reach().await {
@@ -136,10 +144,18 @@ impl Relay {
 
     /// Sends a test message. A database is asked whether it would take the tables, and is left as
     /// it was.
-    pub(crate) async fn attempt_test(&self, destination: &Destination) -> Attempt {
+    pub(crate) async fn attempt_test(&self, destination: &Destination, sample: Sample) -> Attempt {
         let Target::Postgres(database) = destination.target() else {
+            let content = match self.content_of(destination, sample).await {
+                Ok(content) => content,
+                Err(cause) => {
+                    let answer = Answer::not_taken(Verdict::Unavailable, cause);
+                    return self.attempt_without_message(self.now(), TEST, &answer);
+                }
+            };
             let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
-            let (mut attempt, answer) = self.attempt(destination, id, &Content::Test, &[]).await;
+            let (mut attempt, answer) = self.attempt(destination, id, &content, &[]).await;
+            attempt.event = TEST.into();
             // A test is to show that everyone is reached.
             if answer.rejection.is_some() || !answer.deferred.is_empty() {
                 attempt.error.get_or_insert(attempt.answer.clone());
@@ -148,12 +164,35 @@ impl Relay {
         };
         let time = self.now();
         let answer = self.test_tables(&destination.name, &database).await;
-        self.attempt_on_tables(time, "test", &answer)
+        self.attempt_without_message(time, TEST, &answer)
     }
 
-    /// The record of a turn or a test of a `postgres` destination. `mirror-sql` keeps the URL out of
-    /// its errors, so there is nothing to hide.
-    pub(crate) fn attempt_on_tables(&self, time: Time, event: &str, answer: &Answer) -> Attempt {
+    async fn content_of(
+        &self,
+        destination: &Destination,
+        sample: Sample,
+    ) -> Result<Content, String> {
+        if sample == Sample::Plain {
+            return Ok(Content::Test);
+        }
+        let report = async {
+            let zone = self.queries.seen_by(Scope::Account).time_zone().await?;
+            let cadence = destination.setup.report.unwrap_or_default();
+            let period = cadence.period_at(self.now(), &zone).previous();
+            self.report_for(destination, period).await
+        };
+        let report = report.await.map_err(|error| error.to_string())?;
+        report.ok_or("its groups have no store to report on".into())
+    }
+
+    /// The record of a `postgres` destination's turn, or of a test that sent no message. No such
+    /// error holds a URL, so there is nothing to hide.
+    pub(crate) fn attempt_without_message(
+        &self,
+        time: Time,
+        event: &str,
+        answer: &Answer,
+    ) -> Attempt {
         Attempt {
             time,
             message_id: self.id_for(&format!("tables/{time}")),
@@ -166,7 +205,7 @@ impl Relay {
         }
     }
 
-    /// `None` if it needs the signing secret and there is none.
+    /// The error says what the mirror lacks to send it.
     async fn outgoing(
         &self,
         destination: &Destination,
@@ -174,9 +213,9 @@ impl Relay {
         content: &Content,
         only_to: &[String],
         now: Time,
-    ) -> Option<Outgoing> {
+    ) -> Result<Outgoing, &'static str> {
         let alert = || {
-            let message = content.as_alert();
+            let message = content.as_alert(&destination.setup);
             match self.further_label() {
                 Some(account) => message.of_account(account),
                 None => message,
@@ -189,7 +228,7 @@ impl Relay {
             ..alert().email()
         };
         let bytes = |body: serde_json::Value| body.to_string().into_bytes();
-        Some(match destination.target() {
+        Ok(match destination.target() {
             Target::Changes(endpoint) => {
                 let (data, timestamp) = match content {
                     Content::Change(change) => (json!(change), change.changed_at),
@@ -204,14 +243,15 @@ impl Relay {
                     _ => vendor::verification(id, now),
                 };
                 let secret = match &destination.setup.secret {
-                    Some(own) => Secret::new(own.expose()).ok()?,
-                    None => self.signing_secret.current().await?,
+                    Some(own) => Secret::new(own.expose()).ok(),
+                    None => self.signing_secret.current().await,
                 };
+                let secret = secret.ok_or(NO_SIGNING_SECRET)?;
                 vendor::message(&endpoint, &secret, body, content.remarks())
             }
             Target::Slack(endpoint) => endpoint.post(Vec::new(), bytes(alert().slack())),
             Target::Teams(endpoint) => endpoint.post(Vec::new(), bytes(alert().teams())),
-            Target::Email(mail) => mail.message(email()),
+            Target::Email(mail) => mail.message(email(), &self.mail_server).await?,
             Target::AlertEmail => Outgoing::AlertEmail(email()),
             Target::Postgres(_) => unreachable!("tables are filled by turns of their own"),
         })

@@ -98,7 +98,7 @@ impl Relay {
         if !tracked.destination.gets_alerts() {
             return Ok(sent);
         }
-        let composer = Composer::new(self, &tracked.destination, tracked.max_rating)?;
+        let composer = Composer::of(self, tracked)?;
         let mut after = self.feed.cursor_before(since).await?;
         while after < progress.position && sent.len() < MOST_REMEMBERED {
             let stretch = match composer.read(after, ENTRIES_PER_READ, progress).await {
@@ -109,8 +109,10 @@ impl Relay {
                 let is_unsent = progress.retries.iter().any(|retry| match &retry.source {
                     Source::SetAside { entry, .. } => *entry == item.entry,
                     Source::Digest { after, .. } => *after < item.place.cursor,
-                    Source::Summary { .. } => false,
-                    Source::Correction { .. } | Source::Problem(_) => false,
+                    Source::Summary { .. }
+                    | Source::Correction { .. }
+                    | Source::Problem(_)
+                    | Source::Report(_) => false,
                 });
                 if let Content::Alert(notice) = item.content
                     && notice.at > since

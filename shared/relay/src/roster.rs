@@ -29,6 +29,7 @@ pub async fn has_destinations(config: &dyn ConfigStore) -> StoreResult<bool> {
 pub(crate) struct RelaySettings {
     pub(crate) max_rating: u8,
     pub(crate) alert_email: Option<Destination>,
+    pub(crate) was_given_mail_server: bool,
 }
 
 impl Default for RelaySettings {
@@ -36,6 +37,7 @@ impl Default for RelaySettings {
         Self {
             max_rating: DEFAULT_ALERT_MAX_RATING,
             alert_email: None,
+            was_given_mail_server: false,
         }
     }
 }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mirror_alerts::DigestSchedule;
 use mirror_model::{AlertKind, InvalidInput, Origin};
+use mirror_pipeline::DEFAULT_ALERT_MAX_RATING;
+use mirror_query::Cadence;
 use mirror_signature::Secret;
 use mirror_sql::TlsFiles;
 use serde::{Deserialize, Serialize};
@@ -25,7 +27,8 @@ const LONGEST_URL: usize = 4096;
 pub struct Setup {
     #[serde(rename = "type")]
     pub(crate) destination_type: DestinationType,
-    /// An HTTPS URL, or for `email` an SMTP one, or for `postgres` the database's.
+    /// An HTTPS URL, or for `email` an SMTP one, or for `postgres` the database's. It is empty for
+    /// mail through the mirror's own server.
     pub url: Hidden,
     /// Whether the URL may be unencrypted although it is not on this machine.
     pub allow_http: bool,
@@ -42,6 +45,11 @@ pub struct Setup {
     /// Unset for every kind, including those that later versions add.
     pub alerts: Option<BTreeSet<AlertKind>>,
     pub digest: Option<DigestSchedule>,
+    /// The most stars that a poor review has. By default it is the account's number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_rating: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<Cadence>,
     /// A `vendor` destination's own signing secret. By default it has the account's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<Hidden>,
@@ -76,6 +84,10 @@ impl Setup {
 
     pub fn destination_type(&self) -> DestinationType {
         self.destination_type
+    }
+
+    pub fn uses_mail_server(&self) -> bool {
+        self.destination_type == DestinationType::Email && self.url.expose().is_empty()
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
@@ -145,7 +157,7 @@ impl Setup {
 
     /// With `public_only`, looks up the URL's hosts and refuses any that is not public.
     pub(crate) async fn check_reach(&self) -> Result<(), InvalidInput> {
-        if !self.public_only {
+        if !self.public_only || self.uses_mail_server() {
             return Ok(());
         }
         public::check_hosts(self.target().hosts()).await
@@ -163,6 +175,9 @@ impl Setup {
             )));
         }
         self.filter.check()?;
+        if own_type.gets_alerts() {
+            self.check_alerts()?;
+        }
         if let Some(status) = self.accept.iter().find(|it| !(200..600).contains(*it)) {
             return Err(Field::Accept.invalid(format!("{status} is not a status from 200 to 599")));
         }
@@ -180,6 +195,26 @@ impl Setup {
         self.target().check(self.allow_http)
     }
 
+    fn check_alerts(&self) -> Result<(), SetupError> {
+        if self.max_rating.is_some_and(|stars| stars > 5) {
+            return Err(Field::MaxRating.invalid("it must be from 0 to 5"));
+        }
+        if self.alerts.as_ref().is_some_and(BTreeSet::is_empty) && self.report.is_none() {
+            return Err(Field::Alerts.invalid("with no alert and no report, nothing would be sent"));
+        }
+        let matcher = self.filter.compile()?;
+        let threshold = self.max_rating.or(matcher.most_stars());
+        let threshold = threshold.unwrap_or(DEFAULT_ALERT_MAX_RATING);
+        match matcher.stars() {
+            Some(stars) if stars.iter().all(|stars| *stars > threshold) => {
+                Err(Field::Where.invalid(format!(
+                    "a review alerts at {threshold} stars or fewer, and no such review meets this: raise the threshold, or change the condition"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn given_fields(&self) -> impl Iterator<Item = Field> {
         let filter = &self.filter;
         let fields = [
@@ -188,6 +223,8 @@ impl Setup {
             (Field::Header, !self.headers.is_empty()),
             (Field::Alerts, self.alerts.is_some()),
             (Field::Digest, self.digest.is_some()),
+            (Field::MaxRating, self.max_rating.is_some()),
+            (Field::Report, self.report.is_some()),
             (Field::Secret, self.secret.is_some()),
             (Field::Accept, !self.accept.is_empty()),
             (Field::OmitUnknown, self.omit_unknown),
@@ -220,7 +257,7 @@ impl DestinationType {
             Field::Secret | Field::OmitUnknown | Field::Events => self == Vendor,
             Field::Header | Field::Accept => self != Email && self != Postgres,
             Field::Concurrency => self == Changes || self == Vendor,
-            Field::Alerts | Field::Digest => self.gets_alerts(),
+            Field::Alerts | Field::Digest | Field::MaxRating | Field::Report => self.gets_alerts(),
             // Tables keep every record, from a first copy on.
             Field::Kind | Field::Event | Field::Location | Field::Origin | Field::Since => {
                 self != Postgres

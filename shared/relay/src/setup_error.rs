@@ -24,6 +24,8 @@ pub enum Field {
     From,
     Alerts,
     Digest,
+    MaxRating,
+    Report,
     Kind,
     Event,
     Location,
@@ -44,6 +46,8 @@ pub enum Fault {
     /// The cause and its remedy, in words that name no other field.
     Invalid(String),
     Missing,
+    /// An `email` destination has no URL, and the mirror has no mail server.
+    NoMailServer,
     /// A destination of this type would ignore the field.
     Misplaced(DestinationType),
     /// It holds how to encrypt the connection.
@@ -74,6 +78,9 @@ impl SetupError {
         match &self.fault {
             Fault::Invalid(cause) => format!("{flag}: {cause}"),
             Fault::Missing => format!("this type of destination needs {flag}: add it"),
+            Fault::NoMailServer => format!(
+                "the mirror has no mail server: set one with `listings-mirror secret set --smtp-url`, or add {flag}"
+            ),
             Fault::Misplaced(own_type) => format!(
                 "{flag} does not apply to a destination of type {own_type}: leave it out, or choose another --type"
             ),

@@ -8,6 +8,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 
+use mirror_model::LocationId;
 use mirror_pipeline::feed::Cursor;
 use mirror_query::Viewer;
 use serde::Serialize;
@@ -54,7 +55,8 @@ pub(crate) async fn require_key(
     };
     let recognized = site.keyring.recognize(&key).await?.ok_or_else(unknown)?;
     let place = Caller::let_in(&accounts, &site, &recognized).await?;
-    let viewer = site.viewer(recognized.key.grant.scope());
+    let scope = site.scopes.of(&recognized.key.grant).await?;
+    let viewer = site.viewer(scope.clone());
     let caller = Caller::new(viewer, recognized.seal.clone(), place.clone());
     request.extensions_mut().insert(caller);
     let response = next.run(request).await;
@@ -62,6 +64,7 @@ pub(crate) async fn require_key(
     if !site.keyring.confirm(&recognized).await? {
         return Err(unknown());
     }
+    site.scopes.confirm(&recognized.key.grant, &scope).await?;
     place.send(response).await
 }
 
@@ -82,6 +85,15 @@ impl Caller {
     ) -> Result<Arc<Place>, Problem> {
         site.keyring.count_request(key)?;
         accounts.turns.enter(&key.hash).await
+    }
+
+    /// The locations that a parameter names, by id or by group.
+    pub(crate) async fn locations_in(
+        &self,
+        params: &Params,
+        name: &str,
+    ) -> Result<Vec<LocationId>, Problem> {
+        Ok(self.viewer.select(&params.list(name)?).await?)
     }
 
     /// A feed cursor counts the whole account's entries, so a limited key gets it sealed. Any other

@@ -8,10 +8,10 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use mirror_model::{Account, InvalidInput, LocationId, Time};
+use mirror_model::{Account, InvalidInput, Time};
 use mirror_pipeline::removals::{Removals, Removed};
 use mirror_pipeline::{Clock, ConfigStore, Doc, Document, Put, StoreError, StoreResult};
-use mirror_query::{MOST_LOCATIONS, Scope};
+use mirror_query::{MOST_LOCATIONS, Selector};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -76,7 +76,7 @@ impl fmt::Display for KeyName {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
     /// Empty for the whole account.
-    pub locations: BTreeSet<LocationId>,
+    pub locations: BTreeSet<Selector>,
     /// It may act in the console, as well as read.
     pub admin: bool,
     pub expires_at: Option<Time>,
@@ -86,13 +86,6 @@ pub struct Grant {
 }
 
 impl Grant {
-    pub(crate) fn scope(&self) -> Scope {
-        if self.locations.is_empty() {
-            return Scope::Account;
-        }
-        Scope::Locations(self.locations.clone())
-    }
-
     pub(crate) fn has_expired(&self, now: Time) -> bool {
         self.expires_at.is_some_and(|at| at <= now)
     }
@@ -103,7 +96,7 @@ impl Grant {
         } else if self.operator && !self.locations.is_empty() {
             "an operator's key opens every account, so it cannot be limited to locations".into()
         } else if self.locations.len() > MOST_LOCATIONS {
-            format!("a key can be limited to {MOST_LOCATIONS} locations at most")
+            format!("a key can be limited to {MOST_LOCATIONS} locations or groups at most")
         } else if self.has_expired(now) {
             "the key would have expired already: give a time in the future".into()
         } else {

@@ -23,6 +23,7 @@ mod keys;
 mod params;
 mod problem;
 mod recent;
+mod scopes;
 mod seal;
 mod sign_outs;
 mod site;

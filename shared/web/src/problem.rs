@@ -75,7 +75,9 @@ impl From<QueryError> for Problem {
                 StatusCode::GONE,
                 format!("{refusal}: list the records again, and follow from their `changes_after`"),
             ),
-            QueryError::NotFound(_) => Self::new(StatusCode::NOT_FOUND, error.to_string()),
+            QueryError::NotFound(_) | QueryError::EmptyGroup(_) => {
+                Self::new(StatusCode::NOT_FOUND, error.to_string())
+            }
             QueryError::NoSuchDelivery(_) | QueryError::AmbiguousDelivery { .. } => {
                 QueryError::NotFound("webhook").into()
             }
@@ -108,10 +110,12 @@ impl From<SetupError> for Problem {
             Field::To => "To",
             Field::From => "From",
             Field::Alerts => "Alerts",
-            Field::Digest => "Daily digest",
+            Field::Digest => "Digest",
+            Field::MaxRating => "Poor reviews",
+            Field::Report => "Report",
             Field::Kind => "Kinds",
             Field::Event => "Events",
-            Field::Location => "Store ids",
+            Field::Location => "Stores",
             Field::Where => "Conditions",
             Field::Origin => "Origins",
             Field::Since => "Since",
@@ -126,6 +130,7 @@ impl From<SetupError> for Problem {
         let cause = match fault {
             Fault::Invalid(cause) => cause,
             Fault::Missing => "fill it in".into(),
+            Fault::NoMailServer => "fill it in, or have the mirror's mail server set with `listings-mirror secret set --smtp-url`".into(),
             Fault::Misplaced(own_type) => {
                 format!("it does not apply to a destination of type {own_type}, so leave it empty")
             }

@@ -26,10 +26,10 @@ impl<T> Recent<T> {
     }
 
     /// `read` is awaited only if the copy is too old.
-    pub(crate) async fn get(
+    pub(crate) async fn get<E>(
         &self,
-        read: impl Future<Output = StoreResult<T>>,
-    ) -> StoreResult<Arc<T>> {
+        read: impl Future<Output = Result<T, E>>,
+    ) -> Result<Arc<T>, E> {
         Ok(self.copy(read, |at| at.elapsed() < self.lasts).await?.0)
     }
 
@@ -54,11 +54,11 @@ impl<T> Recent<T> {
         *self.copy.lock().await = None;
     }
 
-    async fn copy(
+    async fn copy<E>(
         &self,
-        read: impl Future<Output = StoreResult<T>>,
+        read: impl Future<Output = Result<T, E>>,
         will_do: impl Fn(Instant) -> bool,
-    ) -> StoreResult<(Arc<T>, Instant)> {
+    ) -> Result<(Arc<T>, Instant), E> {
         let mut held = self.copy.lock().await;
         if let Some(copy) = held.as_ref().filter(|(_, read_at)| will_do(*read_at)) {
             return Ok(copy.clone());

@@ -15,6 +15,7 @@ use crate::console::Invitation;
 use crate::feed_watch::{FeedWatch, LONGEST_WAIT_SECONDS};
 use crate::keyring::Keyring;
 use crate::keys::Keys;
+use crate::scopes::Scopes;
 
 #[derive(Debug, Clone)]
 pub struct WebOptions {
@@ -51,6 +52,7 @@ pub struct Site {
     intake: Arc<dyn Intake>,
     pub(crate) options: WebOptions,
     pub(crate) keyring: Keyring,
+    pub(crate) scopes: Scopes,
     pub(crate) feed_watch: FeedWatch,
     wake_reconciler: Box<dyn Fn() + Send + Sync>,
     pub(crate) invitation: Option<Arc<Invitation>>,
@@ -69,6 +71,7 @@ impl Site {
     ) -> Self {
         Self {
             feed_watch: FeedWatch::new(queries.feed().clone()),
+            scopes: Scopes::new(queries.clone()),
             queries,
             relay,
             intake,

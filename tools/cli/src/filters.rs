@@ -4,13 +4,15 @@
 use std::convert::Infallible;
 
 use anyhow::{Result, anyhow};
+use mirror_deployment::OpenAccount;
 use mirror_model::{Kind, LocationId, Outcome, Time};
 use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::{
-    DeliveryFilter, EventPattern, LogFilter, Period, QueryError, parse_since, parse_until,
+    DeliveryFilter, EventPattern, LogFilter, Period, QueryError, Selector, parse_since, parse_until,
 };
 
 use crate::output::note;
+use crate::summaries::summarized;
 
 #[derive(clap::Args)]
 pub(crate) struct PeriodArgs {
@@ -42,18 +44,34 @@ pub(crate) struct LogArgs {
     #[arg(long, value_name = "KIND,…", value_delimiter = ',')]
     kind: Vec<Kind>,
 
-    /// Only these locations
-    #[arg(long, value_name = "ID,…", value_delimiter = ',')]
-    location: Vec<LocationId>,
+    #[command(flatten)]
+    stores: StoreArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct StoreArgs {
+    /// Only these stores: ids, tag:NAME, folder:NAME or code:STORE_ID
+    #[arg(long, value_name = "STORE,…", value_delimiter = ',')]
+    pub(crate) location: Vec<Selector>,
+}
+
+impl StoreArgs {
+    /// Empty if no store is named.
+    pub(crate) async fn locations(&self, account: &OpenAccount) -> Result<Vec<LocationId>> {
+        if !self.location.iter().any(Selector::is_group) {
+            return Ok(self.location.iter().filter_map(Selector::id).collect());
+        }
+        Ok(summarized(account).await?.select(&self.location).await?)
+    }
 }
 
 impl LogArgs {
-    pub(crate) fn filter(self) -> Result<LogFilter> {
+    pub(crate) async fn filter(self, account: &OpenAccount) -> Result<LogFilter> {
         Ok(LogFilter {
             period: self.period.period()?,
             events: self.event,
             kinds: self.kind,
-            locations: self.location,
+            locations: self.stores.locations(account).await?,
         })
     }
 }
@@ -69,8 +87,8 @@ pub(crate) struct DeliveryArgs {
 }
 
 impl DeliveryArgs {
-    pub(crate) fn filter(self) -> Result<DeliveryFilter> {
-        let (log, outcomes) = (self.log.filter()?, self.outcome);
+    pub(crate) async fn filter(self, account: &OpenAccount) -> Result<DeliveryFilter> {
+        let (log, outcomes) = (self.log.filter(account).await?, self.outcome);
         Ok(DeliveryFilter { log, outcomes })
     }
 }

@@ -2,7 +2,11 @@
 
 use anyhow::{Result, ensure};
 use mirror_alerts::mail::{Mailer, SmtpUrl, parse_mailboxes};
+use mirror_deployment::Config;
+use mirror_relay::{Hidden, MailServer};
 use mirror_server::DataDir;
+
+pub(crate) const SMTP_URL: &str = "MIRROR_SMTP_URL";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Local alerts")]
@@ -15,7 +19,7 @@ pub(crate) struct MailArgs {
     #[arg(long, value_name = "ADDR", env = "MIRROR_ALERT_FROM")]
     alert_from: Option<String>,
 
-    /// The mail server, as in smtps://USER:PASSWORD@HOST. Without one, alerts are files in DIR/outbox
+    /// The mail server, as in smtps://USER:PASSWORD@HOST [default: that of `secret set --smtp-url`]. Without one, the alert email is files in DIR/outbox
     #[arg(
         long,
         value_name = "URL",
@@ -30,35 +34,51 @@ pub(crate) struct MailArgs {
 }
 
 impl MailArgs {
-    /// `None` when alerts are off.
-    pub(crate) fn mailer(&self, dir: &DataDir) -> Result<Option<Mailer>> {
-        let from_file = match given(&self.smtp_url) {
-            Some(_) => None,
-            None => mirror_aws::secret_variable("MIRROR_SMTP_URL")?,
+    /// The mail server for the alert email, and for the `email` destinations that have no URL.
+    pub(crate) fn server(&self, config: &Config) -> Result<Option<MailServer>> {
+        let url = match given(&self.smtp_url) {
+            Some(url) => Some(url.to_owned()),
+            None => mirror_aws::secret_variable(SMTP_URL)?,
         };
-        let smtp_url = given(&self.smtp_url).or(from_file.as_deref());
+        let allow_http = self.allow_http || config.allow_http;
+        let server = url.map(|url| checked_server(&url, given(&self.alert_from), allow_http));
+        server.transpose()
+    }
+
+    /// `None` when the alert email is off.
+    pub(crate) async fn mailer(&self, dir: &DataDir) -> Result<Option<Mailer>> {
         let Some(to) = given(&self.alert_email).map(parse_mailboxes).transpose()? else {
-            ensure!(
-                smtp_url.is_none(),
-                "a mail server is set, but no recipient: add --alert-email"
-            );
             return Ok(None);
         };
-        let from = given(&self.alert_from).map(parse_mailboxes).transpose()?;
+        let server = match self.server(&dir.config)? {
+            None => dir.deployment().await?.mail_server().current().await?,
+            given => given,
+        };
+        let from = given(&self.alert_from).or(server.as_ref().and_then(|it| it.from.as_deref()));
+        let from = from.map(parse_mailboxes).transpose()?;
         let from = from.and_then(|mut senders| senders.pop());
-        Ok(Some(match smtp_url {
-            Some(url) => {
-                let server: SmtpUrl = url.parse()?;
-                ensure!(
-                    !server.is_exposed() || self.allow_http || dir.config.allow_http,
-                    "the SMTP URL would send mail unencrypted: {}, or add --allow-http",
-                    SmtpUrl::HOW_TO_ENCRYPT
-                );
-                Mailer::new(from, to, server)
-            }
+        Ok(Some(match server {
+            Some(server) => Mailer::new(from, to, server.url.expose().parse()?),
             None => Mailer::outbox(from, to, &dir.outbox()),
         }))
     }
+}
+
+pub(crate) fn checked_server(
+    url: &str,
+    from: Option<&str>,
+    allow_http: bool,
+) -> Result<MailServer> {
+    ensure!(
+        !url.trim().parse::<SmtpUrl>()?.is_exposed() || allow_http,
+        "the SMTP URL would send mail unencrypted: {}, or add --allow-http",
+        SmtpUrl::HOW_TO_ENCRYPT
+    );
+    from.map(parse_mailboxes).transpose()?;
+    Ok(MailServer {
+        url: Hidden::new(url),
+        from: from.map(str::to_owned),
+    })
 }
 
 /// A blank variable counts as unset.

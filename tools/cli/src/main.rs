@@ -19,6 +19,7 @@ mod output;
 mod owner;
 mod sender;
 mod stack;
+mod summaries;
 mod target;
 
 use std::io::Write;

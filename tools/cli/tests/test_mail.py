@@ -4,6 +4,7 @@ import contextlib
 import email
 import json
 import os
+import shutil
 import socket
 import ssl
 import subprocess
@@ -73,18 +74,47 @@ def serving(**options) -> Iterator[tuple[Provider, str]]:
         server.stop()
 
 
-def send_test(directory: Path, url: str, to: str = "owner@example.com") -> dict:
-    def run(*words: str) -> str:
-        env = {"AWS_EC2_METADATA_DISABLED": "true", "SSL_CERT_FILE": str(directory / "cert.pem")}
-        command = [CLI, *words, "--data-dir", directory / "mirror"]
-        done = subprocess.run(
-            command, env=env, input="a-secret", capture_output=True, text=True, check=False
-        )
-        return done.stdout
+def run(directory: Path, *words: str, stdin: str = "a-secret") -> subprocess.CompletedProcess:
+    env = {"AWS_EC2_METADATA_DISABLED": "true", "SSL_CERT_FILE": str(directory / "cert.pem")}
+    command = [CLI, *words, "--data-dir", directory / "mirror"]
+    return subprocess.run(
+        command, env=env, input=stdin, capture_output=True, text=True, check=False
+    )
 
-    run("secret", "set")
-    run("destination", "add", "mail", "--type", "email", "--url", url, "--to", to)
-    return json.loads(run("destination", "test", "mail", "--format", "json"))
+
+def send_test(directory: Path, url: str, to: str = "owner@example.com") -> dict:
+    run(directory, "secret", "set")
+    run(directory, "destination", "add", "mail", "--type", "email", "--url", url, "--to", to)
+    return json.loads(run(directory, "destination", "test", "mail", "--format", "json").stdout)
+
+
+def test_a_report_goes_through_the_mirrors_server_as_text_and_html(tmp_path: Path) -> None:
+    add = ["destination", "add", "ada", "--type", "email", "--to", "ada@example.com"]
+    run(tmp_path, "secret", "set")
+    assert "secret set --smtp-url" in run(tmp_path, *add).stderr
+    in_clear = run(tmp_path, "secret", "set", "--smtp-url", stdin="smtp://mail.example")
+    assert "unencrypted" in in_clear.stderr
+
+    with serving(tls_context=tls_for(tmp_path)) as (provider, host):
+        url = f"smtp://{LOGIN}{host}?tls=required\n"
+        run(tmp_path, "secret", "set", "--smtp-url", "--from", "hq@shop.example", stdin=url)
+        run(tmp_path, *add, "--report", "monthly")
+        run(tmp_path, "backup", str(tmp_path / "copy.zip"))
+        shutil.rmtree(tmp_path / "mirror")
+        run(tmp_path, "restore", str(tmp_path / "copy.zip"))
+        tested = run(tmp_path, "destination", "test", "ada", "--report")
+        assert tested.returncode == 0, tested.stderr
+
+    ((sender, to, message),) = provider.mails
+    assert (sender, to) == ("hq@shop.example", "ada@example.com")
+    assert message["Subject"].startswith("Monthly report: ")
+    assert [part.get_content_type() for part in message.get_payload()] == [
+        "text/plain",
+        "text/html",
+    ]
+    assert all(
+        b"Nothing needs attention" in it.get_payload(decode=True) for it in message.get_payload()
+    )
 
 
 def test_each_good_address_gets_one_copy_from_the_login(tmp_path: Path) -> None:

@@ -6,6 +6,7 @@ use anyhow::Result;
 use mirror_deployment::{Credential, Deployment, OpenAccount};
 use mirror_model::{MINUTE, SECOND, Time};
 use mirror_pipeline::{Clock, Member, Mirror, SystemClock};
+use mirror_query::SummarySettings;
 use mirror_relay::Signals;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -23,6 +24,7 @@ pub(crate) struct Served {
     pub(crate) reception: Arc<Reception>,
     mirror: Mirror,
     api_key: LocalSecret,
+    summary_settings: SummarySettings,
 }
 
 impl Served {
@@ -50,7 +52,7 @@ impl Served {
         }
 
         let account = deployment.open(&member.account).await?;
-        let relay = account.start_relay(SystemClock.now()).await?;
+        let relay = account.start_relay(member, SystemClock.now()).await?;
         // After a long stop, expiry is about to delete the feed's last page. The shortest repair pass
         // notes that page's number first.
         relay.feed().repair(Time::MIN).await?;
@@ -67,6 +69,7 @@ impl Served {
             reception: Arc::new(reception),
             mirror,
             api_key,
+            summary_settings: deployment.config().summary_settings(member),
         })
     }
 
@@ -107,6 +110,7 @@ impl Served {
             reception,
             mirror,
             api_key,
+            summary_settings,
         } = self;
         let (dir, settings) = (reception.dir.clone(), mirror.settings().clone());
         let mut loops = JoinSet::new();
@@ -122,7 +126,7 @@ impl Served {
             &mut loops,
             triggers::summarize(
                 queries,
-                dir.config.summary_settings(),
+                summary_settings,
                 reception.queue.clone(),
                 shutdown.clone(),
             ),

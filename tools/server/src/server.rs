@@ -91,7 +91,10 @@ impl Server {
         let listener = Listener::bind(address, MOST_WEBHOOK_CONNECTIONS)
             .with_context(|| format!("could not listen on {address}: choose another --listen"))?;
         // So that a new mirror's reports work from the start. A long build goes on once it runs.
-        let (summaries, deadline) = (dir.config.summary_settings(), first.queries.now() + SECOND);
+        let summaries = dir
+            .config
+            .summary_settings(&mirror_pipeline::Member::first(&dir.first));
+        let deadline = first.queries.now() + SECOND;
         first.queries.keep_summaries(&summaries, deadline).await?;
 
         let receptions = Arc::new(Receptions::new(dir.first.clone()));

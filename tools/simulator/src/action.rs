@@ -16,6 +16,12 @@ pub enum Action {
     CreateLocation {
         name: String,
     },
+    /// Replaces its tags and its folder.
+    RegroupLocation {
+        location: u64,
+        tags: Vec<String>,
+        folder: Option<String>,
+    },
     EditLocation {
         location: u64,
         edit: LocationEdit,

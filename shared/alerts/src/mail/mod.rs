@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lettre::Address;
-use lettre::message::Body;
 use lettre::message::header::{
     ContentTransferEncoding, ContentType, HeaderName, HeaderValue, MIME_VERSION_1_0,
 };
+use lettre::message::{Body, MultiPart};
 use mirror_model::Alert;
 use tempfile::NamedTempFile;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -124,12 +124,14 @@ impl Mailer {
         let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
         let message = message
             .raw_header(HeaderValue::new(automatic, "auto-generated".into()))
-            .raw_header(subject::header(&alert.subject))
-            .header(MIME_VERSION_1_0)
-            .header(ContentType::TEXT_PLAIN)
-            .body(text)
-            .map_err(|_| MailError::NoRecipient)?;
-        Ok(message.formatted())
+            .raw_header(subject::header(&alert.subject));
+        let message = match alert.html.clone() {
+            Some(html) => message.multipart(MultiPart::alternative_plain_html(text, html)),
+            None => (message.header(MIME_VERSION_1_0))
+                .header(ContentType::TEXT_PLAIN)
+                .body(text),
+        };
+        Ok(message.map_err(|_| MailError::NoRecipient)?.formatted())
     }
 
     async fn submit(

@@ -87,7 +87,10 @@ fn a_notice_names_the_store_says_what_happened_and_what_to_do_and_links() {
 #[test]
 fn a_reviewer_cannot_mention_link_or_format_in_a_chat() {
     let notices = [review(7001, HOSTILE, HOSTILE, LINK)];
-    for message in [Message::notice(&notices[0]), Message::digest(&notices)] {
+    for message in [
+        Message::notice(&notices[0]),
+        Message::digest(&notices, false),
+    ] {
         let (slack, teams) = (message.slack(), message.teams());
         for body in [slack.to_string(), teams.to_string()] {
             for live in [
@@ -135,7 +138,7 @@ fn the_longest_texts_fit_and_leave_room_for_the_advice() {
                 .iter()
                 .all(|text| text.contains("reply to it"))
         );
-        assert_within_limits(&Message::digest(&vec![notice; 100]));
+        assert_within_limits(&Message::digest(&vec![notice; 100], false));
     }
 }
 
@@ -150,7 +153,7 @@ fn a_digest_groups_by_store_under_a_count_of_each_kind() {
         ),
         review(7002, "Zest", "Third", LINK),
     ];
-    for text in as_read(&Message::digest(&notices)) {
+    for text in as_read(&Message::digest(&notices, false)) {
         let mut rest = text.as_str();
         for part in [
             "Daily digest: 4 alerts",
@@ -196,7 +199,7 @@ fn a_list_that_is_too_long_says_how_many_it_leaves_out() {
 fn a_test_and_an_empty_digest_are_whole_messages() {
     for (message, says) in [
         (Message::test(), "This is a test"),
-        (Message::digest(&[]), "Nothing needs attention"),
+        (Message::digest(&[], false), "Nothing needs attention"),
     ] {
         assert_within_limits(&message);
         assert!(as_read(&message).iter().all(|text| text.contains(says)));

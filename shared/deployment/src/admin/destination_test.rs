@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use mirror_relay::{Attempt, DestinationName};
+use mirror_relay::{Attempt, DestinationName, Sample};
 use tokio::time::{Instant, sleep};
 
 use crate::account::OpenAccount;
@@ -14,12 +14,20 @@ const LOOK_EVERY: Duration = Duration::from_millis(300);
 
 impl OpenAccount {
     /// On a stack the relay makes the test, since Lambda has no port 25 and no IPv6.
-    pub async fn test_destination(&self, name: &DestinationName) -> Result<Attempt> {
+    pub async fn test_destination(
+        &self,
+        name: &DestinationName,
+        sample: Sample,
+    ) -> Result<Attempt> {
         let (host, relay) = (self.deployment.host(), self.relay());
-        if !host.runs_elsewhere() {
-            return Ok(relay.test(name).await?);
+        // A running `serve` may have been given a mail server that this process cannot see.
+        let uses_mail_server = relay.details(name).await?.setup.uses_mail_server();
+        if !(host.runs_elsewhere()
+            || host.is_running() && uses_mail_server && !name.is_alert_email())
+        {
+            return Ok(relay.test(name, sample).await?);
         }
-        relay.request_test(name).await?;
+        relay.request_test(name, sample).await?;
         host.wake_relay(std::slice::from_ref(self.label())).await;
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline {

@@ -65,16 +65,6 @@ impl Notice {
         notice.with_summary(&one_line(problem))
     }
 
-    /// The notice for someone who follows only these locations, if it concerns any of them. An
-    /// empty list stands for the whole account.
-    pub fn at_locations(mut self, locations: &[LocationId]) -> Option<Self> {
-        if locations.is_empty() {
-            return Some(self);
-        }
-        self.stores.retain(|store| locations.contains(&store.id));
-        (!self.stores.is_empty()).then_some(self)
-    }
-
     /// The stores, and then the details.
     pub fn facts(&self) -> Vec<(String, String)> {
         let named = self.stores.iter().take(MAX_STORES_NAMED);

@@ -41,10 +41,13 @@ impl AlertKind {
     /// What `alertEmail` and `--alert-email` send.
     pub const EMAIL_DEFAULT: &[Self] = &[Self::PoorReview, Self::ReauthRequired, Self::ChannelLost];
 
-    /// Reads names separated by commas, or `all`.
+    /// Reads names separated by commas, or `all`, or `none`.
     pub fn parse_list(text: &str) -> Result<BTreeSet<Self>, InvalidInput> {
         if text.trim().eq_ignore_ascii_case("all") {
             return Ok(Self::ALL.iter().copied().collect());
+        }
+        if text.trim().eq_ignore_ascii_case("none") {
+            return Ok(BTreeSet::new());
         }
         let kinds = text
             .split(',')

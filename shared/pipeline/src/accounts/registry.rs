@@ -50,6 +50,11 @@ pub struct Member {
     pub budget_share: Option<f64>,
     pub pace: Option<Pace>,
     pub families: Option<Families>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alert_max_rating: Option<u8>,
+    /// An IANA name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
 }
 
 impl Member {
@@ -61,6 +66,8 @@ impl Member {
             budget_share: None,
             pace: None,
             families: None,
+            alert_max_rating: None,
+            time_zone: None,
         }
     }
 
@@ -81,7 +88,7 @@ impl Member {
             budget_share: self.budget_share.unwrap_or(first.budget_share),
             families: self.families.as_ref().unwrap_or(&first.families).clone(),
             pace: self.pace.unwrap_or(first.pace),
-            alert_max_rating: first.alert_max_rating,
+            alert_max_rating: self.alert_max_rating.unwrap_or(first.alert_max_rating),
         }
     }
 }

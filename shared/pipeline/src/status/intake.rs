@@ -38,6 +38,9 @@ pub struct IntakeReport {
     /// When the oldest log entry that is not on the bus yet was written.
     pub oldest_unpublished_at: Option<Time>,
     pub lacks_secret: bool,
+    /// It is a first account that has never been used, in a mirror that serves others.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_vacant: bool,
     pub free_disk_bytes: Option<u64>,
     /// Unset for a stack, and for a directory on which `serve` has never run.
     pub server: Option<Heartbeat>,
@@ -115,6 +118,9 @@ impl IntakeReport {
         }
         if self.lacks_secret {
             problems.push(Problem::NoSecret);
+        }
+        if self.is_vacant {
+            problems.retain(|problem| *problem != Problem::NoSecret);
         }
         if let Some(free_mib) = self.free_disk_bytes.map(|bytes| bytes >> 20)
             && free_mib < LEAST_FREE_MIB

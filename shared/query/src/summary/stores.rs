@@ -7,6 +7,7 @@ use mirror_pipeline::StoreResult;
 use serde::{Deserialize, Serialize};
 
 use super::draft::{Draft, Range};
+use crate::selector::Selector;
 
 const PREFIX: &str = "store#";
 
@@ -19,9 +20,32 @@ pub struct StoreCard {
     pub city: Option<String>,
     /// The customer's own id for it.
     pub code: Option<String>,
+    pub state: Option<String>,
+    pub folder: Option<String>,
+    pub tags: Vec<String>,
     pub archived: bool,
     /// How many of its records need a person, for each reason.
     pub troubles: BTreeMap<AlertKind, u32>,
+}
+
+impl StoreCard {
+    /// All but the troubles, which a location's own record does not show.
+    pub fn of(location: &Record) -> Self {
+        let text = |field| location.text(field).map(str::to_owned);
+        let name = |text: &str| Some(text.trim().to_owned()).filter(|name| !name.is_empty());
+        let tags = location.state.get("tags").and_then(|tags| tags.as_array());
+        let tags = tags.into_iter().flatten();
+        Self {
+            name: text("name"),
+            city: text("city"),
+            code: text("store_id"),
+            state: location.text("state_iso").and_then(name),
+            folder: location.text("folder_name").and_then(name),
+            tags: tags.filter_map(|tag| name(tag.as_str()?)).collect(),
+            archived: location.is_dormant(),
+            troubles: BTreeMap::new(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -35,6 +59,33 @@ impl Stores {
     pub fn active(&self) -> impl Iterator<Item = (LocationId, &StoreCard)> {
         let cards = self.cards.iter().filter(|(_, card)| !card.archived);
         cards.map(|(id, card)| (*id, card))
+    }
+
+    /// The tags and then the folders of the active stores, each in one spelling.
+    pub fn groups(&self) -> Vec<Selector> {
+        let mut groups = BTreeMap::new();
+        for (_, card) in self.active() {
+            for tag in &card.tags {
+                let group = groups.entry(Selector::Tag(tag.to_lowercase()));
+                group.or_insert_with(|| Selector::Tag(tag.clone()));
+            }
+            if let Some(folder) = &card.folder {
+                let group = groups.entry(Selector::Folder(folder.to_lowercase()));
+                group.or_insert_with(|| Selector::Folder(folder.clone()));
+            }
+        }
+        groups.into_values().collect()
+    }
+
+    pub fn label(&self, id: LocationId) -> String {
+        let name = self.cards.get(&id).and_then(|card| card.name.clone());
+        name.unwrap_or_else(|| format!("location {id}"))
+    }
+
+    pub fn selected_by(&self, selector: &Selector) -> Vec<LocationId> {
+        let cards = self.cards.iter();
+        let selected = cards.filter(|(id, card)| selector.selects(**id, card));
+        selected.map(|(id, _)| *id).collect()
     }
 
     /// How many records need a person, for each reason that has any.
@@ -63,9 +114,10 @@ impl Draft {
         }
         self.edit_card(record.location_id, |card| {
             if record.key.kind == Kind::Location {
-                let text = |field| record.text(field).map(str::to_owned);
-                (card.name, card.city, card.code) = (text("name"), text("city"), text("store_id"));
-                card.archived = record.is_dormant();
+                *card = StoreCard {
+                    troubles: std::mem::take(&mut card.troubles),
+                    ..StoreCard::of(record)
+                };
             }
         })
         .await

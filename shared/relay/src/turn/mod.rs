@@ -2,11 +2,12 @@
 //!
 //! `news` sends from the position, `outage` decides what to try while that fails, and `retries`
 //! sends what has a schedule of its own. `tables` is the whole turn of a `postgres` destination.
-//! `corrections` follows up on a `vendor` one. See `progress` for the terms.
+//! `corrections` follows up on a `vendor` one, and `reports` queues reports. See `progress` for the terms.
 
 mod corrections;
 mod news;
 mod outage;
+mod reports;
 mod retries;
 mod tables;
 mod window;
@@ -21,6 +22,7 @@ use mirror_pipeline::feed::{Cursor, FeedError};
 use crate::backoff;
 use crate::compose::{Composer, Content, Item, Stretch};
 use crate::destination::Destination;
+use crate::destination_type::DestinationType;
 use crate::error::RelayError;
 use crate::last_words::LastWords;
 use crate::progress::{Attempt, Progress, Retry, Scope, Source};
@@ -111,7 +113,7 @@ impl<'a> Turn<'a> {
         Ok(Self {
             relay,
             destination,
-            composer: Composer::new(relay, destination, max_rating)?,
+            composer: Composer::new(relay, destination, max_rating, progress)?,
             progress,
             end,
             time_left: Timer::new(relay.now(), TURN),
@@ -121,7 +123,12 @@ impl<'a> Turn<'a> {
     }
 
     pub(crate) async fn take(&mut self) -> Result<(), FeedError> {
-        match self.work().await {
+        let worked = self.work().await;
+        if self.destination.destination_type() == DestinationType::Changes {
+            let members = self.composer.membership.found_in_groups();
+            self.progress.known_members.extend(members);
+        }
+        match worked {
             Err(FeedError::Foreign) => self.rejoin_feed().await,
             other => other,
         }
@@ -130,7 +137,10 @@ impl<'a> Turn<'a> {
     async fn work(&mut self) -> Result<(), FeedError> {
         // A test has the turn to itself, since the destination may be paused.
         if self.progress.test_asked_at.take().is_some() {
-            let attempt = self.relay.attempt_test(self.destination).await;
+            let attempt = (self
+                .relay
+                .attempt_test(self.destination, self.progress.test_sample))
+            .await;
             self.progress.record(attempt);
             return Ok(());
         }
@@ -144,6 +154,7 @@ impl<'a> Turn<'a> {
         } else if self.progress.position != self.end {
             self.send_news().await?;
         }
+        self.queue_reports().await?;
         self.send_retries().await?;
         self.check_last_words().await
     }
@@ -245,7 +256,7 @@ impl<'a> Turn<'a> {
         let (now, pace) = (self.relay.now(), &mut self.progress.alerts.pace);
         match content {
             _ if !answer.is_settled() => {}
-            Content::Alert(_) | Content::Digest(_) => pace.note_single(now),
+            Content::Alert(_) | Content::Digest(_) | Content::Report(_) => pace.note_single(now),
             Content::Summary(_) => pace.note_summary(now),
             _ => {}
         }

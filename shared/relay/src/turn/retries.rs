@@ -1,5 +1,5 @@
 //! Sends the messages that have a schedule of their own: those that were set aside, corrections,
-//! digests, and alerts on the mirror's own problems.
+//! digests, reports, and alerts on the mirror's own problems.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use mirror_alerts::DigestSchedule;
 use mirror_model::{DAY, MINUTE, Notice, has_passed};
 use mirror_pipeline::Problem;
 use mirror_pipeline::feed::FeedError;
+use mirror_query::{QueryError, ReportPeriod};
 use serde_json::json;
 
 use super::Turn;
@@ -85,7 +86,17 @@ impl Turn<'_> {
 
     async fn send_retry(&mut self, index: usize) -> Result<Option<Answer>, FeedError> {
         let mut retry = self.progress.retries[index].clone();
-        let Some((id, content)) = self.message_of(&retry.source).await? else {
+        let message = match self.message_of(&retry.source).await {
+            Ok(message) => message,
+            Err(QueryError::Feed(error)) => return Err(error),
+            Err(QueryError::Store(error)) => return Err(error.into()),
+            // A report waits while the summaries are being built.
+            Err(_) => {
+                self.progress.retries[index].retry_at = self.now() + MINUTE;
+                return Ok(None);
+            }
+        };
+        let Some((id, content)) = message else {
             self.progress.retries.remove(index);
             self.progress.return_to_overflow_if_room();
             return Ok(None);
@@ -138,7 +149,7 @@ impl Turn<'_> {
     async fn message_of(
         &mut self,
         source: &Source,
-    ) -> Result<Option<(String, Content)>, FeedError> {
+    ) -> Result<Option<(String, Content)>, QueryError> {
         match source {
             Source::SetAside { entry, index } => {
                 let Some(logged) = self.relay.feed.entry(entry).await? else {
@@ -172,6 +183,12 @@ impl Turn<'_> {
                 );
                 let id = self.relay.id_for(&format!("digest/{after}/{until}"));
                 Ok((!notices.is_empty()).then_some((id, Content::Digest(notices))))
+            }
+            Source::Report(period) => {
+                let ReportPeriod { cadence, first_day } = period;
+                let unique = format!("report/{}/{cadence}/{first_day}", self.destination.id);
+                let report = self.relay.report_for(self.destination, *period).await?;
+                Ok(report.map(|report| (self.relay.id_for(&unique), report)))
             }
             Source::Summary { after, until } => {
                 let notices = self.composer.alerts_between(*after, *until, self.progress);

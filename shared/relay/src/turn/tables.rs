@@ -86,7 +86,9 @@ impl Turn<'_> {
             TablesState::Copied => "changes",
             TablesState::Unchecked | TablesState::ToCopyAfresh | TablesState::ToReplace => "copy",
         };
-        let attempt = self.relay.attempt_on_tables(started_at, event, &answer);
+        let attempt = self
+            .relay
+            .attempt_without_message(started_at, event, &answer);
         self.record_attempt(attempt, &answer);
         if answer.verdict != Verdict::Taken {
             self.wait_for_database(&answer);

@@ -6,6 +6,7 @@ mod failure;
 mod feed;
 mod lambda;
 mod providers;
+mod reports;
 mod sending;
 mod setup;
 mod sockets;

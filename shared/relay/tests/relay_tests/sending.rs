@@ -308,7 +308,11 @@ async fn an_old_secret_stops_signing_after_a_day() {
     world.relay.rotate(&name("app")).await.unwrap();
     for wait in [DAY - MINUTE, MINUTE * 2] {
         sleep(wait).await;
-        world.relay.test(&name("app")).await.unwrap();
+        world
+            .relay
+            .test(&name("app"), mirror_relay::Sample::Plain)
+            .await
+            .unwrap();
     }
     let count =
         |request: &crate::world::Request| request.headers["webhook-signature"].split(' ').count();

@@ -216,7 +216,11 @@ async fn only_addresses_of_the_internet_are_public() {
 async fn a_destination_from_the_console_is_checked_again_at_each_attempt() {
     let world = World::new().await;
     world.add("app", from_console("localhost")).await;
-    let attempt = world.relay.test(&name("app")).await.unwrap();
+    let attempt = world
+        .relay
+        .test(&name("app"), mirror_relay::Sample::Plain)
+        .await
+        .unwrap();
     assert_has(&attempt.error.unwrap(), "private address");
     assert!(world.requests().is_empty());
 
@@ -227,7 +231,7 @@ async fn a_destination_from_the_console_is_checked_again_at_each_attempt() {
     let answer = network
         .send_to_public(Outgoing::Post { url, headers, body })
         .await;
-    assert_has(&answer.error.unwrap(), "private address");
+    assert_has(&answer.detail.unwrap(), "private address");
 
     let mail = Outgoing::Mail {
         server: Hidden::new(&format!(
@@ -249,7 +253,11 @@ async fn a_requested_test_is_sent_once_by_the_relay_even_while_paused() {
     let world = World::with(Changes).await;
     world.relay.pause(&name("app")).await.unwrap();
     world.receive_reviews([1], 5).await;
-    world.relay.request_test(&name("app")).await.unwrap();
+    world
+        .relay
+        .request_test(&name("app"), mirror_relay::Sample::Plain)
+        .await
+        .unwrap();
     assert!(world.requests().is_empty());
     world.schedule_for(MINUTE * 3).await;
 

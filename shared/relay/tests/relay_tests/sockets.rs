@@ -85,7 +85,10 @@ async fn test_message_to(url: &str, network: Network) -> Attempt {
         .set_header("Authorization: Bearer t0ken-in-header")
         .unwrap();
     relay.add(&name("app"), setup, None).await.unwrap();
-    relay.test(&name("app")).await.unwrap()
+    relay
+        .test(&name("app"), mirror_relay::Sample::Plain)
+        .await
+        .unwrap()
 }
 
 #[tokio::test]

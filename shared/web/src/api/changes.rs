@@ -39,7 +39,7 @@ pub(super) struct Changes {
     params(
         ("after" = Option<String>, Query, description = "A `next`, or a listing's `changes_after`. Without it, the changes of the last 30 days."),
         ("kind" = Option<String>, Query, description = "Kinds of record, separated by commas"),
-        ("location" = Option<String>, Query, description = "Location ids, separated by commas"),
+        ("location" = Option<String>, Query, description = "Location ids, `tag:NAME`, `folder:NAME` or `code:STORE_ID`, separated by commas"),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given"),
         ("wait" = Option<u32>, Query, minimum = 0, maximum = 60, description = "How many seconds to wait for a change, if there is none yet. The answer may come sooner, and empty. Lambda bills the wait."),
     ),
@@ -56,7 +56,7 @@ pub(super) async fn changes(
     params.only(&["after", "kind", "location", "limit", "wait"])?;
     let mut filter = ChangeFilter::default();
     filter.log.kinds = params.list("kind")?;
-    filter.log.locations = params.list("location")?;
+    filter.log.locations = caller.locations_in(&params, "location").await?;
     let (after, limit) = (params.one::<String>("after")?, params.limit()?);
     let after = after.map(|text| caller.cursor_in(&text)).transpose()?;
     let wait = params.number("wait", 0..=LONGEST_WAIT_SECONDS)?;

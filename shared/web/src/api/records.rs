@@ -56,7 +56,7 @@ fn key_in(path: Segments<(String, String)>) -> Result<RecordKey, Problem> {
     operation_id = "list_records",
     params(
         ("kind" = KindName, Path),
-        ("location" = Option<String>, Query, description = "Location ids, separated by commas"),
+        ("location" = Option<String>, Query, description = "Location ids, `tag:NAME`, `folder:NAME` or `code:STORE_ID`, separated by commas"),
         ("where" = Option<Vec<String>>, Query, description = "Conditions such as `rating<=2`, which must all hold"),
         ("since" = Option<String>, Query, description = "An age (`7d`), a UTC date or a time. It applies to the date of a review or reply, and otherwise to `updated_at`."),
         ("until" = Option<String>, Query, description = "Before this time, or through the end of this date"),
@@ -89,7 +89,10 @@ pub(super) async fn list(
         conditions: params.conditions(&Columns::of_kinds(&[kind]), viewer.now())?,
         period: params.period(viewer.now())?,
     };
-    let (locations, limit) = (params.list("location")?, params.limit()?);
+    let (locations, limit) = (
+        caller.locations_in(&params, "location").await?,
+        params.limit()?,
+    );
     let (after, changes_after) = match caller.place_in(kind.name(), &params)? {
         Some(Bookmark(place, changes_after)) => (Some(place), changes_after),
         None => (None, caller.cursor_text(viewer.cursor_for_listing().await?)),

@@ -37,7 +37,7 @@ pub(super) struct AttentionList {
     path = "/v1/attention",
     operation_id = "list_attention",
     params(
-        ("location" = Option<String>, Query, description = "Location ids, separated by commas"),
+        ("location" = Option<String>, Query, description = "Location ids, `tag:NAME`, `folder:NAME` or `code:STORE_ID`, separated by commas"),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given"),
         ("after" = Option<String>, Query, description = "The `next` of the page before"),
     ),
@@ -48,7 +48,10 @@ pub(super) async fn attention(
     params: Params,
 ) -> Result<Json<AttentionList>, Problem> {
     params.only(&["location", "limit", "after"])?;
-    let (locations, limit) = (params.list("location")?, params.limit()?);
+    let (locations, limit) = (
+        caller.locations_in(&params, "location").await?,
+        params.limit()?,
+    );
     let mut after: Option<String> = caller.place_in(ATTENTION, &params)?;
     let (mut data, mut asked, mut bytes) = (Vec::new(), 0, 0);
     while asked < limit && bytes < ATTENTION_PAGE_BYTES {
@@ -68,7 +71,7 @@ pub(super) async fn attention(
     Ok(Json(AttentionList { data, next }))
 }
 
-/// Get ratings by location or by period
+/// Get ratings by location, by group or by period
 ///
 /// They are computed from the reviews themselves, over whole days in the account's time zone.
 #[utoipa::path(
@@ -76,12 +79,12 @@ pub(super) async fn attention(
     path = "/v1/ratings",
     operation_id = "get_ratings",
     params(
-        ("location" = Option<String>, Query, description = "Location ids, separated by commas"),
+        ("location" = Option<String>, Query, description = "Location ids, `tag:NAME`, `folder:NAME` or `code:STORE_ID`, separated by commas"),
         ("since" = Option<String>, Query, description = "The first day: a date, or an age such as `30d`"),
         ("until" = Option<String>, Query, description = "The last day"),
         ("by" = inline(Option<Grouping>), Query, description = "`location` unless given"),
     ),
-    responses((status = 200, description = "A row for each location or period", body = Ratings)),
+    responses((status = 200, description = "A row for each location, group or period", body = Ratings)),
 )]
 pub(super) async fn ratings(
     Extension(caller): Extension<Caller>,
@@ -89,7 +92,7 @@ pub(super) async fn ratings(
 ) -> Result<Json<Ratings>, Problem> {
     params.only(&["location", "since", "until", "by"])?;
     let query = RatingsQuery {
-        locations: params.list("location")?,
+        locations: caller.locations_in(&params, "location").await?,
         since: params.one("since")?,
         until: params.one("until")?,
         by: params.one("by")?.unwrap_or_default(),

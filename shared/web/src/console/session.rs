@@ -72,7 +72,11 @@ impl Session {
             labels.clear();
         }
         Ok(Self {
-            caller: Caller::new(site.viewer(grant.scope()), seal.clone(), place),
+            caller: Caller::new(
+                site.viewer(site.scopes.of(&grant).await?),
+                seal.clone(),
+                place,
+            ),
             name,
             is_admin: grant.admin,
             is_operator: grant.operator,

@@ -26,7 +26,7 @@ pub(crate) async fn run(Command::Test { target, mail }: Command) -> Result<()> {
     match &target.mirror.data_dir {
         Some(path) => {
             let dir = DataDir::open(path, Config::load()?)?;
-            let mailer = mail.mailer(&dir)?.context("there is no recipient: give --alert-email or set MIRROR_ALERT_EMAIL, as for `serve`")?;
+            let mailer = mail.mailer(&dir).await?.context("there is no recipient: give --alert-email or set MIRROR_ALERT_EMAIL, as for `serve`")?;
             let sent = mailer.deliver(&alert).await?;
             if let Some((address, error)) = sent.unreached.first() {
                 bail!("{address}: {error}");

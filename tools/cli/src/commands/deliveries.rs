@@ -27,8 +27,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let filter = args.filter.filter()?;
     let account = args.listing.target.open().await?;
+    let filter = args.filter.filter(&account).await?;
     let mut printer = args.listing.printer(columns())?;
     let mut deliveries = filter.list(account.mirror().store(), args.newest_first);
     while args.listing.wants_more(&printer)

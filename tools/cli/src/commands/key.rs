@@ -1,9 +1,9 @@
 //! `key`: the keys of the console and the HTTP API.
 
 use anyhow::{Context, Result};
-use mirror_model::{LocationId, Time};
+use mirror_model::Time;
 use mirror_pipeline::{Clock, SystemClock};
-use mirror_query::{Columns, parse_expiry};
+use mirror_query::{Columns, Selector, parse_expiry, unknown_among};
 use mirror_web::{Grant, KeyName};
 use serde_json::json;
 
@@ -38,9 +38,9 @@ pub(crate) struct CreateArgs {
     /// Who or what it is for: letters, digits, '-', '_', '.' or '@'
     name: String,
 
-    /// Limit it to these locations
-    #[arg(long, value_name = "ID,…", value_delimiter = ',')]
-    location: Vec<LocationId>,
+    /// Limit it to these stores: ids, tag:NAME, folder:NAME or code:STORE_ID
+    #[arg(long, value_name = "STORE,…", value_delimiter = ',')]
+    location: Vec<Selector>,
 
     /// Let it act in the console, as well as read
     #[arg(long, conflicts_with = "location")]
@@ -92,13 +92,14 @@ async fn create(args: CreateArgs) -> Result<()> {
         operator: args.operator,
     };
 
-    let locations = Vec::from_iter(grant.locations.iter().map(|id| id.key()));
-    let known = account.mirror().store().records(&locations).await?;
+    let selectors = Vec::from_iter(grant.locations.iter().cloned());
+    let unknown = unknown_among(account.mirror().store(), selectors).await?;
     let key = account.keys().create(&name, grant).await?;
-    for location in locations {
-        if !known.iter().any(|record| record.key == location) {
-            note(format!("warning: the mirror has no {location} yet"));
-        }
+    for selector in unknown.selectors {
+        note(match selector.id() {
+            Some(id) => format!("warning: the mirror has no {} yet", id.key()),
+            None => format!("warning: no store has {} yet", selector.in_words()),
+        });
     }
 
     let created = json!({ "name": name, "key": key });

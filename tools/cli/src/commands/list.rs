@@ -1,12 +1,12 @@
 //! `list`: the records of one kind.
 
 use anyhow::Result;
-use mirror_model::{Kind, LocationId};
+use mirror_model::Kind;
 use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::{Columns, Condition, RecordQuery, Row, Vocabulary};
 
 use crate::args::{KindParser, ListingArgs};
-use crate::filters::{PeriodArgs, in_terms_of_flags};
+use crate::filters::{PeriodArgs, StoreArgs, in_terms_of_flags};
 use crate::output::{count, note};
 
 /// How many of a field's words are named when nothing matches.
@@ -17,9 +17,8 @@ pub(crate) struct Args {
     #[arg(value_parser = KindParser)]
     kind: Kind,
 
-    /// Only this location's
-    #[arg(long, value_name = "ID")]
-    location: Option<LocationId>,
+    #[command(flatten)]
+    stores: StoreArgs,
 
     /// Also those that are flagged deleted
     #[arg(long)]
@@ -42,7 +41,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let parse = |text: &String| Condition::parse(text, &columns, now).map_err(in_terms_of_flags);
     let query = RecordQuery {
         kind,
-        location: args.location,
+        location: None,
         include_deleted: args.include_deleted,
         conditions: args.conditions.iter().map(parse).collect::<Result<_>>()?,
         period: args.period.period()?,
@@ -52,9 +51,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         .iter()
         .try_for_each(Condition::check_type)?;
     let account = args.listing.target.open().await?;
+    let locations = args.stores.locations(&account).await?;
     let mut printer = args.listing.printer(query.columns())?;
 
-    let mut matches = query.list(account.mirror().store());
+    let mut matches = query.list(account.mirror().store(), &locations);
     while args.listing.wants_more(&printer)
         && let Some(Row { record, mut cells }) = matches.try_next().await?
     {

@@ -75,12 +75,17 @@ async fn describe(mirror: &Mirror, id: LocationId) -> Result<String> {
     for &kind in Kind::ALL {
         let query = RecordQuery {
             kind,
-            location: Some(id),
+            location: None,
             include_deleted: true,
             conditions: Vec::new(),
             period: Period::default(),
         };
-        has_records = has_records || query.list(mirror.store()).try_next().await?.is_some();
+        has_records = has_records
+            || query
+                .list(mirror.store(), &[id])
+                .try_next()
+                .await?
+                .is_some();
     }
     ensure!(
         has_records,

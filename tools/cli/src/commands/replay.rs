@@ -38,12 +38,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let filter = args.filter.filter()?;
+    let account = args.target.open().await?;
+    let filter = args.filter.filter(&account).await?;
     ensure!(
         args.dead_letters || !args.ids.is_empty() || filter != DeliveryFilter::default(),
         "say what to replay: ids from `deliveries`, a filter such as --since 2h or --outcome quarantined, or --dead-letters"
     );
-    let account = args.target.open().await?;
     if args.dead_letters && args.dry_run {
         let mut letters = account.deployment.host().dead_letters(account.label())?;
         let waiting = count(letters.count().await?, "dead letter");

@@ -1,18 +1,19 @@
 //! `report`: what needs attention, and the ratings.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use mirror_deployment::OpenAccount;
-use mirror_model::{LocationId, State, Time};
+use anyhow::Result;
+use mirror_model::{Account, LocationId, State, Time};
 use mirror_query::{
-    Attention, Columns, Day, Grouping, Queries, QueryError, Rating, RatingsQuery, Scope,
-    SummarySettings,
+    Attention, Columns, Day, Grouping, QueryError, Rating, RatingsQuery, SummarySettings, Viewer,
 };
 use serde_json::{Value, json};
 
 use crate::args::ListingArgs;
+use crate::filters::StoreArgs;
 use crate::output::{OutputArgs, Printer, note};
+use crate::summaries::summarized;
 use crate::target::{AllAccountsArgs, TargetArgs};
 
 const PAGE_SIZE: usize = 200;
@@ -29,9 +30,8 @@ pub(crate) enum Command {
 
 #[derive(clap::Args)]
 pub(crate) struct AttentionArgs {
-    /// Only these locations
-    #[arg(long, value_name = "ID,…", value_delimiter = ',')]
-    location: Vec<LocationId>,
+    #[command(flatten)]
+    stores: StoreArgs,
 
     #[command(flatten)]
     listing: ListingArgs,
@@ -42,13 +42,12 @@ pub(crate) struct AttentionArgs {
 
 #[derive(clap::Args)]
 pub(crate) struct RatingsArgs {
-    /// A row for each location, day, week or month
+    /// A row for each location, tag, folder, state, day, week or month
     #[arg(long, value_name = "WHAT", default_value = "location")]
     by: Grouping,
 
-    /// Only these locations
-    #[arg(long, value_name = "ID,…", value_delimiter = ',')]
-    location: Vec<LocationId>,
+    #[command(flatten)]
+    stores: StoreArgs,
 
     /// The first day, in the account's time zone: a date (2026-03-02) or an age (30d)
     #[arg(long, value_name = "DAY")]
@@ -60,6 +59,9 @@ pub(crate) struct RatingsArgs {
 
     #[command(flatten)]
     target: TargetArgs,
+
+    #[command(flatten)]
+    accounts: AllAccountsArgs,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -85,64 +87,95 @@ pub(crate) async fn run(command: Command) -> Result<()> {
     }
 }
 
-/// Opens the mirror once its summaries are built. A directory's are waited for.
-async fn summarized(account: &OpenAccount, args: &TargetArgs) -> Result<Queries> {
-    let mut has_said_so = false;
-    loop {
-        account.catch_up().await?;
-        if account.queries.is_summarized().await? {
-            return Ok(account.queries.clone());
+/// One account, and the stores that are asked for in it.
+struct Subject {
+    label: Account,
+    viewer: Viewer,
+    locations: Vec<LocationId>,
+}
+
+/// Among several accounts, a group need not be in each.
+async fn subjects(
+    target: &TargetArgs,
+    accounts: &AllAccountsArgs,
+    stores: &StoreArgs,
+) -> Result<Vec<Subject>> {
+    let (mut subjects, mut found) = (Vec::new(), BTreeSet::new());
+    for account in accounts.open(target).await? {
+        let (viewer, mut locations) = (summarized(&account).await?, Vec::new());
+        for selector in &stores.location {
+            match viewer.select(std::slice::from_ref(selector)).await {
+                Err(QueryError::EmptyGroup(_)) => continue,
+                selected => locations.extend(selected?),
+            }
+            found.insert(selector);
         }
-        if args.mirror.data_dir.is_none() {
-            bail!(
-                "{}: the relay builds them in the minutes after `make deploy`, and `listings-mirror report rebuild` does it from here",
-                QueryError::NotSummarized
-            );
+        if stores.location.is_empty() || !locations.is_empty() {
+            let label = account.label().clone();
+            subjects.push(Subject {
+                label,
+                viewer,
+                locations,
+            });
         }
-        if !std::mem::replace(&mut has_said_so, true) {
-            note("Waiting for `serve` to build the summaries that reports are read from…");
+    }
+    match stores.location.iter().find(|it| !found.contains(it)) {
+        Some(group) => Err(QueryError::EmptyGroup(group.clone()).into()),
+        None => Ok(subjects),
+    }
+}
+
+/// With `--all-accounts`, every row says whose it is.
+struct Rows {
+    printer: Printer,
+    has_account: bool,
+}
+
+impl Rows {
+    fn new(output: &OutputArgs, mut columns: Columns, accounts: &AllAccountsArgs) -> Result<Self> {
+        let has_account = accounts.all_accounts;
+        if has_account {
+            columns.all.insert(0, "account");
+            columns.brief.insert(0, "account");
         }
-        tokio::time::sleep(Duration::from_millis(300)).await;
+        let printer = output.printer(columns)?;
+        Ok(Self {
+            printer,
+            has_account,
+        })
+    }
+
+    fn print(&mut self, subject: &Subject, mut whole: Value, mut cells: State) -> Result<()> {
+        if self.has_account {
+            whole["account"] = json!(subject.label);
+            cells.insert("account".into(), json!(subject.label));
+        }
+        self.printer.row(&whole, &cells)
     }
 }
 
 async fn attention(args: AttentionArgs) -> Result<()> {
-    let mut accounts = Vec::new();
-    for target in args.accounts.open(&args.listing.target).await? {
-        accounts.push(summarized(&target, &args.listing.target).await?);
-    }
-    let mut columns = Columns::from_names(
+    let subjects = subjects(&args.listing.target, &args.accounts, &args.stores).await?;
+    let columns = Columns::from_names(
         "alert kind id location_id location_name stores since title summary details quote advice link",
         "since title details",
     );
-    if args.accounts.all_accounts {
-        columns.all.insert(0, "account");
-        columns.brief.insert(0, "account");
+    let mut rows = Rows::new(&args.listing.output, columns, &args.accounts)?;
+    for subject in &subjects {
+        print_attention(subject, &args.listing, &mut rows).await?;
     }
-    let mut printer = args.listing.output.printer(columns)?;
-    for queries in &accounts {
-        print_attention(queries, &args, &mut printer).await?;
-    }
-    printer.finish("Nothing needs attention.").map(drop)
+    rows.printer.finish("Nothing needs attention.").map(drop)
 }
 
-async fn print_attention(
-    queries: &Queries,
-    args: &AttentionArgs,
-    printer: &mut Printer,
-) -> Result<()> {
-    let (viewer, mut after) = (queries.seen_by(Scope::Account), None);
-    while args.listing.wants_more(printer) {
-        let page = viewer.attention(None, &args.location, after.as_deref(), PAGE_SIZE);
+async fn print_attention(subject: &Subject, listing: &ListingArgs, rows: &mut Rows) -> Result<()> {
+    let (viewer, mut after) = (&subject.viewer, None);
+    while listing.wants_more(&rows.printer) {
+        let page = viewer.attention(None, &subject.locations, after.as_deref(), PAGE_SIZE);
         let page = page.await?;
         for item in &page.items {
-            let (mut whole, mut cells) = (json!(item), attention_cells(item, printer.is_table()));
-            if args.accounts.all_accounts {
-                whole["account"] = json!(queries.mirror().account());
-                cells.insert("account".into(), whole["account"].clone());
-            }
-            if args.listing.wants_more(printer) {
-                printer.row(&whole, &cells)?;
+            if listing.wants_more(&rows.printer) {
+                let cells = attention_cells(item, rows.printer.is_table());
+                rows.print(subject, json!(item), cells)?;
             }
         }
         after = page.next;
@@ -181,38 +214,47 @@ fn attention_cells(item: &Attention, is_table: bool) -> State {
 }
 
 async fn ratings(args: RatingsArgs) -> Result<()> {
-    let query = RatingsQuery {
-        locations: args.location,
-        since: args.since,
-        until: args.until,
-        by: args.by,
-    };
-    let account = args.target.open().await?;
-    let viewer = summarized(&account, &args.target)
-        .await?
-        .seen_by(Scope::Account);
-    let ratings = viewer.ratings(&query).await?;
+    let mut answers = Vec::new();
+    for subject in subjects(&args.target, &args.accounts, &args.stores).await? {
+        let query = RatingsQuery {
+            locations: subject.locations.clone(),
+            since: args.since,
+            until: args.until,
+            by: args.by,
+        };
+        answers.push((subject.viewer.ratings(&query).await?, subject));
+    }
 
     let mut columns = Columns::from_names(
         "count average stars_1 stars_2 stars_3 stars_4 stars_5 answered share_answered previous_count previous_average trend",
         "count average trend share_answered",
     );
-    let names: &[_] = match query.by {
+    let names: &[_] = match args.by {
         Grouping::Location => &["location_id", "location_name"],
-        _ => &["period"],
+        Grouping::Tag => &["tag"],
+        Grouping::Folder => &["folder"],
+        Grouping::State => &["state"],
+        Grouping::Day | Grouping::Week | Grouping::Month => &["period"],
     };
     columns.all = [names, &columns.all].concat();
     columns.brief = [names, &columns.brief].concat();
-    let mut printer = args.output.printer(columns)?;
-    for row in &ratings.data {
-        printer.row(&json!(row), &rating_cells(row, printer.is_table()))?;
+    let mut rows = Rows::new(&args.output, columns, &args.accounts)?;
+    let is_table = rows.printer.is_table();
+    for (ratings, subject) in &answers {
+        for row in &ratings.data {
+            rows.print(subject, json!(row), rating_cells(row, is_table))?;
+        }
     }
-    let is_table = printer.is_table();
-    if printer.finish("No reviews with a rating found.")? > 0 && is_table {
-        let zone = &ratings.time_zone;
-        match (ratings.since, query.by) {
-            (None, Grouping::Location) => note("With --since, it also shows the trend."),
-            _ => note(format!("Days are those of the time zone {zone}.")),
+    if rows.printer.finish("No reviews with a rating found.")? > 0 && is_table {
+        match &answers[..] {
+            _ if args.since.is_none() && names != ["period"] => {
+                note("With --since, it also shows the trend.");
+            }
+            [(only, _)] => note(format!(
+                "Days are those of the time zone {}.",
+                only.time_zone
+            )),
+            _ => note("Days are those of each account's time zone."),
         }
     }
     Ok(())

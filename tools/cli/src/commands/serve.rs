@@ -51,6 +51,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     if let Some(rating) = args.alert_max_rating {
         config.settings.alert_max_rating = rating;
     }
+    config.mail_server = args.mail.server(&config)?;
     // A secret or a base URL that cannot be used creates nothing.
     let secret = |credential| LocalSecret::of_first_account(&args.data_dir, credential);
     let has_secret = secret(Credential::SigningSecret)?.current().is_some();
@@ -62,7 +63,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         web_listen: args.web_listen,
         web: args.console.options(),
         metrics_listen: args.metrics_listen,
-        alert_email: args.mail.mailer(&dir)?,
+        alert_email: args.mail.mailer(&dir).await?,
     };
 
     mirror_aws::init_logs();

@@ -3,5 +3,6 @@
 pub(crate) mod credential;
 pub(crate) mod doctor;
 pub(crate) mod endpoint;
+mod mail_server;
 pub(crate) mod secret;
 pub(crate) mod setup;

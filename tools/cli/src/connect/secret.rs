@@ -1,10 +1,11 @@
-//! `secret set`: rotation of the signing secret or the API key.
+//! `secret set`: rotation of the signing secret or the API key, and the mail server.
 
 use anyhow::{Context, Result};
 use mirror_deployment::Credential;
 
 use super::credential;
 use super::endpoint::{UrlArgs, handshake};
+use super::mail_server::MailServerArgs;
 use crate::output::say;
 use crate::target::TargetArgs;
 
@@ -16,14 +17,17 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Store a new signing secret, or a new API key
+    /// Store a new signing secret, a new API key, or the mail server
     ///
     /// The value is read from a pipe, else from LISTINGSAPI_WEBHOOK_SECRET (LISTINGSAPI_KEY with
-    /// --api-key), else from a hidden prompt.
+    /// --api-key, MIRROR_SMTP_URL with --smtp-url), else from a hidden prompt.
     Set {
         /// Set the API key instead of the signing secret
         #[arg(long)]
         api_key: bool,
+
+        #[command(flatten)]
+        mail: MailServerArgs,
 
         #[command(flatten)]
         url: UrlArgs,
@@ -38,9 +42,13 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         target,
         url,
         api_key,
+        mail,
     } = args.command;
     let found = target.mirror.find_or_create().await?;
     let target = found.choose(target.account.as_ref()).await?;
+    if mail.smtp_url {
+        return mail.store(&target).await;
+    }
     let url = url.of(&target)?;
     let credential = if api_key {
         Credential::ApiKey

@@ -128,7 +128,11 @@ pub(crate) async fn keep_receiver(target: &Target, given: Option<String>) -> Res
             name
         }
     };
-    if let Some(cause) = account.test_destination(&name).await?.error {
+    if let Some(cause) = account
+        .test_destination(&name, mirror_relay::Sample::Plain)
+        .await?
+        .error
+    {
         bail!(
             "do not switch yet: your receiver, the destination {name}, did not take a test message ({cause}). \
              See that it has the same signing secret, or correct its URL with {}",

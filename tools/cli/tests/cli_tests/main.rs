@@ -15,6 +15,7 @@ mod format_1;
 mod format_2;
 mod format_3;
 mod format_web;
+mod groups;
 mod health;
 mod input;
 mod limits;

@@ -67,6 +67,11 @@ impl Script {
         };
         let sites = vendor.config().sites_per_location;
         let mut quietly = |action| vendor.perform_unannounced(now, action).ok();
+        // Chains give many stores one name.
+        for &location in stores.iter().skip(4).step_by(3).take(4) {
+            let edit = LocationEdit::Name("Corner Cafe".into());
+            quietly(Action::EditLocation { location, edit });
+        }
         for location in stores {
             for site in 1..=sites {
                 let status = match script.rng.u8(..20) {

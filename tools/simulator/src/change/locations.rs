@@ -13,6 +13,10 @@ use crate::{
     words::lower,
 };
 
+const TAGS: [&[&str]; 4] = [&["Flagship", "Cafe"], &["Cafe"], &["Drive-through"], &[]];
+const FOLDERS: [&str; 3] = ["North", "South", "Coast"];
+const STATES: [&str; 3] = ["OR", "WA", "ID"];
+
 impl Change<'_> {
     pub(super) fn create_location(&mut self, name: String) -> String {
         let number = self.account.locations.len();
@@ -27,6 +31,12 @@ impl Change<'_> {
             phone: format!("20255501{:02}", self.rng.u8(..100)),
             description: self.rng.bool().then(|| "Bread, buns and coffee.".into()),
             tagline: is_detailed.then(|| "Warm from the oven".into()),
+            tags: TAGS[number % TAGS.len()]
+                .iter()
+                .map(|it| it.to_string())
+                .collect(),
+            folder: Some(FOLDERS[number % FOLDERS.len()].into()),
+            state: STATES[number % TOWNS.len() % STATES.len()],
             additional_phones: Vec::from_iter(is_detailed.then(|| "2025550199".into())),
             additional_categories: Vec::from_iter(is_detailed.then_some(609)),
             has_more_hours: is_detailed,
@@ -101,6 +111,19 @@ impl Change<'_> {
         };
         let data = json!({"source": source, "changed_fields": [field]});
         self.announce("profile.updated", Some(id), Kind::Location.key(id), data);
+        Ok(id.to_string())
+    }
+
+    /// These are no part of the profile, so no webhook is sent.
+    pub(super) fn regroup_location(
+        &mut self,
+        id: u64,
+        tags: Vec<String>,
+        folder: Option<String>,
+    ) -> Outcome {
+        self.active(id)?;
+        let location = self.update_location(id);
+        (location.tags, location.folder) = (tags, folder);
         Ok(id.to_string())
     }
 

@@ -83,6 +83,11 @@ impl<'a> Change<'a> {
         use Action::*;
         match action {
             CreateLocation { name } => Ok(self.create_location(name)),
+            RegroupLocation {
+                location,
+                tags,
+                folder,
+            } => self.regroup_location(location, tags, folder),
             EditLocation { location, edit } => self.edit_location(location, edit, "user"),
             BulkEdit { edit } => self.bulk_edit(&edit),
             ArchiveLocation { location } => self.archive_location(location),

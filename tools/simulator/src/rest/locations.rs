@@ -98,7 +98,7 @@ fn node(read: &mut Read<'_>, id: u64, location: &Location, abridged: bool) -> Va
         "street": location.street,
         "street1": null,
         "city": location.city,
-        "stateIso": "OR",
+        "stateIso": location.state,
         "postalCode": "00501",
         "countryIso": "US",
         "phone": location.phone,
@@ -146,6 +146,8 @@ fn add_optional_fields(node: &mut Value, read: &Read<'_>, id: u64, location: &Lo
         other => json!(other),
     };
     node["tagline"] = text(&location.tagline);
+    node["tags"] = json!(location.tags);
+    node["folderName"] = text(&location.folder);
     node["facebookUrl"] = text(&location.facebook_url);
     node["additionalPhones"] = json!(location.additional_phones);
     node["additionalCategoryIds"] = json!(location.additional_categories);

@@ -19,7 +19,7 @@ impl Simulator {
             "store_id": format!("store-{id}"),
             "street": location.street,
             "city": location.city,
-            "state_iso": "OR",
+            "state_iso": location.state,
             "postal_code": "00501",
             "country_iso": "US",
             "phone": location.phone,
@@ -150,6 +150,8 @@ impl Simulator {
 /// The fields that many customers leave empty.
 fn add_optional_fields(state: &mut Value, id: u64, location: &Location) {
     state["tagline"] = json!(location.tagline);
+    state["tags"] = json!(location.tags);
+    state["folder_name"] = json!(location.folder);
     state["facebook_url"] = json!(location.facebook_url);
     state["additional_phones"] = json!(location.additional_phones);
     state["additional_category_ids"] = json!(location.additional_categories);

@@ -165,7 +165,10 @@ pub(in crate::console) async fn show(chosen: Chosen) -> Drawn {
 }
 
 pub(in crate::console) async fn test(chosen: Chosen) -> Drawn {
-    chosen.relay().request_test(&chosen.name).await?;
+    chosen
+        .relay()
+        .request_test(&chosen.name, mirror_relay::Sample::Plain)
+        .await?;
     Outcome::TESTING.show_at(&chosen.path())
 }
 

@@ -79,13 +79,15 @@ struct KeyRow {
 
 impl KeyRow {
     fn new(key: KeySummary, stores: &Stores, now: Time) -> Self {
-        let locations = Vec::from_iter(key.grant.locations.iter().copied());
+        let locations = Vec::from_iter(key.grant.locations.iter());
         let access = match locations[..] {
             _ if key.grant.operator && key.grant.admin => "Admin of every account".into(),
             _ if key.grant.operator => "Reads every account".into(),
             _ if key.grant.admin => "Admin".into(),
             [] => "Reads everything".into(),
-            [only] => format!("Reads {}", StoreLink::among(stores, only).name),
+            [mirror_query::Selector::Id(only)] => {
+                format!("Reads {}", StoreLink::among(stores, *only).name)
+            }
             _ => format!("Reads {}", count(locations.len() as u64, "store")),
         };
         Self {

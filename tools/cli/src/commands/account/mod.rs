@@ -74,7 +74,7 @@ async fn list(args: ListArgs) -> Result<()> {
     let rows = rows.map(|member| row(&target, first.mirror().settings(), member, &args.url));
     let rows: Vec<_> = rows.buffered(AT_ONCE).try_collect().await?;
     let columns = Columns::from_names(
-        "account state first url vendor_account pace budget_share families added_at",
+        "account state first url vendor_account pace budget_share families added_at alert_max_rating time_zone",
         "account state vendor_account pace budget_share url",
     );
     args.output.print_all(columns, &rows)
@@ -93,6 +93,8 @@ async fn row(target: &Target, first: &Settings, member: Member, url: &UrlArgs) -
         "pace": settings.pace,
         "budget_share": settings.budget_share,
         "families": settings.families,
+        "alert_max_rating": settings.alert_max_rating,
+        "time_zone": member.time_zone,
         "added_at": Some(member.added_at).filter(|_| !target.is_first()),
     }))
 }
@@ -106,12 +108,15 @@ async fn edit(args: EditArgs) -> Result<()> {
     );
     ensure!(
         args.reset || args.settings != SettingArgs::default(),
-        "say what to change: --budget-share, --pace, --families or --reset. For its secret or key, run {}",
+        "say what to change: --budget-share, --pace, --families, --alert-max-rating, --time-zone or --reset. For its secret or key, run {}",
         target.command("secret set")
     );
     let edit = |member: &mut Member| {
         if args.reset {
-            (member.budget_share, member.pace, member.families) = (None, None, None);
+            *member = Member {
+                standing: member.standing,
+                ..Member::new(member.account.clone(), member.added_at)
+            };
         }
         args.settings.apply_to(member);
     };

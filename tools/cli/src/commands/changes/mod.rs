@@ -61,12 +61,12 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         !args.follow || listing.output.format != Format::Xlsx,
         "a workbook cannot be followed: use --format csv"
     );
+    let account = listing.target.open().await?;
     let filter = ChangeFilter {
-        log: args.log.filter()?,
+        log: args.log.filter(&account).await?,
         origins: args.origin,
         actions: args.action,
     };
-    let account = listing.target.open().await?;
     let mut columns = Columns::from_names(
         "changed_at kind id location_id location_name version action origin events deleted \
          changed before after account",

@@ -5,15 +5,16 @@
 
 mod setup;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use mirror_deployment::OpenAccount;
 use mirror_model::Time;
 use mirror_pipeline::{Clock, SystemClock};
 use mirror_query::{Columns, parse_since};
-use mirror_relay::{DestinationName, DestinationType, Field, Hidden, Relay, Setup};
+use mirror_relay::{DestinationName, DestinationType, Field, Hidden, Relay, Sample, Setup};
 use serde_json::json;
 
 use crate::output::{Format, OutputArgs, count, json_line, note, say};
+use crate::summaries::summarized;
 use crate::target::TargetArgs;
 pub(crate) use setup::ReceiverArgs;
 use setup::{Part, SetupArgs};
@@ -106,6 +107,10 @@ pub(crate) struct TestArgs {
     #[arg(long)]
     events: bool,
 
+    /// For slack, teams and email: send the report on the last full week or month
+    #[arg(long, conflicts_with = "events")]
+    report: bool,
+
     /// Do not ask first
     #[arg(long, requires = "events")]
     yes: bool,
@@ -173,7 +178,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::List { target, output } => list(&target, &output).await?,
         Command::Attempts(named) => attempts(&named).await?,
         Command::Test(args) if args.events => test_events(&args).await?,
-        Command::Test(args) => test(&args.named).await?,
+        Command::Test(args) => test(&args).await?,
         Command::Edit(args) => edit(args).await?,
         Command::Resend(args) => resend(&args).await?,
         Command::Rotate(named) => rotate(&named).await?,
@@ -210,12 +215,11 @@ async fn add(mut args: AddArgs) -> Result<()> {
         args.destination_type.check_takes(Field::Replace)?;
     }
     args.setup.read_input_if_asked()?;
-    let url = args
-        .setup
-        .url
-        .as_deref()
-        .context("say where to send: add --url URL")?;
-    let mut setup = Setup::new(args.destination_type, url);
+    ensure!(
+        args.setup.url.is_some() || args.destination_type == DestinationType::Email,
+        "say where to send: add --url URL"
+    );
+    let mut setup = Setup::new(args.destination_type, "");
     args.setup.apply(&mut setup)?;
     let opened = args.named.open().await?;
     // Otherwise what was logged earlier, and is numbered later, would count as news.
@@ -279,7 +283,7 @@ fn print_secret(
 
 async fn list(target: &TargetArgs, output: &OutputArgs) -> Result<()> {
     let mut printer = output.printer(Columns::from_names(
-        "name type state waiting set_aside refused_incomplete last_success_at last_error filter alerts digest",
+        "name type state waiting set_aside refused_incomplete last_success_at last_error filter alerts digest max_rating report",
         "name type state waiting last_success_at last_error",
     ))?;
     let account = target.open().await?;
@@ -309,9 +313,14 @@ async fn attempts(named: &Named) -> Result<()> {
         .map(drop)
 }
 
-async fn test(named: &Named) -> Result<()> {
+async fn test(TestArgs { named, report, .. }: &TestArgs) -> Result<()> {
     let Opened { name, account, .. } = named.open().await?;
-    let attempt = account.test_destination(&name).await?;
+    let mut sample = Sample::Plain;
+    if *report {
+        summarized(&account).await?;
+        sample = Sample::Report;
+    }
+    let attempt = account.test_destination(&name, sample).await?;
     match named.output.format {
         Format::Json | Format::Jsonl => say(json_line(&json!(attempt)))?,
         _ => named.output.print_all(attempt_columns(), &[&attempt])?,

@@ -5,12 +5,13 @@ use std::str::FromStr;
 
 use mirror_alerts::DigestSchedule;
 use mirror_model::AlertKind;
+use mirror_query::Cadence;
 use mirror_relay::{Field, Filter, Hidden, Setup, SetupError};
 
 // Values are read here and not by clap, whose errors quote them: a URL or a header may be a secret.
 #[derive(clap::Args, Default, PartialEq)]
 pub(crate) struct SetupArgs {
-    /// Where to send: an HTTPS URL, smtps://USER:PASSWORD@HOST for email, or postgres://USER:PASSWORD@HOST/DATABASE. `-` reads it from standard input
+    /// Where to send: an HTTPS URL, smtps://USER:PASSWORD@HOST for email, or postgres://USER:PASSWORD@HOST/DATABASE. `-` reads it from standard input [default for email: the mirror's mail server]
     #[arg(long)]
     pub url: Option<String>,
 
@@ -67,8 +68,8 @@ struct FilterArgs {
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     event: Vec<String>,
 
-    /// Only these locations
-    #[arg(long, value_name = "ID,…", value_delimiter = ',')]
+    /// Only these stores: ids, tag:NAME, folder:NAME or code:STORE_ID
+    #[arg(long, value_name = "STORE,…", value_delimiter = ',')]
     location: Vec<String>,
 
     /// Only changes after which this holds, as in 'rating<=2'. Repeat it for more
@@ -83,11 +84,19 @@ struct FilterArgs {
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Alerts")]
 struct AlertArgs {
-    /// Only these alerts, such as poor_review,listing_failed [default: all]
+    /// Only these alerts, such as poor_review,listing_failed, or none [default: all]
     #[arg(long, value_name = "ALERT,…")]
     alerts: Vec<String>,
 
-    /// Send one message a day at this time, as in 08:00
+    /// A review is poor at this many stars or fewer [default: the account's number]
+    #[arg(long, value_name = "N")]
+    max_rating: Option<u8>,
+
+    /// Also send a report on its stores, the morning after each week or month
+    #[arg(long, value_name = "weekly|monthly")]
+    report: Option<Cadence>,
+
+    /// Send the alerts as one message a day, as in 08:00, or a week, as in 'Mon 08:00'
     #[arg(long, value_name = "TIME")]
     digest: Option<String>,
 
@@ -114,6 +123,9 @@ pub(crate) enum Part {
     Origin,
     Alerts,
     Digest,
+    MaxRating,
+    Report,
+    Url,
     Header,
     From,
     Accept,
@@ -133,6 +145,9 @@ impl Part {
             Self::Origin => setup.filter.origins.clear(),
             Self::Alerts => setup.alerts = None,
             Self::Digest => setup.digest = None,
+            Self::MaxRating => setup.max_rating = None,
+            Self::Report => setup.report = None,
+            Self::Url => setup.url = Hidden::default(),
             Self::Header => setup.headers.clear(),
             Self::From => setup.from = None,
             Self::Accept => setup.accept.clear(),
@@ -230,6 +245,8 @@ impl AlertArgs {
             let schedule = DigestSchedule::parse(time, zone);
             setup.digest = Some(schedule.map_err(|cause| Field::Digest.invalid(cause))?);
         }
+        setup.max_rating = self.max_rating.or(setup.max_rating);
+        setup.report = self.report.or(setup.report);
         if !self.to.is_empty() {
             setup.to = Some(self.to.join(","));
         }

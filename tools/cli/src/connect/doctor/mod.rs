@@ -88,6 +88,14 @@ async fn check_setup(args: &Args) -> Result<bool> {
         if targets.len() > 1 {
             say(format!("\nAccount {}", target.label))?;
         }
+        if checkup(target).await.is_ok_and(|it| it.intake.is_vacant) {
+            report(
+                "account",
+                fine("it is not in use, and the others are served"),
+            );
+            passed &= health(target).await;
+            continue;
+        }
         let url = args.url.of(target)?;
         passed &= report("signing secret", signing_secret(target, set_up).await);
         passed &= report("URL", endpoint(target, url.as_ref()).await);

@@ -1,0 +1,177 @@
+//! Tags, folders and store codes. 7001 has the tags Flagship and Cafe and the folder North, and 7002
+//! the tag Cafe and the folder South.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use vendor_simulator::Action;
+
+use crate::accounts::{add_without_key, send};
+use crate::receiver::Receiver;
+use crate::support::{Sandbox, assert_has, eventually, review};
+use crate::vendor::{Vendor, now};
+
+fn imported() -> (Sandbox, Vendor) {
+    let mut sandbox = Sandbox::new();
+    let vendor = Vendor::start(&mut sandbox, "reviews");
+    sandbox.run("sync --wait");
+    (sandbox, vendor)
+}
+
+fn regroup(sandbox: &Sandbox, vendor: &Vendor, location: u64, tags: &[&str]) {
+    let action = Action::RegroupLocation {
+        location,
+        tags: tags.iter().map(|tag| tag.to_string()).collect(),
+        folder: None,
+    };
+    vendor.simulator().perform(now(), action).unwrap();
+    sandbox.run("sync location --wait");
+}
+
+fn stores_in(rows: &[Value]) -> Vec<&str> {
+    let ids = rows.iter().filter_map(|row| row["location_id"].as_str());
+    Vec::from_iter(BTreeSet::from_iter(ids))
+}
+
+#[test]
+fn a_group_selects_stores_in_every_command_and_an_empty_one_is_refused() {
+    let (sandbox, vendor) = imported();
+    for command in ["list review", "changes", "report ratings"] {
+        for (selectors, expected) in [
+            ("tag:flagship", &["7001"][..]),
+            ("'Tag: Cafe'", &["7001", "7002"]),
+            ("folder:South", &["7002"]),
+            ("code:store-7002,7001", &["7001", "7002"]),
+        ] {
+            let rows = sandbox.rows(&format!("{command} --location {selectors}"));
+            assert_eq!(stores_in(&rows), expected, "{command} {selectors}");
+        }
+    }
+    for command in ["list review", "deliveries", "report attention", "replay"] {
+        let line = format!("listings-mirror {command} --location tag:cafes --data-dir mirror");
+        assert_has(&sandbox.refused(&line), "no store has the tag “cafes”");
+    }
+    regroup(&sandbox, &vendor, 7002, &["Salem, OR"]);
+    let rows = sandbox.rows("list review --location 'tag:Salem%2C OR'");
+    assert_eq!(stores_in(&rows), ["7002"]);
+}
+
+#[test]
+fn a_groups_ratings_are_those_of_its_stores_together() {
+    let (sandbox, vendor) = imported();
+    let stores = sandbox.rows("report ratings");
+    let [first, second] = [0, 1].map(|index| stores[index]["count"].as_u64().unwrap());
+    let counts = |by: &str| {
+        let rows = sandbox.rows(&format!("report ratings --by {by}"));
+        Value::from_iter(
+            rows.iter()
+                .map(|row| json!([row.get(by).unwrap(), row["count"]])),
+        )
+    };
+    assert_eq!(
+        counts("tag"),
+        json!([["Cafe", first + second], ["Flagship", first]])
+    );
+    assert_eq!(counts("state"), json!([["OR", first], ["WA", second]]));
+    regroup(&sandbox, &vendor, 7002, &[]);
+    assert_eq!(counts("folder"), json!([[null, second], ["North", first]]));
+}
+
+#[test]
+fn a_key_for_a_group_follows_it_and_learns_nothing_of_other_stores() {
+    let (sandbox, vendor) = imported();
+    let server = sandbox.serve_with_web();
+    let api = sandbox.api(&server, "region --location tag:Flagship");
+    let seen = || {
+        let answer = api.ask("/v1/records/review");
+        let rows = answer.body["data"].as_array().cloned().unwrap_or_default();
+        stores_in(&rows).join(" ")
+    };
+    assert_eq!(seen(), "7001");
+    assert_eq!(
+        api.get("/v1/ratings?by=folder")["data"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+    let [others, nobodys] = ["South", "Nowhere"].map(|name| {
+        let answer = api.ask(&format!("/v1/ratings?location=folder:{name}"));
+        (answer.status, answer.body.to_string().replace(name, ""))
+    });
+    assert_eq!((others.0, &others.1), (404, &nobodys.1));
+
+    regroup(&sandbox, &vendor, 7002, &["flagship"]);
+    regroup(&sandbox, &vendor, 7001, &[]);
+    eventually("the key to follow", || (seen() == "7002").then_some(()));
+    regroup(&sandbox, &vendor, 7002, &[]);
+    eventually("the key to open nothing", || {
+        seen().is_empty().then_some(())
+    });
+}
+
+#[test]
+fn a_destination_for_a_group_follows_it_and_still_hears_of_erasures() {
+    let ((sandbox, vendor), app) = (imported(), Receiver::start());
+    let add = format!(
+        "listings-mirror destination add app --url {} --data-dir mirror",
+        app.url
+    );
+    for (selector, words) in [("tag:none", "the tag “none”"), ("7999", "the id 7999")] {
+        let refusal = sandbox.refused(&format!("{add} --location {selector}"));
+        assert_has(&refusal, &format!("no store has {words}"));
+    }
+    sandbox.script(&format!("{add} --kind review --location tag:Flagship"));
+    let _server = sandbox.serve().caught_up();
+    let (id, _) = vendor.add_review(1, "While it is in");
+    sandbox.run("sync review --wait");
+    assert_has(&app.await_taken(1)[0].1, "While it is in");
+
+    regroup(&sandbox, &vendor, 7001, &[]);
+    vendor.add_review(1, "Once it has left");
+    sandbox.run("sync review --wait");
+    sandbox.run(&format!("erase review {id} --yes"));
+    assert_has(&app.await_taken(2)[1].1, r#""origin":"erasure""#);
+    assert_eq!(app.bodies().len(), 2);
+}
+
+#[test]
+fn a_mirror_runs_with_added_accounts_alone_each_with_its_own_zone_and_threshold() {
+    let (mut sandbox, chat) = (Sandbox::new(), Receiver::start());
+    sandbox.env.remove("LISTINGSAPI_WEBHOOK_SECRET");
+    let server = sandbox.serve();
+    sandbox.await_problem("signing secret");
+    sandbox.script(&(add_without_key("cafe") + " --alert-max-rating 3"));
+    sandbox.script(&(add_without_key("deli") + " --time-zone pacific/honolulu"));
+    sandbox.await_health();
+    for label in ["cafe", "deli"] {
+        let url = &chat.url;
+        sandbox.run(&format!(
+            "destination add chat --type slack --url {url} --account {label}"
+        ));
+        let body = review(2, 3, "So-so").replace("T10:", "T05:");
+        eventually("the account", || {
+            sandbox
+                .output(&send(&server, label, label, &body))
+                .0
+                .success()
+                .then_some(())
+        });
+        sandbox.await_rows(&format!("changes --account {label}"), 1);
+    }
+    assert_has(&chat.await_taken(1)[0].1, "[cafe] ");
+    let rows = sandbox.await_rows("report ratings --by day --all-accounts", 2);
+    let days = Value::from_iter(
+        rows.iter()
+            .map(|row| json!([row["account"], row["period"]])),
+    );
+    assert_eq!(
+        days,
+        json!([["cafe", "2026-03-02"], ["deli", "2026-03-01"]])
+    );
+    assert_eq!(chat.bodies().len(), 1);
+    assert_has(&sandbox.run("doctor"), "not in use");
+
+    sandbox.run("account remove cafe --purge --yes");
+    sandbox.await_health();
+}
