@@ -1,4 +1,4 @@
-"""Runs the website recipe as docs/recipes.md prints it. Build the two binaries first."""
+"""Runs the website recipe as docs/reading.md prints it. Build the two binaries first."""
 
 import json
 import os
@@ -17,7 +17,7 @@ BINARIES = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
 
 
 def recipe() -> list[str]:
-    sections = (ROOT / "docs/recipes.md").read_text().split("\n## ")
+    sections = (ROOT / "docs/reading.md").read_text().split("\n## ")
     [section] = [text for text in sections if text.startswith("Show reviews on your website")]
     return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
 

@@ -1,4 +1,4 @@
-# Building and deploying the AWS stack; docs/deploy.md is the manual.
+# Building and deploying the AWS stack; docs/aws.md is the manual.
 
 STACK ?= listings-mirror
 # A stack's settings are a file, so that an upgrade cannot forget one.

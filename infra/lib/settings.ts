@@ -25,7 +25,7 @@ function isTimeZone(name: string): boolean {
   }
 }
 
-/** Settings that the construct and the app share. docs/deploy.md describes each. */
+/** Settings that the construct and the app share. docs/settings.md describes each. */
 export const mirrorSettings = z.strictObject({
   account: word.regex(/^[a-z0-9_-]{1,64}$/, 'use 1 to 64 of a-z, 0-9, - and _').default('default'),
   architecture: word.pipe(z.enum(['x86_64', 'arm64'])).default('x86_64'),

@@ -13,7 +13,7 @@ use vendor_simulator::{
 use crate::harness::actions::{edit_review, post, reply, review, set_phone, submit};
 use crate::harness::{Scenario, account, only};
 
-/// What an original may have and its rebuilt event lack. `docs/rebuilt-events.md` has this list.
+/// What an original may have and its rebuilt event lack. See `docs/records.md#rebuilt-events`.
 const MAY_BE_LEFT_OUT: &[(&str, &[&str])] = &[
     ("listing.submission", &["error_message"]),
     ("profile.", &["source", "changed_fields"]),

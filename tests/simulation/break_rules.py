@@ -1,6 +1,6 @@
 """Shows that the simulation notices when the product is broken.
 
-In a scratch copy of the sources it breaks each of the seven rules in docs/promises.md, and each
+In a scratch copy of the sources it breaks each of the seven rules of mirror_model::rules, and each
 promise that those rules do not keep, and runs seeds until one fails. That seed must pass with the
 product intact, and a broken promise must be noticed by its own check.
 """

@@ -11,7 +11,7 @@ from support import BINARIES, ROOT, eventually, free_port
 
 
 def test_systemd_accepts_the_unit(tmp_path: Path) -> None:
-    (unit,) = re.findall(r"```ini\n(.*?)```", (ROOT / "docs/vm.md").read_text(), re.DOTALL)
+    (unit,) = re.findall(r"```ini\n(.*?)```", (ROOT / "docs/server.md").read_text(), re.DOTALL)
     file = tmp_path / "listings-mirror.service"
     file.write_text(unit.replace("/usr/local/bin", str(BINARIES)))
     verified = subprocess.run(

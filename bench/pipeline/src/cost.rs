@@ -1,4 +1,7 @@
 //! The real store's requests and capacity units, priced.
+//!
+//! A month is scaled from seven simulated days, or from one if it is idle. Every message is taken
+//! to be a batch of its own, which is the dearest case.
 
 use std::time::Duration;
 

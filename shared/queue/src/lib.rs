@@ -7,6 +7,14 @@
 //!
 //! A further account's message also names that account. It has format 2, so that an older consumer
 //! leaves it alone and does not take it for the first account's.
+//!
+//! The deduplication id and the group id are both the SHA-256 of the webhook's bytes, in lower-case
+//! hex. A further account's group id is `<label>:<hash>`, with half the hash if the label has 64
+//! characters. So one account's identical webhooks within 5 minutes become one message, and
+//! different webhooks never wait for each other.
+//!
+//! `listing.submission` has no timestamp, so equal bytes can be news. Its group id also holds the
+//! time of receipt, and the queue deduplicates only within a group.
 
 use std::fmt;
 

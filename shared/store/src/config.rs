@@ -1,4 +1,11 @@
 //! The `config` table: what users have set up. Its items have the form of `control`'s documents.
+//!
+//! `<account>#document` has an item `destination#<name>` for each destination, as JSON text. It
+//! holds the URL, the headers and the signing secrets. `key#<name>` has a key's hash and what it
+//! may do, and `keys#secret` the secret that encrypts cursors and sessions. `keys#sign-outs#<hash>`
+//! has a key's latest 50 sign-outs, and `keys#era` a word that a restore changes to end every
+//! session. The partition `#document` belongs to no account, and has an item `account#<label>` with
+//! each further account's state and settings.
 
 use async_trait::async_trait;
 use mirror_model::Account;

@@ -1,4 +1,32 @@
 //! The `control` table: the pipeline's private documents, and a daily count of recovered changes.
+//!
+//! The partition `<account>#document` has these, each as JSON text:
+//!
+//! - `health`: the settings and the pace, the state of the API key, the lease, and the floor that a
+//!   restore puts under versions.
+//! - `identity`: the vendor account that the mirror is pinned to, the ids and the rating scale that
+//!   its webhooks carry, and whose each recent key is.
+//! - `learned`: how the vendor's API has to be asked, and which calls keep failing.
+//! - `budget`: calls made in each rate-limit window.
+//! - `requests`: what `sync` and events have asked for.
+//! - `sweep#<name>`: how far a sweep has got.
+//! - `seen#<name>#<number>`: which records its lists have shown, at six bytes each.
+//! - `counts#review`: the mirror's count of reviews by day, rating and answer, and its place in the
+//!   log.
+//! - `removed#…`, `clearing`: the list of removals, and how far the clearing of their text has got.
+//! - `published`: which positions of the feed the bus has taken.
+//! - `tables`: on a stack, the records and config tables that are safe to serve. Others wait for
+//!   `restore`.
+//! - `lacks_secret`: on a stack, whether there is no signing secret, for the web function, which
+//!   may not read it.
+//! - `feed`: the mirror's id, the feed's epoch, its last known page, and how far its repair has
+//!   got. It never expires.
+//! - `relay#settings`, `relay#lease`: the alert settings that the relay last started with; which
+//!   Lambda run is sending.
+//! - `relay#progress#<id>`: a destination's position, its waits, the messages set aside, those that
+//!   may need a correction, and its latest attempts.
+//! - `probes`: which stages the latest probes of `doctor --deep` have passed.
+//! - `republishing`: how far a restore has got, so that it can resume.
 
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::Update;

@@ -1,4 +1,7 @@
 //! What every item has in common: a format version, and for most a revision.
+//!
+//! The version rises only when older code would misread an item, so a new optional member does not
+//! raise it. An item in a newer format is refused and left untouched.
 
 use std::collections::HashMap;
 

@@ -6,7 +6,7 @@
 //! is written in one transaction with its change, so the two never disagree.
 //!
 //! The same code runs against AWS and against the embedded DynamoDB. `tables.json` defines the keys
-//! for both, and `docs/storage.md` describes the items.
+//! for both. `docs/records.md#the-records-table` has the keys that users may rely on.
 
 mod accounts;
 mod config;

@@ -1,4 +1,17 @@
 //! The summaries behind reports: one partition of the `control` table, in the form of documents.
+//!
+//! They hold no personal data, and can be rebuilt from the records and the log.
+//!
+//! - `head`: their position in the feed, and the settings that they were built with. Every write is
+//!   a transaction on its revision.
+//! - `ratings#store#<year>#<location>`, `ratings#all#<month>`: reviews by day and stars.
+//! - `attention#<location or all>#…`: one record that needs a person, in order of urgency.
+//! - `store#<location>`: a store's name and city, and how many of its records need a person.
+//! - `linked#<connected account>#…`: one of an account's connections.
+//! - `failed#…`: that a reply to a review has failed.
+//! - `counted#<kind>#<id>`: what one record has added to those above.
+//! - `trail#…`, `outcome#…`, `day#<date>`: the log entries about each record, and each day's
+//!   counts. They expire with the log.
 
 use async_trait::async_trait;
 use aws_sdk_dynamodb::types::{self, TransactWriteItem};

@@ -1,6 +1,6 @@
 //! The cases in which a check lets pass what its promise, read strictly, forbids.
 //!
-//! Each has one cause, which `docs/promises.md` names too. It is counted only where the strict check
+//! Each has the number of its promise, and one cause. It is counted only where the strict check
 //! would have failed, so a count that jumps shows an allowance that hides something new.
 
 #[derive(

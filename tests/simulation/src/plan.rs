@@ -1,5 +1,35 @@
 //! What a seed decides before the run starts. Each fault is off in many seeds, since faults that
 //! are always on hide the bugs that need quiet to show.
+//!
+//! The faults, by where they occur:
+//!
+//! - Webhooks: lost, repeated, late, reordered, over the vendor's rate limit; secret rotation.
+//! - REST: lagging replicas, 5xx, 429, timeouts, errors inside a 200, partial data, lists that
+//!   shift, other programs on the same allowance.
+//! - Misleading answers: a stray 400, 401, 403 or 404; refusals inside a 200; absurd rate-limit
+//!   headers; a `Retry-After` of a year.
+//! - Lasting faults: a route that is forbidden or broken; a page, cursor, location or id that fails
+//!   every time.
+//! - Accounts: another account's API key; webhooks whose account id is not REST's.
+//! - Flurries: a minute in which one record is edited and synced over and over, on a slow store.
+//! - Queue: failed and hanging sends, deduplication, redelivery, dead letters that are redriven
+//!   hours later.
+//! - Store: throttling, writes that succeed but time out, calls that stall for a minute, indexes
+//!   that lag.
+//! - Functions: a crash after any write, hours of outage, two consumers and overlapping
+//!   reconcilers; cold starts.
+//! - Bus: single entries that fail.
+//! - Clock: jumps of 40 s to 32 days, either way, and back.
+//! - Stream: two publishers that race for the feed's next page; batches that come twice at once, or
+//!   are given up on for good.
+//! - Relay: a crash at any store call or in the middle of a request; overlapping runs; lost
+//!   invocations; destinations that are added late, with `--since`.
+//! - Receivers: refusals, answers that never come, a message that is always refused, hours of
+//!   outage, a 410.
+//!
+//! One seed in 17 has three accounts, whose location and record ids overlap. Each has a storm of
+//! its own and must keep every promise. Ingest, the consumer and the publisher meet all three's
+//! messages, in mixed batches, and their reconcilers share two seats.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The files of a directory, and the locks among them. `docs/local.md` lists those that a user may
+//! The files of a directory, and the locks among them. `docs/server.md` lists those that a user may
 //! care about.
 
 use std::fs::{self, File, TryLockError};

@@ -1,5 +1,5 @@
 //! A simulated Listings API account: it changes, sends webhooks, answers REST, and knows what a
-//! correct mirror of it holds. `docs/simulator.md` is the manual.
+//! correct mirror of it holds. `tools/simulator/README.md` is the manual.
 //!
 //! It shares no code with the mirror, so it cannot share the mirror's mistakes. [`Simulator`] does
 //! no I/O and reads no clock: a seed and the caller's times decide every byte.

@@ -2,6 +2,11 @@
 //!
 //! A round starts each contender once, in an order that rotates. Each figure is the median over
 //! the rounds. A run counts only if every webhook reached the queue intact and a forged one did not.
+//!
+//! Each handler runs under a local Runtime API, reads the secret, checks the signature and sends to
+//! SQS, both over TLS with a full set of root certificates and a server that prefers X25519. Node
+//! 20 has the SDK v3, bundled and minified; Python 3.11 has boto3; stock Rust has the default
+//! `aws-config` and features, built as ingest is.
 
 mod aws;
 mod contender;

@@ -1,5 +1,12 @@
 //! How long a lost webhook stays lost, against the calls that it takes: for the mirror at each pace,
 //! and for a poller on the vendor's suggested schedule. All of them live through the same days.
+//!
+//! Each location has 400 reviews and 3.4 webhooks a day, pages hold 100, and the budget share is a
+//! half. Calls leave out Social. With under twenty losses, the p95 is the longest delay. A change
+//! that is later taken back is left out, since REST may never show it.
+//!
+//! The poller has no figure for a new reply, since it counts one while it is still queued, before
+//! any webhook is due.
 
 mod losses;
 mod plot;

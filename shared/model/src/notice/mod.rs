@@ -3,7 +3,7 @@
 //! Each family's `alerts` module says which conditions of its records are trouble, and words a
 //! [`Notice`] for each. A change raises a notice when it takes a record into a trouble that it was
 //! not in before, so nothing is repeated while the trouble lasts. A record can also be judged as
-//! it stands, by the same test. `docs/alerts.md` lists the alerts.
+//! it stands, by the same test. `docs/destinations.md#alerts` lists the alerts.
 
 mod content;
 mod explanation;

@@ -3,6 +3,38 @@
 //! A single answer may be a stray error or come from a lagging replica, and what is wrongly
 //! learned from it would spoil every later read. So nothing here changes on one answer: a
 //! [`Choice`] of how to ask needs a trial, and a fact needs [`Evidence`] twice in a row.
+//!
+//! It is all learned afresh each week. These are the open questions:
+//!
+//! - **Is `listingType` required, ignored or refused?** Asks for both values. Drops the second if
+//!   the answers are the same, and the parameter if it is refused. Without both values, a listing
+//!   is flagged only if that way of asking has shown its site before. The read after a webhook
+//!   begins with the likelier list, and stops at the first that has its records.
+//! - **Is the by-ids parameter `ids` or `locationIds`?** Sends both, then each alone if that is
+//!   refused.
+//! - **Does by-ids have the verification status and scheduled archiving?** If not, an event about
+//!   those waits for the list, which is read at once.
+//! - **How large may a page or a batch of ids be?** Starts at 100, and steps down when refused. An
+//!   id missing from a batch that may have been cut short is asked for again.
+//! - **Is `sortOrder` a list or a word, and is it honoured?** Tries each. If the order is ignored,
+//!   new reviews are found by `startDate`.
+//! - **Does `totalCount` obey the filters, and is `LAST_RESPONDED` honoured?** If not, the shortcut
+//!   falls back.
+//! - **Is the timeline there, and by day?** Uses it only if it has every day, and apart from its
+//!   zeros, only where its count is the overview's. Otherwise each period takes an overview.
+//! - **Do the two post lists overlap?** Skips the bulk list once the other has shown bulk posts.
+//! - **Which route has a post?** Asks `/posts/ID` and `/bulk-posts/ID` in turn, also when the first
+//!   fails. An error names the route that gave it.
+//! - **Does `endDate` count?** Checks a zero against the next day until periods with reviews settle
+//!   it.
+//! - **Is the overview's rating that of the period, or of all time?** Leaves the average out until
+//!   the same reviews have given a zero for an empty period and a rating for another.
+//! - **Are webhook ratings out of five or ten?** Takes the rating from REST before anything is
+//!   published.
+//! - **Do lists hide archived or deleted things?** Either way, absence is checked by id.
+//!
+//! The time zone of the overview's dates cannot be detected. It is taken to be that of the
+//! snapshots.
 
 mod batch;
 mod choice;

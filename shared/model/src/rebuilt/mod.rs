@@ -6,7 +6,7 @@
 //! way to end wrong: a receiver that took an older message last.
 //!
 //! A body has every member that the vendor's reference requires. `payload` marks those that REST
-//! cannot give, and `docs/rebuilt-events.md` lists them.
+//! cannot give, and `docs/records.md#rebuilt-events` lists them.
 
 mod correction;
 mod payload;

@@ -1,4 +1,4 @@
-//! What it means when REST, asked by id, has nothing to show: rule 6 of `docs/promises.md`.
+//! What it means when REST, asked by id, has nothing to show: rule 6 of [`super`].
 
 use super::claims::{claims_in_order, let_claims_stand};
 use super::early;

@@ -1,8 +1,22 @@
-//! The early read: rule 4 of `docs/promises.md`.
+//! The early read: rule 4 of [`super`].
 //!
 //! Most webhooks tell the truth, and REST shows it at once. So a read is made as soon as the event
 //! is applied. It counts only if it cannot be an old replica agreeing with a late webhook. Otherwise
 //! it changes nothing, and the read at `lag` decides.
+//!
+//! It counts when all of these hold:
+//!
+//! - no other webhook waits on the record, and no read has changed the record within `lag`;
+//! - it shows a value that the event claims and that is new, or for `profile.*` any change;
+//! - it contradicts nothing that the event claims.
+//!
+//! It then takes the place of the read at `lag`, except after a reply or a listing's failure, whose
+//! step before can look the same.
+//!
+//! An event that can raise an alert gets an early read at either pace, and it is tried again after
+//! 1, 2, 4, 8 and 16 seconds. Any other single event gets one at the fast pace. A successful
+//! `listing.submission` or a `bulk_edit` gets none, since one call at `lag` answers many. Nor does
+//! a connection's trouble or a verification, which REST shows on another record or in a list.
 
 use super::claims::claims_in_order;
 use super::read::{Read, agrees};

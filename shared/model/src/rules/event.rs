@@ -1,4 +1,4 @@
-//! What an event does to a record: rules 1, 2 and 5 of `docs/promises.md`.
+//! What an event does to a record: rules 1, 2 and 5 of [`super`].
 
 use serde_json::Value;
 

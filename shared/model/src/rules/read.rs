@@ -1,4 +1,4 @@
-//! What a read does to a record: rules 3 and 4 of `docs/promises.md`.
+//! What a read does to a record: rules 3 and 4 of [`super`].
 
 use std::collections::BTreeSet;
 

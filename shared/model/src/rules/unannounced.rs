@@ -1,5 +1,5 @@
 //! A sweep can find a change a moment before its webhook arrives. So a change is called
-//! `recovered` only once it has waited `lag` for that webhook: promise 7 of `docs/promises.md`.
+//! `recovered` only once it has waited `lag` for that webhook: promise 7 of `docs/concepts.md`.
 
 use super::heard;
 use super::write::{Context, Publish, Write, conclude};

@@ -1,4 +1,4 @@
-//! The seven rules of `docs/promises.md`, at their boundaries. Times are in seconds.
+//! The seven rules of `mirror_model::rules`, at their boundaries. Times are in seconds.
 
 use mirror_model::{Absence, HOUR, Kind, Observation, Origin, Time, Work, rules};
 use serde_json::{Value, json};

@@ -3,6 +3,10 @@
 //! A call has one of three sorts of result. It may halt the worker, because the budget, the key or
 //! the store allows no more. It may fail, which is blamed on its subject in
 //! [`Troubles`](crate::state::troubles::Troubles). Or it is answered.
+//!
+//! A 5xx, a timeout, a body over 4 MiB and an unknown error inside a 200 are tried three times, and
+//! data that comes with an error is not used. A 400, 401, 403 or 404 may be a stray, so it is
+//! believed only when it is repeated.
 
 use mirror_model::rules::{Cause, Read};
 use mirror_model::{

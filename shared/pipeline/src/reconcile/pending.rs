@@ -3,6 +3,13 @@
 //! A record with a pending read sits in one of the store's queues, in order of when the read is
 //! due. The worker only ever looks at the head of each, so a run costs the same however long they
 //! are. Of the reads that are due, it makes the most urgent.
+//!
+//! Reads that can raise an alert go first, then those after other single events, then bulk ones.
+//! A read that fails goes on being tried, at most an hour apart.
+//!
+//! Early reads that find nothing may add a tenth to the day's calls, or twelve calls if that is
+//! more. After three in a row, the API is taken to trail. Events that can raise no alert then get
+//! one early read an hour.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -6,6 +6,14 @@
 //!
 //! A header can be wrong too. A lower limit is obeyed at once, but ends with its window. A higher
 //! limit or another boundary, which could let the share be passed, has to be reported twice in a row.
+//!
+//! The user's own programs share the limit, and go first. Before a minute's 30th second, sweeps and
+//! bulk reads take at most a fifth of it. A quarter of the hour's and the day's share is also kept
+//! from daily sweeps and bulk reads, and that part shrinks as the window runs out.
+//!
+//! No call is made while the headers say that the allowance is used up, or during a 429's wait. No
+//! wait is longer than a day. If the limit leaves the share no call at all, one is still made each
+//! hour, to see whether it has changed.
 
 use std::time::Duration;
 

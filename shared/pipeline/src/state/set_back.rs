@@ -3,6 +3,10 @@
 //! Each item that holds times has a `redate`, which brings those that are ahead of the clock back to
 //! the latest that they can be. The reconciler tries that on the items that it has loaded anyway.
 //! If it would change one, the clock has been set back, and [`redate_everything`] stores the result.
+//!
+//! No read, sweep or retry is held up for longer than its own wait. Every full sweep runs again,
+//! since it may have asked about the wrong dates. Clocks that differ by under 5 seconds count as
+//! the same.
 
 use futures::TryStreamExt;
 use mirror_model::{Families, Record, SECOND, Time, Work, rules, sweeps};

@@ -1,5 +1,5 @@
-//! The alerts of promise 9. What is owed is worked out here from `docs/alerts.md`, and each alert is
-//! recognised by a few words, so none of the product's code vouches for itself.
+//! The alerts of promise 9. What is owed is worked out here from `docs/destinations.md`, and each
+//! alert is recognised by a few words, so none of the product's code vouches for itself.
 
 use mirror_model::{Change, DAY, Kind, Origin, State, Time};
 use serde_json::Value;

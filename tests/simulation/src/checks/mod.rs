@@ -1,4 +1,29 @@
 //! Each promise, checked against what the vendor and the outside world saw.
+//!
+//! The numbers are those of `docs/concepts.md#promises`.
+//!
+//! - Promise 1: every body that got a 200 is in the log.
+//! - Promise 2: after one pass of each sweep, every field equals the simulator's truth.
+//! - Promise 3: nothing is ever flagged that the vendor had not deleted; every figure is one that
+//!   the vendor gave.
+//! - Promise 4: the latest payload of each name is in its record's notes, and no snapshot is
+//!   overwritten.
+//! - Promise 5: no minute, hour or day has more calls than its share, and no 429 that was recorded
+//!   is ignored.
+//! - Promise 6: each change reaches the bus, none is empty, replaying them rebuilds the records,
+//!   and each field takes only values that it had at the vendor, in that order.
+//! - Promise 7: a change is `recovered` only if it shows a step whose webhook was missed, and
+//!   always if that is its only step; the counters match.
+//! - Promise 8: a reader that follows the feed gets every entry of the log, and one that starts
+//!   from a time gets all since then; a cursor that has expired, or is from before a restore, is
+//!   refused.
+//! - Promise 9: receivers acknowledge each change that was asked for, under one id; the bytes of
+//!   each webhook; a rebuilt copy of each missed webhook that a recovered change shows, and of none
+//!   that the vendor never made; and each alert that is owed.
+//! - Promise 10: no record, log entry, feed entry or message is another account's. Outside the
+//!   simulation, a key is tried on every route of the API and the console.
+//! - Promise 12: a strict receiver ends with the records of a twin that got every event once and in
+//!   order.
 
 mod accounts;
 mod alerts;

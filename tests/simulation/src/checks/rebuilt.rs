@@ -1,6 +1,6 @@
 //! The rebuilt events of promise 9, against the webhooks that the vendor made and the mirror missed.
 //!
-//! What can be rebuilt is taken from `docs/rebuilt-events.md`, and not from the product's code.
+//! What can be rebuilt is taken from `docs/records.md`, and not from the product's code.
 
 use mirror_model::{Change, Kind, Origin, State, Time};
 use serde_json::Value;

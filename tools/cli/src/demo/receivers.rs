@@ -64,7 +64,7 @@ pub(super) fn print(
     say(
         "\n   The receiver checks each signature, validates each body against events/schemas,\n   \
          drops repeats, and keeps the last event about each record.\n   \
-         docs/rebuilt-events.md says what REST cannot show.\n",
+         docs/concepts.md#what-cannot-be-recovered says what REST cannot show.\n",
     )?;
 
     let mut wrong = Vec::new();

@@ -1,4 +1,4 @@
-//! docs/recipes.md, run as printed. The website recipe needs Python, and is tested in examples/.
+//! The manual's recipes, run as printed. The website's needs Python, and is tested in examples/.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,8 +9,8 @@ use crate::support::*;
 use crate::vendor::{Vendor, now};
 
 /// The shell blocks under a heading. A block that is added or removed fails the test.
-fn recipe<const N: usize>(heading: &str) -> [String; N] {
-    let page = fs::read_to_string(checkout().join("docs/recipes.md")).unwrap();
+fn recipe<const N: usize>(page: &str, heading: &str) -> [String; N] {
+    let page = fs::read_to_string(checkout().join(page)).unwrap();
     let section = page
         .split("\n## ")
         .find(|section| section.starts_with(heading))
@@ -19,10 +19,7 @@ fn recipe<const N: usize>(heading: &str) -> [String; N] {
         .split("```sh\n")
         .skip(1)
         .map(|block| block.split("```").next().unwrap().to_owned());
-    let local: Vec<_> = blocks
-        .filter(|block| !block.starts_with("# AWS only"))
-        .collect();
-    local.try_into().unwrap()
+    Vec::from_iter(blocks).try_into().unwrap()
 }
 
 fn imported() -> (Sandbox, Vendor) {
@@ -37,7 +34,7 @@ fn imported() -> (Sandbox, Vendor) {
 
 #[test]
 fn alerts_go_out_once_for_low_reviews_even_when_the_webhook_was_lost() {
-    let [serve, test] = recipe("Get an email");
+    let [serve, test] = recipe("docs/destinations.md", "Get an email");
     let (sandbox, vendor) = imported();
     let server = sandbox.spawn(&serve).caught_up();
     let (_, low) = vendor.add_review(2, "Crème tournée.");
@@ -68,7 +65,7 @@ fn alerts_go_out_once_for_low_reviews_even_when_the_webhook_was_lost() {
 
 #[test]
 fn the_spreadsheet_holds_the_weeks_unanswered_low_reviews() {
-    let [list, export] = recipe("Make a spreadsheet");
+    let [list, export] = recipe("docs/reading.md", "Make a spreadsheet");
     let (sandbox, vendor) = imported();
     vendor.add_review(2, "=Très déçu");
     vendor.add_review(4, "Too good to be listed.");
@@ -101,7 +98,7 @@ fn the_spreadsheet_holds_the_weeks_unanswered_low_reviews() {
 
 #[test]
 fn a_missing_review_is_traced_to_its_lost_webhook() {
-    let [deliveries, recover, explain, follow] = recipe("Find out why");
+    let [deliveries, recover, explain, follow] = recipe("docs/operating.md", "Find out why");
     let (mut sandbox, vendor) = imported();
     let server = sandbox.serve().caught_up();
     let (announced, webhook) = vendor.add_review(5, "Announced.");
@@ -140,7 +137,7 @@ fn a_missing_review_is_traced_to_its_lost_webhook() {
 
 #[test]
 fn an_outage_is_caught_up_with() {
-    let [dead_letters, replay, sync, republish] = recipe("Catch up");
+    let [dead_letters, replay, sync, republish] = recipe("docs/operating.md", "Catch up");
     let (sandbox, vendor) = imported();
     let (dead, webhook) = vendor.add_review(4, "A dead letter.");
     let queue = Queue::open(&sandbox.path("mirror/queue.default.sqlite")).unwrap();
@@ -199,7 +196,7 @@ fn packed_items(sandbox: &Sandbox) -> BTreeSet<Vec<u8>> {
 #[test]
 fn an_erased_review_stays_erased() {
     const TEXT: &str = "My name is in this text.";
-    let [erase] = recipe("Erase a reviewer");
+    let [erase] = recipe("docs/operating.md", "Erase a reviewer");
     let (mut sandbox, vendor) = imported();
     let server = sandbox.serve().caught_up();
     let (id, webhook) = vendor.add_review(3, TEXT);

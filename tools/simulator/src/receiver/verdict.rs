@@ -10,7 +10,7 @@ use super::rows::{Row, RowKey, Table, member, rows_of};
 use crate::time::MINUTE;
 use crate::{Archiving, Key, Kind, Millis, Revision, Simulator, TruthRecord};
 
-/// Why REST cannot put a row right. `docs/rebuilt-events.md` lists these.
+/// Why REST cannot put a row right. See `docs/concepts.md#what-cannot-be-recovered`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     Snapshot,

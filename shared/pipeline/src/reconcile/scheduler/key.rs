@@ -1,4 +1,8 @@
 //! Whether the API key may be used: it must be this account's, and not lately rejected.
+//!
+//! The first key pins the mirror to the vendor's account id, and each new key is checked with one
+//! call. A mirror that already has records is pinned only by a key that shows one of its locations.
+//! A rejected key is tried again when it changes, on `sync`, and hourly.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! Notices that webhooks have stopped coming, which may mean that they are being lost.
+//!
+//! If webhooks stop for unusually long, the full sweeps that run hourly or less often wait half as
+//! long, as far as there are calls to spare. A recovered change does the same for its own family.
 
 use mirror_model::{HOUR, Time, sweeps};
 

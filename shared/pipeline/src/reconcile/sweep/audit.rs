@@ -7,6 +7,9 @@
 //! - If the number is large only for a small account, or the records may have gone with their
 //!   location or brand, the pass is in doubt. It reads them by id without flagging any, and raises
 //!   the alarm if that confirms it. So archiving, which a read by id shows, raises none.
+//!
+//! "Many" is at least ten records and over a quarter of their kind, or all of four or more. For a
+//! small account it is over half of a kind: at least two records, or its only location or brand.
 
 use mirror_model::{Kind, Record, Scope, Target, Unreadable};
 

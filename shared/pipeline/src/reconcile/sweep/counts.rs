@@ -6,6 +6,11 @@
 //!
 //! This only saves calls. Whenever the answers make no sense, or too much differs, the pass falls
 //! back, and the full sweep does the work with its guard against mass disappearance.
+//!
+//! That happens if the vendor refuses or ignores its question, if a list by date does not match
+//! UTC's days, if narrowing would cost over half a full pass, or if over 1% of the reviews are
+//! unlisted. The full sweep is then daily instead of weekly, until the shortcut next works. That is
+//! no problem in `status`, whose JSON has the reason in `fell_back`.
 
 use futures::TryStreamExt;
 use mirror_model::{Kind, Position, Record, RecordKey, Selection, Sweep, Target, Time};

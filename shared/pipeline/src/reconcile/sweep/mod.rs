@@ -3,6 +3,42 @@
 //! Each step takes the sweep that has waited longest, and moves its pass on by one call. So every
 //! family advances in an account of any size. Where a pass has got to is saved after each step, or
 //! every few where calls are plentiful, and a crash only repeats those. [`runner`] makes the steps.
+//!
+//! # What each sweep reads
+//!
+//! The first pass of a full sweep is the backfill, and `sync` runs it. A shortcut finds some of
+//! what its full sweep would for far fewer calls, and is skipped when that sweep has just run. An
+//! archived location or brand gets one more complete pass, and is then left as it is.
+//!
+//! - `locations` (full): the list. It lacks some fields, so a location is also read by id when it
+//!   is new or updated, and once a day.
+//! - `verifications`: locations that Google is verifying, by id.
+//! - `connected_accounts` (full): the list. Each account's trouble is passed on to its connections,
+//!   and ends there when the account is deleted.
+//! - `listings` (full): each location's listings. Also when an account goes, or its count of
+//!   locations changes, with no webhook, unless a pass takes over 200 calls.
+//! - `edited_listings` (shortcut): after a `bulk_edit`, the listings of the locations that have
+//!   changed since the last pass.
+//! - `new_reviews`: the rollup, newest first, to 2 hours before the last pass; replies where their
+//!   count differs. If the total shows a new review that is dated earlier, `review_counts` runs at
+//!   once. Where `all_reviews` takes over 200 calls, three more days are listed first.
+//! - `new_replies` (shortcut): the rollup, last responded first, as far as it has news.
+//! - `replies_in_flight`: queued replies, by id.
+//! - `all_reviews` (full): the whole rollup, and every reply by id unless the rollup carries them.
+//! - `review_counts` (shortcut): seven counts, and the days on which one differs from the mirror's.
+//! - `recent_reviews` (shortcut): the reviews of the last 30 days and their replies, by id.
+//! - `recent_replies` (shortcut): older reviews whose replies the mirror has seen arrive in the
+//!   last 30 days.
+//! - `posts_in_flight`: posts that are being published, and scheduled ones from their start date,
+//!   by id.
+//! - `local_posts` (full): each location's posts and bulk posts; live bulk posts by id.
+//! - `review_stats` (full): the overview, for each day and week of the last 30 days that ended 6
+//!   hours ago and has no figures. One call to the timeline gives the averages, and the figures of
+//!   the location's other periods.
+//! - `brands` (full), `social_channels` (full): the list, and each brand's channels.
+//! - `recent_social_posts`: each brand's posts of the last two days and later; by id where they
+//!   differ.
+//! - `all_social_posts` (full): each brand's posts; by id where they differ or can still be edited.
 
 mod audit;
 mod by_id;

@@ -4,6 +4,18 @@
 //! Nothing that fails holds a pass up for good. A record is left out. A list is read on from past
 //! the bad page, or by the sweep's detour, or else abandoned. The pass names all that it left out.
 //! A shortcut simply ends, and leaves the work to its full sweep.
+//!
+//! In particular:
+//!
+//! - When a page fails, reviews are reached by location and then from the other end, locations by
+//!   search, and a numbered list from its next page. Stored records that no list reached are read
+//!   by id, and are never flagged.
+//! - When a numbered list gets shorter, the pass goes back as many items, since unread ones may
+//!   have moved up.
+//! - When a batch of ids fails, smaller batches find the one id that is to blame.
+//! - A pass that has left something out is repeated after 30 minutes, and then at doubling
+//!   intervals up to the sweep's own. A repeat is skipped when everything that was left out is
+//!   known to fail for good.
 
 use mirror_model::{DAY, RecordKey, Scope, Sweep, Time};
 

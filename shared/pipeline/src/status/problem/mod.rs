@@ -1,4 +1,4 @@
-//! All that can make a mirror unhealthy, as data. `docs/health.md` lists the evidence for each.
+//! All that can make a mirror unhealthy, as data. `docs/operating.md#status` lists them for users.
 //!
 //! `wording` turns a problem into a sentence that names its cause and its fix.
 
