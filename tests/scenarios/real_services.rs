@@ -45,7 +45,7 @@ async fn a_page_with_no_reply_does_not_show_that_the_order_by_reply_is_honoured(
         reviews_per_location: 0,
         ..account()
     };
-    let world = Scenario::backfilled(account, only("reviews")).await;
+    let world = Scenario::backfilled_fast(account, only("reviews")).await;
     let oldest = world.perform(review(4, "Answered."));
     world.perform(reply(&oldest, "Thank you."));
     for _ in 0..8 {

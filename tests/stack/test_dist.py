@@ -140,6 +140,8 @@ def test_a_stack_of_version_1_keeps_its_url_and_data(stack: Deployment, dist: Pa
 
     stack.settings["apiLagSeconds"] = 0
     stack.deploy()
+    # That queue is gone, as the changelog says.
+    del outputs["PublisherFailureQueueUrl"]
     assert {name: stack.outputs[name] for name in outputs} == outputs
     own = [item for item in items if item["account"] == "default" and item["version"]]
     stored = {(item["kind"], item["id"]) for item in own}

@@ -1,5 +1,7 @@
 //! The same directory and backup as in `format_2`, from the first release with a list of removals.
 
+use serde_json::{Value, json};
+
 use crate::format_2::{assert_removals_stand, unpacked};
 use crate::support::*;
 
@@ -26,4 +28,38 @@ fn its_mail_says_what_it_is_about() {
         panic!("one of the two is left");
     };
     assert_has(mail, "Kept.");
+}
+
+#[test]
+fn a_backup_keeps_its_groups_reports_mail_server_and_accounts_settings() {
+    let (sandbox, backup) = (Sandbox::new(), "tests/frozen/format-3/groups/backup.zip");
+    sandbox.run(&format!("restore {}", checkout().join(backup).display()));
+    let members = |row: &Value, names: &[&str]| {
+        Value::from_iter(names.iter().map(|it| row.pointer(it).cloned()))
+    };
+    assert_eq!(
+        members(
+            &sandbox.rows("destination list")[0],
+            &["/filter/locations", "/digest", "/max_rating", "/report"]
+        ),
+        json!([
+            ["tag:West", "folder:Salem%2C OR", "code:A1", "7001"],
+            "Mon 08:00 Europe/Paris",
+            3,
+            "monthly"
+        ])
+    );
+    assert_eq!(
+        sandbox.rows("key list")[0]["locations"],
+        json!(["7001", "tag:West"])
+    );
+    assert_eq!(
+        members(
+            &sandbox.rows("account list")[1],
+            &["/time_zone", "/alert_max_rating"]
+        ),
+        json!(["Asia/Tokyo", 3])
+    );
+    // This would be refused if the mail server were lost.
+    sandbox.run("destination add sam --type email --to sam@example.com");
 }
