@@ -67,3 +67,18 @@ def test_an_old_receiver_gets_the_exact_bytes_and_the_webhook_that_was_lost(
         for request in (relayed, rebuilt):
             digest = base64.b64encode(hmac.digest(vendor.secret.encode(), request.body, "sha256"))
             assert request.headers["x-listingsapi-signature"] == f"sha256={digest.decode()}"
+
+
+def test_a_group_gets_its_alerts_and_its_report(mirror: Deployment, vendor: Vendor) -> None:
+    mirror.sync("location")
+    with listening_receiver() as chat:
+        flags = ["--location", f"code:store-{LOCATION}", "--max-rating", "3", "--report", "weekly"]
+        mirror.cli("destination", "add", "region", "--type", "slack", "--url", chat.url, *flags)
+        try:
+            vendor.add_review(3, "Only so-so.")
+            eventually(lambda: chat.holding("Only so-so"), "the alert")
+            mirror.invoke("RelayFunction")
+            mirror.cli("destination", "test", "region", "--report")
+            assert chat.holding("Weekly report: ")
+        finally:
+            mirror.cli("destination", "remove", "region")

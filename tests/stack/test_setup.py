@@ -113,8 +113,8 @@ def test_setup_in_a_terminal_hides_the_secret_and_ends_verified(
 
 def test_doctor_fails_until_the_alarms_reach_someone(fresh: Deployment) -> None:
     doctor = fresh.cli("doctor", succeeds=False).stdout
-    (failure,) = [line for line in doctor.splitlines() if line.startswith("FAIL")]
-    assert "alarms: nobody is subscribed" in failure
+    assert doctor.count("FAIL") == 1, doctor
+    assert "FAIL  alarms: nobody is subscribed" in doctor
     fresh.aws["sns"].subscribe(
         TopicArn=fresh.outputs["AlarmTopicArn"], Protocol="sqs", Endpoint=Inbox(fresh.aws).arn
     )

@@ -1,5 +1,6 @@
 """Further accounts on the stack, under the functions' own roles. These tests run in order, last."""
 
+import contextlib
 import json
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -125,7 +126,8 @@ def test_a_purge_leaves_nothing_of_it_and_all_of_the_first(agency: Deployment) -
 
 def test_a_secret_that_awaits_deletion_is_named_and_stops_no_run(keyless: Deployment) -> None:
     name, secrets = keyless.outputs["SigningSecretsName"], keyless.aws["secretsmanager"]
-    secrets.create_secret(Name=name, SecretString="{}")
+    with contextlib.suppress(secrets.exceptions.ResourceExistsException):
+        secrets.create_secret(Name=name, SecretString="{}")
     secrets.delete_secret(SecretId=name)
     try:
         added = keyless.cli(
@@ -136,4 +138,3 @@ def test_a_secret_that_awaits_deletion_is_named_and_stops_no_run(keyless: Deploy
     finally:
         keyless.cli("account", "remove", "late", "--yes")
         secrets.restore_secret(SecretId=name)
-        secrets.delete_secret(SecretId=name, ForceDeleteWithoutRecovery=True)
