@@ -66,6 +66,8 @@ pub struct DestinationDetails {
     /// Oldest first.
     pub attempts: Vec<Attempt>,
     pub awaits_test: bool,
+    /// Tells it from an earlier destination of the same name.
+    pub added_at: Time,
 }
 
 impl Relay {
@@ -121,6 +123,7 @@ impl Relay {
             summary,
             more_may_wait,
             setup,
+            added_at: destination.added_at,
             awaits_test: progress.test_asked_at.is_some(),
             attempts: progress.attempts,
         })
