@@ -200,6 +200,8 @@ impl Viewer {
         for alert in [
             AlertKind::ConnectionInaccessible,
             AlertKind::ConnectionUnlinked,
+            // A channel of an archived brand is not listed.
+            AlertKind::ChannelLost,
         ] {
             if troubles
                 .get(&alert)
