@@ -1,6 +1,6 @@
 //! The alert for a social channel that went offline without anyone asking.
 
-use crate::notice::{AlertSpec, Case, Explanation};
+use crate::notice::{AlertSpec, Case, Explanation, capitalized};
 use crate::record::parent_in;
 use crate::related::find;
 use crate::{AlertKind, Kind, Notice, Origin, Record, Related};
@@ -52,6 +52,14 @@ fn cause(case: &Case, brand: Option<&Record>) -> Option<Cause> {
     }
 }
 
+/// As the network writes it.
+fn network_name(platform: &str) -> String {
+    match platform {
+        "linkedin" => "LinkedIn".into(),
+        other => capitalized(other),
+    }
+}
+
 fn describe(case: &Case) -> Option<Notice> {
     let brand = parent_in(Kind::SocialChannel, case.state).and_then(|key| find(case.related, &key));
     let summary = match cause(case, brand)? {
@@ -60,7 +68,7 @@ fn describe(case: &Case) -> Option<Notice> {
             "The channel went offline, and no webhook said whether that was on purpose. Nothing is posted to it."
         }
     };
-    let platform = case.text("platform").unwrap_or("social");
+    let platform = case.text("platform").map_or("social".into(), network_name);
     let notice = case
         .notice(
             &format!("Your {platform} channel needs re-authorizing"),
