@@ -58,12 +58,14 @@ pub fn parse_until(text: &str, now: Time) -> Result<Time, InvalidTime> {
     Ok(if is_day(text) { start + DAY } else { start })
 }
 
-/// Reads when something ends. An age such as `90d` counts forward from now.
-pub fn parse_expiry(text: &str, now: Time) -> Result<Time, InvalidTime> {
-    let Ok(life) = text.trim().to_lowercase().parse::<jiff::Span>() else {
-        return parse_until(text, now);
-    };
-    shifted(now, life)
+/// Reads when something ends, if ever. An age such as `90d` counts forward from now.
+pub fn parse_expiry(text: &str, now: Time) -> Result<Option<Time>, InvalidTime> {
+    let typed = text.trim().to_lowercase();
+    match typed.parse::<jiff::Span>() {
+        _ if typed == "never" => Ok(None),
+        Ok(life) => shifted(now, life).map(Some),
+        Err(_) => parse_until(text, now).map(Some),
+    }
 }
 
 fn shifted(time: Time, by: jiff::Span) -> Result<Time, InvalidTime> {

@@ -44,7 +44,7 @@ pub enum KeyError {
     Store(#[from] StoreError),
 }
 
-/// Letters, digits, `-`, `_`, `.` and `@`, in lower case, so that it can be an email address.
+/// Letters, digits, `-`, `_`, `.`, `+` and `@`, in lower case, so that it can be an email address.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct KeyName(String);
@@ -54,14 +54,14 @@ impl FromStr for KeyName {
 
     fn from_str(text: &str) -> Result<Self, InvalidInput> {
         let name = text.trim().to_ascii_lowercase();
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.@".contains(c);
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.+@".contains(c);
         let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
         if starts_well && name.len() <= LONGEST_NAME && name.chars().all(is_plain) {
             return Ok(Self(name));
         }
         // It is not quoted, since it may be a key given in the wrong place.
         Err(InvalidInput(format!(
-            "a key's name is up to {LONGEST_NAME} letters, digits, '-', '_', '.' or '@', and starts with a letter or digit"
+            "a key's name is up to {LONGEST_NAME} letters, digits, '-', '_', '.', '+' or '@', and starts with a letter or digit"
         )))
     }
 }

@@ -10,6 +10,9 @@ use serde_json::json;
 use crate::output::{Format, OutputArgs, json_line, note, say};
 use crate::target::TargetArgs;
 
+/// `None` is never. Under this name, clap does not take it for a flag whose value is optional.
+type Expiry = Option<Time>;
+
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Make a key. It is shown once
@@ -35,7 +38,7 @@ pub(crate) struct Common {
 
 #[derive(clap::Args)]
 pub(crate) struct CreateArgs {
-    /// Who or what it is for: letters, digits, '-', '_', '.' or '@'
+    /// Who or what it is for: letters, digits, '-', '_', '.', '+' or '@'
     name: String,
 
     /// Limit it to these locations
@@ -50,9 +53,9 @@ pub(crate) struct CreateArgs {
     #[arg(long, conflicts_with = "location")]
     operator: bool,
 
-    /// When it stops working: from now (90d), at the end of a UTC date (2027-03-02), or at a time
+    /// When it stops working: from now (90d), at the end of a UTC date (2027-03-02), at a time, or never
     #[arg(long, value_name = "WHEN", value_parser = |text: &str| parse_expiry(text, SystemClock.now()))]
-    expires: Option<Time>,
+    expires: Option<Expiry>,
 
     #[command(flatten)]
     common: Common,
@@ -88,7 +91,7 @@ async fn create(args: CreateArgs) -> Result<()> {
     let grant = Grant {
         locations: args.location.into_iter().collect(),
         admin: args.admin,
-        expires_at: args.expires,
+        expires_at: args.expires.flatten(),
         operator: args.operator,
     };
 

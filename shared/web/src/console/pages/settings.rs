@@ -167,7 +167,9 @@ fn grant_in(typed: &Params, now: Time) -> Result<Grant, Problem> {
     let grant = Grant {
         locations: typed.list("store")?.into_iter().collect(),
         admin: typed.has("access", "admin"),
-        expires_at: typed.read("expires", |text| parse_expiry(text, now))?,
+        expires_at: typed
+            .read("expires", |text| parse_expiry(text, now))?
+            .flatten(),
         operator: false,
     };
     // A key with no locations reads the whole account, so neither slip may pass.
