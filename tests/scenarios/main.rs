@@ -7,6 +7,7 @@ mod budget;
 mod clock;
 mod convergence;
 mod deletions;
+mod dismissals;
 mod early_reads;
 mod erasure;
 mod fairness;

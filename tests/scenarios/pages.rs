@@ -3,7 +3,7 @@
 use mirror_model::{Kind, MINUTE, Record};
 use mirror_pipeline::Settings;
 use mirror_query::{ChangeFilter, Columns, Condition, Period, RecordQuery, Viewer};
-use vendor_simulator::Config;
+use vendor_simulator::{Action, Config};
 
 use crate::harness::actions::review;
 use crate::harness::{Scenario, account, only};
@@ -100,8 +100,15 @@ async fn a_search_that_finds_little_stops_with_a_short_page_and_goes_on() {
 #[tokio::test(start_paused = true)]
 async fn pages_of_changes_and_of_attention_add_up() {
     let world = Scenario::backfilled(four_stores(), only("reviews")).await;
-    world.perform(review(1, "Cold."));
-    world.run_for(MINUTE * 2).await;
+    for location in [7001, 7003, 7002, 7001] {
+        let (rating, content) = (1, "Cold.".into());
+        world.perform(Action::AddReview {
+            location,
+            rating,
+            content,
+        });
+        world.run_for(MINUTE * 2).await;
+    }
     for locations in [&[][..], &["7001", "7003"]] {
         let viewer = world.viewer(locations).await;
         let (mut changes, mut after, all) = (Vec::new(), None, ChangeFilter::default());

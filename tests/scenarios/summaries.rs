@@ -55,7 +55,8 @@ async fn assert_true(world: &Scenario, queries: &Queries) {
 
     let is_open = |review: &&Record| {
         let location = world.record(Kind::Location, &review.location_id.unwrap().to_string());
-        !is_answered(review) && !location.is_dormant()
+        let written: Time = review.date().unwrap().parse().unwrap();
+        !is_answered(review) && !location.is_dormant() && world.now() < written + DAY * 90
     };
     let poor = records
         .iter()

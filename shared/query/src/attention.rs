@@ -14,8 +14,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::error::QueryError;
+use crate::namesakes::Namesakes;
+use crate::page::MOST_READ_QUICKLY;
 use crate::queries::Queries;
-use crate::summary::{Draft, alert_range, attention_range, linked_range};
+use crate::summary::{AttentionList, Draft, linked_range, trouble_since};
 
 /// One thing that needs a person. `summary` and `advice` are the mirror's own words. A stranger may
 /// have written any other text.
@@ -31,7 +33,8 @@ pub struct Attention {
     #[schema(value_type = Option<String>)]
     pub location_id: Option<LocationId>,
     pub location_name: Option<String>,
-    /// Every store that it concerns, each with its `id` and `name`.
+    /// Every store that it concerns, each with its `id` and `name`. A name that several stores
+    /// share is followed by the city or the code, here and in `title`.
     #[schema(value_type = Vec<Object>)]
     pub stores: Vec<NamedStore>,
     /// When the review was written, or when any other record last changed.
@@ -57,11 +60,18 @@ pub struct AttentionPage {
     pub next: Option<String>,
 }
 
+/// How many more records are read at a time, for a page that the first did not fill.
+const READ_ON_BY: usize = 50;
+
 type Records = BTreeMap<RecordKey, Record>;
 
 impl Attention {
+    pub fn key(&self) -> RecordKey {
+        let (kind, id) = (self.kind, self.id.clone());
+        RecordKey { kind, id }
+    }
+
     fn new(record: &Record, location_name: Option<&str>, notice: Notice) -> Self {
-        let written = record.date().and_then(|date| date.parse().ok());
         Self {
             alert: notice.kind,
             kind: record.key.kind,
@@ -69,7 +79,7 @@ impl Attention {
             location_id: record.location_id,
             location_name: location_name.map(str::to_owned),
             stores: notice.stores,
-            since: written.unwrap_or(record.updated_at),
+            since: trouble_since(record),
             title: notice.title,
             summary: notice.summary,
             details: notice.details,
@@ -88,10 +98,57 @@ impl Queries {
         after: Option<&str>,
         limit: usize,
     ) -> Result<AttentionPage, QueryError> {
-        let draft = self.view().await?.draft;
-        let (keys, next) = candidates(&draft, alert, locations, after, limit).await?;
+        let lists = match locations {
+            [] => vec![AttentionList::Account],
+            _ => Vec::from_iter(locations.iter().copied().map(AttentionList::Store)),
+        };
+        let mut draft = self.view().await?.draft;
+        self.page_of(&mut draft, &lists, alert, after, limit).await
+    }
+
+    /// A list also names records that turn out not to need anyone, such as those of an archived
+    /// store. It reads on past those, within a bound, so that they do not hide the rest.
+    pub(crate) async fn page_of(
+        &self,
+        draft: &mut Draft,
+        lists: &[AttentionList],
+        alert: Option<AlertKind>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<AttentionPage, QueryError> {
+        let locations = Vec::from_iter(lists.iter().filter_map(|list| list.store()));
+        let (mut items, mut next) = (Vec::new(), after.map(str::to_owned));
+        let (mut read, mut wanted) = (0, limit);
+        loop {
+            let (named, has_more) =
+                candidates(draft, alert, lists, next.as_deref(), wanted).await?;
+            let keys = Vec::from_iter(named.iter().map(|(_, key)| key.clone()));
+            items.extend(self.describe(draft, &keys, &locations).await?);
+            read += named.len();
+            let mut last = named.last().filter(|_| has_more);
+            if items.len() > limit {
+                items.truncate(limit);
+                let key = items.last().map(Attention::key);
+                last = named.iter().find(|(_, other)| Some(other) == key.as_ref());
+            }
+            next = last.map(|(place, _)| place.clone());
+            if next.is_none() || items.len() == limit || read >= MOST_READ_QUICKLY {
+                return Ok(AttentionPage { items, next });
+            }
+            wanted = READ_ON_BY;
+        }
+    }
+
+    /// Words the trouble of each record that is still in one, and at one of `locations` if any is named.
+    pub(crate) async fn describe(
+        &self,
+        draft: &mut Draft,
+        keys: &[RecordKey],
+        locations: &[LocationId],
+    ) -> StoreResult<Vec<Attention>> {
         let mut records = Records::new();
-        self.load_with_locations(&mut records, keys.clone()).await?;
+        self.load_with_locations(&mut records, keys.to_vec())
+            .await?;
 
         let rules = draft.head.alert_rules();
         let mut cases = Vec::new();
@@ -99,12 +156,17 @@ impl Queries {
             // The summaries may trail a record that has moved to another store.
             if locations.is_empty() || locations.iter().any(|id| record.location_id == Some(*id)) {
                 let related = Notice::related_to_record(record, &rules);
-                cases.push((record.key.clone(), related_keys(&draft, related).await?));
+                cases.push((record.key.clone(), related_keys(draft, related).await?));
             }
         }
         let related = cases.iter().flat_map(|(_, related)| related.clone());
         self.load_with_locations(&mut records, related.collect())
             .await?;
+
+        let mut namesakes = Namesakes::default();
+        if records.keys().any(|key| key.kind == Kind::Location) {
+            namesakes = draft.stores(locations).await?.namesakes();
+        }
 
         let mut items = Vec::new();
         for (key, related) in cases {
@@ -117,10 +179,19 @@ impl Queries {
             let related = related.flat_map(|it| [Some(it), location_of(it, &records)]);
             let related = Vec::from_iter(related.flatten().cloned());
             let name = location.and_then(|location| location.text("name"));
-            let notice = Notice::for_record(record, name, &rules, &related);
-            items.extend(notice.map(|notice| Attention::new(record, name, notice)));
+            let label = (record.location_id.zip(name)).map(|(id, name)| namesakes.label(id, name));
+            let Some(mut notice) = Notice::for_record(record, label.as_deref(), &rules, &related)
+            else {
+                continue;
+            };
+            if record.location_id.is_none() {
+                for NamedStore { id, name } in &mut notice.stores {
+                    *name = name.as_ref().map(|name| namesakes.label(*id, name));
+                }
+            }
+            items.push(Attention::new(record, name, notice));
         }
-        Ok(AttentionPage { items, next })
+        Ok(items)
     }
 
     /// Adds the records, and then their locations, unless they are there already.
@@ -145,21 +216,17 @@ fn location_of<'a>(record: &Record, records: &'a Records) -> Option<&'a Record> 
     records.get(&record.location_id?.key())
 }
 
-/// The first `limit` records that the summaries name, and the place of the last if there are more.
+/// The first `limit` records that the summaries name, each after its place, and whether there are more.
 async fn candidates(
     draft: &Draft,
     alert: Option<AlertKind>,
-    locations: &[LocationId],
+    lists: &[AttentionList],
     after: Option<&str>,
     limit: usize,
-) -> StoreResult<(Vec<RecordKey>, Option<String>)> {
-    let scopes = match locations {
-        [] => vec![None],
-        _ => locations.iter().copied().map(Some).collect(),
-    };
-    let of_scope = |scope| async move {
-        let (whole, mut found) = (attention_range(scope), Vec::new());
-        let mut range = alert.map_or(whole.clone(), |alert| alert_range(scope, alert));
+) -> StoreResult<(Vec<(String, RecordKey)>, bool)> {
+    let of_list = |list: AttentionList| async move {
+        let (whole, mut found) = (list.range(), Vec::new());
+        let mut range = alert.map_or(whole.clone(), |alert| list.range_of(alert));
         if let Some(place) = after {
             range = range.after(&format!("{}{place}", whole.start()));
         }
@@ -168,18 +235,16 @@ async fn candidates(
         };
         draft.visit(&range, limit + 1, add).await.map(|()| found)
     };
-    let mut found = try_join_all(scopes.into_iter().map(of_scope))
+    let mut found = try_join_all(lists.iter().copied().map(of_list))
         .await?
         .concat();
     found.sort();
     let has_more = found.len() > limit;
     found.truncate(limit);
-    let last_place = found.last().map(|(place, _)| place.clone());
-    let keys = found.into_iter().map(|(_, key)| key).collect();
-    Ok((keys, last_place.filter(|_| has_more)))
+    Ok((found, has_more))
 }
 
-async fn related_keys(draft: &Draft, related: Related) -> StoreResult<Vec<RecordKey>> {
+pub(crate) async fn related_keys(draft: &Draft, related: Related) -> StoreResult<Vec<RecordKey>> {
     match related {
         Related::Records(keys) => Ok(keys),
         Related::StoresOf {

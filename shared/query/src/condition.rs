@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::error::QueryError;
 use crate::period::{is_day, parse_since};
 use crate::rows::{Columns, column_type};
-use crate::text::{fold, plain};
+use crate::text::{fold, plain, search_terms};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Operator {
@@ -81,14 +81,14 @@ impl Condition {
         })
     }
 
-    /// Holds if `field` or any of the others contains the text. `None` if there is nothing to look for.
+    /// One for each term of a search. It holds if `field` or any of the others contains the term.
     pub(crate) fn search(
         text: &str,
         field: &'static str,
         other_fields: &'static [&'static str],
-    ) -> Option<Self> {
-        let value = fold(text.trim().trim_matches(QUOTES));
-        (!value.is_empty()).then_some(Self {
+    ) -> impl Iterator<Item = Self> {
+        let terms = BTreeSet::from_iter(search_terms(text));
+        terms.into_iter().map(move |value| Self {
             field,
             other_fields,
             field_type: Some(FieldType::Text),

@@ -15,12 +15,12 @@ use crate::records::RecordQuery;
 use crate::rows::{Columns, Row};
 use crate::summary::failed_range;
 
-/// The default is every review that is not deleted.
+/// The default is every review that is not deleted, at the stores that are not archived.
 #[derive(Debug, Clone, Default)]
 pub struct InboxQuery {
-    /// Empty for all.
+    /// Empty for all. An archived store's reviews are listed only if it is named.
     pub locations: Vec<LocationId>,
-    /// Text to find in a review's title, its text or its author's name.
+    /// Words to find, in any order, in a review's title, its text or its author's name.
     pub search: String,
     /// The fewest and the most.
     pub stars: Option<(u8, u8)>,
@@ -86,11 +86,24 @@ impl Queries {
         };
 
         let page = self.record_page(&reviews, locations, after, limit, MOST_READ_QUICKLY);
-        let page = page.await?;
+        let mut page = page.await?;
+        if query.locations.is_empty() {
+            self.drop_archived(&mut page.rows).await?;
+        }
         let mut threads = self.threads(page.rows).await?;
         threads.retain(|thread| query.answered.is_none_or(|is| is == thread.is_answered()));
         let next = page.next;
         Ok(InboxPage { threads, next })
+    }
+
+    async fn drop_archived(&self, reviews: &mut Vec<Row>) -> Result<(), QueryError> {
+        let store_of = |review: &Row| review.record.location_id.map(LocationId::key);
+        let keys = BTreeSet::from_iter(reviews.iter().filter_map(store_of));
+        let stores = self.store().records(&Vec::from_iter(keys)).await?;
+        let archived = stores.into_iter().filter(Record::is_dormant);
+        let archived = BTreeSet::from_iter(archived.map(|store| store.key));
+        reviews.retain(|review| store_of(review).is_none_or(|key| !archived.contains(&key)));
+        Ok(())
     }
 
     /// The ids of the reviews that REST wrongly calls answered.

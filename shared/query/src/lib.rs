@@ -22,10 +22,12 @@ mod attention;
 mod authors;
 mod condition;
 mod day;
+mod dismiss;
 mod error;
 mod health;
 mod inbox;
 mod log;
+mod namesakes;
 mod order;
 mod page;
 mod period;
@@ -43,9 +45,11 @@ pub use attention::{Attention, AttentionPage};
 pub use authors::reviews_under_same_name;
 pub use condition::Condition;
 pub use day::{Day, period_of_days};
+pub use dismiss::{Dismissed, DismissedPage};
 pub use error::{InvalidTime, QueryError};
 pub use inbox::{InboxPage, InboxQuery, Thread};
 pub use log::{ChangeFilter, DeliveryFilter, EventPattern, LogFilter, find_delivery};
+pub use namesakes::Namesakes;
 pub use order::{Order, SortKey};
 pub use page::{ChangePage, LogPage, Place, RecordPage};
 pub use period::{Period, parse_expiry, parse_since, parse_until};
@@ -54,7 +58,7 @@ pub use ratings::{Grouping, Rating, Ratings, RatingsQuery};
 pub use records::{Matches, RecordQuery};
 pub use rows::{Columns, Row, Rows, column_type};
 pub use summary::{
-    DayCounts, MOST_URGENT_FIRST, StoreCard, Stores, SummarySettings, time_zone_named,
+    DayCounts, Dismissal, MOST_URGENT_FIRST, StoreCard, Stores, SummarySettings, time_zone_named,
 };
 pub use timeline::{Step, StepKind, timeline};
 pub use viewer::{MOST_LOCATIONS, Scope, Viewer};

@@ -4,7 +4,9 @@
 use mirror_model::{Kind, Time};
 use serde_json::{Value, json};
 
-use crate::{Columns, Condition, Order, QueryError, column_type, parse_since, parse_until};
+use crate::{
+    Columns, Condition, Order, QueryError, StoreCard, Stores, column_type, parse_since, parse_until,
+};
 
 fn time(text: &str) -> Time {
     text.parse().unwrap()
@@ -95,6 +97,8 @@ fn a_search_ignores_case_accents_and_the_shape_of_quotes_in_any_script() {
         ("محمد", "مُحَمَّـد"),
         ("שלום", "\u{200F}שָׁלוֹם"),
         ("ラーメン 5", "ﾗｰﾒﾝ　５"),
+        ("كيك يخ زده ٢", "کیک یخ زده ۲"),
+        ("قهوه", "قهوة"),
         ("anne-marie", "Anne\u{2011}Marie"),
         ("i ❤ it", "I ❤\u{FE0F} it"),
     ] {
@@ -104,8 +108,29 @@ fn a_search_ignores_case_accents_and_the_shape_of_quotes_in_any_script() {
             assert!(is_met(&format!("author_name={typed}"), stored), "{typed}");
         }
     }
-    for (typed, stored) in [("하", "한"), ("कम", "काम"), ("cream", "crème")] {
+    for (typed, stored) in [
+        ("하", "한"),
+        ("कम", "काम"),
+        ("cream", "crème"),
+        ("パン", "ハンバーグ"),
+        ("かき", "かぎ"),
+        ("ขาว", "ข่าว"),
+        ("सच", "स्च"),
+        ("мои", "мой"),
+    ] {
         assert!(!is_met(&format!("content~{typed}"), stored), "{typed}");
+    }
+}
+
+#[test]
+fn a_search_is_its_words_and_its_quoted_phrases() {
+    for (typed, terms) in [
+        (" Coffee,　RUDE! ", &["coffee", "rude"][..]),
+        ("rude “cold  coffee”", &["rude", "cold coffee"]),
+        ("won’t :)", &["won't", ":)"]),
+        ("\"\" ", &[]),
+    ] {
+        assert_eq!(crate::text::search_terms(typed), terms, "{typed}");
     }
 }
 
@@ -164,4 +189,32 @@ fn rows_sort_by_type_with_missing_values_last() {
     }
     let sideways = Order::parse("id:up", &columns);
     assert!(matches!(sideways, Err(QueryError::NotADirection(_))));
+}
+
+#[test]
+fn stores_that_share_a_name_are_told_apart_by_city_or_else_by_code_or_else_by_id() {
+    let cases = [
+        ("Corner Cafe", "Leeds", "A", "Corner Cafe (Leeds)"),
+        ("Corner Café", "York", "B", "Corner Café (B)"),
+        ("Corner Cafe", "york", "C", "Corner Cafe (C)"),
+        ("corner cafe", "York", "", "corner cafe (id 4)"),
+        ("Deli", "York", "A", "Deli"),
+    ];
+    let ids = ["1", "2", "3", "4", "5"].map(|id| id.parse().unwrap());
+    let mut stores = Stores::default();
+    for (id, (name, city, code, _)) in ids.into_iter().zip(cases) {
+        let [name, city, code] = [name, city, code].map(|text| Some(text.to_owned()));
+        stores.cards.insert(
+            id,
+            StoreCard {
+                name,
+                city,
+                code,
+                ..StoreCard::default()
+            },
+        );
+    }
+    for (id, (name, .., label)) in ids.into_iter().zip(cases) {
+        assert_eq!(stores.namesakes().label(id, name), label);
+    }
 }

@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::dismissals::Dismissals;
 use super::head::Head;
 
 pub(super) const HEAD: &str = "head";
@@ -70,7 +71,8 @@ pub(crate) struct Draft {
     known: HashMap<String, Option<Value>>,
     /// `None` is a deletion.
     edits: BTreeMap<String, Option<Document>>,
-    is_for_reading: bool,
+    pub(super) is_for_reading: bool,
+    pub(super) dismissals: Option<Dismissals>,
 }
 
 fn decode<T: DeserializeOwned>(name: &str, body: &Value) -> StoreResult<T> {
@@ -97,6 +99,7 @@ impl Draft {
             known: HashMap::new(),
             edits: BTreeMap::new(),
             is_for_reading: false,
+            dismissals: None,
         })
     }
 
@@ -226,6 +229,7 @@ impl Draft {
             self.write().await?;
         }
         self.known.clear();
+        self.dismissals = None;
         Ok(())
     }
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use mirror_model::{Kind, Time};
+use mirror_model::{Kind, RecordKey, Time};
 use mirror_pipeline::feed::{Cursor, FeedBatch, FeedError, Numbering};
-use mirror_pipeline::{Listing, LogEntry, StoreResult};
+use mirror_pipeline::{Listing, LogEntry, MAX_CONFLICTS, StoreResult, contended};
 use serde::de::IgnoredAny;
 
 use super::draft::{Draft, HEAD, Halt, Range};
 use super::head::{Stage, SummarySettings};
+use super::records::AttentionList;
 use crate::error::QueryError;
 use crate::queries::Queries;
 
@@ -89,7 +90,10 @@ impl Queries {
                 }
             }
             Stage::Replaying(cursor) => return self.follow(draft, cursor, false).await,
-            Stage::Following(cursor) => return self.follow(draft, cursor, true).await,
+            Stage::Following(cursor) => {
+                let is_current = self.follow(draft, cursor, true).await?;
+                return Ok(is_current && self.drop_old_reviews(draft, deadline).await?);
+            }
         }
         Ok(false)
     }
@@ -102,7 +106,7 @@ impl Queries {
     ) -> Result<(), Halt> {
         let (store, listing) = (self.store(), Listing::ById(kind));
         let batch = store.list(listing, after.as_deref(), BATCH).await?;
-        draft.count(store, batch.items).await?;
+        draft.count(store, batch.items, self.now()).await?;
         let next_kind = Kind::ALL.iter().find(|other| **other > kind);
         draft.head.stage = match (batch.next, next_kind) {
             (after @ Some(_), _) => Stage::Records { kind, after },
@@ -132,22 +136,72 @@ impl Queries {
         Ok(!more)
     }
 
+    /// Takes the poor reviews that have become too old off the lists. Returns whether that was all.
+    async fn drop_old_reviews(&self, draft: &mut Draft, deadline: Time) -> Result<bool, Halt> {
+        for list in [AttentionList::Account, AttentionList::Dismissed] {
+            let mut rest = list.outdated(self.now());
+            loop {
+                let page = draft.page::<RecordKey>(&rest, BATCH).await?;
+                let keys = Vec::from_iter(page.items.into_iter().map(|(_, key)| key));
+                if !keys.is_empty() {
+                    self.count_again(draft, &keys).await?;
+                }
+                match page.next {
+                    None => break,
+                    Some(_) if self.now() >= deadline => return Ok(false),
+                    Some(name) => rest = rest.after(&name),
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    async fn count_again(&self, draft: &mut Draft, keys: &[RecordKey]) -> Result<(), Halt> {
+        let records = self.store().records(keys).await?;
+        draft.count(self.store(), records, self.now()).await
+    }
+
+    /// Counts records again at once, for a change to them that the feed does not carry.
+    pub(crate) async fn recount(&self, keys: &[RecordKey]) -> Result<(), QueryError> {
+        for _ in 0..MAX_CONFLICTS {
+            let mut draft = Draft::for_keeping(&self.summaries).await?;
+            if !matches!(draft.head.stage, Stage::Following(_)) {
+                return Err(QueryError::NotSummarized);
+            }
+            let counted = async {
+                self.count_again(&mut draft, keys).await?;
+                draft.commit().await
+            };
+            match counted.await {
+                Ok(()) => return Ok(()),
+                Err(Halt::Overtaken) => {}
+                Err(Halt::Store(error)) => return Err(error.into()),
+            }
+        }
+        Err(contended(&"the summaries").into())
+    }
+
     async fn apply(
         &self,
         draft: &mut Draft,
         entries: Vec<(Numbering, LogEntry)>,
     ) -> Result<(), Halt> {
         draft.index(&entries).await?;
-        let mut keys = BTreeSet::new();
+        let (mut keys, mut changes) = (BTreeSet::new(), Vec::new());
         for (_, entry) in entries {
             match entry {
-                LogEntry::Change(change) => keys.extend([change.key]),
+                LogEntry::Change(change) => {
+                    keys.insert(change.key.clone());
+                    changes.push(change);
+                }
                 // A webhook may leave only a note, and some troubles are told by their notes.
                 LogEntry::Delivery(delivery) => keys.extend(delivery.records),
             }
         }
-        let records = self.store().records(&Vec::from_iter(keys)).await?;
-        draft.count(self.store(), records).await
+        let (store, now) = (self.store(), self.now());
+        let records = store.records(&Vec::from_iter(keys)).await?;
+        draft.end_dismissals(store, &changes, &records, now).await?;
+        draft.count(store, records, now).await
     }
 
     /// The summaries with the latest log entries applied.

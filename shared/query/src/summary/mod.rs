@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | `head` | the position in the feed, and the settings that the rest was built with | `keeper` |
 //! | `ratings#…` | reviews by day and stars, for each store and for the account | `records` |
-//! | `attention#…` | the records that need a person, most urgent first | `records` |
+//! | `attention#…` | the records that need a person, most urgent first, and those that were dismissed | `records` |
 //! | `linked#…` | the connections of each connected account | `records` |
 //! | `failed#…` | the reviews that REST calls answered, and whose replies have all failed | `records` |
 //! | `store#…` | each store's name, and how many of its records need a person | `records` |
@@ -20,6 +20,7 @@
 //! A reader writes nothing. It applies the entries after the head's position in memory, so its
 //! answer is current even though the keeper runs only now and then. No item holds personal data.
 
+mod dismissals;
 mod draft;
 mod head;
 mod keeper;
@@ -28,12 +29,13 @@ mod records;
 mod stores;
 mod tallies;
 
+pub use dismissals::Dismissal;
 pub(crate) use draft::Draft;
 pub use head::{SummarySettings, time_zone_named};
 pub(crate) use keeper::View;
 pub use log::DayCounts;
 pub use records::MOST_URGENT_FIRST;
-pub(crate) use records::{alert_range, attention_range, failed_range, linked_range};
+pub(crate) use records::{AttentionList, failed_range, linked_range, trouble_since};
 pub use stores::{StoreCard, Stores};
 pub(crate) use tallies::{Tally, UNDATED};
 

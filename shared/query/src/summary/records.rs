@@ -1,14 +1,16 @@
 //! Makes the summaries agree with records as they are now.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use mirror_model::{AlertKind, AlertRules, Kind, LocationId, Notice, Record, RecordKey, Time};
+use mirror_model::{AlertKind, AlertRules, DAY, Kind, LocationId, Notice, Record, RecordKey, Time};
 use mirror_pipeline::{Store, StoreResult};
 use serde::{Deserialize, Serialize};
 
 use super::countdown;
+use super::dismissals::Dismissals;
 use super::draft::{Draft, Halt, Range};
 use super::stores::card_item;
 use super::tallies::{Rated, UNDATED};
@@ -26,18 +28,51 @@ pub const MOST_URGENT_FIRST: [AlertKind; 9] = [
     AlertKind::PoorReview,
 ];
 
-/// The items that name the records in need of a person, at one store or in the whole account. The
-/// rest of an item's name is the same in both, and sorts by urgency and then newest first.
-pub(crate) fn attention_range(location: Option<LocationId>) -> Range {
-    let scope = location.map_or("all".into(), |id| id.to_string());
-    Range::prefix(&format!("attention#{scope}#"))
+/// After this, a poor review is only in the inbox.
+pub(super) const POOR_REVIEWS_LISTED_FOR: Duration = DAY.saturating_mul(90);
+
+/// Items that name records in trouble. The rest of an item's name is the same in every list, and
+/// sorts by urgency and then newest first.
+#[derive(Clone, Copy)]
+pub(crate) enum AttentionList {
+    Account,
+    Store(LocationId),
+    Dismissed,
 }
 
-/// The part of [`attention_range`] that is for one reason.
-pub(crate) fn alert_range(location: Option<LocationId>, alert: AlertKind) -> Range {
-    let rank = MOST_URGENT_FIRST.iter().take_while(|it| **it != alert);
-    let whole = attention_range(location);
-    Range::prefix(&format!("{}{}#", whole.start(), rank.count()))
+impl AttentionList {
+    pub(crate) fn range(self) -> Range {
+        Range::prefix(&match self {
+            Self::Account => "attention#all#".into(),
+            Self::Store(id) => format!("attention#{id}#"),
+            Self::Dismissed => "attention#dismissed#".into(),
+        })
+    }
+
+    pub(crate) fn store(self) -> Option<LocationId> {
+        match self {
+            Self::Store(id) => Some(id),
+            Self::Account | Self::Dismissed => None,
+        }
+    }
+
+    /// The part that is for one reason.
+    pub(crate) fn range_of(self, alert: AlertKind) -> Range {
+        let rank = MOST_URGENT_FIRST.iter().take_while(|it| **it != alert);
+        Range::prefix(&format!("{}{}#", self.range().start(), rank.count()))
+    }
+
+    /// The poor reviews that have become too old to be listed.
+    pub(super) fn outdated(self, now: Time) -> Range {
+        let reviews = self.range_of(AlertKind::PoorReview);
+        let newest = countdown(now - POOR_REVIEWS_LISTED_FOR);
+        reviews.after(&format!("{}{newest}", reviews.start()))
+    }
+
+    fn item(self, record: &Record, alert: AlertKind) -> String {
+        let (since, RecordKey { kind, id }) = (countdown(trouble_since(record)), &record.key);
+        format!("{}{since}#{kind}#{id}", self.range_of(alert).start())
+    }
 }
 
 /// The items that name the connections of a connected account.
@@ -89,22 +124,15 @@ fn rated(review: &Record, answered: bool, zone: &TimeZone) -> Option<Rated> {
 }
 
 /// Why a record needs a person. A report judges it again, with the records around it.
-fn trouble_of(record: &Record, rules: &AlertRules) -> Option<AlertKind> {
+pub(super) fn trouble_of(record: &Record, rules: &AlertRules) -> Option<AlertKind> {
     let notice = Notice::for_record(record, None, rules, std::slice::from_ref(record));
     notice.map(|notice| notice.kind)
 }
 
-fn attention_items(record: &Record, alert: AlertKind) -> BTreeSet<String> {
-    let written: Option<Time> = record.date().and_then(|date| date.parse().ok());
-    let since = countdown(written.unwrap_or(record.updated_at));
-    let RecordKey { kind, id } = &record.key;
-    let mut scopes = Vec::from_iter(record.location_id.map(Some));
-    // In the whole account's report, the connected account stands for all of its connections.
-    if !(*kind == Kind::Connection && alert == AlertKind::ReauthRequired) {
-        scopes.push(None);
-    }
-    let item = |scope| format!("{}{since}#{kind}#{id}", alert_range(scope, alert).start());
-    scopes.into_iter().map(item).collect()
+/// When a review was written, or when any other record last changed.
+pub(crate) fn trouble_since(record: &Record) -> Time {
+    let written = record.date().and_then(|date| date.parse().ok());
+    written.unwrap_or(record.updated_at)
 }
 
 impl Counted {
@@ -115,16 +143,16 @@ impl Counted {
         replies: &[Record],
         was: &Self,
         zone: &TimeZone,
-        rules: &AlertRules,
+        trouble: Option<AlertKind>,
+        dismissals: &Dismissals,
     ) -> Self {
         let mut counted = Self::default();
         if record.version > 0 {
             let responded = record.state.get("responded").and_then(|it| it.as_bool());
             let answered = record.is_answered(replies) || !was.replies.is_empty();
             counted.rated = rated(record, answered, zone);
-            if let Some(alert) = trouble_of(record, rules).filter(|_| !answered) {
-                counted.trouble = Some((record.location_id, alert));
-                counted.listed_in = attention_items(record, alert);
+            if let Some(alert) = trouble.filter(|_| !answered) {
+                counted.add_trouble(record, alert, dismissals);
             }
             if responded == Some(true) && !answered {
                 let item = format!("{}{}", failed_range().start(), record.key.id);
@@ -141,6 +169,36 @@ impl Counted {
         }
         counted
     }
+
+    fn add_trouble(&mut self, record: &Record, alert: AlertKind, dismissals: &Dismissals) {
+        let is_dismissed =
+            |key: &RecordKey| dismissals.get(key).is_some_and(|it| it.alert == alert);
+        // A connected account stands for all of its connections: in the whole account's list, and
+        // when it is dismissed.
+        let is_its_accounts =
+            record.key.kind == Kind::Connection && alert == AlertKind::ReauthRequired;
+        if is_dismissed(&record.key) {
+            self.listed_in
+                .insert(AttentionList::Dismissed.item(record, alert));
+            return;
+        }
+        if is_its_accounts
+            && record
+                .source()
+                .is_some_and(|account| is_dismissed(&account))
+        {
+            return;
+        }
+        self.trouble = Some((record.location_id, alert));
+        if let Some(id) = record.location_id {
+            self.listed_in
+                .insert(AttentionList::Store(id).item(record, alert));
+        }
+        if !is_its_accounts {
+            self.listed_in
+                .insert(AttentionList::Account.item(record, alert));
+        }
+    }
 }
 
 impl Draft {
@@ -149,6 +207,7 @@ impl Draft {
         &mut self,
         store: &dyn Store,
         records: Vec<Record>,
+        now: Time,
     ) -> Result<(), Halt> {
         let (replies, records): (Vec<_>, Vec<_>) =
             (records.into_iter()).partition(|record| record.key.kind == Kind::Reply);
@@ -175,7 +234,14 @@ impl Draft {
                 replies = store.records(&Vec::from_iter(record.children())).await?;
                 replies.retain(|reply| !reply.deleted);
             }
-            let is = Counted::of(&record, &replies, &was, &zone, &rules);
+            let is_too_old = trouble_since(&record) <= now - POOR_REVIEWS_LISTED_FOR;
+            let trouble = trouble_of(&record, &rules)
+                .filter(|alert| !(*alert == AlertKind::PoorReview && is_too_old));
+            let dismissals = match trouble {
+                Some(_) => &*self.dismissals(store).await?,
+                None => &Dismissals::new(),
+            };
+            let is = Counted::of(&record, &replies, &was, &zone, trouble, dismissals);
             if is != was {
                 changed.push((record.location_id, key, was, is));
             }

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::receiver::Receiver;
-use crate::support::{Running, Sandbox, ask, assert_has, eventually, json_lines, review};
+use crate::support::{
+    Running, Sandbox, ask, assert_has, eventually, json_lines, recent_review, review,
+};
 use crate::vendor::{Vendor, now};
 
 /// The command that adds the vendor's second account, or its third.
@@ -128,7 +130,7 @@ fn the_same_bytes_are_an_event_of_each_account_and_reach_only_its_own_destinatio
     ));
     let server = sandbox.spawn("listings-mirror serve --data-dir mirror --metrics-listen 0");
 
-    let body = review(1, 1, "Cold.");
+    let body = recent_review(1, 1, "Cold.");
     assert_has(
         &sandbox.refused(&send(&server, "diner", "cafe", &body)),
         "404",

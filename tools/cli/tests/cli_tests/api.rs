@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mirror_model::Kind;
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_has, eventually, review, review_id};
+use crate::support::{Sandbox, assert_has, eventually, recent_review, review, review_id};
 use crate::vendor::Vendor;
 
 fn text(value: &Value) -> &str {
@@ -21,8 +21,9 @@ fn it_answers_with_the_command_line_s_json() {
         &server,
         &[1, 2, 3, 4, 5].map(|n| review(n, n as u8, "Crème")),
     );
+    sandbox.deliver(&server, &[6, 7].map(|n| recent_review(n, 1, "Cold")));
     eventually("every change to be numbered", || {
-        (api.every_page("/v1/changes?limit=2").len() == 5).then_some(())
+        (api.every_page("/v1/changes?limit=2").len() == 7).then_some(())
     });
 
     let (id, filter) = (review_id(1), "where=rating>1&where=content~creme");

@@ -187,7 +187,7 @@ fn a_page_of_attention_ends_early_when_its_reviews_are_long() {
     let server = sandbox.serve_with_web();
     let api = sandbox.api(&server, "app");
     let text = "x".repeat(8000);
-    let reviews = Vec::from_iter((0..301).map(|number| review(number, 1, &text)));
+    let reviews = Vec::from_iter((0..301).map(|number| recent_review(number, 1, &text)));
     sandbox.deliver(&server, &reviews);
     let path = "/v1/attention?limit=1000";
     eventually("every item", || {

@@ -3,18 +3,23 @@
 use serde_json::json;
 
 use crate::receiver::Receiver;
-use crate::support::{Sandbox, assert_has, eventually, review};
+use crate::support::{Sandbox, assert_has, eventually, recent_review, review};
 
 #[test]
 fn reports_work_with_and_without_a_server_and_follow_the_time_zone() {
     let mut sandbox = Sandbox::new();
     let server = sandbox.serve();
     assert!(sandbox.rows("report attention").is_empty());
-    let bodies = [review(1, 1, "=Cold\u{1b}[31m soup"), review(2, 4, "Good")];
+    let bodies = [
+        review(1, 1, "Long ago"),
+        review(2, 4, "Good"),
+        recent_review(3, 1, "=Cold\u{1b}[31m soup"),
+        recent_review(4, 4, "Good"),
+    ];
     sandbox.deliver(&server, &bodies);
     let table = sandbox.run("report attention");
     assert_has(&table, "1-star review for location 7001");
-    assert!(!table.contains('\u{1b}'));
+    assert!(!table.contains('\u{1b}') && !table.contains("Long ago"));
     assert_has(&sandbox.run("report ratings"), "2.50");
     drop(server);
 

@@ -69,13 +69,24 @@ pub(crate) fn review_id(number: u32) -> String {
 }
 
 pub(crate) fn review(number: u32, rating: u8, content: &str) -> String {
+    let date = format!("2026-03-{:02}T10:00:00Z", number % 28);
+    review_of(&date, number, rating, content)
+}
+
+/// One that was written just now, and so needs attention if it is poor.
+pub(crate) fn recent_review(number: u32, rating: u8, content: &str) -> String {
+    let now = mirror_pipeline::Clock::now(&mirror_pipeline::SystemClock);
+    review_of(&now.to_string(), number, rating, content)
+}
+
+fn review_of(date: &str, number: u32, rating: u8, content: &str) -> String {
     let interaction = json!({
         "id": review_id(number),
         "type": "Review",
         "rating": rating,
         "content": content,
         "author_name": "Sam Sample",
-        "date": format!("2026-03-{:02}T10:00:00Z", number % 28),
+        "date": date,
     });
     json!({ "event": "interaction.review", "location_id": "7001", "data": { "interaction": interaction } }).to_string()
 }
