@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from rig import ENVIRONMENT, Mirror, running
+from rig import served
 
 # The limit only ends a test that has failed.
 PATIENCE_MS = 120_000
@@ -14,17 +14,8 @@ expect.set_options(timeout=PATIENCE_MS)
 
 @pytest.fixture(scope="session")
 def mirror(tmp_path_factory):
-    """Three stores, imported and served, whose vendor sends it webhooks."""
-    directory = tmp_path_factory.mktemp("web")
-    simulator = ["vendor-simulator", "--listen", "127.0.0.1:0", "--quiet", "--locations", "3"]
-    simulator += ["--plan", "100000"]
-    with running(simulator, directory / "vendor.log", ENVIRONMENT) as announced:
-        mirror = Mirror(directory, announced(""))
-        mirror.run("sync", "--wait")
-        with mirror.serve("--allow-private-destinations"):
-            mirror.tell_vendor("settings", webhook_url=mirror.webhook_url)
-            assert mirror.tell_vendor("verify")["verified"]
-            yield mirror
+    with served(tmp_path_factory.mktemp("web"), "--locations", "3") as mirror:
+        yield mirror
 
 
 @pytest.fixture(scope="session")

@@ -127,6 +127,19 @@ class Mirror:
 
 
 @contextmanager
+def served(directory: Path, *simulator_flags):
+    """A simulated account, imported and served, whose vendor sends it webhooks."""
+    simulator = ["vendor-simulator", "--listen", "127.0.0.1:0", "--quiet", "--plan", "100000"]
+    with running([*simulator, *simulator_flags], directory / "vendor.log", ENVIRONMENT) as said:
+        mirror = Mirror(directory, said(""))
+        mirror.run("sync", "--wait")
+        with mirror.serve("--allow-private-destinations"):
+            mirror.tell_vendor("settings", webhook_url=mirror.webhook_url)
+            assert mirror.tell_vendor("verify")["verified"]
+            yield mirror
+
+
+@contextmanager
 def receiver():
     """Yields its URL, and the list of the requests that it gets."""
     requests = []

@@ -172,6 +172,7 @@ def test_on_loopback_only_known_host_names_are_answered(mirror):
         assert request(link, host="elsewhere.example").status == 403
         for host in ["localhost:8081", "[::1]:8081", "mirror.example"]:
             assert request(page, host=host).status == 200
+        assert "set-cookie" not in request(link, "HEAD").headers
         assert [request(link).status, request(link).status] == [303, 403]
 
 
@@ -181,6 +182,7 @@ def test_signing_in_returns_to_the_page_but_never_to_another_site(new_page, mirr
     page.get_by_label("Your key").fill(keys["reader"][:-1])
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("unknown, revoked or expired")
+    assert keys["reader"][:-1] not in page.content()
     page.get_by_label("Your key").fill(f" {keys['reader']} ")
     page.keyboard.press("Enter")
     expect(page).to_have_url("/reviews?stars=1")

@@ -112,7 +112,7 @@ def test_a_second_tab_does_not_change_what_the_first_edits_shows_or_downloads(
 
     first.get_by_role("link", name="Reviews", exact=True).click()
     with first.expect_download() as download:
-        first.get_by_role("link", name="Download CSV").click()
+        first.get_by_role("button", name="Download CSV").click()
     assert whose(download.value.path().read_text()) == {"cafe"}
 
 

@@ -33,6 +33,7 @@ def test_reading_a_record_again_shows_the_change_on_its_timeline(admin, mirror):
     admin.goto("/records/location/7002")
     press(admin, "Read it again")
     expect(admin.locator("ins")).to_contain_text(["2025550199"])
+    assert "2025550199" in admin.get_by_role("region", name="As it is now").inner_text()
 
 
 def test_erasing_asks_first_and_leaves_nothing_in_the_tables(admin, mirror):
@@ -122,7 +123,16 @@ def test_a_destination_from_adding_to_removing(admin, mirror):
         press(admin, "Resend")
         message, request = await_message(rotated, 3)
         assert (message["data"]["id"], request["path"]) == (review, "/second-path")
-        assert "x-token" not in request["headers"]
+        assert request["headers"]["x-token"] == "first-token"
+
+        admin.get_by_role("link", name="Edit").click()
+        expect(admin.locator("#url-hint")).to_contain_text(url.removeprefix("http://"))
+        with receiver() as (elsewhere, its_requests):
+            admin.get_by_label("URL").fill(elsewhere)
+            press(admin, "Save")
+            expect(admin.get_by_role("status")).to_contain_text("earlier headers were removed")
+            press(admin, "Send a test")
+            assert "x-token" not in eventually(lambda: its_requests, "the test")[0]["headers"]
 
         confirm(admin, admin, "Remove")
         assert mirror.rows("destination", "list") == []

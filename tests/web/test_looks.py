@@ -19,6 +19,7 @@ SCREENS = {
 PAGES = [
     "/",
     "/attention",
+    "/attention/dismissed",
     "/reviews",
     "/stores",
     "/stores/7002",
@@ -42,6 +43,9 @@ def check_looks(page, name):
     serious = [it for it in findings if it["impact"] in ("serious", "critical")]
     assert [(it["id"], it["nodes"][0]["html"]) for it in serious] == [], name
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
+    if page.viewport_size == SCREENS["phone"]["viewport"]:
+        hides_columns = "all => all.some(it => it.scrollWidth > it.clientWidth)"
+        assert not page.locator(".scroll").evaluate_all(hides_columns), name
     assert len(page.content().encode()) < 200_000, name
 
 
@@ -88,21 +92,24 @@ def test_the_account_has_history_losses_and_troubles(new_page, demo):
     assert len(days) == 30
     assert sum(": 0 received" not in day for day in days) >= 25
     assert sum(" 0 recovered" not in day for day in days) >= 10
-    for trouble in ["Failed listings", "Stores that Google blocked", "Unanswered poor reviews"]:
+    for trouble in ["Failed listings", "1 Store that Google blocked", "Unanswered poor reviews"]:
         expect(page.get_by_role("link", name=trouble)).to_be_visible()
     expect(page.get_by_role("region", name="Health")).to_contain_text("crm has been failing")
+    lost = page.locator("dt:text('Lost and recovered') + dd")
+    expect(lost).to_have_text(re.compile(r"^[1-9]\d* \(\d+\.\d%\)$"))
 
 
 def test_long_and_right_to_left_text_stays_in_its_place(new_page, mirror, keys):
     texts = ["ש" * 30_000, "مرحبا بالعالم، هذا تقييم. " * 400, "\u202edrawkcab " + "Z\u0351" * 500]
     reviews = [mirror.add_review(text, rating=1, location=7003) for text in texts]
-    name = {"name": "متجر " + "W" * 300}
+    name = {"name": "\u202bمتجر\u202c " + "W" * 300}
     mirror.tell_vendor("perform", action="edit_location", location=7003, edit=name)
     mirror.run("sync", "--wait")
     page = new_page(mirror.url, keys["admin"], **SCREENS["phone"])
     paths = ["/", "/stores", "/stores/7003", "/listings", "/activity/changes", "/settings"]
     for path in [*paths, f"/records/review/{reviews[0]}", "/reviews?store=7003"]:
         page.goto(path)
+        assert "\ufffd" not in page.content(), path
         check_looks(page, "long" + re.sub(r"\W+", "-", path)[:16])
     expect(page.locator(".text", has_text="مرحبا")).to_have_css("direction", "rtl")
 

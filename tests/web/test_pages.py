@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 from rig import ENVIRONMENT, Mirror, eventually, running
@@ -23,6 +24,13 @@ def every_page(page):
     return reviews
 
 
+def download(page):
+    with page.expect_download() as started:
+        page.get_by_role("button", name="Download CSV").click()
+    with open(started.value.path(), encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 def test_the_inbox_and_its_download_select_what_the_command_line_does(admin, mirror):
     mirror.await_record("review", mirror.add_review("=1+1 Crème brûlée, won’t return", rating=2))
     for choices, flags in [
@@ -38,10 +46,7 @@ def test_the_inbox_and_its_download_select_what_the_command_line_does(admin, mir
             admin.get_by_label(label, exact=True).select_option(value)
         with admin.expect_navigation():
             admin.get_by_role("button", name="Filter").click()
-        with admin.expect_download() as download:
-            admin.get_by_role("link", name="Download CSV").click()
-        with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
-            rows = list(csv.DictReader(file))
+        rows = download(admin)
         expected = [row["id"] for row in mirror.rows("list", "review", *flags)]
         assert every_page(admin) == [row["id"] for row in rows] == expected != []
     assert "'=1+1 Crème brûlée, won’t return" in [row["text"] for row in rows]
@@ -50,6 +55,88 @@ def test_the_inbox_and_its_download_select_what_the_command_line_does(admin, mir
     admin.get_by_label("Search").fill("CREME BRULEE, won't")
     admin.keyboard.press("Enter")
     expect(admin.get_by_role("article")).to_have_count(1)
+
+
+def test_a_search_finds_all_its_words_in_any_order_and_script(admin, mirror):
+    texts = [
+        "Tepid cocoa and a surly cashier",
+        "Tepid tea",
+        "کیک یخ زده",
+        "ハンバーグ",
+        "パンが好き",
+    ]
+    ids = [mirror.add_review(text) for text in texts]
+    for review in ids:
+        mirror.await_record("review", review)
+    for typed, expected in [
+        ("surly, COCOA", [ids[0]]),
+        ("tepid surly", [ids[0]]),
+        ('"surly cocoa"', []),
+        ("زده كيك", [ids[2]]),
+        ("パン", [ids[4]]),
+    ]:
+        admin.goto("/reviews")
+        admin.get_by_label("Search").fill(typed)
+        with admin.expect_navigation():
+            admin.keyboard.press("Enter")
+        assert shown(admin) == expected, typed
+
+
+def test_a_figure_leads_to_exactly_its_reviews(new_page, tmp_path):
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    first_day = today - timedelta(days=29)
+    hour = timedelta(hours=1)
+    reviews = [(first_day - hour, 3), (first_day + hour, 3), (today, 4), (today, None)]
+    with Mirror(tmp_path).serve() as keyless:
+        for number, (date, rating) in enumerate(reviews):
+            keyless.send(
+                webhook("interaction.review", number, rating=rating, date=date.isoformat())
+            )
+        eventually(lambda: len(keyless.rows("changes")) == 4, "the changes")
+        page = new_page(keyless.url, keyless.key("reader"), timezone_id="America/Los_Angeles")
+        page.goto("/stores?days=30")
+        page.get_by_role("link", name="Store 7001").click()
+        expect(page.locator("dt:text('Unanswered, 30 days') + dd")).to_have_text("2")
+        page.go_back()
+        with page.expect_navigation():
+            page.get_by_role("link", name="2", exact=True).click()
+        expected = shown(page)
+        assert [review[-1] for review in expected] == ["2", "1"]
+        expect(page.get_by_label("From")).to_have_value(str(first_day.date()))
+        expect(page.get_by_text("Days are counted in UTC time")).to_be_visible()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Filter").click()
+        assert shown(page) == expected
+
+        # The download follows the form, even before Filter is pressed.
+        page.get_by_label("Stars", exact=True).select_option("4")
+        assert [row["id"] for row in download(page)] == expected[:1]
+        page.goto("/reviews?since=7d")
+        expect(page.get_by_label("From")).to_have_value("7d")
+        page.close()
+
+
+def test_a_manager_and_an_admin_are_told_when_reading_has_stopped(new_page, tmp_path):
+    simulator = ["vendor-simulator", "--quiet", "--locations", "1", "--plan", "100000"]
+    with running(simulator, tmp_path / "log", ENVIRONMENT) as announced:
+        mirror = Mirror(tmp_path, announced(""))
+        mirror.run("sync", "--wait")
+        key = mirror.key("manager", "--location", "7001")
+        with mirror.serve():
+            page = new_page(mirror.url, key)
+            expect(page.get_by_text("Last updated")).to_be_visible()
+            expect(page.get_by_role("alert")).to_have_count(0)
+            page.close()
+        mirror.env["LISTINGSAPI_KEY"] = "revoked-key"
+        with mirror.serve():
+            page = new_page(mirror.url, key)
+            eventually(lambda: "may be out of date" in page.goto("/reviews").text(), "the warning")
+            expect(page.get_by_role("alert")).to_contain_text("Last updated")
+            page.close()
+            admin = new_page(mirror.url, mirror.key("admin", "--admin"))
+            admin.get_by_role("button", name="Sync now").click()
+            expect(admin.get_by_role("status")).to_contain_text("Nothing is read yet")
+            admin.close()
 
 
 def test_a_search_goes_on_past_what_one_request_reads(new_page, tmp_path):
@@ -146,7 +233,9 @@ def test_a_strangers_text_and_links_stay_text_and_times_are_the_viewers(new_page
             keyless.send(webhook("interaction.review", number, rating=1, date=date, **text))
         first = "00000000-0000-4000-8000-000000000000"
         keyless.send(webhook("interaction.response", 9, parent_id=first, content="Sorry"))
-        eventually(lambda: len(keyless.rows("changes")) == 4, "the changes")
+        # Without a date it counts as new, and so it is on the overview.
+        keyless.send(webhook("interaction.review", 8, rating=1, **text | {"permalink": links[0]}))
+        eventually(lambda: len(keyless.rows("changes")) == 5, "the changes")
 
         page = new_page(keyless.url, keyless.key("admin", "--admin"), timezone_id="Asia/Tokyo")
         for path in ["/", f"/records/review/{first}", "/activity/changes", "/reviews"]:
@@ -165,6 +254,7 @@ def test_a_strangers_text_and_links_stay_text_and_times_are_the_viewers(new_page
         expect(page.get_by_role("article")).to_contain_text(
             re.compile(r"Mar 2, 2026, 8:30\sAM.*Sorry", re.DOTALL)
         )
+        assert [row["date"] for row in download(page)] == ["2026-03-02T08:30:00+09:00"]
         page.goto("/reviews?answered=yes")
         assert shown(page) == [first]
         page.close()

@@ -28,14 +28,14 @@ async function fetchPage(url) {
 }
 
 /**
- * Replacing it would take the focus, a selection or an open body from the viewer.
+ * Replacing it would take the focus, a selection, an open body or a question from the viewer.
  * @param {Element} part
  * @returns {boolean}
  */
 function isInUse(part) {
   const selection = document.getSelection();
   const hasSelection = selection?.isCollapsed === false && selection.containsNode(part, true);
-  return hasSelection || part.scrollLeft > 0 || part.matches(':has(:focus-visible, details[open])');
+  return hasSelection || part.scrollLeft > 0 || part.matches(':has(:focus-visible, details[open], :popover-open)');
 }
 
 /**
@@ -44,21 +44,35 @@ function isInUse(part) {
  * @returns {string}
  */
 function ownAddress() {
-  const base = location.pathname.startsWith('/a/') ? '' : document.body.dataset.base;
-  return `${base}${location.pathname}${location.search}`;
+  const base = document.body.dataset.base ?? '';
+  const proxyPrefix = base.replace(/\/a\/[^/]+$/, '');
+  const path = location.pathname.slice(proxyPrefix.length);
+  return `${path.startsWith('/a/') ? proxyPrefix : base}${path}${location.search}`;
 }
 
-/** Keeps the parts that are marked `data-live` current. */
+/**
+ * Gives the forms of a fresh copy the id of this page, so that they differ only if they have changed.
+ * @param {Document} copy
+ */
+function keepPageId(copy) {
+  const id = document.querySelector('[name=page_id]')?.getAttribute('value');
+  if (!id) return;
+  for (const field of copy.querySelectorAll('[name=page_id]')) field.setAttribute('value', id);
+}
+
+/** Keeps the parts that are marked `data-live` current: all or none, so that they show one state. */
 async function refresh() {
   const parts = [...document.querySelectorAll('[data-live]')];
   if (parts.length === 0) return;
   const isPaused = document.hidden || document.querySelector('#live:not(:checked)');
   const page = isPaused ? undefined : await fetchPage(ownAddress());
-  for (const part of parts) {
-    if (!page || isInUse(part)) continue;
-    const fresh = page.getElementById(part.id);
-    if (!fresh) part.remove();
-    else if (!fresh.isEqualNode(part)) part.replaceWith(fresh);
+  if (page && !parts.some(isInUse)) {
+    keepPageId(page);
+    for (const part of parts) {
+      const fresh = page.getElementById(part.id);
+      if (!fresh) part.remove();
+      else if (!fresh.isEqualNode(part)) part.replaceWith(fresh);
+    }
   }
   setTimeout(refresh, REFRESH_EVERY_MS);
 }
@@ -99,9 +113,19 @@ function offerToCopy(card) {
   });
 }
 
+/**
+ * The second half of a double click may land on the next page, where another button has that place.
+ * @param {MouseEvent} click
+ */
+function ignoreSecondClick(click) {
+  const isOnButton = click.target instanceof Element && click.target.closest('button, .button');
+  if (isOnButton && click.detail > 1) click.preventDefault();
+}
+
+document.addEventListener('click', ignoreSecondClick);
 showLocalTimes(document);
-for (const field of document.querySelectorAll('input')) {
-  if (field.name === 'zone' && field.value === '') field.value = briefly.resolvedOptions().timeZone;
+for (const field of document.querySelectorAll('[name=zone], [name=times]')) {
+  if (!field.getAttribute('value')) field.setAttribute('value', briefly.resolvedOptions().timeZone);
 }
 document.getElementById('live')?.parentElement?.removeAttribute('hidden');
 

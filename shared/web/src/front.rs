@@ -46,6 +46,7 @@ async fn dispatch(
     State((accounts, console)): State<(Arc<Accounts>, Router)>,
     mut request: Request,
 ) -> Result<Response, Problem> {
+    console::take_off_prefix(&mut request);
     let router = if api::has_path(request.uri().path()) {
         let named = bearer_key(request.headers()).and_then(account_in_key);
         accounts.named_or_first(named).await?.api

@@ -11,10 +11,11 @@ use mirror_pipeline::{Intake, Registry, StoreResult};
 use mirror_query::Queries;
 use mirror_relay::{Checkup, Relay};
 
-use crate::console::Invitation;
+use crate::console::{Freshness, Invitation};
 use crate::feed_watch::{FeedWatch, LONGEST_WAIT_SECONDS};
-use crate::keyring::Keyring;
+use crate::keyring::{COPY_LASTS, Keyring};
 use crate::keys::Keys;
+use crate::recent::Recent;
 
 #[derive(Debug, Clone)]
 pub struct WebOptions {
@@ -52,6 +53,7 @@ pub struct Site {
     pub(crate) options: WebOptions,
     pub(crate) keyring: Keyring,
     pub(crate) feed_watch: FeedWatch,
+    freshness: Recent<Freshness>,
     wake_reconciler: Box<dyn Fn() + Send + Sync>,
     pub(crate) invitation: Option<Arc<Invitation>>,
     pub(crate) is_on_loopback: bool,
@@ -69,6 +71,7 @@ impl Site {
     ) -> Self {
         Self {
             feed_watch: FeedWatch::new(queries.feed().clone()),
+            freshness: Recent::lasting(COPY_LASTS),
             queries,
             relay,
             intake,
@@ -143,6 +146,10 @@ impl Site {
 
     pub(crate) fn viewer(&self, scope: mirror_query::Scope) -> mirror_query::Viewer {
         self.queries.seen_by(scope)
+    }
+
+    pub(crate) async fn freshness(&self) -> StoreResult<Freshness> {
+        Ok(*self.freshness.get(Freshness::read(&self.queries)).await?)
     }
 
     /// `account` is the proof that the caller may see it.

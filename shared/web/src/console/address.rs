@@ -4,6 +4,7 @@
 //! is taken off each request here, and put on each link, form and redirect of the answer, so that no
 //! page can leave it out.
 
+use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderValue, Uri, header};
 use axum::response::Response;
 use mirror_model::Account;
@@ -39,16 +40,32 @@ fn lacks_account(link: &str) -> bool {
     link.starts_with('/') && !link.starts_with(PREFIX) && !link.starts_with("/assets/")
 }
 
+/// Whether a link that anyone could have written stays on this site.
+pub(super) fn is_own_path(link: &str) -> bool {
+    let is_path = link.starts_with('/') && link.is_ascii() && link.parse::<PathAndQuery>().is_ok();
+    let names_a_host = link.starts_with("//") || link.starts_with("/\\");
+    is_path && !names_a_host && !link.contains(char::is_control)
+}
+
+pub(super) fn put_in_links(account: &Account, html: String) -> String {
+    put_before_links(&base_of(account), html, lacks_account)
+}
+
 /// Templates escape every `"` in what they are given, so this finds only their own attributes.
-pub(super) fn put_in_links(account: &Account, mut html: String) -> String {
-    let base = base_of(account);
-    for attribute in [" href=\"", " action=\""] {
+pub(super) fn put_before_links(base: &str, mut html: String, needs_it: fn(&str) -> bool) -> String {
+    for attribute in [
+        " href=\"",
+        " action=\"",
+        " formaction=\"",
+        " src=\"",
+        " data-base=\"",
+    ] {
         let mut pieces = html.split(attribute);
         let mut linked = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
             linked += attribute;
-            if lacks_account(piece) {
-                linked += &base;
+            if needs_it(piece) {
+                linked += base;
             }
             linked += piece;
         }

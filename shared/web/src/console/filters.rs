@@ -2,10 +2,11 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use mirror_model::{InvalidInput, LocationId, Time};
-use mirror_query::text::fold;
-use mirror_query::{Period, StoreCard, Stores, period_of_days, time_zone_named};
+use mirror_query::text::{fold, search_terms};
+use mirror_query::{Namesakes, Period, StoreCard, Stores, period_of_days, time_zone_named};
 
 use super::parts::StoreLink;
 use crate::params::Params;
@@ -54,7 +55,7 @@ impl Choice {
     }
 
     pub(super) fn of_store(params: &Params, stores: &Stores) -> Self {
-        let options = by_name(stores.active())
+        let options = by_name(stores.active(), &stores.namesakes())
             .into_iter()
             .map(|store| (store.id, store.name));
         let mut choice = Self::new(params, ("Store", "store"), "All stores", options);
@@ -68,27 +69,71 @@ impl Choice {
 
 pub(super) fn by_name<'a>(
     cards: impl Iterator<Item = (LocationId, &'a StoreCard)>,
+    namesakes: &Namesakes,
 ) -> Vec<StoreLink> {
-    let mut stores = Vec::from_iter(cards.map(|(id, card)| StoreLink::of_card(id, card)));
+    let link = |(id, card)| StoreLink::of_card(id, card).told_from(namesakes);
+    let mut stores = Vec::from_iter(cards.map(link));
     stores.sort_by_cached_key(|store| fold(&store.name));
     stores
 }
 
-/// The stores whose name, city or either id contains the search text, `q`.
+/// The stores that have every word of the search, `q`, in their name, their city or either id.
 pub(super) fn searched<'a>(
     params: &Params,
     cards: impl Iterator<Item = (LocationId, &'a StoreCard)>,
 ) -> impl Iterator<Item = (LocationId, &'a StoreCard)> {
-    let sought = fold(params.text("q"));
+    let terms = search_terms(params.text("q"));
     cards.filter(move |(id, card)| {
-        let mut texts = [&card.name, &card.city, &card.code].into_iter().flatten();
-        id.to_string().contains(&sought) || texts.any(|text| fold(text).contains(&sought))
+        let texts = [&card.name, &card.city, &card.code].into_iter().flatten();
+        let has = |term: &String| {
+            id.to_string().contains(term) || texts.clone().any(|text| fold(text).contains(term))
+        };
+        terms.iter().all(has)
     })
+}
+
+fn zone_of_days(params: &Params) -> TimeZone {
+    time_zone_named(params.text("zone")).unwrap_or(TimeZone::UTC)
+}
+
+/// The fields for a [`period`].
+#[derive(Template)]
+#[template(path = "parts/dates.html")]
+pub(super) struct Dates<'a> {
+    since: &'a str,
+    until: &'a str,
+    /// Empty while no day is chosen, for the script to fill in.
+    zone: String,
+}
+
+impl HtmlSafe for Dates<'_> {}
+
+impl<'a> Dates<'a> {
+    pub(super) fn of(params: &'a Params) -> Self {
+        let (since, until) = (params.text("since"), params.text("until"));
+        let mut zone = String::new();
+        if !since.is_empty() || !until.is_empty() {
+            zone += zone_of_days(params).iana_name().unwrap_or("UTC");
+        }
+        Self { since, until, zone }
+    }
+
+    /// A URL can also give an age such as `7d`, which a field for dates would hide and then drop.
+    fn input_type(value: &str) -> &'static str {
+        let is_date = value
+            .parse::<Date>()
+            .is_ok_and(|date| date.to_string() == value);
+        if is_date || value.is_empty() {
+            "date"
+        } else {
+            "text"
+        }
+    }
 }
 
 /// `since` and `until`, as days in `zone`, which the script sets to the viewer's.
 pub(super) fn period(params: &Params, now: Time) -> Result<Period, Problem> {
-    let zone = time_zone_named(params.text("zone")).unwrap_or(TimeZone::UTC);
+    let zone = zone_of_days(params);
     let (since, until) = (params.one("since")?, params.one("until")?);
     period_of_days(since, until, now, &zone)
         .map_err(|_| InvalidInput("the first day is after the last: swap them".into()).into())

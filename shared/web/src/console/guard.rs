@@ -16,7 +16,9 @@ use mirror_query::QueryError;
 use tower::ServiceExt;
 
 use super::address::{self, SIGN_IN, SIGN_OUT};
-use super::layout::{Drawn, Outcome, error_page};
+use super::layout::{Drawn, error_page};
+use super::once;
+use super::outcome::Outcome;
 use super::session::Session;
 
 use super::signed_in::{SignedIn, no_cookie};
@@ -55,7 +57,8 @@ async fn checked(site: &Site, request: Request) -> Result<Request, Problem> {
         return Ok(request);
     }
     if is_from_another_site(request.headers()) {
-        return Err(forged());
+        let detail = "this form came from another site. If the console is behind a proxy, have that pass on the browser's host and port, as `Host` or `X-Forwarded-Host`";
+        return Err(Problem::new(StatusCode::FORBIDDEN, detail));
     }
     let (mut parts, body) = request.into_parts();
     let body = to_bytes(body, LARGEST_FORM_KIB * 1024).await.map_err(|_| {
@@ -85,7 +88,11 @@ fn is_from_another_site(headers: &HeaderMap) -> bool {
         "same-origin" | "none" => false,
         // A browser sends that header only over HTTPS and to loopback.
         "" if origin.is_empty() => false,
-        "" => origin.split_once("://").map(|(_, host)| host) != Some(header_text(headers, "host")),
+        // Another site's form cannot set a header, so a proxy's can be believed.
+        "" => !origin.split_once("://").is_some_and(|(_, host)| {
+            let ours = ["host", "x-forwarded-host"].map(|name| header_text(headers, name));
+            !host.is_empty() && ours.contains(&host)
+        }),
         _ => true,
     }
 }
@@ -122,6 +129,9 @@ pub(super) async fn enter(State(accounts): State<Arc<Accounts>>, mut request: Re
     let mut session = Session::admit(&accounts, &signed_in, site).await?;
     let query = asked.query().unwrap_or_default();
     session.outcome = Outcome::told_by(&Params::parse(query.as_bytes()));
+    if !session.viewer().sees_whole_account() {
+        session.freshness = Some(site.freshness().await?);
+    }
     request.extensions_mut().insert(session.clone());
 
     // A session is confirmed before an action, and after a read. So nothing is done or shown for one
@@ -135,6 +145,9 @@ pub(super) async fn enter(State(accounts): State<Arc<Accounts>>, mut request: Re
         Some(_) if is_action && let Err(refusal) = session.require_admin() => {
             refusal.into_response()
         }
+        Some(opened) if is_action => once::act(&session, opened.pages, request)
+            .await
+            .into_response(),
         Some(opened) => opened.pages.oneshot(request).await.into_response(),
     };
     if !is_action && !signed_in.confirm().await? {

@@ -1,14 +1,14 @@
-//! The frame around every page, and the ways that a handler can end: with a page, with a form that
-//! was refused, or by going on to another page.
+//! The frame around every page, and the pages that a handler can end with: its own, a form that was
+//! refused, a secret or an error.
 
 use askama::Template;
+use axum::Extension;
 use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Response};
 
 use super::parts::Prose;
 use super::session::Session;
 use super::{address, assets};
-use crate::params::Params;
 use crate::problem::Problem;
 
 /// The guard draws an error as a page.
@@ -182,82 +182,6 @@ pub(super) fn with_status(status: StatusCode, page: Drawn) -> Drawn {
     Ok((status, page?).into_response())
 }
 
-/// What an action did. The next page's URL has only its name, so a link cannot put words there.
-#[derive(Clone, Copy)]
-pub(super) struct Outcome(&'static str, &'static str);
-
-impl Outcome {
-    pub(super) const SYNCING: Self = Self(
-        "syncing",
-        "Everything is being read again, within the rate limit. It starts within a minute.",
-    );
-    pub(super) const READING: Self = Self(
-        "reading",
-        "It will be read again within a minute, if the rate limit allows.",
-    );
-    pub(super) const ERASED: Self = Self(
-        "erased",
-        "The name and text are erased from this review and any that you chose, and will not come back.",
-    );
-    pub(super) const ERASED_IN_PART: Self = Self(
-        "erased-in-part",
-        "The name and text are erased from this review. The name is still on the reviews that you did not choose.",
-    );
-    pub(super) const ERASING: Self = Self(
-        "erasing",
-        "The review is erased, and its history is still being cleared. The overview will say so if that does not finish.",
-    );
-    pub(super) const REPLAYED: Self = Self(
-        "replayed",
-        "The webhook was applied again. Its outcome is below.",
-    );
-    pub(super) const SAVED: Self = Self("saved", "The destination is saved.");
-    pub(super) const TESTING: Self = Self(
-        "testing",
-        "A test message is sent within a minute, and then shows among the attempts.",
-    );
-    pub(super) const PAUSED: Self = Self(
-        "paused",
-        "The destination is paused. What happens meanwhile waits for it, for 30 days.",
-    );
-    pub(super) const RESUMED: Self =
-        Self("resumed", "The destination goes on from where it stopped.");
-    pub(super) const RESENDING: Self = Self(
-        "resending",
-        "The messages are being sent again, with their same ids.",
-    );
-    pub(super) const REMOVED: Self = Self("removed", "The destination is removed.");
-    pub(super) const REVOKED: Self = Self(
-        "revoked",
-        "The key is revoked. It stops working everywhere within 30 seconds.",
-    );
-
-    const ALL: [Self; 13] = [
-        Self::SYNCING,
-        Self::READING,
-        Self::ERASED,
-        Self::ERASED_IN_PART,
-        Self::ERASING,
-        Self::REPLAYED,
-        Self::SAVED,
-        Self::TESTING,
-        Self::PAUSED,
-        Self::RESUMED,
-        Self::RESENDING,
-        Self::REMOVED,
-        Self::REVOKED,
-    ];
-
-    pub(super) fn show_at(self, path: &str) -> Drawn {
-        Ok(Redirect::to(&format!("{path}?done={}", self.0)).into_response())
-    }
-
-    pub(super) fn told_by(params: &Params) -> Option<&'static str> {
-        let told = Self::ALL.iter().find(|it| it.0 == params.text("done"));
-        told.map(|it| it.1)
-    }
-}
-
 #[derive(Template)]
 #[template(path = "error.html")]
 struct ErrorPage {
@@ -289,4 +213,18 @@ pub(super) struct Secret<'a> {
     pub(super) secret: &'a str,
     pub(super) advice: &'a str,
     pub(super) back: &'a str,
+}
+
+/// Marks the response that holds a [`Secret`].
+#[derive(Clone)]
+pub(super) struct ShownOnce {
+    pub(super) back: String,
+}
+
+impl Secret<'_> {
+    pub(super) fn show(self, session: &Session, section: Section) -> Drawn {
+        let back = self.back.to_owned();
+        let page = session.page(section, self.title, self)?;
+        Ok((Extension(ShownOnce { back }), page).into_response())
+    }
 }

@@ -3,6 +3,8 @@
 //! - `guard` stands in front of every page. It checks the host, finds who is `signed_in` and which
 //!   account the `address` names, and lets a POST through only from an admin's own form. So a handler
 //!   need check none of that, and writes its paths without the account.
+//! - `once` makes every form safe to send twice. An action ends with its `outcome`, which says what
+//!   was really done.
 //! - A handler reads through its session's viewer. An operator's page starts by asking that for the
 //!   whole account, which a limited key is refused as if the page did not exist.
 //! - `layout` puts a page in its frame. `parts`, `words` and `chart` are what pages are made of.
@@ -14,11 +16,15 @@ mod address;
 mod assets;
 mod chart;
 mod filters;
+mod freshness;
 mod guard;
 mod invitation;
 mod layout;
+mod once;
+mod outcome;
 mod pages;
 mod parts;
+mod proxy;
 mod session;
 mod sign_in;
 mod signed_in;
@@ -35,11 +41,13 @@ use axum::routing::{get, post};
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use self::address::{SIGN_IN, SIGN_OUT};
+pub(crate) use self::freshness::Freshness;
 pub(crate) use self::invitation::Invitation;
 use self::pages::{
     accounts, activity, attention, destination_form, destinations, download, erase, listings,
     overview, record, reviews, settings, store, stores, webhook,
 };
+pub(crate) use self::proxy::take_off_prefix;
 use crate::accounts::Accounts;
 use crate::problem::Problem;
 use crate::site::Site;
@@ -55,6 +63,7 @@ pub(crate) fn router(accounts: &Arc<Accounts>) -> Router {
         .route("/assets/{file}", get(assets::serve))
         .fallback(guard::enter)
         .layer(from_fn_with_state(accounts.clone(), guard::protect))
+        .layer(from_fn(proxy::put_on_prefix))
         .layer(header(CONTENT_SECURITY_POLICY, POLICY))
         .layer(header(REFERRER_POLICY, "same-origin"))
         .with_state(accounts.clone())
@@ -66,6 +75,7 @@ pub(crate) fn pages(site: &Arc<Site>) -> Router {
         .route("/sync", post(overview::sync))
         .route("/accounts", get(accounts::show))
         .route("/attention", get(attention::show))
+        .route("/attention/dismissed", get(attention::dismissed))
         .route("/reviews", get(reviews::show))
         .route("/reviews.csv", get(download::reviews))
         .route("/reviews/{id}/erase", get(erase::ask).post(erase::erase))
@@ -74,6 +84,8 @@ pub(crate) fn pages(site: &Arc<Site>) -> Router {
         .route("/listings", get(listings::show))
         .route("/records/{kind}/{id}", get(record::show))
         .route("/records/{kind}/{id}/read", post(record::read_again))
+        .route("/records/{kind}/{id}/dismiss", post(attention::dismiss))
+        .route("/records/{kind}/{id}/undismiss", post(attention::undismiss))
         .route("/activity", get(activity::webhooks))
         .route("/activity/changes", get(activity::changes))
         .route("/webhooks/{id}", get(webhook::show))

@@ -3,8 +3,8 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 use mirror_model::{Link, LocationId, RecordKey, Time, json};
-use mirror_query::text::{one_line, printable_lines};
-use mirror_query::{StoreCard, Stores};
+use mirror_query::text::{name_on_one_line, printable_lines};
+use mirror_query::{Namesakes, StoreCard, Stores};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::session::Session;
@@ -30,7 +30,7 @@ pub(super) fn excerpt(text: &str, most_bytes: usize) -> String {
 
 /// A stranger's short text, such as a name.
 pub(super) fn short(text: &str) -> String {
-    json::cut(&one_line(text), LONGEST_NAME)
+    json::cut(&name_on_one_line(text), LONGEST_NAME)
 }
 
 pub(super) fn joined(items: impl IntoIterator<Item: ToString>, separator: &str) -> String {
@@ -156,6 +156,12 @@ impl StoreLink {
         Self::new(id, card.name.as_deref())
     }
 
+    /// Adds its city or its code, if another store has its name.
+    pub(super) fn told_from(self, namesakes: &Namesakes) -> Self {
+        let name = namesakes.label(self.id, &self.name);
+        Self { name, ..self }
+    }
+
     pub(super) fn among(stores: &Stores, id: LocationId) -> Self {
         Self::new(
             id,
@@ -185,14 +191,14 @@ impl Trend {
     }
 }
 
-/// The hidden field that shows a form to be the session's own.
+/// The hidden fields that show a form to be the session's own, and which page it is from.
 #[derive(Template)]
 #[template(
     ext = "html",
-    source = r#"<input type="hidden" name="form_token" value="{{ token }}">"#
+    source = r#"<input type="hidden" name="form_token" value="{{ session.form_token }}"><input type="hidden" name="page_id" value="{{ session.page_id }}">"#
 )]
 pub(super) struct FormToken<'a> {
-    token: &'a str,
+    session: &'a Session,
 }
 
 /// A form that is only a button. It is left out for someone who cannot act.
@@ -202,21 +208,43 @@ pub(super) struct Button<'a> {
     session: &'a Session,
     action: String,
     label: &'a str,
-    /// Shown first, with a second button.
-    warning: Option<&'a str>,
+    fields: Vec<(&'a str, String)>,
+    confirmation: Option<Confirmation<'a>>,
+}
+
+/// What a button asks first: "Revoke the key **ada**? Whoever uses it is signed out."
+struct Confirmation<'a> {
+    question: &'a str,
+    object: String,
+    warning: &'a str,
 }
 
 impl<'a> Button<'a> {
-    pub(super) fn asking(self, warning: &'a str) -> Self {
-        let warning = Some(warning);
-        Self { warning, ..self }
+    pub(super) fn asking(
+        mut self,
+        question: &'a str,
+        object: impl ToString,
+        warning: &'a str,
+    ) -> Self {
+        let object = object.to_string();
+        self.confirmation = Some(Confirmation {
+            question,
+            object,
+            warning,
+        });
+        self
+    }
+
+    /// Adds a hidden field.
+    pub(super) fn with(mut self, name: &'a str, value: impl ToString) -> Self {
+        self.fields.push((name, value.to_string()));
+        self
     }
 }
 
 impl Session {
     pub(super) fn token(&self) -> FormToken<'_> {
-        let token = &self.form_token;
-        FormToken { token }
+        FormToken { session: self }
     }
 
     /// It posts to `path` with `verb` as one more segment.
@@ -225,7 +253,8 @@ impl Session {
             session: self,
             action: format!("{path}/{verb}"),
             label,
-            warning: None,
+            fields: Vec::new(),
+            confirmation: None,
         }
     }
 }

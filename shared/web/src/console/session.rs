@@ -4,10 +4,12 @@ use mirror_model::Account;
 use mirror_query::{Queries, Viewer};
 use serde::Serialize;
 
+use super::freshness::Freshness;
+use super::outcome::Outcome;
 use super::signed_in::{Holder, SignedIn};
 use crate::accounts::Accounts;
 use crate::caller::Caller;
-use crate::keys::Grant;
+use crate::keys::{Grant, random_hex};
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
@@ -30,7 +32,11 @@ pub(super) struct Session {
     /// Every form carries it, which another site's form cannot.
     pub(super) form_token: String,
     /// What the action that led to this page did.
-    pub(super) outcome: Option<&'static str>,
+    pub(super) outcome: Option<Outcome>,
+    /// New for each page. Its forms carry it, so that one which is sent twice acts once.
+    pub(super) page_id: String,
+    /// Set for a key that is limited to some stores.
+    pub(super) freshness: Option<Freshness>,
 }
 
 impl Holder {
@@ -80,6 +86,8 @@ impl Session {
             accounts: labels,
             form_token: signed_in.form_token().to_owned(),
             outcome: None,
+            page_id: random_hex(),
+            freshness: None,
         })
     }
 

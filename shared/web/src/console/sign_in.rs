@@ -5,12 +5,11 @@ use std::sync::Arc;
 use askama::Template;
 use axum::Extension;
 use axum::extract::State;
-use axum::http::uri::PathAndQuery;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use mirror_model::Account;
 
-use super::address::overview_of;
+use super::address::{is_own_path, overview_of};
 use super::guard::Posted;
 use super::layout::{Drawn, bare_page};
 use super::parts::Prose;
@@ -38,9 +37,14 @@ fn go_to(path: &str, cookie: String) -> Response {
 
 pub(super) async fn ask(
     State(accounts): State<Arc<Accounts>>,
+    method: Method,
     headers: HeaderMap,
     params: Params,
 ) -> Drawn {
+    // A chat program or a mail filter may look at the link before its owner opens it.
+    if method == Method::HEAD {
+        return Ok(form(&params, None));
+    }
     let (token, first) = (params.text("token"), &accounts.first.site);
     if let Some(cookie) = cookie_for_invitation(&headers, first, token).await? {
         return Ok(go_to(&overview_of(first.account()), cookie));
@@ -74,9 +78,7 @@ pub(super) async fn sign_in(
 
 /// `next` comes from a link that anyone can write, so it must not lead to another site.
 fn own_page(next: &str, account: &Account) -> String {
-    let is_path = next.starts_with('/') && next.is_ascii() && next.parse::<PathAndQuery>().is_ok();
-    let names_a_host = next.starts_with("//") || next.starts_with("/\\");
-    if is_path && !names_a_host && !next.contains(char::is_control) {
+    if is_own_path(next) {
         next.to_owned()
     } else {
         overview_of(account)

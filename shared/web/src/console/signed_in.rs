@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::invitation::Invitation;
+use super::proxy::prefix_in;
 use crate::accounts::{Accounts, Opened};
 use crate::keyring::Recognized;
 use crate::keys::{account_in_key, random_hex};
@@ -208,8 +209,9 @@ fn set_cookie(request: &HeaderMap, value: String, life: Duration) -> String {
     // TLS ends before this server, at a Function URL or a proxy.
     let is_https = header_text(request, "x-forwarded-proto").starts_with("https")
         || header_text(request, "origin").starts_with("https://");
+    let prefix = prefix_in(request);
     let cookie = Cookie::build((cookie_name(request), value))
-        .path("/")
+        .path(if prefix.is_empty() { "/" } else { &prefix })
         .max_age(life.try_into().unwrap_or_default())
         .http_only(true)
         .same_site(SameSite::Lax)
@@ -229,7 +231,10 @@ fn cookie_name(request: &HeaderMap) -> String {
 /// The account that it names, if any, and its sealed part.
 fn cookie_in(request: &HeaderMap) -> Option<(Option<Account>, String)> {
     let (name, lines) = (cookie_name(request), request.get_all(header::COOKIE));
-    let lines = lines.iter().filter_map(|line| line.to_str().ok());
+    // Another application on the host may have set a cookie that is not ASCII.
+    let lines = lines
+        .iter()
+        .map(|line| String::from_utf8_lossy(line.as_bytes()));
     let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
     let cookie = cookies.find(|cookie| cookie.name() == name)?;
     let (label, sealed) = cookie

@@ -28,6 +28,22 @@ pub(super) fn trouble(alert: AlertKind) -> &'static str {
     }
 }
 
+/// [`trouble`] for a count of one.
+pub(super) fn one_trouble(alert: AlertKind) -> &'static str {
+    match alert {
+        AlertKind::PoorReview => "Unanswered poor review",
+        AlertKind::ListingFailed => "Failed listing",
+        AlertKind::LocationBlocked => "Store that Google blocked",
+        AlertKind::ConnectionUnlinked => "Unlinked connection",
+        AlertKind::ConnectionInaccessible => "Inaccessible listing",
+        AlertKind::ReauthRequired => "Connection to re-authorize",
+        AlertKind::ChannelLost => "Lost social channel",
+        AlertKind::LocalPostRejected => "Rejected post",
+        AlertKind::SocialPostFailed => "Failed social post",
+        AlertKind::MirrorProblem => "Problem of the mirror",
+    }
+}
+
 /// What tells a record from the others of its kind.
 pub(super) fn title(key: &RecordKey, state: &State) -> String {
     let text = |field: &str| state.get(field)?.as_str().map(short);

@@ -1,7 +1,7 @@
 //! Later code reads the keys and summaries in `tests/frozen/format-1/web`, and gives the answers there.
 //!
 //! The items are those of a mirror without an API key that has been sent `events/webhooks`.
-//! `tests/frozen/format-3/web` adds the ends of some sessions to them.
+//! `tests/frozen/format-3/web` adds the ends of some sessions to them, and `dismissals` a dismissal.
 
 use std::sync::Arc;
 
@@ -139,4 +139,26 @@ async fn the_keys_cursors_and_summaries_give_the_same_answers() {
         &stores.send().await.unwrap().text().await.unwrap(),
         "1 poor review",
     );
+}
+
+#[test]
+fn a_dismissal_and_the_receipt_of_its_form_still_count() {
+    let (runtime, scene) = (Runtime::new().unwrap(), samples("scene").remove(0));
+    let items = frozen::lines("format-3/dismissals/items.jsonl");
+    let (url, ..) = runtime.block_on(serve(&items));
+    let admin = Visitor::with_cookie(&url, scene["cookie"].as_str().unwrap());
+    let dismissed = admin.get("/attention/dismissed").text;
+    assert_has(&dismissed, "A social post failed");
+    assert_has(&dismissed, "Dismissed by <b>all</b>");
+
+    // The form that has a receipt gets its first answer again.
+    let path = "/records/social_post/00000000-0000-4000-8000-000000000602/dismiss";
+    let item = "alert=social_post_failed&since=2026-12-29T03:37:08.539Z";
+    for (page, outcome) in [("frozen", "dismissed"), ("another", "dismissed-already")] {
+        let answer = admin.post(path, &format!("page_id={page}&{item}"));
+        assert_eq!(
+            answer.location(),
+            format!("/a/default/attention?done={outcome}")
+        );
+    }
 }

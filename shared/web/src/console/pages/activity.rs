@@ -8,7 +8,7 @@ use mirror_model::{Change, Delivery, Kind, Origin, Outcome, event_names};
 use mirror_query::{ChangeFilter, DeliveryFilter, EventPattern, LogFilter, Stores};
 
 use super::webhook::body_of;
-use crate::console::filters::{self, Choice};
+use crate::console::filters::{self, Choice, Dates};
 use crate::console::layout::{Drawn, Refusal, Section, with_status};
 use crate::console::parts::{Badge, Moment, StoreLink, excerpt, record_path, short};
 use crate::console::session::Session;
@@ -85,7 +85,11 @@ struct Tab {
 impl Tab {
     fn draw(self, session: &Session, params: &Params, stores: &Stores) -> Drawn {
         let (found, refusal) = Refusal::split(self.found)?;
-        let ((rows, next), [first, second]) = (found.unwrap_or_default(), self.filters);
+        let ((mut rows, next), [first, second]) = (found.unwrap_or_default(), self.filters);
+        let namesakes = stores.namesakes();
+        for row in &mut rows {
+            row.store = row.store.take().map(|store| store.told_from(&namesakes));
+        }
         let page = Page {
             path: self.path,
             params,

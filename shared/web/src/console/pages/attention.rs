@@ -1,49 +1,79 @@
-//! Everything that needs a person, most urgent first.
+//! Everything that needs a person, most urgent first, and what has been dismissed.
 
 use std::collections::BTreeMap;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Extension;
-use mirror_model::{AlertKind, RecordKey};
-use mirror_query::{Attention, MOST_URGENT_FIRST};
+use axum::extract::Path;
+use mirror_model::{AlertKind, NamedStore, Time};
+use mirror_query::text::name_on_one_line;
+use mirror_query::{Attention, Dismissal, Dismissed, MOST_URGENT_FIRST};
 
+use super::record::key_in;
+use crate::console::address::is_own_path;
 use crate::console::filters::Choice;
+use crate::console::guard::Posted;
 use crate::console::layout::{Drawn, Section};
-use crate::console::parts::{BAD, Moment, Outside, StoreLink, WARN, excerpt, grouped, record_path};
+use crate::console::outcome::Outcome;
+use crate::console::parts::{
+    BAD, Moment, Outside, PLAIN, StoreLink, WARN, excerpt, grouped, record_path,
+};
 use crate::console::session::Session;
 use crate::console::words;
 use crate::params::Params;
+use crate::problem::Problem;
 
 const PATH: &str = "/attention";
+const DISMISSED: &str = "/attention/dismissed";
 const PAGE_SIZE: usize = 25;
+
+/// The rest are a click away.
 const MOST_STORES_NAMED: usize = 5;
+
+/// In bytes. The record's own page has the rest.
+const LONGEST_QUOTE: usize = 240;
+
+/// The details of a review that its title and its time say already.
+const SAID_ALREADY: [&str; 2] = ["Rating", "Date"];
 
 struct Item {
     tone: &'static str,
-    title: String,
+    alert: AlertKind,
+    /// The words before its store's name, that name, which may read from the right, and the rest.
+    title: [String; 3],
     path: String,
-    since: Moment,
-    /// The cause, or the review's or post's own text.
-    cause: Option<String>,
+    since: Time,
+    summary: Option<String>,
+    details: Vec<(String, String)>,
+    /// The review's or post's own text.
+    quote: Option<String>,
     advice: String,
     stores: Vec<StoreLink>,
-    more_stores: usize,
+    more_stores: Vec<StoreLink>,
     link: Outside,
+    dismissal: Option<Dismissal>,
 }
 
 #[derive(Template)]
 #[template(path = "parts/attention.html")]
-pub(super) struct AttentionList {
+pub(super) struct AttentionList<'a> {
+    session: &'a Session,
     items: Vec<Item>,
+    /// The page that it is on, to which its buttons lead back.
+    back: String,
 }
 
-impl HtmlSafe for AttentionList {}
+impl HtmlSafe for AttentionList<'_> {}
 
-impl AttentionList {
-    pub(super) fn new(items: Vec<Attention>) -> Self {
-        let items = items.into_iter().map(Item::new).collect();
-        Self { items }
+impl<'a> AttentionList<'a> {
+    pub(super) fn new(session: &'a Session, items: Vec<Attention>, back: String) -> Self {
+        let items = items.into_iter().map(|it| Item::new(it, None)).collect();
+        Self {
+            session,
+            items,
+            back,
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -59,35 +89,55 @@ fn tone(alert: AlertKind) -> &'static str {
     }
 }
 
+fn title_in_parts(item: &Attention) -> [String; 3] {
+    let store = item
+        .stores
+        .first()
+        .map(NamedStore::label)
+        .unwrap_or_default();
+    match item.title.split_once(&store) {
+        Some((before, after)) => [before.into(), store, after.into()],
+        None => [item.title.clone(), String::new(), String::new()],
+    }
+}
+
+fn store_link(store: &NamedStore) -> StoreLink {
+    let mut link = StoreLink::new(store.id, None);
+    // It is not cut, since it may end with what tells the store from others.
+    if let Some(name) = &store.name {
+        link.name = name_on_one_line(name);
+    }
+    link
+}
+
 impl Item {
-    fn new(item: Attention) -> Self {
-        let (kind, id) = (item.kind, item.id);
-        let reason = item
-            .details
-            .into_iter()
-            .find(|(label, _)| label == "Reason");
-        let cause = reason
-            .map(|(_, reason)| reason)
-            .or(item.quote)
-            .or(item.summary);
-        let stores = item.stores.iter().take(MOST_STORES_NAMED);
-        let label = if item.alert == AlertKind::PoorReview {
-            "Answer"
-        } else {
-            "Open"
-        };
+    fn new(mut item: Attention, dismissal: Option<Dismissal>) -> Self {
+        let mut stores = Vec::from_iter(item.stores.iter().map(store_link));
+        let more_stores = stores.split_off(stores.len().min(MOST_STORES_NAMED));
+        let mut label = "Open";
+        if item.alert == AlertKind::PoorReview {
+            label = "Answer";
+            item.details
+                .retain(|(name, _)| !SAID_ALREADY.contains(&name.as_str()));
+        }
         Self {
-            tone: tone(item.alert),
-            title: excerpt(&item.title, 200),
-            path: record_path(&RecordKey { kind, id }),
-            since: Moment::at(item.since),
-            cause: cause.map(|text| excerpt(&text, 240)),
+            tone: if dismissal.is_some() {
+                PLAIN
+            } else {
+                tone(item.alert)
+            },
+            alert: item.alert,
+            title: title_in_parts(&item),
+            path: record_path(&item.key()),
+            since: item.since,
+            summary: item.summary,
+            details: item.details,
+            quote: item.quote.map(|text| excerpt(&text, LONGEST_QUOTE)),
             advice: item.advice,
-            stores: stores
-                .map(|it| StoreLink::new(it.id, it.name.as_deref()))
-                .collect(),
-            more_stores: item.stores.len().saturating_sub(MOST_STORES_NAMED),
+            stores,
+            more_stores,
             link: Outside::new(item.link.as_deref(), label),
+            dismissal,
         }
     }
 }
@@ -101,11 +151,15 @@ pub(super) struct Tile {
 }
 
 pub(super) fn tiles(troubles: &BTreeMap<AlertKind, u32>) -> Vec<Tile> {
-    let tile = |alert: &AlertKind| {
+    let tile = |&alert: &AlertKind| {
+        let count = *troubles.get(&alert)?;
         Some(Tile {
-            tone: tone(*alert),
-            count: grouped(troubles.get(alert)?),
-            label: words::trouble(*alert),
+            tone: tone(alert),
+            count: grouped(count),
+            label: match count {
+                1 => words::one_trouble(alert),
+                _ => words::trouble(alert),
+            },
             path: format!("{PATH}?reason={alert}"),
         })
     };
@@ -114,9 +168,10 @@ pub(super) fn tiles(troubles: &BTreeMap<AlertKind, u32>) -> Vec<Tile> {
 
 #[derive(Template)]
 #[template(path = "attention.html")]
-struct Page {
-    filters: [Choice; 2],
-    list: AttentionList,
+struct Page<'a> {
+    /// Unset on the page of dismissed items.
+    filters: Option<[Choice; 2]>,
+    list: AttentionList<'a>,
     next: Option<String>,
 }
 
@@ -133,14 +188,71 @@ pub(in crate::console) async fn show(
     )?;
     let reasons = MOST_URGENT_FIRST.map(|alert| (alert, words::trouble(alert)));
     let page = Page {
-        filters: [
+        filters: Some([
             Choice::new(&params, ("Reason", "reason"), "Any reason", reasons),
             Choice::of_store(&params, &stores),
-        ],
-        list: AttentionList::new(found.items),
+        ]),
+        list: AttentionList::new(&session, found.items, params.without("done").link(PATH)),
         next: found
             .next
             .map(|place| session.link_to_more(PATH, &params, &place)),
     };
     session.page(Section::OVERVIEW, "Needs attention", page)
+}
+
+pub(in crate::console) async fn dismissed(
+    Extension(session): Extension<Session>,
+    params: Params,
+) -> Drawn {
+    let account = session.whole_account()?;
+    let after: Option<String> = session.caller.place_in(DISMISSED, &params)?;
+    let found = account.dismissed(after.as_deref(), PAGE_SIZE).await?;
+    let items = found.items.into_iter();
+    let page = Page {
+        filters: None,
+        list: AttentionList {
+            session: &session,
+            items: Vec::from_iter(items.map(|(item, dismissal)| Item::new(item, dismissal))),
+            back: params.without("done").link(DISMISSED),
+        },
+        next: (found.next).map(|place| session.link_to_more(DISMISSED, &params, &place)),
+    };
+    session.page(Section::OVERVIEW, "Dismissed", page)
+}
+
+fn back_in(form: &Params) -> &str {
+    Some(form.text("back"))
+        .filter(|link| is_own_path(link))
+        .unwrap_or(PATH)
+}
+
+pub(in crate::console) async fn dismiss(
+    Extension(session): Extension<Session>,
+    Extension(Posted(form)): Extension<Posted>,
+    Path(segments): Path<(String, String)>,
+) -> Drawn {
+    let (account, key) = (session.whole_account()?, key_in(&segments)?);
+    let missing = |name| Problem::bad_parameter(name, "is missing: use the item's button");
+    let alert = form.one("alert")?.ok_or_else(|| missing("alert"))?;
+    let since = form.one("since")?.ok_or_else(|| missing("since"))?;
+    let outcome = match account.dismiss(&key, (alert, since), &session.name).await? {
+        Dismissed::Now => Outcome::Dismissed,
+        Dismissed::Already => Outcome::DismissedAlready,
+        Dismissed::PutRight => Outcome::PutRight,
+        Dismissed::Changed => Outcome::ChangedMeanwhile,
+    };
+    outcome.show_at(back_in(&form))
+}
+
+pub(in crate::console) async fn undismiss(
+    Extension(session): Extension<Session>,
+    Extension(Posted(form)): Extension<Posted>,
+    Path(segments): Path<(String, String)>,
+) -> Drawn {
+    let (account, key) = (session.whole_account()?, key_in(&segments)?);
+    let outcome = match account.undismiss(&key).await? {
+        true => Outcome::Undismissed,
+        false => Outcome::NotDismissed,
+    };
+    outcome.show_at(back_in(&form))
 }

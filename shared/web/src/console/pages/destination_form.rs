@@ -1,7 +1,7 @@
 //! The form that adds or edits a destination.
 //!
-//! A URL or a header may be a secret, so the form never shows one that is stored. Left empty, those
-//! fields keep what there is.
+//! A URL or a header may be a secret, so the form shows only the host of one that is stored.
+//! Left empty, those fields keep what there is.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -12,11 +12,15 @@ use axum::Extension;
 use axum::extract::State;
 use mirror_alerts::DigestSchedule;
 use mirror_model::{AlertKind, Kind, Origin};
-use mirror_relay::{DestinationName, DestinationType, Field, Hidden, Setup, SetupError};
+use mirror_relay::{
+    DestinationDetails, DestinationName, DestinationType, Field, Hidden, Setup, SetupError,
+};
+use url::Url;
 
-use super::destinations::{Chosen, path_of, show_secret};
+use super::destinations::{Chosen, host_of, path_of, show_secret};
 use crate::console::guard::Posted;
-use crate::console::layout::{Drawn, Outcome, Refusal, Section, with_status};
+use crate::console::layout::{Drawn, Refusal, Section, with_status};
+use crate::console::outcome::Outcome;
 use crate::console::parts::joined;
 use crate::console::session::Session;
 use crate::console::words;
@@ -75,8 +79,8 @@ struct Form<'a> {
     /// Unset for a new destination.
     name: Option<&'a DestinationName>,
     own_type: DestinationType,
-    /// The names of the headers that are stored.
-    headers: Vec<String>,
+    /// Unset for a new destination.
+    stored: Option<&'a DestinationDetails>,
     typed: &'a Params,
     refusal: Refusal,
 }
@@ -90,6 +94,18 @@ impl Form<'_> {
         with_status(
             self.refusal.status(),
             session.page(Section::DESTINATIONS, &title, self),
+        )
+    }
+
+    fn host(&self) -> Option<String> {
+        host_of(&self.stored?.setup)
+    }
+
+    /// The names of the headers that are stored.
+    fn headers(&self) -> String {
+        joined(
+            self.stored.iter().flat_map(|it| it.setup.headers.keys()),
+            ", ",
         )
     }
 
@@ -190,11 +206,17 @@ fn list<T: FromStr<Err: Display>>(
         .map_err(|cause| field.invalid(cause))
 }
 
+/// Whether two URLs have the same scheme, host and port.
+fn is_same_receiver(one: &Hidden, other: &Hidden) -> bool {
+    let origin = |url: &Hidden| Url::parse(url.expose()).map(|url| url.origin());
+    one == other || matches!((origin(one), origin(other)), (Ok(one), Ok(other)) if one == other)
+}
+
 fn apply(typed: &Params, setup: &mut Setup, site: &Site) -> Result<(), SetupError> {
     let url = Hidden::new(typed.text("url"));
     if !url.expose().is_empty() {
         // Otherwise whoever may edit could have the stored headers sent to a receiver of their own.
-        if url != setup.url {
+        if !is_same_receiver(&url, &setup.url) {
             setup.headers.clear();
         }
         setup.url = url;
@@ -229,7 +251,7 @@ fn form_for_new<'a>(session: &'a Session, typed: &'a Params) -> Result<Form<'a>,
         session,
         name: None,
         own_type: typed.one("type")?.unwrap_or_default(),
-        headers: Vec::new(),
+        stored: None,
         typed,
         refusal: Refusal::default(),
     })
@@ -270,7 +292,7 @@ pub(in crate::console) async fn add(
                 "Your receiver checks each message with it, using any Standard Webhooks library.";
             show_secret(&session, &name, &secret, advice)
         }
-        Ok((name, None)) => Outcome::SAVED.show_at(&path_of(&name)),
+        Ok((name, None)) => Outcome::Saved.show_at(&path_of(&name)),
         Err(problem) => {
             form.refusal = Refusal::of(problem)?;
             form.draw()
@@ -278,12 +300,17 @@ pub(in crate::console) async fn add(
     }
 }
 
-fn draw_existing(chosen: &Chosen, stored: &Setup, typed: &Params, refusal: Refusal) -> Drawn {
+fn draw_existing(
+    chosen: &Chosen,
+    stored: &DestinationDetails,
+    typed: &Params,
+    refusal: Refusal,
+) -> Drawn {
     let form = Form {
         session: &chosen.session,
         name: Some(&chosen.name),
-        own_type: stored.destination_type(),
-        headers: stored.headers.keys().cloned().collect(),
+        own_type: stored.setup.destination_type(),
+        stored: Some(stored),
         typed,
         refusal,
     };
@@ -292,11 +319,11 @@ fn draw_existing(chosen: &Chosen, stored: &Setup, typed: &Params, refusal: Refus
 
 pub(in crate::console) async fn filled(chosen: Chosen) -> Drawn {
     chosen.session.require_admin()?;
-    let stored = chosen.relay().details(&chosen.name).await?.setup;
+    let stored = chosen.details().await?;
     draw_existing(
         &chosen,
         &stored,
-        &typed_form_of(&stored),
+        &typed_form_of(&stored.setup),
         Refusal::default(),
     )
 }
@@ -306,16 +333,22 @@ pub(in crate::console) async fn edit(
     chosen: Chosen,
     Extension(Posted(typed)): Extension<Posted>,
 ) -> Drawn {
-    let stored = chosen.relay().details(&chosen.name).await?.setup;
+    let stored = chosen.details().await?;
     let edited = async {
-        let mut setup = stored.clone();
+        let mut setup = stored.setup.clone();
         apply(&typed, &mut setup, &site)?;
         setup.check_from_console().await?;
         let edit = |setup: &mut Setup| apply(&typed, setup, &site);
-        Ok(chosen.relay().edit(&chosen.name, edit).await?)
+        chosen.relay().edit(&chosen.name, edit).await?;
+        let mut earlier = stored.setup.headers.keys();
+        let lacks_a_header = earlier.any(|name| !setup.headers.contains_key(name));
+        if lacks_a_header && !is_same_receiver(&setup.url, &stored.setup.url) {
+            return Ok(Outcome::SavedWithoutHeaders);
+        }
+        Ok(Outcome::Saved)
     };
     match edited.await {
-        Ok(()) => Outcome::SAVED.show_at(&chosen.path()),
+        Ok(outcome) => outcome.show_at(&chosen.path()),
         Err(problem) => draw_existing(&chosen, &stored, &typed, Refusal::of(problem)?),
     }
 }

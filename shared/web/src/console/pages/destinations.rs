@@ -6,21 +6,28 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
 use mirror_query::{QueryError, parse_since};
 use mirror_relay::{
     DestinationDetails, DestinationName, DestinationState, DestinationType, Field, Hidden, Relay,
+    RelayError, Setup,
 };
+
+use url::Url;
 
 use super::destination_form::type_label;
 use super::named;
 use crate::console::guard::Posted;
-use crate::console::layout::{Drawn, Outcome, Refusal, Secret, Section, with_status};
-use crate::console::parts::{BAD, Badge, Ever, GOOD, Moment, PLAIN, grouped, joined};
+use crate::console::layout::{Drawn, Refusal, Secret, Section, with_status};
+use crate::console::outcome::Outcome;
+use crate::console::parts::{BAD, Badge, Button, Ever, GOOD, Moment, PLAIN, grouped, joined};
 use crate::console::session::Session;
 use crate::console::words;
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
+
+const LIST: &str = "/destinations";
 
 /// The destination that the address names, for someone who may see destinations.
 pub(in crate::console) struct Chosen {
@@ -31,9 +38,24 @@ pub(in crate::console) struct Chosen {
 }
 
 impl FromRequestParts<Arc<Site>> for Chosen {
-    type Rejection = Problem;
+    type Rejection = Response;
 
-    async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Problem> {
+    async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Response> {
+        let chosen = Self::named_by(request, site).await;
+        let chosen = chosen.map_err(IntoResponse::into_response)?;
+        let Some(Posted(form)) = request.extensions.get() else {
+            return Ok(chosen);
+        };
+        match chosen.is_gone_since(form).await {
+            Ok(false) => Ok(chosen),
+            Ok(true) => Err(Outcome::RemovedAlready.show_at(LIST).into_response()),
+            Err(problem) => Err(problem.into_response()),
+        }
+    }
+}
+
+impl Chosen {
+    async fn named_by(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Problem> {
         let missing = || QueryError::NotFound("destination");
         let session: Session = request.extensions.get().cloned().ok_or_else(missing)?;
         let account = session.whole_account()?.clone();
@@ -46,9 +68,23 @@ impl FromRequestParts<Arc<Site>> for Chosen {
             name,
         })
     }
-}
 
-impl Chosen {
+    /// Whether the destination that the form was drawn for is gone, even if another has its name.
+    async fn is_gone_since(&self, form: &Params) -> Result<bool, Problem> {
+        let Some(added_at) = form.one("added_at")? else {
+            return Ok(false);
+        };
+        match self.relay().details(&self.name).await {
+            Ok(details) => Ok(details.added_at != added_at),
+            Err(RelayError::NotFound(_)) => Ok(true),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(super) async fn details(&self) -> Result<DestinationDetails, Problem> {
+        Ok(self.relay().details(&self.name).await?)
+    }
+
     pub(super) fn relay(&self) -> &Relay {
         self.site.relay(&self.account)
     }
@@ -60,6 +96,13 @@ impl Chosen {
 
 pub(super) fn path_of(name: &DestinationName) -> String {
     format!("/destinations/{name}")
+}
+
+/// The host and port of its URL. The rest may be a secret.
+pub(super) fn host_of(setup: &Setup) -> Option<String> {
+    let url = Url::parse(setup.url.expose()).ok()?;
+    let port = url.port().map(|port| format!(":{port}"));
+    Some(url.host_str()?.to_owned() + &port.unwrap_or_default())
 }
 
 struct Row {
@@ -95,12 +138,13 @@ impl Row {
         }
     }
 
-    /// Its filters and its schedule, each with a label.
+    /// Its host, its filters and its schedule, each with a label.
     fn choices(&self) -> Vec<(&'static str, String)> {
         let (summary, setup) = (&self.details.summary, &self.details.setup);
         let alerts = summary.alerts.iter().flatten().map(|alert| alert.label());
         let kinds = setup.filter.kinds.iter().map(|kind| words::kind(*kind));
         let mut choices = vec![
+            ("Host", host_of(setup).unwrap_or_default()),
             ("Kinds", joined(kinds, ", ")),
             ("Events", joined(&setup.filter.events, ", ")),
             ("Stores", joined(&setup.filter.locations, ", ")),
@@ -145,9 +189,16 @@ struct Page<'a> {
     refusal: Refusal,
 }
 
+impl<'a> Page<'a> {
+    fn button(&self, verb: &str, label: &'a str) -> Button<'a> {
+        let button = self.session.button(&self.row.path, verb, label);
+        button.with("added_at", self.row.details.added_at)
+    }
+}
+
 async fn draw(chosen: &Chosen, typed: &Params, refusal: Refusal) -> Drawn {
     let (session, status) = (&chosen.session, refusal.status());
-    let row = Row::new(chosen.relay().details(&chosen.name).await?);
+    let row = Row::new(chosen.details().await?);
     let page = Page {
         session,
         row,
@@ -166,22 +217,29 @@ pub(in crate::console) async fn show(chosen: Chosen) -> Drawn {
 
 pub(in crate::console) async fn test(chosen: Chosen) -> Drawn {
     chosen.relay().request_test(&chosen.name).await?;
-    Outcome::TESTING.show_at(&chosen.path())
+    Outcome::Testing.show_at(&chosen.path())
 }
 
 pub(in crate::console) async fn pause(chosen: Chosen) -> Drawn {
+    if chosen.details().await?.summary.state == DestinationState::Paused {
+        return Outcome::PausedAlready.show_at(&chosen.path());
+    }
     chosen.relay().pause(&chosen.name).await?;
-    Outcome::PAUSED.show_at(&chosen.path())
+    Outcome::Paused.show_at(&chosen.path())
 }
 
 pub(in crate::console) async fn resume(chosen: Chosen) -> Drawn {
+    let outcome = match chosen.details().await?.summary.state {
+        DestinationState::Active => Outcome::ActiveAlready,
+        _ => Outcome::Resumed,
+    };
     chosen.relay().resume(&chosen.name).await?;
-    Outcome::RESUMED.show_at(&chosen.path())
+    outcome.show_at(&chosen.path())
 }
 
 pub(in crate::console) async fn remove(chosen: Chosen) -> Drawn {
     chosen.relay().remove(&chosen.name).await?;
-    Outcome::REMOVED.show_at("/destinations")
+    Outcome::Removed.show_at(LIST)
 }
 
 pub(in crate::console) async fn rotate(chosen: Chosen) -> Drawn {
@@ -203,25 +261,46 @@ pub(super) fn show_secret(
         advice,
         back,
     };
-    session.page(Section::DESTINATIONS, title, page)
+    page.show(session, Section::DESTINATIONS)
 }
 
 pub(in crate::console) async fn resend(
     chosen: Chosen,
     Extension(Posted(typed)): Extension<Posted>,
 ) -> Drawn {
-    let resent = async {
-        let since = parse_since(typed.text("since"), chosen.account.now());
-        let since = since.map_err(|cause| Field::Since.invalid(cause))?;
-        if typed.flag("failed")? {
-            chosen.relay().resend_failed(&chosen.name, since).await?;
-        } else {
-            chosen.relay().resend(&chosen.name, since).await?;
-        }
-        Ok(())
-    };
-    match resent.await {
-        Ok(()) => Outcome::RESENDING.show_at(&chosen.path()),
+    match send_again(&chosen, &typed).await {
+        Ok(outcome) => outcome.show_at(&chosen.path()),
         Err(problem) => draw(&chosen, &typed, Refusal::of(problem)?).await,
     }
+}
+
+async fn send_again(chosen: &Chosen, typed: &Params) -> Result<Outcome, Problem> {
+    let since = parse_since(typed.text("since"), chosen.account.now());
+    let since = since.map_err(|cause| Field::Since.invalid(cause))?;
+    let before = chosen.details().await?;
+    let mut outcome = Outcome::Resending;
+    if typed.flag("failed")? {
+        if chosen.relay().resend_failed(&chosen.name, since).await? == 0 {
+            return Ok(Outcome::NothingFailed);
+        }
+    } else {
+        chosen.relay().resend(&chosen.name, since).await?;
+        if before.summary.destination_type == DestinationType::Postgres {
+            outcome = Outcome::CopyingAfresh;
+        } else if has_nothing_to_send(&before, &chosen.details().await?) {
+            return Ok(Outcome::NothingToResend);
+        }
+    }
+    Ok(match before.summary.state {
+        DestinationState::Paused | DestinationState::Disabled => Outcome::ResendAwaitsResume,
+        _ => outcome,
+    })
+}
+
+/// The relay may have sent the messages between the two looks, which its attempts then show.
+fn has_nothing_to_send(before: &DestinationDetails, after: &DestinationDetails) -> bool {
+    let last_attempt = |details: &DestinationDetails| details.attempts.last().map(|it| it.time);
+    after.summary.waiting == 0
+        && !after.more_may_wait
+        && last_attempt(before) == last_attempt(after)
 }

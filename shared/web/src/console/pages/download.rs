@@ -7,8 +7,10 @@ use axum::Extension;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use mirror_query::Thread;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use mirror_query::text::spreadsheet_cell;
+use mirror_query::{Thread, time_zone_named};
 use serde_json::{Value, json};
 
 use super::reviews::selection;
@@ -43,6 +45,7 @@ pub(in crate::console) async fn reviews(
 ) -> Drawn {
     let (viewer, limits) = (session.viewer(), &site.options);
     let query = selection(&params, viewer.now())?;
+    let zone = time_zone_named(params.text("times")).ok();
     session.caller.place.take_turn(Lane::Downloads).await;
     // Without a byte order mark, Excel reads the file in the machine's legacy encoding.
     let mut file = Vec::from("\u{FEFF}");
@@ -55,7 +58,12 @@ pub(in crate::console) async fn reviews(
     let (started, mut after) = (Instant::now(), None);
     loop {
         let page = viewer.inbox(&query, after, REVIEWS_PER_READ).await?;
-        append(&mut file, page.threads.iter().map(cells));
+        append(
+            &mut file,
+            page.threads
+                .iter()
+                .map(|thread| cells(thread, zone.as_ref())),
+        );
         after = page.next;
         let is_too_slow = after.is_some() && started.elapsed() > limits.longest_download;
         if is_too_slow || file.len() > limits.largest_download_bytes {
@@ -80,10 +88,21 @@ pub(in crate::console) async fn reviews(
     Ok((headers, file).into_response())
 }
 
-fn cells(thread: &Thread) -> Vec<Value> {
+/// `zone` is the viewer's, if the script has sent it. Without it, the date stays in UTC.
+fn cells(thread: &Thread, zone: Option<&TimeZone>) -> Vec<Value> {
+    let written = thread
+        .review
+        .record
+        .date()
+        .and_then(|date| date.parse::<Timestamp>().ok());
     let own = COLUMNS
         .iter()
-        .map(|(_, column)| json!(thread.review.cells.get(*column)));
+        .map(|(_, column)| match (*column, written, zone) {
+            ("date", Some(time), Some(zone)) => {
+                json!(time.display_with_offset(zone.to_offset(time)).to_string())
+            }
+            _ => json!(thread.review.cells.get(*column)),
+        });
     let replies = Vec::from_iter(
         thread
             .replies

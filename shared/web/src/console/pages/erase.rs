@@ -12,7 +12,8 @@ use tokio::time::timeout;
 use super::key_of;
 use super::reviews::ReviewCard;
 use crate::console::guard::Posted;
-use crate::console::layout::{Drawn, Outcome, Section};
+use crate::console::layout::{Drawn, Section};
+use crate::console::outcome::Outcome;
 use crate::console::parts::record_path;
 use crate::console::session::Session;
 
@@ -87,9 +88,9 @@ pub(in crate::console) async fn erase(
     // The request is stored, so a worker finishes whatever this does not.
     let clearing = tokio::spawn(async move { mirror.clear_now().await });
     let outcome = match timeout(LONGEST_WAIT, clearing).await {
-        Ok(Ok(Ok(cleared))) if cleared.left.is_empty() && leaves_others => Outcome::ERASED_IN_PART,
-        Ok(Ok(Ok(cleared))) if cleared.left.is_empty() => Outcome::ERASED,
-        _ => Outcome::ERASING,
+        Ok(Ok(Ok(cleared))) if cleared.left.is_empty() && leaves_others => Outcome::ErasedInPart,
+        Ok(Ok(Ok(cleared))) if cleared.left.is_empty() => Outcome::Erased,
+        _ => Outcome::Erasing,
     };
     outcome.show_at(&record_path(&keys[0]))
 }

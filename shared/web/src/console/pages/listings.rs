@@ -50,10 +50,12 @@ pub(in crate::console) async fn show(
     let all = session.viewer().stores(&[]).await?;
     let only_failed = params.has("show", "failed");
     let cards = searched(&params, all.active());
-    let mut stores =
-        by_name(cards.filter(|(_, card)| {
+    let mut stores = by_name(
+        cards.filter(|(_, card)| {
             !only_failed || card.troubles.contains_key(&AlertKind::ListingFailed)
-        }));
+        }),
+        &all.namesakes(),
+    );
     let pager = Pager::cut(&mut stores, STORES_PER_PAGE, PATH, &params);
     let ids = Vec::from_iter(stores.iter().map(|store| store.id));
     let listings = records_at(

@@ -8,7 +8,7 @@ use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
 use mirror_model::DAY;
-use mirror_pipeline::SyncScope;
+use mirror_pipeline::{IntakeReport, SyncScope};
 use mirror_query::QueryError;
 use mirror_query::text::span;
 use mirror_relay::Checkup;
@@ -16,7 +16,9 @@ use mirror_relay::Checkup;
 use super::attention::{AttentionList, Tile, tiles};
 use super::sweeps_in;
 use crate::console::chart::{DayChart, RatingChart};
-use crate::console::layout::{Drawn, Outcome, Section};
+use crate::console::freshness::stops_reading;
+use crate::console::layout::{Drawn, Section};
+use crate::console::outcome::Outcome;
 use crate::console::parts::{Ever, Prose, grouped};
 use crate::console::session::Session;
 use crate::console::words;
@@ -30,7 +32,7 @@ const ITEMS_SHOWN: usize = 7;
 struct Page<'a> {
     session: &'a Session,
     /// Unset until the summaries are built.
-    reports: Option<Reports>,
+    reports: Option<Reports<'a>>,
     /// Unset for a key that is limited to locations.
     health: Option<Health>,
 }
@@ -43,10 +45,10 @@ impl Page<'_> {
     }
 }
 
-struct Reports {
+struct Reports<'a> {
     store_count: usize,
     tiles: Vec<Tile>,
-    attention: AttentionList,
+    attention: AttentionList<'a>,
     ratings: RatingChart,
     days: Option<DayChart>,
 }
@@ -57,7 +59,7 @@ struct Health {
     last_webhook: Ever,
     last_check: Ever,
     pending_reads: String,
-    /// Of the last seven days' webhooks, as a percentage.
+    /// How many of the last seven days' webhooks, and their share.
     lost: Option<String>,
     imports: Vec<Import>,
 }
@@ -107,7 +109,7 @@ pub(in crate::console) async fn show(
     session.page(Section::OVERVIEW, "Overview", page)
 }
 
-async fn reports(session: &Session) -> Result<Option<Reports>, Problem> {
+async fn reports(session: &Session) -> Result<Option<Reports<'_>>, Problem> {
     let viewer = session.viewer();
     let stores = match viewer.stores(&[]).await {
         Err(QueryError::NotSummarized) => return Ok(None),
@@ -122,7 +124,7 @@ async fn reports(session: &Session) -> Result<Option<Reports>, Problem> {
     Ok(Some(Reports {
         store_count: stores.active().count(),
         tiles: tiles(&viewer.troubles(&stores).await?),
-        attention: AttentionList::new(attention.items),
+        attention: AttentionList::new(session, attention.items, "/".into()),
         ratings: RatingChart::read(viewer, &[]).await?,
         days,
     }))
@@ -161,7 +163,7 @@ impl Health {
             lost: status
                 .loss
                 .share
-                .map(|share| format!("{:.1}%", share * 100.0)),
+                .map(|share| format!("{} ({:.1}%)", grouped(status.loss.lost), share * 100.0)),
             imports,
         }
     }
@@ -171,15 +173,15 @@ pub(in crate::console) async fn sync(
     State(site): State<Arc<Site>>,
     Extension(session): Extension<Session>,
 ) -> Drawn {
-    request_sync(&site, &session, SyncScope::Everything).await?;
-    Outcome::SYNCING.show_at("/")
+    let outcome = request_sync(&site, &session, SyncScope::Everything).await?;
+    outcome.show_at("/")
 }
 
 pub(super) async fn request_sync(
     site: &Site,
     session: &Session,
     scope: SyncScope,
-) -> Result<(), Problem> {
+) -> Result<Outcome, Problem> {
     let mirror = session.whole_account()?.mirror();
     let readable = mirror.readable().await?;
     let obstacle = match &scope {
@@ -194,7 +196,13 @@ pub(super) async fn request_sync(
     if let Some(detail) = obstacle {
         return Err(Problem::new(StatusCode::CONFLICT, detail));
     }
+    let problems = mirror.problems(&IntakeReport::default()).await?;
+    let outcome = match scope {
+        _ if problems.iter().any(stops_reading) => Outcome::ReadingWaits,
+        SyncScope::Record(_) => Outcome::Reading,
+        _ => Outcome::Syncing,
+    };
     mirror.request_sync(scope, false).await?;
     site.wake_reconciler();
-    Ok(())
+    Ok(outcome)
 }

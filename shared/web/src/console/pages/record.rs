@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::overview::request_sync;
 use super::timeline::Timeline;
 use super::{key_of, named};
-use crate::console::layout::{Drawn, Outcome, Section};
+use crate::console::layout::{Drawn, Section};
 use crate::console::parts::{Badge, Moment, Outside, StoreLink, excerpt, record_path};
 use crate::console::session::Session;
 use crate::console::words;
@@ -65,6 +65,8 @@ struct Page<'a> {
     kind: String,
     store: Option<StoreLink>,
     standing: Option<Badge>,
+    /// Why a listing has failed. Its webhook may say more than any field does.
+    cause: Option<String>,
     fields: Vec<(String, Shown)>,
     /// Its review or its replies, each with a label.
     related: Vec<(String, String)>,
@@ -72,7 +74,7 @@ struct Page<'a> {
     timeline: Option<Timeline>,
 }
 
-fn key_in((kind, id): &(String, String)) -> Result<RecordKey, crate::problem::Problem> {
+pub(super) fn key_in((kind, id): &(String, String)) -> Result<RecordKey, crate::problem::Problem> {
     key_of(named("record", kind)?, id)
 }
 
@@ -117,6 +119,7 @@ pub(in crate::console) async fn show(
         kind: words::kind(key.kind),
         store: record.location_id.map(|id| StoreLink::new(id, store_name)),
         standing: words::standing(record),
+        cause: words::failure(record).map(|cause| excerpt(cause, LONGEST_CONTENT)),
         fields: key.kind.fields().iter().filter_map(field).collect(),
         related,
         timeline,
@@ -137,6 +140,6 @@ pub(in crate::console) async fn read_again(
 ) -> Drawn {
     let key = key_in(&segments)?;
     let path = record_path(&key);
-    request_sync(&site, &session, SyncScope::Record(key)).await?;
-    Outcome::READING.show_at(&path)
+    let outcome = request_sync(&site, &session, SyncScope::Record(key)).await?;
+    outcome.show_at(&path)
 }

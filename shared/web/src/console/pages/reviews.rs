@@ -4,9 +4,9 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Extension;
 use mirror_model::{Record, Time};
-use mirror_query::{InboxQuery, Thread};
+use mirror_query::{InboxQuery, Namesakes, Thread};
 
-use crate::console::filters::{self, Choice};
+use crate::console::filters::{self, Choice, Dates};
 use crate::console::layout::{Drawn, Refusal, Section, with_status};
 use crate::console::parts::{
     Badge, GOOD, Moment, Outside, PLAIN, StoreLink, WARN, excerpt, record_path, short,
@@ -68,10 +68,12 @@ impl ReviewCard {
             true => (Badge::new(GOOD, "Answered"), "See it"),
             false => (Badge::new(WARN, "Unanswered"), "Answer"),
         };
-        let sort = review
-            .text("type")
-            .filter(|sort| !sort.eq_ignore_ascii_case("review"));
-        let sort = sort.map(|sort| Badge::new(PLAIN, short(sort)));
+        // A recommendation is of the type "Review", and only its category tells it from one.
+        let sorts = ["type", "category"]
+            .into_iter()
+            .filter_map(|field| review.text(field));
+        let mut sorts = sorts.filter(|sort| !sort.eq_ignore_ascii_case("review"));
+        let sort = sorts.next().map(|sort| Badge::new(PLAIN, short(sort)));
         let answer = format!("{verb} on {}", source.as_deref().unwrap_or("its site"));
         let is_erased = review.tracking.erased;
         Self {
@@ -98,6 +100,11 @@ impl ReviewCard {
                 .then(|| format!("{PATH}/{}/erase", review.key.id)),
             source,
         }
+    }
+
+    fn among(self, namesakes: &Namesakes) -> Self {
+        let store = self.store.map(|store| store.told_from(namesakes));
+        Self { store, ..self }
     }
 
     pub(super) fn without_actions(self) -> Self {
@@ -158,7 +165,6 @@ struct Page<'a> {
     refusal: Refusal,
     reviews: Vec<ReviewCard>,
     next: Option<String>,
-    download: String,
 }
 
 pub(in crate::console) async fn show(
@@ -177,7 +183,11 @@ pub(in crate::console) async fn show(
         .map(|page| (page.threads, page.next))
         .unwrap_or_default();
 
+    let stores = stores?;
+    let namesakes = stores.namesakes();
+
     let stars = [
+        ("1-5", "1 to 5 stars"),
         ("1-2", "1 or 2 stars"),
         ("1", "1 star"),
         ("2", "2 stars"),
@@ -190,7 +200,7 @@ pub(in crate::console) async fn show(
     let page = Page {
         params: &params,
         filters: [
-            Choice::of_store(&params, &stores?),
+            Choice::of_store(&params, &stores),
             Choice::new(&params, ("Stars", "stars"), "Any stars", stars),
             Choice::new(&params, ("Answered", "answered"), "Either", answered),
         ],
@@ -200,10 +210,9 @@ pub(in crate::console) async fn show(
         refusal,
         reviews: threads
             .iter()
-            .map(|it| ReviewCard::new(&session, it))
+            .map(|it| ReviewCard::new(&session, it).among(&namesakes))
             .collect(),
         next: next.map(|place| session.link_to_more(PATH, &params, &place)),
-        download: params.without("after").link("/reviews.csv"),
     };
     with_status(
         page.refusal.status(),

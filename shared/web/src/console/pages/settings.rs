@@ -9,12 +9,13 @@ use axum::extract::{Path, State};
 use mirror_model::{InvalidInput, Time};
 use mirror_pipeline::{SweepStatus, WindowUse};
 use mirror_query::text::{count, span};
-use mirror_query::{Stores, parse_expiry};
+use mirror_query::{Namesakes, Stores, parse_expiry};
 
 use super::{named, sweeps_in};
 use crate::console::filters::{Pager, by_name};
 use crate::console::guard::Posted;
-use crate::console::layout::{Drawn, Outcome, Refusal, Secret, Section, with_status};
+use crate::console::layout::{Drawn, Refusal, Secret, Section, with_status};
+use crate::console::outcome::Outcome;
 use crate::console::parts::{
     BAD, Badge, Ever, GOOD, Moment, PLAIN, Prose, StoreLink, WARN, grouped,
 };
@@ -72,27 +73,30 @@ struct KeyRow {
     name: KeyName,
     path: String,
     access: String,
-    created: Moment,
+    created_at: Time,
     expires: Ever,
     has_expired: bool,
 }
 
 impl KeyRow {
-    fn new(key: KeySummary, stores: &Stores, now: Time) -> Self {
+    fn new(key: KeySummary, stores: &Stores, namesakes: &Namesakes, now: Time) -> Self {
         let locations = Vec::from_iter(key.grant.locations.iter().copied());
         let access = match locations[..] {
             _ if key.grant.operator && key.grant.admin => "Admin of every account".into(),
             _ if key.grant.operator => "Reads every account".into(),
             _ if key.grant.admin => "Admin".into(),
             [] => "Reads everything".into(),
-            [only] => format!("Reads {}", StoreLink::among(stores, only).name),
+            [only] => format!(
+                "Reads {}",
+                StoreLink::among(stores, only).told_from(namesakes).name
+            ),
             _ => format!("Reads {}", count(locations.len() as u64, "store")),
         };
         Self {
             path: format!("/keys/{}", key.name),
             name: key.name,
             access,
-            created: Moment::at(key.created_at),
+            created_at: key.created_at,
             expires: Ever::at(key.grant.expires_at),
             has_expired: key.grant.has_expired(now),
         }
@@ -129,6 +133,7 @@ async fn draw(site: &Site, session: &Session, typed: &Params, refusal: Refusal) 
         Vec::new()
     };
     keys.retain(|key| is_for(session, key));
+    let namesakes = stores.namesakes();
     let page = Page {
         session,
         sweeps,
@@ -142,9 +147,9 @@ async fn draw(site: &Site, session: &Session, typed: &Params, refusal: Refusal) 
         ),
         keys: keys
             .into_iter()
-            .map(|key| KeyRow::new(key, &stores, account.now()))
+            .map(|key| KeyRow::new(key, &stores, &namesakes, account.now()))
             .collect(),
-        stores: by_name(stores.active()),
+        stores: by_name(stores.active(), &namesakes),
         typed,
         refusal,
     };
@@ -201,19 +206,30 @@ pub(in crate::console) async fn create_key(
         advice: "It signs in to this console, and a program can send it to the API as a bearer token.",
         back: PATH,
     };
-    session.page(Section::SETTINGS, page.title, page)
+    page.show(&session, Section::SETTINGS)
 }
 
 pub(in crate::console) async fn revoke_key(
     State(site): State<Arc<Site>>,
     Extension(session): Extension<Session>,
+    Extension(Posted(form)): Extension<Posted>,
     Path(name): Path<String>,
 ) -> Drawn {
     let (keys, name) = (&site.keyring.keys, named("key", &name)?);
-    if (keys.list().await?.iter()).any(|key| key.name == name && !is_for(&session, key)) {
+    let all = keys.list().await?;
+    let key = all
+        .iter()
+        .find(|key| key.name == name && is_for(&session, key));
+    // The page may be older than the key that has the name now.
+    if let Some(created_at) = form.one::<Time>("created_at")?
+        && key.is_none_or(|key| key.created_at != created_at)
+    {
+        return Outcome::RevokedAlready.show_at(PATH);
+    }
+    if key.is_none() && all.iter().any(|key| key.name == name) {
         return Err(KeyError::NotFound(name).into());
     }
     keys.revoke(&name).await?;
     site.keyring.forget().await;
-    Outcome::REVOKED.show_at(PATH)
+    Outcome::Revoked.show_at(PATH)
 }

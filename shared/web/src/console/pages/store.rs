@@ -9,13 +9,16 @@ use mirror_model::{Kind, LocationId, Record};
 use mirror_query::QueryError;
 
 use super::attention::AttentionList;
-use super::stores::{Figures, USUAL_DAYS};
+use super::stores::{Figures, days_in};
 use super::{named, records_at};
 use crate::console::chart::RatingChart;
 use crate::console::layout::{Drawn, Section};
-use crate::console::parts::{Badge, Moment, Outside, StoreLink, excerpt, record_path, short};
+use crate::console::parts::{
+    Badge, Moment, Outside, StoreLink, excerpt, joined, record_path, short,
+};
 use crate::console::session::Session;
 use crate::console::words;
+use crate::params::Params;
 
 const ITEMS_SHOWN: usize = 5;
 const MOST_LISTINGS: usize = 200;
@@ -113,8 +116,11 @@ struct Page<'a> {
     store: &'a StoreLink,
     /// Unset if only its reviews or listings are known.
     details: Option<Details>,
+    /// Its city and its code.
+    place: String,
+    days: u16,
     figures: Figures,
-    attention: AttentionList,
+    attention: AttentionList<'a>,
     has_more_attention: bool,
     ratings: RatingChart,
     tables: [Table; 3],
@@ -123,14 +129,17 @@ struct Page<'a> {
 pub(in crate::console) async fn show(
     Extension(session): Extension<Session>,
     Path(id): Path<String>,
+    params: Params,
 ) -> Drawn {
+    let days = days_in(&params)?;
     let (viewer, id) = (session.viewer(), named::<LocationId>("store", &id)?);
     let missing = || QueryError::NotFound("store");
     let card = match viewer.stores(&[id]).await {
         Err(QueryError::NotFound(_)) => None,
         other => other?.cards.remove(&id),
     };
-    let store = StoreLink::of_card(id, &card.ok_or_else(missing)?);
+    let card = card.ok_or_else(missing)?;
+    let store = StoreLink::of_card(id, &card);
     let location = match viewer.record(&id.key()).await {
         Err(QueryError::NotFound(_)) => None,
         other => Some(other?.record),
@@ -140,7 +149,7 @@ pub(in crate::console) async fn show(
         records_at(viewer, Kind::Listing, &here, MOST_LISTINGS),
         records_at(viewer, Kind::Connection, &here, MOST_LISTINGS),
         records_at(viewer, Kind::LocalPost, &here, POSTS_READ),
-        Figures::read(viewer, &here, USUAL_DAYS),
+        Figures::read(viewer, &here, days),
         RatingChart::read(viewer, &here),
     )?;
     let attention = viewer.attention(None, &here, None, ITEMS_SHOWN).await?;
@@ -164,9 +173,21 @@ pub(in crate::console) async fn show(
     let page = Page {
         store: &store,
         details: location.as_ref().map(Details::new),
-        figures: figures.get(&id).copied().unwrap_or_default(),
+        place: joined(
+            [&card.city, &card.code]
+                .into_iter()
+                .flatten()
+                .map(|it| short(it)),
+            " · ",
+        ),
+        days,
+        figures: figures.get(&id).cloned().unwrap_or_default(),
         has_more_attention: attention.next.is_some(),
-        attention: AttentionList::new(attention.items),
+        attention: AttentionList::new(
+            &session,
+            attention.items,
+            params.without("done").link(&format!("/stores/{id}")),
+        ),
         ratings,
         tables: [
             table(

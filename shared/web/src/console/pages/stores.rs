@@ -18,15 +18,23 @@ use crate::problem::Problem;
 const PATH: &str = "/stores";
 const PAGE_SIZE: usize = 50;
 
-pub(super) const USUAL_DAYS: u16 = 90;
+const USUAL_DAYS: u16 = 90;
+
+/// How many days the figures cover.
+pub(super) fn days_in(params: &Params) -> Result<u16, Problem> {
+    let days = params.number("days", 1..=365)?;
+    Ok(days.map_or(USUAL_DAYS, |days| days as u16))
+}
 
 /// A store's reviews over some days.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Figures {
     pub(super) score: Score,
     pub(super) trend: Trend,
     pub(super) reviews: u32,
     pub(super) unanswered: u32,
+    /// The inbox with exactly these reviews.
+    pub(super) inbox: String,
 }
 
 impl Figures {
@@ -41,7 +49,13 @@ impl Figures {
             since: Some(Day::ago(days - 1)),
             ..RatingsQuery::default()
         };
-        let figures = |rating: Rating| {
+        let ratings = viewer.ratings(&query).await?;
+        let figures = |rating: &Rating| {
+            let selection = Params::default()
+                .with("store", rating.location_id?)
+                .with("stars", "1-5")
+                .with("since", ratings.since?)
+                .with("zone", &ratings.time_zone);
             let figures = Self {
                 score: Score {
                     average: rating.average,
@@ -51,11 +65,11 @@ impl Figures {
                 },
                 reviews: rating.count,
                 unanswered: rating.count.saturating_sub(rating.answered),
+                inbox: selection.link("/reviews"),
             };
             Some((rating.location_id?, figures))
         };
-        let ratings = viewer.ratings(&query).await?.data;
-        Ok(ratings.into_iter().filter_map(figures).collect())
+        Ok(ratings.data.iter().filter_map(figures).collect())
     }
 }
 
@@ -113,7 +127,7 @@ impl Row<'_> {
 
 fn fill_in(rows: &mut [Row], figures: &BTreeMap<LocationId, Figures>) {
     for row in rows {
-        row.figures = figures.get(&row.id).copied().unwrap_or_default();
+        row.figures = figures.get(&row.id).cloned().unwrap_or_default();
     }
 }
 
@@ -187,13 +201,12 @@ pub(in crate::console) async fn show(
     params: Params,
 ) -> Drawn {
     let viewer = session.viewer();
-    let days = params
-        .number("days", 1..=365)?
-        .map_or(USUAL_DAYS, |days| days as u16);
+    let days = days_in(&params)?;
     let stores = viewer.stores(&[]).await?;
+    let namesakes = stores.namesakes();
     let row = |(id, card)| Row {
         id,
-        store: StoreLink::of_card(id, card),
+        store: StoreLink::of_card(id, card).told_from(&namesakes),
         card,
         figures: Figures::default(),
     };

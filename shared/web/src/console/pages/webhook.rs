@@ -10,7 +10,8 @@ use axum::response::IntoResponse;
 use mirror_model::{Delivery, json};
 use mirror_query::find_delivery;
 
-use crate::console::layout::{Drawn, Outcome, Section};
+use crate::console::layout::{Drawn, Section};
+use crate::console::outcome::Outcome;
 use crate::console::parts::{Badge, Moment, Prose, StoreLink, excerpt, record_path, short};
 use crate::console::session::Session;
 use crate::console::words;
@@ -104,7 +105,11 @@ pub(in crate::console) async fn replay(
     Path(id): Path<String>,
 ) -> Drawn {
     let (account, delivery) = (session.whole_account()?, find(&session, &id).await?);
-    account.replay(&delivery).await?;
+    let outcome = match account.replay(&delivery).await?.outcome {
+        mirror_model::Outcome::Applied => Outcome::Replayed,
+        mirror_model::Outcome::Ignored => Outcome::StillIgnored,
+        mirror_model::Outcome::Quarantined => Outcome::StillQuarantined,
+    };
     site.wake_reconciler();
-    Outcome::REPLAYED.show_at(&format!("/webhooks/{}", delivery.id))
+    outcome.show_at(&format!("/webhooks/{}", delivery.id))
 }
