@@ -102,7 +102,7 @@ def test_a_second_tab_does_not_change_what_the_first_edits_shows_or_downloads(
     first.bring_to_front()
     expect(first.locator("#state")).to_contain_text("Paused")
     first.get_by_role("link", name="Edit").click()
-    first.get_by_label("Daily digest").fill("08:00")
+    first.get_by_label("Send alerts").select_option("Daily")
     second.reload()
     press(first, "Save")
     expect(first).to_have_url("/a/cafe/destinations/team")
@@ -112,7 +112,7 @@ def test_a_second_tab_does_not_change_what_the_first_edits_shows_or_downloads(
 
     first.get_by_role("link", name="Reviews", exact=True).click()
     with first.expect_download() as download:
-        first.get_by_role("link", name="Download CSV").click()
+        first.get_by_role("button", name="Download CSV").click()
     assert whose(download.value.path().read_text()) == {"cafe"}
 
 

@@ -51,7 +51,7 @@ impl ReportText {
         };
         let mut active = report.stores.active();
         let stores = match (active.next(), active.count()) {
-            (Some((id, _)), 0) => short(&report.stores.label(id)),
+            (Some((id, _)), 0) => short(&report.name_of(id)),
             (first, others) => count((others + usize::from(first.is_some())) as u64, "store"),
         };
         let trouble = |alert| Some((alert, *report.troubles.get(alert)?));
@@ -138,7 +138,7 @@ fn tables(report: &Report) -> Vec<StoreTable> {
         name: short(
             &store
                 .location_id
-                .map(|id| report.stores.label(id))
+                .map(|id| report.name_of(id))
                 .unwrap_or_default(),
         ),
         rating: stars(store),

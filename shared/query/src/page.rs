@@ -5,8 +5,8 @@
 
 use std::cmp::Ordering;
 
-use futures::future::{ready, try_join_all};
-use futures::{FutureExt, StreamExt};
+use futures::future::ready;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use mirror_model::{Change, Delivery, LocationId, Record, SECOND, Time};
 use mirror_pipeline::feed::Cursor;
 use mirror_pipeline::{Batch, Listing, LogEntry, StoreError, StoreResult};
@@ -27,6 +27,13 @@ const MOST_BYTES: usize = 2 << 20;
 /// How many are read at a time. Reading a whole page of long reviews would take many times the
 /// memory of the part that fits in it.
 const READ_AT_ONCE: usize = 200;
+
+/// A group may have thousands of stores, and each of their reads takes a connection.
+pub(crate) async fn some_at_a_time<T>(
+    reads: Vec<impl Future<Output = StoreResult<T>>>,
+) -> StoreResult<Vec<T>> {
+    stream::iter(reads).buffered(64).try_collect().await
+}
 
 /// A place in a listing: just after where this record is, or was.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -180,7 +187,7 @@ impl Queries {
             let cursor = after.map(|at| self.summaries.cursor_after(listing, &at.date, &at.id));
             self.store().list(listing, cursor.as_deref(), each).await
         });
-        let batches = try_join_all(batches).await?;
+        let batches = some_at_a_time(batches.collect()).await?;
 
         let (mut merged, mut end, mut read) = (Vec::new(), None::<Place>, 0);
         for (listing, mut batch) in listings.iter().zip(batches) {

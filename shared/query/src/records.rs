@@ -18,7 +18,6 @@ const DATE: &str = "date";
 #[derive(Debug, Clone)]
 pub struct RecordQuery {
     pub kind: Kind,
-    pub location: Option<LocationId>,
     /// A condition on `deleted` has the same effect.
     pub include_deleted: bool,
     /// All of them must hold.

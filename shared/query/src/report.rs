@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use jiff::ToSpan;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use mirror_model::{AlertKind, InvalidInput, Time};
+use mirror_model::{AlertKind, InvalidInput, LocationId, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::attention::Attention;
 use crate::error::QueryError;
+use crate::namesakes::Namesakes;
 use crate::period::local;
 use crate::ratings::{Grouping, Rating, RatingsQuery};
 use crate::summary::{Stores, Tally};
@@ -94,9 +95,25 @@ pub struct Report {
     /// Of each store that has a review in the period, the best first.
     pub ranking: Vec<Rating>,
     pub stores: Stores,
+    namesakes: Namesakes,
     /// What needs a person when the report is made: how many for each reason, and the first few.
     pub troubles: BTreeMap<AlertKind, u32>,
     pub most_urgent: Vec<Attention>,
+}
+
+impl Report {
+    /// A store's name, told apart from the report's other stores.
+    pub fn name_of(&self, id: LocationId) -> String {
+        match self
+            .stores
+            .cards
+            .get(&id)
+            .and_then(|card| card.name.as_ref())
+        {
+            Some(name) => self.namesakes.label(id, name),
+            None => format!("Store {id}"),
+        }
+    }
 }
 
 impl Viewer {
@@ -127,6 +144,7 @@ impl Viewer {
             total: whole.data.pop().unwrap_or_else(no_reviews),
             ranking,
             troubles: self.troubles(&stores).await?,
+            namesakes: stores.namesakes(),
             stores,
             most_urgent: most_urgent.items,
         })

@@ -171,7 +171,7 @@ impl Viewer {
             .ok_or(QueryError::NotFound("record"))
     }
 
-    /// Up to `limit` matching records at `locations` and the query's own, or at all if there is none.
+    /// Up to `limit` matching records at `locations`, or at all if there is none.
     pub async fn records(
         &self,
         query: &RecordQuery,
@@ -182,8 +182,7 @@ impl Viewer {
         if !self.scope.has_kind(query.kind) {
             return Err(QueryError::NotFound("kind of record"));
         }
-        let asked = [locations, query.location.as_slice()].concat();
-        let locations = self.scope.narrow(&asked)?;
+        let locations = self.scope.narrow(locations)?;
         (self
             .queries
             .record_page(query, &locations, after, limit, MOST_READ))
@@ -263,6 +262,8 @@ impl Viewer {
         for alert in [
             AlertKind::ConnectionInaccessible,
             AlertKind::ConnectionUnlinked,
+            // A channel of an archived brand is not listed.
+            AlertKind::ChannelLost,
         ] {
             if troubles
                 .get(&alert)

@@ -8,7 +8,7 @@ use mirror_model::{
 };
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedError};
 use mirror_pipeline::{LogEntry, StoreResult, load_related};
-use mirror_query::{QueryError, Report, ReportPeriod};
+use mirror_query::{Namesakes, QueryError, Report, ReportPeriod, Scope};
 use tokio::sync::OnceCell;
 
 use crate::destination::Destination;
@@ -91,6 +91,7 @@ pub(crate) struct Composer<'a> {
     known_members: BTreeSet<LocationId>,
     rules: AlertRules,
     form: OnceCell<Form>,
+    namesakes: OnceCell<Namesakes>,
 }
 
 impl<'a> Composer<'a> {
@@ -125,6 +126,7 @@ impl<'a> Composer<'a> {
             known_members: progress.known_members.clone(),
             rules,
             form: OnceCell::new(),
+            namesakes: OnceCell::new(),
         })
     }
 
@@ -311,8 +313,42 @@ impl<'a> Composer<'a> {
                 notice.stores.push(store);
             }
         }
-        let is_wanted = !notice.stores.is_empty() || self.membership.has(None).await?;
-        Ok(is_wanted.then(|| Content::Alert(Box::new(notice))))
+        if notice.stores.is_empty() {
+            let is_wanted = self.membership.has(None).await?;
+            return Ok(is_wanted.then(|| Content::Alert(Box::new(notice))));
+        }
+        let namesakes = self
+            .namesakes
+            .get_or_try_init(|| self.read_namesakes())
+            .await?;
+        match change.location_id.zip(change.location_name.as_deref()) {
+            // The title has the name too, so the notice is worded again.
+            Some((id, name)) if namesakes.label(id, name) != name => {
+                let location_name = Some(namesakes.label(id, name));
+                let change = Change {
+                    location_name,
+                    ..change.clone()
+                };
+                notice = Notice::for_change(&change, &self.rules, &related).unwrap_or(notice);
+            }
+            _ => namesakes.relabel(&mut notice.stores),
+        }
+        Ok(Some(Content::Alert(Box::new(notice))))
+    }
+
+    /// Among the destination's own stores. No alert waits for summaries that are being built.
+    async fn read_namesakes(&self) -> StoreResult<Namesakes> {
+        let selectors = &self.destination.setup.filter.locations;
+        match self.relay.queries.seen_by(Scope::Account).stores(&[]).await {
+            Ok(mut stores) => {
+                stores.cards.retain(|id, card| {
+                    selectors.is_empty() || selectors.iter().any(|it| it.selects(*id, card))
+                });
+                Ok(stores.namesakes())
+            }
+            Err(QueryError::Store(error)) => Err(error),
+            Err(_) => Ok(Namesakes::default()),
+        }
     }
 }
 

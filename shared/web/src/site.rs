@@ -11,10 +11,11 @@ use mirror_pipeline::{Intake, Registry, StoreResult};
 use mirror_query::Queries;
 use mirror_relay::{Checkup, Relay};
 
-use crate::console::Invitation;
+use crate::console::{Freshness, Invitation};
 use crate::feed_watch::{FeedWatch, LONGEST_WAIT_SECONDS};
-use crate::keyring::Keyring;
+use crate::keyring::{COPY_LASTS, Keyring};
 use crate::keys::Keys;
+use crate::recent::Recent;
 use crate::scopes::Scopes;
 
 #[derive(Debug, Clone)]
@@ -54,6 +55,7 @@ pub struct Site {
     pub(crate) keyring: Keyring,
     pub(crate) scopes: Scopes,
     pub(crate) feed_watch: FeedWatch,
+    freshness: Recent<Freshness>,
     wake_reconciler: Box<dyn Fn() + Send + Sync>,
     pub(crate) invitation: Option<Arc<Invitation>>,
     pub(crate) is_on_loopback: bool,
@@ -72,6 +74,7 @@ impl Site {
         Self {
             feed_watch: FeedWatch::new(queries.feed().clone()),
             scopes: Scopes::new(queries.clone()),
+            freshness: Recent::lasting(COPY_LASTS),
             queries,
             relay,
             intake,
@@ -146,6 +149,10 @@ impl Site {
 
     pub(crate) fn viewer(&self, scope: mirror_query::Scope) -> mirror_query::Viewer {
         self.queries.seen_by(scope)
+    }
+
+    pub(crate) async fn freshness(&self) -> StoreResult<Freshness> {
+        Ok(*self.freshness.get(Freshness::read(&self.queries)).await?)
     }
 
     /// `account` is the proof that the caller may see it.

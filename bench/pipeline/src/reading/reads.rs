@@ -27,7 +27,6 @@ pub(super) async fn count(account: &LargeAccount) -> Result<Rows> {
 
     let reviews = RecordQuery {
         kind: Kind::Review,
-        location: None,
         include_deleted: false,
         conditions: Vec::new(),
         period: Period::default(),

@@ -32,7 +32,7 @@ const API: [(&str, &str); 7] = [
     ("Status", "/v1/status"),
 ];
 
-const CONSOLE: [(&str, &str); 15] = [
+const CONSOLE: [(&str, &str); 20] = [
     ("Overview", "/"),
     ("Needs attention", "/attention"),
     ("Reviews", "/reviews"),
@@ -50,6 +50,14 @@ const CONSOLE: [(&str, &str); 15] = [
         "Stores, by trend over a year",
         "/stores?days=365&sort=trend",
     ),
+    ("Stores, of one folder", "/stores?store=folder:North"),
+    ("Reviews, of one folder", "/reviews?store=folder:North"),
+    (
+        "Needs attention, in one folder",
+        "/attention?store=folder:North",
+    ),
+    ("Compare by folder", "/compare"),
+    ("Monthly report", "/report?every=month"),
     ("A store", "/stores/7050"),
     ("Listings", "/listings"),
     ("A record", "/records/review/REVIEW"),

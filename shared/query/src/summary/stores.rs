@@ -77,11 +77,6 @@ impl Stores {
         groups.into_values().collect()
     }
 
-    pub fn label(&self, id: LocationId) -> String {
-        let name = self.cards.get(&id).and_then(|card| card.name.clone());
-        name.unwrap_or_else(|| format!("location {id}"))
-    }
-
     pub fn selected_by(&self, selector: &Selector) -> Vec<LocationId> {
         let cards = self.cards.iter();
         let selected = cards.filter(|(id, card)| selector.selects(**id, card));

@@ -84,7 +84,6 @@ pub(super) async fn list(
     let (kind, viewer) = (kind_named(&kind)?, &caller.viewer);
     let query = RecordQuery {
         kind,
-        location: None,
         include_deleted: params.flag("include_deleted")?,
         conditions: params.conditions(&Columns::of_kinds(&[kind]), viewer.now())?,
         period: params.period(viewer.now())?,

@@ -1,13 +1,16 @@
 //! What a page knows of its request: who asks, what they may do, and in which account.
 
-use mirror_model::Account;
-use mirror_query::{Queries, Viewer};
+use mirror_model::{Account, LocationId};
+use mirror_query::{Queries, QueryError, Stores, Viewer};
 use serde::Serialize;
 
+use super::freshness::Freshness;
+use super::outcome::Outcome;
 use super::signed_in::{Holder, SignedIn};
+use super::store_names::StoreNames;
 use crate::accounts::Accounts;
 use crate::caller::Caller;
-use crate::keys::Grant;
+use crate::keys::{Grant, random_hex};
 use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
@@ -30,7 +33,11 @@ pub(super) struct Session {
     /// Every form carries it, which another site's form cannot.
     pub(super) form_token: String,
     /// What the action that led to this page did.
-    pub(super) outcome: Option<&'static str>,
+    pub(super) outcome: Option<Outcome>,
+    /// New for each page. Its forms carry it, so that one which is sent twice acts once.
+    pub(super) page_id: String,
+    /// Set for a key that is limited to some stores.
+    pub(super) freshness: Option<Freshness>,
 }
 
 impl Holder {
@@ -84,11 +91,26 @@ impl Session {
             accounts: labels,
             form_token: signed_in.form_token().to_owned(),
             outcome: None,
+            page_id: random_hex(),
+            freshness: None,
         })
     }
 
     pub(super) fn viewer(&self) -> &Viewer {
         &self.caller.viewer
+    }
+
+    /// The locations that the filter `store` names.
+    pub(super) async fn stores_in(&self, params: &Params) -> Result<Vec<LocationId>, Problem> {
+        self.caller.locations_in(params, "store").await
+    }
+
+    /// The names of all the stores that they may see. There is none while the summaries are being built.
+    pub(super) async fn store_names(&self) -> Result<StoreNames, Problem> {
+        match self.viewer().stores(&[]).await {
+            Err(QueryError::NotSummarized) => Ok(StoreNames::new(Stores::default())),
+            stores => Ok(StoreNames::new(stores?)),
+        }
     }
 
     pub(super) fn whole_account(&self) -> Result<&Queries, Problem> {

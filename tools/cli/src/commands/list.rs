@@ -41,7 +41,6 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let parse = |text: &String| Condition::parse(text, &columns, now).map_err(in_terms_of_flags);
     let query = RecordQuery {
         kind,
-        location: None,
         include_deleted: args.include_deleted,
         conditions: args.conditions.iter().map(parse).collect::<Result<_>>()?,
         period: args.period.period()?,

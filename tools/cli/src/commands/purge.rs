@@ -75,7 +75,6 @@ async fn describe(mirror: &Mirror, id: LocationId) -> Result<String> {
     for &kind in Kind::ALL {
         let query = RecordQuery {
             kind,
-            location: None,
             include_deleted: true,
             conditions: Vec::new(),
             period: Period::default(),

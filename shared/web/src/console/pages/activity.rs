@@ -8,7 +8,7 @@ use mirror_model::{Change, Delivery, Kind, Origin, Outcome, event_names};
 use mirror_query::{ChangeFilter, DeliveryFilter, EventPattern, LogFilter, Stores};
 
 use super::webhook::body_of;
-use crate::console::filters::{self, Choice};
+use crate::console::filters::{self, Choice, Dates};
 use crate::console::layout::{Drawn, Refusal, Section, with_status};
 use crate::console::parts::{Badge, Moment, StoreLink, excerpt, record_path, short};
 use crate::console::session::Session;
@@ -85,7 +85,11 @@ struct Tab {
 impl Tab {
     fn draw(self, session: &Session, params: &Params, stores: &Stores) -> Drawn {
         let (found, refusal) = Refusal::split(self.found)?;
-        let ((rows, next), [first, second]) = (found.unwrap_or_default(), self.filters);
+        let ((mut rows, next), [first, second]) = (found.unwrap_or_default(), self.filters);
+        let namesakes = stores.namesakes();
+        for row in &mut rows {
+            row.store = row.store.take().map(|store| store.told_from(&namesakes));
+        }
         let page = Page {
             path: self.path,
             params,
@@ -101,12 +105,12 @@ impl Tab {
     }
 }
 
-fn log_filter(session: &Session, params: &Params) -> Result<LogFilter, Problem> {
+async fn log_filter(session: &Session, params: &Params) -> Result<LogFilter, Problem> {
     Ok(LogFilter {
         period: filters::period(params, session.viewer().now())?,
         events: params.all("event").map(EventPattern::new).collect(),
         kinds: params.list("kind")?,
-        locations: params.list("store")?,
+        locations: session.stores_in(params).await?,
     })
 }
 
@@ -120,7 +124,7 @@ pub(in crate::console) async fn webhooks(
     );
     let found = async {
         let filter = DeliveryFilter {
-            log: log_filter(&session, &params)?,
+            log: log_filter(&session, &params).await?,
             outcomes: params.list("outcome")?,
         };
         let after = session.caller.place_in(WEBHOOKS, &params)?;
@@ -151,7 +155,7 @@ pub(in crate::console) async fn changes(
     );
     let found = async {
         let filter = ChangeFilter {
-            log: log_filter(&session, &params)?,
+            log: log_filter(&session, &params).await?,
             origins: params.list("origin")?,
             actions: params.list("action")?,
         };

@@ -6,9 +6,11 @@ use std::time::Instant;
 use axum::Extension;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
-use mirror_query::Thread;
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use mirror_query::text::spreadsheet_cell;
+use mirror_query::{Thread, time_zone_named};
 use serde_json::{Value, json};
 
 use super::reviews::selection;
@@ -18,6 +20,9 @@ use crate::params::Params;
 use crate::problem::Problem;
 use crate::site::Site;
 use crate::turns::Lane;
+
+/// Without it, Excel reads a file in the machine's legacy encoding.
+pub(super) const BYTE_ORDER_MARK: &str = "\u{FEFF}";
 
 const REVIEWS_PER_READ: usize = 500;
 
@@ -42,10 +47,10 @@ pub(in crate::console) async fn reviews(
     params: Params,
 ) -> Drawn {
     let (viewer, limits) = (session.viewer(), &site.options);
-    let query = selection(&params, viewer.now())?;
+    let query = selection(&session, &params).await?;
+    let zone = time_zone_named(params.text("times")).ok();
     session.caller.place.take_turn(Lane::Downloads).await;
-    // Without a byte order mark, Excel reads the file in the machine's legacy encoding.
-    let mut file = Vec::from("\u{FEFF}");
+    let mut file = Vec::from(BYTE_ORDER_MARK);
     let headings = COLUMNS
         .iter()
         .map(|(heading, _)| *heading)
@@ -55,7 +60,12 @@ pub(in crate::console) async fn reviews(
     let (started, mut after) = (Instant::now(), None);
     loop {
         let page = viewer.inbox(&query, after, REVIEWS_PER_READ).await?;
-        append(&mut file, page.threads.iter().map(cells));
+        append(
+            &mut file,
+            page.threads
+                .iter()
+                .map(|thread| cells(thread, zone.as_ref())),
+        );
         after = page.next;
         let is_too_slow = after.is_some() && started.elapsed() > limits.longest_download;
         if is_too_slow || file.len() > limits.largest_download_bytes {
@@ -70,20 +80,35 @@ pub(in crate::console) async fn reviews(
             break;
         }
     }
-    let headers = [
-        (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
-        (
-            header::CONTENT_DISPOSITION,
-            r#"attachment; filename="reviews.csv""#,
-        ),
-    ];
-    Ok((headers, file).into_response())
+    Ok(attachment("reviews.csv", file))
 }
 
-fn cells(thread: &Thread) -> Vec<Value> {
+pub(super) fn attachment(name: &str, file: Vec<u8>) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+        (
+            header::CONTENT_DISPOSITION,
+            format!(r#"attachment; filename="{name}""#),
+        ),
+    ];
+    (headers, file).into_response()
+}
+
+/// `zone` is the viewer's, if the script has sent it. Without it, the date stays in UTC.
+fn cells(thread: &Thread, zone: Option<&TimeZone>) -> Vec<Value> {
+    let written = thread
+        .review
+        .record
+        .date()
+        .and_then(|date| date.parse::<Timestamp>().ok());
     let own = COLUMNS
         .iter()
-        .map(|(_, column)| json!(thread.review.cells.get(*column)));
+        .map(|(_, column)| match (*column, written, zone) {
+            ("date", Some(time), Some(zone)) => {
+                json!(time.display_with_offset(zone.to_offset(time)).to_string())
+            }
+            _ => json!(thread.review.cells.get(*column)),
+        });
     let replies = Vec::from_iter(
         thread
             .replies
@@ -94,7 +119,7 @@ fn cells(thread: &Thread) -> Vec<Value> {
         .collect()
 }
 
-fn append(file: &mut Vec<u8>, rows: impl IntoIterator<Item = Vec<Value>>) {
+pub(super) fn append(file: &mut Vec<u8>, rows: impl IntoIterator<Item = Vec<Value>>) {
     let mut csv = csv::WriterBuilder::new()
         .terminator(csv::Terminator::CRLF)
         .from_writer(file);

@@ -30,6 +30,7 @@ struct Cell {
 #[template(path = "listings.html")]
 struct Page<'a> {
     params: &'a Params,
+    group: Option<Choice>,
     show: Choice,
     has_stores: bool,
     sites: Vec<String>,
@@ -49,11 +50,14 @@ pub(in crate::console) async fn show(
 ) -> Drawn {
     let all = session.viewer().stores(&[]).await?;
     let only_failed = params.has("show", "failed");
-    let cards = searched(&params, all.active());
-    let mut stores =
-        by_name(cards.filter(|(_, card)| {
+    let locations = session.stores_in(&params).await?;
+    let cards = searched(&params, &locations, all.active());
+    let mut stores = by_name(
+        cards.filter(|(_, card)| {
             !only_failed || card.troubles.contains_key(&AlertKind::ListingFailed)
-        }));
+        }),
+        &all.namesakes(),
+    );
     let pager = Pager::cut(&mut stores, STORES_PER_PAGE, PATH, &params);
     let ids = Vec::from_iter(stores.iter().map(|store| store.id));
     let listings = records_at(
@@ -87,6 +91,7 @@ pub(in crate::console) async fn show(
         |(id, name): (&u64, &Option<&str>)| name.map_or_else(|| format!("Site {id}"), short);
     let page = Page {
         params: &params,
+        group: Choice::of_group(&params, &all),
         show: Choice::new(
             &params,
             ("Show", "show"),

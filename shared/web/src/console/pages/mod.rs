@@ -3,6 +3,7 @@
 pub(super) mod accounts;
 pub(super) mod activity;
 pub(super) mod attention;
+pub(super) mod compare;
 pub(super) mod destination_form;
 pub(super) mod destinations;
 pub(super) mod download;
@@ -10,6 +11,7 @@ pub(super) mod erase;
 pub(super) mod listings;
 pub(super) mod overview;
 pub(super) mod record;
+pub(super) mod report;
 pub(super) mod reviews;
 pub(super) mod settings;
 pub(super) mod store;
@@ -53,7 +55,6 @@ async fn records_at(
 ) -> Result<Vec<Record>, Problem> {
     let query = RecordQuery {
         kind,
-        location: None,
         include_deleted: false,
         conditions: Vec::new(),
         period: Period::default(),

@@ -8,17 +8,17 @@ use axum::Extension;
 use axum::extract::{Path, State};
 use mirror_model::{InvalidInput, Time};
 use mirror_pipeline::{SweepStatus, WindowUse};
+use mirror_query::parse_expiry;
 use mirror_query::text::{count, span};
-use mirror_query::{Stores, parse_expiry};
 
 use super::{named, sweeps_in};
-use crate::console::filters::{Pager, by_name};
+use crate::console::filters::Pager;
 use crate::console::guard::Posted;
-use crate::console::layout::{Drawn, Outcome, Refusal, Secret, Section, with_status};
-use crate::console::parts::{
-    BAD, Badge, Ever, GOOD, Moment, PLAIN, Prose, StoreLink, WARN, grouped,
-};
+use crate::console::layout::{Drawn, Refusal, Secret, Section, with_status};
+use crate::console::outcome::Outcome;
+use crate::console::parts::{BAD, Badge, Ever, GOOD, Moment, PLAIN, Prose, WARN, grouped};
 use crate::console::session::Session;
+use crate::console::store_names::{Entry, StoreNames};
 use crate::console::words;
 use crate::keys::{Grant, KeyError, KeyName, KeySummary};
 use crate::params::Params;
@@ -72,21 +72,21 @@ struct KeyRow {
     name: KeyName,
     path: String,
     access: String,
-    created: Moment,
+    created_at: Time,
     expires: Ever,
     has_expired: bool,
 }
 
 impl KeyRow {
-    fn new(key: KeySummary, stores: &Stores, now: Time) -> Self {
+    fn new(key: KeySummary, names: &StoreNames, now: Time) -> Self {
         let locations = Vec::from_iter(key.grant.locations.iter());
         let access = match locations[..] {
             _ if key.grant.operator && key.grant.admin => "Admin of every account".into(),
             _ if key.grant.operator => "Reads every account".into(),
             _ if key.grant.admin => "Admin".into(),
             [] => "Reads everything".into(),
-            [mirror_query::Selector::Id(only)] => {
-                format!("Reads {}", StoreLink::among(stores, *only).name)
+            _ if locations.len() <= 3 || locations.iter().any(|it| it.is_group()) => {
+                format!("Reads {}", names.of_all(locations))
             }
             _ => format!("Reads {}", count(locations.len() as u64, "store")),
         };
@@ -94,7 +94,7 @@ impl KeyRow {
             path: format!("/keys/{}", key.name),
             name: key.name,
             access,
-            created: Moment::at(key.created_at),
+            created_at: key.created_at,
             expires: Ever::at(key.grant.expires_at),
             has_expired: key.grant.has_expired(now),
         }
@@ -110,7 +110,7 @@ struct Page<'a> {
     paused_until: Option<Moment>,
     keys: Vec<KeyRow>,
     pager: Pager,
-    stores: Vec<StoreLink>,
+    stores: Vec<Entry>,
     /// What was typed in the form that makes a key.
     typed: &'a Params,
     refusal: Refusal,
@@ -123,7 +123,7 @@ fn is_for(session: &Session, key: &KeySummary) -> bool {
 
 async fn draw(site: &Site, session: &Session, typed: &Params, refusal: Refusal) -> Drawn {
     let account = session.whole_account()?;
-    let (status, stores) = (account.status().await?, session.viewer().stores(&[]).await?);
+    let (status, names) = (account.status().await?, session.store_names().await?);
     let sweeps = sweeps_in(&status).map(SweepRow::new).collect();
     let mut keys = if session.is_admin {
         site.keyring.keys.list().await?
@@ -144,9 +144,9 @@ async fn draw(site: &Site, session: &Session, typed: &Params, refusal: Refusal) 
         ),
         keys: keys
             .into_iter()
-            .map(|key| KeyRow::new(key, &stores, account.now()))
+            .map(|key| KeyRow::new(key, &names, account.now()))
             .collect(),
-        stores: by_name(stores.active()),
+        stores: names.all(),
         typed,
         refusal,
     };
@@ -169,7 +169,9 @@ fn grant_in(typed: &Params, now: Time) -> Result<Grant, Problem> {
     let grant = Grant {
         locations: typed.list("store")?.into_iter().collect(),
         admin: typed.has("access", "admin"),
-        expires_at: typed.read("expires", |text| parse_expiry(text, now))?,
+        expires_at: typed
+            .read("expires", |text| parse_expiry(text, now))?
+            .flatten(),
         operator: false,
     };
     // A key with no locations reads the whole account, so neither slip may pass.
@@ -201,19 +203,30 @@ pub(in crate::console) async fn create_key(
         advice: "It signs in to this console, and a program can send it to the API as a bearer token.",
         back: PATH,
     };
-    session.page(Section::SETTINGS, page.title, page)
+    page.show(&session, Section::SETTINGS)
 }
 
 pub(in crate::console) async fn revoke_key(
     State(site): State<Arc<Site>>,
     Extension(session): Extension<Session>,
+    Extension(Posted(form)): Extension<Posted>,
     Path(name): Path<String>,
 ) -> Drawn {
     let (keys, name) = (&site.keyring.keys, named("key", &name)?);
-    if (keys.list().await?.iter()).any(|key| key.name == name && !is_for(&session, key)) {
+    let all = keys.list().await?;
+    let key = all
+        .iter()
+        .find(|key| key.name == name && is_for(&session, key));
+    // The page may be older than the key that has the name now.
+    if let Some(created_at) = form.one::<Time>("created_at")?
+        && key.is_none_or(|key| key.created_at != created_at)
+    {
+        return Outcome::RevokedAlready.show_at(PATH);
+    }
+    if key.is_none() && all.iter().any(|key| key.name == name) {
         return Err(KeyError::NotFound(name).into());
     }
     keys.revoke(&name).await?;
     site.keyring.forget().await;
-    Outcome::REVOKED.show_at(PATH)
+    Outcome::Revoked.show_at(PATH)
 }
