@@ -97,6 +97,8 @@ def test_the_account_has_history_losses_and_troubles(new_page, demo):
     expect(page.get_by_role("region", name="Health")).to_contain_text("crm has been failing")
     lost = page.locator("dt:text('Lost and recovered') + dd")
     expect(lost).to_have_text(re.compile(r"^[1-9]\d* \(\d+\.\d%\)$"))
+    lost.get_by_role("link").click()
+    expect(page.get_by_label("From")).not_to_be_empty()
 
 
 def test_long_and_right_to_left_text_stays_in_its_place(new_page, mirror, keys):

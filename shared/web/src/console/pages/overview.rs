@@ -7,6 +7,7 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
+use jiff::civil::Date;
 use mirror_model::DAY;
 use mirror_pipeline::{IntakeReport, SyncScope};
 use mirror_query::QueryError;
@@ -61,6 +62,7 @@ struct Health {
     pending_reads: String,
     /// How many of the last seven days' webhooks, and their share.
     lost: Option<String>,
+    first_day_counted: Date,
     imports: Vec<Import>,
 }
 
@@ -164,6 +166,7 @@ impl Health {
                 .loss
                 .share
                 .map(|share| format!("{} ({:.1}%)", grouped(status.loss.lost), share * 100.0)),
+            first_day_counted: status.counted_since.date(),
             imports,
         }
     }
