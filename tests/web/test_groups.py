@@ -43,6 +43,7 @@ def chain(tmp_path_factory):
             edit = {"name": "<b>Corner</b> Cafe"}
             mirror.tell_vendor("perform", action="edit_location", location=store, edit=edit)
         mirror.run("sync", "location", "--wait")
+        mirror.run("report", "ratings")
         mirror.env["MIRROR_SMTP_URL"] = f"smtp://127.0.0.1:{port}"
         mirror.run("secret", "set", "--smtp-url", "--from", "hq@example.com")
         del mirror.env["MIRROR_SMTP_URL"]
