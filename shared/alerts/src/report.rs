@@ -3,7 +3,7 @@
 use askama::Template;
 use mirror_model::json;
 use mirror_query::text::{count, one_line};
-use mirror_query::{Cadence, MOST_URGENT_FIRST, Rating, Report, ReportPeriod};
+use mirror_query::{Attention, Cadence, MOST_URGENT_FIRST, Rating, Report, ReportPeriod};
 
 use crate::layout::{Line, Section};
 
@@ -58,11 +58,11 @@ impl ReportText {
         let troubles = MOST_URGENT_FIRST.iter().filter_map(trouble);
         Self {
             title: format!("{name} report: {}", dates(report.period)),
-            extent: format!("{stores}, by the days of {}", report.time_zone),
+            extent: format!("{stores}. Time zone: {}", report.time_zone),
             figures: figures(&report.total, unit),
             tables: tables(report),
             troubles: troubles.map(|(alert, n)| (alert.label(), n)).collect(),
-            most_urgent: Vec::from_iter(report.most_urgent.iter().map(|it| short(&it.title))),
+            most_urgent: titles(&report.most_urgent),
         }
     }
 
@@ -165,6 +165,22 @@ fn tables(report: &Report) -> Vec<StoreTable> {
         table("Best stores", best.map(row).collect()),
         table("Worst stores", worst.map(row).collect()),
     ]
+}
+
+/// Reviews at one store can share a title, which is then given once.
+fn titles(items: &[Attention]) -> Vec<String> {
+    let mut counted = Vec::<(&str, usize)>::new();
+    for item in items {
+        match counted.iter_mut().find(|(title, _)| *title == item.title) {
+            Some((_, times)) => *times += 1,
+            None => counted.push((&item.title, 1)),
+        }
+    }
+    let line = |(title, times)| match times {
+        1 => short(title),
+        _ => format!("{} × {times}", short(title)),
+    };
+    counted.into_iter().map(line).collect()
 }
 
 fn stars(rating: &Rating) -> String {

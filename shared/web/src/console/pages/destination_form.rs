@@ -166,8 +166,8 @@ impl<'a> Form<'a> {
                 &usual,
                 thresholds,
             ),
-            Choice::new(self.typed, ("Send alerts", "when"), "At once", paces),
             Choice::new(self.typed, ("Report", "report"), "No report", cadences),
+            Choice::new(self.typed, ("Send alerts", "when"), "At once", paces),
         ]
     }
 
