@@ -21,6 +21,8 @@
 //!   may not read it.
 //! - `feed`: the mirror's id, the feed's epoch, its last known page, and how far its repair has
 //!   got. It never expires.
+//! - `dismissed#<kind>#<id>`: who took a record off the attention list, and when.
+//! - `receipt#<digest>`: for a day, that a form of the console has been sent, and its sealed answer.
 //! - `relay#settings`, `relay#lease`: the alert settings that the relay last started with; which
 //!   Lambda run is sending.
 //! - `relay#progress#<id>`: a destination's position, its waits, the messages set aside, those that
