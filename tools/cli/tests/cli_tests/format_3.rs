@@ -33,7 +33,9 @@ fn its_mail_says_what_it_is_about() {
 #[test]
 fn a_backup_keeps_its_groups_reports_mail_server_and_accounts_settings() {
     let (sandbox, backup) = (Sandbox::new(), "tests/frozen/format-3/groups/backup.zip");
-    sandbox.run(&format!("restore {}", checkout().join(backup).display()));
+    let printed = sandbox.run(&format!("restore {}", checkout().join(backup).display()));
+    // Its key for a group is read, and then revoked, since nothing says that it still stands.
+    assert_has(&printed, "since the backup: region.");
     let members = |row: &Value, names: &[&str]| {
         Value::from_iter(names.iter().map(|it| row.pointer(it).cloned()))
     };
@@ -48,10 +50,6 @@ fn a_backup_keeps_its_groups_reports_mail_server_and_accounts_settings() {
             3,
             "monthly"
         ])
-    );
-    assert_eq!(
-        sandbox.rows("key list")[0]["locations"],
-        json!(["7001", "tag:West"])
     );
     assert_eq!(
         members(
