@@ -72,7 +72,9 @@ fn alert_for(change: &Change) -> Option<OwedAlert> {
             (title, vec![text("email")])
         }
         Kind::SocialChannel if is_lost(change) => {
-            let title = format!("Your {} channel needs", text("platform")?);
+            let mut network = text("platform")?.replace("linkedin", "LinkedIn");
+            network.get_mut(..1)?.make_ascii_uppercase();
+            let title = format!("Your {network} channel needs");
             (
                 title,
                 vec![text("display_name").map(|name| format!("Channel: {name}\n"))],
