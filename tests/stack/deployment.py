@@ -71,7 +71,20 @@ class Deployment:
     def read_outputs(self) -> "Deployment":
         stack = self.describe()
         self.outputs = {output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}
+        self._detach_error_alarms()
         return self
+
+    def _detach_error_alarms(self) -> None:
+        """The emulator ignores dimensions, so any error in any stack would raise these two."""
+        cloudwatch = self.aws["cloudwatch"]
+        names = [f"{self.name}-PublisherFailures", f"{self.name}-RelayFailures"]
+        for alarm in cloudwatch.describe_alarms(AlarmNames=names)["MetricAlarms"]:
+            kept = ["AlarmName", "AlarmDescription", "AlarmActions", "Namespace", "Statistic"]
+            kept += ["Period", "EvaluationPeriods", "Threshold", "ComparisonOperator"]
+            cloudwatch.put_metric_alarm(MetricName="Never", **{name: alarm[name] for name in kept})
+            cloudwatch.set_alarm_state(
+                AlarmName=alarm["AlarmName"], StateValue="OK", StateReason="detached"
+            )
 
     def served_at(self, output: str) -> str:
         """Where the emulator serves a Function URL. The one it reports is a real AWS host name."""

@@ -27,6 +27,9 @@ MANAGERS_PAGES = {
     "/stores",
     "/stores/{id}",
     "/listings",
+    "/report",
+    "/compare",
+    "/compare.csv",
     "/records/{kind}/{id}",
 }
 
