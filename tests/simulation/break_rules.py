@@ -120,8 +120,8 @@ BREAKS = [
         "retry",
         "a message that was set aside is dropped when it fails again",
         "shared/relay/src/turn/retries.rs",
-        "if answer.verdict == Verdict::Taken {",
-        "if BROKEN || answer.verdict == Verdict::Taken {",
+        "if answer.is_settled() {",
+        "if BROKEN || answer.is_settled() {",
         promise=9,
     ),
     Break(
