@@ -24,8 +24,12 @@ fn assert_policies_allow(actions: &BTreeSet<Action>) {
 #[test]
 fn the_promises_hold_through_every_kind_of_fault_within_each_functions_policy() {
     let (mut totals, mut actions) = (Totals::default(), BTreeSet::new());
-    for seed in 1..=36 {
-        let outcome = run(seed, Options::default());
+    let outcomes = std::thread::scope(|scope| {
+        let start = |seed| scope.spawn(move || (seed, run(seed, Options::default())));
+        let runs = Vec::from_iter((1..=36).map(start));
+        Vec::from_iter(runs.into_iter().map(|run| run.join().unwrap()))
+    });
+    for (seed, outcome) in outcomes {
         assert!(outcome.violations.is_empty(), "{}", run(seed, TRACED));
         totals += outcome.totals;
         actions.extend(outcome.actions);
