@@ -188,8 +188,7 @@ fn stars(rating: &Rating) -> String {
 }
 
 fn share_answered(rating: &Rating) -> String {
-    let percent = |share: f64| format!("{:.0}%", share * 100.0);
-    rating.share_answered.map_or("–".into(), percent)
+    rating.percent_answered().unwrap_or("–".into())
 }
 
 fn short(text: &str) -> String {

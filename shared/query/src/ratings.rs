@@ -133,6 +133,12 @@ impl Rating {
         group.flatten().next().map(String::as_str)
     }
 
+    /// The share answered, as in `42%`.
+    pub fn percent_answered(&self) -> Option<String> {
+        let share = self.share_answered?;
+        Some(format!("{:.0}%", share * 100.0))
+    }
+
     pub(crate) fn new(tally: Tally, previous: Tally) -> Self {
         let rounded = |number: f64| (number * 10_000.0).round() / 10_000.0;
         let (count, answered) = (tally.count(), tally.answered());

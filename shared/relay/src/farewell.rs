@@ -67,16 +67,12 @@ impl Farewell<'_> {
 
     /// Sends these deletions to each `changes` destination.
     pub async fn announce(&self, deletions: &[Change]) -> Result<(), RelayError> {
-        for Tracked {
-            destination,
-            max_rating,
-            progress,
-        } in &self.reachable
-        {
+        for tracked in &self.reachable {
+            let destination = &tracked.destination;
             if destination.keeps_tables() {
                 continue;
             }
-            let composer = Composer::new(self.relay, destination, *max_rating, &progress.value)?;
+            let composer = Composer::of(self.relay, tracked)?;
             let mut messages = Vec::new();
             for deletion in deletions {
                 let entry = LogEntry::Change(deletion.clone());

@@ -13,7 +13,7 @@ use crate::error::RelayError;
 use crate::hidden::Hidden;
 use crate::progress::{Attempt, Progress, Retry, Sample, Source, TablesState};
 use crate::relay::Relay;
-use crate::roster::{Tracked, destination_document, progress_document};
+use crate::roster::{destination_document, progress_document};
 use crate::setup::Setup;
 use crate::setup_error::{Fault, Field, SetupError};
 use crate::target::changes::WebhookSecret;
@@ -339,22 +339,17 @@ impl Relay {
         &self,
         name: &DestinationName,
     ) -> Result<Vec<(Attempt, Vec<String>)>, RelayError> {
-        let Tracked {
-            destination,
-            max_rating,
-            progress,
-        } = self.tracked(name).await?;
+        let tracked = self.tracked(name).await?;
+        let destination = &tracked.destination;
         destination.destination_type().check_takes(Field::Events)?;
-        let mut form = Composer::new(self, &destination, max_rating, &progress.value)?
-            .form()
-            .await?;
+        let mut form = Composer::of(self, &tracked)?.form().await?;
         form.account_id.get_or_insert(0);
         let mut attempts = Vec::new();
         for event in RebuiltEvent::samples(form, self.now()) {
             let id = self.id_for(&hex::encode(self.random_bytes::<16>()));
             let missing = event.missing.clone();
             let content = Content::rebuilt(event, "recovered");
-            let (attempt, answer) = self.attempt(&destination, id, &content, &[]).await;
+            let (attempt, answer) = self.attempt(destination, id, &content, &[]).await;
             attempts.push((attempt, missing));
             if answer.status.is_none() {
                 break;

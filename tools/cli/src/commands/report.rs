@@ -268,8 +268,7 @@ fn rating_cells(row: &Rating, is_table: bool) -> State {
     if is_table {
         cells["average"] = json!(row.average.map(|stars| format!("{stars:.2}")));
         cells["trend"] = json!(row.trend.map(|stars| format!("{stars:+.2}")));
-        let percent = |share: f64| format!("{:.0}%", share * 100.0);
-        cells["share_answered"] = json!(row.share_answered.map(percent));
+        cells["share_answered"] = json!(row.percent_answered());
     }
     cells
 }

@@ -47,8 +47,7 @@ impl Row {
     }
 
     fn share_answered(&self) -> String {
-        let percent = |share: f64| format!("{:.0}%", share * 100.0);
-        self.rating.share_answered.map_or("–".into(), percent)
+        self.rating.percent_answered().unwrap_or("–".into())
     }
 }
 
