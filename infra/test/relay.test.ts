@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Match } from 'aws-cdk-lib/assertions';
-import { ALARMS, allowedToRole, environment, furtherSecret, READ, READ_AND_PUT, READ_AND_WRITE, resource, resources, synthesize } from './support';
+import { ALARMS, allowedToRole, described, environment, furtherSecret, READ, READ_AND_PUT, READ_AND_WRITE, resource, resources, synthesize } from './support';
 
 const plain = synthesize();
 const alerting = synthesize({ alertEmail: 'reviews@example.com' });
@@ -20,9 +20,9 @@ test('the relay reads what it sends, and writes to neither the records nor the l
     RelayLogs: 'logs:CreateLogStream logs:PutLogEvents',
     WebhookSecret: 'secretsmanager:GetSecretValue',
     [furtherSecret('signing-secrets')]: 'secretsmanager:GetSecretValue',
-    RecordsTable: READ,
+    RecordsTable: described(READ),
     LogTable: READ,
-    ConfigTable: READ_AND_WRITE,
+    ConfigTable: described(READ_AND_WRITE),
     ControlTable: READ_AND_WRITE,
     [ALARMS]: 'cloudwatch:DescribeAlarms',
     Queue: 'sqs:GetQueueAttributes',
@@ -32,7 +32,7 @@ test('the relay reads what it sends, and writes to neither the records nor the l
 
 test('every function but ingest reads the control and config tables', () => {
   const writers = { ReconcilerRole: READ_AND_WRITE, RelayRole: READ_AND_WRITE };
-  assert.deepEqual(access(alerting, 'ConfigTable'), { ...writers, ConsumerRole: READ, PublisherRole: READ });
+  assert.deepEqual(access(alerting, 'ConfigTable'), { ReconcilerRole: described(READ_AND_WRITE), RelayRole: described(READ_AND_WRITE), ConsumerRole: READ, PublisherRole: READ });
   assert.deepEqual(access(alerting, 'ControlTable'), { ...writers, ConsumerRole: `${READ_AND_PUT} dynamodb:UpdateItem`, PublisherRole: READ_AND_PUT });
 });
 

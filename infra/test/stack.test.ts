@@ -8,7 +8,7 @@ import { Construct } from 'constructs';
 import definitions from '../../shared/store/tables.json';
 import { ListingsMirror } from '../lib';
 import { readSettings } from '../lib/settings';
-import { allowed, allowedToRole, environment, furtherSecret, READ_AND_WRITE, resource, resources, synthesize } from './support';
+import { allowed, allowedToRole, described, environment, furtherSecret, READ_AND_WRITE, resource, resources, synthesize } from './support';
 
 const plain = synthesize();
 const full = synthesize(readSettings(`${__dirname}/full-settings.json`));
@@ -131,7 +131,8 @@ test('the consumer cannot scan, delete an item, or change the log but by putting
 
 test('the reconciler can finish an erasure in each of the four tables', () => {
   const permissions = allowedToRole(full, 'ReconcilerRole');
-  for (const table of ['RecordsTable', 'LogTable', 'ControlTable', 'ConfigTable']) assert.equal(permissions[table], READ_AND_WRITE);
+  for (const table of ['LogTable', 'ControlTable']) assert.equal(permissions[table], READ_AND_WRITE);
+  for (const table of ['RecordsTable', 'ConfigTable']) assert.equal(permissions[table], described(READ_AND_WRITE));
 });
 
 test("the website's policy allows one query, of its own account, and nothing else", () => {

@@ -53,6 +53,9 @@ export function furtherSecret(name: string): string {
 /** The alarms of the stack `prod`, likewise. */
 export const ALARMS = 'arn:AWS::Partition:cloudwatch:AWS::Region:AWS::AccountId:alarm:prod-*';
 
+/** For the tables that can be restored, a function also asks how old they are. */
+export const described = (actions: string): string => [...actions.split(' '), 'dynamodb:DescribeTable'].sort().join(' ');
+
 export const READ = 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query';
 export const READ_AND_PUT = 'dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query';
 export const READ_AND_WRITE =

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { Match } from 'aws-cdk-lib/assertions';
 import { mirrorSettings } from '../lib/settings';
 import { fitWebConcurrency, wantsWebCap } from '../lib/web-concurrency';
-import { ALARMS, allowedToRole, environment, READ_AND_PUT, READ_AND_WRITE, resource, resources, synthesize } from './support';
+import { ALARMS, allowedToRole, described, environment, READ_AND_PUT, READ_AND_WRITE, resource, resources, synthesize } from './support';
 
 const off = synthesize({ webConcurrency: 5 });
 const uncapped = synthesize({ web: true, webConcurrency: false });
@@ -34,13 +34,13 @@ test('the API has a public URL of its own, which no setting replaces', () => {
 test("web reaches the tables, and cannot read the vendor's secrets", () => {
   assert.deepEqual(allowedToRole(capped, 'WebRole'), {
     WebLogs: 'logs:CreateLogStream logs:PutLogEvents',
-    RecordsTable: READ_AND_PUT,
+    RecordsTable: described(READ_AND_PUT),
     'RecordsTable/index/by_location': 'dynamodb:Query',
     'RecordsTable/index/newest': 'dynamodb:Query',
     'RecordsTable/index/work': 'dynamodb:Query',
     LogTable: READ_AND_PUT,
     ControlTable: READ_AND_WRITE,
-    ConfigTable: READ_AND_WRITE,
+    ConfigTable: described(READ_AND_WRITE),
     [ALARMS]: 'cloudwatch:DescribeAlarms',
     Queue: 'sqs:GetQueueAttributes',
     DeadLetterQueue: 'sqs:GetQueueAttributes',

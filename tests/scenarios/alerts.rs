@@ -139,7 +139,7 @@ async fn first_import_alerts_for_a_broken_connection_and_for_no_old_review() {
     );
     assert_eq!(
         new_subjects(&world).await,
-        ["Your google connection needs re-authorizing"]
+        ["Your Google connection needs re-authorizing"]
     );
 }
 

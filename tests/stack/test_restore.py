@@ -26,6 +26,15 @@ def items_of(stack: Deployment, output: str) -> str:
     return str(list(pages.search("Items[]")))
 
 
+def forget_safe_tables(stack: Deployment) -> None:
+    """Leaves the control table as an earlier release did."""
+    key = {"pk": {"S": "default#document"}, "sk": {"S": "tables"}}
+    deleted = stack.aws["dynamodb"].delete_item(
+        TableName=stack.outputs["ControlTable"], Key=key, ReturnValues="ALL_OLD"
+    )
+    assert "Attributes" in deleted
+
+
 def answer_to(stack: Deployment, key: str) -> int:
     url = stack.served_at("WebUrl") + "v1/records/review"
     return request("GET", url, None, {"Authorization": f"Bearer {key}"})[0]
@@ -63,10 +72,19 @@ def test_restored_records_lack_what_was_removed_and_have_what_came_since(
         assert answer_to(stack, key) == 503
         assert "listings-mirror restore" in stack.cli("list", "review", succeeds=False).stderr
 
+        # It is the same for a stack that gets its table in the deploy that upgrades it.
+        forget_safe_tables(stack)
+        assert answer_to(stack, key) == 503
+        with pytest.raises(AssertionError, match="listings-mirror restore"):
+            stack.reconcile()
+
         bus = Inbox(stack.aws)
         bus.listen_to(stack.outputs["EventBusName"])
         stack.cli("restore", "--restored-to", copied_at, **permissions.for_restore(stack))
         assert answer_to(stack, key) == 200
+        # An upgrade does not stop a stack that was restored before it.
+        forget_safe_tables(stack)
+        stack.reconcile()
         assert "list" in first.places_with(later.text)
 
         # The vendor still has the text, and sends it with each edit.

@@ -1,6 +1,7 @@
 //! Decides which messages the feed's entries call for at one destination.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use mirror_model::{
     AlertKind, AlertRules, Change, Correction, Delivery, Event, Form, Kind, LocationId, Notice,
@@ -8,14 +9,13 @@ use mirror_model::{
 };
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedError};
 use mirror_pipeline::{LogEntry, StoreResult, load_related};
-use mirror_query::{Namesakes, QueryError, Report, ReportPeriod, Scope};
+use mirror_query::{Membership, Namesakes, QueryError, Report, ReportPeriod, Scope};
 use tokio::sync::OnceCell;
 
 use crate::destination::Destination;
 use crate::destination_type::DestinationType;
 use crate::error::RelayError;
 use crate::filter::Matcher;
-use crate::membership::Membership;
 use crate::progress::{Place, Progress, Source};
 use crate::relay::Relay;
 use crate::roster::Tracked;
@@ -89,6 +89,8 @@ pub(crate) struct Composer<'a> {
     matcher: Matcher,
     pub(crate) membership: Membership<'a>,
     known_members: BTreeSet<LocationId>,
+    /// For each store whose groups are not known, the date of the oldest entry that was left out.
+    left_undecided: Mutex<BTreeMap<LocationId, Time>>,
     rules: AlertRules,
     form: OnceCell<Form>,
     namesakes: OnceCell<Namesakes>,
@@ -124,6 +126,7 @@ impl<'a> Composer<'a> {
             matcher,
             membership: Membership::new(relay.store(), &setup.filter.locations),
             known_members: progress.known_members.clone(),
+            left_undecided: Mutex::default(),
             rules,
             form: OnceCell::new(),
             namesakes: OnceCell::new(),
@@ -150,6 +153,7 @@ impl<'a> Composer<'a> {
                         content,
                     });
                 }
+                self.note_if_undecided(&entry.entry);
             }
             before = cursor;
         }
@@ -163,6 +167,20 @@ impl<'a> Composer<'a> {
             more: batch.more,
             skipped_expired: batch.skipped_expired,
         })
+    }
+
+    fn note_if_undecided(&self, entry: &LogEntry) {
+        if let Some(id) = entry.location_id()
+            && self.membership.is_undecided(id)
+        {
+            let mut left = self.left_undecided.lock().expect("nothing panics with it");
+            let oldest = left.entry(id).or_insert(Time::MAX);
+            *oldest = EntryKey::of(entry).time().min(*oldest);
+        }
+    }
+
+    pub(crate) fn take_left_undecided(&self) -> BTreeMap<LocationId, Time> {
+        std::mem::take(&mut self.left_undecided.lock().expect("nothing panics with it"))
     }
 
     /// Every unsent alert after one cursor, up to and including another.

@@ -23,7 +23,7 @@ pub struct Filter {
 
 /// A filter that has been parsed.
 pub(crate) struct Matcher {
-    /// Without the locations, which are left to `membership`.
+    /// Without the locations, which are left to a `Membership`.
     changes: ChangeFilter,
     conditions: Vec<String>,
     columns: Columns,

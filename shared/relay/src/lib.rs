@@ -32,7 +32,6 @@ mod lease;
 mod listen;
 mod mail_server;
 mod manage;
-mod membership;
 mod network;
 mod pace;
 mod progress;

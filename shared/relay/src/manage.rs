@@ -174,6 +174,9 @@ impl Relay {
         if setup.uses_mail_server() && !self.has_mail_server().await? {
             return Err(Field::Url.has(Fault::NoMailServer).into());
         }
+        if setup.destination_type().gets_alerts() {
+            setup.check_threshold(self.max_rating().await?)?;
+        }
         let mut added = setup.filter.locations.clone();
         added.retain(|it| old.is_none_or(|old| !old.filter.locations.contains(it)));
         let unknown = unknown_among(self.store(), added).await?;

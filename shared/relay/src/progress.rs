@@ -6,7 +6,7 @@
 //! down or only objects to the first. A message that fails after a later one was taken is *set
 //! aside* in `retries`, and the position moves on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mirror_model::{AlertKind, DAY, LocationId, MINUTE, Notice, RecordKey, Time, redate};
 use mirror_pipeline::feed::{Cursor, EntryKey, FeedEntry, Numbering};
@@ -73,6 +73,9 @@ pub(crate) struct Progress {
     /// reach it even after they have left.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) known_members: BTreeSet<LocationId>,
+    /// The stores whose entries from the given time on wait for REST to show their groups.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) undecided_stores: BTreeMap<LocationId, Time>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) overflow: Option<Overflow>,
     /// Only a `vendor` destination has these, from its first turn on.
@@ -329,6 +332,7 @@ impl Progress {
             test_asked_at: None,
             test_sample: Sample::default(),
             known_members: BTreeSet::new(),
+            undecided_stores: BTreeMap::new(),
             overflow: None,
             last_words: None,
             refused_incomplete: 0,

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mirror_alerts::DigestSchedule;
 use mirror_model::{AlertKind, InvalidInput, Origin};
-use mirror_pipeline::DEFAULT_ALERT_MAX_RATING;
 use mirror_query::Cadence;
 use mirror_signature::Secret;
 use mirror_sql::TlsFiles;
@@ -202,9 +201,13 @@ impl Setup {
         if self.alerts.as_ref().is_some_and(BTreeSet::is_empty) && self.report.is_none() {
             return Err(Field::Alerts.invalid("with no alert and no report, nothing would be sent"));
         }
+        Ok(())
+    }
+
+    /// Refuses a condition on `rating` that no poor review meets. `max_rating` is the account's.
+    pub(crate) fn check_threshold(&self, max_rating: u8) -> Result<(), SetupError> {
         let matcher = self.filter.compile()?;
-        let threshold = self.max_rating.or(matcher.most_stars());
-        let threshold = threshold.unwrap_or(DEFAULT_ALERT_MAX_RATING);
+        let threshold = (self.max_rating.or(matcher.most_stars())).unwrap_or(max_rating);
         match matcher.stars() {
             Some(stars) if stars.iter().all(|stars| *stars > threshold) => {
                 Err(Field::Where.invalid(format!(

@@ -66,6 +66,13 @@ impl DynamoStore {
         &self.tables
     }
 
+    pub async fn table_created_at(&self, table: &str) -> StoreResult<Option<Time>> {
+        let request = self.client.describe_table().table_name(table);
+        let described = request.send().await.map_err(error::failed)?.table;
+        let millis = described.and_then(|it| it.creation_date_time?.to_millis().ok());
+        Ok(millis.map(Time::from_millis))
+    }
+
     /// Every partition key starts with the account.
     fn partition(&self, name: impl Display) -> String {
         format!("{}#{name}", self.label)

@@ -45,7 +45,7 @@ pub(crate) struct LogArgs {
     kind: Vec<Kind>,
 
     #[command(flatten)]
-    stores: StoreArgs,
+    pub(crate) stores: StoreArgs,
 }
 
 #[derive(clap::Args)]

@@ -74,7 +74,7 @@ fn a_broken_connection_alerts_once_even_in_the_first_import() {
     let sent = alerts(Kind::ConnectedAccount, true, &states);
     assert_eq!(
         subjects(&sent),
-        ["Your google connection needs re-authorizing", "", ""]
+        ["Your Google connection needs re-authorizing", "", ""]
     );
 }
 

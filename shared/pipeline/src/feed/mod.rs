@@ -86,6 +86,13 @@ impl Feed {
         Ok(self.head().await?.value.epoch)
     }
 
+    /// The time of the latest restore, or else when the feed began.
+    pub async fn epoch_began_at(&self) -> StoreResult<Option<Time>> {
+        let head = self.head().await?.value;
+        let restored_at = Time::from_millis(head.epoch.cast_signed());
+        Ok(head.began_at.map(|began_at| began_at.max(restored_at)))
+    }
+
     /// Takes out of entries whatever has been erased or purged since they were logged.
     pub async fn redact(&self, entries: impl Iterator<Item = &mut LogEntry>) -> StoreResult<()> {
         let redactor = Redactor::load(&*self.store).await?;

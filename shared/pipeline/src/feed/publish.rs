@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mirror_model::{Account, Change, Delivery, Outcome, Time, json};
+use mirror_model::{Account, Change, Delivery, LocationId, Outcome, Time, json};
 
 /// EventBridge takes ten entries a call. The size leaves room under its limit for the envelopes.
 const ENTRIES_PER_CALL: usize = 10;
@@ -22,6 +22,13 @@ impl LogEntry {
         match self {
             Self::Delivery(delivery) => &delivery.account,
             Self::Change(change) => &change.account,
+        }
+    }
+
+    pub fn location_id(&self) -> Option<LocationId> {
+        match self {
+            Self::Delivery(delivery) => delivery.location_id,
+            Self::Change(change) => change.location_id,
         }
     }
 }

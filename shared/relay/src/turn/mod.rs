@@ -2,9 +2,11 @@
 //!
 //! `news` sends from the position, `outage` decides what to try while that fails, and `retries`
 //! sends what has a schedule of its own. `tables` is the whole turn of a `postgres` destination.
-//! `corrections` follows up on a `vendor` one, and `reports` queues reports. See `progress` for the terms.
+//! `corrections` follows up on a `vendor` one, `new_stores` on a group's, and `reports` queues
+//! reports. See `progress` for the terms.
 
 mod corrections;
+mod new_stores;
 mod news;
 mod outage;
 mod reports;
@@ -124,6 +126,7 @@ impl<'a> Turn<'a> {
 
     pub(crate) async fn take(&mut self) -> Result<(), FeedError> {
         let worked = self.work().await;
+        self.note_undecided_stores();
         if self.destination.destination_type() == DestinationType::Changes {
             let members = self.composer.membership.found_in_groups();
             self.progress.known_members.extend(members);
@@ -147,6 +150,7 @@ impl<'a> Turn<'a> {
         if let Target::Postgres(database) = self.destination.target() {
             return self.fill_tables(&database).await;
         }
+        self.settle_undecided_stores().await?;
         if let Some(schedule) = &self.destination.setup.digest {
             self.close_digest(schedule);
         } else if self.progress.outage.is_some() {

@@ -68,13 +68,11 @@ fn alert_for(change: &Change) -> Option<OwedAlert> {
             (text("permalink")?, Vec::from(details))
         }
         Kind::ConnectedAccount if begins(needs_reauthorizing) => {
-            let title = format!("Your {} connection needs", text("platform")?);
+            let title = format!("Your {} connection needs", name_of(text("platform")?)?);
             (title, vec![text("email")])
         }
         Kind::SocialChannel if is_lost(change) => {
-            let mut network = text("platform")?.replace("linkedin", "LinkedIn");
-            network.get_mut(..1)?.make_ascii_uppercase();
-            let title = format!("Your {network} channel needs");
+            let title = format!("Your {} channel needs", name_of(text("platform")?)?);
             (
                 title,
                 vec![text("display_name").map(|name| format!("Channel: {name}\n"))],
@@ -163,4 +161,10 @@ fn text_in(value: &Value) -> String {
         Value::Object(members) => members.values().map(text_in).collect(),
         _ => String::new(),
     }
+}
+
+fn name_of(platform: String) -> Option<String> {
+    let mut name = platform.replace("linkedin", "LinkedIn");
+    name.get_mut(..1)?.make_ascii_uppercase();
+    Some(name)
 }

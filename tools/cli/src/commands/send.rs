@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ingest::MAX_BODY_BYTES;
+use mirror_deployment::Config;
+use mirror_model::encryption::is_exposed;
 use mirror_model::{Account, Event, Undecoded};
 use mirror_query::text::one_line;
 use reqwest::Url;
@@ -27,6 +29,10 @@ pub(crate) struct Args {
     /// Post to this account's path under --url
     #[arg(long, value_name = "LABEL")]
     account: Option<Account>,
+
+    /// Allow an http:// URL that is not on this machine. MIRROR_ALLOW_HTTP=true does so too
+    #[arg(long)]
+    allow_http: bool,
 }
 
 fn web_url(text: &str) -> Result<Url> {
@@ -36,6 +42,13 @@ fn web_url(text: &str) -> Result<Url> {
 }
 
 pub(crate) async fn run(mut args: Args) -> Result<()> {
+    let host = args.url.host_str().unwrap_or_default();
+    ensure!(
+        !is_exposed(host, args.url.scheme() == "https")
+            || args.allow_http
+            || Config::load()?.allow_http,
+        "--url would send the payloads unencrypted: use https://, or give --allow-http"
+    );
     let secret = mirror_aws::secret_variable("LISTINGSAPI_WEBHOOK_SECRET")?.context(
         "there is no secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET to the receiver's",
     )?;

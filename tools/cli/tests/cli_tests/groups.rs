@@ -8,7 +8,7 @@ use vendor_simulator::Action;
 
 use crate::accounts::{add_without_key, send};
 use crate::receiver::Receiver;
-use crate::support::{Sandbox, assert_has, eventually, review};
+use crate::support::{Sandbox, assert_has, eventually, json_lines, review};
 use crate::vendor::{Vendor, now};
 
 fn imported() -> (Sandbox, Vendor) {
@@ -136,6 +136,51 @@ fn a_destination_for_a_group_follows_it_and_still_hears_of_erasures() {
 }
 
 #[test]
+fn a_new_stores_first_review_reaches_its_group_once_rest_has_shown_the_store() {
+    let ((sandbox, vendor), app) = (imported(), Receiver::start());
+    let url = &app.url;
+    sandbox.run(&format!(
+        "destination add app --type vendor --url {url} --event interaction --location tag:Flagship"
+    ));
+    let server = sandbox.serve().caught_up();
+    let follower = sandbox.spawn(
+        "listings-mirror changes --follow --with-cursor --since 1d --origin webhook --kind review \
+         --location tag:Flagship --format jsonl --data-dir mirror",
+    );
+    let perform = |action| vendor.simulator().perform(now(), action).unwrap();
+    let mut reviews = Vec::new();
+    for (tag, content) in [("Flagship", "Of a new member"), ("Other", "Of an outsider")] {
+        let name = content.into();
+        let location = perform(Action::CreateLocation { name }).parse().unwrap();
+        perform(Action::RegroupLocation {
+            location,
+            tags: vec![tag.into()],
+            folder: None,
+        });
+        perform(Action::AddReview {
+            location,
+            rating: 1,
+            content: content.into(),
+        });
+        reviews.push(vendor.simulator().advance_to(now()).pop().unwrap().body);
+    }
+    reviews.push(vendor.add_review(1, "Of an old member").1);
+    let reviews = Vec::from_iter(reviews.into_iter().map(|it| String::from_utf8(it).unwrap()));
+    sandbox.post(&server, &reviews);
+    assert_has(&app.await_taken(1)[0].1, "Of an old member");
+    sandbox.await_rows("changes --origin webhook --kind review", 3);
+
+    sandbox.run("sync location --wait");
+    assert_has(&app.await_taken(2)[1].1, "Of a new member");
+    let followed = eventually("the follower", || {
+        Some(json_lines(&follower.stdout())).filter(|rows| rows.len() >= 2)
+    });
+    let contents = Vec::from_iter(followed.iter().map(|row| &row["after"]["content"]));
+    assert_eq!(contents, ["Of an old member", "Of a new member"]);
+    assert_eq!(app.bodies().len(), 2);
+}
+
+#[test]
 fn a_mirror_runs_with_added_accounts_alone_each_with_its_own_zone_and_threshold() {
     let (mut sandbox, chat) = (Sandbox::new(), Receiver::start());
     sandbox.env.remove("LISTINGSAPI_WEBHOOK_SECRET");
@@ -171,6 +216,13 @@ fn a_mirror_runs_with_added_accounts_alone_each_with_its_own_zone_and_threshold(
     );
     assert_eq!(chat.bodies().len(), 1);
     assert_has(&sandbox.run("doctor"), "not in use");
+    let middling = format!(
+        "listings-mirror destination add middling --type slack --url {} --where 'rating>=3' --data-dir mirror",
+        chat.url
+    );
+    sandbox.script(&format!("{middling} --account cafe"));
+    let refusal = sandbox.refused(&format!("{middling} --account deli"));
+    assert_has(&refusal, "alerts at 2 stars or fewer");
 
     sandbox.run("account remove cafe --purge --yes");
     sandbox.await_health();

@@ -48,8 +48,7 @@ fn with_linked_stores(notice: Notice, case: &Case) -> Notice {
 }
 
 fn needs_reauthorizing(case: &Case) -> Notice {
-    // Mail filters may match this subject, so the platform keeps the record's spelling.
-    let platform = case.text("platform").unwrap_or("listings");
+    let platform = platform_name(case);
     let notice = case.notice(
         &format!("Your {platform} connection needs re-authorizing"),
         "Re-authorize it in the Listings API dashboard.",

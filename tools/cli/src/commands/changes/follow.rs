@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use mirror_deployment::OpenAccount;
-use mirror_model::Change;
-use mirror_pipeline::feed::{Cursor, FeedError};
-use mirror_pipeline::{LogEntry, StoreError};
-use mirror_query::ChangeFilter;
+use mirror_model::{Change, DAY};
+use mirror_pipeline::feed::{Cursor, FeedEntry, FeedError};
+use mirror_pipeline::{LogEntry, StoreError, StoreResult};
+use mirror_query::{ChangeFilter, Membership, Selector};
 use serde::Serialize;
 
 use crate::args::ListingArgs;
@@ -15,6 +15,8 @@ use crate::output::{Printer, note};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
+/// A store that REST has not shown by then is in no group.
+const LONGEST_HOLD: Duration = DAY;
 const ENTRIES_PER_READ: usize = 200;
 
 #[derive(Serialize)]
@@ -25,12 +27,24 @@ struct NumberedChange<'a> {
     cursor: Option<Cursor>,
 }
 
+#[derive(Clone)]
+pub(super) struct Waiting {
+    change: Change,
+    own: Cursor,
+    /// The cursor from which it would be read again.
+    before: Cursor,
+}
+
 pub(super) struct Reader<'a> {
     pub account: &'a OpenAccount,
+    /// Without the stores, which `selectors` has.
     pub filter: &'a ChangeFilter,
+    pub selectors: &'a [Selector],
     pub listing: &'a ListingArgs,
     pub printer: &'a mut Printer,
     pub with_cursor: bool,
+    /// The changes of stores whose groups REST has yet to show.
+    pub held: Vec<Waiting>,
 }
 
 impl Reader<'_> {
@@ -65,10 +79,17 @@ impl Reader<'_> {
                     ));
                 }
             };
-            for entry in &batch.entries {
-                if let LogEntry::Change(change) = &entry.entry {
-                    let cursor = self.with_cursor.then_some(entry.cursor);
-                    self.print(change, &NumberedChange { change, cursor })?;
+            let chosen = match self.choose(cursor, &batch.entries).await {
+                Err(error) if follow => {
+                    wait_out(error).await?;
+                    continue;
+                }
+                other => other?,
+            };
+            for (change, cursor) in &chosen {
+                if self.listing.wants_more(self.printer) {
+                    let cursor = self.with_cursor.then_some(*cursor);
+                    self.printer.item(&NumberedChange { change, cursor })?;
                 }
             }
             cursor = batch.next;
@@ -88,11 +109,46 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn print(&mut self, change: &Change, row: &impl Serialize) -> Result<()> {
-        if self.filter.matches(change) && self.listing.wants_more(self.printer) {
-            self.printer.item(row)?;
+    /// The changes to print, among those that were held and those of `entries`, which come after
+    /// `reached`. Each is with a cursor from which nothing is missed.
+    async fn choose(
+        &mut self,
+        mut reached: Cursor,
+        entries: &[FeedEntry],
+    ) -> StoreResult<Vec<(Change, Cursor)>> {
+        // The read that shows a store publishes a change.
+        if entries.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(())
+        let mut waiting = self.held.clone();
+        for entry in entries {
+            if let LogEntry::Change(change) = &entry.entry
+                && self.filter.matches(change)
+            {
+                let (before, own, change) = (reached, entry.cursor, change.clone());
+                waiting.push(Waiting {
+                    before,
+                    own,
+                    change,
+                });
+            }
+            reached = entry.cursor;
+        }
+        let mirror = self.account.mirror();
+        let membership = Membership::new(mirror.store(), self.selectors);
+        let (mut chosen, mut held) = (Vec::new(), Vec::<Waiting>::new());
+        for one in waiting {
+            let location = one.change.location_id;
+            if membership.has(location).await? {
+                chosen.push((one.change, held.first().map_or(one.own, |it| it.before)));
+            } else if location.is_some_and(|id| membership.is_undecided(id))
+                && mirror.now() < one.change.changed_at + LONGEST_HOLD
+            {
+                held.push(one);
+            }
+        }
+        self.held = held;
+        Ok(chosen)
     }
 }
 

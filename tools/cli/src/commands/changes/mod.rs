@@ -62,7 +62,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         "a workbook cannot be followed: use --format csv"
     );
     let account = listing.target.open().await?;
-    let filter = ChangeFilter {
+    let selectors = args.log.stores.location.clone();
+    let mut filter = ChangeFilter {
         log: args.log.filter(&account).await?,
         origins: args.origin,
         actions: args.action,
@@ -80,9 +81,12 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let mut printer = listing.printer(columns)?;
     let mut vendor_events = 0;
     if args.follow || with_cursor {
+        filter.log.locations.clear();
         let mut reader = Reader {
             account: &account,
             filter: &filter,
+            selectors: &selectors,
+            held: Vec::new(),
             listing,
             printer: &mut printer,
             with_cursor,

@@ -52,7 +52,7 @@ fn a_database_beyond_loopback_is_encrypted_unless_the_user_allows_otherwise() {
 }
 
 #[test]
-fn a_mail_server_and_the_vendor_come_under_the_same_rule() {
+fn a_mail_server_the_vendor_and_send_come_under_the_same_rule() {
     let mut sandbox = Sandbox::new();
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -83,6 +83,11 @@ fn a_mail_server_and_the_vendor_come_under_the_same_rule() {
     let remote_sync = format!("LISTINGSAPI_BASE_URL={remote} {sync}");
     assert_has(&sandbox.refused(&remote_sync), "unencrypted");
     sandbox.script(&format!("MIRROR_ALLOW_HTTP=true {remote_sync}"));
+
+    // The vendor's API is no receiver, but its answer shows that the payload was sent.
+    let send = format!("echo '{{}}' | listings-mirror send - --url {remote}");
+    assert_has(&sandbox.refused(&send), "unencrypted");
+    assert_has(&sandbox.refused(&format!("{send} --allow-http")), "-: 40");
 
     // A call to loopback passes through no proxy.
     sandbox.script(&format!("http_proxy=http://127.0.0.1:{port} {sync}"));
