@@ -12,8 +12,8 @@ use mirror_signature::Secret;
 use mirror_testbed::{VirtualClock, relay_over};
 use serde_json::Value;
 use vendor_simulator::{
-    Action, Cause, Config, Interaction, Mirrored, ReplyStatus, StrictReceiver, SyncStatus,
-    Verification,
+    Action, Cause, Config, Interaction, LocationEdit, Mirrored, Platform, ReplyStatus, RestFault,
+    StrictReceiver, SyncStatus, Verification,
 };
 
 use crate::harness::actions::{edit_review, post, queue_reply, review, set_phone, submit};
@@ -166,8 +166,9 @@ impl Behind {
         let mirrored = Mirrored {
             imported_at: Some(at),
             last_changed_at: Some(at),
+            ..Mirrored::default()
         };
-        let verdict = strict.verdict(&self.world.simulator(), |_| mirrored);
+        let verdict = strict.verdict(&self.world.simulator(), |_| mirrored.clone());
         assert!(!verdict.rows.is_empty());
         verdict.mismatches.iter().map(|it| it.cause).collect()
     }
@@ -483,4 +484,110 @@ async fn a_connection_that_heals_in_silence_is_told_as_connected() {
     it.world.perform(Action::Reauthorize { account });
     it.run_for(HOUR * 2).await;
     assert_eq!(it.last().event["event"], "connection.location_connected");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_that_comes_days_after_its_webhooks_puts_the_receiver_right() {
+    let mut it = Behind::mirror().await;
+    it.world.has_key = false;
+    it.run_for(MINUTE).await;
+    let (id, older) = it.world.intercept(review(5, "Lovely."));
+    it.world.perform(edit_review(&id, 1, "Stale."));
+    it.run_for(MINUTE).await;
+    it.world.apply(&older).await;
+    it.run_for(MINUTE * 6).await;
+    assert_eq!(it.causes(), [None]);
+
+    it.world.has_key = true;
+    it.run_for(MINUTE * 10).await;
+    assert_eq!(it.events().last().unwrap(), "interaction.review correction");
+    it.assert_ends_right(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_that_is_lost_before_a_new_locations_late_first_read_is_told() {
+    let mut it = Behind::mirror().await;
+    (it.world.simulator()).fail_always("/locations", RestFault::ServerError(503));
+    let name = "Example Bakery Harbour".into();
+    let location = it.world.perform(Action::CreateLocation { name });
+    it.run_for(MINUTE * 10).await;
+    it.world.perform_unannounced(Action::EditLocation {
+        location: location.parse().unwrap(),
+        edit: LocationEdit::Phone("2025550199".into()),
+    });
+    it.world.simulator().heal();
+    it.run_for(HOUR * 2).await;
+
+    assert_eq!(
+        it.events(),
+        ["profile.created", "profile.updated correction"]
+    );
+    assert_eq!(it.causes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_unlinking_names_the_account_that_only_a_webhook_has_shown() {
+    let mut it = Behind::mirror().await;
+    let (location, platform) = (7001, Platform::Google);
+    it.world.perform(Action::Unlink { location, platform });
+    it.run_for(MINUTE * 6).await;
+    let account = it.world.perform(Action::ConnectAccount { platform });
+    it.world.perform(Action::Link {
+        location,
+        account: account.clone(),
+    });
+    it.world
+        .perform_unannounced(Action::Unlink { location, platform });
+    it.run_for(MINUTE * 6).await;
+
+    assert_eq!(it.last().event["data"]["connected_account_id"], account);
+    assert_eq!(it.causes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_account_that_is_first_seen_broken_owes_its_stores_the_event() {
+    let mut it = Behind::mirror().await;
+    let (location, platform) = (7001, Platform::Google);
+    it.world.perform(Action::Unlink { location, platform });
+    it.run_for(MINUTE * 6).await;
+    let account = it.world.perform(Action::ConnectAccount { platform });
+    it.world.perform_unannounced(Action::Link {
+        location,
+        account: account.clone(),
+    });
+    it.world
+        .perform_unannounced(Action::InvalidateCredentials { account });
+    it.run_for(HOUR * 5).await;
+
+    assert_eq!(it.last().event["event"], "connection.reauth_required");
+    assert_eq!(it.causes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_overtakes_events_on_two_topics_is_followed_by_a_correction() {
+    let mut probes = 0;
+    for seconds in [25, 50, 100, 200] {
+        let mut it = Behind::mirror().await;
+        let receiver = it.receiver.clone();
+        *receiver.fails_on.lock().unwrap() = Some("");
+        it.world.perform(set_phone("2025550199"));
+        for status in [Verification::Verified, Verification::Suspended] {
+            it.world.run_for(MINUTE * 3).await;
+            let location = 7001;
+            it.world.perform_unannounced(Action::SetVerification {
+                location,
+                status: Verification::PendingVerification,
+            });
+            it.world
+                .perform(Action::SetVerification { location, status });
+        }
+        tokio::join!(it.run_for(MINUTE * 12), async {
+            tokio::time::sleep(SECOND * seconds).await;
+            *receiver.fails_on.lock().unwrap() = None;
+        });
+
+        probes += usize::from(it.events()[0].ends_with("failed"));
+        it.assert_ends_right(0).await;
+    }
+    assert!(probes > 0);
 }

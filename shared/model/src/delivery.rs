@@ -123,18 +123,6 @@ impl Delivery {
         crate::ids::account_id(&payload["account_id"])
     }
 
-    /// Whether its `timestamp` is so far from its receipt that it may be the vendor's repeat of one
-    /// that the queue no longer remembers.
-    pub fn may_be_late_repeat(&self) -> bool {
-        let payload = crate::json::parse_webhook(&self.bytes()).unwrap_or_default();
-        let sent_at = payload["timestamp"]
-            .as_str()
-            .and_then(|it| it.parse::<Time>().ok());
-        sent_at.is_some_and(|at| {
-            at.since(self.received_at).max(self.received_at.since(at)) > MINUTE * 4
-        })
-    }
-
     /// The exact bytes that were signed, unless `redacted`.
     pub fn bytes(&self) -> Cow<'_, [u8]> {
         match self.body_encoding {
@@ -149,4 +137,14 @@ impl Delivery {
             Err(_) => (STANDARD.encode(bytes), BodyEncoding::Base64),
         }
     }
+}
+
+/// Whether a webhook's `timestamp` is so far from its receipt that it may be the vendor's repeat of
+/// one that the queue no longer remembers.
+pub fn may_be_late_repeat(body: &[u8], received_at: Time) -> bool {
+    let payload = crate::json::parse_webhook(body).unwrap_or_default();
+    let sent_at = payload["timestamp"]
+        .as_str()
+        .and_then(|it| it.parse::<Time>().ok());
+    sent_at.is_some_and(|at| at.since(received_at).max(received_at.since(at)) > MINUTE * 4)
 }

@@ -62,6 +62,9 @@ pub struct Tracking {
     /// The id of the source that it had before it was left with none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_source: Option<String>,
+    /// When it was known to have that source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_source_at: Option<Time>,
     /// The ids of its replies when they were last read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<String>,

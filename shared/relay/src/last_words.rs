@@ -18,7 +18,7 @@ pub(crate) const CHECK_AFTER: Duration = MINUTE;
 
 /// With this many the cursor waits, so that the progress stays far below DynamoDB's size limit.
 const MOST_DOUBTS: usize = 300;
-const MOST_UNTIMED: usize = 1000;
+const MOST_REPEATABLE: usize = 1000;
 
 /// A careful receiver drops a body that it has had within five minutes. This adds a margin.
 const REPEAT_WINDOW: Duration = MINUTE.saturating_mul(6);
@@ -30,8 +30,9 @@ pub(crate) struct LastWords {
     /// Messages up to here have been sent before, so the receiver may drop them as repeats.
     pub(crate) repeats_until: Option<Cursor>,
     pub(crate) doubts: Vec<Doubt>,
-    /// A digest of each body without a timestamp that was taken lately, and when. Oldest first.
-    untimed: Vec<(u32, Time)>,
+    /// A digest of each body that was taken lately and may come again, and when. Oldest first.
+    #[serde(rename = "untimed")]
+    repeatable: Vec<(u32, Time)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,9 @@ pub(crate) struct Doubt {
     /// Its place in the feed, or for one that was sent out of turn, the furthest place by then.
     pub(crate) as_of: Cursor,
     pub(crate) is_out_of_turn: bool,
+    /// The receiver is taken to have had the record's latest webhook last, in place of `last`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_presumed: bool,
     pub(crate) since: Time,
 }
 
@@ -55,7 +59,7 @@ impl LastWords {
             check_at: None,
             repeats_until: None,
             doubts: Vec::new(),
-            untimed: Vec::new(),
+            repeatable: Vec::new(),
         }
     }
 
@@ -74,7 +78,8 @@ impl LastWords {
         let Some(earlier) = self.doubts.iter_mut().find(is_alike) else {
             return self.doubts.push(doubt);
         };
-        if doubt.as_of < earlier.as_of
+        if doubt.is_presumed
+            || doubt.as_of < earlier.as_of
             || (doubt.as_of == earlier.as_of && earlier.is_out_of_turn && !doubt.is_out_of_turn)
         {
             return;
@@ -85,25 +90,29 @@ impl LastWords {
         *earlier = doubt;
     }
 
-    /// Notes a body that can be news although it equals an earlier one. Returns whether the receiver
-    /// may have dropped it for that.
-    pub(crate) fn repeats_untimed(&mut self, body: &[u8], now: Time) -> bool {
+    /// Whether the receiver may have dropped a body as a repeat. One that `may_come_again` is noted.
+    pub(crate) fn repeats(&mut self, body: &[u8], may_come_again: bool, now: Time) -> bool {
+        if !may_come_again && self.repeatable.is_empty() {
+            return false;
+        }
         let hash = Sha256::digest(body);
         let digest = u32::from_le_bytes([hash[0], hash[1], hash[2], hash[3]]);
         self.forget_old_bodies(now);
-        let is_repeat = self.untimed.iter().any(|(earlier, _)| *earlier == digest);
-        self.untimed.push((digest, now));
+        let is_repeat = (self.repeatable.iter()).any(|(earlier, _)| *earlier == digest);
+        if may_come_again {
+            self.repeatable.push((digest, now));
+        }
         is_repeat
     }
 
     pub(crate) fn forget_old_bodies(&mut self, now: Time) {
         // One that is dated ahead of the clock may be as recent as any.
-        for (_, at) in &mut self.untimed {
+        for (_, at) in &mut self.repeatable {
             *at = at.at_most(now);
         }
-        self.untimed.retain(|(_, at)| now < *at + REPEAT_WINDOW);
-        let excess = self.untimed.len().saturating_sub(MOST_UNTIMED);
-        self.untimed.drain(..excess);
+        self.repeatable.retain(|(_, at)| now < *at + REPEAT_WINDOW);
+        let excess = self.repeatable.len().saturating_sub(MOST_REPEATABLE);
+        self.repeatable.drain(..excess);
     }
 
     /// For when the position goes back from `reached` to `position`.

@@ -49,12 +49,16 @@ pub enum Allowance {
     ArchivedUnnoticed,
     #[strum(to_string = "7: stray refusals hid a listing from the import")]
     ListingHiddenByRefusals,
-    #[strum(to_string = "7: a jump of the clock ended the wait for a suppressed edit")]
-    LeapEndsWaitForEdits,
+    #[strum(to_string = "7: a jump of the clock had an event's last read made too soon")]
+    LeapEndsWaitToSettle,
     #[strum(to_string = "7: a rating out of ten came before the scale was known")]
     RatingScaleUnknown,
     #[strum(to_string = "8: the stream keeps an entry dated before the feed began")]
     BackdatedEntryIsNotAbandoned,
     #[strum(to_string = "9: a snapshot is not rebuilt where no timeline gave its averages")]
     SnapshotLacksFigure,
+    #[strum(
+        to_string = "9: a lost event is put down to a like one that came, and that no read had shown"
+    )]
+    PutDownToEarlierEvent,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aws_lambda_events::sqs::SqsEvent;
 use ingest::Ingest;
-use mirror_model::{HOUR, MINUTE, SECOND, Time};
+use mirror_model::{Family, HOUR, MINUTE, SECOND, Time};
 use mirror_pipeline::Clock;
 use tokio::time::{sleep, timeout};
 use vendor_simulator::{SIGNATURE_HEADER, Webhook};
@@ -181,6 +181,7 @@ pub(crate) async fn schedule(world: Arc<FaultyWorld>) {
                 .ok()
                 .and_then(|run| run.expect("the reconciler panicked"));
         }
+        note_import(&world).await;
         // The index may not show the newest work yet, so a run that follows some is not the last.
         let is_settled = world.state().asked_at + world.plan.index_lag + MINUTE * 2 < world.now();
         if let Some(due) = next_due.filter(|_| is_settled) {
@@ -195,6 +196,17 @@ pub(crate) async fn schedule(world: Arc<FaultyWorld>) {
         }
         world.clock.sleep_until(tick).await;
         tick = tick + MINUTE;
+    }
+}
+
+async fn note_import(world: &FaultyWorld) {
+    if world.journal().locations_imported_at.is_some() {
+        return;
+    }
+    let families = crate::checks::liveness::status(world).await.families;
+    let mut locations = families.iter().filter(|it| it.family == Family::Locations);
+    if locations.any(|it| it.last_complete_at.is_some()) {
+        world.journal().locations_imported_at = Some(world.now());
     }
 }
 

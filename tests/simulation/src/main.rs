@@ -7,6 +7,9 @@ use clap::Parser;
 use mirror_simulation::{Allowance, Endings, Options, Totals, run};
 use strum::VariantArray;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Failures past this many get one line and no trace.
 const FAILURES_SHOWN: usize = 3;
 

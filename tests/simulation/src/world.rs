@@ -88,6 +88,8 @@ pub(crate) struct Journal {
     pub(crate) misdated_changes: BTreeMap<String, Time>,
     /// The same for webhooks, by the time of their receipt and their body.
     pub(crate) misdated_receipts: BTreeMap<(Time, Vec<u8>), Time>,
+    /// When `status` first said so.
+    pub(crate) locations_imported_at: Option<Time>,
     pub(crate) lasting_faults: Vec<LastingFault>,
     /// When the vendor refused a call, and its path and query.
     pub(crate) refusals: Vec<(Time, String)>,

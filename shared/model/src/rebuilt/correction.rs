@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Form, Owed, RebuiltEvent, Word, as_sent_at};
 use crate::claim::EDIT;
-use crate::{Action, Change, Families, MINUTE, Origin, Record, Related, Time};
+use crate::{Action, Change, Families, MINUTE, Origin, Record, Related, State, Time};
 
 /// The mirror's read follows an edit's webhook within this long, unless reads are held up.
 const PROMPT_READ: Duration = MINUTE.saturating_mul(3);
@@ -32,6 +32,12 @@ impl Correction<'_> {
     pub fn related(&self) -> Related {
         let rebuilder = self.record.key.kind.spec().rebuilder;
         rebuilder.map_or(Related::NOTHING, |it| (it.related)(&self.as_if_new()))
+    }
+
+    /// The record's latest webhook on the topic, and when it was received.
+    pub fn latest_note(&self) -> Option<(Word, Time)> {
+        let (_, word, noted_at) = self.notes_latest_first().into_iter().next()?;
+        Some((word, noted_at))
     }
 
     pub fn is_needed(&self, form: Form) -> bool {
@@ -63,7 +69,9 @@ impl Correction<'_> {
         let notes = self.notes_latest_first();
         let Some((owed, of_state)) = self.event_of_state(related) else {
             // No event tells of this state, so all that can be put right is the webhooks' order.
-            let (name, word, noted_at) = notes.first()?;
+            let Some((name, word, noted_at)) = notes.first() else {
+                return self.edit_before_first_read().map(Latest::Rebuilt);
+            };
             let is_due = self.is_news(word, *noted_at) || self.has_missed_an_edit();
             return is_due.then_some(Latest::Note(name));
         };
@@ -90,6 +98,21 @@ impl Correction<'_> {
     /// may have found a further edit, whose webhook was lost.
     fn has_missed_an_edit(&self) -> bool {
         self.topic == EDIT && self.record.updated_at > self.last_at + PROMPT_READ
+    }
+
+    /// The same goes for a record's first event, after which nothing is known of it until it is read.
+    fn edit_before_first_read(&self) -> Option<Owed> {
+        let last_noted_at = *self.record.tracking.noted_at.values().max()?;
+        if self.topic != EDIT || self.record.updated_at <= last_noted_at + PROMPT_READ {
+            return None;
+        }
+        let edit = Change {
+            action: Action::Updated,
+            before: Some(State::new()),
+            changed: vec![EDIT.to_owned()],
+            ..self.as_if_new()
+        };
+        (self.record.key.kind.spec().rebuilder?.owed)(&edit, &[]).pop()
     }
 
     /// The last event on the topic that leads to the record's state. A first stage is left out,

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 pub use self::correction::Correction;
 use self::payload::Gaps;
 pub(crate) use self::payload::{Owed, Payload, integer_id};
-pub use self::word::Word;
+pub use self::word::{Unsent, Word};
 pub(crate) use self::word::{digest, untold};
 use crate::{Change, LocationId, Origin, Record, Related, Time};
 

@@ -40,7 +40,14 @@ impl Word {
         let told = rebuilder.map_or(&[][..], |rebuilder| rebuilder.told_fields);
         let mut untimed = payload.clone();
         untimed.as_object_mut().map(|it| it.remove("timestamp"));
-        let said = |name: &&str| Some(((*name).to_owned(), digest(claim.fields.get(*name)?)));
+        let said = |name: &&str| {
+            // An unlinking clears the field, and names the value that it had.
+            let value = match claim.fields.get(*name)? {
+                Value::Null => &payload["data"][name],
+                value => value,
+            };
+            Some(((*name).to_owned(), digest(value)))
+        };
         Self {
             event: event.to_owned(),
             topic: claim.topic.to_owned(),
@@ -142,24 +149,46 @@ pub(crate) fn untold(
     names
 }
 
+/// Why a receiver may be behind after a change that it is sent nothing for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unsent {
+    /// The change shows what a webhook said long ago, and the receiver may have been corrected since.
+    /// Or it ends a trouble in silence.
+    NeedsRetelling,
+    /// The read may have found something else than the record's last webhook said.
+    MayDifferFromWebhooks,
+}
+
 impl Change {
-    /// The topics on which a receiver needs to hear an earlier webhook again, though the change owes
-    /// none. It may show what a webhook said long ago, before REST did, and the receiver may have been
-    /// corrected since. Or it may end a trouble in silence.
-    pub fn topics_to_retell(&self) -> Vec<String> {
-        let Some(rebuilder) = self.key.kind.spec().rebuilder else {
+    /// The topics on which a receiver may be behind, though nothing is rebuilt on them.
+    pub fn unsent_topics(&self) -> Vec<(String, Unsent)> {
+        // A first change comes after no correction.
+        let rebuilder = self.key.kind.spec().rebuilder;
+        let Some(rebuilder) = rebuilder.filter(|_| self.before.is_some()) else {
             return Vec::new();
         };
-        if self.origin == Origin::Polled && (rebuilder.ends_trouble)(self) {
-            return vec![String::new()];
-        } else if self.origin != Origin::Webhook {
-            return Vec::new();
-        }
+        let follows_webhook = match self.origin {
+            Origin::Webhook | Origin::Recovered => true,
+            // What goes with its review or brand is not announced.
+            Origin::Polled if !self.deleted => false,
+            _ => return Vec::new(),
+        };
         let owed = (rebuilder.owed)(self, &[]);
+        if owed.is_empty() {
+            let topic = (String::new(), Unsent::NeedsRetelling);
+            return Vec::from_iter((rebuilder.ends_trouble)(self).then_some(topic));
+        }
         let words = owed.iter().map(|owed| Word::of_owed(&self.key, owed));
-        let late = words.filter(|word| !word.is_first_stage() && !self.has_event(&word.event));
-        // A first change comes after no correction.
-        let late = late.filter(|_| self.before.is_some());
-        late.map(|word| word.topic).collect()
+        let with_reason = |word: Word| match follows_webhook && !self.has_event(&word.event) {
+            true => (word.topic, Unsent::NeedsRetelling),
+            false => (word.topic, Unsent::MayDifferFromWebhooks),
+        };
+        // A message that is rebuilt raises a doubt of its own.
+        let is_rebuilt = |word: &Word| {
+            self.origin == Origin::Recovered
+                && (self.missed.is_empty() || self.missed.contains(&word.event))
+        };
+        let unsent = words.filter(|word| !word.is_first_stage() && !is_rebuilt(word));
+        unsent.map(with_reason).collect()
     }
 }

@@ -43,6 +43,7 @@ pub fn apply_absence(
         Absence::NotFound | Absence::Removed => {
             record.tracking.gone = true;
             record.tracking.read_at = Some(read.ended_at);
+            record.tracking.claimed_at = None;
             let claimed = claimed(stored, &pending.events);
             if (stored.key.kind.spec().is_deleted)(&claimed) {
                 overlay(&mut record.state, &claimed);
@@ -53,8 +54,10 @@ pub fn apply_absence(
     // One event name tells of a reply's posting and of its archiving. Where its claim stood for want
     // of a read, this is the read that says which it was.
     let follows_webhook = absence == Absence::Removed && has_standing_claims(stored);
+    let was_announced =
+        (stored.key.kind.spec().is_deleted)(&claimed(stored, &stored.tracking.outstanding));
     let cause = Cause {
-        follows_webhook: read.cause.follows_webhook || follows_webhook,
+        follows_webhook: read.cause.follows_webhook || follows_webhook || was_announced,
         parent_is_dormant: read.cause.parent_is_dormant || container_is_gone,
         ..read.cause
     };

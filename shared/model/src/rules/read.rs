@@ -70,7 +70,9 @@ pub fn apply_read(
         .and_then(Record::source)
         .filter(|_| record.source().is_none())
     {
-        record.tracking.last_source = Some(source.id);
+        let tracking = &mut record.tracking;
+        tracking.last_source = Some(source.id);
+        tracking.last_source_at = tracking.read_at.max(tracking.claimed_at);
     }
     record.location_id = seen.location_id.or(record.location_id);
     let is_news = stored.is_none_or(|stored| {
@@ -107,7 +109,8 @@ pub fn apply_read(
         stored.is_some_and(|it| it.tracking.noted_at.get(event).copied() > it.tracking.read_at)
     };
     (record.tracking.outstanding).retain(|event| {
-        !borne_out.contains(event) || (is_partial && (!is_news || is_unread(event)))
+        let is_open = !borne_out.contains(event) || (is_partial && (!is_news || is_unread(event)));
+        is_open && !stored.is_some_and(|stored| is_spent(stored, event, seen))
     });
     record.tracking.added_fields_shown |= seen.key.kind.added_fields_in(&seen.fields);
     if let Some(children) = &seen.children {
@@ -149,6 +152,17 @@ fn borne_out(stored: Option<&Record>, record: &Record, seen: &Observation) -> BT
         });
     }
     events
+}
+
+/// Whether REST has shown all that an event claims, and has now moved on.
+fn is_spent(stored: &Record, event: &str, seen: &Observation) -> bool {
+    let claims = claimed(stored, &[event.to_owned()].into());
+    let was_shown = |(name, claim): (&String, &Value)| {
+        let held = stored.state.get(name).unwrap_or(&Value::Null);
+        bears_out(stored.key.kind, held, claim)
+    };
+    let is_as_read = stored.tracking.read_at.is_some() && stored.tracking.claimed_at.is_none();
+    is_as_read && claims.iter().all(was_shown) && !agrees(&claims, seen)
 }
 
 /// Whether a read disagrees with the events that await it, and is late enough to have seen them.

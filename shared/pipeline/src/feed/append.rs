@@ -19,12 +19,13 @@ const RECENT_PAGES: usize = 10;
 /// found within it is numbered again, which readers must tolerate anyway.
 const PAGES_SEARCHED: usize = 1024;
 
-/// Which earlier listing of an entry makes another needless.
+/// Which earlier listing of an entry makes another needless. A replay's never does, since the bus is
+/// not sent those.
 #[derive(Clone, Copy)]
 pub(super) enum Unless {
-    /// Any at all.
+    /// As news or as history.
     Listed,
-    /// Any but as history. An entry that was still in the stream at an upgrade is news, even if
+    /// Only as news. An entry that was still in the stream at an upgrade is news, even if
     /// the repair pass reached it first.
     ListedAsNews,
     Never,
@@ -186,8 +187,8 @@ impl Feed {
 impl Unless {
     fn drop_those_in(self, pages: &[FeedPage], missing: &mut BTreeSet<&EntryKey>) {
         let counts = |page: &&FeedPage| match self {
-            Self::Listed => true,
-            Self::ListedAsNews => page.numbering != Numbering::History,
+            Self::Listed => page.numbering != Numbering::Replay,
+            Self::ListedAsNews => page.numbering == Numbering::New,
             Self::Never => false,
         };
         for key in pages.iter().filter(counts).flat_map(|page| &page.entries) {

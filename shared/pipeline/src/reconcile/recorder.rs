@@ -363,9 +363,10 @@ impl Recorder<'_> {
     }
 
     /// No webhook is owed to an archived location, nor for trouble that its account has had for as
-    /// long as the mirror has known it.
+    /// long as the mirror has known the two.
     async fn follows_in_silence(&self, follower: &Record, source: &Record) -> StoreResult<bool> {
-        let is_first_sight = source.version <= 1 && source.notes.is_empty();
+        let is_as_first_seen = |record: &Record| record.version <= 1 && record.notes.is_empty();
+        let is_first_sight = is_as_first_seen(source) && is_as_first_seen(follower);
         let Some(location) = follower.location_id.filter(|_| !is_first_sight) else {
             return Ok(true);
         };

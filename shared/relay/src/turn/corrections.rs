@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use mirror_model::{
-    Correction, DAY, Families, Record, Repeat, SECOND, Time, Timer, Word, has_passed,
+    Correction, DAY, Families, Record, Repeat, SECOND, Time, Timer, Unsent, Word, has_passed,
+    may_be_late_repeat,
 };
 use mirror_pipeline::LogEntry;
 use mirror_pipeline::feed::{EntryKey, FeedEntry, FeedError, Numbering};
@@ -18,8 +19,9 @@ use crate::progress::{Retry, Source};
 /// What has just happened to a record may not be in the feed yet.
 const NUMBERING: Duration = SECOND.saturating_mul(15);
 
-/// A record that REST has not answered for by then is judged by its webhooks.
-const LONGEST_DOUBT: Duration = DAY;
+/// A record that REST has not answered for by then is judged by its webhooks, and again once it has.
+const LONGEST_WAIT: Duration = DAY;
+const LONGEST_DOUBT: Duration = DAY.saturating_mul(30);
 
 impl Turn<'_> {
     /// Notes a message that was taken. One that is `out_of_turn` may have followed later ones.
@@ -32,7 +34,9 @@ impl Turn<'_> {
         else {
             return;
         };
-        let may_be_dropped = event == "listing.submission" && last_words.repeats_untimed(body, now);
+        // The feed may have the vendor's late repeat of a webhook before the webhook itself.
+        let may_come_again = event == "listing.submission" || may_be_late_repeat(body, last_at);
+        let may_be_dropped = last_words.repeats(body, may_come_again, now);
         let is_doubtful = out_of_turn || may_be_dropped;
         if !is_doubtful && !last_words.doubts.iter().any(|it| it.is_out_of_turn) {
             return;
@@ -48,6 +52,7 @@ impl Turn<'_> {
                 last_at,
                 as_of,
                 is_out_of_turn: true,
+                is_presumed: false,
                 since: now,
             };
             last_words.add(doubt, false);
@@ -93,7 +98,7 @@ impl Turn<'_> {
             if entry.cursor <= position && self.progress.scope.includes(entry) {
                 let may_be_dropped = entry.numbering == Numbering::Replay
                     || Some(entry.cursor) <= last_words.repeats_until
-                    || matches!(&entry.entry, LogEntry::Delivery(it) if it.may_be_late_repeat());
+                    || matches!(&entry.entry, LogEntry::Delivery(it) if may_be_late_repeat(&it.bytes(), it.received_at));
                 for doubt in self.doubts_of(entry).await? {
                     last_words.add(doubt, may_be_dropped);
                 }
@@ -114,6 +119,7 @@ impl Turn<'_> {
             last_at: EntryKey::of(&entry.entry).time(),
             as_of: entry.cursor,
             is_out_of_turn: false,
+            is_presumed: false,
             since: self.now(),
         };
         let mut doubts = Vec::new();
@@ -132,8 +138,12 @@ impl Turn<'_> {
             }
             LogEntry::Delivery(_) => {}
             LogEntry::Change(change) => {
-                let topics = change.topics_to_retell();
-                doubts.extend(topics.iter().map(|it| doubt(change.key.clone(), it, None)));
+                for (topic, reason) in change.unsent_topics() {
+                    doubts.push(Doubt {
+                        is_presumed: reason == Unsent::MayDifferFromWebhooks,
+                        ..doubt(change.key.clone(), &topic, None)
+                    });
+                }
             }
         }
         Ok(doubts)
@@ -152,32 +162,45 @@ impl Turn<'_> {
         // Until then, a message that is yet to be sent or checked may put the receiver right.
         let may_correct = last_words.checked >= self.end || last_words.is_full();
         let (now, progress) = (self.relay.now(), &mut *self.progress);
-        last_words.doubts.retain(|doubt| {
+        let has_room = !last_words.is_full();
+        last_words.doubts.retain_mut(|doubt| {
             let Some(record) = records.iter().find(|record| record.key == doubt.key) else {
                 return false;
             };
-            if awaits_rest(record, &readable) && !has_passed(LONGEST_DOUBT, doubt.since, now) {
+            let is_awaited = awaits_rest(record, &readable);
+            if is_awaited && !has_passed(LONGEST_WAIT, doubt.since, now) {
                 return true;
             }
-            let correction = Correction {
+            let stays = is_awaited && has_room && !has_passed(LONGEST_DOUBT, doubt.since, now);
+            if is_awaited && doubt.is_presumed {
+                return stays;
+            }
+            let mut correction = Correction {
                 record,
                 topic: &doubt.topic,
                 last: doubt.last.as_ref(),
                 last_at: doubt.last_at,
                 readable: &readable,
             };
-            if !correction.is_needed(form) {
-                return false;
+            let presumed = doubt.is_presumed.then(|| correction.latest_note());
+            match &presumed {
+                Some(Some((word, at))) => (correction.last, correction.last_at) = (Some(word), *at),
+                Some(None) => return false,
+                None => {}
             }
-            if !may_correct || has_just_changed(record, now) {
-                return true;
+            if correction.is_needed(form) {
+                let (key, topic) = (doubt.key.clone(), doubt.topic.clone());
+                // Its timestamp is in whole seconds, and must differ from that of the last correction.
+                let retry = Retry {
+                    retry_at: now + SECOND,
+                    ..Retry::untried(Source::Correction { key, topic }, now)
+                };
+                if !may_correct || has_just_changed(record, now) || !progress.queue(retry) {
+                    return true;
+                }
             }
-            let (key, topic) = (doubt.key.clone(), doubt.topic.clone());
-            // Its timestamp is in whole seconds, and must differ from that of the last correction.
-            !progress.queue(Retry {
-                retry_at: now + SECOND,
-                ..Retry::untried(Source::Correction { key, topic }, now)
-            })
+            (doubt.is_presumed, doubt.is_out_of_turn) = (true, false);
+            stays
         });
         Ok(())
     }

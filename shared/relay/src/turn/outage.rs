@@ -54,6 +54,12 @@ impl Turn<'_> {
         if !self.may_send() {
             return Ok(());
         }
+        // The receiver may have kept a probe whose answer was lost, and would drop it in its place.
+        if let Some(last_words) = &mut self.progress.last_words
+            && outage.probe_at.is_some_and(|at| at <= now)
+        {
+            last_words.repeats_until = last_words.repeats_until.max(Some(self.end));
+        }
         if outage.early_probe_at(self.end).is_some_and(|at| at <= now) {
             return self.probe_early(&outage).await;
         }

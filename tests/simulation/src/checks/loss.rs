@@ -3,7 +3,7 @@
 use mirror_model::{Change, DAY, HOUR, Kind, MINUTE, Origin, Outcome, RecordKey, State, Time};
 use mirror_pipeline::Store;
 use serde_json::Value;
-use vendor_simulator::{Archiving, Fate, Readings, Revision, Simulator};
+use vendor_simulator::{Archiving, Readings, Revision, Simulator};
 
 use super::steps::{Placed, Step, shows};
 use super::{Promise, Violation, history};
@@ -66,7 +66,7 @@ fn why_it_looks_lost(
         Some(Allowance::RatingScaleUnknown)
     } else if placed.change.key.kind == Kind::ReviewStats {
         why_no_snapshot_was_sent(vendor, placed)
-    } else if is_first && was_archived_unnoticed(vendor, journal, placed) {
+    } else if was_archived_unnoticed(vendor, journal, placed) {
         Some(Allowance::ArchivedUnnoticed)
     } else if is_first && was_hidden_by_refusals(journal, placed) {
         Some(Allowance::ListingHiddenByRefusals)
@@ -75,7 +75,7 @@ fn why_it_looks_lost(
         .iter()
         .any(|step| was_read_too_soon(world, step.revision))
     {
-        Some(Allowance::LeapEndsWaitForEdits)
+        Some(Allowance::LeapEndsWaitToSettle)
     } else {
         None
     }
@@ -215,8 +215,12 @@ fn why_no_snapshot_was_sent(vendor: &Simulator, placed: &Placed) -> Option<Allow
 
 /// A location that is archived and restored between two reads can hide from the import the records
 /// that it had then.
-fn was_archived_unnoticed(vendor: &Simulator, journal: &Journal, placed: &Placed) -> bool {
-    let Some(first) = placed.past.first() else {
+pub(super) fn was_archived_unnoticed(
+    vendor: &Simulator,
+    journal: &Journal,
+    placed: &Placed,
+) -> bool {
+    let Some(first) = (placed.past.first()).filter(|_| placed.change.before.is_none()) else {
         return false;
     };
     let Some(id) = first.record.location_id.clone() else {
@@ -238,15 +242,11 @@ fn was_archived_unnoticed(vendor: &Simulator, journal: &Journal, placed: &Placed
         && !journal.changes.iter().any(|(it, _)| is_notice(it))
 }
 
-/// An edit whose event is suppressed is shown by the read at the settle time of the event before it.
-/// A jump forward has that read made too soon.
+/// A step is shown by the read at its event's settle time, or that of the event which suppressed its
+/// own. A jump forward has that read made too soon.
 fn was_read_too_soon(world: &FaultyWorld, step: &Revision) -> bool {
     let at = Time::from_millis(step.at);
-    let is_suppressed = step
-        .webhooks
-        .iter()
-        .any(|(_, fate)| *fate == Fate::Suppressed);
-    is_suppressed && !world.leapt_by(at - MINUTE..=at + MINUTE).is_zero()
+    !step.webhooks.is_empty() && !world.leapt_by(at - MINUTE..=at + MINUTE).is_zero()
 }
 
 /// Two refusals of `listingType` can hide the additional listings, which are site 3's, from a pass.

@@ -6,7 +6,7 @@ use mirror_model::{Change, Kind, Origin, State, Time};
 use serde_json::Value;
 use vendor_simulator::{InteractionLocationId, Readings};
 
-use super::loss::{is_stage_of, shows_silent_lookalike};
+use super::loss::{is_stage_of, shows_silent_lookalike, was_archived_unnoticed};
 use super::steps::{Placed, Step, place_changes, shows};
 use super::{Promise, Violation};
 use crate::allowance::Allowance;
@@ -33,11 +33,20 @@ pub(super) fn match_the_originals(side: &Downstream, taken: &[&Request]) -> Vec<
             let (what, allowance) = if copies.peek().is_none() {
                 let lacks_figure = key.kind == Kind::ReviewStats
                     && !placed.change.after.contains_key("previous_average_rating");
-                (
-                    "never came",
-                    lacks_figure.then_some(Allowance::SnapshotLacksFigure),
-                )
-            } else if is_as_then(placed, step) && !copies.any(|it| agrees(readings, it, original)) {
+                let is_alike = |other: &Step| {
+                    let mut sent = other.revision.payloads.iter();
+                    !other.is_missed && sent.any(|event| event == original)
+                };
+                let allowance = if lacks_figure {
+                    Some(Allowance::SnapshotLacksFigure)
+                } else {
+                    (placed.news.iter().any(is_alike)).then_some(Allowance::PutDownToEarlierEvent)
+                };
+                ("never came", allowance)
+            } else if is_as_then(placed, step)
+                && is_last_of_its_name(placed, step, name)
+                && !copies.any(|it| agrees(readings, it, original))
+            {
                 ("is not as the vendor made it", None)
             } else {
                 continue;
@@ -53,10 +62,14 @@ pub(super) fn match_the_originals(side: &Downstream, taken: &[&Request]) -> Vec<
         if sources.iter().any(|placed| was_made(event, placed)) {
             continue;
         }
-        let is_lookalike = sources
-            .iter()
-            .any(|it| shows_silent_lookalike(readings, it));
-        let allowance = is_lookalike.then_some(Allowance::SilentStepLooksAnnounced);
+        let allowance = sources.iter().find_map(|placed| {
+            if shows_silent_lookalike(readings, placed) {
+                Some(Allowance::SilentStepLooksAnnounced)
+            } else {
+                was_archived_unnoticed(&vendor, &journal, placed)
+                    .then_some(Allowance::ArchivedUnnoticed)
+            }
+        });
         let detail = format!("a rebuilt event has no original: {event}");
         let violation = Promise::DestinationsGetAll.broken(&record_id(event), detail);
         violations.extend(world.unless_allowed(violation, allowance));
@@ -91,11 +104,12 @@ fn owed<'a>(placed: &'a Placed) -> impl Iterator<Item = (&'a Step<'a>, &'a Value
     originals.filter(|(step, original)| {
         let is_verification = |name: &str| name.contains("verification");
         let is_alike = |name: &String| is_verification(name) == is_verification(name_of(original));
-        !placed.change.events.iter().any(is_alike) && can_be_rebuilt(placed.change, step, original)
+        !placed.change.events.iter().any(is_alike) && can_be_rebuilt(placed, step, original)
     })
 }
 
-fn can_be_rebuilt(change: &Change, step: &Step, original: &Value) -> bool {
+fn can_be_rebuilt(placed: &Placed, step: &Step, original: &Value) -> bool {
+    let change = placed.change;
     if step.is_first() {
         // A post that is known has had a later stage, which its first may not follow.
         if matches!(change.key.kind, Kind::LocalPost | Kind::SocialPost) && change.before.is_some()
@@ -116,9 +130,15 @@ fn can_be_rebuilt(change: &Change, step: &Step, original: &Value) -> bool {
     match name_of(original) {
         "listing.submission" => original["status"] != "canceled" && is_news("sync_status"),
         // A new record's first event stands for its edits too.
-        "profile.updated" => change.before.is_some() && change.changed.iter().any(|it| is_news(it)),
+        "profile.updated" => {
+            change.before.is_some()
+                && !placed.is_first_read
+                && change.changed.iter().any(|it| is_news(it))
+        }
         "connection.google_verification_verified" | "connection.google_verification_failed" => {
-            let was_known = change.before.iter().all(|it| it.contains_key(verification));
+            let is_archived = |old: &State| old.get("archived") == Some(&Value::Bool(true));
+            let is_known = |old: &State| old.contains_key(verification) && !is_archived(old);
+            let was_known = change.before.iter().all(is_known);
             was_known && is_news(verification)
         }
         "connection.location_connected" | "connection.location_disconnected" => {
@@ -151,6 +171,12 @@ fn was_made(event: &Value, placed: &Placed) -> bool {
     webhooks.any(|(name, _)| as_rest_shows(name) == name_of(event))
         || originals.any(is_its_unlinking)
         || !placed.news.iter().any(|step| step.is_missed)
+}
+
+/// Of several events with one name, a change can rebuild only the last.
+fn is_last_of_its_name(placed: &Placed, step: &Step, name: &str) -> bool {
+    let mut later = placed.past.iter().filter(|it| it.at > step.revision.at);
+    !later.any(|it| it.payloads.iter().any(|event| name_of(event) == name))
 }
 
 /// Whether the change shows the record just as that step left it. A period's figures never are.

@@ -33,17 +33,23 @@ pub(crate) fn ends_right(side: &Downstream) -> (Vec<Violation>, Endings) {
         violations.push(Promise::ReceiverEndsRight.broken(&refusal.body, detail));
     }
     let mirrored = |(kind, id): &Key| {
-        let all = journal.changes.iter().map(|(change, _)| change);
-        let own = Vec::from_iter(
-            all.filter(|it| it.key.kind.name() == kind.to_string() && it.key.id == *id),
-        );
-        let made_at = |change: &&Change| journal.made_at(change).millis();
+        let mut own = Vec::from_iter(&journal.changes);
+        own.retain(|(it, _)| it.key.kind.name() == kind.to_string() && it.key.id == *id);
+        let first_read = own.iter().find(|(_, tracking)| tracking.read_at.is_some());
+        // A location that a webhook told of first is imported with the origin `webhook`.
+        let is_import = |change: &&Change| match (change.version, kind) {
+            (1, _) => change.origin == Origin::Backfill,
+            (_, Kind::Location) => Some(journal.made_at(change)) <= journal.locations_imported_at,
+            _ => false,
+        };
+        let made_at = |change: &Change| journal.made_at(change).millis();
+        let accounts = own
+            .iter()
+            .map(|(it, _)| it.after.get("connected_account_id"));
         Mirrored {
-            imported_at: own
-                .first()
-                .filter(|it| it.origin == Origin::Backfill)
-                .map(made_at),
-            last_changed_at: own.last().map(made_at),
+            imported_at: first_read.map(|(it, _)| it).filter(is_import).map(made_at),
+            last_changed_at: own.last().map(|(it, _)| made_at(it)),
+            linked_accounts: accounts.flatten().cloned().collect(),
         }
     };
     let verdict = seen.strict.verdict(&vendor, mirrored);

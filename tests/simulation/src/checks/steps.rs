@@ -20,6 +20,8 @@ pub(super) struct Placed<'a> {
     pub(super) change: &'a Change,
     pub(super) tracking: &'a Tracking,
     pub(super) made_at: Time,
+    /// No change before it has come from a read.
+    pub(super) is_first_read: bool,
     /// The record's steps until then.
     pub(super) past: &'a [Revision],
     /// The steps that this change may be the first to show.
@@ -97,6 +99,7 @@ pub(super) fn place_changes<'a>(vendor: &'a Simulator, journal: &'a Journal) -> 
             change,
             tracking,
             made_at,
+            is_first_read,
             past,
             news: news.into_iter().map(step_at).collect(),
             out_of_order,

@@ -36,6 +36,7 @@ pub(super) fn print(
         Mirrored {
             imported_at: Some(imported_at.millis() - 1),
             last_changed_at: records.iter().find(is_it).map(|it| it.updated_at.millis()),
+            ..Mirrored::default()
         }
     };
     let verdicts = both.each_ref().map(|it| it.verdict(vendor, mirrored));

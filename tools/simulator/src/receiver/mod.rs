@@ -58,6 +58,8 @@ pub struct StrictReceiver {
     rows: BTreeMap<RowKey, Row>,
     /// When it last acted on each body.
     taken_at: HashMap<Vec<u8>, Millis>,
+    /// When it was last sent each, even as a repeat.
+    sent_at: HashMap<Vec<u8>, Millis>,
     pub refusals: Vec<Refusal>,
 }
 
@@ -85,6 +87,7 @@ impl StrictReceiver {
             });
             return status;
         }
+        self.sent_at.insert(body.to_vec(), now);
         if (self.taken_at.get(body)).is_none_or(|at| now >= at + REPEAT_WINDOW) {
             self.taken_at.insert(body.to_vec(), now);
             for (key, mut row) in rows_of(&event, now) {

@@ -10,6 +10,8 @@ use super::rows::{Row, RowKey, Table, member, rows_of};
 use crate::time::MINUTE;
 use crate::{Archiving, Key, Kind, Millis, Revision, Simulator, TruthRecord};
 
+const ACCOUNT: &str = "data.connected_account_id";
+
 /// Why REST cannot put a row right. See `docs/concepts.md#what-cannot-be-recovered`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
@@ -23,6 +25,7 @@ pub enum Cause {
     FirstVerification,
     ChannelCause,
     WhichStore,
+    UnseenLink,
     BulkPost,
     NotOwed,
 }
@@ -40,6 +43,7 @@ impl Cause {
             Self::FirstVerification => "a new location's verification, before a list showed it",
             Self::ChannelCause => "whether a channel was removed or lost",
             Self::WhichStore => "which store has lost access",
+            Self::UnseenLink => "the account of a link that came and went between two reads",
             Self::BulkPost => "a bulk post's status at one store",
             Self::NotOwed => "a true event that the vendor did not owe",
         }
@@ -62,12 +66,14 @@ pub struct Verdict {
 }
 
 /// What the mirror has of a record.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Mirrored {
     /// Set if its first read was part of an import.
     pub imported_at: Option<Millis>,
     /// Unset if the mirror never had it.
     pub last_changed_at: Option<Millis>,
+    /// For a connection, the accounts that it has been seen linked to.
+    pub linked_accounts: Vec<Value>,
 }
 
 /// The last event that the vendor made about a row.
@@ -75,6 +81,8 @@ struct Owed {
     row: Row,
     /// The receiver got it, and nothing that was made earlier arrived after it.
     came_last: bool,
+    /// The receiver got some event about the row that names the same connected account.
+    was_account_named: bool,
 }
 
 impl StrictReceiver {
@@ -118,13 +126,25 @@ impl StrictReceiver {
 
     fn twin(&self, vendor: &Simulator) -> BTreeMap<RowKey, Owed> {
         let (mut twin, mut last_arrivals) = (BTreeMap::new(), BTreeMap::new());
+        let mut accounts_named = BTreeSet::new();
         for made in vendor.events_made() {
-            let was_taken = self.taken_at.contains_key(made.body.to_string().as_bytes());
+            // An earlier event may have had the same bytes.
+            let was_taken = self.sent_at.get(made.body.to_string().as_bytes()) >= Some(&made.at);
             for (key, row) in rows_of(&made.body, made.at) {
                 let last_arrival = last_arrivals.entry(key.clone()).or_insert(Millis::MIN);
                 let came_last = was_taken && made.arrivals.first() > Some(last_arrival);
                 *last_arrival = made.arrivals.iter().copied().fold(*last_arrival, Ord::max);
-                twin.insert(key, Owed { row, came_last });
+                let account = (key.clone(), member(&row.event, ACCOUNT).to_string());
+                accounts_named.extend(was_taken.then(|| account.clone()));
+                let was_account_named = accounts_named.contains(&account);
+                twin.insert(
+                    key,
+                    Owed {
+                        row,
+                        came_last,
+                        was_account_named,
+                    },
+                );
             }
         }
         twin
@@ -155,11 +175,17 @@ impl Case<'_> {
         let Mirrored {
             imported_at,
             last_changed_at,
+            ..
         } = self.mirrored;
         let is_ours_true = self.ours.is_some_and(|ours| {
             ours.is_from_mirror && self.history.iter().any(|it| self.shows(&it.record, ours))
         });
-        let Some(Owed { row, came_last }) = owed else {
+        let Some(Owed {
+            row,
+            came_last,
+            was_account_named,
+        }) = owed
+        else {
             return is_ours_true.then_some(Cause::NotOwed);
         };
         let readings = &self.vendor.config().readings;
@@ -194,6 +220,13 @@ impl Case<'_> {
             Table::Connection if names.contains(&"connection.listing_inaccessible") => {
                 return Some(Cause::WhichStore);
             }
+            Table::Connection
+                if names == ["connection.location_disconnected"; 2]
+                    && !was_account_named
+                    && !(self.mirrored.linked_accounts).contains(&member(&row.event, ACCOUNT)) =>
+            {
+                return Some(Cause::UnseenLink);
+            }
             Table::Profile
                 if readings.archiving == Archiving::AnnouncedOnEffect && is_ours_true =>
             {
@@ -221,7 +254,10 @@ impl Case<'_> {
             return Some(Cause::BeforeImport);
         }
         let told_at = match self.table {
-            Table::ProfileEdit => self.ours.and_then(Row::sent_at).min(last_changed_at),
+            // A wrong clock may have dated it after its arrival.
+            Table::ProfileEdit => (self.ours.and_then(Row::sent_at))
+                .min(self.ours.map(|it| it.at))
+                .min(last_changed_at),
             _ => None,
         };
         let told_at = told_at.max(imported_at);
@@ -268,8 +304,7 @@ impl Case<'_> {
             (Table::Connection, "location_disconnected") => is("status", &["disconnected"]),
             (Table::Connection, _) => {
                 let status = stage.trim_start_matches("location_");
-                is("status", &[status])
-                    && field("connected_account_id") == said("data.connected_account_id")
+                is("status", &[status]) && field("connected_account_id") == said(ACCOUNT)
             }
             (Table::Interaction, _) => {
                 let is_alike = |name, path| field(name) == said(path);

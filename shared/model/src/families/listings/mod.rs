@@ -96,10 +96,11 @@ fn has_lost_access(connection: &Record, account: &Record) -> bool {
     let named_account = &connection.notes[EVENT]["data"]["connected_account_id"];
     let is_this_account = uuid(named_account).is_none_or(|id| id == *account.key.id);
     let linked_at = tracking.noted_at.get("connection.location_connected");
-    // A loss that no read bore out is over if the connection has since taken another status, and a
+    // A loss that no read bore out is over if the connection has had another status since, and a
     // later webhook explains the account's issue.
-    let is_overtaken =
-        connection.updated_at > *lost_at && account.tracking.noted_at.get(EVENT) > Some(lost_at);
+    let has_had_another =
+        connection.updated_at > *lost_at || connection.text("status") == Some("reauth_required");
+    let is_overtaken = has_had_another && account.tracking.noted_at.get(EVENT) > Some(lost_at);
     let is_new = (tracking.outstanding.contains(EVENT) && !is_overtaken)
         || (tracking.pending.as_ref()).is_some_and(|pending| pending.events.contains(EVENT));
     is_this_account

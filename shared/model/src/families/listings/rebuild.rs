@@ -5,7 +5,10 @@ use serde_json::Value;
 use super::rest::INACCESSIBLE;
 use crate::rebuilt::{Owed, Payload, Rebuilder, integer_id};
 use crate::related::{find, noted};
-use crate::{Action, Change, LocationId, Origin, Record, Related};
+use crate::{Action, Change, Record, Related, Time};
+
+const ACCOUNT: &str = "connected_account_id";
+const UNLINKED: &str = "connection.location_disconnected";
 
 pub(super) static LISTING: Rebuilder = Rebuilder {
     ends_trouble: |_| false,
@@ -20,11 +23,8 @@ pub(super) static CONNECTION: Rebuilder = Rebuilder {
             && change.before.is_some()
             && change.became("status", &["connected"])
     },
-    told_fields: &["connected_account_id"],
-    related: |change| {
-        let location = change.location_id.map(LocationId::key);
-        Related::Records(location.into_iter().chain([change.key.clone()]).collect())
-    },
+    told_fields: &[ACCOUNT],
+    related: |change| Related::record(Some(change.key.clone())),
     owed: connection,
 };
 
@@ -61,7 +61,6 @@ fn submission(change: &Change) -> Option<Owed> {
 }
 
 fn connection(change: &Change, related: &[Record]) -> Vec<Owed> {
-    const ACCOUNT: &str = "connected_account_id";
     if change.action == Action::Deleted {
         return Vec::new();
     }
@@ -75,27 +74,43 @@ fn connection(change: &Change, related: &[Record]) -> Vec<Owed> {
     };
     let account = || change.after.get(ACCOUNT).cloned();
     let mut owed = Vec::new();
-    if change.before.is_none() && change.became("status", &["disconnected"]) {
-        let last_read = find(related, &change.key).and_then(|it| it.tracking.last_source.clone());
-        let last_account = last_read
-            .map(Value::from)
-            .or(noted(related, &change.key, ACCOUNT));
-        owed.extend(event("connection.location_disconnected", last_account));
-    } else if change.touches(ACCOUNT) {
-        let last_account = change.before.as_ref().and_then(|old| old.get(ACCOUNT));
-        owed.extend(event(
-            "connection.location_disconnected",
-            last_account.cloned(),
-        ));
+    let is_first_unlinking = change.before.is_none() && change.became("status", &["disconnected"]);
+    if is_first_unlinking || change.touches(ACCOUNT) {
+        owed.extend(event(UNLINKED, account_left(change, related)));
         owed.extend(event("connection.location_connected", account()));
     }
-    // The vendor tells an archived store nothing, so a correction must not either.
-    let location = (change.location_id).and_then(|id| find(related, &id.key()));
-    let is_silent = change.origin != Origin::Recovered && location.is_some_and(Record::is_dormant);
-    if change.became("status", &["reauth_required"]) && !is_silent {
+    if change.became("status", &["reauth_required"]) {
         owed.extend(event("connection.reauth_required", account()));
     } else if change.became("status", &[INACCESSIBLE]) {
         owed.extend(event("connection.listing_inaccessible", account()));
     }
     owed
+}
+
+/// The account that a store was unlinked from. A webhook may name a later one than any read has shown.
+fn account_left(change: &Change, related: &[Record]) -> Option<Value> {
+    let as_published = change.before.as_ref().and_then(|old| old.get(ACCOUNT));
+    let has_moved_on = |record: &&Record| as_published.is_some() && record.version > change.version;
+    let record = find(related, &change.key)
+        .filter(|record| !change.after.contains_key(ACCOUNT) && !has_moved_on(record));
+    let Some(Record {
+        tracking, notes, ..
+    }) = record
+    else {
+        return as_published.cloned();
+    };
+    // By the vendor's time, since a webhook can be late.
+    let named = notes.values().filter_map(|note| {
+        let sent_at: Time = note["timestamp"].as_str()?.parse().ok()?;
+        Some((sent_at, note["data"].get(ACCOUNT)?))
+    });
+    let announced = named
+        .filter(|(at, _)| Some(*at) > tracking.last_source_at)
+        .max_by_key(|(at, _)| *at);
+    (announced
+        .map(|(_, account)| account)
+        .or(as_published)
+        .cloned())
+    .or(tracking.last_source.clone().map(Value::from))
+    .or_else(|| noted(related, &change.key, ACCOUNT))
 }
