@@ -487,11 +487,13 @@ async fn a_connection_that_heals_in_silence_is_told_as_connected() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_read_that_comes_days_after_its_webhooks_puts_the_receiver_right() {
+async fn a_read_that_comes_long_after_its_webhooks_puts_the_receiver_right() {
     let mut it = Behind::mirror().await;
+    let id = it.world.perform(review(4, "Fine."));
+    it.run_for(MINUTE * 3).await;
     it.world.has_key = false;
     it.run_for(MINUTE).await;
-    let (id, older) = it.world.intercept(review(5, "Lovely."));
+    let (_, older) = it.world.intercept(edit_review(&id, 5, "Lovely."));
     it.world.perform(edit_review(&id, 1, "Stale."));
     it.run_for(MINUTE).await;
     it.world.apply(&older).await;

@@ -110,6 +110,18 @@ async fn repair_numbers_what_the_stream_gave_up_on_and_nothing_else() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_replay_does_not_hide_from_repair_what_the_stream_gave_up_on() {
+    let world = World::new().await;
+    let (body, no_key) = (review(1, 4, "Dropped"), Families::default());
+    let applied = world.mirror.apply(body.as_bytes(), world.now(), &no_key);
+    let (delivery, feed) = (applied.await.unwrap(), world.relay.feed());
+    feed.append_replayed(&delivery).await.unwrap();
+
+    // The delivery and its change.
+    assert_eq!(feed.repair(Time::MAX).await, Ok(2));
+}
+
+#[tokio::test(start_paused = true)]
 async fn repair_finds_a_redriven_delivery_within_a_day() {
     let world = World::new().await;
     let received_at = world.now();

@@ -20,16 +20,16 @@ pub(super) fn stored(world: &FaultyWorld) -> Vec<Violation> {
     let mut violations = Vec::new();
     for (at, body) in &journal.acknowledged {
         let near = (*at - DEDUPLICATION - SECOND * 5)..=(*at + SECOND * 5);
-        let mut entries = logged
+        let entries = logged
             .get(&body[..])
             .into_iter()
             .flatten()
             .filter(|delivery| near.contains(&journal.arrived_at(delivery)));
-        // A delivery is logged again when it is replayed, but only its first entry is relayed.
-        let (first, last) = (entries.next(), entries.next_back());
-        let was_replayed = first.is_some_and(|first| first.outcome == Outcome::Quarantined);
+        // A delivery is logged again when it is replayed, and that entry is not relayed.
+        let entries = Vec::from_iter(entries);
+        let was_replayed = entries.iter().any(|it| it.outcome == Outcome::Quarantined);
         let text = String::from_utf8_lossy(body);
-        match last.or(first) {
+        match entries.last() {
             None => violations.push(Promise::Stored.broken(&text, format!("not logged: {text}"))),
             Some(delivery) if delivery.outcome == Outcome::Quarantined => {
                 violations
