@@ -29,8 +29,14 @@ impl Turn<'_> {
         let (now, progress) = (self.relay.now(), &mut *self.progress);
         let furthest = progress.furthest_taken.map(|place| place.cursor);
         let as_of = furthest.map_or(progress.position, |it| it.max(progress.position));
-        let (Some(last_words), Content::Webhook { event, body, .. }) =
-            (&mut progress.last_words, content)
+        let (
+            Some(last_words),
+            Content::Webhook {
+                event,
+                body,
+                remarks,
+            },
+        ) = (&mut progress.last_words, content)
         else {
             return;
         };
@@ -49,7 +55,7 @@ impl Turn<'_> {
                 key,
                 topic: word.topic().to_owned(),
                 last: Some(word).filter(|_| out_of_turn && !may_be_dropped),
-                last_at,
+                last_at: date_of(last_at, remarks.is_none(), now),
                 as_of,
                 is_out_of_turn: true,
                 is_presumed: false,
@@ -112,11 +118,12 @@ impl Turn<'_> {
     }
 
     async fn doubts_of(&self, entry: &FeedEntry) -> Result<Vec<Doubt>, FeedError> {
+        let is_original = matches!(entry.entry, LogEntry::Delivery(_));
         let doubt = |key, topic: &str, last| Doubt {
             key,
             topic: topic.to_owned(),
             last,
-            last_at: EntryKey::of(&entry.entry).time(),
+            last_at: date_of(EntryKey::of(&entry.entry).time(), is_original, self.now()),
             as_of: entry.cursor,
             is_out_of_turn: false,
             is_presumed: false,
@@ -203,6 +210,14 @@ impl Turn<'_> {
             stays
         });
         Ok(())
+    }
+}
+
+/// A webhook that a wrong clock has dated in the future may be older than any other.
+fn date_of(logged_at: Time, is_original: bool, now: Time) -> Time {
+    match is_original && logged_at.is_ahead_of(now) {
+        true => Time::MIN,
+        false => logged_at,
     }
 }
 

@@ -57,6 +57,7 @@ fn connection(
         claims.push(Claim {
             // REST shows these two troubles on the account, which must know that they were announced.
             only_if_known: !["reauth_required", INACCESSIBLE].contains(&status),
+            is_shown_elsewhere: account_status.is_none(),
             ..Claim::new(account, None, fields.done())
         });
     }
