@@ -593,3 +593,18 @@ async fn a_probe_that_overtakes_events_on_two_topics_is_followed_by_a_correction
     }
     assert!(probes > 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_that_only_a_list_has_read_does_not_hide_the_next_one() {
+    let mut account = account();
+    account.readings.location_list_is_abridged = true;
+    let mut it = Behind::of(Scenario::backfilled_fast(account, Settings::default()).await).await;
+    (it.world.simulator()).fail_always("/locations-by-ids", RestFault::Status(403));
+    it.world.perform(set_phone("2025550198"));
+    it.run_for(HOUR * 2).await;
+    it.world.perform_unannounced(set_phone("2025550199"));
+    it.run_for(HOUR * 2).await;
+
+    assert_eq!(it.events().last().unwrap(), "profile.updated recovered");
+    assert_eq!(it.world.status().await.loss.lost, 1);
+}

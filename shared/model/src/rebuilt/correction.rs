@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Form, Owed, RebuiltEvent, Word, as_sent_at};
 use crate::claim::EDIT;
-use crate::{Action, Change, Families, MINUTE, Origin, Record, Related, State, Time};
+use crate::{Action, Change, Families, MINUTE, Origin, Record, Related, Time};
 
 /// The mirror's read follows an edit's webhook within this long, unless reads are held up.
 const PROMPT_READ: Duration = MINUTE.saturating_mul(3);
@@ -106,13 +106,7 @@ impl Correction<'_> {
         if self.topic != EDIT || self.record.updated_at <= last_noted_at + PROMPT_READ {
             return None;
         }
-        let edit = Change {
-            action: Action::Updated,
-            before: Some(State::new()),
-            changed: vec![EDIT.to_owned()],
-            ..self.as_if_new()
-        };
-        (self.record.key.kind.spec().rebuilder?.owed)(&edit, &[]).pop()
+        owed_for_edit(self.record, vec![EDIT.to_owned()]).pop()
     }
 
     /// The last event on the topic that leads to the record's state. A first stage is left out,
@@ -150,6 +144,18 @@ impl Correction<'_> {
     fn as_if_new(&self) -> Change {
         Change::first_of(self.record)
     }
+}
+
+/// What the vendor would owe if these fields of the record changed.
+pub(crate) fn owed_for_edit(record: &Record, changed: Vec<String>) -> Vec<Owed> {
+    let edit = Change {
+        action: Action::Updated,
+        before: Some(record.state.clone()),
+        changed,
+        ..Change::first_of(record)
+    };
+    let rebuilder = record.key.kind.spec().rebuilder;
+    rebuilder.map_or(Vec::new(), |it| (it.owed)(&edit, &[]))
 }
 
 impl Change {

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::correction::Correction;
+pub(crate) use self::correction::owed_for_edit;
 use self::payload::Gaps;
 pub(crate) use self::payload::{Owed, Payload, integer_id};
 pub use self::word::{Unsent, Word};

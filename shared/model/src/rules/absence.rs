@@ -13,6 +13,7 @@ pub fn apply_absence(
     read: Read,
     context: &Context,
 ) -> Option<Write> {
+    let read = read.redated(context.now);
     if early::is_early(stored, read) {
         return early::miss(stored, read, context);
     }

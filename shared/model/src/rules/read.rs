@@ -7,9 +7,10 @@ use serde_json::Value;
 use super::claims::claims_in_order;
 use super::early;
 use super::write::{Context, Publish, Write, conclude, draft};
-use crate::claim::{Claim, Weight};
+use crate::claim::{Claim, SETTLE_MARGIN, Weight};
+use crate::rebuilt::owed_for_edit;
 use crate::record::overlay;
-use crate::{HOUR, Kind, Observation, Origin, Pending, Record, State, Time};
+use crate::{HOUR, Kind, Observation, Origin, Pending, Record, State, Time, redate};
 
 /// The circumstances of a read.
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +18,14 @@ pub struct Read {
     pub started_at: Time,
     pub ended_at: Time,
     pub cause: Cause,
+}
+
+impl Read {
+    /// If the clock has been set back since the read, it is taken to have been made just now.
+    pub(super) fn redated(mut self, now: Time) -> Self {
+        redate([&mut self.started_at, &mut self.ended_at], now);
+        self
+    }
 }
 
 /// What the record alone cannot say about the origin of a change.
@@ -42,6 +51,9 @@ pub fn apply_read(
     erased: bool,
     context: &Context,
 ) -> Option<Write> {
+    let read = read.redated(context.now);
+    let pruned = stored.and_then(|stored| without_spent_events(stored, seen, context));
+    let stored = pruned.as_ref().or(stored);
     let is_early = stored.is_some_and(|stored| early::is_early(stored, read));
     if let Some(stored) = stored.filter(|_| is_early)
         && !early::confirms(stored, seen, read, context)
@@ -109,8 +121,7 @@ pub fn apply_read(
         stored.is_some_and(|it| it.tracking.noted_at.get(event).copied() > it.tracking.read_at)
     };
     (record.tracking.outstanding).retain(|event| {
-        let is_open = !borne_out.contains(event) || (is_partial && (!is_news || is_unread(event)));
-        is_open && !stored.is_some_and(|stored| is_spent(stored, event, seen))
+        !borne_out.contains(event) || (is_partial && (!is_news || is_unread(event)))
     });
     record.tracking.added_fields_shown |= seen.key.kind.added_fields_in(&seen.fields);
     if let Some(children) = &seen.children {
@@ -154,15 +165,47 @@ fn borne_out(stored: Option<&Record>, record: &Record, seen: &Observation) -> BT
     events
 }
 
-/// Whether REST has shown all that an event claims, and has now moved on.
-fn is_spent(stored: &Record, event: &str, seen: &Observation) -> bool {
-    let claims = claimed(stored, &[event.to_owned()].into());
-    let was_shown = |(name, claim): (&String, &Value)| {
-        let held = stored.state.get(name).unwrap_or(&Value::Null);
-        bears_out(stored.key.kind, held, claim)
+/// The record without the outstanding events that cannot account for what this read shows, or `None`
+/// if it has none of those. They would hide a lost webhook of the same name.
+fn without_spent_events(stored: &Record, seen: &Observation, context: &Context) -> Option<Record> {
+    let tracking = &stored.tracking;
+    if tracking.read_at.is_none() || tracking.claimed_at.is_some() {
+        return None;
+    }
+    let spent = Vec::from_iter(
+        (tracking.outstanding.iter()).filter(|it| is_spent(stored, it, seen, context)),
+    );
+    if spent.is_empty() {
+        return None;
+    }
+    let mut record = stored.clone();
+    (record.tracking.outstanding).retain(|event| !spent.contains(&event));
+    Some(record)
+}
+
+/// Whether REST has shown an event's news already, and has now moved on.
+fn is_spent(stored: &Record, event: &str, seen: &Observation, context: &Context) -> bool {
+    let (kind, claims) = (stored.key.kind, claimed(stored, &[event.to_owned()].into()));
+    let held = |name: &str| stored.state.get(name).unwrap_or(&Value::Null);
+    if !claims.is_empty() {
+        let was_shown = |(name, claim): (&String, &Value)| bears_out(kind, held(name), claim);
+        return claims.iter().all(was_shown) && !agrees(&claims, seen);
+    }
+    // An edit claims no field. Once it has been read, it is outstanding only for the fields that a list lacks.
+    let is_listed_news = |(name, value): &(&String, &Value)| {
+        held(name) != *value && !kind.spec().added_fields.contains(&name.as_str())
     };
-    let is_as_read = stored.tracking.read_at.is_some() && stored.tracking.claimed_at.is_none();
-    is_as_read && claims.iter().all(was_shown) && !agrees(&claims, seen)
+    let changed = seen
+        .fields
+        .iter()
+        .filter(is_listed_news)
+        .map(|it| it.0.clone());
+    let settled_at =
+        (stored.tracking.noted_at.get(event)).map(|at| *at + context.lag + SETTLE_MARGIN);
+    stored.tracking.read_at > settled_at
+        && owed_for_edit(stored, changed.collect())
+            .iter()
+            .any(|owed| owed.name == event)
 }
 
 /// Whether a read disagrees with the events that await it, and is late enough to have seen them.

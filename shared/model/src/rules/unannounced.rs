@@ -18,10 +18,11 @@ pub fn await_webhook(stored: Option<&Record>, write: Write, context: &Context) -
     }
 
     let mut record = write.record;
-    record
-        .tracking
-        .heard
-        .extend(stored.into_iter().flat_map(heard::words));
+    if let Some(mut before) = stored.cloned() {
+        let missed = Vec::from_iter(write.change.iter().flat_map(|change| &change.missed));
+        (before.tracking.outstanding).retain(|event| !missed.contains(&event));
+        record.tracking.heard.extend(heard::words(&before));
+    }
     let mut unannounced = Unannounced {
         until,
         is_first_read: stored.is_some_and(Record::awaits_first_read),

@@ -2,15 +2,16 @@
 //!
 //! What can be rebuilt is taken from `docs/records.md`, and not from the product's code.
 
-use mirror_model::{Change, Kind, Origin, State, Time};
+use mirror_model::{Change, Kind, MINUTE, Origin, State, Time};
 use serde_json::Value;
-use vendor_simulator::{InteractionLocationId, Readings};
+use vendor_simulator::{Fate, InteractionLocationId, Readings, Revision};
 
 use super::loss::{is_stage_of, shows_silent_lookalike, was_archived_unnoticed};
 use super::steps::{Placed, Step, place_changes, shows};
 use super::{Promise, Violation};
 use crate::allowance::Allowance;
 use crate::downstream::{Downstream, Request};
+use crate::world::{Journal, LastingFault};
 
 /// Each missed webhook that a recovered change shows came, and none came that the vendor never made.
 pub(super) fn match_the_originals(side: &Downstream, taken: &[&Request]) -> Vec<Violation> {
@@ -40,7 +41,9 @@ pub(super) fn match_the_originals(side: &Downstream, taken: &[&Request]) -> Vec<
                 let allowance = if lacks_figure {
                     Some(Allowance::SnapshotLacksFigure)
                 } else {
-                    (placed.news.iter().any(is_alike)).then_some(Allowance::PutDownToEarlierEvent)
+                    let was_unread = name == "profile.updated" && has_unread_edit(&journal, placed);
+                    (was_unread || placed.news.iter().any(is_alike))
+                        .then_some(Allowance::PutDownToEarlierEvent)
                 };
                 ("never came", allowance)
             } else if is_as_then(placed, step)
@@ -75,6 +78,29 @@ pub(super) fn match_the_originals(side: &Downstream, taken: &[&Request]) -> Vec<
         violations.extend(world.unless_allowed(violation, allowance));
     }
     violations
+}
+
+/// Whether an edit's webhook came while a lasting fault kept the mirror from reading it by id, and no
+/// change since its settle time has come before this one.
+fn has_unread_edit(journal: &Journal, placed: &Placed) -> bool {
+    let came = |step: &&Revision| {
+        let was_sent = |it: &(_, Fate)| matches!(it, ("profile.updated", Fate::Sent { .. }));
+        step.webhooks.iter().any(was_sent)
+    };
+    let Some(sent_at) = placed.past.iter().rfind(came).map(|step| step.at) else {
+        return false;
+    };
+    let settled_at = Time::from_millis(sent_at) + MINUTE * 2;
+    let is_in_the_way = |fault: &LastingFault| {
+        fault.calls.route.contains("locations-by-ids")
+            && fault.began_at < settled_at + MINUTE * 2
+            && settled_at < fault.healed_at
+    };
+    let has_read_it = |(other, _): &(Change, _)| {
+        other.key == placed.change.key
+            && (settled_at..placed.made_at).contains(&journal.made_at(other))
+    };
+    journal.lasting_faults.iter().any(is_in_the_way) && !journal.changes.iter().any(has_read_it)
 }
 
 fn without_stand_ins(request: &Request) -> Value {
