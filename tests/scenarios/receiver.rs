@@ -608,3 +608,20 @@ async fn an_edit_that_only_a_list_has_read_does_not_hide_the_next_one() {
     assert_eq!(it.events().last().unwrap(), "profile.updated recovered");
     assert_eq!(it.world.status().await.loss.lost, 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn reordered_edits_that_rest_confirms_only_later_are_no_loss() {
+    let mut it = Behind::mirror().await;
+    (it.world.simulator()).fail_always("/reviewDetails", RestFault::Status(403));
+    (it.world.simulator()).fail_always("/rollup_interactions", RestFault::ServerError(503));
+    (it.world.simulator()).fail_always("/reviews", RestFault::ServerError(503));
+    let (id, older) = it.world.intercept(review(5, "Lovely."));
+    it.world.perform(edit_review(&id, 1, "Stale."));
+    it.world.run_for(SECOND * 5).await;
+    it.world.apply(&older).await;
+    it.run_for(MINUTE * 20).await;
+    it.world.simulator().heal();
+    it.run_for(HOUR * 2).await;
+
+    it.assert_ends_right(0).await;
+}

@@ -53,7 +53,7 @@ pub struct Tracking {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub outstanding: BTreeSet<String>,
     /// What its latest webhooks said, where the notes and `pending` no longer show that. It is kept
-    /// until the record's read is done and its change published.
+    /// until a read has checked them and its change is published.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub heard: BTreeSet<Word>,
     /// The time and a digest of its latest webhooks, if they have no timestamp.

@@ -26,8 +26,8 @@ use crate::{Change, LocationId, Origin, Record, Related, Time};
 
 /// How a family rebuilds the events of one kind of record.
 pub(crate) struct Rebuilder {
-    /// Whether a change ends a trouble of which a receiver may have been told.
-    pub(crate) ends_trouble: fn(&Change) -> bool,
+    /// The topic on which a change leaves a receiver wrong, although it has missed no webhook.
+    pub(crate) silent_topic: fn(&Change) -> Option<&'static str>,
     /// The fields by which one event is told from another of the same name.
     pub(crate) told_fields: &'static [&'static str],
     pub(crate) related: fn(&Change) -> Related,

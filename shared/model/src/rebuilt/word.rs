@@ -153,7 +153,7 @@ pub(crate) fn untold(
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unsent {
     /// The change shows what a webhook said long ago, and the receiver may have been corrected since.
-    /// Or it ends a trouble in silence.
+    /// Or it begins or ends a trouble in silence.
     NeedsRetelling,
     /// The read may have found something else than the record's last webhook said.
     MayDifferFromWebhooks,
@@ -174,10 +174,6 @@ impl Change {
             _ => return Vec::new(),
         };
         let owed = (rebuilder.owed)(self, &[]);
-        if owed.is_empty() {
-            let topic = (String::new(), Unsent::NeedsRetelling);
-            return Vec::from_iter((rebuilder.ends_trouble)(self).then_some(topic));
-        }
         let words = owed.iter().map(|owed| Word::of_owed(&self.key, owed));
         let with_reason = |word: Word| match follows_webhook && !self.has_event(&word.event) {
             true => (word.topic, Unsent::NeedsRetelling),
@@ -189,6 +185,7 @@ impl Change {
                 && (self.missed.is_empty() || self.missed.contains(&word.event))
         };
         let unsent = words.filter(|word| !word.is_first_stage() && !is_rebuilt(word));
-        unsent.map(with_reason).collect()
+        let silent = (rebuilder.silent_topic)(self).map(|it| (it.into(), Unsent::NeedsRetelling));
+        unsent.map(with_reason).chain(silent).collect()
     }
 }

@@ -28,12 +28,10 @@ pub fn apply_event(
     record.tracking.erased |= erased;
     record.location_id = record.location_id.or(claim.location_id);
     redate_notes_before(&mut record, received_at, context.now);
-    if context.readable.reads(key.kind) {
-        heard::keep_both(
-            &mut record,
-            event,
-            Word::of_claim(event.name, claim, &event.note),
-        );
+    let readable = context.readable.reads(key.kind);
+    let word = || Word::of_claim(event.name, claim, &event.note);
+    if readable {
+        heard::keep_both(&mut record, event, word());
     }
     if !claim.has_timestamp {
         heard::note_untimed(&mut record, event, received_at);
@@ -62,8 +60,10 @@ pub fn apply_event(
         || may_be_unread(&record, event)
     {
         ask_for_read(stored, &mut record, (event, received_at), claim, context);
+        if readable && !is_latest {
+            heard::keep_both(&mut record, event, word());
+        }
     }
-    let readable = context.readable.reads(key.kind);
     if record.tracking.read_at.is_none() || !readable {
         if !is_latest && record.tracking.read_at.is_none() {
             fill_in(&mut record.state, claim);

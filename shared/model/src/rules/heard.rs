@@ -35,7 +35,7 @@ pub(super) fn words_ahead_of_read(record: &Record, context: &Context) -> BTreeSe
 }
 
 /// Of two webhooks with one name, only one is the note. This keeps what both said, if they wait for
-/// the same read. Call it before the note is replaced.
+/// the same read. The note must still be the other one.
 pub(super) fn keep_both(record: &mut Record, event: &Event, word: Word) {
     let pending = record.tracking.pending.as_ref();
     let is_awaited = pending.is_some_and(|pending| pending.events.contains(event.name));

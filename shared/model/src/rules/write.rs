@@ -61,7 +61,9 @@ pub(super) fn conclude(
         record.tracking.unannounced = None;
     }
     let change = publish.and_then(|publish| describe(stored, &record, publish, context));
-    if record.tracking.pending.is_none() && record.tracking.unannounced.is_none() {
+    let tracking = &record.tracking;
+    if tracking.pending.is_none() && tracking.unannounced.is_none() && tracking.claimed_at.is_none()
+    {
         record.tracking.heard.clear();
     }
     match &change {

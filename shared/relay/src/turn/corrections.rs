@@ -61,7 +61,8 @@ impl Turn<'_> {
                 is_presumed: false,
                 since: now,
             };
-            last_words.add(doubt, false);
+            // An earlier attempt may have been kept, though its answer was lost.
+            last_words.add(doubt, true);
             last_words.check_at = Some(now);
         }
     }

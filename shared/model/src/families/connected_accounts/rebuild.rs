@@ -9,7 +9,7 @@ use crate::{Change, Origin, Record, Related};
 const INACCESSIBLE: &str = "connection.listing_inaccessible";
 
 pub(super) static CONNECTED_ACCOUNT: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |_| None,
     told_fields: &[],
     related: |change| Related::stores_of(&change.key),
     owed,

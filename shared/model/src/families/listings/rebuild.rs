@@ -5,23 +5,25 @@ use serde_json::Value;
 use super::rest::INACCESSIBLE;
 use crate::rebuilt::{Owed, Payload, Rebuilder, integer_id};
 use crate::related::{find, noted};
-use crate::{Action, Change, Record, Related, Time};
+use crate::{Action, Change, Origin, Record, Related, Time};
 
 const ACCOUNT: &str = "connected_account_id";
 const UNLINKED: &str = "connection.location_disconnected";
 
 pub(super) static LISTING: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |_| None,
     told_fields: &["status", "live_link"],
     related: |_| Related::NOTHING,
     owed: |change, _| submission(change).into_iter().collect(),
 };
 
 pub(super) static CONNECTION: Rebuilder = Rebuilder {
-    ends_trouble: |change| {
-        change.action == Action::Updated
-            && change.before.is_some()
-            && change.became("status", &["connected"])
+    silent_topic: |change| {
+        // A second version may only be the import catching up with the account.
+        let has_broken = change.version > 2 && change.became("status", &["reauth_required"]);
+        let has_healed = change.became("status", &["connected"]) && !change.touches(ACCOUNT);
+        let is_silent = has_healed || (has_broken && change.origin == Origin::Polled);
+        (change.action == Action::Updated && is_silent).then_some("")
     },
     told_fields: &[ACCOUNT],
     related: |change| Related::record(Some(change.key.clone())),
@@ -106,6 +108,7 @@ fn account_left(change: &Change, related: &[Record]) -> Option<Value> {
     });
     let announced = named
         .filter(|(at, _)| Some(*at) > tracking.last_source_at)
+        .filter(|(at, _)| as_published.is_none() || *at <= change.changed_at)
         .max_by_key(|(at, _)| *at);
     (announced
         .map(|(_, account)| account)

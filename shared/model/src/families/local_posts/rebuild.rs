@@ -9,7 +9,7 @@ use crate::related::noted;
 use crate::{Action, Change, Record, Related, State};
 
 pub(super) static LOCAL_POST: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |_| None,
     told_fields: &[],
     related: |change| Related::record(Some(change.key.clone())),
     owed,

@@ -7,6 +7,8 @@ use crate::claim::{Claim, EDIT, EventSpec, MissingId, required_location};
 use crate::fields::Fields;
 use crate::{State, SweepName};
 
+pub(super) const VERIFICATION_TOPIC: &str = "verification";
+
 pub(super) const EVENTS: &[EventSpec] = &[
     EventSpec {
         name: "profile.created",
@@ -55,7 +57,7 @@ fn verification(payload: &Value, status: &str) -> Result<Vec<Claim>, MissingId> 
     let location = required_location(payload)?;
     let fields = Fields::of_event(payload).set(VERIFICATION, status).done();
     Ok(vec![Claim {
-        topic: "verification",
+        topic: VERIFICATION_TOPIC,
         is_shown_elsewhere: true,
         ..Claim::new(location.key(), Some(location), fields)
     }])

@@ -2,12 +2,16 @@
 
 use serde_json::Value;
 
+use super::events::VERIFICATION_TOPIC;
 use super::rest::{UNEDITED, VERIFICATION};
 use crate::rebuilt::{Owed, Payload, Rebuilder};
-use crate::{Action, Change, Record, Related, State};
+use crate::{Action, Change, Record, Related};
 
 pub(super) static LOCATION: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |change| {
+        let is_found_on_restoring = change.touches(VERIFICATION) && was_archived(change);
+        is_found_on_restoring.then_some(VERIFICATION_TOPIC)
+    },
     told_fields: &[VERIFICATION],
     related: |_| Related::NOTHING,
     owed,
@@ -38,13 +42,15 @@ fn owed(change: &Change, _: &[Record]) -> Vec<Owed> {
     owed
 }
 
+fn was_archived(change: &Change) -> bool {
+    (change.before.iter()).any(|old| old.get("archived") == Some(&Value::Bool(true)))
+}
+
 fn verification(change: &Change) -> Option<Owed> {
     // Where an earlier read left the status out, this one only fills it in. The by-id route may
     // lack it, and the list may hide an archived location until it is restored.
-    let was_unknown =
-        |old: &State| !old.contains_key(VERIFICATION) || old.get("archived") == Some(&true.into());
-    let is_filled_in = change.before.as_ref().is_some_and(was_unknown);
-    if is_filled_in || !change.touches(VERIFICATION) {
+    let was_unknown = (change.before.iter()).any(|old| !old.contains_key(VERIFICATION));
+    if was_unknown || was_archived(change) || !change.touches(VERIFICATION) {
         return None;
     }
     let (name, failure_type) = match change.after.get(VERIFICATION)?.as_str()? {

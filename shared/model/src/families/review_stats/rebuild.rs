@@ -8,7 +8,7 @@ use crate::{Change, Record, Related, State};
 const PREVIOUS: &str = "previous_average_rating";
 
 pub(super) static REVIEW_STATS: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |_| None,
     told_fields: &[],
     related: |change| Related::record(Period::parse(&change.key.id).map(|it| it.before().key())),
     owed: |change, related| snapshot(change, related).into_iter().collect(),

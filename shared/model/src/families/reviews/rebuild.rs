@@ -8,14 +8,14 @@ use crate::related::find;
 use crate::{Action, Change, Record, Related, State};
 
 pub(super) static REVIEW: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |_| None,
     told_fields: &["content", "rating"],
     related: |_| Related::NOTHING,
     owed: review,
 };
 
 pub(super) static REPLY: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |_| None,
     told_fields: &["content"],
     related: |change| Related::Records(Vec::from_iter(change.parent())),
     owed: reply,

@@ -6,7 +6,7 @@ use crate::rebuilt::{Owed, Payload, Rebuilder};
 use crate::{Action, Change, Record, Related};
 
 pub(super) static SOCIAL_CHANNEL: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |_| None,
     told_fields: &["status"],
     related: |_| Related::NOTHING,
     owed,

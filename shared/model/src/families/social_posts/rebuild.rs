@@ -9,7 +9,7 @@ use crate::rebuilt::{Owed, Payload, Rebuilder};
 use crate::{Action, Change, Record, Related, State};
 
 pub(super) static SOCIAL_POST: Rebuilder = Rebuilder {
-    ends_trouble: |_| false,
+    silent_topic: |_| None,
     told_fields: &[],
     related: |_| Related::NOTHING,
     owed,
