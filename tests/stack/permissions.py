@@ -45,7 +45,7 @@ def for_account_purge(stack: Deployment) -> dict[str, str]:
     )
 
 
-def for_doctor(stack: Deployment) -> dict[str, str]:
+def for_doctor(stack: Deployment, deep: bool = False) -> dict[str, str]:
     others = [
         "cloudwatch:DescribeAlarms",
         "events:DescribeEventBus",
@@ -59,8 +59,9 @@ def for_doctor(stack: Deployment) -> dict[str, str]:
         "sns:ListSubscriptionsByTopic",
         "sqs:GetQueueAttributes",
     ]
+    control = WRITE if deep else READ
     return user(
-        stack, others, RecordsTable=READ, LogTable=READ, ControlTable=READ, ConfigTable=READ
+        stack, others, RecordsTable=READ, LogTable=READ, ControlTable=control, ConfigTable=READ
     )
 
 

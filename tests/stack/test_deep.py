@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator
 
+import permissions
 import pytest
 from deployment import Deployment
 from keyless import KeylessAccount
@@ -14,7 +15,8 @@ STAGES = ["ingest", "queue", "table", "feed", "relay"]
 
 def examine(stack: Deployment, patience: int, succeeds: bool) -> dict:
     words = ["doctor", "--deep", "--format", "json", "--patience", str(patience)]
-    return json.loads(stack.cli(*words, succeeds=succeeds).stdout)
+    user = permissions.for_doctor(stack, deep=True)
+    return json.loads(stack.cli(*words, succeeds=succeeds, **user).stdout)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,8 @@
 """A table from point-in-time recovery brings back nothing that was removed, and loses nothing."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import permissions
@@ -26,13 +28,19 @@ def items_of(stack: Deployment, output: str) -> str:
     return str(list(pages.search("Items[]")))
 
 
-def forget_safe_tables(stack: Deployment) -> None:
-    """Leaves the control table as an earlier release did."""
-    key = {"pk": {"S": "default#document"}, "sk": {"S": "tables"}}
-    deleted = stack.aws["dynamodb"].delete_item(
-        TableName=stack.outputs["ControlTable"], Key=key, ReturnValues="ALL_OLD"
-    )
-    assert "Attributes" in deleted
+@contextlib.contextmanager
+def just_upgraded(stack: Deployment) -> Iterator[None]:
+    """An earlier release noted no safe tables, and gave its feed no id."""
+    tables, table = stack.aws["dynamodb"], {"TableName": stack.outputs["ControlTable"]}
+    keys = [{"pk": {"S": "default#document"}, "sk": {"S": name}} for name in ("tables", "feed")]
+    note, feed = (tables.get_item(**table, Key=key)["Item"] for key in keys)
+    head = json.loads(feed["body"]["S"])
+    del head["id"]
+    tables.put_item(**table, Item=feed | {"body": {"S": json.dumps(head)}})
+    tables.delete_item(**table, Key=keys[0])
+    yield
+    for item in (note, feed):
+        tables.put_item(**table, Item=item)
 
 
 def answer_to(stack: Deployment, key: str) -> int:
@@ -73,18 +81,18 @@ def test_restored_records_lack_what_was_removed_and_have_what_came_since(
         assert "listings-mirror restore" in stack.cli("list", "review", succeeds=False).stderr
 
         # It is the same for a stack that gets its table in the deploy that upgrades it.
-        forget_safe_tables(stack)
-        assert answer_to(stack, key) == 503
-        with pytest.raises(AssertionError, match="listings-mirror restore"):
-            stack.reconcile()
+        with just_upgraded(stack):
+            assert answer_to(stack, key) == 503
+            with pytest.raises(AssertionError, match="listings-mirror restore"):
+                stack.reconcile()
 
         bus = Inbox(stack.aws)
         bus.listen_to(stack.outputs["EventBusName"])
         stack.cli("restore", "--restored-to", copied_at, **permissions.for_restore(stack))
         assert answer_to(stack, key) == 200
         # An upgrade does not stop a stack that was restored before it.
-        forget_safe_tables(stack)
-        stack.reconcile()
+        with just_upgraded(stack):
+            stack.cli("list", "review")
         assert "list" in first.places_with(later.text)
 
         # The vendor still has the text, and sends it with each edit.

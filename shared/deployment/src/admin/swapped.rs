@@ -26,7 +26,7 @@ impl Deployment {
 
     async fn has_table_younger_than_feed(&self) -> StoreResult<bool> {
         let account = self.open(self.first()).await?;
-        let Some(began_at) = account.feed().epoch_began_at().await? else {
+        let Some(began_at) = account.feed().inherited_epoch_began_at().await? else {
             return Ok(false);
         };
         for table in [&self.store.tables().records, &self.config_table] {

@@ -86,11 +86,12 @@ impl Feed {
         Ok(self.head().await?.value.epoch)
     }
 
-    /// The time of the latest restore, or else when the feed began.
-    pub async fn epoch_began_at(&self) -> StoreResult<Option<Time>> {
+    /// For a feed that an earlier release began, the time of the latest restore or else of that beginning.
+    pub async fn inherited_epoch_began_at(&self) -> StoreResult<Option<Time>> {
         let head = self.head().await?.value;
         let restored_at = Time::from_millis(head.epoch.cast_signed());
-        Ok(head.began_at.map(|began_at| began_at.max(restored_at)))
+        let began_at = head.began_at.filter(|_| head.id.is_none());
+        Ok(began_at.map(|began_at| began_at.max(restored_at)))
     }
 
     /// Takes out of entries whatever has been erased or purged since they were logged.

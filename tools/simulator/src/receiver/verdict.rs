@@ -242,6 +242,10 @@ impl Case<'_> {
             let is_later = self.ours.is_some_and(|ours| ours.at > row.at);
             return match *came_last {
                 _ if is_ours_true && is_later => Some(Cause::NotOwed),
+                // It is the twin that is behind, since the later step had no event.
+                true if !is_hidden && self.ours.is_some_and(|ours| self.shows(&truth, ours)) => {
+                    Some(Cause::Overtaken)
+                }
                 false => Some(Cause::Overtaken),
                 true => None,
             };
