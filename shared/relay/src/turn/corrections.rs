@@ -40,8 +40,11 @@ impl Turn<'_> {
         else {
             return;
         };
-        // The feed may have the vendor's late repeat of a webhook before the webhook itself.
-        let may_come_again = event == "listing.submission" || may_be_late_repeat(body, last_at);
+        // The feed may have the vendor's late repeat of a webhook before the webhook itself. And
+        // once a clock has been ahead, a record's changes share one second, and so may their events.
+        let may_come_again = event == "listing.submission"
+            || last_at.is_ahead_of(now)
+            || may_be_late_repeat(body, last_at);
         let may_be_dropped = last_words.repeats(body, may_come_again, now);
         let is_doubtful = out_of_turn || may_be_dropped;
         if !is_doubtful && !last_words.doubts.iter().any(|it| it.is_out_of_turn) {

@@ -240,10 +240,11 @@ impl Case<'_> {
             (truth.dormant && record.0 != Kind::Location) || (truth.deleted && !was_shown);
         if is_hidden || !self.shows(&truth, row) {
             let is_later = self.ours.is_some_and(|ours| ours.at > row.at);
+            let is_present = |row: &Row| self.shows(&truth, row);
             return match *came_last {
                 _ if is_ours_true && is_later => Some(Cause::NotOwed),
                 // It is the twin that is behind, since the later step had no event.
-                true if !is_hidden && self.ours.is_some_and(|ours| self.shows(&truth, ours)) => {
+                true if self.ours.is_some_and(is_present) && !is_present(row) => {
                     Some(Cause::Overtaken)
                 }
                 false => Some(Cause::Overtaken),
