@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mirror_model::{Account, DAY, HOUR, MINUTE, Origin, SECOND, Time};
+use mirror_model::{Account, DAY, HOUR, Kind, MINUTE, Origin, SECOND, Time};
 use mirror_pipeline::{Clock, Settings, SyncScope};
 use mirror_relay::{Answer, DestinationName, DestinationType, Outgoing, Relay, Setup, Transport};
 use mirror_signature::Secret;
@@ -468,10 +468,7 @@ async fn neither_a_quarantined_webhook_nor_one_from_before_the_first_is_lost() {
 #[tokio::test(start_paused = true)]
 async fn a_connection_that_heals_in_silence_is_told_as_connected() {
     let mut it = Behind::mirror().await;
-    let account = it
-        .world
-        .record(mirror_model::Kind::Connection, "7001:google")
-        .state["connected_account_id"]
+    let account = it.world.record(Kind::Connection, "7001:google").state["connected_account_id"]
         .as_str()
         .unwrap()
         .to_owned();
@@ -622,6 +619,33 @@ async fn reordered_edits_that_rest_confirms_only_later_are_no_loss() {
     it.run_for(MINUTE * 20).await;
     it.world.simulator().heal();
     it.run_for(HOUR * 2).await;
+
+    it.assert_ends_right(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_webhook_that_is_applied_after_a_later_one_and_its_read_is_no_loss() {
+    let mut it = Behind::mirror().await;
+    let (_, older) = it.world.intercept(submit(SyncStatus::Synced));
+    it.run_for(MINUTE * 6).await;
+    let (held_at, (_, newer)) = (
+        it.world.now(),
+        it.world.intercept(submit(SyncStatus::Failed)),
+    );
+    it.run_for(SECOND * 10).await;
+    it.world.apply(&older).await;
+    let waiting = |it: &Behind| {
+        it.world
+            .record(Kind::Listing, "7001:3")
+            .tracking
+            .unannounced
+    };
+    while waiting(&it).is_none() {
+        assert!(it.world.now() < held_at + HOUR);
+        it.run_for(SECOND * 10).await;
+    }
+    it.world.apply_as_of(&newer, held_at).await;
+    it.run_for(MINUTE * 6).await;
 
     it.assert_ends_right(0).await;
 }

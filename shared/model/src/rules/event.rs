@@ -60,9 +60,9 @@ pub fn apply_event(
         || may_be_unread(&record, event)
     {
         ask_for_read(stored, &mut record, (event, received_at), claim, context);
-        if readable && !is_latest {
-            heard::keep_both(&mut record, event, word());
-        }
+    }
+    if readable && !is_latest {
+        heard::keep_unnoted(&mut record, word());
     }
     if record.tracking.read_at.is_none() || !readable {
         if !is_latest && record.tracking.read_at.is_none() {

@@ -35,7 +35,7 @@ pub(super) fn words_ahead_of_read(record: &Record, context: &Context) -> BTreeSe
 }
 
 /// Of two webhooks with one name, only one is the note. This keeps what both said, if they wait for
-/// the same read. The note must still be the other one.
+/// the same read. Call it before the note is replaced.
 pub(super) fn keep_both(record: &mut Record, event: &Event, word: Word) {
     let pending = record.tracking.pending.as_ref();
     let is_awaited = pending.is_some_and(|pending| pending.events.contains(event.name));
@@ -45,6 +45,15 @@ pub(super) fn keep_both(record: &mut Record, event: &Event, word: Word) {
         && record.tracking.heard.len() < MOST_KEPT
     {
         record.tracking.heard.extend([noted, word]);
+    }
+}
+
+/// Keeps what a webhook said that has lost to the note, if a read or a change is waiting.
+pub(super) fn keep_unnoted(record: &mut Record, word: Word) {
+    let tracking = &mut record.tracking;
+    let is_waiting = tracking.pending.is_some() || tracking.unannounced.is_some();
+    if is_waiting && tracking.heard.len() < MOST_KEPT {
+        tracking.heard.insert(word);
     }
 }
 

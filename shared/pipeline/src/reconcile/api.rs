@@ -42,8 +42,6 @@ pub(super) struct MeteredApi<'a> {
     pub(super) retry_at: Time,
     /// What the last call showed of the key, if anything.
     pub(super) key_rejected: Option<bool>,
-    /// Whether the last headers showed our clock to be so far ahead that it asks about days to come.
-    pub(super) is_clock_far_ahead: bool,
 }
 
 /// One page or one read by id, which may take a few calls.
@@ -81,7 +79,6 @@ impl<'a> MeteredApi<'a> {
             calls: 0,
             retry_at: Time::MIN,
             key_rejected: None,
-            is_clock_far_ahead: false,
         })
     }
 
@@ -155,7 +152,7 @@ impl<'a> MeteredApi<'a> {
         self.calls += 1;
         let reply = self.ask(vendor, request).await;
         if let Some(lead) = clock_lead(&reply, self.ledger.now()) {
-            self.is_clock_far_ahead = lead > HARMLESS_CLOCK_LEAD;
+            self.learned.is_clock_far_ahead = lead > HARMLESS_CLOCK_LEAD;
         }
         // The time is read at each attempt: after a slow one, the reply may be about a past window.
         let learn = |budget: &mut Budget| budget.learn(ticket, &reply, self.ledger.now());

@@ -102,7 +102,7 @@ impl<'a> Caller<'a> {
         let mut result = step.run(reader.read(&mut self.api, targets)).await?;
         // The zeros of a period that has yet to come would be kept as its figures.
         let is_about_periods = targets[0].placeholder().is_some();
-        if is_about_periods && result.is_ok() && self.api.is_clock_far_ahead {
+        if is_about_periods && result.is_ok() && self.api.learned.is_clock_far_ahead {
             result = Err(ApiError::Failed(
                 "this machine's clock is hours ahead of the vendor's, and needs setting".into(),
             ));

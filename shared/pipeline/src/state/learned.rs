@@ -30,6 +30,9 @@ pub(crate) struct Learned {
     denials: BTreeMap<String, Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) outage: Option<Outage>,
+    /// Whether the last headers showed our clock to be so far ahead that it asks about days to come.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_clock_far_ahead: bool,
 }
 
 impl Dated for Learned {

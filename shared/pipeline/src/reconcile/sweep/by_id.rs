@@ -35,7 +35,9 @@ impl PassRunner<'_, '_, '_> {
                         break;
                     };
                     let api = &self.caller.api;
-                    if api.calls > calls && !api.is_clock_far_ahead && first.placeholder().is_some()
+                    if api.calls > calls
+                        && !api.learned.is_clock_far_ahead
+                        && first.placeholder().is_some()
                     {
                         self.recorder.record_unanswerable(first, None).await?;
                     }
