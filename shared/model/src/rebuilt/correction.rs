@@ -134,8 +134,14 @@ impl Correction<'_> {
     fn notes_latest_first(&self) -> Vec<(&str, Word, Time)> {
         let mut notes = Vec::new();
         for (name, noted_at) in &self.record.tracking.noted_at {
-            let word = Word::of_note(self.record, name).filter(|it| it.topic() == self.topic);
-            notes.extend(word.map(|word| (name.as_str(), word, *noted_at)));
+            // A connected account also has the notes of its connections, which are theirs to correct.
+            let body = self.record.notes.get(name).map(Value::to_string);
+            if let Some((key, word)) = body.and_then(|body| Word::of_body(body.as_bytes()))
+                && key == self.record.key
+                && word.topic() == self.topic
+            {
+                notes.push((name.as_str(), word, *noted_at));
+            }
         }
         notes.sort_by_key(|(_, word, at)| (word.is_first_stage(), std::cmp::Reverse(*at)));
         notes

@@ -61,8 +61,8 @@ pub fn apply_event(
     {
         ask_for_read(stored, &mut record, (event, received_at), claim, context);
     }
-    if readable && !is_latest {
-        heard::keep_unnoted(&mut record, word());
+    if readable && record.notes.get(event.name) != Some(&event.note) {
+        heard::keep_unnoted(&mut record, event, word());
     }
     if record.tracking.read_at.is_none() || !readable {
         if !is_latest && record.tracking.read_at.is_none() {

@@ -49,11 +49,14 @@ pub(super) fn keep_both(record: &mut Record, event: &Event, word: Word) {
 }
 
 /// Keeps what a webhook said that has lost to the note, if a read or a change is waiting.
-pub(super) fn keep_unnoted(record: &mut Record, word: Word) {
+pub(super) fn keep_unnoted(record: &mut Record, event: &Event, word: Word) {
     let tracking = &mut record.tracking;
     let is_waiting = tracking.pending.is_some() || tracking.unannounced.is_some();
     if is_waiting && tracking.heard.len() < MOST_KEPT {
         tracking.heard.insert(word);
+    }
+    if let Some(unannounced) = &mut tracking.unannounced {
+        unannounced.events.insert(event.name.into());
     }
 }
 
