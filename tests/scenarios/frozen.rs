@@ -1,5 +1,5 @@
 //! Later code reads the items in `tests/frozen/format-1/faults`, `format-1/pace`,
-//! `format-3/receiver` and `format-3/haste`, and acts on what they say.
+//! `format-3/receiver`, `format-3/haste` and `format-3/undecided`, and acts on what they say.
 //!
 //! The first are from a mirror whose webhooks carry the account id 77, and whose list of
 //! locations has been forbidden for two hours. Its location 7002 was purged.
@@ -141,6 +141,13 @@ async fn early_reads_and_a_destinations_width_are_read_whole() {
 
     let world = with_destination_that_is_read_whole("haste").await;
     assert_eq!(world.status().await.pace, Pace::Fast);
+}
+
+#[tokio::test(start_paused = true)]
+async fn stores_and_doubts_that_await_a_read_are_read_whole() {
+    let world = with_records(frozen::lines("format-3/undecided/records.jsonl")).await;
+    assert!(world.records()[0].tracking.last_source_at.is_some());
+    with_destination_that_is_read_whole("undecided").await;
 }
 
 /// The folder's `control` has the destination's progress, and then one other document.

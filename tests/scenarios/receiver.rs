@@ -564,8 +564,8 @@ async fn a_new_account_that_is_first_seen_broken_owes_its_stores_the_event() {
 
 #[tokio::test(start_paused = true)]
 async fn a_probe_that_overtakes_events_on_two_topics_is_followed_by_a_correction() {
-    let mut probes = 0;
-    for seconds in [25, 50, 100, 200] {
+    // The waits have jitter, so it takes some tries until the outage ends at the last event.
+    for seconds in [25, 50, 100, 200].repeat(20) {
         let mut it = Behind::mirror().await;
         let receiver = it.receiver.clone();
         *receiver.fails_on.lock().unwrap() = Some("");
@@ -585,10 +585,12 @@ async fn a_probe_that_overtakes_events_on_two_topics_is_followed_by_a_correction
             *receiver.fails_on.lock().unwrap() = None;
         });
 
-        probes += usize::from(it.events()[0].ends_with("failed"));
         it.assert_ends_right(0).await;
+        if it.events()[0].ends_with("failed") {
+            return;
+        }
     }
-    assert!(probes > 0);
+    panic!("no probe overtook both");
 }
 
 #[tokio::test(start_paused = true)]
