@@ -2,7 +2,7 @@
 
 use mirror_model::{Kind, MINUTE, Record};
 use mirror_pipeline::Settings;
-use mirror_query::{ChangeFilter, Columns, Condition, Period, RecordQuery, Viewer};
+use mirror_query::{Columns, Condition, Period, RecordQuery, Viewer};
 use vendor_simulator::{Action, Config};
 
 use crate::harness::actions::review;
@@ -110,11 +110,11 @@ async fn pages_of_changes_and_of_attention_add_up() {
     }
     for locations in [&[][..], &["7001", "7003"]] {
         let viewer = world.viewer(locations).await;
-        let (mut changes, mut after, all) = (Vec::new(), None, ChangeFilter::default());
+        let (mut changes, mut after) = (Vec::new(), None);
         loop {
-            let page = viewer.changes(&all, after, 7).await.unwrap();
+            let page = viewer.changes(&[], &[], after, 7).await.unwrap();
             assert!(page.changes.len() <= 7);
-            changes.extend(page.changes.iter().map(|change| change.log_id()));
+            changes.extend(page.changes.iter().map(|(change, _)| change.log_id()));
             after = Some(page.next);
             if !page.more {
                 break;
@@ -150,6 +150,9 @@ async fn a_listing_s_cursor_is_a_minute_back_however_long_the_feed() {
         let queries = world.numbered().await;
         let viewer = queries.seen_by(mirror_query::Scope::Account);
         let minute_back = queries.feed().cursor_before(viewer.now() - MINUTE).await;
-        assert_eq!(viewer.cursor_for_listing().await.ok(), minute_back.ok());
+        assert_eq!(
+            viewer.cursor_for_listing().await.ok(),
+            minute_back.ok().map(Into::into)
+        );
     }
 }

@@ -11,6 +11,7 @@
 //! | Read records as flat rows | [`Rows`], [`Row`], [`Columns`] |
 //! | Sort rows | [`Order`] |
 //! | List the log | [`DeliveryFilter`], [`ChangeFilter`], [`find_delivery`] |
+//! | Follow the changes | [`ChangeQuery`], from a [`Position`] |
 //! | Explain one record | [`Queries::timeline`] |
 //! | Read a page, or a report, as someone who may see only some locations | [`Viewer`] |
 //! | Keep the summaries that reports are read from | [`Queries::keep_summaries`] |
@@ -24,6 +25,7 @@ mod condition;
 mod day;
 mod dismiss;
 mod error;
+mod follow;
 mod health;
 mod inbox;
 mod log;
@@ -50,12 +52,13 @@ pub use condition::Condition;
 pub use day::{Day, period_of_days};
 pub use dismiss::{Dismissed, DismissedPage};
 pub use error::{InvalidTime, QueryError};
+pub use follow::{ChangePage, ChangeQuery, Position};
 pub use inbox::{InboxPage, InboxQuery, Thread};
 pub use log::{ChangeFilter, DeliveryFilter, EventPattern, LogFilter, find_delivery};
 pub use membership::Membership;
 pub use namesakes::Namesakes;
 pub use order::{Order, SortKey};
-pub use page::{ChangePage, LogPage, Place, RecordPage};
+pub use page::{LogPage, Place, RecordPage};
 pub use period::{Period, parse_expiry, parse_since, parse_until};
 pub use queries::Queries;
 pub use ratings::{Grouping, Rating, Ratings, RatingsQuery};

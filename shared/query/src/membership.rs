@@ -9,12 +9,12 @@ use mirror_pipeline::{Store, StoreResult};
 use crate::selector::Selector;
 use crate::summary::StoreCard;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Standing {
-    Member,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Standing {
     Outsider,
     /// REST has yet to show the store's groups.
     Undecided,
+    Member,
 }
 
 /// It keeps its answers, so make a new one every few seconds to see a store join or leave.
@@ -36,19 +36,22 @@ impl<'a> Membership<'a> {
 
     /// False for a store that [is undecided](Self::is_undecided).
     pub async fn has(&self, location: Option<LocationId>) -> StoreResult<bool> {
-        let Some(id) = location.filter(|_| !self.selectors.is_empty()) else {
-            return Ok(self.selectors.is_empty());
-        };
-        if self.selectors.contains(&Selector::Id(id)) {
-            return Ok(true);
+        Ok(self.standing_of(location).await? == Standing::Member)
+    }
+
+    pub(crate) async fn standing_of(&self, location: Option<LocationId>) -> StoreResult<Standing> {
+        let is_named = |id| self.selectors.contains(&Selector::Id(id));
+        if self.selectors.is_empty() || location.is_some_and(is_named) {
+            return Ok(Standing::Member);
         }
-        self.look_up([id]).await?;
-        Ok(self.looked_up().get(&id) == Some(&Standing::Member))
+        self.look_up(location).await?;
+        let standing = location.and_then(|id| self.looked_up().get(&id).copied());
+        Ok(standing.unwrap_or(Standing::Outsider))
     }
 
     /// Reads these stores in one call, for the questions that follow.
     pub async fn look_up(&self, ids: impl IntoIterator<Item = LocationId>) -> StoreResult<()> {
-        let mut ids = Vec::from_iter(ids);
+        let mut ids = BTreeSet::from_iter(ids);
         ids.retain(|id| !self.looked_up().contains_key(id));
         if ids.is_empty() || !self.selectors.iter().any(Selector::is_group) {
             return Ok(());
@@ -57,7 +60,7 @@ impl<'a> Membership<'a> {
         let records = self.store.records(&keys).await?;
         for id in ids {
             let record = records.iter().find(|it| it.location_id == Some(id));
-            self.looked_up().insert(id, self.standing_of(id, record));
+            self.looked_up().insert(id, self.judge(id, record));
         }
         Ok(())
     }
@@ -74,7 +77,7 @@ impl<'a> Membership<'a> {
         members.map(|(id, _)| *id).collect()
     }
 
-    fn standing_of(&self, id: LocationId, record: Option<&Record>) -> Standing {
+    fn judge(&self, id: LocationId, record: Option<&Record>) -> Standing {
         let card = record.map(StoreCard::of).unwrap_or_default();
         // Tags and the folder are among the added fields.
         let was_shown = |it: &Record| it.tracking.added_fields_shown != 0 || it.tracking.gone;

@@ -8,8 +8,7 @@ use std::cmp::Ordering;
 use futures::future::ready;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use mirror_model::{Change, Delivery, LocationId, Record, SECOND, Time};
-use mirror_pipeline::feed::Cursor;
-use mirror_pipeline::{Batch, Listing, LogEntry, StoreError, StoreResult};
+use mirror_pipeline::{Batch, Listing, StoreError, StoreResult};
 use serde::{Deserialize, Serialize};
 
 use crate::error::QueryError;
@@ -26,7 +25,7 @@ pub(crate) const MOST_READ_QUICKLY: usize = 400;
 const MOST_BYTES: usize = 2 << 20;
 /// How many are read at a time. Reading a whole page of long reviews would take many times the
 /// memory of the part that fits in it.
-const READ_AT_ONCE: usize = 200;
+pub(crate) const READ_AT_ONCE: usize = 200;
 
 /// A group may have thousands of stores, and each of their reads takes a connection.
 pub(crate) async fn some_at_a_time<T>(
@@ -72,14 +71,6 @@ pub struct RecordPage {
     pub next: Option<Place>,
 }
 
-#[derive(Debug, Clone)]
-pub struct ChangePage {
-    pub changes: Vec<Change>,
-    pub next: Cursor,
-    /// Whether to ask again at once.
-    pub more: bool,
-}
-
 /// The newest part of the log that matches a filter.
 #[derive(Debug, Clone)]
 pub struct LogPage<T> {
@@ -89,24 +80,24 @@ pub struct LogPage<T> {
 }
 
 /// What a page can still take.
-struct Room {
+pub(crate) struct Room {
     items: usize,
     bytes: usize,
 }
 
 impl Room {
-    fn for_items(items: usize) -> Self {
+    pub(crate) fn for_items(items: usize) -> Self {
         let bytes = MOST_BYTES;
         Self { items, bytes }
     }
 
-    fn take(&mut self, item: &impl Serialize) {
+    pub(crate) fn take(&mut self, item: &impl Serialize) {
         let size = serde_json::to_vec(item).map_or(0, |json| json.len());
         self.items = self.items.saturating_sub(1);
         self.bytes = self.bytes.saturating_sub(size);
     }
 
-    fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.items == 0 || self.bytes == 0
     }
 }
@@ -243,49 +234,6 @@ impl Queries {
         };
         let place_if_shown = |it: &Change| filter.matches(it).then(|| it.log_id());
         log_page(read, place_if_shown, after, limit).await
-    }
-
-    pub(crate) async fn change_page(
-        &self,
-        is_shown: impl Fn(&Change) -> bool,
-        after: Option<Cursor>,
-        limit: usize,
-    ) -> Result<ChangePage, QueryError> {
-        let mut page = ChangePage {
-            changes: Vec::new(),
-            next: match after {
-                Some(cursor) => cursor,
-                None => self.feed.start().await?,
-            },
-            more: true,
-        };
-        let (mut room, mut read) = (Room::for_items(limit), 0);
-        while page.more && !room.is_full() && read < MOST_READ {
-            // The feed has about one delivery for each change.
-            let wanted = match read {
-                0 => READ_AT_ONCE.min(limit * 2),
-                _ => READ_AT_ONCE,
-            };
-            let batch = match after {
-                Some(_) => self.feed.read(page.next, wanted).await?,
-                None => self.feed.read_surviving(page.next, wanted).await?,
-            };
-            for entry in batch.entries {
-                if let LogEntry::Change(change) = entry.entry
-                    && is_shown(&change)
-                {
-                    if room.is_full() {
-                        return Ok(page);
-                    }
-                    room.take(&change);
-                    page.changes.push(change);
-                }
-                page.next = entry.cursor;
-            }
-            (page.next, page.more) = (batch.next, batch.more);
-            read += wanted;
-        }
-        Ok(page)
     }
 }
 

@@ -8,15 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use mirror_model::{AlertKind, Change, Kind, LocationId, MINUTE, RecordKey, Time};
+use mirror_model::{AlertKind, Kind, LocationId, MINUTE, RecordKey, Time};
 use mirror_pipeline::LogEntry;
-use mirror_pipeline::feed::Cursor;
 
 use crate::attention::AttentionPage;
 use crate::error::QueryError;
+use crate::follow::{ChangePage, ChangeQuery, Position};
 use crate::inbox::{InboxPage, InboxQuery, Thread};
 use crate::log::ChangeFilter;
-use crate::page::{ChangePage, MOST_READ, Place, RecordPage};
+use crate::page::{MOST_READ, Place, RecordPage};
 use crate::queries::Queries;
 use crate::ratings::{Ratings, RatingsQuery};
 use crate::records::RecordQuery;
@@ -83,12 +83,18 @@ impl Scope {
 pub struct Viewer {
     queries: Queries,
     scope: Scope,
+    /// What the scope was made from, if that has groups.
+    groups: Option<Vec<Selector>>,
 }
 
 impl Queries {
     pub fn seen_by(&self, scope: Scope) -> Viewer {
         let queries = self.clone();
-        Viewer { queries, scope }
+        Viewer {
+            queries,
+            scope,
+            groups: None,
+        }
     }
 
     /// The scope of someone who is limited to these stores, as of now. With none, it is the account.
@@ -113,6 +119,20 @@ impl Queries {
 }
 
 impl Viewer {
+    /// Says what the scope was made from, so that the changes of a store that has joined since are
+    /// not passed over.
+    pub fn following(mut self, selectors: &BTreeSet<Selector>) -> Self {
+        if selectors.iter().any(Selector::is_group) {
+            self.groups = Some(selectors.iter().cloned().collect());
+        }
+        self
+    }
+
+    /// Whether a [`Position`] may name stores that are outside the scope.
+    pub fn follows_groups(&self) -> bool {
+        self.groups.is_some()
+    }
+
     pub fn now(&self) -> Time {
         self.queries.now()
     }
@@ -215,23 +235,39 @@ impl Viewer {
     /// Where to follow from after a listing that starts now. Indexes lag, so it is a minute back.
     ///
     /// A cursor shows how busy the whole account is. Hide its text from a limited viewer.
-    pub async fn cursor_for_listing(&self) -> Result<Cursor, QueryError> {
+    pub async fn cursor_for_listing(&self) -> Result<Position, QueryError> {
         let feed = &self.queries.feed;
-        Ok(feed.cursor_before(self.now() - MINUTE).await?)
+        Ok(feed.cursor_before(self.now() - MINUTE).await?.into())
     }
 
-    /// Up to `limit` matching changes after the cursor, or from the oldest that is kept.
+    /// Up to `limit` changes after the position, or from the oldest that is kept. With no `kinds` or
+    /// no `stores`, they are of any.
     pub async fn changes(
         &self,
-        filter: &ChangeFilter,
-        after: Option<Cursor>,
+        kinds: &[Kind],
+        stores: &[Selector],
+        after: Option<Position>,
         limit: usize,
     ) -> Result<ChangePage, QueryError> {
-        let mut filter = filter.clone();
-        filter.log.locations = self.scope.narrow(&filter.log.locations)?;
-        let is_shown =
-            |change: &Change| filter.matches(change) && self.scope.has_kind(change.key.kind);
-        self.queries.change_page(is_shown, after, limit).await
+        self.scope.narrow(&self.select(stores).await?)?;
+        let own = match (&self.groups, &self.scope) {
+            (Some(groups), _) => groups.clone(),
+            (None, Scope::Locations(own)) => own.iter().copied().map(Selector::Id).collect(),
+            (None, Scope::Account) => Vec::new(),
+        };
+        let mut query = ChangeQuery {
+            filter: ChangeFilter::default(),
+            stores: vec![own, stores.to_vec()],
+            skips_expired: after.is_none(),
+        };
+        query.filter.log.kinds = kinds.to_vec();
+        let after = match after {
+            Some(position) => position,
+            None => self.queries.feed.start().await?.into(),
+        };
+        let mut page = self.queries.change_page(&query, after, limit).await?;
+        (page.changes).retain(|(change, _)| self.scope.has_kind(change.key.kind));
+        Ok(page)
     }
 
     /// What needs a person now, most urgent first: for one reason, or for any.

@@ -10,7 +10,7 @@ use axum::response::Response;
 
 use mirror_model::LocationId;
 use mirror_pipeline::feed::Cursor;
-use mirror_query::Viewer;
+use mirror_query::{Position, Viewer};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -23,8 +23,6 @@ use crate::site::Site;
 use crate::turns::Place;
 
 const FEED_CURSOR: &str = "feed cursor";
-/// Longer than any cursor, whose length would otherwise show how long the feed is.
-const PADDED_CURSOR_LENGTH: usize = 52;
 
 pub(crate) fn bearer_key(headers: &HeaderMap) -> Option<&str> {
     let header = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
@@ -56,7 +54,7 @@ pub(crate) async fn require_key(
     let recognized = site.keyring.recognize(&key).await?.ok_or_else(unknown)?;
     let place = Caller::let_in(&accounts, &site, &recognized).await?;
     let scope = site.scopes.of(&recognized.key.grant).await?;
-    let viewer = site.viewer(scope.clone());
+    let viewer = (site.viewer(scope.clone())).following(&recognized.key.grant.locations);
     let caller = Caller::new(viewer, recognized.seal.clone(), place.clone());
     request.extensions_mut().insert(caller);
     let response = next.run(request).await;
@@ -98,16 +96,21 @@ impl Caller {
 
     /// A feed cursor counts the whole account's entries, so a limited key gets it sealed. Any other
     /// gets the text that the command line uses.
-    pub(crate) fn cursor_text(&self, cursor: Cursor) -> String {
-        let text = cursor.to_string();
+    pub(crate) fn cursor_text(&self, position: &Position) -> String {
+        let text = position.to_string();
         if self.viewer.sees_whole_account() {
             return text;
         }
-        let padded = format!("{text:PADDED_CURSOR_LENGTH$}");
+        // Its length would show how long the feed is, or that the account has a new store.
+        let longest = match self.viewer.follows_groups() {
+            true => Position::LONGEST_TEXT,
+            false => Cursor::LONGEST_TEXT,
+        };
+        let padded = format!("{text:longest$}");
         self.seal.close(FEED_CURSOR, &padded)
     }
 
-    pub(crate) fn cursor_in(&self, text: &str) -> Result<Cursor, Problem> {
+    pub(crate) fn cursor_in(&self, text: &str) -> Result<Position, Problem> {
         let plain = self.viewer.sees_whole_account().then(|| text.to_owned());
         let text = self.seal.open(FEED_CURSOR, text).or(plain);
         text.and_then(|text| text.parse().ok()).ok_or_else(|| {

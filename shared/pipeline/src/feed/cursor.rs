@@ -25,6 +25,16 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// No cursor's text is longer.
+    pub const LONGEST_TEXT: usize = 52;
+
+    /// For text that was given as a cursor, and is none.
+    pub fn refusal(text: &str) -> InvalidInput {
+        InvalidInput(format!(
+            "{text:?} is not a cursor: copy one whole, as the mirror gave it"
+        ))
+    }
+
     pub(super) fn after_page(epoch: u64, page: PageMark) -> Self {
         Self {
             epoch,
@@ -99,10 +109,6 @@ impl FromStr for Cursor {
                 written_at: Time::from_millis(i64::from_str_radix(written_at, 16).ok()?),
             })
         };
-        parse().ok_or_else(|| {
-            InvalidInput(format!(
-                "{text:?} is not a cursor: copy one whole, as the mirror gave it"
-            ))
-        })
+        parse().ok_or_else(|| Self::refusal(text))
     }
 }

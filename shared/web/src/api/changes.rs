@@ -6,7 +6,6 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::{Extension, Json};
 use mirror_model::Change;
-use mirror_query::ChangeFilter;
 use serde::Serialize;
 
 use tokio::time::{Instant, timeout_at};
@@ -54,29 +53,30 @@ pub(super) async fn changes(
     params: Params,
 ) -> Result<Json<Changes>, Problem> {
     params.only(&["after", "kind", "location", "limit", "wait"])?;
-    let mut filter = ChangeFilter::default();
-    filter.log.kinds = params.list("kind")?;
-    filter.log.locations = caller.locations_in(&params, "location").await?;
+    let (kinds, stores) = (params.list("kind")?, params.list("location")?);
     let (after, limit) = (params.one::<String>("after")?, params.limit()?);
     let after = after.map(|text| caller.cursor_in(&text)).transpose()?;
     let wait = params.number("wait", 0..=LONGEST_WAIT_SECONDS)?;
     let wait = Duration::from_secs(wait.unwrap_or(0)).min(site.options.longest_wait);
     let deadline = Instant::now() + wait;
 
-    let mut page = caller.viewer.changes(&filter, after, limit).await?;
+    let mut page = caller.viewer.changes(&kinds, &stores, after, limit).await?;
     // What the filter or the key leaves out does not end the wait.
     while page.changes.is_empty() && !page.more && Instant::now() < deadline {
         caller.place.give_up_turn();
-        match timeout_at(deadline, site.feed_watch.passes(page.next)).await {
+        match timeout_at(deadline, site.feed_watch.passes(page.next.cursor)).await {
             Ok(looked) => looked?,
             Err(_) => break,
         }
         caller.place.take_turn(Lane::Pages).await;
-        page = (caller.viewer.changes(&filter, Some(page.next), limit)).await?;
+        page = (caller
+            .viewer
+            .changes(&kinds, &stores, Some(page.next), limit))
+        .await?;
     }
     Ok(Json(Changes {
-        data: page.changes,
-        next: caller.cursor_text(page.next),
+        data: page.changes.into_iter().map(|(change, _)| change).collect(),
+        next: caller.cursor_text(&page.next),
         more: page.more,
     }))
 }

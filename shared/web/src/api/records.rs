@@ -94,7 +94,10 @@ pub(super) async fn list(
     );
     let (after, changes_after) = match caller.place_in(kind.name(), &params)? {
         Some(Bookmark(place, changes_after)) => (Some(place), changes_after),
-        None => (None, caller.cursor_text(viewer.cursor_for_listing().await?)),
+        None => (
+            None,
+            caller.cursor_text(&viewer.cursor_for_listing().await?),
+        ),
     };
 
     let page = viewer.records(&query, &locations, after, limit).await?;

@@ -141,6 +141,20 @@ async fn the_keys_cursors_and_summaries_give_the_same_answers() {
     );
 }
 
+#[tokio::test]
+async fn a_cursor_that_holds_a_stores_changes_gives_them_first() {
+    let ((url, ..), scene) = (serve(&[]).await, samples("scene").remove(0));
+    let cursors = frozen::lines("format-3/undecided/cursors.jsonl").remove(0);
+    let after = cursors["holds_7001"].as_str().unwrap();
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let request = client.get(format!("{url}/v1/changes?limit=2&after={after}"));
+    let answer = request.bearer_auth(scene["keys"]["all"].as_str().unwrap());
+    let page: Value = answer.send().await.unwrap().json().await.unwrap();
+    let kinds = [0, 1].map(|index| &page["data"][index]["kind"]);
+    assert_eq!(kinds, ["connection", "reply"]);
+    assert_eq!(page["next"], "0-4-ff-01a2bfdf89db");
+}
+
 #[test]
 fn a_dismissal_and_the_receipt_of_its_form_still_count() {
     let (runtime, scene) = (Runtime::new().unwrap(), samples("scene").remove(0));

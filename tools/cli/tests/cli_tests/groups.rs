@@ -142,14 +142,39 @@ fn a_new_stores_first_review_reaches_its_group_once_rest_has_shown_the_store() {
     sandbox.run(&format!(
         "destination add app --type vendor --url {url} --event interaction --location tag:Flagship"
     ));
-    let server = sandbox.serve().caught_up();
+    let server = sandbox.serve_with_web().caught_up();
+    let (region, owner) = ["region --location tag:Flagship", "owner"]
+        .map(|key| sandbox.api(&server, key))
+        .into();
+    let mut readers = [(region, ""), (owner, "&location=tag:Flagship")].map(|(api, stores)| {
+        let path = format!("/v1/changes?kind=review&limit=1{stores}&after=");
+        let mut after = api.get("/v1/records/review")["changes_after"].take();
+        // Gives the texts of the webhooks' changes since its last call, and its cursor's length.
+        move || {
+            let mut contents = Vec::new();
+            loop {
+                let mut page = api.get(&format!("{path}{}", after.as_str().unwrap()));
+                let changes = page["data"].as_array().unwrap().iter();
+                let heard = changes.filter(|change| change["origin"] == "webhook");
+                contents.extend(heard.map(|change| change["after"]["content"].clone()));
+                after = page["next"].take();
+                if page["more"] == false {
+                    return (contents, after.as_str().unwrap().len());
+                }
+            }
+        }
+    });
+    let (_, length_with_nothing_held) = readers[0]();
     let follower = sandbox.spawn(
         "listings-mirror changes --follow --with-cursor --since 1d --origin webhook --kind review \
          --location tag:Flagship --format jsonl --data-dir mirror",
     );
     let perform = |action| vendor.simulator().perform(now(), action).unwrap();
     let mut reviews = Vec::new();
-    for (tag, content) in [("Flagship", "Of a new member"), ("Other", "Of an outsider")] {
+    for (tag, content, count) in [
+        ("Flagship", "Of a new member", 2),
+        ("Other", "Of an outsider", 1),
+    ] {
         let name = content.into();
         let location = perform(Action::CreateLocation { name }).parse().unwrap();
         perform(Action::RegroupLocation {
@@ -157,27 +182,45 @@ fn a_new_stores_first_review_reaches_its_group_once_rest_has_shown_the_store() {
             tags: vec![tag.into()],
             folder: None,
         });
-        perform(Action::AddReview {
-            location,
-            rating: 1,
-            content: content.into(),
-        });
-        reviews.push(vendor.simulator().advance_to(now()).pop().unwrap().body);
+        for _ in 0..count {
+            perform(Action::AddReview {
+                location,
+                rating: 1,
+                content: content.into(),
+            });
+            reviews.push(vendor.simulator().advance_to(now()).pop().unwrap().body);
+        }
     }
     reviews.push(vendor.add_review(1, "Of an old member").1);
     let reviews = Vec::from_iter(reviews.into_iter().map(|it| String::from_utf8(it).unwrap()));
     sandbox.post(&server, &reviews);
     assert_has(&app.await_taken(1)[0].1, "Of an old member");
-    sandbox.await_rows("changes --origin webhook --kind review", 3);
+    sandbox.await_rows("changes --with-cursor --origin webhook --kind review", 4);
+    let followed = |count| {
+        eventually("the follower", || {
+            Some(json_lines(&follower.stdout())).filter(|rows| rows.len() >= count)
+        })
+    };
+    followed(1);
+    let [(of_region, length), (of_owner, _)] = readers.each_mut().map(|read| read());
+    assert_eq!([of_region, of_owner], [["Of an old member"]; 2]);
+    assert_eq!(length, length_with_nothing_held);
 
     sandbox.run("sync location --wait");
-    assert_has(&app.await_taken(2)[1].1, "Of a new member");
-    let followed = eventually("the follower", || {
-        Some(json_lines(&follower.stdout())).filter(|rows| rows.len() >= 2)
-    });
+    assert_has(&app.await_taken(3)[1].1, "Of a new member");
+    let followed = followed(3);
     let contents = Vec::from_iter(followed.iter().map(|row| &row["after"]["content"]));
-    assert_eq!(contents, ["Of an old member", "Of a new member"]);
-    assert_eq!(app.bodies().len(), 2);
+    let held = ["Of a new member"; 2];
+    assert_eq!(contents, ["Of an old member", held[0], held[1]]);
+    for read in &mut readers {
+        assert_eq!(read().0, held);
+        assert_eq!(read().0.len(), 0);
+    }
+    let cursor = followed[1]["cursor"].as_str().unwrap();
+    let rest =
+        format!("changes --after {cursor} --kind review --location tag:Flagship --origin webhook");
+    assert_eq!(sandbox.rows(&rest)[..], followed[2..]);
+    assert_eq!(app.bodies().len(), 3);
 }
 
 #[test]

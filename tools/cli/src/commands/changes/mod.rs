@@ -6,8 +6,7 @@ mod republish;
 use anyhow::{Result, ensure};
 use futures::TryStreamExt;
 use mirror_model::{Action, Origin};
-use mirror_pipeline::feed::Cursor;
-use mirror_query::{ChangeFilter, Columns};
+use mirror_query::{ChangeFilter, Columns, Position};
 
 use crate::args::ListingArgs;
 use crate::filters::LogArgs;
@@ -41,7 +40,7 @@ pub(crate) struct Args {
 
     /// Start after the change that was printed with this cursor, and miss none
     #[arg(long, value_name = "CURSOR", conflicts_with_all = ["newest_first", "since", "republish", "sort"])]
-    after: Option<Cursor>,
+    after: Option<Position>,
 
     /// Send them to the bus again, with the vendor's events of that time. No alert is repeated
     #[arg(long, requires = "since", conflicts_with_all = ["newest_first", "limit"])]
@@ -82,11 +81,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let mut vendor_events = 0;
     if args.follow || with_cursor {
         filter.log.locations.clear();
-        let mut reader = Reader {
+        let reader = Reader {
             account: &account,
-            filter: &filter,
-            selectors: &selectors,
-            held: Vec::new(),
+            filter,
+            selectors,
             listing,
             printer: &mut printer,
             with_cursor,
