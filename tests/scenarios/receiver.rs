@@ -83,6 +83,15 @@ impl Behind {
         Self::of(Scenario::backfilled_fast(account(), Settings::default()).await).await
     }
 
+    /// The store is unlinked, and the new account has no store yet.
+    async fn with_a_new_account_for(location: u64, platform: Platform) -> (Self, String) {
+        let mut it = Self::mirror().await;
+        it.world.perform(Action::Unlink { location, platform });
+        it.run_for(MINUTE * 6).await;
+        let account = it.world.perform(Action::ConnectAccount { platform });
+        (it, account)
+    }
+
     async fn of(world: Scenario) -> Self {
         let (secret, now) = (world.simulator().config().secret.clone(), world.now());
         let receiver = Arc::new(Receiver {
@@ -526,11 +535,8 @@ async fn an_edit_that_is_lost_before_a_new_locations_late_first_read_is_told() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_unlinking_names_the_account_that_only_a_webhook_has_shown() {
-    let mut it = Behind::mirror().await;
     let (location, platform) = (7001, Platform::Google);
-    it.world.perform(Action::Unlink { location, platform });
-    it.run_for(MINUTE * 6).await;
-    let account = it.world.perform(Action::ConnectAccount { platform });
+    let (mut it, account) = Behind::with_a_new_account_for(location, platform).await;
     it.world.perform(Action::Link {
         location,
         account: account.clone(),
@@ -545,11 +551,8 @@ async fn a_lost_unlinking_names_the_account_that_only_a_webhook_has_shown() {
 
 #[tokio::test(start_paused = true)]
 async fn a_new_account_that_is_first_seen_broken_owes_its_stores_the_event() {
-    let mut it = Behind::mirror().await;
     let (location, platform) = (7001, Platform::Google);
-    it.world.perform(Action::Unlink { location, platform });
-    it.run_for(MINUTE * 6).await;
-    let account = it.world.perform(Action::ConnectAccount { platform });
+    let (mut it, account) = Behind::with_a_new_account_for(location, platform).await;
     it.world.perform_unannounced(Action::Link {
         location,
         account: account.clone(),
@@ -650,4 +653,68 @@ async fn a_webhook_that_is_applied_after_a_later_one_and_its_read_is_no_loss() {
     it.run_for(MINUTE * 6).await;
 
     it.assert_ends_right(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_older_failure_that_a_wrong_clock_dates_later_is_followed_by_the_present_one() {
+    let mut it = Behind::mirror().await;
+    let (_, older) = it.world.intercept(submit(SyncStatus::Failed));
+    it.world.run_for(MINUTE * 10).await;
+    it.world.perform(submit(SyncStatus::CannotSubmit));
+    it.run_for(MINUTE * 10).await;
+    let present = it.last().event["error_message"].clone();
+    it.world.apply_as_of(&older, it.world.now() + DAY).await;
+    it.run_for(MINUTE * 10).await;
+
+    assert_eq!(it.events().last().unwrap(), "listing.submission correction");
+    let told = it.last().event["error_message"].clone();
+    assert!(
+        present
+            .as_str()
+            .unwrap()
+            .starts_with(told.as_str().unwrap()),
+        "{told}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_repeat_of_a_link_does_not_hide_that_its_account_has_broken_since() {
+    let (location, platform) = (7001, Platform::Google);
+    let (mut it, account) = Behind::with_a_new_account_for(location, platform).await;
+    it.run_for(MINUTE * 10).await;
+    let (_, link) = it.world.intercept(Action::Link {
+        location,
+        account: account.clone(),
+    });
+    it.world.apply(&link).await;
+    it.run_for(MINUTE * 10).await;
+    it.world.perform(Action::InvalidateCredentials {
+        account: account.clone(),
+    });
+    it.run_for(MINUTE * 10).await;
+    let before = it.world.changes_of(Kind::ConnectedAccount, &account);
+    (it.world.simulator()).fail_always("/connected-accounts", RestFault::Status(403));
+    it.world.apply(&link).await;
+    it.run_for(MINUTE * 10).await;
+
+    assert_eq!(
+        it.world.changes_of(Kind::ConnectedAccount, &account),
+        before
+    );
+    assert_eq!(it.last().event["event"], "connection.reauth_required");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gone_review_ends_on_its_edit_though_a_slow_clock_dated_that_first() {
+    let mut it = Behind::mirror().await;
+    let (id, first) = it.world.intercept(review(5, "Lovely."));
+    let first_at = it.world.now();
+    it.world.run_for(MINUTE).await;
+    let (_, edit) = it.world.intercept(edit_review(&id, 1, "Stale."));
+    it.world.perform(Action::DeleteReview { review: id });
+    it.world.apply_as_of(&edit, first_at - DAY).await;
+    it.world.apply_as_of(&first, first_at).await;
+    it.run_for(MINUTE * 10).await;
+
+    assert_eq!(it.last().event["data"]["interaction"]["content"], "Stale.");
 }

@@ -139,12 +139,15 @@ impl Delivery {
     }
 }
 
+/// A webhook's `timestamp`.
+pub(crate) fn sent_at(payload: &serde_json::Value) -> Option<Time> {
+    payload["timestamp"].as_str()?.parse().ok()
+}
+
 /// Whether a webhook's `timestamp` is so far from its receipt that it may be the vendor's repeat of
 /// one that the queue no longer remembers.
 pub fn may_be_late_repeat(body: &[u8], received_at: Time) -> bool {
     let payload = crate::json::parse_webhook(body).unwrap_or_default();
-    let sent_at = payload["timestamp"]
-        .as_str()
-        .and_then(|it| it.parse::<Time>().ok());
-    sent_at.is_some_and(|at| at.since(received_at).max(received_at.since(at)) > MINUTE * 4)
+    sent_at(&payload)
+        .is_some_and(|at| at.since(received_at).max(received_at.since(at)) > MINUTE * 4)
 }

@@ -114,7 +114,7 @@ impl<'a> Composer<'a> {
         progress: &Progress,
     ) -> Result<Self, RelayError> {
         let (setup, matcher) = (&destination.setup, destination.setup.filter.compile()?);
-        let max_rating = (setup.max_rating.or(matcher.most_stars())).unwrap_or(max_rating);
+        let max_rating = setup.threshold(&matcher, max_rating);
         let rules = match &setup.alerts {
             _ if destination.name.is_alert_email() => AlertRules::for_alert_email(max_rating),
             Some(kinds) => AlertRules::new(kinds.iter().copied(), max_rating),
@@ -288,9 +288,10 @@ impl<'a> Composer<'a> {
             last: None,
             last_at: Time::MIN,
             readable: &mirror.readable().await?,
+            now: mirror.now(),
         };
         let related = load_related(mirror.store(), &correction.related()).await?;
-        match correction.event(self.form().await?, &related, mirror.now()) {
+        match correction.event(self.form().await?, &related) {
             Some(event) if self.takes_rebuilt(&event, key.kind).await? => {
                 Ok(Some(Content::rebuilt(event, "correction")))
             }

@@ -10,7 +10,7 @@ use mirror_sql::TlsFiles;
 use serde::{Deserialize, Serialize};
 
 use crate::destination_type::DestinationType;
-use crate::filter::Filter;
+use crate::filter::{Filter, Matcher};
 use crate::hidden::Hidden;
 use crate::public;
 use crate::setup_error::{Fault, Field, SetupError, bad_url};
@@ -204,10 +204,15 @@ impl Setup {
         Ok(())
     }
 
+    /// The most stars that a poor review has. `max_rating` is the account's.
+    pub(crate) fn threshold(&self, matcher: &Matcher, max_rating: u8) -> u8 {
+        (self.max_rating.or(matcher.most_stars())).unwrap_or(max_rating)
+    }
+
     /// Refuses a condition on `rating` that no poor review meets. `max_rating` is the account's.
     pub(crate) fn check_threshold(&self, max_rating: u8) -> Result<(), SetupError> {
         let matcher = self.filter.compile()?;
-        let threshold = (self.max_rating.or(matcher.most_stars())).unwrap_or(max_rating);
+        let threshold = self.threshold(&matcher, max_rating);
         match matcher.stars() {
             Some(stars) if stars.iter().all(|stars| *stars > threshold) => {
                 Err(Field::Where.invalid(format!(

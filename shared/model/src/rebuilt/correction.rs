@@ -6,10 +6,14 @@ use serde_json::Value;
 
 use super::{Form, Owed, RebuiltEvent, Word, as_sent_at};
 use crate::claim::EDIT;
+use crate::delivery::sent_at;
 use crate::{Action, Change, Families, MINUTE, Origin, Record, Related, Time};
 
 /// The mirror's read follows an edit's webhook within this long, unless reads are held up.
 const PROMPT_READ: Duration = MINUTE.saturating_mul(3);
+
+/// How much later than its webhook REST may date an event.
+const REST_TIME_MARGIN: Duration = MINUTE.saturating_mul(5);
 
 /// One topic of one record, and the last that a receiver has had on it.
 pub struct Correction<'a> {
@@ -20,6 +24,7 @@ pub struct Correction<'a> {
     /// When that webhook was received, or that change made.
     pub last_at: Time,
     pub readable: &'a Families,
+    pub now: Time,
 }
 
 enum Latest<'a> {
@@ -46,15 +51,15 @@ impl Correction<'_> {
     }
 
     /// The record's latest state with new bytes. It is the vendor's own webhook where one says so.
-    pub fn event(&self, form: Form, related: &[Record], now: Time) -> Option<RebuiltEvent> {
+    pub fn event(&self, form: Form, related: &[Record]) -> Option<RebuiltEvent> {
         match self.latest(form, related)? {
-            Latest::Rebuilt(owed) => RebuiltEvent::finish(owed, form, now),
+            Latest::Rebuilt(owed) => RebuiltEvent::finish(owed, form, self.now),
             Latest::Note(name) => {
                 let note = self.record.notes.get(name).filter(|it| it.is_object())?;
                 Some(RebuiltEvent {
                     name: crate::event_names().find(|known| *known == name)?,
                     location_id: self.record.location_id,
-                    body: as_sent_at(Value::clone(note), now),
+                    body: as_sent_at(Value::clone(note), self.now),
                     assumed: Vec::new(),
                     missing: Vec::new(),
                 })
@@ -75,14 +80,24 @@ impl Correction<'_> {
             let is_due = self.is_news(word, *noted_at) || self.has_missed_an_edit();
             return is_due.then_some(Latest::Note(name));
         };
-        let agrees = |word: &Word| word.agrees_with(&of_state, form.dialect);
-        let is_behind = !self.last.is_some_and(agrees);
-        match notes.iter().find(|(_, word, _)| agrees(word)) {
+        let tells_it = |word: &Word, at: Time| {
+            word.agrees_with(&of_state, form.dialect) && !self.may_be_older(at, &owed)
+        };
+        let is_behind = !self.last.is_some_and(|last| tells_it(last, self.last_at));
+        match notes.iter().find(|(_, word, at)| tells_it(word, *at)) {
             Some((name, word, noted_at)) => {
                 (is_behind || self.is_news(word, *noted_at)).then_some(Latest::Note(name))
             }
             None => is_behind.then_some(Latest::Rebuilt(owed)),
         }
+    }
+
+    /// Whether a message of this date may tell of an earlier event than `owed`. A time that is ahead
+    /// of the clock says nothing.
+    fn may_be_older(&self, dated: Time, owed: &Owed) -> bool {
+        (owed.happened_at)
+            .filter(|at| !at.is_ahead_of(self.now))
+            .is_some_and(|at| at > dated + REST_TIME_MARGIN || dated.is_ahead_of(self.now))
     }
 
     /// Whether a note is later than what the receiver took last, and says something else.
@@ -135,12 +150,15 @@ impl Correction<'_> {
         let mut notes = Vec::new();
         for (name, noted_at) in &self.record.tracking.noted_at {
             // A connected account also has the notes of its connections, which are theirs to correct.
-            let body = self.record.notes.get(name).map(Value::to_string);
-            if let Some((key, word)) = body.and_then(|body| Word::of_body(body.as_bytes()))
+            if let Some(note) = self.record.notes.get(name)
+                && let Some((key, word)) = Word::of_body(note.to_string().as_bytes())
                 && key == self.record.key
                 && word.topic() == self.topic
             {
-                notes.push((name.as_str(), word, *noted_at));
+                // It cannot have come before it was sent, whatever a clock that was behind has said.
+                let sent_at =
+                    sent_at(note).filter(|at| at.is_ahead_of(*noted_at) && *at <= self.now);
+                notes.push((name.as_str(), word, sent_at.unwrap_or(*noted_at)));
             }
         }
         notes.sort_by_key(|(_, word, at)| (word.is_first_stage(), std::cmp::Reverse(*at)));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{LocationId, State};
+use crate::{LocationId, State, Time};
 
 /// A mark is an object with one of these as its only member.
 const STAND_IN: &str = "$stand_in";
@@ -18,6 +18,8 @@ pub(crate) struct Owed {
     pub(super) has_envelope: bool,
     /// It counts as lost, but REST does not say what it was about.
     pub(super) is_unsendable: bool,
+    /// By REST, for an event whose words REST cannot check. A webhook from before then is another's.
+    pub(crate) happened_at: Option<Time>,
 }
 
 impl Owed {
@@ -28,6 +30,7 @@ impl Owed {
             body: Payload::default().set("event", name).set("data", data),
             has_envelope: true,
             is_unsendable: false,
+            happened_at: None,
         }
     }
 

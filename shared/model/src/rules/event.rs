@@ -8,6 +8,7 @@ use super::unannounced::await_webhook;
 use super::write::{Context, Publish, Write, conclude, draft};
 use super::{early, heard};
 use crate::claim::{Claim, SETTLE_MARGIN, Weight};
+use crate::delivery::sent_at;
 use crate::personal::redact_payload;
 use crate::{Event, Origin, Pace, Pending, Record, RecordKey, Time, Word};
 
@@ -22,6 +23,9 @@ pub fn apply_event(
 ) -> Option<Write> {
     let claim = event.claims.iter().find(|claim| claim.key == *key)?;
     if stored.is_none() && claim.only_if_known {
+        return None;
+    }
+    if stored.is_some_and(|it| repeats_answered_note(it, event, context)) {
         return None;
     }
     let mut record = draft(stored, key, context);
@@ -102,8 +106,14 @@ fn keep_note(record: &mut Record, event: &Event, received_at: Time) -> bool {
     is_latest
 }
 
-fn sent_at(payload: &Value) -> Option<Time> {
-    payload["timestamp"].as_str()?.parse().ok()
+/// Whether the vendor has sent a note again that a read has answered already. Taken as news, it could
+/// stand in place of all that has happened since.
+fn repeats_answered_note(record: &Record, event: &Event, context: &Context) -> bool {
+    let tracking = &record.tracking;
+    let is_answered = |noted_at: &Time| tracking.read_at > Some(*noted_at + context.lag);
+    record.notes.get(event.name) == Some(&event.note)
+        && sent_at(&event.note).is_some()
+        && tracking.noted_at.get(event.name).is_some_and(is_answered)
 }
 
 /// Whether the note came after this event, though a clock that was behind dated it before. That shows

@@ -192,6 +192,7 @@ impl Turn<'_> {
                 last: doubt.last.as_ref(),
                 last_at: doubt.last_at,
                 readable: &readable,
+                now,
             };
             let presumed = doubt.is_presumed.then(|| correction.latest_note());
             match &presumed {

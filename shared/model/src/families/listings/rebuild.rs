@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::rest::INACCESSIBLE;
+use crate::delivery::sent_at;
 use crate::rebuilt::{Owed, Payload, Rebuilder, integer_id};
 use crate::related::{find, noted};
-use crate::{Action, Change, Origin, Record, Related, Time};
+use crate::{Action, Change, Origin, Record, Related};
 
 const ACCOUNT: &str = "connected_account_id";
 const UNLINKED: &str = "connection.location_disconnected";
@@ -59,7 +60,11 @@ fn submission(change: &Change) -> Option<Owed> {
         .set("location_id", location.global())
         .set("site", site);
     let body = body.set("data", data);
-    Some(Owed::without_envelope("listing.submission", location, body))
+    let mut owed = Owed::without_envelope("listing.submission", location, body);
+    if text("status") == Some("incomplete") {
+        owed.happened_at = text("last_update").and_then(|at| at.parse().ok());
+    }
+    Some(owed)
 }
 
 fn connection(change: &Change, related: &[Record]) -> Vec<Owed> {
@@ -102,10 +107,7 @@ fn account_left(change: &Change, related: &[Record]) -> Option<Value> {
         return as_published.cloned();
     };
     // By the vendor's time, since a webhook can be late.
-    let named = notes.values().filter_map(|note| {
-        let sent_at: Time = note["timestamp"].as_str()?.parse().ok()?;
-        Some((sent_at, note["data"].get(ACCOUNT)?))
-    });
+    let named = (notes.values()).filter_map(|it| Some((sent_at(it)?, it["data"].get(ACCOUNT)?)));
     let announced = named
         .filter(|(at, _)| Some(*at) > tracking.last_source_at)
         .filter(|(at, _)| as_published.is_none() || *at <= change.changed_at)
