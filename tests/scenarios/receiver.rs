@@ -16,7 +16,7 @@ use vendor_simulator::{
     StrictReceiver, SyncStatus, Verification,
 };
 
-use crate::harness::actions::{edit_review, post, queue_reply, review, set_phone, submit};
+use crate::harness::actions::{edit_review, post, queue_reply, reply, review, set_phone, submit};
 use crate::harness::{Scenario, account};
 
 #[derive(Clone)]
@@ -717,4 +717,60 @@ async fn a_gone_review_ends_on_its_edit_though_a_slow_clock_dated_that_first() {
     it.run_for(MINUTE * 10).await;
 
     assert_eq!(it.last().event["data"]["interaction"]["content"], "Stale.");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_access_waits_for_the_account_whose_issue_may_have_changed() {
+    let mut it = Behind::mirror().await;
+    let (platform, account) = (Platform::Google, it.world.google_account());
+    let lose_access = |location| Action::LoseListingAccess { location, platform };
+    it.world.perform(lose_access(7002));
+    it.run_for(MINUTE * 10).await;
+    (it.world.simulator()).fail_always("/connected-accounts", RestFault::ServerError(503));
+    (it.world).perform_unannounced(Action::InvalidateCredentials { account });
+    it.world.perform(lose_access(7001));
+    it.run_for(MINUTE * 10).await;
+    it.world.simulator().heal();
+    it.run_for(HOUR * 2).await;
+
+    let changes = it.world.changes_of(Kind::Connection, "7001:google");
+    let statuses = Vec::from_iter(changes.iter().map(|it| &it.after["status"]));
+    assert_eq!(statuses, ["connected", "reauth_required"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_list_replaces_a_claim_that_a_wrong_clock_has_dated_ahead() {
+    let mut it = Behind::mirror().await;
+    (it.world.simulator()).fail_always("/locations-by-ids", RestFault::Status(403));
+    let location = 7001;
+    let (_, archiving) = it.world.intercept(Action::ArchiveLocation { location });
+    it.world.perform(Action::RestoreLocation { location });
+    (it.world.apply_as_of(&archiving, it.world.now() + DAY * 7)).await;
+    it.run_for(HOUR * 2).await;
+
+    let record = it.world.record(Kind::Location, "7001");
+    assert_eq!((record.deleted, record.tracking.pending), (false, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_webhook_about_a_reply_does_not_hide_its_lost_archiving() {
+    let mut it = Behind::mirror().await;
+    let id = it.world.perform(review(5, "Lovely."));
+    let (reply, posted) = it.world.intercept(reply(&id, "Thanks."));
+    it.world.perform(Action::EditReply {
+        reply: reply.clone(),
+        content: "Thank you.".into(),
+    });
+    it.run_for(MINUTE * 10).await;
+    it.world.apply(&posted).await;
+    it.run_for(MINUTE * 10).await;
+    let archiving = Action::ArchiveReply {
+        reply: reply.clone(),
+    };
+    it.world.perform_unannounced(archiving);
+    it.world.sync(SyncScope::Everything).await;
+    it.run_for(MINUTE * 10).await;
+
+    let last = it.world.changes_of(Kind::Reply, &reply).pop().unwrap();
+    assert_eq!((last.deleted, last.origin), (true, Origin::Recovered));
 }

@@ -167,10 +167,12 @@ impl Change {
         let Some(rebuilder) = rebuilder.filter(|_| self.before.is_some()) else {
             return Vec::new();
         };
+        let silent = (rebuilder.silent_topic)(self).map(|it| (it.into(), Unsent::NeedsRetelling));
         let follows_webhook = match self.origin {
             Origin::Webhook | Origin::Recovered => true,
-            // What goes with its review or brand is not announced.
             Origin::Polled if !self.deleted => false,
+            // What goes with its review or brand is not announced.
+            Origin::Polled => return Vec::from_iter(silent),
             _ => return Vec::new(),
         };
         let owed = (rebuilder.owed)(self, &[]);
@@ -185,7 +187,6 @@ impl Change {
                 && (self.missed.is_empty() || self.missed.contains(&word.event))
         };
         let unsent = words.filter(|word| !word.is_first_stage() && !is_rebuilt(word));
-        let silent = (rebuilder.silent_topic)(self).map(|it| (it.into(), Unsent::NeedsRetelling));
         unsent.map(with_reason).chain(silent).collect()
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn claims_in_order(
 
 /// Sets state from the events that came after the last read.
 pub(super) fn let_claims_stand(record: &mut Record, now: Time) {
-    let read_at = record.tracking.read_at;
+    let (read_at, before, mut latest) = (record.tracking.read_at, record.state.clone(), None);
     for (claim, at) in claims_in_order(record, |_, at| Some(at) > read_at) {
         if claim.weight == Weight::FirstStage && read_at.is_some() {
             fill_in(&mut record.state, &claim);
@@ -37,8 +37,14 @@ pub(super) fn let_claims_stand(record: &mut Record, now: Time) {
             let merged = merged_list(&record.state, &claim.fields, claim.merges);
             overlay(&mut record.state, &claim.fields);
             record.state.extend(merged);
-            record.tracking.claimed_at = record.tracking.claimed_at.max(Some(at.at_most(now)));
+            latest = latest.max(Some(at));
         }
+    }
+    // A claim that is dated ahead of the clock would be new each time, and every read too early.
+    let claimed_at = &mut record.tracking.claimed_at;
+    let stands_already = claimed_at.is_some() && record.state == before;
+    if let Some(at) = latest.filter(|at| !(stands_already && at.is_ahead_of(now))) {
+        *claimed_at = (*claimed_at).max(Some(at.at_most(now)));
     }
 }
 

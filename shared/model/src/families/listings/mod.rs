@@ -13,7 +13,7 @@ use self::rest::{INACCESSIBLE, OF_LOCATION, connection_key, listing_key};
 use crate::fields::uuid;
 use crate::ids::parse_numeric_id;
 use crate::spec::{FamilySpec, Follows, KindSpec};
-use crate::{Family, FieldType, Kind, Record, State};
+use crate::{Family, FieldType, HOUR, Kind, Record, State};
 
 pub(super) static FAMILY: FamilySpec = FamilySpec {
     kinds: &[&LISTING, &CONNECTION],
@@ -101,9 +101,20 @@ fn has_lost_access(connection: &Record, account: &Record) -> bool {
     let has_had_another =
         connection.updated_at > *lost_at || connection.text("status") == Some("reauth_required");
     let is_overtaken = has_had_another && account.tracking.noted_at.get(EVENT) > Some(lost_at);
+    let awaits_read = |it: &Record| {
+        it.tracking
+            .pending
+            .iter()
+            .any(|it| it.events.contains(EVENT))
+    };
+    // A login that is renewed may lose several stores at once, and those overtake none.
+    let is_long_overtaken =
+        has_had_another && account.tracking.noted_at.get(EVENT) > Some(&(*lost_at + HOUR));
     let is_new = (tracking.outstanding.contains(EVENT) && !is_overtaken)
-        || (tracking.pending.as_ref()).is_some_and(|pending| pending.events.contains(EVENT));
+        || (awaits_read(connection) && !is_long_overtaken);
+    // The account's issue may have given way to another since it was read.
+    let is_account_stale = awaits_read(account) && account.tracking.read_at < Some(*lost_at);
     is_this_account
         && linked_at.is_none_or(|linked_at| linked_at < lost_at)
-        && (is_new || connection.text("status") == Some(INACCESSIBLE))
+        && ((is_new && !is_account_stale) || connection.text("status") == Some(INACCESSIBLE))
 }

@@ -149,8 +149,13 @@ impl SweepWorker {
         recorder: &mut Recorder<'_>,
     ) -> Result<(), Halt> {
         let (ledger, calls) = (recorder.ledger, caller.api.calls);
-        let request = recorder.requests.value.of(sweep.id);
         let mut progress = self.schedule.of(sweep.id).clone();
+        // A new pass answers any `sync` before it, so it must know of one that ends a route's wait.
+        if progress.pass.is_none() && !progress.is_working() {
+            recorder.requests.reload(ledger.store()).await?;
+            caller.synced_at = recorder.requests.value.synced_at;
+        }
+        let request = recorder.requests.value.of(sweep.id);
         let seen = self.seen.entry(sweep.id).or_default();
         let pass = progress.resume(request.synced_at).unwrap_or_else(|| {
             *seen = None;
