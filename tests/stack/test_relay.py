@@ -40,9 +40,12 @@ def test_a_change_arrives_signed_and_is_retried_until_it_is_taken(
         message = Webhook(secret).verify(taken.body, taken.headers)
         assert message["type"] == "review.created"
         assert message["data"]["after"]["content"] == "Très bon 😊"
-        eventually(
-            lambda: mirror.rows("destination", "list")[0]["last_success_at"], "the list to show it"
-        )
+
+        def last_success() -> str | None:
+            (own,) = (it for it in mirror.rows("destination", "list") if it["name"] == "changes")
+            return own["last_success_at"]
+
+        eventually(last_success, "the list to show it")
 
 
 def test_an_old_receiver_gets_the_exact_bytes_and_the_webhook_that_was_lost(

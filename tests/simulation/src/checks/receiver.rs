@@ -43,13 +43,13 @@ pub(crate) fn ends_right(side: &Downstream) -> (Vec<Violation>, Endings) {
             _ => false,
         };
         let made_at = |change: &Change| journal.made_at(change).millis();
-        let accounts = own
-            .iter()
-            .map(|(it, _)| it.after.get("connected_account_id"));
+        let accounts = own.iter().filter_map(|(it, _)| {
+            Some((it.after.get("connected_account_id")?.clone(), made_at(it)))
+        });
         Mirrored {
             imported_at: first_read.map(|(it, _)| it).filter(is_import).map(made_at),
             last_changed_at: own.last().map(|(it, _)| made_at(it)),
-            linked_accounts: accounts.flatten().cloned().collect(),
+            linked_accounts: accounts.collect(),
         }
     };
     let verdict = seen.strict.verdict(&vendor, mirrored);

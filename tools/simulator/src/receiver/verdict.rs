@@ -72,8 +72,8 @@ pub struct Mirrored {
     pub imported_at: Option<Millis>,
     /// Unset if the mirror never had it.
     pub last_changed_at: Option<Millis>,
-    /// For a connection, the accounts that it has been seen linked to.
-    pub linked_accounts: Vec<Value>,
+    /// For a connection, the accounts that it has been seen linked to, and when.
+    pub linked_accounts: Vec<(Value, Millis)>,
 }
 
 /// The last event that the vendor made about a row.
@@ -81,8 +81,10 @@ struct Owed {
     row: Row,
     /// The receiver got it, and nothing that was made earlier arrived after it.
     came_last: bool,
-    /// The receiver got some event about the row that names the same connected account.
+    /// The receiver got some event about the row that names the same connected account, since `linked_at`.
     was_account_named: bool,
+    /// When the store was last linked to that account.
+    linked_at: Option<Millis>,
 }
 
 impl StrictReceiver {
@@ -125,6 +127,7 @@ impl StrictReceiver {
     }
 
     fn twin(&self, vendor: &Simulator) -> BTreeMap<RowKey, Owed> {
+        let mut links = BTreeMap::new();
         let (mut twin, mut last_arrivals) = (BTreeMap::new(), BTreeMap::new());
         let mut accounts_named = BTreeSet::new();
         for made in vendor.events_made() {
@@ -135,6 +138,10 @@ impl StrictReceiver {
                 let came_last = was_taken && made.arrivals.first() > Some(last_arrival);
                 *last_arrival = made.arrivals.iter().copied().fold(*last_arrival, Ord::max);
                 let account = (key.clone(), member(&row.event, ACCOUNT).to_string());
+                if row.name() == "connection.location_connected" {
+                    accounts_named.remove(&account);
+                    links.insert(account.clone(), row.at);
+                }
                 accounts_named.extend(was_taken.then(|| account.clone()));
                 let was_account_named = accounts_named.contains(&account);
                 twin.insert(
@@ -143,6 +150,7 @@ impl StrictReceiver {
                         row,
                         came_last,
                         was_account_named,
+                        linked_at: links.get(&account).copied(),
                     },
                 );
             }
@@ -184,6 +192,7 @@ impl Case<'_> {
             row,
             came_last,
             was_account_named,
+            linked_at,
         }) = owed
         else {
             return is_ours_true.then_some(Cause::NotOwed);
@@ -223,7 +232,7 @@ impl Case<'_> {
             Table::Connection
                 if names == ["connection.location_disconnected"; 2]
                     && !was_account_named
-                    && !(self.mirrored.linked_accounts).contains(&member(&row.event, ACCOUNT)) =>
+                    && !self.has_seen_link(&member(&row.event, ACCOUNT), *linked_at) =>
             {
                 return Some(Cause::UnseenLink);
             }
@@ -276,6 +285,11 @@ impl Case<'_> {
         };
         let was_so_before = earlier.any(|step| step.at < row.at && is_as_now(step));
         was_so_before.then_some(Cause::NoTrace)
+    }
+
+    fn has_seen_link(&self, account: &Value, linked_at: Option<Millis>) -> bool {
+        let mut seen = self.mirrored.linked_accounts.iter();
+        seen.any(|(seen, at)| seen == account && Some(*at) >= linked_at)
     }
 
     fn is_bulk(&self, (_, id): &Key) -> bool {
