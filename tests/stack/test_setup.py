@@ -1,4 +1,7 @@
-"""The life of a second stack in the account, from deploy to uninstall. These tests run in order."""
+"""The life of a second stack in the account, from deploy to uninstall.
+
+These tests share it, each further on in that life. One that runs alone gets there by its fixture.
+"""
 
 import contextlib
 import json
@@ -32,6 +35,25 @@ def stored(stack: Deployment, output: str) -> str:
     return stack.aws["secretsmanager"].get_secret_value(SecretId=stack.outputs[output])[
         "SecretString"
     ]
+
+
+@pytest.fixture
+def has_key(fresh: Deployment) -> None:
+    if not stored(fresh, "ApiKeySecretArn"):
+        fresh.cli("secret", "set", "--api-key", stdin=API_KEY)
+
+
+@pytest.fixture
+def has_secret(fresh: Deployment, other_vendor: Vendor, has_key: None) -> None:
+    if not stored(fresh, "WebhookSecretArn"):
+        fresh.cli("secret", "set", stdin=other_vendor.generate_secret(fresh.url))
+        assert other_vendor.verifies()
+
+
+@pytest.fixture
+def has_locations(fresh: Deployment, has_secret: None) -> None:
+    if not fresh.rows("list", "location"):
+        fresh.sync("location")
 
 
 def in_a_terminal(stack: Deployment, command: str, answers: dict[str, str]) -> str:
@@ -99,6 +121,7 @@ def test_setup_without_a_terminal_or_a_secret_gives_the_url_and_stops(fresh: Dep
     assert stored(fresh, "ApiKeySecretArn") == API_KEY
 
 
+@pytest.mark.usefixtures("has_key")
 def test_setup_in_a_terminal_hides_the_secret_and_ends_verified(
     fresh: Deployment, other_vendor: Vendor
 ) -> None:
@@ -111,6 +134,7 @@ def test_setup_in_a_terminal_hides_the_secret_and_ends_verified(
     assert other_vendor.verifies()
 
 
+@pytest.mark.usefixtures("has_secret")
 def test_doctor_fails_until_the_alarms_reach_someone(fresh: Deployment) -> None:
     doctor = fresh.cli("doctor", succeeds=False).stdout
     assert doctor.count("FAIL") == 1, doctor
@@ -130,6 +154,7 @@ def test_doctor_fails_until_the_alarms_reach_someone(fresh: Deployment) -> None:
         (API_KEY, "that is the API key"),
     ],
 )
+@pytest.mark.usefixtures("has_secret")
 def test_a_bad_paste_leaves_the_working_secret(
     fresh: Deployment, other_vendor: Vendor, pasted: str, message: str
 ) -> None:
@@ -137,6 +162,7 @@ def test_a_bad_paste_leaves_the_working_secret(
     assert stored(fresh, "WebhookSecretArn") == other_vendor.secret
 
 
+@pytest.mark.usefixtures("has_secret")
 def test_rotation_reaches_a_warm_function(fresh: Deployment, other_vendor: Vendor) -> None:
     old, new = other_vendor.secret, other_vendor.generate_secret(fresh.url)
     assert not other_vendor.verifies()
@@ -149,6 +175,7 @@ def test_rotation_reaches_a_warm_function(fresh: Deployment, other_vendor: Vendo
     eventually(lambda: fresh.deliveries_with(review), "a delivery")
 
 
+@pytest.mark.usefixtures("has_secret")
 def test_a_revoked_key_is_found_and_replaced(fresh: Deployment, other_vendor: Vendor) -> None:
     other_vendor.control("settings", {"api_key": "second-key"})
     assert "FAIL  API key: Listings API rejects it" in fresh.cli("doctor", succeeds=False).stdout
@@ -157,15 +184,18 @@ def test_a_revoked_key_is_found_and_replaced(fresh: Deployment, other_vendor: Ve
     assert len(fresh.rows("list", "location")) == 2
 
 
+@pytest.mark.usefixtures("has_locations")
 def test_the_key_of_another_account_is_not_stored(fresh: Deployment, directory: Path) -> None:
+    own_key = stored(fresh, "ApiKeySecretArn")
     with simulated_vendor(directory / "stranger.log", "--account-id=6150") as stranger:
         given = {"LISTINGSAPI_KEY": API_KEY, "LISTINGSAPI_BASE_URL": stranger.url}
         for command in (["setup"], ["secret", "set", "--api-key"]):
             refusal = fresh.cli(*command, succeeds=False, **given).stderr
             assert "belongs to account 6150, but this mirror holds account 5150" in refusal
-    assert stored(fresh, "ApiKeySecretArn") == "second-key"
+    assert stored(fresh, "ApiKeySecretArn") == own_key
 
 
+@pytest.mark.usefixtures("has_locations")
 def test_doctor_tells_of_webhooks_from_another_account(
     fresh: Deployment, other_vendor: Vendor
 ) -> None:
@@ -176,6 +206,7 @@ def test_doctor_tells_of_webhooks_from_another_account(
     assert "FAIL  account: webhooks come from account 6150" in doctor
 
 
+@pytest.mark.usefixtures("has_secret")
 def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> None:
     functions, outputs = fresh.aws["lambda"], fresh.outputs
     triggers = []
@@ -202,6 +233,7 @@ def test_doctor_finds_each_thing_that_was_switched_off(fresh: Deployment) -> Non
     fresh.aws["events"].create_event_bus(Name=outputs["EventBusName"])
 
 
+@pytest.mark.usefixtures("has_locations")
 def test_user_data_outlives_the_stack_and_a_new_one_adopts_it(fresh: Deployment) -> None:
     fresh.cli("destination", "add", "kept", "--url", f"http://127.0.0.1:{free_port()}/")
     records = fresh.rows("list", "location")

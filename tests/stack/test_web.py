@@ -1,4 +1,4 @@
-"""The HTTP API and the console behind its own Function URL, under its own role. These tests run in order."""
+"""The HTTP API and the console behind its own Function URL, under its own role."""
 
 import json
 from typing import Any
@@ -8,6 +8,7 @@ from console import Console
 from deployment import Deployment, request
 from emulator import LAMBDA_QUOTA
 from support import ROOT, eventually
+from vendor import Vendor
 
 
 @pytest.fixture(scope="module")
@@ -52,21 +53,28 @@ def test_records_need_a_key_and_the_health_check_does_not(mirror: Deployment, ke
     }
 
 
-def test_the_reports_answer_once_the_relay_has_run(mirror: Deployment, key: str) -> None:
+@pytest.fixture(scope="module")
+def has_summaries(mirror: Deployment, key: str) -> None:
     def summarized() -> bool:
         # A run does nothing if the schedule's own is under way.
         mirror.invoke("RelayFunction")
         return get(mirror, "v1/ratings", key)[0] != 503
 
     eventually(summarized, "the relay's summaries")
+
+
+@pytest.mark.usefixtures("has_summaries")
+def test_the_reports_answer_once_the_relay_has_run(mirror: Deployment, key: str) -> None:
     assert read(mirror, "v1/ratings", key)["data"] != []
     assert isinstance(read(mirror, "v1/attention", key)["data"], list)
     assert read(mirror, "v1/status", key)["account"] == "bakery"
 
 
+@pytest.mark.usefixtures("has_summaries")
 def test_the_console_acts_under_the_functions_role_and_the_relay_sends_its_test(
-    mirror: Deployment,
+    mirror: Deployment, vendor: Vendor
 ) -> None:
+    mirror.first_change(vendor.add_review(5, "For the console to replay."))
     console = Console(mirror, mirror.rows("key", "create", "admin", "--admin")[0]["key"])
     ask, token = console.ask, console.token()
     pages = [ask(path) for path in ["reviews", "stores", "listings", "activity", "settings"]]
@@ -137,13 +145,10 @@ def test_an_account_that_can_reserve_nothing_must_ask_for_no_cap(
     assert read(mirror, "v1/records/location", key)["data"] != []
 
 
+@pytest.mark.usefixtures("has_summaries")
 def test_a_download_keeps_its_byte_order_mark_and_a_raw_bracket_is_refused(
     mirror: Deployment, key: str
 ) -> None:
-    eventually(
-        lambda: mirror.invoke("RelayFunction") or get(mirror, "v1/attention", key)[0] != 503,
-        "the reports",
-    )
     console = Console(mirror, key)
     console.ask("")
     status, text = console.ask("a/bakery/reviews.csv")

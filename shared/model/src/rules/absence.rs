@@ -26,15 +26,7 @@ pub fn apply_absence(
         return read_again(stored, trusted_from, context);
     }
 
-    let was_announced =
-        (stored.key.kind.spec().is_deleted)(&claimed(stored, &stored.tracking.outstanding));
-    let mut stored = stored.clone();
-    // A read has shown the record since these events, so none of them told of its removal.
-    let was_shown = stored.tracking.read_at.is_some() && stored.tracking.claimed_at.is_none();
-    if absence == Absence::Removed && was_shown && !was_announced {
-        stored.tracking.outstanding.clear();
-    }
-    let (stored, mut record) = (&stored, stored.clone());
+    let mut record = stored.clone();
     record.tracking.pending = None;
     let only_announced = stored.tracking.read_at.is_none() && !pending.events.is_empty();
     let awaits_sweep = only_announced && !read.cause.is_unlisted;
@@ -63,6 +55,8 @@ pub fn apply_absence(
     // One event name tells of a reply's posting and of its archiving. Where its claim stood for want
     // of a read, this is the read that says which it was.
     let follows_webhook = absence == Absence::Removed && has_standing_claims(stored);
+    let was_announced =
+        (stored.key.kind.spec().is_deleted)(&claimed(stored, &stored.tracking.outstanding));
     let cause = Cause {
         follows_webhook: read.cause.follows_webhook || follows_webhook || was_announced,
         parent_is_dormant: read.cause.parent_is_dormant || container_is_gone,

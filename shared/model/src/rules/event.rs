@@ -25,9 +25,7 @@ pub fn apply_event(
     if stored.is_none() && claim.only_if_known {
         return None;
     }
-    if stored.is_some_and(|it| repeats_answered_note(it, event, context)) {
-        return None;
-    }
+    let is_answered = stored.is_some_and(|it| repeats_answered_note(it, event, context));
     let mut record = draft(stored, key, context);
     record.tracking.erased |= erased;
     record.location_id = record.location_id.or(claim.location_id);
@@ -42,6 +40,9 @@ pub fn apply_event(
     }
     let is_latest = keep_note(&mut record, event, received_at);
 
+    if is_answered && claim.weight != Weight::Reference {
+        return conclude(stored, record, None, context);
+    }
     if claim.weight == Weight::Reference {
         if is_latest {
             record.state = claim.fields.clone();
@@ -106,8 +107,8 @@ fn keep_note(record: &mut Record, event: &Event, received_at: Time) -> bool {
     is_latest
 }
 
-/// Whether the vendor has sent a note again that a read has answered already. Taken as news, it could
-/// stand in place of all that has happened since.
+/// Whether the vendor has sent a note again that a read has answered already. Were it to ask for
+/// a read that REST then refused, it would stand in place of all that has happened since.
 fn repeats_answered_note(record: &Record, event: &Event, context: &Context) -> bool {
     let tracking = &record.tracking;
     let is_answered = |noted_at: &Time| tracking.read_at > Some(*noted_at + context.lag);

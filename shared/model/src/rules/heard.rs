@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::write::Context;
 use crate::rebuilt::digest;
-use crate::{Event, MINUTE, Record, Repeat, Time, Word};
+use crate::{Action, Event, Kind, MINUTE, Record, Repeat, Time, Word};
 
 /// Bounds a record's size while its read waits.
 const MOST_KEPT: usize = 16;
@@ -14,10 +14,14 @@ const MOST_KEPT: usize = 16;
 const REPEAT_WINDOW: Duration = MINUTE.saturating_mul(5);
 
 /// What the webhooks said that a change from this record may show.
-pub(super) fn words(record: &Record) -> BTreeSet<Word> {
+pub(super) fn words(record: &Record, action: Action) -> BTreeSet<Word> {
     let tracking = &record.tracking;
     let pending = tracking.pending.iter().flat_map(|pending| &pending.events);
-    let events = pending.chain(&tracking.outstanding);
+    // One event tells of a reply's posting, edits and archiving. If a read has shown the reply since,
+    // it was not the last of those.
+    let was_shown = tracking.read_at.is_some() && tracking.claimed_at.is_none();
+    let are_spent = record.key.kind == Kind::Reply && action == Action::Deleted && was_shown;
+    let events = pending.chain(tracking.outstanding.iter().filter(|_| !are_spent));
     let noted = events.filter_map(|event| Word::of_note(record, event));
     noted.chain(tracking.heard.iter().cloned()).collect()
 }

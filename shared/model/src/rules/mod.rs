@@ -11,8 +11,8 @@
 //!
 //! 1. **An event leaves a note and asks for a read**, in one write. Of two notes with one name, the
 //!    later receipt wins, even if the clock has jumped. The vendor's `timestamp` orders nothing. An
-//!    event that loses asks for no read, unless the dates may be wrong. A repeat of a note that a
-//!    read has answered does nothing.
+//!    event that loses asks for no read, unless the dates may be wrong. Nor does a repeat of a
+//!    note that a read has answered.
 //! 2. **An event sets state only until REST has spoken** for the record, or where there is no API
 //!    key. The later receipt wins, except that `*.created` never replaces a later stage and
 //!    `social_post.failed` merges its channels. With a key, a new record's first change waits for

@@ -18,10 +18,12 @@ pub fn await_webhook(stored: Option<&Record>, write: Write, context: &Context) -
     }
 
     let mut record = write.record;
-    if let Some(mut before) = stored.cloned() {
-        let missed = Vec::from_iter(write.change.iter().flat_map(|change| &change.missed));
-        (before.tracking.outstanding).retain(|event| !missed.contains(&event));
-        record.tracking.heard.extend(heard::words(&before));
+    if let Some((mut before, change)) = stored.cloned().zip(write.change.as_ref()) {
+        (before.tracking.outstanding).retain(|event| !change.missed.contains(event));
+        record
+            .tracking
+            .heard
+            .extend(heard::words(&before, change.action));
     }
     let mut unannounced = Unannounced {
         until,

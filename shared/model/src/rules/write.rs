@@ -132,8 +132,8 @@ fn describe(
         _ => publish,
     };
     if matches!(publish, Publish::Read { .. }) && !record.tracking.erased {
-        let mut heard = heard::words(record);
-        heard.extend(stored.into_iter().flat_map(heard::words));
+        let mut heard = heard::words(record, action);
+        heard.extend(stored.into_iter().flat_map(|it| heard::words(it, action)));
         let ahead = heard::words_ahead_of_read(record, context);
         let news = match stored.is_some_and(Record::awaits_first_read) {
             true => change.as_first(),

@@ -77,7 +77,11 @@ fn a_record_is_queued_while_it_is_held_pending_or_in_flight() {
     assert_eq!(review.record().work(), Some((Work::Held, due(&review))));
     review.read(1000, json!({}));
     assert_eq!(review.record().work(), None);
-    review.receive(2000, &payload);
+    review.receive(1500, &payload);
+    assert_eq!(review.record().work(), None, "a read has answered it");
+    let mut edit = payload.clone();
+    edit["data"]["interaction"]["content"] = "Edited.".into();
+    review.receive(2000, &edit);
     assert_eq!(review.record().work(), Some((Work::Pending, due(&review))));
 
     let mut post = Subject::new(key(Kind::LocalPost, "88:1"));

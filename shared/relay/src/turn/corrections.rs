@@ -42,7 +42,9 @@ impl Turn<'_> {
         };
         // The feed may have the vendor's late repeat of a webhook before the webhook itself. And
         // once a clock has been ahead, a record's changes share one second, and so may their events.
+        // An original that is sent in the second of its rebuilt event may have the same bytes.
         let may_come_again = event == "listing.submission"
+            || remarks.is_some()
             || last_at.is_ahead_of(now)
             || may_be_late_repeat(body, last_at);
         let may_be_dropped = last_words.repeats(body, may_come_again, now);
