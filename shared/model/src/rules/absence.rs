@@ -32,7 +32,10 @@ pub fn apply_absence(
     let awaits_sweep = only_announced && !read.cause.is_unlisted;
     match absence {
         Absence::Unanswerable => {
-            let_claims_stand(&mut record, context.now);
+            // With no event waiting, a note that is dated after the last read is only misdated.
+            if !pending.events.is_empty() || stored.tracking.read_at.is_none() {
+                let_claims_stand(&mut record, context.now);
+            }
             // A sweep may yet read what these events announced. Their webhooks were not lost.
             record.tracking.outstanding.extend(pending.events.clone());
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::read::claimed;
 use super::write::Context;
 use crate::rebuilt::digest;
 use crate::{Action, Event, Kind, MINUTE, Record, Repeat, Time, Word};
@@ -17,10 +18,13 @@ const REPEAT_WINDOW: Duration = MINUTE.saturating_mul(5);
 pub(super) fn words(record: &Record, action: Action) -> BTreeSet<Word> {
     let tracking = &record.tracking;
     let pending = tracking.pending.iter().flat_map(|pending| &pending.events);
-    // One event tells of a reply's posting, edits and archiving. If a read has shown the reply since,
-    // it was not the last of those.
+    // One event tells of a reply's posting, edits and archiving. If a read has shown the reply with
+    // another text since, it was not the last of those.
     let was_shown = tracking.read_at.is_some() && tracking.claimed_at.is_none();
-    let are_spent = record.key.kind == Kind::Reply && action == Action::Deleted && was_shown;
+    let are_spent = record.key.kind == Kind::Reply
+        && action == Action::Deleted
+        && was_shown
+        && claimed(record, &tracking.outstanding).get("content") != record.state.get("content");
     let events = pending.chain(tracking.outstanding.iter().filter(|_| !are_spent));
     let noted = events.filter_map(|event| Word::of_note(record, event));
     noted.chain(tracking.heard.iter().cloned()).collect()
