@@ -1,13 +1,15 @@
 //! Following the log neither skips nor repeats, and replaying it undoes nothing.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mirror_model::{Change, HOUR, Kind, MINUTE, SECOND, Time};
-use mirror_pipeline::LogEntry;
+use mirror_model::{Change, DAY, Families, HOUR, Kind, MINUTE, SECOND, Time};
 use mirror_pipeline::feed::{Cursor, Feed};
+use mirror_pipeline::{LogEntry, Settings, SyncScope};
+use mirror_query::{ChangeFilter, ChangeQuery, Position};
 use mirror_testbed::VirtualClock;
 use tokio::time::sleep;
-use vendor_simulator::Config;
+use vendor_simulator::{Action, Config};
 
 use crate::harness::actions::{edit_review, review};
 use crate::harness::{Scenario, account, only};
@@ -112,4 +114,78 @@ async fn replay_does_not_undo_newer_state() {
         assert_eq!(world.record(Kind::Review, &id).state["content"], "B");
         assert_eq!((world.records(), world.log()), (records, log));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_daily_repair_of_a_long_log_reads_its_pages_once() {
+    let world = Scenario::without_key();
+    let (queries, store) = world.metered().await;
+    let feed = queries.feed();
+    feed.begin().await.unwrap();
+    for number in 0..1000 {
+        let (_, body) = world.intercept(review(4, &format!("Number {number}")));
+        world.apply(&body).await;
+        sleep(SECOND).await;
+    }
+    let mut log = world.log();
+    log.remove(1001);
+    for entries in log.chunks(10) {
+        feed.append(entries).await.unwrap();
+    }
+    store.mishaps.take_reads();
+
+    assert_eq!(feed.repair(Time::MAX).await, Ok(1));
+    let [calls, _] = store.mishaps.take_reads();
+    assert!(calls < 100, "{calls}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_a_cursor_has_no_room_for_still_gets_its_first_changes() {
+    let world = Scenario::backfilled(account(), Settings::default()).await;
+    let query = ChangeQuery {
+        filter: ChangeFilter::default(),
+        stores: vec![vec!["tag:New".parse().unwrap()]],
+        skips_expired: false,
+    };
+    let mut position = Position::from(world.numbered().await.feed().end().await.unwrap());
+    let mut reviews_given = async || {
+        let (queries, mut reviews) = (world.numbered().await, BTreeSet::new());
+        loop {
+            // As it travels to a reader and back.
+            let after = position.to_string().parse().unwrap();
+            let page = queries.change_page(&query, after, 2).await.unwrap();
+            let changes = page.changes.into_iter().map(|(change, _)| change);
+            let of_reviews = changes.filter(|it| it.key.kind == Kind::Review && it.version == 1);
+            reviews.extend(of_reviews.map(|it| it.key.id));
+            position = page.next;
+            if !page.more {
+                return reviews;
+            }
+        }
+    };
+    let mut reviews = BTreeSet::new();
+    for number in 0..7 {
+        let name = format!("Store {number}");
+        let id = world.perform_unannounced(Action::CreateLocation { name });
+        let location = id.parse().unwrap();
+        world.perform_unannounced(Action::RegroupLocation {
+            location,
+            tags: vec!["New".into()],
+            folder: None,
+        });
+        let (id, body) = world.intercept(Action::AddReview {
+            location,
+            rating: 4,
+            content: "Welcome.".into(),
+        });
+        let (now, no_key) = (world.now(), Families::default());
+        world.mirror.apply(&body, now, &no_key).await.unwrap();
+        reviews.insert(id);
+    }
+    sleep(DAY).await;
+    assert_eq!(reviews_given().await, BTreeSet::new());
+
+    world.sync(SyncScope::Everything).await;
+    world.run_for(HOUR).await;
+    assert_eq!(reviews_given().await, reviews);
 }

@@ -1,193 +1,18 @@
 //! Promise 12: a strict receiver behind the mirror ends as one that missed nothing would.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use async_trait::async_trait;
-use mirror_model::{Account, DAY, HOUR, Kind, MINUTE, Origin, SECOND, Time};
-use mirror_pipeline::{Clock, Settings, SyncScope};
-use mirror_relay::{Answer, DestinationName, DestinationType, Outgoing, Relay, Setup, Transport};
-use mirror_signature::Secret;
-use mirror_testbed::{VirtualClock, relay_over};
+use mirror_model::{DAY, HOUR, Kind, MINUTE, Origin, SECOND};
+use mirror_pipeline::{Settings, SyncScope};
 use serde_json::Value;
 use vendor_simulator::{
-    Action, Cause, Config, Interaction, LocationEdit, Mirrored, Platform, ReplyStatus, RestFault,
-    StrictReceiver, SyncStatus, Verification,
+    Action, Archiving, Cause, Config, Interaction, LocationEdit, Platform, ReplyStatus, RestFault,
+    SyncStatus, Verification,
 };
 
 use crate::harness::actions::{edit_review, post, queue_reply, reply, review, set_phone, submit};
+use crate::harness::behind::{Behind, Request, name};
 use crate::harness::{Scenario, account};
-
-#[derive(Clone)]
-struct Request {
-    headers: BTreeMap<String, String>,
-    event: Value,
-}
-
-struct Receiver {
-    secret: String,
-    clock: VirtualClock,
-    strict: Mutex<StrictReceiver>,
-    requests: Mutex<Vec<Request>>,
-    /// It fails on any body that holds this.
-    fails_on: Mutex<Option<&'static str>>,
-}
-
-#[async_trait]
-impl Transport for Receiver {
-    async fn send(&self, message: Outgoing) -> Answer {
-        let Outgoing::Post { headers, body, .. } = message else {
-            panic!("it is no mailbox");
-        };
-        let (headers, text) = (BTreeMap::from_iter(headers), String::from_utf8_lossy(&body));
-        if self
-            .fails_on
-            .lock()
-            .unwrap()
-            .is_some_and(|it| text.contains(it))
-        {
-            return Answer::of_http_status(500);
-        }
-        let (now, header) = (self.clock.now().millis(), |name: &str| {
-            headers.get(name).map(String::as_str)
-        });
-        let status = self
-            .strict
-            .lock()
-            .unwrap()
-            .post(now, &self.secret, header, &body);
-        let event = serde_json::from_slice(&body).unwrap();
-        self.requests
-            .lock()
-            .unwrap()
-            .push(Request { headers, event });
-        Answer::of_http_status(status)
-    }
-}
-
-struct Behind {
-    world: Scenario,
-    relay: Relay,
-    receiver: Arc<Receiver>,
-    imported_at: Time,
-    numbered: usize,
-}
-
-fn name() -> DestinationName {
-    "old".parse().unwrap()
-}
-
-impl Behind {
-    async fn mirror() -> Self {
-        Self::of(Scenario::backfilled_fast(account(), Settings::default()).await).await
-    }
-
-    /// The store is unlinked, and the new account has no store yet.
-    async fn with_a_new_account_for(location: u64, platform: Platform) -> (Self, String) {
-        let mut it = Self::mirror().await;
-        it.world.perform(Action::Unlink { location, platform });
-        it.run_for(MINUTE * 6).await;
-        let account = it.world.perform(Action::ConnectAccount { platform });
-        (it, account)
-    }
-
-    async fn of(world: Scenario) -> Self {
-        let (secret, now) = (world.simulator().config().secret.clone(), world.now());
-        let receiver = Arc::new(Receiver {
-            secret: secret.clone(),
-            clock: VirtualClock::starting_at(now),
-            strict: Mutex::default(),
-            requests: Mutex::default(),
-            fails_on: Mutex::default(),
-        });
-        let (store, clock) = (
-            world.store.clone(),
-            Arc::new(VirtualClock::starting_at(now)),
-        );
-        let relay = relay_over(
-            Account::default(),
-            store.clone(),
-            store.inner.clone(),
-            clock,
-            receiver.clone(),
-        )
-        .with_signing_secret(Arc::new(Secret::new(&secret).ok()));
-        relay.feed().begin().await.unwrap();
-        let setup = Setup::new(DestinationType::Vendor, "https://receiver.example/hooks");
-        relay.add(&name(), setup, None).await.unwrap();
-        Self {
-            numbered: world.log().len(),
-            imported_at: now,
-            world,
-            relay,
-            receiver,
-        }
-    }
-
-    async fn run_for(&mut self, time: Duration) {
-        let end = self.world.now() + time;
-        while self.world.now() < end {
-            self.world.run_for(SECOND * 10).await;
-            let entries = self.world.log().split_off(self.numbered);
-            self.numbered += entries.len();
-            self.relay.feed().append(&entries).await.unwrap();
-            self.relay.run_once(&mut self.world.now()).await.unwrap();
-        }
-    }
-
-    /// Each request's event, with its origin if the mirror made it.
-    fn events(&self) -> Vec<String> {
-        let label = |request: &Request| {
-            let origin = request.headers.get("x-mirror-origin");
-            let name = request.event["event"].as_str().unwrap().to_owned();
-            origin.map_or(name.clone(), |origin| format!("{name} {origin}"))
-        };
-        self.receiver
-            .requests
-            .lock()
-            .unwrap()
-            .iter()
-            .map(label)
-            .collect()
-    }
-
-    fn last(&self) -> Request {
-        self.receiver
-            .requests
-            .lock()
-            .unwrap()
-            .last()
-            .unwrap()
-            .clone()
-    }
-
-    fn causes(&self) -> Vec<Option<Cause>> {
-        let (strict, at) = (
-            self.receiver.strict.lock().unwrap(),
-            self.imported_at.millis() - 1,
-        );
-        assert!(
-            strict.refusals.iter().all(|it| it.names_missing_id),
-            "{:?}",
-            strict.refusals
-        );
-        let mirrored = Mirrored {
-            imported_at: Some(at),
-            last_changed_at: Some(at),
-            ..Mirrored::default()
-        };
-        let verdict = strict.verdict(&self.world.simulator(), |_| mirrored.clone());
-        assert!(!verdict.rows.is_empty());
-        verdict.mismatches.iter().map(|it| it.cause).collect()
-    }
-
-    async fn assert_ends_right(&self, lost: u64) {
-        assert_eq!(self.causes(), [], "{:?}", self.events());
-        assert_eq!(self.world.status().await.loss.lost, lost);
-        assert_eq!(self.relay.problems().await.unwrap(), []);
-    }
-}
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_suspension_behind_an_edit_that_came_is_rebuilt() {
@@ -773,4 +598,42 @@ async fn a_late_webhook_about_a_reply_does_not_hide_its_lost_archiving() {
 
     let last = it.world.changes_of(Kind::Reply, &reply).pop().unwrap();
     assert_eq!((last.deleted, last.origin), (true, Origin::Recovered));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_break_that_is_lost_just_before_its_location_is_archived_is_told() {
+    let mut config = account();
+    config.readings.archiving = Archiving::Immediate;
+    let mut it = Behind::of(Scenario::backfilled_fast(config, Settings::default()).await).await;
+    let account = it.world.google_account();
+    (it.world).perform_unannounced(Action::InvalidateCredentials { account });
+    (it.world.simulator()).fail_always("/connected-accounts", RestFault::ServerError(503));
+    it.world.perform(Action::ArchiveLocation { location: 7001 });
+    it.run_for(MINUTE * 10).await;
+    it.world.simulator().heal();
+    it.run_for(HOUR * 2).await;
+
+    let change = it.world.changes_of(Kind::Connection, "7001:google").pop();
+    assert_eq!(change.unwrap().origin, Origin::Polled);
+    let requests = it.receiver.requests.lock().unwrap();
+    let is_it = |event: &Value| {
+        event["event"] == "connection.reauth_required" && event["location_id"] == "7001"
+    };
+    assert!(requests.iter().any(|request| is_it(&request.event)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_older_failure_whose_wrong_date_has_since_passed_is_not_sent_again() {
+    let mut it = Behind::mirror().await;
+    let (_, older) = it.world.intercept(submit(SyncStatus::Failed));
+    it.world.apply_as_of(&older, it.world.now() + HOUR).await;
+    it.run_for(MINUTE * 10).await;
+    let (_, newer) = it.world.intercept(submit(SyncStatus::CannotSubmit));
+    let received_at = it.world.now();
+    it.world.sync(SyncScope::Everything).await;
+    it.run_for(HOUR * 2).await;
+    it.world.apply_as_of(&newer, received_at).await;
+    it.run_for(MINUTE * 10).await;
+
+    assert_eq!(it.events().last().unwrap(), "listing.submission");
 }

@@ -1,6 +1,7 @@
 //! The demo's world, with faults that a test can order and short ways to ask what happened.
 
 pub(crate) mod actions;
+pub(crate) mod behind;
 mod mishaps;
 mod queries;
 mod wire;

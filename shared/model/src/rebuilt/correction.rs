@@ -86,7 +86,8 @@ impl Correction<'_> {
         let is_behind = !self.last.is_some_and(|last| tells_it(last, self.last_at));
         match notes.iter().find(|(_, word, at)| tells_it(word, *at)) {
             Some((name, word, noted_at)) => {
-                (is_behind || self.is_news(word, *noted_at)).then_some(Latest::Note(name))
+                let is_news = self.is_news(word, *noted_at) && !self.fits_better(*noted_at, &owed);
+                (is_behind || is_news).then_some(Latest::Note(name))
             }
             None => is_behind.then_some(Latest::Rebuilt(owed)),
         }
@@ -98,6 +99,15 @@ impl Correction<'_> {
         (owed.happened_at)
             .filter(|at| !at.is_ahead_of(self.now))
             .is_some_and(|at| at > dated + REST_TIME_MARGIN || dated.is_ahead_of(self.now))
+    }
+
+    /// Whether the last message came just after the event, and a note of this date did not. That note
+    /// is then an earlier event's, which was late or was dated by a wrong clock.
+    fn fits_better(&self, noted_at: Time, owed: &Owed) -> bool {
+        owed.happened_at.is_some_and(|at| {
+            let just_after = at..=at + REST_TIME_MARGIN;
+            just_after.contains(&self.last_at) && !just_after.contains(&noted_at)
+        })
     }
 
     /// Whether a note is later than what the receiver took last, and says something else.

@@ -409,13 +409,7 @@ fn settle_request(record: &mut Record, seen: &Observation, read: Read, context: 
 }
 
 /// Brings a record in line with its source, such as a connection with its connected account.
-/// `is_silent` says that the vendor owes no webhook for that.
-pub fn follow(
-    stored: &Record,
-    source: &Record,
-    is_silent: bool,
-    context: &Context,
-) -> Option<Write> {
+pub fn follow(stored: &Record, source: &Record, cause: Cause, context: &Context) -> Option<Write> {
     let follows = stored.key.kind.spec().follows?;
     // Until REST has spoken for the record, its events do.
     stored.tracking.read_at?;
@@ -430,9 +424,11 @@ pub fn follow(
     let outstanding = std::mem::take(&mut record.tracking.outstanding);
     let cause = Cause {
         follows_webhook: !outstanding.is_empty(),
-        is_silent,
-        ..Cause::default()
+        ..cause
     };
-    let publish = origin(Some(stored), &record, cause);
+    let publish = match cause.is_backfill {
+        true => Publish::Known(Origin::Backfill),
+        false => origin(Some(stored), &record, cause),
+    };
     conclude(Some(stored), record, Some(publish), context)
 }

@@ -19,6 +19,7 @@ pub(crate) mod publish;
 mod published;
 mod read;
 mod repair;
+mod scan;
 
 use std::sync::Arc;
 

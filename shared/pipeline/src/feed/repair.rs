@@ -12,6 +12,7 @@ use super::Feed;
 use super::append::{ENTRIES_PER_PAGE, Unless};
 use super::head::Head;
 use super::page::{EntryKey, LogPart, Numbering};
+use super::scan::Scan;
 use crate::{Batch, Span, StoreResult};
 
 /// An entry normally reaches the log within this long of the time in its key, so each pass lists
@@ -59,13 +60,21 @@ impl Feed {
         let (mut numbered, mut settled) = (0, 0);
         for part in [LogPart::Change, LogPart::Delivery] {
             let span = Span::since(*checked.checked_until(part));
-            let mut after = None;
+            let (mut after, mut scan) = (None, None);
             let reached = loop {
                 let batch = self.keys_in(part, span, after.as_deref()).await?;
                 let is_settled = |key: &&EntryKey| key.time() + SETTLES_WITHIN < now;
                 settled += batch.items.iter().filter(is_settled).count();
-                let first_new = batch.items.partition_point(|key| key.time() < began_at);
-                let (history, new) = batch.items.split_at(first_new);
+                if scan.is_none()
+                    && let (Some(first), Some(_)) = (batch.items.first(), &batch.next)
+                {
+                    scan = Some(Scan::starting_at(self, first).await?);
+                }
+                let mut keys = batch.items.clone();
+                if let Some(scan) = &mut scan {
+                    scan.drop_listed(&mut keys).await?;
+                }
+                let (history, new) = keys.split_at(keys.partition_point(|it| it.time() < began_at));
                 for (keys, numbering) in [(history, Numbering::History), (new, Numbering::New)] {
                     numbered += self.add(keys, numbering, Unless::Listed).await?;
                 }

@@ -348,12 +348,12 @@ impl Recorder<'_> {
             for follower in &followers {
                 if let Some(source) = follower.source().and_then(|key| sources.get(&key)) {
                     let context = ledger.context(&self.readable);
-                    if rules::follow(follower, source, true, &context).is_none() {
+                    if rules::follow(follower, source, Cause::default(), &context).is_none() {
                         continue;
                     }
-                    let is_silent = self.follows_in_silence(follower, source).await?;
+                    let cause = self.cause_of_following(follower, source).await?;
                     self.revise(&follower.key, Some(follower), |follower, context| {
-                        rules::follow(follower?, source, is_silent, context)
+                        rules::follow(follower?, source, cause, context)
                     })
                     .await?;
                 }
@@ -364,14 +364,19 @@ impl Recorder<'_> {
 
     /// No webhook is owed to an archived location, nor for trouble that its account has had for as
     /// long as the mirror has known the two.
-    async fn follows_in_silence(&self, follower: &Record, source: &Record) -> StoreResult<bool> {
+    async fn cause_of_following(&self, follower: &Record, source: &Record) -> StoreResult<Cause> {
         let is_as_first_seen = |record: &Record| record.version <= 1 && record.notes.is_empty();
+        let is_importing = |record: &Record| !self.imports[&record.key.kind].is_complete;
         let is_first_sight = is_as_first_seen(source) && is_as_first_seen(follower);
-        let Some(location) = follower.location_id.filter(|_| !is_first_sight) else {
-            return Ok(true);
+        let is_silent = match follower.location_id.filter(|_| !is_first_sight) {
+            Some(id) => (self.ledger.record(&id.key()).await?).is_some_and(|it| it.is_dormant()),
+            None => true,
         };
-        let location = self.ledger.record(&location.key()).await?;
-        Ok(location.is_some_and(|location| location.is_dormant()))
+        Ok(Cause {
+            is_backfill: is_first_sight && (is_importing(source) || is_importing(follower)),
+            is_silent,
+            ..Cause::default()
+        })
     }
 
     async fn record_missing(

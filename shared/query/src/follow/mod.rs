@@ -6,7 +6,7 @@
 
 mod position;
 
-use mirror_model::{Change, LocationId};
+use mirror_model::{Change, Kind, LocationId, State};
 use mirror_pipeline::feed::{FeedEntry, FeedError};
 use mirror_pipeline::{LogEntry, StoreResult};
 
@@ -17,6 +17,7 @@ use crate::membership::{Membership, Standing};
 use crate::page::{MOST_READ, READ_AT_ONCE, Room};
 use crate::queries::Queries;
 use crate::selector::Selector;
+use crate::summary::StoreCard;
 
 /// The changes that a reader wants.
 #[derive(Debug, Clone)]
@@ -81,6 +82,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// Returns whether there is more.
     async fn fill(&mut self) -> Result<bool, FeedError> {
+        self.position.forget_expired(self.queries.now());
         for store in Vec::from_iter(self.position.held.keys().copied()) {
             let is_settled = match self.standing_of(Some(store)).await? {
                 Standing::Undecided => continue,
@@ -140,6 +142,13 @@ impl Reader<'_> {
                 membership.look_up(stores).await?;
             }
             for entry in &batch.entries {
+                if let Some(store) = self.store_that_joins(entry)
+                    && self.standing_of(Some(store)).await? == Standing::Member
+                    && self.position.hold_again(store)
+                {
+                    self.position.cursor = entry.cursor;
+                    return Ok(true);
+                }
                 let Some(change) = self.wanted_change(entry) else {
                     self.position.cursor = entry.cursor;
                     continue;
@@ -165,6 +174,19 @@ impl Reader<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// The store that this entry puts in one of the reader's groups.
+    fn store_that_joins(&self, entry: &FeedEntry) -> Option<LocationId> {
+        let LogEntry::Change(change) = &entry.entry else {
+            return None;
+        };
+        let id = (change.location_id).filter(|_| change.key.kind == Kind::Location)?;
+        let is_joined = |group: &Selector| {
+            let selects = |state: &State| group.selects(id, &StoreCard::of_state(state));
+            group.is_group() && selects(&change.after) && !change.before.iter().any(selects)
+        };
+        (self.query.stores.iter().flatten().any(is_joined)).then_some(id)
     }
 
     fn wanted_change<'e>(&self, entry: &'e FeedEntry) -> Option<&'e Change> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mirror_model::{AlertKind, Kind, LocationId, Record};
+use mirror_model::{AlertKind, Kind, LocationId, Record, State};
 use mirror_pipeline::StoreResult;
 use serde::{Deserialize, Serialize};
 
@@ -31,19 +31,25 @@ pub struct StoreCard {
 impl StoreCard {
     /// All but the troubles, which a location's own record does not show.
     pub fn of(location: &Record) -> Self {
-        let text = |field| location.text(field).map(str::to_owned);
+        Self {
+            archived: location.is_dormant(),
+            ..Self::of_state(&location.state)
+        }
+    }
+
+    pub(crate) fn of_state(state: &State) -> Self {
+        let text = |field: &str| Some(state.get(field)?.as_str()?.to_owned());
         let name = |text: &str| Some(text.trim().to_owned()).filter(|name| !name.is_empty());
-        let tags = location.state.get("tags").and_then(|tags| tags.as_array());
+        let tags = state.get("tags").and_then(|tags| tags.as_array());
         let tags = tags.into_iter().flatten();
         Self {
             name: text("name"),
             city: text("city"),
             code: text("store_id"),
-            state: location.text("state_iso").and_then(name),
-            folder: location.text("folder_name").and_then(name),
+            state: text("state_iso").as_deref().and_then(name),
+            folder: text("folder_name").as_deref().and_then(name),
             tags: tags.filter_map(|tag| name(tag.as_str()?)).collect(),
-            archived: location.is_dormant(),
-            troubles: BTreeMap::new(),
+            ..Self::default()
         }
     }
 }

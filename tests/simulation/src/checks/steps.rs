@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use mirror_model::{Change, Kind, MINUTE, Outcome, RecordKey, State, Time, Tracking};
+use mirror_model::{Change, Kind, MINUTE, Origin, Outcome, RecordKey, State, Time, Tracking};
 use serde_json::Value;
 use vendor_simulator::{Fate, Revision, Simulator, TruthRecord};
 
@@ -56,7 +56,7 @@ pub(super) fn place_changes<'a>(vendor: &'a Simulator, journal: &'a Journal) -> 
     let handled = Handled::of(journal);
     // The earliest step that each field's published value can be from.
     let mut reached = BTreeMap::<(&RecordKey, &str), usize>::new();
-    let mut last_changed_at = BTreeMap::<&RecordKey, Time>::new();
+    let mut last_read_at = BTreeMap::<&RecordKey, Time>::new();
     let (mut placed, mut have_been_read) = (Vec::new(), BTreeSet::new());
     for (change, tracking) in &journal.changes {
         let (key, made_at) = (&change.key, journal.made_at(change));
@@ -67,9 +67,10 @@ pub(super) fn place_changes<'a>(vendor: &'a Simulator, journal: &'a Journal) -> 
             previous: past[..index].last(),
             is_missed: handled.has_missed(key, &past[..=index], made_at),
         };
-        let unseen_from = last_changed_at
-            .insert(key, made_at)
-            .map(|at| at - UNSEEN_FOR);
+        // A recovered change is published only once it has waited for its webhook.
+        let read_at = (tracking.read_at).filter(|_| change.origin == Origin::Recovered);
+        let waited = read_at.map_or(Duration::ZERO, |at| change.changed_at.since(at));
+        let unseen_from = (last_read_at.insert(key, made_at - waited)).map(|at| at - UNSEEN_FOR);
 
         let (mut news, mut out_of_order) = (BTreeSet::new(), Vec::new());
         let is_first_read = tracking.read_at.is_some() && have_been_read.insert(key);

@@ -20,8 +20,7 @@ pub(super) static LISTING: Rebuilder = Rebuilder {
 
 pub(super) static CONNECTION: Rebuilder = Rebuilder {
     silent_topic: |change| {
-        // A second version may only be the import catching up with the account.
-        let has_broken = change.version > 2 && change.became("status", &["reauth_required"]);
+        let has_broken = change.became("status", &["reauth_required"]);
         let has_healed = change.became("status", &["connected"]) && !change.touches(ACCOUNT);
         let is_silent = has_healed || (has_broken && change.origin == Origin::Polled);
         (change.action == Action::Updated && is_silent).then_some("")
