@@ -107,9 +107,16 @@ impl Newest {
         self
     }
 
+    pub(super) fn of(self, part: LogPart) -> Time {
+        match part {
+            LogPart::Change => self.change,
+            LogPart::Delivery => self.delivery,
+        }
+    }
+
     /// If not, the entry is neither in this page nor in an earlier one.
     pub(super) fn reaches(self, key: &EntryKey) -> bool {
-        self.including(key) == self
+        self.of(key.part) >= key.time()
     }
 }
 

@@ -35,21 +35,24 @@ impl<'a> Scan<'a> {
     /// Takes out of a batch the entries that were numbered in their turn. One that stays may still
     /// be in a later page.
     pub(super) async fn drop_listed(&mut self, batch: &mut Vec<EntryKey>) -> StoreResult<()> {
-        let (Some(first), Some(last)) = (batch.first(), batch.last()) else {
+        let Some((first, last)) = batch.first().cloned().zip(batch.last().cloned()) else {
             return Ok(());
         };
-        self.listed = self.listed.split_off(first);
-        while !self.newest.reaches(last) {
+        self.listed = self.listed.split_off(&first);
+        loop {
+            batch.retain(|key| !self.listed.contains(key));
+            // Entries with one time may fill many pages, in any order.
+            if batch.is_empty() || self.newest.of(last.part) > last.time() {
+                return Ok(());
+            }
             let pages = (self.feed.pages.pages(self.next_page, PAGES_PER_READ)).await?;
             let Some(page) = pages.last() else {
-                break;
+                return Ok(());
             };
             (self.next_page, self.newest) = (page.number + 1, page.newest);
             let pages = (pages.into_iter()).filter(|page| page.numbering != Numbering::Replay);
             let keys = pages.flat_map(|page| page.entries);
-            (self.listed).extend(keys.filter(|key| key.part == first.part && key >= first));
+            (self.listed).extend(keys.filter(|key| key.part == first.part && *key >= first));
         }
-        batch.retain(|key| !self.listed.contains(key));
-        Ok(())
     }
 }
