@@ -63,6 +63,26 @@ async fn listing_of_a_location_that_was_only_ever_seen_archived_is_backfill() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn old_posts_of_a_location_that_was_archived_during_the_import_are_backfill() {
+    let world = Scenario::new(archiving_at_once(), only("local_posts"));
+    world.perform_unannounced(ARCHIVE);
+    world.backfill().await;
+
+    world.perform(Action::RestoreLocation { location: 7001 });
+    world.run_for(HOUR * 2).await;
+    world.sync(SyncScope::Kind(Kind::LocalPost)).await;
+    world.run_for(MINUTE * 5).await;
+
+    let mut posts = world.changes();
+    posts.retain(|it| it.key.kind == Kind::LocalPost && it.key.id.ends_with(":7001"));
+    assert!(!posts.is_empty());
+    assert!(
+        posts.iter().all(|it| it.origin == Origin::Backfill),
+        "{posts:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn channel_that_is_seen_to_go_before_its_brand_is_no_lost_webhook() {
     for lists_hide_it in [false, true] {
         let mut account = account();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::Call;
 use crate::record::{parent_in, source_in};
-use crate::{Api, ApiError, LocationId, Record, RecordKey, State, SweepName, Time, json};
+use crate::{Api, ApiError, HOUR, LocationId, Record, RecordKey, State, SweepName, Time, json};
 
 /// A change holds two states, and must fit in one DynamoDB item and one bus event.
 const MAX_STATE_BYTES: usize = 100 * 1024;
@@ -191,6 +191,18 @@ impl Observation {
     /// The date that the vendor gives it, if its kind has one.
     pub fn date(&self) -> Option<Time> {
         self.fields.get("date")?.as_str()?.parse().ok()
+    }
+
+    /// A time by which the vendor had it. A post has only a day of creation, in no zone.
+    pub fn existed_by(&self) -> Option<Time> {
+        let created_on = || {
+            self.fields
+                .get("created_at")?
+                .as_str()?
+                .parse::<Time>()
+                .ok()
+        };
+        self.date().or_else(|| Some(created_on()? + HOUR * 36))
     }
 
     /// The replies that `stored` had and that this read no longer lists.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror_model::{DAY, HOUR, Kind, MINUTE, Outcome, Time};
+use mirror_model::{DAY, Delivery, HOUR, Kind, MINUTE, Outcome, Time};
 use mirror_pipeline::{Span, Store, SyncProgress, SyncScope};
 use tokio::time::sleep;
 use vendor_simulator::Faults;
@@ -203,10 +203,19 @@ async fn replay_quarantined(world: &Arc<FaultyWorld>) -> Result<bool, Violation>
         .await
         .map_err(failed)?;
     log.items.retain(|it| it.outcome == Outcome::Quarantined);
-    for delivery in &log.items {
-        world.journal().totals.replayed_deliveries += 1;
+    let replay = async |delivery: &Delivery| {
         let replayed = mirror.replay(delivery).await.map_err(failed)?;
         feed.append_replayed(&replayed).await.map_err(failed)?;
+        Ok(replayed)
+    };
+    // As the `replay` command does, it tries another account's again at the end.
+    let mut strangers = Vec::new();
+    for delivery in &log.items {
+        world.journal().totals.replayed_deliveries += 1;
+        strangers.extend(Some(replay(delivery).await?).filter(Delivery::is_from_stranger));
+    }
+    for delivery in &strangers {
+        replay(delivery).await?;
     }
     Ok(!log.items.is_empty())
 }

@@ -131,7 +131,7 @@ pub fn apply_read(
     if is_early {
         early::accept(&mut record, read, context);
     } else {
-        settle_request(&mut record, seen, read, context);
+        settle_request(stored, &mut record, seen, read, context);
     }
     // Where claims stood for want of a read, this is the read that their events asked for.
     let replaces_claims = stored.is_some_and(has_standing_claims);
@@ -183,14 +183,23 @@ fn without_spent_events(stored: &Record, seen: &Observation, context: &Context) 
     Some(record)
 }
 
-/// Whether REST has shown an event's news already, and has now moved on.
-fn is_spent(stored: &Record, event: &str, seen: &Observation, context: &Context) -> bool {
-    let (kind, claims) = (stored.key.kind, claimed(stored, &[event.to_owned()].into()));
+/// Whether REST has shown an event's claims already, and has now moved on.
+fn was_overtaken(stored: &Record, event: &str, seen: &Observation) -> bool {
+    let is_as_read = stored.tracking.read_at.is_some() && stored.tracking.claimed_at.is_none();
+    let claims = claimed(stored, &[event.to_owned()].into());
     let held = |name: &str| stored.state.get(name).unwrap_or(&Value::Null);
-    if !claims.is_empty() {
-        let was_shown = |(name, claim): (&String, &Value)| bears_out(kind, held(name), claim);
-        return claims.iter().all(was_shown) && !agrees(&claims, seen);
+    let was_shown =
+        |(name, claim): (&String, &Value)| bears_out(stored.key.kind, held(name), claim);
+    is_as_read && claims.iter().all(was_shown) && !agrees(&claims, seen)
+}
+
+/// The same for any event, an edit included.
+fn is_spent(stored: &Record, event: &str, seen: &Observation, context: &Context) -> bool {
+    if !claimed(stored, &[event.to_owned()].into()).is_empty() {
+        return was_overtaken(stored, event, seen);
     }
+    let kind = stored.key.kind;
+    let held = |name: &str| stored.state.get(name).unwrap_or(&Value::Null);
     // An edit claims no field. Once it has been read, it is outstanding only for the fields that a list lacks.
     let is_listed_news = |(name, value): &(&String, &Value)| {
         held(name) != *value && !kind.spec().added_fields.contains(&name.as_str())
@@ -378,7 +387,13 @@ fn progress_of(pending: &Pending, claimed: &State, seen: &Observation, read: Rea
 }
 
 /// Ends the record's request if this read is the last word on it, or says when to read again.
-fn settle_request(record: &mut Record, seen: &Observation, read: Read, context: &Context) {
+fn settle_request(
+    stored: Option<&Record>,
+    record: &mut Record,
+    seen: &Observation,
+    read: Read,
+    context: &Context,
+) {
     let Some(mut pending) = record.tracking.pending.take() else {
         return;
     };
@@ -386,7 +401,8 @@ fn settle_request(record: &mut Record, seen: &Observation, read: Read, context: 
     match progress_of(&pending, &claimed, seen, read) {
         Progress::Final => {
             record.tracking.was_read_early = false;
-            let unconfirmed = unconfirmed(record, pending.events, seen);
+            let mut unconfirmed = unconfirmed(record, pending.events, seen);
+            unconfirmed.retain(|event| !stored.is_some_and(|it| was_overtaken(it, event, seen)));
             if !unconfirmed.is_empty() {
                 record.tracking.outstanding = unconfirmed;
             }

@@ -285,9 +285,15 @@ impl Recorder<'_> {
     }
 
     fn is_history_of(&self, location: &Record, seen: &Observation) -> bool {
-        let Some(date) = seen.date() else {
-            // No import has seen what a location holds if the mirror has only known it as archived.
-            return location.is_dormant() && location.tracking.active_since.is_none();
+        // No import has seen what a location holds if the mirror has only known it as archived.
+        if seen.date().is_none()
+            && location.is_dormant()
+            && location.tracking.active_since.is_none()
+        {
+            return true;
+        }
+        let Some(date) = seen.existed_by() else {
+            return false;
         };
         let now = self.ledger.now();
         let active_since = if location.is_dormant() {

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use aws_lambda_events::sqs::SqsMessage;
 use futures::{StreamExt, TryStreamExt, stream};
 use mirror_deployment::OpenAccount;
+use mirror_model::Delivery;
+use mirror_pipeline::StoreResult;
 use mirror_query::{DeliveryFilter, find_delivery};
 
 use super::deliveries;
@@ -86,16 +88,27 @@ async fn replay(
         [] => filter.list(mirror.store(), false).boxed(),
         _ => stream::iter(named).boxed(),
     };
-    while let Some(delivery) = chosen.try_next().await? {
-        if dry_run {
-            deliveries::print(&mut printer, &delivery)?;
-            continue;
-        }
-        let replayed = account.queries.replay(&delivery).await;
+    // Another account's are tried again last: a later one may show that their sender is this account.
+    let mut strangers = Vec::new();
+    let mut show = |delivery: &Delivery, replayed: StoreResult<Delivery>| {
         match replayed.with_context(|| format!("{} was not replayed", delivery.id)) {
             Ok(replayed) => deliveries::print(&mut printer, &replayed)?,
             Err(error) => failures.push(error),
         }
+        anyhow::Ok(())
+    };
+    while let Some(delivery) = chosen.try_next().await? {
+        if dry_run {
+            show(&delivery, Ok(delivery.clone()))?;
+            continue;
+        }
+        match account.queries.replay(&delivery).await {
+            Ok(replayed) if replayed.is_from_stranger() => strangers.push(replayed),
+            replayed => show(&delivery, replayed)?,
+        }
+    }
+    for delivery in &strangers {
+        show(delivery, account.queries.replay(delivery).await)?;
     }
     let total = count(printer.finish(deliveries::NONE_FOUND)?, "delivery");
     let verb = if dry_run { "Would replay" } else { "Replayed" };

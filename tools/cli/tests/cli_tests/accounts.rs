@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use vendor_simulator::Action;
 
 use crate::receiver::Receiver;
 use crate::support::{
@@ -324,6 +325,29 @@ fn another_vendor_accounts_webhook_is_not_relayed() {
     old.await_body(&["Our own."]);
     assert!(!old.bodies().concat().contains("stranger"));
     assert_eq!(sandbox.rows("deliveries --outcome quarantined").len(), 2);
+}
+
+#[test]
+fn one_replay_applies_a_webhook_whose_sender_only_a_later_one_shows_to_be_the_account() {
+    let mut sandbox = Sandbox::new();
+    let vendor = Vendor::start(&mut sandbox, "reviews");
+    sandbox.run("sync --wait");
+    let server = sandbox.serve().caught_up();
+    for (number, location) in [(1, "null"), (2, r#""7003""#)] {
+        let sender = format!(r#"{location},"account_id":"999""#);
+        let body = review(number, 5, "Fine.").replace(r#""7001""#, &sender);
+        sandbox.deliver(&server, &[body]);
+    }
+    assert_eq!(sandbox.rows("deliveries --outcome quarantined").len(), 2);
+    let kiosk = Action::CreateLocation {
+        name: "Kiosk".into(),
+    };
+    vendor.simulator().perform(now(), kiosk).unwrap();
+    sandbox.run("sync --wait");
+
+    let replayed = sandbox.rows("replay --outcome quarantined");
+
+    assert_eq!(column(&replayed, "outcome"), ["applied"; 2]);
 }
 
 #[test]

@@ -141,18 +141,31 @@ async fn the_keys_cursors_and_summaries_give_the_same_answers() {
     );
 }
 
-#[tokio::test]
-async fn a_cursor_that_holds_a_stores_changes_gives_them_first() {
+/// The first two changes after a cursor of `format-3/undecided`.
+async fn changes_after(file: &str, cursor: &str) -> Value {
     let ((url, ..), scene) = (serve(&[]).await, samples("scene").remove(0));
-    let cursors = frozen::lines("format-3/undecided/cursors.jsonl").remove(0);
-    let after = cursors["holds_7001"].as_str().unwrap();
+    let cursors = frozen::lines(&format!("format-3/undecided/{file}")).remove(0);
+    let after = cursors[cursor].as_str().unwrap();
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let request = client.get(format!("{url}/v1/changes?limit=2&after={after}"));
     let answer = request.bearer_auth(scene["keys"]["all"].as_str().unwrap());
-    let page: Value = answer.send().await.unwrap().json().await.unwrap();
+    answer.send().await.unwrap().json().await.unwrap()
+}
+
+#[tokio::test]
+async fn a_cursor_that_holds_a_stores_changes_gives_them_first() {
+    let page = changes_after("cursors.jsonl", "holds_7001").await;
     let kinds = [0, 1].map(|index| &page["data"][index]["kind"]);
     assert_eq!(kinds, ["connection", "reply"]);
     assert_eq!(page["next"], "0-4-ff-01a2bfdf89db");
+}
+
+#[tokio::test]
+async fn a_cursor_keeps_its_hold_for_the_stores_that_it_has_no_room_to_name() {
+    let page = changes_after("unnamed.jsonl", "holds_any_store").await;
+    assert_eq!(page["data"].as_array().unwrap().len(), 2);
+    let (_, holds) = page["next"].as_str().unwrap().split_once('.').unwrap();
+    assert_eq!(holds, "x_1a2bfdf88f8_0-0-ff-000000000000");
 }
 
 #[test]
