@@ -57,6 +57,26 @@ async fn listings_that_stray_refusals_hid_from_the_import_come_with_the_next_pas
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_webhook_about_a_listing_that_stray_refusals_hid_has_it_read() {
+    let mut account = account();
+    account.readings.listing_type = ListingType::Honoured;
+    let world = Scenario::backfilled(account, only("listings")).await;
+    for _ in 0..2 {
+        (world.simulator()).fail_call("listingType", 0, RestFault::Status(400));
+    }
+    for site in [1, 3] {
+        world.perform(Action::SubmitListing {
+            location: 7001,
+            site,
+            status: SyncStatus::CannotSubmit,
+        });
+        world.run_for(MINUTE * 5).await;
+    }
+
+    world.assert_equals_the_vendor().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn stray_denial_flags_nothing_and_stops_nothing() {
     for status in [401, 403, 404] {
         let world = Scenario::backfilled(account(), only("connections,social")).await;

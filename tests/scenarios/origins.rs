@@ -260,6 +260,33 @@ async fn announced_verification_that_only_a_late_list_shows_is_no_loss() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn late_webhook_whose_news_was_shown_already_hides_no_later_loss() {
+    let world = Scenario::backfilled(account(), only("locations")).await;
+    let verify = |status| Action::SetVerification {
+        location: 7001,
+        status,
+    };
+    let catch_up = async || {
+        world.sync(SyncScope::Kind(Kind::Location)).await;
+        world.run_for(MINUTE * 5).await;
+    };
+    let (sent_at, (_, late)) = (
+        world.now(),
+        world.intercept(verify(Verification::Suspended)),
+    );
+    catch_up().await;
+    world.perform_unannounced(verify(Verification::UnderReview));
+    world.apply_as_of(&late, sent_at).await;
+    catch_up().await;
+
+    world.perform_unannounced(verify(Verification::Suspended));
+    catch_up().await;
+
+    let last = origins(&world, Kind::Location, "7001").pop();
+    assert_eq!(last, Some(Origin::Recovered));
+}
+
+#[tokio::test(start_paused = true)]
 async fn snapshot_that_was_due_before_the_mirror_began_is_no_loss() {
     // At 03:00 yesterday's snapshot has gone out, and the import leaves that day to the next pass.
     let mut account = account();

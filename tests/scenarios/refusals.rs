@@ -36,6 +36,28 @@ async fn read_that_corrects_a_standing_claim_is_no_lost_webhook() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn one_refusal_at_the_end_of_an_outage_lets_no_claim_stand() {
+    let world = with_ratings_out_of_ten().await;
+    let id = world.perform(Action::AddInteraction {
+        location: 7001,
+        interaction: Interaction::Review,
+        age_ms: (DAY * 400).as_millis() as i64,
+    });
+    world.run_for(MINUTE * 5).await;
+    (world.simulator()).fail_always("reviewDetails", RestFault::ServerError(500));
+    world.perform(edit_review(&id, 1, "Worse."));
+    world.run_for(MINUTE * 30).await;
+
+    world.simulator().heal();
+    (world.simulator()).fail_call("reviewDetails", 0, RestFault::Status(400));
+    world.run_for(HOUR * 8).await;
+
+    let changes = world.changes_of(Kind::Review, &id);
+    let ratings = Vec::from_iter(changes[1..].iter().map(|it| &it.after["rating"]));
+    assert_eq!(ratings, [1]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn one_refusal_at_the_end_of_an_outage_does_not_close_the_route() {
     let world = with_ratings_out_of_ten().await;
     // No frequent sweep lists reviews that are this old, so only a read by id can show their edits.

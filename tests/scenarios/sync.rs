@@ -1,6 +1,6 @@
 //! `sync` reads now, within the budget, and tells how it went.
 
-use mirror_model::{HOUR, Kind, MINUTE};
+use mirror_model::{HOUR, Kind, MINUTE, SECOND};
 use mirror_pipeline::{Settings, SyncScope};
 use vendor_simulator::{Action, Config, Faults, Plan, RestFault, SyncStatus};
 
@@ -147,4 +147,17 @@ async fn sync_that_cannot_succeed_says_why() {
             .await
             .contains("rejects the API key")
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn sync_waits_for_a_change_that_the_index_does_not_list_yet() {
+    let world = Scenario::lagging(account(), only("locations"), SECOND * 20);
+    world.backfill().await;
+    world.run_for(MINUTE * 2).await;
+    world.perform_unannounced(set_phone("2025550101"));
+
+    world.sync(SyncScope::Kind(Kind::Location)).await;
+
+    let last = world.changes_of(Kind::Location, "7001").pop().unwrap();
+    assert_eq!(last.after["phone"], "2025550101");
 }

@@ -71,6 +71,9 @@ pub struct Quirks {
     pub(crate) premium_sites: BTreeSet<String>,
     /// The sites and platforms that a way other than [`ListingTypes::Both`] has shown.
     pub(crate) listings_shown: BTreeMap<ListingTypes, BTreeSet<String>>,
+    /// A read has gone back to [`ListingTypes::Both`], and no sweep has been answered that way since.
+    #[serde(skip_serializing_if = "crate::record::is_false")]
+    pub(crate) has_retried_both_types: bool,
     pub(crate) accounts_page: Choice<PageSize>,
 
     pub(crate) rollup: Choice<ReviewPage>,

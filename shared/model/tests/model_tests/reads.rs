@@ -167,14 +167,19 @@ fn a_way_of_asking_changes_only_if_another_works_and_it_is_refused_again() {
 
 #[test]
 fn a_way_that_has_never_shown_a_site_does_not_prove_its_listing_gone() {
-    let api = &mut Script::default();
-    for answer in [refused(), sites(&[1]), refused(), sites(&[1, 2])] {
-        let _ = read(api.answering([answer]), &targets(Kind::Listing, &["1:1"]));
-    }
-    let all = shown(read(
-        api.answering([sites(&[1])]),
-        &targets(Kind::Listing, &["9:2", "9:3"]),
-    ));
+    let (api, asked) = (
+        &mut Script::default(),
+        targets(Kind::Listing, &["9:2", "9:3"]),
+    );
+    let mut read_after_refusals = || {
+        for answer in [refused(), sites(&[1]), refused(), sites(&[1, 2])] {
+            let _ = read(api.answering([answer]), &targets(Kind::Listing, &["1:1"]));
+        }
+        read(api.answering([sites(&[1])]), &asked)
+    };
+    // The refusals may have been stray ones, so the full way gets one more try.
+    assert_eq!(read_after_refusals().unwrap_err(), ApiError::AskAgain);
+    let all = shown(read_after_refusals());
     assert_eq!([&all["9:2"], &all["9:3"]], ["NotFound", "Unanswerable"]);
 }
 

@@ -37,6 +37,8 @@ pub(super) struct Recorder<'a> {
 pub(super) struct Written {
     pub(super) keys: BTreeSet<RecordKey>,
     pub(super) soonest_read: Option<Time>,
+    /// Those that a read has left waiting, for another read or for a webhook.
+    pub(super) unsettled: Vec<RecordKey>,
 }
 
 /// What came of reading some targets by id.
@@ -425,6 +427,10 @@ impl Recorder<'_> {
         if let Some(pending) = &record.tracking.pending {
             let soonest = self.written.soonest_read.get_or_insert(Time::MAX);
             *soonest = pending.next_at().min(*soonest);
+        }
+        let is_read_again = (record.tracking.pending.iter()).any(|it| it.events.is_empty());
+        if is_read_again || record.tracking.unannounced.is_some() {
+            self.written.unsettled.push(key.clone());
         }
         if let Some(change) = change {
             self.changes += 1;

@@ -176,17 +176,20 @@ pub(crate) async fn progress(ledger: &Ledger, ticket: &SyncTicket) -> StoreResul
         }
     }
     if progress.waiting_for.is_empty() {
-        let mut pending = pending_reads(store);
+        let passes = wanted
+            .iter()
+            .filter_map(|it| schedule.of(it.id).last.as_ref());
+        let unsettled = passes.flat_map(|it| it.report.unsettled.clone()).collect();
+        let mut unlisted = ledger.load(unsettled).await?;
+        let (families, mut listed) = (&ledger.settings.families, pending_reads(store));
         while progress.waiting_for.len() < READS_AWAITED
-            && let Some(record) = pending.try_next().await?
+            && let Some(record) = listed.try_next().await?
         {
-            progress.follow_read(
-                &record,
-                ticket,
-                &ledger.settings.families,
-                awaits_retry,
-                now,
-            );
+            unlisted.remove(&record.key);
+            progress.follow_read(&record, ticket, families, awaits_retry, now);
+        }
+        for record in unlisted.values() {
+            progress.follow_read(record, ticket, families, awaits_retry, now);
         }
     }
     progress.finished = progress.waiting_for.is_empty();

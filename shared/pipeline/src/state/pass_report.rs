@@ -1,10 +1,11 @@
 //! What a pass has read, and what it had to leave out. `status` and the schedule go by this.
 
-use mirror_model::{Record, Sweep, Unreadable};
+use mirror_model::{Record, RecordKey, Sweep, Unreadable};
 use serde::{Deserialize, Serialize};
 
 const MAX_PROBLEMS: usize = 20;
 const MAX_NOT_FOUND: usize = 200;
+const MAX_UNSETTLED: usize = 10;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +26,9 @@ pub(crate) struct PassReport {
     /// The ids of the records that a shortcut did not find, and left for the counts to confirm.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) not_found: Vec<String>,
+    /// The last few records that it left waiting. The index may not list them yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unsettled: Vec<RecordKey>,
 }
 
 impl PassReport {
@@ -43,6 +47,12 @@ impl PassReport {
     pub(crate) fn note_not_found(&mut self, records: &[Record]) {
         (self.not_found).extend(records.iter().map(|record| record.key.id.clone()));
         self.not_found.truncate(MAX_NOT_FOUND);
+    }
+
+    pub(crate) fn note_unsettled(&mut self, keys: &mut Vec<RecordKey>) {
+        self.unsettled.append(keys);
+        let too_many = self.unsettled.len().saturating_sub(MAX_UNSETTLED);
+        self.unsettled.drain(..too_many);
     }
 
     /// Names an item that was read and cannot be stored.

@@ -45,6 +45,9 @@ struct Trouble {
     owner_answered: bool,
     /// It has failed again since the route answered, so the fault is its own.
     is_isolated: bool,
+    /// It has been refused once, after failures of another sort. That may be a stray refusal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_newly_refused: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -166,8 +169,10 @@ impl Troubles {
             route_answered,
             owner_answered: earlier.is_some_and(|earlier| earlier.owner_answered),
             is_isolated: route_answered && given_up_before > 0,
+            is_newly_refused: fault == Fault::Refused
+                && earlier.is_some_and(|earlier| earlier.fault == Fault::Failed),
         };
-        let problem = trouble.problem();
+        let (problem, is_refusal) = (trouble.problem(), trouble.is_sure_refusal());
         self.forget(subject);
         (self.0).retain(|old| now < old.last_failed_at + FORGOTTEN_AFTER);
         self.0.push(trouble);
@@ -184,7 +189,7 @@ impl Troubles {
             problem,
             fault,
             verdict,
-            is_lasting_refusal: fault != Fault::Failed && given_up_before > 0,
+            is_lasting_refusal: is_refusal && given_up_before > 0,
         }
     }
 
@@ -323,7 +328,7 @@ impl<'a> Closure<'a> {
             problem: Unreadable { what, cause },
             fault: self.latest.fault,
             verdict,
-            is_lasting_refusal: self.latest.fault != Fault::Failed,
+            is_lasting_refusal: self.latest.is_sure_refusal(),
         }
     }
 }
@@ -333,6 +338,10 @@ impl Trouble {
     fn is_lasting(&self) -> bool {
         let outage_has_ended = self.fault == Fault::Failed && self.route_answered;
         self.is_isolated || (self.times_given_up > 1 && !outage_has_ended)
+    }
+
+    fn is_sure_refusal(&self) -> bool {
+        self.fault != Fault::Failed && !self.is_newly_refused
     }
 
     fn is_of_a_shortcut(&self) -> bool {

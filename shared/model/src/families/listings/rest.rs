@@ -114,6 +114,8 @@ pub(super) async fn fetch(
     if way != ListingTypes::Both {
         let shown = api.quirks().listings_shown.entry(way).or_default();
         shown.extend(sites_on(&page));
+    } else if wanted.is_none() {
+        api.quirks().has_retried_both_types = false;
     }
     Ok(page)
 }
@@ -225,14 +227,20 @@ async fn read(api: &mut dyn Api, targets: &[Target]) -> Result<Answer, ApiError>
     };
     let mut answer = page.into_answer(targets);
     // A way that may show only some listings proves the absence of those sites that it has shown.
-    // Meeting any other is a reason to try the full way again.
+    // Meeting any other is a reason to try the full way again, and the first time for this very read.
     let quirks = api.quirks();
-    if let Some(shown) = quirks.listings_shown.get(&quirks.listing_types.settled()) {
-        for (key, absence) in &mut answer.missing {
-            if !shown.contains(site_or_platform(key)) {
-                *absence = Absence::Unanswerable;
-                quirks.listing_types = Choice::default();
-            }
+    let Some(shown) = quirks.listings_shown.get(&quirks.listing_types.settled()) else {
+        return Ok(answer);
+    };
+    for (key, absence) in &mut answer.missing {
+        if shown.contains(site_or_platform(key)) {
+            continue;
+        }
+        *absence = Absence::Unanswerable;
+        quirks.listing_types = Choice::default();
+        if !quirks.has_retried_both_types {
+            quirks.has_retried_both_types = true;
+            return Err(ApiError::AskAgain);
         }
     }
     Ok(answer)

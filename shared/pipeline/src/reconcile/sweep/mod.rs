@@ -179,6 +179,7 @@ impl SweepWorker {
         }
         let mut pass = runner.pass;
         pass.report.calls += caller.api.calls - calls;
+        pass.report.note_unsettled(&mut recorder.written.unsettled);
         if outcome.is_ok() && caller.api.calls > calls {
             // Strictly after every other, so that turns go round even while the clock stands still.
             progress.served_at = ledger.now().max(self.schedule.last_served_at().next());
