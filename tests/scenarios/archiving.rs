@@ -43,6 +43,26 @@ async fn post_gets_its_last_pass_while_its_locations_archiving_waits_for_a_webho
 }
 
 #[tokio::test(start_paused = true)]
+async fn location_that_is_restored_unseen_and_archived_again_gets_another_last_pass() {
+    let world = Scenario::backfilled(archiving_at_once(), only("local_posts")).await;
+    let id = world.perform(post(&[7001]));
+    let (post, location) = (id.parse().unwrap(), 7001);
+    world.perform(Action::PublishPost { post, location });
+    world.perform(ARCHIVE);
+    world.run_for(MINUTE * 5).await;
+    world.sync(SyncScope::Kind(Kind::LocalPost)).await;
+
+    world.perform(Action::RestoreLocation { location });
+    world.perform(Action::ExpirePost { post });
+    world.perform(ARCHIVE);
+    world.run_for(MINUTE * 5).await;
+    world.sync(SyncScope::Kind(Kind::LocalPost)).await;
+
+    let record = world.record(Kind::LocalPost, &format!("{id}:7001"));
+    assert_eq!(record.state["status"], "expired");
+}
+
+#[tokio::test(start_paused = true)]
 async fn listing_of_a_location_that_was_only_ever_seen_archived_is_backfill() {
     let mut account = archiving_at_once();
     account.readings.lists_hide_archived_locations = true;

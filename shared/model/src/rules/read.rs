@@ -403,9 +403,7 @@ fn settle_request(
             record.tracking.was_read_early = false;
             let mut unconfirmed = unconfirmed(record, pending.events, seen);
             unconfirmed.retain(|event| !stored.is_some_and(|it| was_overtaken(it, event, seen)));
-            if !unconfirmed.is_empty() {
-                record.tracking.outstanding = unconfirmed;
-            }
+            record.tracking.outstanding.extend(unconfirmed);
             // Where REST has said nothing of a field, the events' value is the best there is.
             for (name, value) in claimed {
                 if !value.is_null() && !seen.fields.contains_key(&name) {

@@ -152,7 +152,10 @@ impl Progress {
 
     /// Whether an archived location or brand has had its last complete pass.
     pub(crate) fn has_retired(&self, owner: &Record, lag: Duration) -> bool {
-        let is_later = |(started_at, _): (Time, Time)| started_at > owner.updated_at + lag;
+        // A webhook since its last change shows that it was restored in between.
+        let noted_at = owner.tracking.noted_at.values().copied();
+        let active_until = noted_at.fold(owner.updated_at, Time::max);
+        let is_later = |(started_at, _): (Time, Time)| started_at > active_until + lag;
         // While the archiving waits for its webhook, `updated_at` is still that of the change before.
         let is_published = owner.tracking.unannounced.is_none();
         owner.is_dormant() && is_published && self.last_complete.is_some_and(is_later)
