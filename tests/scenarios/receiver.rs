@@ -637,3 +637,28 @@ async fn an_older_failure_whose_wrong_date_has_since_passed_is_not_sent_again() 
 
     assert_eq!(it.events().last().unwrap(), "listing.submission");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_correction_whose_turn_comes_while_its_record_awaits_a_read_is_sent_after_that() {
+    let mut account = account();
+    account.readings.archiving = Archiving::Immediate;
+    let mut it = Behind::of(Scenario::backfilled_fast(account, Settings::default()).await).await;
+    let (location, status) = (7001, Verification::Suspended);
+    it.world.perform(Action::ArchiveLocation { location });
+    it.run_for(MINUTE * 6).await;
+    *it.receiver.fails_on.lock().unwrap() = Some("verification");
+    it.world.perform(Action::RestoreLocation { location });
+    it.world
+        .perform_unannounced(Action::SetVerification { location, status });
+    it.run_for(HOUR * 2).await;
+
+    (it.world.simulator()).fail_always("/locations", RestFault::ServerError(500));
+    it.world.perform(set_phone("2025550199"));
+    *it.receiver.fails_on.lock().unwrap() = None;
+    it.run_for(HOUR * 3).await;
+    it.world.simulator().heal();
+    it.run_for(HOUR * 3).await;
+
+    let correction = "connection.google_verification_failed correction".to_owned();
+    assert!(it.events().contains(&correction), "{:?}", it.events());
+}

@@ -78,10 +78,16 @@ impl LastWords {
         let Some(earlier) = self.doubts.iter_mut().find(is_alike) else {
             return self.doubts.push(doubt);
         };
-        if doubt.is_presumed
-            || doubt.as_of < earlier.as_of
+        if doubt.is_presumed {
+            return;
+        }
+        if doubt.as_of < earlier.as_of
             || (doubt.as_of == earlier.as_of && earlier.is_out_of_turn && !doubt.is_out_of_turn)
         {
+            // The one that was out of turn may have been kept at an attempt before this message.
+            if earlier.is_out_of_turn && doubt.last != earlier.last {
+                earlier.last = None;
+            }
             return;
         }
         if may_be_dropped && doubt.last != earlier.last {
@@ -129,6 +135,43 @@ impl LastWords {
         self.repeats_until = self.repeats_until.map(&moved);
         for doubt in &mut self.doubts {
             doubt.as_of = moved(doubt.as_of);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn doubt(status: &str, as_of: &str, is_out_of_turn: bool) -> Doubt {
+        let data = serde_json::json!({ "business_id": 7001, "site": { "id": 3 } });
+        let body = format!(r#"{{"event":"listing.submission","status":"{status}","data":{data}}}"#);
+        let (key, word) = Word::of_body(body.as_bytes()).unwrap();
+        Doubt {
+            key,
+            topic: String::new(),
+            last: Some(word),
+            last_at: Time::MIN,
+            as_of: as_of.parse().unwrap(),
+            is_out_of_turn,
+            is_presumed: false,
+            since: Time::MIN,
+        }
+    }
+
+    #[test]
+    fn a_retry_that_another_message_overtook_is_doubted_whichever_is_noted_first() {
+        let place = "0-2a-ff-01a3185c5000";
+        let (retry, other) = (
+            doubt("canceled", place, true),
+            doubt("success", place, false),
+        );
+        for doubts in [[&retry, &other], [&other, &retry]] {
+            let mut last_words = LastWords::checked_up_to(retry.as_of);
+            for doubt in doubts {
+                last_words.add(doubt.clone(), doubt.is_out_of_turn);
+            }
+            assert_eq!(last_words.doubts[0].last, None);
         }
     }
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use mirror_model::{
-    Correction, DAY, Families, Record, Repeat, SECOND, Time, Timer, Unsent, Word, has_passed,
-    may_be_late_repeat,
+    Correction, DAY, Families, Record, RecordKey, Repeat, SECOND, Time, Timer, Unsent, Word,
+    has_passed, may_be_late_repeat,
 };
-use mirror_pipeline::LogEntry;
 use mirror_pipeline::feed::{EntryKey, FeedEntry, FeedError, Numbering};
+use mirror_pipeline::{LogEntry, StoreResult};
 
 use super::Turn;
 use crate::compose::{Content, ENTRIES_PER_READ};
@@ -70,6 +70,34 @@ impl Turn<'_> {
             last_words.add(doubt, true);
             last_words.check_at = Some(now);
         }
+    }
+
+    /// While a record awaits REST, its correction goes by webhooks alone, if it `has_webhook` on the
+    /// topic. So it is judged again once the record has settled.
+    pub(super) async fn doubt_if_awaited(
+        &mut self,
+        key: &RecordKey,
+        topic: &str,
+        has_webhook: bool,
+    ) -> StoreResult<()> {
+        let (mirror, now) = (&self.relay.mirror, self.relay.now());
+        let (record, readable) = (mirror.record(key).await?, mirror.readable().await?);
+        if let Some(last_words) = &mut self.progress.last_words
+            && record.is_some_and(|record| awaits_rest(&record, &readable))
+        {
+            let doubt = Doubt {
+                key: key.clone(),
+                topic: topic.to_owned(),
+                last: None,
+                last_at: now,
+                as_of: self.progress.position,
+                is_out_of_turn: false,
+                is_presumed: has_webhook,
+                since: now,
+            };
+            last_words.add(doubt, false);
+        }
+        Ok(())
     }
 
     pub(super) async fn check_last_words(&mut self) -> Result<(), FeedError> {

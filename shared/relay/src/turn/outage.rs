@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mirror_model::{SECOND, Time};
-use mirror_pipeline::feed::FeedError;
+use mirror_pipeline::feed::{Cursor, FeedError};
 
 use super::Turn;
 use crate::compose::Item;
@@ -54,11 +54,9 @@ impl Turn<'_> {
         if !self.may_send() {
             return Ok(());
         }
-        // The receiver may have kept a probe whose answer was lost, and would drop it in its place.
-        if let Some(last_words) = &mut self.progress.last_words
-            && outage.probe_at.is_some_and(|at| at <= now)
-        {
-            last_words.repeats_until = last_words.repeats_until.max(Some(self.end));
+        // A crash may have hidden that one was sent.
+        if outage.probe_at.is_some_and(|at| at <= now) {
+            self.note_probed_up_to(self.end);
         }
         if outage.early_probe_at(self.end).is_some_and(|at| at <= now) {
             return self.probe_early(&outage).await;
@@ -113,7 +111,16 @@ impl Turn<'_> {
         }
     }
 
+    /// The receiver may have kept a probe, and would then drop that message in its place.
+    fn note_probed_up_to(&mut self, cursor: Cursor) {
+        if let Some(last_words) = &mut self.progress.last_words {
+            last_words.repeats_until = last_words.repeats_until.max(Some(cursor));
+        }
+    }
+
     async fn probe(&mut self, item: &Item) -> Answer {
+        // It may have been numbered since the turn began.
+        self.note_probed_up_to(item.place.cursor);
         let (attempt, answer) = self.attempt_item(item).await;
         self.record(attempt, &answer, &item.content);
         if answer.is_settled() {

@@ -164,7 +164,9 @@ impl Turn<'_> {
                 let id = self
                     .relay
                     .id_for(&format!("correction/{key}/{topic}/{}", self.now()));
-                Ok((self.composer.correction(key, topic).await?).map(|content| (id, content)))
+                let content = self.composer.correction(key, topic).await?;
+                self.doubt_if_awaited(key, topic, content.is_some()).await?;
+                Ok(content.map(|content| (id, content)))
             }
             Source::Problem(notice) => {
                 let id = self.relay.id_for(&format!("problem/{}", json!(notice)));
