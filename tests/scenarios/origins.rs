@@ -287,6 +287,30 @@ async fn late_webhook_whose_news_was_shown_already_hides_no_later_loss() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn scheduled_archiving_that_was_called_off_hides_no_lost_one() {
+    let mut account = account();
+    account.readings.archiving = Archiving::ScheduledAndAnnounced;
+    account.readings.by_ids_is_abridged = true;
+    account.readings.location_list_is_abridged = true;
+    let world = Scenario::backfilled(account, only("locations")).await;
+    let catch_up = async || {
+        world.run_for(MINUTE * 5).await;
+        world.sync(SyncScope::Kind(Kind::Location)).await;
+    };
+    let location = 7001;
+    world.perform(Action::ArchiveLocation { location });
+    catch_up().await;
+    world.perform(Action::RestoreLocation { location });
+    catch_up().await;
+
+    world.perform_unannounced(Action::ArchiveLocation { location });
+    catch_up().await;
+
+    let last = world.changes_of(Kind::Location, "7001").pop().unwrap();
+    assert_eq!(last.missed, ["profile.deleted"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn snapshot_that_was_due_before_the_mirror_began_is_no_loss() {
     // At 03:00 yesterday's snapshot has gone out, and the import leaves that day to the next pass.
     let mut account = account();

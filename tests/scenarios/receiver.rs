@@ -662,3 +662,19 @@ async fn a_correction_whose_turn_comes_while_its_record_awaits_a_read_is_sent_af
     let correction = "connection.google_verification_failed correction".to_owned();
     assert!(it.events().contains(&correction), "{:?}", it.events());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cancellation_that_a_slow_clock_dated_first_follows_the_retry_of_an_older_failure() {
+    let mut it = Behind::mirror().await;
+    *it.receiver.fails_on.lock().unwrap() = Some("incomplete");
+    let (_, failed) = it.world.intercept(submit(SyncStatus::Failed));
+    let failed_at = it.world.now() + MINUTE * 20;
+    it.world.apply_as_of(&failed, failed_at).await;
+    it.run_for(MINUTE * 3).await;
+    it.world.perform(submit(SyncStatus::Available));
+    it.run_for(MINUTE * 30).await;
+    *it.receiver.fails_on.lock().unwrap() = None;
+    it.run_for(HOUR * 2).await;
+
+    assert_eq!(it.last().event["status"], "canceled");
+}

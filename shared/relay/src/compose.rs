@@ -287,6 +287,7 @@ impl<'a> Composer<'a> {
             topic,
             last: None,
             last_at: Time::MIN,
+            is_last_original: false,
             readable: &mirror.readable().await?,
             now: mirror.now(),
         };

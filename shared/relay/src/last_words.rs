@@ -43,6 +43,9 @@ pub(crate) struct Doubt {
     pub(crate) last: Option<Word>,
     /// When that webhook was received, or that change made.
     pub(crate) last_at: Time,
+    /// It was the vendor's own webhook.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_original: bool,
     /// Its place in the feed, or for one that was sent out of turn, the furthest place by then.
     pub(crate) as_of: Cursor,
     pub(crate) is_out_of_turn: bool,
@@ -152,6 +155,7 @@ mod tests {
             topic: String::new(),
             last: Some(word),
             last_at: Time::MIN,
+            is_original: true,
             as_of: as_of.parse().unwrap(),
             is_out_of_turn,
             is_presumed: false,

@@ -23,6 +23,8 @@ pub struct Correction<'a> {
     pub last: Option<&'a Word>,
     /// When that webhook was received, or that change made.
     pub last_at: Time,
+    /// It was the vendor's own webhook, and not a rebuilt one.
+    pub is_last_original: bool,
     pub readable: &'a Families,
     pub now: Time,
 }
@@ -77,7 +79,9 @@ impl Correction<'_> {
             let Some((name, word, noted_at)) = notes.first() else {
                 return self.edit_before_first_read().map(Latest::Rebuilt);
             };
-            let is_due = self.is_news(word, *noted_at) || self.has_missed_an_edit();
+            let is_due = self.is_news(word, *noted_at)
+                || self.has_lost_to(word, form)
+                || self.has_missed_an_edit();
             return is_due.then_some(Latest::Note(name));
         };
         let tells_it = |word: &Word, at: Time| {
@@ -117,6 +121,13 @@ impl Correction<'_> {
             Some(last) => noted_at > self.last_at && !last.is_same_as(word),
             None => true,
         }
+    }
+
+    /// Whether the last message was a webhook that the record has judged older than this note,
+    /// whatever their dates say.
+    fn has_lost_to(&self, note: &Word, form: Form) -> bool {
+        let differs = |last: &Word| last.is_named_as(note) && !last.agrees_with(note, form.dialect);
+        self.is_last_original && self.last.is_some_and(differs)
     }
 
     /// An edit's webhook only has a receiver read the record. If our own read came much later, it

@@ -98,6 +98,10 @@ impl Word {
         self.whole == other.whole
     }
 
+    pub(super) fn is_named_as(&self, other: &Self) -> bool {
+        self.event == other.event
+    }
+
     pub(super) fn is_first_stage(&self) -> bool {
         self.event.ends_with(".created")
     }

@@ -187,9 +187,8 @@ fn without_spent_events(stored: &Record, seen: &Observation, context: &Context) 
 fn was_overtaken(stored: &Record, event: &str, seen: &Observation) -> bool {
     let is_as_read = stored.tracking.read_at.is_some() && stored.tracking.claimed_at.is_none();
     let claims = claimed(stored, &[event.to_owned()].into());
-    let held = |name: &str| stored.state.get(name).unwrap_or(&Value::Null);
     let was_shown =
-        |(name, claim): (&String, &Value)| bears_out(stored.key.kind, held(name), claim);
+        |(name, claim): (&String, &Value)| shows(stored.key.kind, &stored.state, name, claim);
     is_as_read && claims.iter().all(was_shown) && !agrees(&claims, seen)
 }
 
@@ -305,15 +304,17 @@ fn bears_out(kind: Kind, shown: &Value, claim: &Value) -> bool {
     shown == claim || kind.spec().broad_words.iter().any(is_finer)
 }
 
+fn shows(kind: Kind, state: &State, name: &str, claim: &Value) -> bool {
+    let is_deleted = kind.spec().is_deleted;
+    // REST may show a deletion in another field, as it does an archiving that is scheduled.
+    let claims_deletion = || is_deleted(&State::from_iter([(name.to_owned(), claim.clone())]));
+    bears_out(kind, state.get(name).unwrap_or(&Value::Null), claim)
+        || (is_deleted(state) && claims_deletion())
+}
+
 pub(super) fn agrees(claimed: &State, seen: &Observation) -> bool {
-    let is_deleted = seen.key.kind.spec().is_deleted;
     claimed.iter().all(|(name, claim)| {
-        let Some(shown) = seen.fields.get(name) else {
-            return true;
-        };
-        // REST may show a deletion in another field, as it does an archiving that is scheduled.
-        let claims_deletion = || is_deleted(&State::from_iter([(name.clone(), claim.clone())]));
-        bears_out(seen.key.kind, shown, claim) || (is_deleted(&seen.fields) && claims_deletion())
+        !seen.fields.contains_key(name) || shows(seen.key.kind, &seen.fields, name, claim)
     })
 }
 
