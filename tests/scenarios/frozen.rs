@@ -1,5 +1,5 @@
-//! Later code reads the items in `tests/frozen/format-1/faults`, `format-1/pace`,
-//! `format-3/receiver`, `format-3/haste` and `format-3/undecided`, and acts on what they say.
+//! Later code reads the items in `tests/frozen/format-1/faults` and `pace`, and in
+//! `format-3/receiver`, `haste`, `undecided` and `second-looks`, and acts on what they say.
 //!
 //! The first are from a mirror whose webhooks carry the account id 77, and whose list of
 //! locations has been forbidden for two hours. Its location 7002 was purged.
@@ -148,6 +148,24 @@ async fn stores_and_doubts_that_await_a_read_are_read_whole() {
     let world = with_records(frozen::lines("format-3/undecided/records.jsonl")).await;
     assert!(world.records()[0].tracking.last_source_at.is_some());
     with_destination_that_is_read_whole("undecided").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_due_a_second_look_is_still_known() {
+    with_destination_that_is_read_whole("second-looks").await;
+
+    let world = Scenario::backfilled(account(), only("locations,reviews")).await;
+    tokio::time::sleep(HOUR).await;
+    let samples = frozen::lines("format-3/second-looks/control.jsonl");
+    for mut old in samples[1..].iter().map(document) {
+        let own = world.store.document(&old.name).await.unwrap().unwrap();
+        old.revision = own.revision + 1;
+        assert_eq!(world.store.put_document(&old).await, Ok(Put::Stored));
+    }
+    let swept_at = world.sweep("locations").await.last_complete_at;
+    assert_eq!(json!(swept_at), samples[2]["body"]["last"]["ended_at"]);
+    let problems = world.sweep("all_reviews").await.problems;
+    assert!(problems[0].cause.starts_with("refused"), "{problems:?}");
 }
 
 /// The folder's `control` has the destination's progress, and then one other document.
