@@ -286,25 +286,43 @@ async fn late_webhook_whose_news_was_shown_already_hides_no_later_loss() {
     assert_eq!(last, Some(Origin::Recovered));
 }
 
-#[tokio::test(start_paused = true)]
-async fn scheduled_archiving_that_was_called_off_hides_no_lost_one() {
+/// An account where only the list shows that an archiving is scheduled.
+async fn with_scheduled_archiving() -> Scenario {
     let mut account = account();
     account.readings.archiving = Archiving::ScheduledAndAnnounced;
     account.readings.by_ids_is_abridged = true;
     account.readings.location_list_is_abridged = true;
-    let world = Scenario::backfilled(account, only("locations")).await;
-    let catch_up = async || {
+    Scenario::backfilled(account, only("locations")).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn reads_by_id_that_cannot_show_an_archiving_do_not_hold_up_the_list() {
+    let world = with_scheduled_archiving().await;
+
+    world.perform(Action::ArchiveLocation { location: 7001 });
+    world.run_for(MINUTE * 5).await;
+
+    let last = world.changes_of(Kind::Location, "7001").pop().unwrap();
+    assert_eq!((last.deleted, last.origin), (true, Origin::Webhook));
+}
+
+#[tokio::test(start_paused = true)]
+async fn scheduled_archiving_that_was_called_off_hides_no_lost_one() {
+    let world = with_scheduled_archiving().await;
+    let is_deleted_after_sync = async || {
         world.run_for(MINUTE * 5).await;
         world.sync(SyncScope::Kind(Kind::Location)).await;
+        world.run_for(MINUTE * 5).await;
+        world.record(Kind::Location, "7001").deleted
     };
     let location = 7001;
     world.perform(Action::ArchiveLocation { location });
-    catch_up().await;
+    assert!(is_deleted_after_sync().await);
     world.perform(Action::RestoreLocation { location });
-    catch_up().await;
+    assert!(!is_deleted_after_sync().await);
 
     world.perform_unannounced(Action::ArchiveLocation { location });
-    catch_up().await;
+    assert!(is_deleted_after_sync().await);
 
     let last = world.changes_of(Kind::Location, "7001").pop().unwrap();
     assert_eq!(last.missed, ["profile.deleted"]);

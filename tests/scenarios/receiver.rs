@@ -671,7 +671,9 @@ async fn a_cancellation_that_a_slow_clock_dated_first_follows_the_retry_of_an_ol
     let failed_at = it.world.now() + MINUTE * 20;
     it.world.apply_as_of(&failed, failed_at).await;
     it.run_for(MINUTE * 3).await;
-    it.world.perform(submit(SyncStatus::Available));
+    let (location, site) = (7001, 3);
+    it.world
+        .perform(Action::CancelSubmission { location, site });
     it.run_for(MINUTE * 30).await;
     *it.receiver.fails_on.lock().unwrap() = None;
     it.run_for(HOUR * 2).await;

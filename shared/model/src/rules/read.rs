@@ -104,8 +104,9 @@ pub fn apply_read(
         record.tracking.claimed_at = None;
         record.tracking.gone = false;
     }
-    if refutes_pending_claims(&record, seen, read, context) {
-        // So that those claims cannot stand later, should REST stop answering.
+    if refutes_pending_claims(&record, seen, read, context) && !has_late_read(&record, context) {
+        // So that those claims cannot stand later, should REST stop answering. Doing it at each read
+        // would make every read by another route too early to be believed.
         record.tracking.read_at = Some(read.ended_at);
     }
     let was_active =
@@ -233,6 +234,12 @@ fn refutes_pending_claims(
     };
     record.tracking.noted_at.values().all(is_visible)
         && !agrees(&claimed(record, &pending.events), seen)
+}
+
+/// Whether the read that it records was late enough to have seen all its events.
+fn has_late_read(record: &Record, context: &Context) -> bool {
+    let tracking = &record.tracking;
+    (tracking.noted_at.values()).all(|at| tracking.read_at > Some(*at + context.lag))
 }
 
 fn has_snapshot(record: &Record) -> bool {
